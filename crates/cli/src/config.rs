@@ -59,13 +59,14 @@ impl Settings {
     /// Reads the file, leaving `${NAME}` in RPC URLs alone: only `serve` needs those variables.
     pub fn load(path: &Path) -> Result<Self> {
         let shown = path.display();
-        let text = std::fs::read_to_string(path).map_err(|error| match error.kind() {
+        let bytes = std::fs::read(path).map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound => {
                 anyhow!("{shown} does not exist; run `lockgate init`, or name a file with --config")
             }
-            std::io::ErrorKind::InvalidData => anyhow!("{shown} is not UTF-8; save it as UTF-8"),
             _ => anyhow!("cannot read {shown}: {error}"),
         })?;
+        let text =
+            lockgate_core::text::decode(&bytes).map_err(|cause| anyhow!("{shown} {cause}"))?;
         let mut settings = Self::parse(&text).with_context(|| shown.to_string())?;
         settings.data_dir = path.with_file_name("").join(&settings.data_dir);
         let abi_dirs = settings.evm.iter_mut().map(|chain| &mut chain.abi_dir);

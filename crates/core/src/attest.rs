@@ -1,7 +1,7 @@
 //! Digests and attestations: what binds a Build to this server and to its evidence.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
-use ed25519_dalek::{Signature, Signer, SigningKey};
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -153,8 +153,12 @@ impl Keyring {
         })
     }
 
-    /// Checks the JSON as it was sent, before any field is interpreted, so that an added field counts as a change.
     pub(crate) fn open(&self, build: Value) -> Result<Build> {
+        Self::open_with(build, |id| Some(self.keys().find(|key| key.id == id)?.key.verifying_key()))
+    }
+
+    /// Checks the JSON as it was sent, before any field is interpreted, so that an added field counts as a change.
+    fn open_with(build: Value, key_of: impl Fn(&str) -> Option<VerifyingKey>) -> Result<Build> {
         let Value::Object(mut fields) = build else {
             return Err(Error::invalid(
                 "build",
@@ -164,8 +168,7 @@ impl Keyring {
         let Some(Value::String(attestation)) = fields.remove("attestation") else {
             return Err(changed("it has no attestation"));
         };
-        let claims = self
-            .claims(&attestation)
+        let claims = Self::claims(&attestation, key_of)
             .ok_or_else(|| changed("its attestation was not made by this server"))?;
         let status =
             fields.remove("status").and_then(|status| BuildStatus::deserialize(status).ok());
@@ -190,14 +193,24 @@ impl Keyring {
         Ok(Build { plan, status: claims.status, evidence, digest: claims.digest, attestation })
     }
 
-    fn claims(&self, attestation: &str) -> Option<Claims> {
+    fn claims(attestation: &str, key_of: impl Fn(&str) -> Option<VerifyingKey>) -> Option<Claims> {
         let (signed, signature) = attestation.rsplit_once('.')?;
         let (header, claims) = signed.split_once('.')?;
         let header: Header = serde_json::from_slice(&BASE64.decode(header).ok()?).ok()?;
-        let key = self.keys().find(|key| key.id == header.kid)?;
+        let key = key_of(&header.kid)?;
         let signature = Signature::from_slice(&BASE64.decode(signature).ok()?).ok()?;
-        key.key.verify_strict(signed.as_bytes(), &signature).ok()?;
+        key.verify_strict(signed.as_bytes(), &signature).ok()?;
         serde_json::from_slice(&BASE64.decode(claims).ok()?).ok()
+    }
+}
+
+impl Jwks {
+    /// The Build, if one of these keys attested it just as it is. It may have expired or failed.
+    pub fn open(&self, build: Value) -> Result<Build> {
+        Keyring::open_with(build, |id| {
+            let key = self.keys.iter().find(|key| key.kid == id && key.crv == "Ed25519")?;
+            VerifyingKey::try_from(BASE64.decode(&key.x).ok()?.as_slice()).ok()
+        })
     }
 }
 

@@ -27,6 +27,7 @@ pub mod json;
 pub mod limits;
 pub mod policy;
 mod quantity;
+pub mod review;
 pub mod signing;
 pub mod stages;
 pub mod svm;

@@ -23,6 +23,14 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", inert(text, 96))
 }
 
+/// A file's text: UTF-8, or the UTF-16 that its byte-order mark announces.
+pub fn decode(bytes: &[u8]) -> Result<String, &'static str> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err("is not UTF-8; save it as UTF-8"),
+    }
+}
+
 fn is_deceptive(c: char) -> bool {
     c.is_control()
         || matches!(c,

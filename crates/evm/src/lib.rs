@@ -49,7 +49,9 @@ use serde_json::{Value, json};
 
 pub use config::ChainConfig;
 use lockgate_rpc::Workers;
+pub use message::hash as message_hash;
 use network::Network;
+pub use network::identified_node;
 pub use stage::StageBody;
 
 /// The configured EVM chains.

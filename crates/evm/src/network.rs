@@ -30,15 +30,7 @@ pub struct Network {
 
 impl Network {
     pub async fn connect(config: ChainConfig) -> Result<Self> {
-        let describe = |answer: &str| match u64::from_str_radix(answer.trim_start_matches("0x"), 16)
-        {
-            Ok(id) => format!("chain id {id}"),
-            Err(_) => "no valid chain id".to_owned(),
-        };
-        let identity =
-            Identity { method: "eth_chainId", expected: format!("{:#x}", config.id), describe };
-        let rpc = Rpc::new(Chain::Evm(config.id).to_string(), &config.rpc, Some(identity))?;
-        rpc.check_identity().await?;
+        let rpc = identified_node(config.id, &config.rpc).await?;
         let [client] = rpc.each([Call::new("web3_clientVersion", json!([]))]).await?;
         let client = client.read::<String>().unwrap_or_default().to_lowercase();
         let is_dev_node =
@@ -60,4 +52,16 @@ impl Network {
     pub fn chain(&self) -> Chain {
         Chain::Evm(self.id)
     }
+}
+
+/// Nodes that have answered with this chain id.
+pub async fn identified_node(id: u64, urls: &[String]) -> Result<Rpc> {
+    let describe = |answer: &str| match u64::from_str_radix(answer.trim_start_matches("0x"), 16) {
+        Ok(id) => format!("chain id {id}"),
+        Err(_) => "no valid chain id".to_owned(),
+    };
+    let identity = Identity { method: "eth_chainId", expected: format!("{:#x}", id), describe };
+    let rpc = Rpc::new(Chain::Evm(id).to_string(), urls, Some(identity))?;
+    rpc.check_identity().await?;
+    Ok(rpc)
 }

@@ -5,8 +5,10 @@ use std::time::Duration;
 use lockgate_core::{
     Caller, Code, Error, Result, Scope,
     action::{Action, ActionRecord},
+    build::Build,
     limits,
     policy::Mode,
+    review::Review,
 };
 use lockgate_store::{ActionFilter, IdempotencyKey, Page, PageRequest, StoredAction};
 use tokio::time::{Instant, sleep_until};
@@ -69,6 +71,16 @@ impl Pipeline {
         }
         items.retain(|action| filter.state.is_none_or(|state| state == action.state));
         Ok(Page { items, next_cursor: page.next_cursor })
+    }
+
+    /// An Action with the Build that it came from and its review. No node is asked.
+    pub async fn review(&self, caller: &Caller, id: &str) -> Result<(Action, Review, Build)> {
+        caller.require_any(&READ_SCOPES)?;
+        let StoredAction { record, position, .. } = self.current(caller, id).await?;
+        let build = self.store.committed_build(&record.action.digest).await?;
+        let position = usize::try_from(position).unwrap_or(usize::MAX);
+        let review = Review::of_action(&build, &record.action, position)?;
+        Ok((record.action, review, build))
     }
 
     pub(crate) async fn current(&self, caller: &Caller, id: &str) -> Result<StoredAction> {

@@ -4,7 +4,9 @@ use axum::{Json, extract::Path};
 use lockgate_core::{
     Address, Whole,
     action::{Action, ActionState},
+    build::Build,
     json,
+    review::Review,
 };
 use lockgate_pipeline::{ResultRequest, Wait};
 use lockgate_store::{ActionFilter, PageRequest};
@@ -22,6 +24,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_actions))
         .routes(routes!(get_action))
+        .routes(routes!(get_review))
         .routes(routes!(post_result))
         .routes(routes!(approve))
 }
@@ -94,6 +97,29 @@ async fn get_action(
         past_revision: query.revision.map(|revision| revision.0),
     };
     Ok(Json(api.with_link(api.pipeline.action(&caller, &id, wait).await?)))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ReviewResponse {
+    /// As it is stored. Only reading the Action itself renews a Solana blockhash.
+    action: Action,
+    review: Review,
+    /// As it was attested, so that a signer can check it.
+    build: Build,
+}
+
+/// Returns what a person should know about an Action, with the Build that it came from.
+#[utoipa::path(
+    get, path = "/v1/actions/{id}/review", params(("id" = String, Path)),
+    responses((status = OK, body = ReviewResponse))
+)]
+async fn get_review(
+    api: State,
+    Bearer(caller): Bearer,
+    Path(id): Path<String>,
+) -> Answer<ReviewResponse> {
+    let (action, review, build) = api.pipeline.review(&caller, &id).await?;
+    Ok(Json(ReviewResponse { action: api.with_link(action), review, build }))
 }
 
 /// Reports what the wallet did. The chain, or the signature itself, settles the report.

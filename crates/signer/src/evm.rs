@@ -104,7 +104,7 @@ impl EvmSigner {
 }
 
 /// EIP-1559 when there is a tip, and otherwise legacy with EIP-155's replay protection.
-fn enveloped(call: &EvmTransaction, envelope: &Envelope) -> Option<TypedTransaction> {
+pub fn enveloped(call: &EvmTransaction, envelope: &Envelope) -> Option<TypedTransaction> {
     let (chain_id, nonce, value) = (call.chain_id, envelope.nonce, call.value.0);
     let (to, input) = (call.to.evm()?.into(), call.data.clone());
     let gas_limit = call.gas?.0.try_into().ok()?;

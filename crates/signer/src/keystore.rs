@@ -51,6 +51,11 @@ pub fn password_file(path: &Path) -> Result<Zeroizing<String>> {
 
 /// Decrypts the key once, which is slow by design.
 pub fn keystore(path: &Path, password: &str) -> Result<Arc<dyn Signer>> {
+    Ok(Arc::new(EvmSigner::local(read_keystore(path, password)?)))
+}
+
+/// The key itself, for a key holder's own client. The server never calls it.
+pub fn read_keystore(path: &Path, password: &str) -> Result<PrivateKeySigner> {
     let refusal = |cause: &str| Error::invalid("path", format!("{} {cause}", path.display()));
     let malformed = || refusal("is not a version-3 keystore, such as `cast wallet import` writes");
     let text = private_file::read_shared(path).map_err(|cause| Error::invalid("path", cause))?;
@@ -74,5 +79,5 @@ pub fn keystore(path: &Path, password: &str) -> Result<Arc<dyn Signer>> {
     if keystore.address.is_some_and(|address| address != key.address()) {
         return Err(refusal("does not hold the key of the address in it; restore a backup"));
     }
-    Ok(Arc::new(EvmSigner::local(key)))
+    Ok(key)
 }

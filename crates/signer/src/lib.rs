@@ -2,6 +2,7 @@
 //!
 //! A key goes in and a [`Signer`](lockgate_core::signing::Signer) comes out, which signs nothing but what policy has cleared.
 //! No type that holds a key is public or has `Debug`, and each key is zeroed when it is dropped.
+//! The `read_` functions only open key files: the command line signs with them as an outside wallet does.
 
 mod evm;
 mod keystore;
@@ -11,11 +12,11 @@ mod solana;
 #[cfg(test)]
 mod tests;
 
-pub use evm::evm_key;
-pub use keystore::{keystore, password_file};
+pub use evm::{enveloped, evm_key};
+pub use keystore::{keystore, password_file, read_keystore};
 use lockgate_core::{Code, Error};
 pub use remote::remote;
-pub use solana::{solana_key, solana_keypair};
+pub use solana::{read_solana_keypair, solana_key, solana_keypair};
 
 /// The pipeline handed a signer what it should not have.
 fn unsignable(cause: &str) -> Error {

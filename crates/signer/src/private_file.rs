@@ -18,7 +18,7 @@ pub(crate) fn read_shared(path: &Path) -> Result<Zeroizing<String>, String> {
     let shown = path.display();
     let bytes = fs::read(path).map_err(|error| format!("cannot read {shown}: {error}"))?;
     let bytes = Zeroizing::new(bytes);
-    let text =
-        str::from_utf8(&bytes).map_err(|_| format!("{shown} is not UTF-8; save it as UTF-8"))?;
-    Ok(Zeroizing::new(text.trim_start_matches('\u{feff}').to_owned()))
+    lockgate_core::text::decode(&bytes)
+        .map(Zeroizing::new)
+        .map_err(|cause| format!("{shown} {cause}"))
 }

@@ -24,12 +24,18 @@ pub fn solana_key(keypair: &[u8; 64]) -> Result<Arc<dyn Signer>> {
 }
 
 pub fn solana_keypair(path: &Path) -> Result<Arc<dyn Signer>> {
+    solana_key(&*read_solana_keypair(path)?)
+}
+
+/// The key itself, for a key holder's own client. The server never calls it.
+pub fn read_solana_keypair(path: &Path) -> Result<Zeroizing<[u8; 64]>> {
     let refusal = |cause: &str| Error::invalid("path", format!("{} {cause}", path.display()));
     let text = private_file::read(path).map_err(|cause| Error::invalid("path", cause))?;
     let keypair = parse(&text).ok_or_else(|| {
         refusal("is not a JSON array of 64 numbers from 0 to 255, as `solana-keygen` writes")
     })?;
-    solana_key(&keypair).map_err(|_| refusal("is damaged: its halves differ; restore a backup"))
+    solana_key(&keypair).map_err(|_| refusal("is damaged: its halves differ; restore a backup"))?;
+    Ok(keypair)
 }
 
 /// Straight into place: a growing vector would leave copies of the key behind.

@@ -74,6 +74,13 @@ pub fn confirmed() -> Value {
 
 impl Network {
     pub async fn connect(config: ClusterConfig) -> Result<Self> {
+        let network = Self::identified(config).await?;
+        network.caches.machine(&network).await?;
+        Ok(network)
+    }
+
+    /// Its nodes are known to serve the cluster, and nothing else has been read.
+    pub async fn identified(config: ClusterConfig) -> Result<Self> {
         let cluster = config.cluster;
         if config.commitment == Some(Commitment::Processed) {
             return Err(Error::invalid(
@@ -101,10 +108,7 @@ impl Network {
         )?;
         rpc.check_identity().await?;
         let commitment = config.commitment.unwrap_or(Commitment::Finalized);
-        let network =
-            Self { cluster, rpc, commitment, engine: config.engine, caches: Caches::default() };
-        network.caches.machine(&network).await?;
-        Ok(network)
+        Ok(Self { cluster, rpc, commitment, engine: config.engine, caches: Caches::default() })
     }
 
     pub fn chain(&self) -> Chain {

@@ -6,6 +6,7 @@ mod blockhash;
 mod budget;
 mod cluster;
 mod evidence;
+pub mod holder;
 mod idl;
 mod limits;
 mod message;

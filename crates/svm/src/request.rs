@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How far a compute limit may be raised to tell equal transactions apart.
-const SPARE_UNITS: u32 = 256;
+pub const SPARE_UNITS: u32 = 256;
 
 pub async fn request(
     network: &Network,

@@ -75,10 +75,7 @@ fn read_text(path: &Path) -> Result<String, String> {
     if size as u64 > SKILL_FILE_BYTES {
         return Err(format!("is over the limit of {SKILL_FILE_BYTES} bytes"));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n")),
-        _ => Err("is not UTF-8; save it as UTF-8".into()),
-    }
+    Ok(lockgate_core::text::decode(&bytes)?.replace("\r\n", "\n"))
 }
 
 fn parse_table(name: &str, path: &Path, text: &str) -> Result<Table, String> {

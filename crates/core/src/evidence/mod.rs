@@ -229,6 +229,20 @@ impl Evidence {
         self.report.steps.iter().find_map(StepReport::failure)
     }
 
+    /// The evidence of some steps alone. Steps keep their numbers.
+    pub(crate) fn of_steps(&self, plan: &crate::build::Plan, steps: &Range<usize>) -> Self {
+        let within = |step: u32| (step_number(steps.start)..step_number(steps.end)).contains(&step);
+        let (simulation, mut report) = (self.simulation_of(steps), self.report.clone());
+        report.steps.retain(|report| within(report.step));
+        report.chains.retain(|on| report.steps.iter().any(|step| step.chain == on.chain));
+        report.other_changes.retain(|change| change.step.is_some_and(within));
+        report.rights.retain(|right| within(right.step));
+        report.control_changes.retain(|change| within(change.step));
+        report.rent.retain(|rent| within(rent.step));
+        report.findings.retain(|finding| finding.step.is_none_or(within));
+        Self { summary: Summary::of(plan, &simulation, &report), simulation, report }
+    }
+
     /// The simulation of some steps alone, for the request that carries them. Steps keep their numbers.
     pub fn simulation_of(&self, steps: &Range<usize>) -> Simulation {
         let within = |step: u32| (step_number(steps.start)..step_number(steps.end)).contains(&step);

@@ -96,10 +96,9 @@ fn published_code(name: &str) -> alloy_primitives::Bytes {
 #[test]
 fn a_file_that_cannot_serve_as_an_abi_stops_the_start_by_name() {
     let (node, named) = (Anvil::start(), format!("{OPERATOR}.json"));
-    let utf16 = "\u{feff}[]".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (name, bytes, cause) in [
         (named.clone(), b"{\"abi\": 1}".to_vec(), "is not an ABI"),
-        (named.clone(), utf16, "save it as UTF-8"),
+        (named.clone(), b"[\"caf\xe9\"]".to_vec(), "save it as UTF-8"),
         (named.replace("f39F", "F39F"), b"[]".to_vec(), "checksum"),
         ("Token.json".into(), b"[]".to_vec(), "ADDRESS.json"),
     ] {

@@ -1,0 +1,133 @@
+//! Amounts in token units: what leaves, what arrives and what it costs.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{plain, push_new};
+use crate::{
+    Address, Amount, Asset, Chain,
+    evidence::{BalanceChange, Direction, Effects, Fee, FeeKind, TokenLabel},
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AssetAmount {
+    pub asset: Asset,
+    #[serde(flatten)]
+    pub chain: Chain,
+    /// What the token calls itself. Only `asset` tells it from a look-alike.
+    pub symbol: Option<String>,
+    pub decimals: Option<u8>,
+    pub token_id: Option<Amount>,
+    /// In base units.
+    pub amount: Amount,
+    /// Exact, in token units such as `1.5`. In base units when `decimals` is unknown.
+    pub units: String,
+    /// Such as `1.5 USDC`.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Movement {
+    pub direction: Direction,
+    #[serde(flatten)]
+    pub amount: AssetAmount,
+    /// Those whose balance of the asset moved the other way. None for a mint or a burn.
+    pub counterparties: Vec<Address>,
+    /// The part that is deposited so that Solana accounts can exist.
+    pub rent: Option<AssetAmount>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct ReviewFee {
+    pub kind: FeeKind,
+    /// Not always the wallet: a venue may pay.
+    pub payer: Address,
+    #[serde(flatten)]
+    pub amount: AssetAmount,
+}
+
+impl AssetAmount {
+    pub(super) fn new(
+        chain: Chain,
+        asset: Asset,
+        label: &TokenLabel,
+        token_id: Option<Amount>,
+        amount: Amount,
+    ) -> Self {
+        let text = plain(&label.show(amount, asset));
+        Self {
+            asset,
+            chain,
+            symbol: label.symbol.as_deref().map(plain),
+            decimals: label.decimals,
+            token_id,
+            amount,
+            units: amount.in_units(label.decimals.unwrap_or(0)),
+            text: token_id.map_or_else(|| text.clone(), |id| format!("{text} (token {id})")),
+        }
+    }
+
+    /// Some amount of the asset that `change` is in.
+    pub(super) fn like(change: &BalanceChange, amount: Amount) -> Self {
+        Self::new(change.chain, change.asset, &change.label, change.token_id, amount)
+    }
+
+    /// Some amount of the coin that `fee` is paid in.
+    pub(super) fn in_coin_of(fee: &Fee, amount: Amount) -> Self {
+        let (symbol, decimals) = (Some(fee.symbol.clone()), Some(fee.decimals));
+        Self::new(fee.chain, fee.asset, &TokenLabel { symbol, name: None, decimals }, None, amount)
+    }
+}
+
+impl Movement {
+    pub(super) fn of(change: &BalanceChange) -> Self {
+        Self {
+            direction: change.direction,
+            amount: AssetAmount::like(change, change.amount),
+            counterparties: change.counterparty.into_iter().collect(),
+            rent: None,
+        }
+    }
+
+    /// The wallet's net changes over these steps.
+    pub(super) fn net(wallet: Address, steps: &[Effects]) -> Vec<Self> {
+        let own = steps.iter().flat_map(|step| &step.changes).filter(|one| one.account == wallet);
+        BalanceChange::net(own).iter().map(|total| Self::over(steps, total)).collect()
+    }
+
+    fn over(steps: &[Effects], total: &BalanceChange) -> Self {
+        let kind = |one: &BalanceChange| (one.chain, one.asset.unwrapped(), one.token_id);
+        let adds_to_total = |one: &BalanceChange| {
+            one.holding() == total.holding() && one.direction == total.direction
+        };
+        let (mut counterparties, mut rent) = (vec![], Amount::ZERO);
+        for step in steps.iter().filter(|step| step.changes.iter().any(adds_to_total)) {
+            for change in &step.changes {
+                let is_opposite = kind(change) == kind(total)
+                    && change.direction != total.direction
+                    && change.account != total.account;
+                if is_opposite {
+                    push_new(&mut counterparties, change.account);
+                } else if let Some(named) = change.counterparty.filter(|_| adds_to_total(change)) {
+                    push_new(&mut counterparties, named);
+                }
+            }
+            rent = rent.saturating_add(step.rent.iter().map(|rent| rent.amount).sum());
+        }
+        let pays_rent =
+            (total.asset, total.direction) == (Asset::Native, Direction::Out) && !rent.is_zero();
+        let rent = pays_rent.then(|| AssetAmount::like(total, rent.min(total.amount)));
+        Self { counterparties, rent, ..Self::of(total) }
+    }
+}
+
+impl ReviewFee {
+    pub(super) fn of(fee: &Fee) -> Self {
+        Self {
+            kind: fee.kind,
+            payer: fee.account,
+            amount: AssetAmount::in_coin_of(fee, fee.amount),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What the chain showed, beside what was simulated.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Movement, plain, push_new};
+use crate::{
+    action::{Action, ActionResult, ActionState, LegOutcome, Outcome, Verdict, WalletChanges},
+    evidence::BalanceChange,
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct ReviewOutcome {
+    pub state: ActionState,
+    pub verdict: Option<Verdict>,
+    /// Why it did not complete.
+    pub reason: Option<String>,
+    /// The words of whoever rejected it.
+    pub rejection: Option<String>,
+    pub differences: Vec<String>,
+    /// One for each asset. Empty until the chain's side is measured.
+    pub changes: Vec<Comparison>,
+    pub legs: Vec<LegOutcome>,
+}
+
+/// A side that is null had no change in that asset.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Comparison {
+    pub simulated: Option<Movement>,
+    pub actual: Option<Movement>,
+}
+
+impl ReviewOutcome {
+    pub(super) fn of(action: &Action) -> Option<Self> {
+        if action.state == ActionState::Pending && action.outcome.is_none() {
+            return None;
+        }
+        let Outcome { mut legs, reason, verdict, differences, actual, simulated } =
+            action.outcome.clone().unwrap_or_default();
+        for leg in &mut legs {
+            leg.note = leg.note.as_deref().map(plain);
+            leg.reason = leg.reason.as_deref().map(plain);
+        }
+        let rejection = match &action.result {
+            Some(ActionResult::Rejected { reason }) if !reason.is_empty() => Some(plain(reason)),
+            _ => None,
+        };
+        Some(Self {
+            state: action.state,
+            verdict,
+            reason: reason.as_deref().map(plain),
+            rejection,
+            differences: differences.iter().map(|difference| plain(difference)).collect(),
+            changes: simulated.zip(actual).map(compared).unwrap_or_default(),
+            legs,
+        })
+    }
+}
+
+fn compared((simulated, actual): (WalletChanges, WalletChanges)) -> Vec<Comparison> {
+    let (simulated, actual) = (simulated.balance_changes, actual.balance_changes);
+    let mut holdings = vec![];
+    for change in simulated.iter().chain(&actual) {
+        push_new(&mut holdings, change.holding());
+    }
+    let compare = |holding| {
+        let side = |changes: &[BalanceChange]| {
+            changes.iter().find(|change| change.holding() == holding).map(Movement::of)
+        };
+        Comparison { simulated: side(&simulated), actual: side(&actual) }
+    };
+    holdings.into_iter().map(compare).collect()
+}
