@@ -1,4 +1,21 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [{ ignores: ["target/"] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
+const PAGE = "crates/server/web/**";
+
+export default [
+  { ignores: ["target/"] },
+  js.configs.recommended,
+  { ignores: [PAGE], languageOptions: { globals: globals.node } },
+  // The page's tests hand functions to the browser.
+  { files: [`${PAGE}/*.js`, "crates/cli/tests/page/**/*.js"], languageOptions: { globals: globals.browser } },
+  {
+    files: [`${PAGE}/*.js`],
+    rules: {
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property, message: "Text stays text." })),
+      ],
+    },
+  },
+];

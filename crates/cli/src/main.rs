@@ -47,6 +47,8 @@ enum Command {
     Token(admin::Args<admin::token::Command>),
     /// Link, list and unlink wallets
     Wallet(admin::Args<admin::wallet::Command>),
+    /// Print a link that signs an account's owner in to the review page
+    SignIn(admin::sign_in::Args),
     /// Export the audit log
     Audit(admin::Args<admin::audit::Command>),
     /// Rotate, list and retire attestation keys
@@ -64,6 +66,7 @@ impl Command {
             Self::Account(args) => args.command.run(&args.options).await,
             Self::Token(args) => args.command.run(&args.options).await,
             Self::Wallet(args) => args.command.run(&args.options).await,
+            Self::SignIn(args) => admin::sign_in::run(args).await,
             Self::Audit(args) => args.command.run(&args.options).await,
             Self::Key(args) => args.command.run(&args.options),
         }

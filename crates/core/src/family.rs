@@ -7,11 +7,11 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    Address, Chain, Family, Result, Timestamp,
+    Address, Asset, Chain, Family, Result, Timestamp,
     action::{ActionRecord, Baseline, Request, Sighting, SignedOutput},
     build::{Broadcaster, Payload, Plan, Staged},
     challenge::Challenge,
-    evidence::{Effects, Evidence, Measurement},
+    evidence::{Effects, Evidence, Measurement, TokenLabel},
     signing::{Envelope, Signed, Unsigned},
 };
 
@@ -44,6 +44,11 @@ pub trait ChainFamily: Send + Sync {
 
     /// The configured chains, in order.
     fn chains(&self) -> Vec<Chain>;
+
+    /// What an asset of this family calls itself on `chain` now.
+    async fn label(&self, _chain: Chain, _asset: Asset) -> Result<TokenLabel> {
+        Ok(TokenLabel::default())
+    }
 
     /// Validates a stage body, from which the pipeline has taken `app`, `skills`, `wallet` and `toleranceBps`.
     async fn stage(&self, body: &Value, context: StageContext) -> Result<Staged>;

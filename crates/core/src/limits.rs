@@ -25,6 +25,9 @@ pub const WALLETS_PER_ACCOUNT: u64 = 100_000;
 /// Of those that are neither answered nor expired.
 pub const CHALLENGES_PER_ACCOUNT: u64 = 1024;
 pub const CHALLENGE_SECONDS: u64 = 10 * 60;
+pub const SIGN_IN_LINK_SECONDS: u64 = 60 * 60;
+/// Of the token that the review page gets by signing in.
+pub const SIGN_IN_SECONDS: u64 = 12 * 60 * 60;
 
 /// Of an operator's guard table or `SKILL.md`.
 pub const SKILL_FILE_BYTES: u64 = 1 << 20;

@@ -36,11 +36,11 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use alloy_primitives::{B256, U64};
 use async_trait::async_trait;
 use lockgate_core::{
-    Address, Chain, Code, Error, Family, Result, Timestamp,
+    Address, Asset, Chain, Code, Error, Family, Result, Timestamp,
     action::{ActionRecord, Baseline, Request, Sighting, SignedOutput},
     build::{BuildAction, EvmTransaction, Payload, Plan, Staged},
     challenge::Challenge,
-    evidence::{Effects, Evidence, Measurement},
+    evidence::{Effects, Evidence, Measurement, TokenLabel},
     family::{ChainFamily, SimulationJob, StageContext},
     signing::{Envelope, Signed, Unsigned},
     text,
@@ -107,6 +107,13 @@ impl ChainFamily for Evm {
 
     fn chains(&self) -> Vec<Chain> {
         self.networks.keys().copied().map(Chain::Evm).collect()
+    }
+
+    async fn label(&self, chain: Chain, asset: Asset) -> Result<TokenLabel> {
+        let network = self.network(chain)?;
+        let Asset::Token(token) = asset else { return Ok(network.profile.native_label()) };
+        let (token, head) = (evm_address(token)?, network.head(head::Freshness::Now).await?);
+        message::read_state(network, head.hash, |state| evidence::label::read(state, token)).await
     }
 
     async fn stage(&self, body: &Value, context: StageContext) -> Result<Staged> {

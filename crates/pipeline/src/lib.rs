@@ -10,6 +10,7 @@ mod continuation;
 mod follow;
 mod link;
 mod owner;
+mod prompts;
 mod refusals;
 mod release;
 mod resolve;
@@ -33,6 +34,7 @@ use tokio::sync::{Semaphore, broadcast, watch};
 pub use actions::{READ_SCOPES, Wait};
 pub use commit::Committed;
 pub use continuation::RouteRunner;
+pub use prompts::{PromptRequest, PromptState};
 pub use resolve::ResultRequest;
 pub use stage::{Proposal, StageOptions};
 

@@ -18,6 +18,22 @@ use crate::{Api, envelope::Refusal};
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
+/// What follows `Bearer`, which nothing has checked yet.
+pub struct Secret(pub String);
+
+impl<S: Sync> FromRequestParts<S> for Secret {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let value = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let (_, secret) = value
+            .and_then(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(|| Code::Unauthorized.at("Authorization", "send \"Bearer TOKEN\""))?;
+        Ok(Self(secret.trim().to_owned()))
+    }
+}
+
 /// Name it first in a handler, so that nothing else is looked at for a stranger.
 pub struct Bearer(pub Caller);
 
@@ -25,12 +41,8 @@ impl FromRequestParts<Arc<Api>> for Bearer {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Refusal> {
-        let value = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let (_, secret) = value
-            .and_then(|value| value.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .ok_or_else(|| Code::Unauthorized.at("Authorization", "send \"Bearer TOKEN\""))?;
-        Ok(Self(api.pipeline.store().authenticate(secret.trim(), clock::now()).await?))
+        let Secret(secret) = Secret::from_request_parts(parts, api).await?;
+        Ok(Self(api.pipeline.store().authenticate(&secret, clock::now()).await?))
     }
 }
 

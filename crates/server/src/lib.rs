@@ -8,13 +8,17 @@ mod descriptors;
 mod envelope;
 mod extract;
 mod grants;
+mod labels;
 mod lifecycle;
 mod mcp;
 mod open;
 mod openapi;
 mod operations;
+mod page;
+mod prompts;
 mod schemas;
 mod sessions;
+mod sign_in;
 mod tokens;
 mod wallets;
 
@@ -34,6 +38,7 @@ use tower_http::{catch_panic::CatchPanicLayer, cors::CorsLayer};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use schemas::BodySchema;
+pub use sign_in::sign_in_url;
 
 pub struct Config {
     pub cors_origins: Vec<String>,
@@ -73,6 +78,10 @@ pub fn router(apps: Arc<Apps>, agent: Arc<Agent>, config: Config) -> Result<Rout
         .merge(wallets::routes())
         .merge(grants::routes())
         .merge(audit::routes())
+        .merge(page::routes())
+        .merge(sign_in::routes())
+        .merge(prompts::routes())
+        .merge(labels::routes())
         .split_for_parts();
     let openapi = openapi::document(paths, &config, &apps.public_url).to_json();
     let openapi = openapi.map_err(|error| Code::Internal.because(error.to_string()))?.into();

@@ -1,10 +1,6 @@
 //! The routes that need no token.
 
-use axum::{
-    Json,
-    http::{Uri, header},
-    response::{IntoResponse, Redirect},
-};
+use axum::{Json, http::header, response::IntoResponse};
 use lockgate_core::attest::Jwks;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -18,7 +14,6 @@ pub fn routes() -> Routes {
         .routes(routes!(ready))
         .routes(routes!(openapi))
         .routes(routes!(jwks))
-        .routes(routes!(review))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -52,14 +47,4 @@ async fn openapi(api: State) -> impl IntoResponse {
 )]
 async fn jwks(api: State) -> Json<Jwks> {
     Json(api.pipeline.keyring().jwks())
-}
-
-/// An Action's `reviewUrl`. It redirects to the Action, which needs a token.
-#[utoipa::path(
-    get, path = "/review/{id}", security(()), params(("id" = String, Path)),
-    responses((status = TEMPORARY_REDIRECT))
-)]
-async fn review(api: State, uri: Uri) -> Redirect {
-    let path = uri.path().replacen("/review/", "/v1/actions/", 1);
-    Redirect::temporary(&format!("{}{path}", api.apps.public_url))
 }

@@ -92,7 +92,12 @@ fn wider(field: &str, cause: impl std::fmt::Display) -> Error {
     Code::InsufficientScope.at(field, format!("your token {cause}, and cannot issue a wider one"))
 }
 
-fn hash(secret: &str) -> String {
+pub(crate) fn new_secret(prefix: &str) -> String {
+    let [high, low]: [u128; 2] = rand::random();
+    format!("{prefix}{high:032x}{low:032x}")
+}
+
+pub(crate) fn hash(secret: &str) -> String {
     format!("{:x}", Sha256::digest(secret))
 }
 
@@ -149,7 +154,7 @@ impl Store {
         .await
     }
 
-    async fn insert_token(&self, details: Token) -> Result<IssuedToken> {
+    pub(crate) async fn insert_token(&self, details: Token) -> Result<IssuedToken> {
         details.access.check()?;
         if details.expires_at.is_some_and(|end| end <= details.created_at || end > LAST_TIME) {
             return Err(Error::invalid("expiresAt", "must be a future time, in Unix seconds"));
@@ -160,8 +165,7 @@ impl Store {
             Some(issuer) => admit(&mut transaction, &details, issuer).await?,
             None => 0,
         };
-        let [high, low]: [u128; 2] = rand::random();
-        let token = format!("lg_{high:032x}{low:032x}");
+        let token = new_secret("lg_");
         sqlx::query(
             "INSERT INTO tokens
                  (id, account, secret_hash, issuer, depth, access, created_at, expires_at)

@@ -22,11 +22,11 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use lockgate_core::{
-    Address, Chain, Cluster, Code, Error, Family, Result, Timestamp,
+    Address, Asset, Chain, Cluster, Code, Error, Family, Result, Timestamp,
     action::{ActionRecord, Baseline, Request, Sighting, SignedOutput},
     build::{Plan, Staged},
     challenge::Challenge,
-    evidence::{Effects, Evidence, Measurement},
+    evidence::{Effects, Evidence, Measurement, TokenLabel},
     family::{ChainFamily, SimulationJob, StageContext},
     signing::{Signed, Unsigned},
     text,
@@ -108,6 +108,13 @@ impl ChainFamily for Svm {
 
     fn chains(&self) -> Vec<Chain> {
         self.networks.keys().copied().map(Chain::Svm).collect()
+    }
+
+    async fn label(&self, chain: Chain, asset: Asset) -> Result<TokenLabel> {
+        let network = self.network(chain)?;
+        let Asset::Token(mint) = asset else { return Ok(evidence::native_label()) };
+        let keys = [key(mint), evidence::label::metadata_address(&key(mint))];
+        Ok(evidence::label::among(&accounts::fetch(network, &keys).await?, key(mint)))
     }
 
     async fn stage(&self, body: &Value, context: StageContext) -> Result<Staged> {

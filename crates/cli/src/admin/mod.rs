@@ -3,6 +3,7 @@
 pub mod account;
 pub mod audit;
 pub mod key;
+pub mod sign_in;
 pub mod token;
 pub mod wallet;
 

@@ -43,6 +43,12 @@ pub async fn open(store: &Store, data_dir: &Path, wallets: &[Address]) -> Result
     Ok(tokens)
 }
 
+/// A link that signs in to the review page as the owner.
+pub async fn sign_in_url(store: &Store, url: &str) -> Result<String> {
+    let secret = store.create_sign_in_link(&store.account(NAME).await?.id, now()).await?;
+    Ok(lockgate_server::sign_in_url(url, &secret))
+}
+
 /// The saved token, unless it was revoked or belongs to another database.
 async fn working_token(
     store: &Store,

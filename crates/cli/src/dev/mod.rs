@@ -123,12 +123,16 @@ struct Ready<'a> {
     svm: &'a SvmSandbox,
     #[serde(skip)]
     data_dir: &'a Path,
+    /// A script has the owner's token, and no use for this.
+    #[serde(skip)]
+    sign_in_url: String,
 }
 
 impl fmt::Display for Ready<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { url, tokens, evm, svm, data_dir } = self;
+        let Self { url, tokens, evm, svm, data_dir, sign_in_url } = self;
         writeln!(f, "Lockgate is listening on {url}\n")?;
+        writeln!(f, "  Review page     {sign_in_url}")?;
         writeln!(f, "  API             {url}/openapi.json")?;
         writeln!(f, "  Token           {}", tokens.token)?;
         writeln!(f, "{evm}\n{svm}\n")?;
@@ -141,7 +145,8 @@ pub async fn run(args: Args) -> Result<()> {
     let stop = wiring::stop_signal()?;
     let (server, tokens) = sandbox.serve().await?;
     let Sandbox { args, evm, svm } = &sandbox;
-    let ready = Ready { url: &server.url, tokens, evm, svm, data_dir: &args.data_dir };
+    let sign_in_url = account::sign_in_url(server.pipeline.store(), &server.url).await?;
+    let ready = Ready { url: &server.url, tokens, evm, svm, data_dir: &args.data_dir, sign_in_url };
     let text = if args.json { serde_json::to_string(&ready)? } else { ready.to_string() };
     writeln!(std::io::stdout(), "{text}")?;
     stop.await;

@@ -1,0 +1,90 @@
+//! Asking a wallet for a leg once, whichever tab, browser or device does the asking.
+
+use lockgate_core::{
+    Caller, Code, Result, Scope, Whole,
+    action::{ActionRecord, leg_id},
+    limits,
+    policy::Authority,
+};
+use lockgate_store::Prompt;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Pipeline, READ_SCOPES, clock, resolve::check_revision};
+
+/// Where an Action stands with the wallet that holds the key.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptState {
+    /// Of the Action, when this was read.
+    pub revision: u64,
+    /// False when the server's signer signs.
+    pub for_key_holder: bool,
+    /// Whether the wallet may be asked now. It may not while the Action is queued or over, or the wallet is locked.
+    pub offered: bool,
+    /// The first leg that has not been reported. A request to sign has none.
+    pub next_leg: Option<String>,
+    /// Set when a wallet was asked for that leg, which may then have been sent.
+    pub prompt: Option<Prompt>,
+}
+
+#[derive(Debug, Clone, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PromptRequest {
+    /// The Action's present revision.
+    pub revision: Whole,
+    /// 1, or one more than the recorded prompt's.
+    pub attempt: Whole,
+    /// The nonce or the blockhash that the wallet is given.
+    pub pin: String,
+}
+
+fn next_leg(record: &ActionRecord) -> Option<String> {
+    record.legs.iter().position(|leg| leg.report.is_none()).map(leg_id)
+}
+
+impl Pipeline {
+    pub async fn prompt_state(&self, caller: &Caller, id: &str) -> Result<PromptState> {
+        caller.require_any(&READ_SCOPES)?;
+        let stored = self.current(caller, id).await?;
+        let next_leg = next_leg(&stored.record);
+        Ok(PromptState {
+            revision: stored.record.action.revision,
+            for_key_holder: stored.record.authority == Authority::KeyHolder,
+            offered: self.is_offered(&stored).await?,
+            prompt: match &next_leg {
+                Some(leg) => self.store.prompt(id, leg).await?,
+                None => None,
+            },
+            next_leg,
+        })
+    }
+
+    /// The caller asks its wallet only once this has succeeded.
+    pub async fn record_prompt(
+        &self,
+        caller: &Caller,
+        id: &str,
+        leg: String,
+        request: PromptRequest,
+    ) -> Result<Prompt> {
+        caller.require(Scope::ActionsResolve)?;
+        limits::check_text("pin", &request.pin)?;
+        let stored = self.current(caller, id).await?;
+        check_revision(&stored.record.action, request.revision.0)?;
+        if !self.is_offered(&stored).await? || next_leg(&stored.record).as_ref() != Some(&leg) {
+            return Err(Code::ResultMismatch.at("leg", "it is not on offer to the wallet now"));
+        }
+        let PromptRequest { attempt: Whole(attempt), pin, .. } = request;
+        let prompt = Prompt { leg, attempt, pin, asked_at: clock::now() };
+        self.store.record_prompt(id, &prompt).await?;
+        Ok(prompt)
+    }
+
+    /// For a wallet that declined, and so has certainly not sent the leg.
+    pub async fn withdraw_prompt(&self, caller: &Caller, id: &str, leg: &str) -> Result<()> {
+        caller.require(Scope::ActionsResolve)?;
+        self.current(caller, id).await?;
+        self.store.withdraw_prompt(id, leg).await
+    }
+}

@@ -1,0 +1,63 @@
+//! Signing in to the review page, and what a token may do.
+
+use axum::Json;
+use lockgate_core::{ChainName, Family, Timestamp};
+use lockgate_pipeline::clock;
+use lockgate_store::{Access, IssuedToken, LINK_PREFIX};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, State,
+    envelope::Answer,
+    extract::{Bearer, Secret},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(sign_in)).routes(routes!(describe_caller))
+}
+
+/// The secret is in the fragment, which a browser sends to no server and so to no log.
+pub fn sign_in_url(public_url: &str, secret: &str) -> String {
+    format!("{public_url}/review/#sign-in={secret}")
+}
+
+/// Trades the bearer, which is a sign-in link's secret or a `wallet:admin` token, for the page's own token.
+#[utoipa::path(post, path = "/v1/sign-in", responses((status = OK, body = IssuedToken)))]
+async fn sign_in(api: State, Secret(secret): Secret) -> Answer<IssuedToken> {
+    let (store, now) = (api.pipeline.store(), clock::now());
+    Ok(Json(if secret.starts_with(LINK_PREFIX) {
+        store.sign_in_by_link(&secret, now).await?
+    } else {
+        store.sign_in_as(&store.authenticate(&secret, now).await?, now).await?
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Me {
+    /// The token's.
+    id: String,
+    account_name: String,
+    #[serde(flatten)]
+    access: Access,
+    expires_at: Option<Timestamp>,
+    /// The server's chains.
+    chains: Vec<ChainName>,
+}
+
+/// What the token may do, and on which chains.
+#[utoipa::path(get, path = "/v1/me", responses((status = OK, body = Me)))]
+async fn describe_caller(api: State, Bearer(caller): Bearer) -> Answer<Me> {
+    let families = [Family::Evm, Family::Svm].map(|family| api.pipeline.family(family).ok());
+    let chains = families.into_iter().flatten().flat_map(|family| family.chains());
+    let chains = chains.map(ChainName::from).collect();
+    Ok(Json(Me {
+        id: caller.token,
+        account_name: api.pipeline.store().account(&caller.account).await?.name,
+        access: Access { scopes: caller.scopes, apps: caller.apps, wallets: caller.wallets },
+        expires_at: caller.expires_at,
+        chains,
+    }))
+}

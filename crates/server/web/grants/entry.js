@@ -1,0 +1,69 @@
+// One grant: what is left of each budget, and its other terms.
+
+import { amount, tokenLine } from "../amounts.js";
+import { chainName } from "../chains.js";
+import { h } from "../dom.js";
+import { address, badge, facts, foreign } from "../parts.js";
+import { moment, span } from "../time.js";
+
+/** @import { Budget, Grant, Label } from "../types.js" */
+
+/**
+ * @param {Budget} budget
+ * @param {Label} label
+ */
+function budgetEntry({ chain, asset, perCommit, perWindow, windowSeconds, left }, label) {
+  const of = (/** @type {string} */ baseUnits) => ({ ...label, asset, amount: baseUnits });
+  const window = perWindow && left && windowSeconds && [
+    h("div", "", h("strong", "", amount(of(left))), " left of ", amount(of(perWindow)), ` in any ${span(windowSeconds)}`),
+    h("progress", { max: "1000", value: String((BigInt(left) * 1000n) / (BigInt(perWindow) || 1n)), "aria-label": "Budget left" }),
+  ];
+  return h(
+    "div",
+    "budget",
+    window || null,
+    perCommit && h("div", "", "At most ", amount(of(perCommit)), " at a time", !perWindow && [" ", badge("warning", "No limit in total")]),
+    h("small", "muted", chainName(chain)),
+    tokenLine(of("0")),
+  );
+}
+
+/**
+ * @param {string[] | null} list
+ * @param {string} unlimited
+ */
+function addresses(list, unlimited) {
+  if (!list) return badge("warning", unlimited);
+  return list.length > 0 ? list.map((one) => h("div", "", address(one))) : "None";
+}
+
+/** @param {Grant["messages"][number]} rule */
+const messageRule = ({ verifyingContract, primaryType, startsWith, unmetered }) =>
+  h(
+    "div",
+    "",
+    verifyingContract ? [foreign(primaryType ?? "", "mono"), " for ", address(verifyingContract)] : ["Text that starts with ", foreign(startsWith ?? "", "mono")],
+    unmetered && [" ", badge("warning", "Outside the budgets")],
+  );
+
+/**
+ * @param {Grant} grant
+ * @param {Label[]} labels One for each budget.
+ * @param {import("../dom.js").Child} revoke
+ */
+export const grantEntry = (grant, labels, revoke) =>
+  h(
+    "div",
+    "grant stack",
+    h("div", "split", h("div", "", h("strong", "", `Until ${moment(grant.expiresAt)}`), h("div", "muted mono", grant.id)), revoke),
+    grant.budgets.map((budget, index) => budgetEntry(budget, labels[index])),
+    facts([
+      ["Chains", grant.chains.map(chainName).join(", ")],
+      ["Recipients", addresses(grant.recipients, "Anyone")],
+      ["Targets", addresses(grant.targets, "Any contract or address")],
+      ["Spenders", addresses(grant.spenders, "")],
+      ["Apps", grant.apps ? foreign(grant.apps.join(", ") || "None") : "Any"],
+      grant.messages.length > 0 && ["Messages", grant.messages.map(messageRule)],
+      ["Anything else", grant.otherwise === "ask" ? "Is held for you" : "Is refused"],
+    ]),
+  );

@@ -1,0 +1,145 @@
+// Writing a grant, with its budgets in token units.
+
+import { symbol } from "../amounts.js";
+import { call, now } from "../api.js";
+import { chainName, familyOf } from "../chains.js";
+import { fill, h } from "../dom.js";
+import { button, field, foreign, form, messageOf, select, worker } from "../parts.js";
+import { newKey } from "../signing/reading.js";
+import { toBaseUnits } from "../units.js";
+import { readLabel } from "./labels.js";
+
+/** @import { Budget, Chain, Family, Me } from "../types.js" */
+
+const DAY = 86_400;
+
+/** @type {[string, string][]} */
+const WINDOWS = [
+  ["3600", "Hour"],
+  [String(DAY), "Day"],
+  [String(7 * DAY), "Week"],
+  [String(30 * DAY), "30 days"],
+];
+
+/**
+ * @param {Chain[]} chains
+ * @param {(row: HTMLElement) => void} remove
+ */
+function budgetRow(chains, remove) {
+  const chain = select(chains.map((one) => [String(one), chainName(one)]));
+  const token = h("input", { class: "mono", autocomplete: "off", spellcheck: "false", placeholder: "Empty for the chain’s coin" });
+  const [perWindow, perCommit] = [0, 1].map(() => h("input", { inputmode: "decimal", autocomplete: "off" }));
+  const window = select(WINDOWS, String(DAY));
+  const found = h("span", { role: "status" });
+  const chosen = () => ({ chain: chains[chain.selectedIndex], asset: token.value.trim() || "native" });
+
+  /** @param {ReturnType<typeof chosen>} which */
+  async function measure({ chain, asset }) {
+    const { decimals, ...label } = await readLabel(chain, asset);
+    if (decimals === undefined || decimals === null) throw new Error(`${asset} gives no decimals on ${chainName(chain)}. Is it a token there?`);
+    return { ...label, decimals };
+  }
+
+  async function describe() {
+    const which = chosen();
+    const words = await measure(which).then(
+      (label) => ["Amounts are in ", symbol({ ...label, ...which, amount: "0" }), `, which has ${label.decimals} decimals.`],
+      (error) => foreign(messageOf(error)),
+    );
+    if (JSON.stringify(which) === JSON.stringify(chosen())) fill(found, words);
+  }
+  chain.onchange = token.onchange = describe;
+  describe();
+
+  const element = h(
+    "fieldset",
+    "budget-row",
+    h("legend", "", "Budget"),
+    h("div", "columns wide-last", field("Chain", chain), field("Token address", token, found)),
+    h("div", "columns", field("In total", perWindow), field("In any", window), field("At a time", perCommit)),
+    button("quiet", () => remove(element), "Remove"),
+  );
+
+  /** @returns {Promise<Budget>} */
+  async function read() {
+    const which = chosen();
+    const { decimals } = await measure(which);
+    /** @type {(name: string, input: HTMLInputElement) => string | undefined} */
+    const parse = (name, input) => {
+      try {
+        return input.value.trim() ? toBaseUnits(input.value, decimals) : undefined;
+      } catch (error) {
+        input.focus();
+        throw new Error(`${name}: ${messageOf(error)}.`);
+      }
+    };
+    const limits = { perWindow: parse("In total", perWindow), perCommit: parse("At a time", perCommit) };
+    if (!limits.perWindow && !limits.perCommit) throw new Error("Give each budget an amount in total, at a time, or both.");
+    return { ...which, ...limits, windowSeconds: limits.perWindow ? Number(window.value) : undefined };
+  }
+  return { element, read };
+}
+
+/**
+ * Left empty, it is left out of the grant.
+ * @param {HTMLTextAreaElement | HTMLInputElement} input
+ */
+const entries = (input) => input.value.match(/[^\s,;]+/g) ?? undefined;
+
+/**
+ * @param {Me} me
+ * @param {string} wallet
+ * @param {Family} family
+ * @param {() => Promise<void>} close
+ */
+export function grantForm(me, wallet, family, close) {
+  const { alert, run } = worker();
+  const chains = me.chains.filter((chain) => familyOf(chain) === family);
+  const budgets = h("div", "stack");
+  /** @type {ReturnType<typeof budgetRow>[]} */
+  let rows = [];
+  /** @param {typeof rows} next */
+  const setRows = (next) => fill(budgets, (rows = next).map(({ element }) => element));
+  const addRow = () => setRows([...rows, budgetRow(chains, (gone) => setRows(rows.filter(({ element }) => element !== gone)))]);
+  addRow();
+
+  const [recipients, targets, spenders] = [0, 1, 2].map(() => h("textarea", { class: "mono", rows: "2", spellcheck: "false" }));
+  const apps = h("input", { autocomplete: "off", spellcheck: "false", placeholder: "Any" });
+  const days = h("input", { type: "number", min: "1", max: "36500", value: "7", required: true });
+  const otherwise = select([["refuse", "Refuse it"], ["ask", "Hold it for me"]]);
+  // Both are fixed now, so that sending the form again cannot make a second grant.
+  const [key, opened] = [newKey(), now()];
+
+  async function create() {
+    if (rows.length === 0) throw new Error("Add a budget: an asset without one may not leave the wallet.");
+    const limits = await Promise.all(rows.map((row) => row.read()));
+    const body = {
+      expiresAt: opened + days.valueAsNumber * DAY,
+      chains: [...new Set(limits.map(({ chain }) => chain))],
+      budgets: limits,
+      recipients: entries(recipients),
+      targets: entries(targets),
+      spenders: entries(spenders),
+      apps: entries(apps),
+      otherwise: otherwise.value,
+    };
+    await call("POST", `wallets/${wallet}/grants`, { body, key });
+    await close();
+  }
+
+  const element = form(
+    () => run(create),
+    h("h3", "", "New grant"),
+    h("p", "muted small", "Only assets with a budget may leave. Fees count against the chain’s coin, so give that one too."),
+    budgets,
+    h("div", "", button("", addRow, "Add a budget")),
+    field("Recipients", recipients, "Who may gain what the wallet loses, pools included. One address a line. Empty allows anyone."),
+    field("Targets", targets, `The ${family === "evm" ? "contracts and addresses" : "programs"} that may be called. Empty allows any, even one that holds your deposits.`),
+    field("Spenders", spenders, "Who may be given an allowance. Empty allows nobody."),
+    h("div", "columns", field("Apps", apps), field("Days until it ends", days), field("Anything else", otherwise)),
+    alert,
+    h("div", "inline", h("button", "primary", "Create grant"), button("", close, "Cancel")),
+  );
+  element.className = "grant";
+  return element;
+}

@@ -1,0 +1,117 @@
+// The pieces that every screen is made of.
+
+import { fill, h } from "./dom.js";
+
+/** @import { Child, Children } from "./dom.js" */
+/** @typedef {"good" | "warning" | "critical" | "info" | "plain"} Tone */
+
+/** What could reorder a line or hide in it, but for line breaks. */
+const DECEPTIVE = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+/**
+ * Text that a caller, a chain or a wallet had a hand in. It cannot reorder or paint over its neighbours.
+ * @param {string} text
+ * @param {string} className
+ */
+export const foreign = (text, className = "") => h("bdi", className, text.replace(DECEPTIVE, "\ufffd"));
+
+/**
+ * Always in full: look-alikes are made to match at both ends. The gaps are not characters, so it copies whole.
+ * @param {string} text An address, a hash or a digest.
+ */
+export const address = (text) =>
+  h(
+    "span",
+    "address",
+    text.match(/^(0x|sha256:)|.{1,4}/g)?.map((group) => h("span", "", group)),
+  );
+
+/**
+ * @param {Tone} tone
+ * @param {Children} children
+ */
+export const notice = (tone, ...children) => h("div", `notice ${tone}`, children);
+
+/**
+ * @param {Tone} tone
+ * @param {string} text
+ */
+export const badge = (tone, text) => h("span", `badge ${tone}`, text);
+
+/**
+ * @param {string} title
+ * @param {Children} children
+ */
+export const card = (title, ...children) =>
+  h("section", { class: "card", "aria-label": title }, h("h2", "", title), children);
+
+/** @param {([Child, Child] | false | null | undefined)[]} rows */
+export const facts = (rows) =>
+  h(
+    "dl",
+    "facts",
+    rows.map((row) => row && [h("dt", "", row[0]), h("dd", "", row[1])]),
+  );
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ * @param {Child} [hint]
+ */
+export const field = (label, control, hint) =>
+  h("div", "field", h("label", "", h("span", "", label), control), hint && h("small", "", hint));
+
+/**
+ * @param {[string, string][]} options Values and their labels.
+ * @param {string} [chosen]
+ */
+export const select = (options, chosen) =>
+  h(
+    "select",
+    "",
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
+
+/**
+ * @param {string} className
+ * @param {() => unknown} click
+ * @param {Children} children
+ */
+export const button = (className, click, ...children) =>
+  h("button", { type: "button", class: className, click }, children);
+
+/**
+ * @param {() => unknown} submit
+ * @param {Children} children
+ */
+export const form = (submit, ...children) =>
+  h("form", { submit: (event) => (event.preventDefault(), submit()) }, children);
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {unknown} error Wallets reject with plain objects too. */
+export const messageOf = (error) => String(Object(error).message ?? error).slice(0, 1000);
+
+/** A place for errors, and a way to run one piece of work at a time that reports there. */
+export function worker() {
+  const alert = h("div", { role: "alert" });
+  let isBusy = false;
+  /** @param {() => Promise<unknown>} work */
+  const run = async (work) => {
+    if (isBusy) return;
+    isBusy = true;
+    fill(alert);
+    try {
+      await work();
+    } catch (error) {
+      fill(alert, notice("critical", foreign(messageOf(error))));
+    } finally {
+      isBusy = false;
+    }
+  };
+  return { alert, run };
+}

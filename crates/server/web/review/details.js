@@ -1,0 +1,77 @@
+// What lies below the decision: the caller's claim, the flow, the steps, guards, origin and raw payload.
+
+import { amount } from "../amounts.js";
+import { chainName, chainOf } from "../chains.js";
+import { h } from "../dom.js";
+import { address, badge, card, count, facts, foreign } from "../parts.js";
+import { flowPicture } from "./flow.js";
+
+/** @import { Review, Reviewed, Step } from "../types.js" */
+/** @import { Child } from "../dom.js" */
+
+const SENDERS = { wallet: "Your wallet", venue: "The App’s venue, once it has the signature", hosted: "This server" };
+const GUARD_TONES = /** @type {const} */ ({ passed: "good", warning: "warning", failed: "critical" });
+
+/** @param {Review} review */
+function claims({ claims }) {
+  if (claims.length === 0) return null;
+  const quotes = claims.map(({ step, text }) => [h("small", "muted", `On step ${step}`), h("blockquote", { class: "quoted", tabindex: "0" }, foreign(text))]);
+  const section = card("What the caller says", h("p", "muted small", "These are the agent’s or the app’s own words. Nothing has checked them."), quotes);
+  section.classList.add("claim");
+  return section;
+}
+
+/** @param {Step} step */
+function stepEntry({ step, targets, value, call, dataBytes, broadcaster, ...on }) {
+  const title = call ? foreign(call.signature, "mono") : dataBytes === 0 ? "A plain transfer" : `${count(dataBytes, "byte")} of data, not decoded`;
+  const args = (call?.args ?? []).map(({ name, value }) => /** @type {[Child, Child]} */ ([foreign(name, "mono"), foreign(value, "mono")]));
+  return h(
+    "li",
+    "entry",
+    h("h3", "", h("span", "number", String(step)), h("span", "", title)),
+    facts([
+      [on.cluster ? "Programs" : "Sent to", [...new Set(targets)].map((target) => h("div", "", address(target)))],
+      value && ["With", amount(value)],
+      broadcaster !== "wallet" && ["Sent by", SENDERS[broadcaster]],
+      ...args,
+    ]),
+  );
+}
+
+/** @param {Review} review */
+function guards({ guards }) {
+  const entries = guards.map(({ name, status, message }) =>
+    h("li", "entry", h("div", "badges", badge(GUARD_TONES[status], status), foreign(name, "mono")), message && h("p", "", foreign(message))),
+  );
+  return card("Guards", entries.length > 0 ? h("ul", "", entries) : h("p", "muted", "No guard applies to this Action."));
+}
+
+/** @param {Reviewed} reviewed */
+function origin({ action, review: { origin, simulatedOn, toleranceBps, digest } }) {
+  const operations = origin.operations.map((call) => h("div", "", foreign(call.operation, "mono"), h("pre", { class: "quoted", tabindex: "0" }, foreign(call.arguments))));
+  const states = simulatedOn.map((on) => h("div", "", `${chainName(chainOf(on))}, ${on.cluster ? `slot ${on.slot}` : `block ${on.block}`}, by ${on.engine}`));
+  // The request's own copy of the simulation is shown above, and is not sent to the wallet.
+  const payload = JSON.stringify({ ...action.request, simulation: undefined }, null, 2);
+  return card(
+    "Origin and payload",
+    facts([
+      ["App", foreign(origin.app, "mono")],
+      origin.skills.length > 0 && ["Skills", foreign(origin.skills.join(", "), "mono")],
+      ["Operations", operations.length > 0 ? operations : "None: the caller gave the steps itself"],
+      states.length > 0 && ["Simulated on", states],
+      ["Tolerance", `${toleranceBps / 100}% worse than shown`],
+      ["Action", h("span", "mono", action.id)],
+      ["Digest", address(digest)],
+    ]),
+    h("details", "", h("summary", "", "Raw payload"), h("pre", { class: "quoted", tabindex: "0" }, foreign(payload))),
+  );
+}
+
+/** @param {Reviewed} reviewed */
+export const details = ({ action, review }) => [
+  claims(review),
+  flowPicture(review),
+  review.steps.length > 0 && card("Steps", h("ol", "", review.steps.map(stepEntry))),
+  guards(review),
+  origin({ action, review }),
+];

@@ -1,0 +1,117 @@
+// What leaves, what arrives, who gains a right, and what it costs.
+
+import { amount, line, signedAmount, symbol, tokenLine } from "../amounts.js";
+import { chainName, chainOf } from "../chains.js";
+import { h } from "../dom.js";
+import { address, card, facts, foreign, notice } from "../parts.js";
+import { moment } from "../time.js";
+
+/** @import { Amount, Movement, Review, Right } from "../types.js" */
+
+/** @type {Record<string, string>} */
+const FEES = { network: "Network fee", l1_data: "L1 data fee", operator: "Operator fee", priority: "Priority fee" };
+
+/** The end of the year 9999. */
+const LAST_DATE = 253_402_300_799n;
+
+/**
+ * @param {Amount} value
+ * @param {Review} review
+ */
+const chainLine = (value, { chains }) => chains.length > 1 && line("On", chainName(chainOf(value)));
+
+/**
+ * @param {Movement[]} movements
+ * @param {Review} review
+ */
+function side(movements, review) {
+  const entry = (/** @type {Movement} */ movement) =>
+    h(
+      "div",
+      "entry",
+      h("div", "figure", signedAmount(movement)),
+      movement.counterparties.map((other) => line(movement.direction === "out" ? "To" : "From", address(other))),
+      movement.rent && line("Rent", [amount(movement.rent), " of it is a deposit for new accounts"]),
+      tokenLine(movement),
+      chainLine(movement, review),
+    );
+  return movements.length > 0 ? movements.map(entry) : h("p", "figure nothing", "Nothing measured");
+}
+
+/**
+ * @param {Right} right
+ * @param {Amount} value Its `allowed` or its `left`.
+ */
+function extent(right, value) {
+  if (value.amount === "0") return ["no ", symbol(value)];
+  if (right.kind === "token") return [symbol(value), ` no. ${value.tokenId}`];
+  const isAll = right.kind === "operator" || (right.unlimited && value.amount === right.allowed.amount);
+  return isAll ? [h("span", "unlimited", "all your"), " ", symbol(value)] : amount(value);
+}
+
+/**
+ * @param {Right} right
+ * @param {Review} review
+ */
+function rightEntry(right, review) {
+  const { allowed, left, deadline } = right;
+  return h(
+    "div",
+    "entry",
+    h("div", "figure smaller", "May take ", extent(right, allowed)),
+    line("Who", address(right.spender)),
+    tokenLine(allowed),
+    right.via && line("Through", address(right.via)),
+    left.amount !== allowed.amount &&
+      line("After", left.amount === "0" ? "Nothing is left of it once every step has run" : [extent(right, left), " is left once every step has run"]),
+    deadline && line("Deadline", BigInt(deadline) > LAST_DATE ? "None" : moment(Number(deadline))),
+    chainLine(allowed, review),
+  );
+}
+
+/** @param {Review} review */
+function fees({ fees, wallet, steps }) {
+  if (fees.length === 0) return h("p", "muted", steps.length === 0 ? "Signing a message costs nothing." : "No fee was measured.");
+  const paid = fees.map((fee) => [amount(fee), fee.payer !== wallet && line("Paid by", address(fee.payer))]);
+  return facts(fees.map((fee, index) => [FEES[fee.kind] ?? fee.kind, paid[index]]));
+}
+
+/** @param {Review["messages"][number]} message */
+function messageCard({ content }) {
+  const args = content?.args ?? [];
+  const isText = args.every(({ name }) => /^line \d+$/.test(name));
+  return card(
+    "The message to sign",
+    isText
+      ? h("pre", "quoted", foreign(args.map(({ value }) => value).join("\n")))
+      : [h("p", "mono", foreign(content?.signature ?? "")), facts(args.map(({ name, value }) => [foreign(name), foreign(value, "mono")]))],
+  );
+}
+
+/**
+ * @param {Review} review
+ * @param {boolean} isAhead Whether it has yet to happen.
+ */
+export function effects(review, isAhead) {
+  const { assetsOut, assetsIn, rights, rightsReduced, controlChanges, part } = review;
+  const controls = controlChanges.map(({ account, what, before, after }) =>
+    h("div", "entry", h("div", "figure smaller", "New ", foreign(what)), line("Of", address(account)), line("Was", foreign(before, "mono")), line("Now", foreign(after, "mono"))),
+  );
+  const moves = review.steps.length + assetsOut.length + assetsIn.length > 0;
+  return [
+    part &&
+      notice(
+        "plain",
+        part.showsWholeBuild
+          ? `This Build has ${part.of} parts. All are shown, because releasing it releases them all.`
+          : `This is part ${part.number} of ${part.of}. The others are reviewed on their own pages.`,
+      ),
+    !isAhead && h("h2", "divider", "What was simulated"),
+    moves && h("div", "sides", card("Leaves your wallet", side(assetsOut, review)), card("Arrives", side(assetsIn, review))),
+    controls.length > 0 && card("Changes of control", controls),
+    rights.length > 0 && card("Approvals", rights.map((right) => rightEntry(right, review))),
+    rightsReduced.length > 0 && card("Approvals reduced", rightsReduced.map((right) => rightEntry(right, review))),
+    review.messages.map(messageCard),
+    card("Cost", fees(review)),
+  ];
+}

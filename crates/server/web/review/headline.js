@@ -1,0 +1,45 @@
+// An Action in a few words. They come from the evidence, never from the caller.
+
+import { symbol } from "../amounts.js";
+import { badge, count } from "../parts.js";
+
+/** @import { Action, Amount, Review, Reviewed } from "../types.js" */
+
+/** @param {Amount[]} amounts */
+const named = (amounts) => (amounts.length === 1 ? symbol(amounts[0]) : count(amounts.length, "asset"));
+
+/**
+ * The review's own `title` has the tokens' symbols in one string with our words, so it is not used.
+ * @param {Review} review
+ */
+export function headline({ critical, controlChanges, assetsOut, assetsIn, rights, rightsReduced, steps }) {
+  if (critical.some(({ code }) => code === "controlled_funds_leave")) return "Give away funds that the wallet controls";
+  if (controlChanges.length > 0) return "Change who controls an account";
+  if (assetsOut.length > 0 && assetsIn.length > 0) return ["Exchange ", named(assetsOut), " for ", named(assetsIn)];
+  if (assetsOut.length > 0) return ["Send ", named(assetsOut)];
+  if (rights.length > 0) return ["Let someone take ", rights.length === 1 ? symbol(rights[0].allowed) : "your assets"];
+  if (assetsIn.length > 0) return ["Receive ", named(assetsIn)];
+  if (rightsReduced.length > 0) return "Reduce an approval";
+  return steps.length === 0 ? "Sign a message" : "Make a call that moves no measured asset";
+}
+
+/** @param {Action} action */
+export const isOpen = ({ state }) => state === "pending" || state === "submitted";
+
+/** @param {Reviewed} reviewed */
+export function stateBadge({ action, review }) {
+  switch (action.state) {
+    case "pending":
+      if (action.held) return badge("warning", "Held for you");
+      return action.queued ? badge("plain", "Queued") : badge("info", "Awaiting signature");
+    case "submitted":
+      return badge("info", "In progress");
+    case "completed":
+      if (review.outcome?.verdict === "differs") return badge("critical", "Completed, not as simulated");
+      return review.outcome?.verdict === "unverified" ? badge("warning", "Completed, unverified") : badge("good", "Completed");
+    case "failed":
+      return badge("critical", "Failed");
+    default:
+      return badge("plain", action.state === "rejected" ? "Rejected" : "Expired");
+  }
+}

@@ -1,0 +1,85 @@
+// What the chain showed, beside what was simulated.
+
+import { amount, signedAmount, tokenLine } from "../amounts.js";
+import { h } from "../dom.js";
+import { address, badge, card, foreign, notice } from "../parts.js";
+
+/** @import { Leg, Movement, Outcome, Review } from "../types.js" */
+/** @import { Tone } from "../parts.js" */
+
+/** @type {Record<string, [Tone, string]>} */
+const LEGS = {
+  waiting: ["plain", "Not reported"],
+  not_sent: ["plain", "Not sent"],
+  skipped: ["plain", "Skipped"],
+  submitted: ["info", "Sent"],
+  mined: ["info", "Mined, not final"],
+  unverified: ["warning", "Unverified"],
+  succeeded: ["good", "Succeeded"],
+  failed: ["critical", "Failed"],
+  cancelled: ["critical", "Cancelled"],
+  mismatch: ["critical", "Another transaction"],
+};
+
+/**
+ * @param {Outcome} outcome
+ * @returns {[Tone, string]}
+ */
+function verdict({ state, verdict }) {
+  if (state === "rejected") return ["plain", "It was rejected."];
+  if (state === "expired") return ["plain", "It expired."];
+  if (state === "failed") return ["critical", "It did not complete."];
+  if (verdict === "differs") return ["critical", "It went worse than was simulated."];
+  if (verdict === "unverified") return ["warning", "The node cannot show what it did."];
+  if (state !== "completed") return ["info", "It has begun, and is not final yet."];
+  return ["good", verdict ? "It went as simulated." : "It was signed, and the signature is valid."];
+}
+
+/** @param {Outcome} outcome */
+function comparison({ changes }) {
+  const cell = (/** @type {Movement | null} */ side) => h("td", "", side ? signedAmount(side) : h("span", "muted", "No change"));
+  const rows = changes.map(({ simulated, actual }) => {
+    const token = tokenLine(/** @type {Movement} */ (actual ?? simulated));
+    return h("tbody", "", h("tr", "", cell(simulated), cell(actual)), token && h("tr", "", h("td", { colspan: "2" }, token)));
+  });
+  const head = h("thead", "", h("tr", "", h("th", "", "Simulated"), h("th", "", "On chain")));
+  return rows.length > 0 && h("table", "comparison", head, rows);
+}
+
+/**
+ * @param {Leg} leg
+ * @param {number} index
+ * @param {Review} review
+ */
+function legEntry({ status, transactionId, block, fee, note, reason }, index, { fees }) {
+  const [tone, words] = LEGS[status] ?? ["plain", status];
+  return h(
+    "li",
+    "entry",
+    h(
+      "div",
+      "badges",
+      h("strong", "", `Transaction ${index + 1}`),
+      badge(tone, words),
+      block !== undefined && h("span", "muted small", `Block ${block}`, fee && fees[0] && [" · fee ", amount({ ...fees[0], amount: fee })]),
+    ),
+    transactionId && address(transactionId),
+    [reason, note].map((text) => text && h("p", "muted small", foreign(text))),
+  );
+}
+
+/** @param {Review} review */
+export function outcome(review) {
+  const { outcome } = review;
+  if (!outcome) return null;
+  const [tone, words] = verdict(outcome);
+  const reasons = [outcome.reason, ...outcome.differences].map((text) => text && h("p", "", foreign(text)));
+  const wasSent = outcome.legs.some((leg) => leg.transactionId);
+  return card(
+    "Outcome",
+    notice(tone, h("strong", "", words), reasons),
+    outcome.rejection && [h("small", "muted", "In the words of whoever rejected it"), h("blockquote", { class: "quoted", tabindex: "0" }, foreign(outcome.rejection))],
+    comparison(outcome),
+    wasSent && h("ol", "", outcome.legs.map((leg, index) => legEntry(leg, index, review))),
+  );
+}

@@ -1,0 +1,95 @@
+// An EIP-1193 provider as a browser wallet.
+
+import { now } from "../api.js";
+import { chainName } from "../chains.js";
+import { messageOf } from "../parts.js";
+import { toHex, utf8 } from "./encoding.js";
+
+/** @import { BrowserWallet, Chain } from "../types.js" */
+/** @typedef {{ request(call: { method: string, params?: unknown[] }): Promise<any> }} Provider */
+
+/** What wallets answer to `wallet_switchEthereumChain` for a chain that they lack. */
+const UNKNOWN_CHAIN = 4902;
+/** The pin of an account with code, which may send through a relayer and leave its own nonce unused. */
+const NO_NONCE = "none";
+
+/** @param {string | number | bigint} number */
+const quantity = (number) => `0x${BigInt(number).toString(16)}`;
+
+/**
+ * @param {{ info: { name: string, icon: string }, provider: Provider }} announced
+ * @returns {BrowserWallet}
+ */
+export function evmWallet({ info, provider }) {
+  /** @type {(method: string, ...params: unknown[]) => Promise<any>} */
+  const ask = (method, ...params) => provider.request({ method, params });
+  const chainId = async () => Number(await ask("eth_chainId"));
+
+  /** @type {BrowserWallet["use"]} */
+  async function use(owner, chain) {
+    await ask("eth_requestAccounts");
+    if ((await chainId()) !== chain) await switchTo(chain);
+    /** @type {string[]} A wallet may have other accounts on another chain, so these are read last. */
+    const accounts = await ask("eth_accounts");
+    if (!accounts.some((account) => account.toLowerCase() === owner.toLowerCase())) {
+      throw new Error(`The wallet is on ${accounts[0] ?? "no account"}, but this needs ${owner}. Switch accounts in the wallet.`);
+    }
+  }
+
+  /** @param {Chain} chain */
+  async function switchTo(chain) {
+    await ask("wallet_switchEthereumChain", { chainId: quantity(chain) }).catch((error) => {
+      // The server's node URLs may hold credentials, so the page cannot offer to add the chain.
+      if (error?.code === UNKNOWN_CHAIN) throw new Error(`The wallet does not have ${chainName(chain)}. Add that network to it first.`);
+      throw new Error(`The wallet did not switch to ${chainName(chain)}, and says: “${messageOf(error)}”`);
+    });
+    if ((await chainId()) !== chain) throw new Error(`The wallet is still on another chain. Switch it to ${chainName(chain)}.`);
+  }
+
+  /**
+   * @param {string} owner
+   * @param {string} [previous] The nonce of a leg that was mined, which the wallet's node may not have seen yet.
+   */
+  async function nextNonce(owner, previous) {
+    if ((await ask("eth_getCode", owner, "latest")) !== "0x") return NO_NONCE;
+    const pending = BigInt(await ask("eth_getTransactionCount", owner, "pending"));
+    const floor = previous && previous !== NO_NONCE ? BigInt(previous) + 1n : 0n;
+    return String(pending > floor ? pending : floor);
+  }
+
+  return {
+    family: "evm",
+    name: info.name,
+    icon: info.icon,
+    use,
+    selected: async () => ({ address: (await ask("eth_requestAccounts"))[0], chainId: await chainId() }),
+
+    async prepare({ request, wallet }, index, { lost, previous }) {
+      if (request.type !== "execute_evm") throw new Error("An EVM wallet cannot send this.");
+      const { chain_id, from, to, data, value, gas, expires_at } = request.transactions[index];
+      await use(wallet, chain_id);
+      const pin = await nextNonce(wallet, previous);
+      if (expires_at !== undefined && now() >= expires_at) {
+        throw new Error(`The caller’s deadline for transaction ${index + 1} has passed, so the wallet was not asked.`);
+      }
+      if (lost !== undefined && (lost === NO_NONCE || pin === NO_NONCE)) {
+        throw new Error("A smart account’s nonce does not show whether it was sent, so the wallet was not asked again.");
+      }
+      if (lost !== undefined && lost !== pin) {
+        throw new Error(`The wallet has sent a transaction since, with nonce ${lost}. It may be this one, so the wallet was not asked again.`);
+      }
+      const nonce = pin === NO_NONCE ? {} : { nonce: quantity(pin) };
+      const transaction = { chainId: quantity(chain_id), from, to, data, value: quantity(value), gas: quantity(gas), ...nonce };
+      return { pin, send: () => ask("eth_sendTransaction", transaction) };
+    },
+
+    async sign(owner, _chain, payload) {
+      if (payload.kind === "evm_typed_data") {
+        return { signature: await ask("eth_signTypedData_v4", owner, JSON.stringify(payload.typed_data)) };
+      }
+      if (payload.kind !== "evm_personal") throw new Error("An EVM wallet cannot sign this.");
+      const bytes = /^0x[0-9a-fA-F]*$/.test(payload.message) ? payload.message : toHex(utf8(payload.message));
+      return { signature: await ask("personal_sign", bytes, owner) };
+    },
+  };
+}

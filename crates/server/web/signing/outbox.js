@@ -1,0 +1,48 @@
+// Hashes that a wallet has given and the server does not have yet. They outlast a reload and a sign-out.
+
+import { isRefusal } from "../api.js";
+import { legIndex, postResult } from "./reading.js";
+
+/** @typedef {{ leg: string, transactionId: string }} Sent */
+
+const PREFIX = "lockgate:sent:";
+
+/**
+ * @param {string} id The Action's.
+ * @param {Sent} sent
+ */
+export const keep = (id, sent) => localStorage.setItem(PREFIX + id, JSON.stringify(sent));
+
+/**
+ * There is at most one, since a leg is asked for only after the one before it was reported.
+ * @param {string} id The Action's.
+ * @returns {Sent | null}
+ */
+export const unreported = (id) => JSON.parse(localStorage.getItem(PREFIX + id) ?? "null");
+
+/**
+ * @param {string} id The Action's.
+ * @param {Sent} sent
+ */
+export async function report(id, { leg, transactionId }) {
+  const forget = () => unreported(id)?.transactionId === transactionId && localStorage.removeItem(PREFIX + id);
+  let hasEnded = false;
+  try {
+    await postResult(id, ({ state, outcome }) => {
+      hasEnded = state === "expired" || state === "rejected";
+      const isKnown = state === "completed" || outcome?.legs?.[legIndex(leg)].transactionId === transactionId;
+      return isKnown ? null : { status: "submitted", legs: [{ id: leg, status: "submitted", transactionId }] };
+    });
+  } catch (error) {
+    // An Action that has ended takes the hash only once the node has seen it, so that is tried again.
+    if (isRefusal(error, "invalid_request") || (isRefusal(error, "result_mismatch") && !hasEnded)) forget();
+    throw error;
+  }
+  forget();
+}
+
+/** What fails here is shown on its Action's own page. */
+export function reportEverything() {
+  const ids = Object.keys(localStorage).flatMap((key) => (key.startsWith(PREFIX) ? key.slice(PREFIX.length) : []));
+  return Promise.allSettled(ids.map((id) => report(id, /** @type {Sent} */ (unreported(id)))));
+}

@@ -1,0 +1,230 @@
+// What the page reads of the API's answers. `/openapi.json` has every field.
+
+export type Family = "evm" | "svm";
+/** A chain id or a cluster. */
+export type Chain = number | string;
+export type OnChain = { chainId?: number; cluster?: string };
+export type Mode = "manual" | "client_auto" | "auto" | "denied";
+
+export interface Me {
+  id: string;
+  accountName: string;
+  scopes: string[];
+  apps: string[] | null;
+  chains: Chain[];
+}
+
+export interface EvmTransaction {
+  chain_id: number;
+  from: string;
+  to: string;
+  data: string;
+  value: string;
+  gas: string;
+  expires_at?: number;
+}
+
+export interface SvmTransaction {
+  cluster: string;
+  version: string;
+  recent_blockhash: string;
+  preserve_blockhash: boolean;
+  unsigned_transaction_base64: string;
+}
+
+export type Payload =
+  | { kind: "evm_personal"; message: string }
+  | { kind: "evm_typed_data"; typed_data: object }
+  | { kind: "svm_message"; message_base64: string }
+  | { kind: "svm_transaction"; transaction_base64: string };
+
+export type Request =
+  | { type: "execute_evm"; transactions: EvmTransaction[] }
+  | { type: "execute_svm"; transactions: SvmTransaction[] }
+  | ({ type: "sign"; payloads: Payload[] } & OnChain);
+
+export interface Leg {
+  id: string;
+  status: string;
+  transactionId?: string;
+  block?: number;
+  fee?: string;
+  note?: string;
+  reason?: string;
+}
+
+export interface Action {
+  id: string;
+  revision: number;
+  state: "pending" | "submitted" | "completed" | "rejected" | "expired" | "failed";
+  request: Request;
+  wallet: string;
+  created_at: number;
+  expires_at: number;
+  queued?: boolean;
+  held?: { rule: string; reason: string };
+  signerFailure?: string;
+  outcome?: { legs?: Leg[] };
+}
+
+export interface Prompt {
+  leg: string;
+  attempt: number;
+  pin: string;
+  askedAt: number;
+}
+
+export interface PromptState {
+  revision: number;
+  forKeyHolder: boolean;
+  offered: boolean;
+  nextLeg: string | null;
+  prompt: Prompt | null;
+}
+
+export interface Label {
+  symbol?: string | null;
+  decimals?: number | null;
+}
+
+export interface Amount extends Label, OnChain {
+  asset: string;
+  amount: string;
+  tokenId?: string | null;
+}
+
+export interface Movement extends Amount {
+  direction: "in" | "out";
+  counterparties: string[];
+  rent: Amount | null;
+}
+
+export interface Right {
+  spender: string;
+  kind: "allowance" | "token" | "operator";
+  unlimited: boolean;
+  allowed: Amount;
+  left: Amount;
+  via: string | null;
+  deadline: string | null;
+}
+
+export interface Finding {
+  code: string;
+  severity: "info" | "warning" | "critical";
+  message: string;
+  step?: number;
+}
+
+export interface Flow extends Amount {
+  step: number;
+  from: string | null;
+  to: string | null;
+}
+
+export interface Call {
+  signature: string;
+  args: { name: string; value: string }[];
+}
+
+export interface Step extends OnChain {
+  step: number;
+  broadcaster: "wallet" | "venue" | "hosted";
+  targets: string[];
+  value: Amount | null;
+  dataBytes: number;
+  call: Call | null;
+}
+
+export interface Outcome {
+  state: Action["state"];
+  verdict: "as_simulated" | "differs" | "unverified" | null;
+  reason: string | null;
+  rejection: string | null;
+  differences: string[];
+  changes: { simulated: Movement | null; actual: Movement | null }[];
+  legs: Leg[];
+}
+
+export interface Review {
+  wallet: string;
+  chainFamily: Family;
+  chains: Chain[];
+  part: { number: number; of: number; showsWholeBuild: boolean; criticalElsewhere: number } | null;
+  critical: Finding[];
+  findings: Finding[];
+  assetsOut: Movement[];
+  assetsIn: Movement[];
+  rights: Right[];
+  rightsReduced: Right[];
+  controlChanges: { account: string; what: string; before: string; after: string }[];
+  fees: (Amount & { kind: string; payer: string })[];
+  expiresAt: number;
+  toleranceBps: number;
+  flows: Flow[];
+  steps: Step[];
+  messages: { step: number; content: Call | null }[];
+  guards: { name: string; status: "passed" | "failed" | "warning"; message?: string }[];
+  simulatedOn: (OnChain & { engine: string; block?: number; slot?: number })[];
+  origin: { app: string; skills: string[]; operations: { operation: string; arguments: string }[] };
+  digest: string;
+  claims: { step: number; text: string }[];
+  outcome: Outcome | null;
+}
+
+export interface Reviewed {
+  action: Action;
+  review: Review;
+}
+
+export interface LinkedWallet {
+  address: string;
+  family: Family;
+  mode: Mode;
+}
+
+export interface Budget {
+  chain: Chain;
+  asset: string;
+  perCommit?: string;
+  perWindow?: string;
+  windowSeconds?: number;
+  left?: string | null;
+}
+
+export interface Grant {
+  id: string;
+  expiresAt: number;
+  chains: Chain[];
+  apps: string[] | null;
+  targets: string[] | null;
+  recipients: string[] | null;
+  spenders: string[];
+  budgets: Budget[];
+  messages: { verifyingContract?: string; primaryType?: string; startsWith?: string; unmetered: boolean }[];
+  otherwise: "refuse" | "ask";
+}
+
+/** A leg whose account and chain have been checked. */
+export interface ReadyLeg {
+  /** The nonce or the blockhash that the wallet will be given. */
+  pin: string;
+  /** Opens the wallet's prompt, and resolves with the transaction's id. */
+  send(): Promise<string>;
+}
+
+export type Signed = { signature: string } | { signedTransactionBase64: string };
+
+/** A browser wallet of either family. */
+export interface BrowserWallet {
+  family: Family;
+  name: string;
+  icon: string;
+  /** Connects, and gives the account that the wallet has selected. */
+  selected(): Promise<{ address: string; chainId?: number }>;
+  /** Refuses unless the wallet can sign as `owner` on `chain`. */
+  use(owner: string, chain: Chain): Promise<void>;
+  /** `lost` is the pin of an unanswered prompt for this leg, and `previous` that of the leg before it. */
+  prepare(action: Action, index: number, pins: { lost?: string; previous?: string }): Promise<ReadyLeg>;
+  sign(owner: string, chain: Chain, payload: Payload): Promise<Signed>;
+}
