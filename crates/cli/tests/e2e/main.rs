@@ -35,6 +35,7 @@ mod messages;
 mod node_faults;
 mod node_traffic;
 mod other_chains;
+mod page;
 mod peers;
 mod replacements;
 mod results;

@@ -18,14 +18,14 @@ pub struct Surfpool {
     process: Process,
 }
 
-fn binary() -> PathBuf {
-    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("surfnet/debug/surfnet");
-    let binary = std::env::var_os("LOCKGATE_SURFNET").map_or(built, PathBuf::from);
-    assert!(binary.exists(), "{} is missing; scripts/test builds it", binary.display());
-    binary
-}
-
 impl Surfpool {
+    pub fn binary() -> PathBuf {
+        let built = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("surfnet/debug/surfnet");
+        let binary = std::env::var_os("LOCKGATE_SURFNET").map_or(built, PathBuf::from);
+        assert!(binary.exists(), "{} is missing; scripts/test builds it", binary.display());
+        binary
+    }
+
     /// After each transaction it makes blocks until that is final, and then it stands still.
     pub fn start() -> Self {
         Self::with(&[])
@@ -33,7 +33,7 @@ impl Surfpool {
 
     /// With the arguments of `peers/surfnet`: a slot's milliseconds, for a node that keeps moving.
     pub fn with(arguments: &[&str]) -> Self {
-        let mut process = Process::spawn(Command::new(binary()).args(arguments));
+        let mut process = Process::spawn(Command::new(Self::binary()).args(arguments));
         let url = process.wait_for_line(|line| Some(line.strip_prefix("Listening on ")?.into()));
         Self { url, process }
     }
