@@ -51,6 +51,7 @@ function budgetRow(chains, remove) {
   chain.onchange = token.onchange = describe;
   describe();
 
+  /** @type {HTMLElement} */
   const element = h(
     "fieldset",
     "budget-row",

@@ -14,7 +14,8 @@ import { moment } from "../time.js";
 export function recovery({ leg, askedAt }, { paste, again, stop }) {
   const id = h("input", { required: true, class: "mono", autocomplete: "off", spellcheck: "false" });
   const retry = h("fieldset", { class: "stack", disabled: true }, again);
-  const closed = h("input", { type: "checkbox", change: () => (retry.disabled = !closed.checked) });
+  const closed = h("input", { type: "checkbox" });
+  closed.onchange = () => (retry.disabled = !closed.checked);
   return [
     notice(
       "warning",

@@ -53,6 +53,7 @@ function walletCard(me, { address: owner, family }, refresh) {
     return [h("div", "split", name, canChange && lock), canChange && modes, meaning];
   }
 
+  /** @type {() => void} */
   const closeForm = () => fill(maker, button("", openForm, "New grant"));
   const openForm = () => fill(maker, grantForm(me, owner, family, () => refresh().then(closeForm)));
   if (isAdmin) closeForm();

@@ -1,0 +1,10 @@
+// Every case of the review page. `cargo test --workspace --test e2e page` runs this.
+
+import "./sign-in.js";
+import "./evm.js";
+import "./solana.js";
+import "./interruptions.js";
+import "./authority.js";
+import "./hostile.js";
+import "./access.js";
+import "./units.js";

@@ -1,0 +1,146 @@
+// Test wallets. Each announces itself in the page as an extension would, and signs in Node.js with a real key.
+
+import { VersionedTransaction } from "@solana/web3.js";
+import { createPrivateKey, sign } from "node:crypto";
+import { createWalletClient, http, toHex } from "viem";
+import { privateKeyToAccount } from "viem/accounts";
+import { foundry } from "viem/chains";
+import bs58 from "bs58";
+
+/** @import { Scene } from "./scene.js" */
+/** @typedef {(confirm: () => Promise<unknown>) => Promise<unknown>} Person What is done with one prompt. */
+
+export const DECLINED = { code: 4001, message: "User rejected the request." };
+
+class TestWallet {
+  /** @type {any[]} What each prompt to send or sign asked for. */
+  prompts = [];
+  /** @type {Person[]} For the coming prompts. After them, each is confirmed. */
+  script = [];
+
+  /**
+   * @param {unknown} asked
+   * @param {() => Promise<unknown>} confirm
+   */
+  prompt(asked, confirm) {
+    this.prompts.push(asked);
+    return (this.script.shift() ?? confirm)(confirm);
+  }
+}
+
+export class EvmWallet extends TestWallet {
+  chainId = 31337;
+  knownChains = [1, 31337];
+
+  /** @param {Scene} scene */
+  constructor(scene) {
+    super();
+    this.account = privateKeyToAccount(scene.dev.evm.privateKey);
+    this.node = createWalletClient({ chain: foundry, transport: http(scene.evmRpc, { timeout: 60_000 }) });
+  }
+
+  /**
+   * @param {string} method
+   * @param {any[]} params
+   */
+  async answer(method, params) {
+    const { account, node } = this;
+    const [first, second] = params;
+    switch (method) {
+      case "eth_requestAccounts":
+      case "eth_accounts":
+        return [account.address.toLowerCase()];
+      case "eth_chainId":
+        return toHex(this.chainId);
+      case "wallet_switchEthereumChain":
+        if (!this.knownChains.includes(Number(first.chainId))) throw { code: 4902, message: "Unrecognized chain ID" };
+        this.chainId = Number(first.chainId);
+        return null;
+      case "eth_sendTransaction":
+        // Like some real wallets it ignores the nonce that it is given, so a second request would be a second payment.
+        return this.prompt({ ...first, walletChain: this.chainId }, () =>
+          node.sendTransaction({ account, to: first.to, data: first.data, value: BigInt(first.value), gas: BigInt(first.gas) }),
+        );
+      case "personal_sign":
+        return this.prompt(first, () => account.signMessage({ message: { raw: first } }));
+      case "eth_signTypedData_v4":
+        return this.prompt(second, () => account.signTypedData(JSON.parse(second)));
+      default:
+        return node.request(/** @type {any} */ ({ method, params }));
+    }
+  }
+}
+
+export class SolanaWallet extends TestWallet {
+  chains = ["solana:mainnet", "solana:localnet"];
+
+  /** @param {Scene} scene */
+  constructor(scene) {
+    super();
+    this.key = scene.solanaKey;
+    this.node = scene.surfpool;
+  }
+
+  /**
+   * @param {string} method
+   * @param {any[]} params
+   */
+  async answer(method, [bytes, chain]) {
+    const { key, node } = this;
+    if (method === "connect") return { address: key.publicKey.toBase58(), publicKey: [...key.publicKey.toBytes()], chains: this.chains };
+    return this.prompt({ method, chain }, async () => {
+      if (method === "signMessage") {
+        const [d, x] = [key.secretKey.slice(0, 32), key.secretKey.slice(32)].map((part) => Buffer.from(part).toString("base64url"));
+        return [...sign(null, Buffer.from(bytes), createPrivateKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", d, x } }))];
+      }
+      const transaction = VersionedTransaction.deserialize(Uint8Array.from(bytes));
+      transaction.sign([key]);
+      return [...(method === "signTransaction" ? transaction.serialize() : bs58.decode(await node.sendTransaction(transaction)))];
+    });
+  }
+}
+
+/**
+ * Runs in the page, before the page's own scripts.
+ * @param {string} name
+ */
+export function announceWallets(name) {
+  /** @type {(family: string, method: string, params: unknown[]) => Promise<any>} */
+  const ask = async (family, method, params) => {
+    const { result, error } = await /** @type {any} */ (window).testWallet(family, method, params);
+    if (error) throw error;
+    return result;
+  };
+  const svg = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 8 8"><path fill="#f6a23c" d="M0 0h8v8H0z"/><circle cx="4" cy="4" r="2" fill="#fff"/></svg>';
+  const icon = /** @type {const} */ (`data:image/svg+xml;base64,${btoa(svg)}`);
+
+  const provider = { request: (/** @type {any} */ { method, params = [] }) => ask("evm", method, params) };
+  const info = { uuid: "7d1c0a52-6f0e-4c0b-9d55-3b1f6c2a9e10", name, icon, rdns: "example.wallet" };
+  const announce = () => dispatchEvent(new CustomEvent("eip6963:announceProvider", { detail: Object.freeze({ info, provider }) }));
+  addEventListener("eip6963:requestProvider", announce);
+  announce();
+
+  /** @type {(method: string, bytes: Uint8Array, chain?: string) => Promise<Uint8Array>} */
+  const signed = async (method, bytes, chain) => Uint8Array.from(await ask("svm", method, [[...bytes], chain]));
+  const supportedTransactionVersions = /** @type {const} */ (["legacy", 0]);
+  /** @type {import("@wallet-standard/base").WalletWithFeatures<import("@wallet-standard/features").StandardConnectFeature & import("@solana/wallet-standard-features").SolanaFeatures>} */
+  const wallet = {
+    ...{ version: "1.0.0", name, icon, chains: ["solana:mainnet", "solana:localnet"], accounts: [] },
+    features: {
+      "standard:connect": { version: "1.0.0", connect: async () => ({ accounts: [{ ...(await ask("svm", "connect", [])), features: [] }] }) },
+      "solana:signAndSendTransaction": {
+        ...{ version: "1.0.0", supportedTransactionVersions },
+        signAndSendTransaction: async ({ transaction, chain }) => [{ signature: await signed("signAndSendTransaction", transaction, chain) }],
+      },
+      "solana:signTransaction": {
+        ...{ version: "1.0.0", supportedTransactionVersions },
+        signTransaction: async ({ transaction, chain }) => [{ signedTransaction: await signed("signTransaction", transaction, chain) }],
+      },
+      "solana:signMessage": {
+        version: "1.0.0",
+        signMessage: async ({ message }) => [{ signedMessage: message, signature: await signed("signMessage", message) }],
+      },
+    },
+  };
+  addEventListener("wallet-standard:app-ready", (event) => /** @type {CustomEvent} */ (event).detail.register(wallet));
+}

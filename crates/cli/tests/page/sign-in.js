@@ -1,0 +1,123 @@
+// Links, tokens and what each may do.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createServer, request } from "node:http";
+import { press, sees, signIn } from "./harness/browser.js";
+import { newDirectory, operate, startLockgate } from "./harness/processes.js";
+import { client, freshAddress } from "./harness/scene.js";
+import { asOwner, asStranger, scene } from "./harness/shared.js";
+
+const payment = (to = freshAddress()) => scene.commit("evm", { actions: [{ to, value: "1" }] });
+
+/** @param {import("playwright-core").Page} page */
+const storedToken = (page) => page.evaluate(() => JSON.parse(Object.values(localStorage)[0]).token);
+
+asStranger("a review link alone shows nothing, and one sign-in serves every tab until it is ended", async ({ context, page, requested }) => {
+  const payee = freshAddress();
+  const { reviewUrl } = await payment(payee);
+  await page.goto(reviewUrl);
+  await sees(page, "A review link shows nothing");
+  assert.deepEqual(requested.filter((url) => url.includes("/v1/")), []);
+
+  await page.getByLabel("Sign-in link or token").fill(`lg_${"0".repeat(64)}`);
+  await press(page, "Sign in");
+  await sees(page, "That token is unknown");
+  await signIn(page, ` Bearer "${scene.dev.ownerToken}"\t`);
+  await sees(page, payee);
+  const token = await storedToken(page);
+  assert.notEqual(token, scene.dev.ownerToken);
+  assert.deepEqual(await context.cookies(), []);
+
+  const other = await context.newPage();
+  await other.goto(reviewUrl);
+  await sees(other, payee);
+  await press(other, "Sign out");
+  await sees(page, "You have been signed out.");
+  assert.equal(await page.getByText(payee).count(), 0);
+  await assert.rejects(client(scene.dev.url, token)("GET", "me"), /unauthorized/);
+  assert.doesNotMatch(requested.join() + scene.log(), /lg_[0-9a-f]{64}/);
+});
+
+asStranger("the link that lockgate dev prints signs in once, and leaves the address bar", async ({ page }) => {
+  const dev = await startLockgate(["dev", "--listen=127.0.0.1:0"], /Review page +(\S+)/);
+  try {
+    await page.goto(dev.found);
+    await sees(page, "Nothing is waiting");
+    assert.equal(page.url(), dev.found.split("#")[0]);
+    await page.getByRole("link", { name: "History" }).click();
+    await page.goBack();
+    assert.equal(page.url(), dev.found.split("#")[0]);
+
+    await press(page, "Sign out");
+    await sees(page, "Sign-in link or token");
+    await page.goto(dev.found);
+    await sees(page, "has been used or has expired");
+    assert.doesNotMatch(dev.output(), /lgs_/);
+  } finally {
+    dev.stop();
+  }
+});
+
+asStranger("behind a proxy with a path prefix, the operator's link signs in and an Action is approved", async ({ page, requested }) => {
+  let upstream = "";
+  const proxy = createServer((asked, answer) => {
+    if (!asked.url?.startsWith("/pay/gate/")) return void answer.writeHead(404).end();
+    const onward = request(upstream + asked.url.slice("/pay/gate".length), { method: asked.method, headers: asked.headers });
+    onward.on("response", (reply) => reply.pipe(answer.writeHead(Number(reply.statusCode), reply.headers)));
+    asked.pipe(onward.on("error", () => answer.destroy()));
+  });
+  await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+  const publicUrl = `http://127.0.0.1:${Object(proxy.address()).port}/pay/gate`;
+  const home = newDirectory();
+  const chain = `[[evm]]\nid = 31337\nrpc = "${scene.evmRpc}"\nconfirmations = 1`;
+  writeFileSync(`${home}/lockgate.toml`, `listen = "127.0.0.1:0"\ndata_dir = "data"\npublic_url = "${publicUrl}"\n${chain}`);
+  operate(home, "account create shop");
+  operate(home, `wallet link --account shop ${scene.dev.evm.address}`);
+  const server = await startLockgate(["serve", "--json"], /^(\{.*)/, home);
+  try {
+    upstream = JSON.parse(server.found).url;
+    const [agent, address] = [client(upstream, operate(home, "token create --account shop --scope pipeline:execute").token), freshAddress()];
+    const build = await agent("POST", "pipeline/evm/build", { actions: [{ to: address, value: "7" }] });
+    const { result } = await agent("POST", "pipeline/evm/commit", { build });
+
+    await page.goto(operate(home, "sign-in --account shop").url);
+    await page.getByRole("link", { name: "Send ETH" }).click();
+    await press(page, "Approve with");
+    await sees(page, "It went as simulated.");
+    assert.equal(page.url(), result.actions[0].reviewUrl);
+    assert.equal(await scene.anvil.getBalance({ address }), 7n);
+    assert.deepEqual(requested.filter((url) => url.startsWith("http") && !url.startsWith(publicUrl)), []);
+  } finally {
+    server.stop();
+    proxy.close().closeAllConnections();
+  }
+});
+
+asStranger("a token that lacks a scope is told so, in place of the buttons", async ({ page }) => {
+  const expiresAt = Math.floor(Date.now() / 1000) + 3600;
+  const { token } = await scene.owner("POST", "tokens", { scopes: ["agent:read"], expiresAt });
+  await page.goto((await payment()).reviewUrl);
+  await signIn(page, token);
+  await sees(page, "it lacks the scope agent:actions:resolve");
+  assert.deepEqual(await page.getByRole("button").allInnerTexts(), ["Sign out"]);
+  await page.getByRole("link", { name: "Wallets" }).click();
+  await sees(page, "it lacks the scope wallet:admin");
+  await sees(page, scene.dev.evm.address);
+  assert.deepEqual(await page.getByRole("button").allInnerTexts(), ["Sign out"]);
+
+  // The page did not make this token, so signing out must not end it.
+  await press(page, "Sign out");
+  await sees(page, "Sign-in link or token");
+  await client(scene.dev.url, token)("GET", "me");
+});
+
+asOwner("an unknown Action is explained, and the page refuses to be framed", async ({ page, faults }) => {
+  await page.goto(`${scene.dev.url}/review/act_unknown`);
+  await sees(page, "No such Action");
+
+  await page.goto(`${scene.dev.url}/health`);
+  await page.evaluate(() => new Promise((onload) => document.body.append(Object.assign(document.createElement("iframe"), { src: "review/", onload }))));
+  assert.match(String(faults.splice(0)), /frame-ancestors 'none'/);
+});
