@@ -8,7 +8,9 @@ const STRANGER = "0x70997970C51812dc3A010C7d01b50e0d17dc79C8";
 
 const [browser, scene] = await Promise.all([launch(), startScene()]);
 const { sold, actions } = await scene.swap();
-const { reviewUrl } = await scene.commit("evm", { actions: [...actions, call(sold, "approve(address,uint256)", STRANGER, 2n ** 256n - 1n)] });
+const { reviewUrl } = await scene.commit("evm", {
+  actions: [...actions, call(sold, "approve(address,uint256)", STRANGER, 2n ** 256n - 1n)],
+});
 
 const { page } = await newVisitor(browser, scene, { viewport: { width: 1180, height: 900 } });
 await page.goto(reviewUrl);

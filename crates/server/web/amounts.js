@@ -22,12 +22,23 @@ function digits({ amount, decimals }) {
 }
 
 /**
+ * Why a token's symbol may be meant to deceive, if it may.
+ * @param {Amount} value
+ */
+export function doubtAbout({ asset, symbol }) {
+  if (asset === "native" || !symbol) return null;
+  if (/[^ -~]/.test(symbol)) return "Its symbol has unusual characters";
+  return /^(ETH|SOL|POL|BNB)$/i.test(symbol) ? "A token, not the chain’s coin" : null;
+}
+
+/**
  * A token chooses its own symbol, so that is boxed, and can pass neither for our words nor for the chain's coin.
  * @param {Amount} value
  */
-export function symbol({ asset, symbol }) {
-  if (asset === "native") return h("span", "coin", symbol);
-  return symbol ? foreign(symbol, "token") : h("span", "unnamed", "an unnamed token");
+export function symbol(value) {
+  if (value.asset === "native") return h("span", "coin", value.symbol ?? "the chain’s coin");
+  if (!value.symbol) return h("span", "unnamed", "an unnamed token");
+  return foreign(value.symbol, doubtAbout(value) ? "token doubtful" : "token");
 }
 
 /** @param {Amount} value */
@@ -37,7 +48,9 @@ export const amount = (value) =>
     "amount",
     digits(value),
     " ",
-    typeof value.decimals !== "number" && !value.tokenId && h("span", "unnamed", "base units of "),
+    typeof value.decimals !== "number" && !value.tokenId
+      ? h("span", "unnamed", "base units of ")
+      : !value.symbol && h("span", "unnamed", "of "),
     symbol(value),
     value.tokenId && h("span", "unnamed", ` no. ${value.tokenId}`),
   );
@@ -50,12 +63,10 @@ export const signedAmount = (movement) =>
  * The one thing that tells a token from its look-alike.
  * @param {Amount} value
  */
-export function tokenLine({ asset, symbol }) {
-  if (asset === "native") return null;
-  const doubt = /[^ -~]/.test(symbol ?? "")
-    ? "Its symbol has unusual characters"
-    : /^(ETH|SOL|POL|BNB)$/i.test(symbol ?? "") && "A token, not the chain’s coin";
-  return line("Token", [address(asset), doubt && badge("warning", doubt)]);
+export function tokenLine(value) {
+  if (value.asset === "native") return null;
+  const doubt = doubtAbout(value);
+  return line("Token", [h("div", "", address(value.asset)), doubt && badge("warning", doubt)]);
 }
 
 /**

@@ -26,7 +26,7 @@ function menu(me) {
   const links = SCREENS.map(({ path, title }) =>
     h("a", { href: `./${path}`, "aria-current": path === place && "page" }, title),
   );
-  const leave = button("quiet", () => signOut(me), "Sign out");
+  const leave = button("quiet", signOut, "Sign out");
   return [h("nav", "", links), h("div", "account", foreign(me.accountName), leave)];
 }
 

@@ -5,8 +5,8 @@ import { fill, h } from "./dom.js";
 /** @import { Child, Children } from "./dom.js" */
 /** @typedef {"good" | "warning" | "critical" | "info" | "plain"} Tone */
 
-/** What could reorder a line or hide in it, but for line breaks. */
-const DECEPTIVE = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+/** What could reorder a line or hide in it, but for line breaks; and more accents on a letter than any script uses. */
+const DECEPTIVE = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]|\p{M}{8,}/gu;
 
 /**
  * Text that a caller, a chain or a wallet had a hand in. It cannot reorder or paint over its neighbours.
@@ -14,6 +14,12 @@ const DECEPTIVE = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
  * @param {string} className
  */
 export const foreign = (text, className = "") => h("bdi", className, text.replace(DECEPTIVE, "\ufffd"));
+
+/**
+ * Someone else's words, in a box that scrolls if they go on.
+ * @param {string} text
+ */
+export const quote = (text) => h("blockquote", { class: "quoted", tabindex: "0" }, foreign(text));
 
 /**
  * Always in full: look-alikes are made to match at both ends. The gaps are not characters, so it copies whole.

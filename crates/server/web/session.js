@@ -1,6 +1,6 @@
 // Signing in and out, and what the token may do.
 
-import { call, credential, isRefusal } from "./api.js";
+import { call, credential, get, isRefusal } from "./api.js";
 
 /** @import { Me } from "./types.js" */
 
@@ -31,10 +31,9 @@ export async function signIn(typed) {
   }
 }
 
-/** @param {Me} me */
-export async function signOut(me) {
+export async function signOut() {
   try {
-    if (credential.read()?.isOwn) await call("DELETE", `tokens/${me.id}`);
+    if (credential.read()?.isOwn) await call("DELETE", `tokens/${(await get("me")).id}`);
   } finally {
     credential.forget();
     location.reload();

@@ -16,7 +16,10 @@ export function span(seconds) {
   const counts = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
   const first = counts.findIndex(Boolean);
   const words = ["d", "h", "min", "s"].map((unit, index) => counts[index] && `${counts[index]} ${unit}`);
-  return words.slice(first, first + 2).filter(Boolean).join(" ");
+  return words
+    .slice(first, first + 2)
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** @param {HTMLElement} element */
@@ -30,4 +33,7 @@ function tick(element) {
 /** @param {number} until Unix time. */
 export const countdown = (until) => tick(h("span", { class: "countdown", "data-until": String(until) }));
 
-setInterval(() => document.querySelectorAll("span.countdown").forEach((one) => tick(/** @type {HTMLElement} */ (one))), 1000);
+setInterval(
+  () => document.querySelectorAll("span.countdown").forEach((one) => tick(/** @type {HTMLElement} */ (one))),
+  1000,
+);

@@ -10,7 +10,10 @@ import { asOwner, asStranger, scene } from "./harness/shared.js";
 
 async function riskyAction() {
   const token = await scene.token("USDC", 6, [scene.dev.evm.address, 10n ** 9n]);
-  const actions = [call(token, "approve(address,uint256)", freshAddress(), 2n ** 256n - 1n), { to: freshAddress(), value: "1", description: "A tip" }];
+  const actions = [
+    call(token, "approve(address,uint256)", freshAddress(), 2n ** 256n - 1n),
+    { to: freshAddress(), value: "1", description: "A tip" },
+  ];
   return scene.commit("evm", { actions });
 }
 
@@ -39,7 +42,7 @@ asStranger("an owner signs in, acknowledges and approves by keyboard alone", asy
   await tabTo(page, page.getByRole("button", { name: "Approve with" }));
   await page.keyboard.press("Enter");
   await sees(page, "It went as simulated.");
-  assert.ok(await page.evaluate(() => document.activeElement?.closest(".decision") !== null), "the focus was lost");
+  assert.ok(await page.evaluate(() => Boolean(document.activeElement?.closest(".decision"))), "the focus was lost");
 });
 
 /** @param {Page} page */
@@ -49,9 +52,15 @@ async function assertAccessible(page) {
     await page.emulateMedia({ colorScheme });
     /** @type {axe.AxeResults} */
     const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
-    assert.deepEqual(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme}, ${id}: ${html.slice(0, 200)}`)), []);
+    assert.deepEqual(
+      violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme}, ${id}: ${html.slice(0, 200)}`)),
+      [],
+    );
   }
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page is wider than a phone");
+  assert.ok(
+    await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+    "the page is wider than a phone",
+  );
 }
 
 asOwner(

@@ -11,78 +11,99 @@ import { asOwner, inMode, scene } from "./harness/shared.js";
 const { dev, owner } = scene;
 
 /** @param {string} address */
-const modeOf = async (address) => (await owner("GET", "wallets")).wallets.find((/** @type {any} */ one) => one.address === address)?.mode;
+const modeOf = async (address) =>
+  (await owner("GET", "wallets")).wallets.find((/** @type {any} */ one) => one.address === address)?.mode;
 
-asOwner("a wallet of each family is linked, set to a mode, locked at one click and unlinked", async ({ page, evm, svm }) => {
-  evm.account = privateKeyToAccount(generatePrivateKey());
-  svm.key = Keypair.generate();
-  page.on("dialog", (dialog) => dialog.accept());
-  await page.goto(`${dev.url}/review/wallets`);
-  for (const [family, address] of [["EVM", evm.account.address], ["Solana", svm.key.publicKey.toBase58()]]) {
-    await press(page, `Link ${family} account`);
-    const card = region(page, `Wallet ${address}`);
-    await card.getByLabel("Mode").selectOption("client_auto");
-    assert.equal(await modeOf(address), "manual");
-    await press(card, "Set mode");
-    await card.locator(".badge", { hasText: "Client automatic" }).waitFor();
-    assert.equal(await modeOf(address), "client_auto");
-    await press(card, "Lock");
-    await sees(card, "Unlock as manual");
-    assert.equal(await modeOf(address), "denied");
-    await press(card, "Unlink");
-    await card.waitFor({ state: "detached" });
-    assert.equal(await modeOf(address), undefined);
-  }
-});
+asOwner(
+  "a wallet of each family is linked, set to a mode, locked at one click and unlinked",
+  async ({ page, evm, svm }) => {
+    evm.account = privateKeyToAccount(generatePrivateKey());
+    svm.key = Keypair.generate();
+    page.on("dialog", (dialog) => dialog.accept());
+    await page.goto(`${dev.url}/review/wallets`);
+    for (const [family, address] of [
+      ["EVM", evm.account.address],
+      ["Solana", svm.key.publicKey.toBase58()],
+    ]) {
+      await press(page, `Link ${family} account`);
+      const card = region(page, `Wallet ${address}`);
+      await card.getByLabel("Mode").selectOption("client_auto");
+      assert.equal(await modeOf(address), "manual");
+      await press(card, "Set mode");
+      await card.locator(".badge", { hasText: "Client automatic" }).waitFor();
+      assert.equal(await modeOf(address), "client_auto");
+      await press(card, "Lock");
+      await sees(card, "Unlock as manual");
+      assert.equal(await modeOf(address), "denied");
+      await press(card, "Unlink");
+      await card.waitFor({ state: "detached" });
+      assert.equal(await modeOf(address), undefined);
+    }
+  },
+);
 
-asOwner("a grant is written in token units, shows what is left, holds the rest for release, and is revoked", async ({ page, evm }) => {
-  const [token, payee] = [await scene.token("USDC", 6, [dev.evm.address, 10n ** 9n]), freshAddress()];
-  const pay = (/** @type {number} */ amount) => scene.commit("evm", { actions: [call(token, "transfer(address,uint256)", payee, amount)] });
-  const grants = async () => (await owner("GET", `wallets/${dev.evm.address}/grants`)).grants;
-  await page.goto(`${dev.url}/review/wallets`);
-  const card = region(page, `Wallet ${dev.evm.address}`);
-  await press(card, "New grant");
-  await press(card, "Add a budget");
-  const [coin, tokens] = await card.getByRole("group", { name: "Budget" }).all();
-  await coin.getByLabel("In total").fill("0.1");
-  await card.getByLabel("Recipients").fill(`${payee}\r\n`);
-  await card.getByLabel("Anything else").selectOption("ask");
-  for (const [asset, total, refusal] of [[payee, "1", "gives no decimals"], [token, "100,5", "a comma"], [token, "0.0000001", "more decimals"]]) {
-    await tokens.getByLabel("Token address").fill(asset);
-    await tokens.getByLabel("In total").fill(total);
+asOwner(
+  "a grant is written in token units, shows what is left, holds the rest for release, and is revoked",
+  async ({ page, evm }) => {
+    const [token, payee] = [await scene.token("USDC", 6, [dev.evm.address, 10n ** 9n]), freshAddress()];
+    const pay = (/** @type {number} */ amount) =>
+      scene.commit("evm", { actions: [call(token, "transfer(address,uint256)", payee, amount)] });
+    const grants = async () => (await owner("GET", `wallets/${dev.evm.address}/grants`)).grants;
+    await page.goto(`${dev.url}/review/wallets`);
+    const card = region(page, `Wallet ${dev.evm.address}`);
+    await press(card, "New grant");
+    await press(card, "Add a budget");
+    const [coin, tokens] = await card.getByRole("group", { name: "Budget" }).all();
+    await coin.getByLabel("Limit per period").fill("0.1");
+    await card.getByLabel("Recipients").fill(`${payee}\r\n`);
+    await card.getByLabel("What it does not cover").selectOption("ask");
+    for (const [asset, total, refusal] of [
+      [payee, "1", "gives no decimals"],
+      [token, "100,5", "a comma"],
+      [token, "0.0000001", "more decimals"],
+    ]) {
+      await tokens.getByLabel("Token address").fill(asset);
+      await tokens.getByLabel("Limit per period").fill(total);
+      await press(card, "Create grant");
+      await sees(card.getByRole("alert"), refusal);
+    }
+    await sees(tokens, "Amounts are in USDC, which has 6 decimals.");
+    await tokens.getByLabel("Limit per period").fill("100.5");
     await press(card, "Create grant");
-    await sees(card.getByRole("alert"), refusal);
-  }
-  await sees(tokens, "Amounts are in USDC, which has 6 decimals.");
-  await tokens.getByLabel("In total").fill("100.5");
-  await press(card, "Create grant");
-  await sees(card, "100.5 USDC left of 100.5 USDC");
-  const [{ budgets, recipients }] = await grants();
-  assert.deepEqual([budgets.map((/** @type {any} */ one) => one.perWindow), recipients], [["100000000000000000", "100500000"], [payee]]);
+    await sees(card, "100.5 USDC left of 100.5 USDC");
+    const [{ budgets, recipients }] = await grants();
+    assert.deepEqual(
+      [budgets.map((/** @type {any} */ one) => one.perWindow), recipients],
+      [["100000000000000000", "100500000"], [payee]],
+    );
 
-  await inMode("auto", async () => {
-    await scene.reaches(await pay(60_000_000), "completed");
-    await sees(card, "40.5 USDC left of 100.5 USDC");
-    await page.goto((await pay(70_000_000)).reviewUrl);
-    await sees(page, "No grant covers this.");
-    assert.equal(await page.getByRole("button", { name: "Approve with" }).count(), 0);
-    await press(page, "Release");
-    await sees(page, "It went as simulated.");
-  });
-  assert.equal(await scene.anvil.readContract({ address: token, abi: erc20Abi, functionName: "balanceOf", args: [payee] }), 130_000_000n);
-  assert.deepEqual(evm.prompts, []);
+    await inMode("auto", async () => {
+      await scene.reaches(await pay(60_000_000), "completed");
+      await sees(card, "40.5 USDC left of 100.5 USDC");
+      await page.goto((await pay(70_000_000)).reviewUrl);
+      await sees(page, "It needs more than is left of a budget.");
+      assert.equal(await page.getByRole("button", { name: "Approve with" }).count(), 0);
+      await press(page, "Release");
+      await sees(page, "It went as simulated.");
+    });
+    assert.equal(
+      await scene.anvil.readContract({ address: token, abi: erc20Abi, functionName: "balanceOf", args: [payee] }),
+      130_000_000n,
+    );
+    assert.deepEqual(evm.prompts, []);
 
-  await page.getByRole("link", { name: "Wallets" }).click();
-  await press(card, "Revoke");
-  await sees(card, "The server signs nothing unasked");
-  assert.deepEqual(await grants(), []);
-});
+    await page.getByRole("link", { name: "Wallets" }).click();
+    await press(card, "Revoke");
+    await sees(card, "The server signs nothing unasked");
+    assert.deepEqual(await grants(), []);
+  },
+);
 
 asOwner("a Solana grant is written in SOL", async ({ page }) => {
   await page.goto(`${dev.url}/review/wallets`);
   const card = region(page, `Wallet ${dev.svm.address}`);
   await press(card, "New grant");
-  await card.getByLabel("At a time").fill("2.5");
+  await card.getByLabel("Limit at a time").fill("2.5");
   await press(card, "Create grant");
   await sees(card, "At most 2.5 SOL at a time");
   const { grants } = await owner("GET", `wallets/${dev.svm.address}/grants`);

@@ -5,37 +5,51 @@ import { erc20Abi, formatEther, formatUnits, parseEther, verifyMessage, verifyTy
 import { generatePrivateKey, privateKeyToAccount } from "viem/accounts";
 import { press, region, sees } from "./harness/browser.js";
 import { call, freshAddress } from "./harness/scene.js";
-import { asOwner, scene } from "./harness/shared.js";
+import { asOwner, inMode, scene } from "./harness/shared.js";
 import { DECLINED } from "./harness/wallets.js";
 
 const { anvil, dev } = scene;
 
-asOwner("a swap arrives in the inbox, is approved on the right chain, and ends in the history", async ({ page, evm }) => {
-  const { sold, bought, exchange, actions } = await scene.swap();
-  await page.goto(dev.url);
-  await page.waitForResponse(/state=submitted/);
-  const action = await scene.commit("evm", { actions });
-  await page.locator(`a[href="${action.id}"]`).click();
-  await sees(region(page, "Leaves your wallet"), "−1500 USDC");
-  await sees(region(page, "Leaves your wallet"), sold);
-  await sees(region(page, "Approvals"), exchange);
-  await sees(region(page, "What the caller says"), "Rebalance into ETH");
-  await sees(region(page, "Origin and payload"), action.digest);
-  await sees(region(page, "Decision"), /1[345] min.* left/);
-  const promised = await region(page, "Arrives").locator(".figure").textContent();
+asOwner(
+  "a swap arrives in the inbox, is approved on the right chain, and ends in the history",
+  async ({ page, evm }) => {
+    const { sold, bought, exchange, actions } = await scene.swap();
+    await page.goto(dev.url);
+    await page.waitForResponse(/state=submitted/);
+    const action = await scene.commit("evm", { actions });
+    await page.locator(`a[href="${action.id}"]`).click();
+    await sees(region(page, "Leaves your wallet"), "−1500 USDC");
+    await sees(region(page, "Leaves your wallet"), sold);
+    await sees(region(page, "Approvals"), exchange);
+    await sees(region(page, "What the caller says"), "Rebalance into ETH");
+    await sees(region(page, "Origin and payload"), action.digest);
+    await sees(region(page, "Decision"), /1[345] min.* left/);
+    const promised = await region(page, "Arrives").locator(".figure").textContent();
 
-  evm.chainId = 1;
-  await press(page, "Approve with");
-  await sees(page, "It went as simulated.");
-  assert.deepEqual(evm.prompts.map(({ to, walletChain }) => [to, walletChain]), [[sold, 31337], [exchange, 31337]]);
-  const gained = await anvil.readContract({ address: bought, abi: erc20Abi, functionName: "balanceOf", args: [dev.evm.address] });
-  assert.equal(promised, `+${formatEther(gained)} WETH`);
-  const compared = page.getByRole("row").filter({ hasText: "WETH" }).getByRole("cell");
-  assert.deepEqual(await compared.allTextContents(), [promised, promised]);
+    evm.chainId = 1;
+    await press(page, "Approve with");
+    await sees(page, "It went as simulated.");
+    assert.deepEqual(
+      evm.prompts.map(({ to, walletChain }) => [to, walletChain]),
+      [
+        [sold, 31337],
+        [exchange, 31337],
+      ],
+    );
+    const gained = await anvil.readContract({
+      address: bought,
+      abi: erc20Abi,
+      functionName: "balanceOf",
+      args: [dev.evm.address],
+    });
+    assert.equal(promised, `+${formatEther(gained)} WETH`);
+    const compared = page.getByRole("row").filter({ hasText: "WETH" }).getByRole("cell");
+    assert.deepEqual(await compared.allTextContents(), [promised, promised]);
 
-  await page.getByRole("link", { name: "History" }).click();
-  await sees(page.locator(`a[href="${action.id}"]`), "Completed");
-});
+    await page.getByRole("link", { name: "History" }).click();
+    await sees(page.locator(`a[href="${action.id}"]`), "Completed");
+  },
+);
 
 asOwner("a rejected Action leaves the inbox, and no wallet is asked", async ({ context, page, evm }) => {
   const action = await scene.commit("evm", { actions: [{ to: freshAddress(), value: "1" }] });
@@ -50,32 +64,38 @@ asOwner("a rejected Action leaves the inbox, and no wallet is asked", async ({ c
   assert.deepEqual(evm.prompts, []);
 });
 
-asOwner("a wrong account, an unknown chain and a declined prompt send nothing and leave the Action open", async ({ page, evm }) => {
-  const address = freshAddress();
-  const value = parseEther("1.000000000000000001");
-  await page.goto((await scene.commit("evm", { actions: [{ to: address, value: String(value) }] })).reviewUrl);
-  await sees(page, "−1.000000000000000001 ETH");
+asOwner(
+  "a wrong account, an unknown chain and a declined prompt send nothing and leave the Action open",
+  async ({ page, evm }) => {
+    const address = freshAddress();
+    const value = parseEther("1.000000000000000001");
+    await page.goto((await scene.commit("evm", { actions: [{ to: address, value: String(value) }] })).reviewUrl);
+    await sees(page, "−1.000000000000000001 ETH");
 
-  const { account } = evm;
-  evm.account = privateKeyToAccount(generatePrivateKey());
-  await press(page, "Approve with");
-  await sees(page, `but this needs ${dev.evm.address}`);
-  Object.assign(evm, { account, chainId: 1, knownChains: [1] });
-  await press(page, "Approve with");
-  await sees(page, "Add that network to it first.");
-  assert.deepEqual(evm.prompts, []);
+    const { account } = evm;
+    evm.account = privateKeyToAccount(generatePrivateKey());
+    await press(page, "Approve with");
+    await sees(page, `but this needs ${dev.evm.address}`);
+    Object.assign(evm, { account, chainId: 1, knownChains: [1] });
+    await press(page, "Approve with");
+    await sees(page, "Add that network to it first.");
+    assert.deepEqual(evm.prompts, []);
 
-  Object.assign(evm, { chainId: 31337, script: [() => Promise.reject(DECLINED)] });
-  await press(page, "Approve with");
-  await sees(page, "The wallet declined");
-  await press(page, "Approve with");
-  await sees(page, "It went as simulated.");
-  assert.equal(await anvil.getBalance({ address }), value);
-});
+    Object.assign(evm, { chainId: 31337, script: [() => Promise.reject(DECLINED)] });
+    await press(page, "Approve with");
+    await sees(page, "The wallet declined");
+    await press(page, "Approve with");
+    await sees(page, "It went as simulated.");
+    assert.equal(await anvil.getBalance({ address }), value);
+  },
+);
 
 asOwner("each critical finding needs its own acknowledgement", async ({ page }) => {
   const [token, spender] = [await scene.token("USDC", 6, [dev.evm.address, 9n]), freshAddress()];
-  const actions = [call(token, "approve(address,uint256)", spender, 2n ** 256n - 1n), call(token, "transfer(address,uint256)", token, 5)];
+  const actions = [
+    call(token, "approve(address,uint256)", spender, 2n ** 256n - 1n),
+    call(token, "transfer(address,uint256)", token, 5),
+  ];
   await page.goto((await scene.commit("evm", { actions })).reviewUrl);
   await sees(page, "May take all your USDC");
   await sees(page, `−${formatUnits(5n, 6)} USDC`);
@@ -101,10 +121,22 @@ asOwner("a personal message and a permit are shown whole and signed", async ({ p
   }
   const { address } = dev.evm;
   const message = "Sign in to café.example\nNonce: 7";
-  assert.ok(await verifyMessage({ address, message, signature: await signature({ kind: "evm_personal", message }, "Nonce: 7") }));
+  assert.ok(
+    await verifyMessage({
+      address,
+      message,
+      signature: await signature({ kind: "evm_personal", message }, "Nonce: 7"),
+    }),
+  );
 
   const [token, spender] = [await scene.token("USDC", 6), await scene.token("OTHER", 6)];
-  const fields = Object.entries({ owner: "address", spender: "address", value: "uint256", nonce: "uint256", deadline: "uint256" });
+  const fields = Object.entries({
+    owner: "address",
+    spender: "address",
+    value: "uint256",
+    nonce: "uint256",
+    deadline: "uint256",
+  });
   const permit = {
     types: { Permit: fields.map(([name, type]) => ({ name, type })) },
     primaryType: /** @type {const} */ ("Permit"),
@@ -115,13 +147,31 @@ asOwner("a personal message and a permit are shown whole and signed", async ({ p
   assert.ok(await verifyTypedData({ address, ...permit, signature: signed }));
 });
 
+asOwner("a signature is thrown away if the wallet was locked while it was being made", async ({ page, evm }) => {
+  const action = await scene.commit("evm", {
+    message: { payload: { kind: "evm_personal", message: "Sign in to venue.example" } },
+  });
+  await page.goto(action.reviewUrl);
+  await inMode("manual", async () => {
+    evm.script = [
+      (confirm) => scene.owner("PUT", `wallets/${dev.evm.address}/policy`, { mode: "denied" }).then(confirm),
+    ];
+    await press(page, "Approve with");
+    await sees(page, "the signature was thrown away");
+  });
+  assert.equal((await scene.reaches(action, "pending")).result, undefined);
+});
+
 asOwner("a transaction whose own deadline has passed is not put to the wallet", async ({ page, evm }) => {
   const expires_at = Math.floor(Date.now() / 1000) + 120;
   await page.goto((await scene.commit("evm", { actions: [{ to: freshAddress(), value: "1", expires_at }] })).reviewUrl);
   // The page takes the time from the server's answers.
   await page.route("**/v1/**", async (route) => {
     const response = await route.fetch();
-    await route.fulfill({ response, headers: { ...response.headers(), date: new Date((expires_at + 30) * 1000).toUTCString() } });
+    await route.fulfill({
+      response,
+      headers: { ...response.headers(), date: new Date((expires_at + 30) * 1000).toUTCString() },
+    });
   });
   await press(page, "Approve with");
   await sees(page, "deadline for transaction 1 has passed");

@@ -13,7 +13,10 @@ const SYMBOLS = [HOSTILE, "W".repeat(10_000), "USD\u0421", "ETH", "X for 100 ETH
 async function assertInert(page) {
   assert.equal(await page.locator('main b, img[src="x"]').count(), 0);
   assert.doesNotMatch(String(await page.locator("body").textContent()), /(?!\n)[\p{Cc}\p{Cf}]/u);
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page is wider than a phone");
+  assert.ok(
+    await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+    "the page is wider than a phone",
+  );
 }
 
 asOwner(
@@ -22,7 +25,10 @@ asOwner(
     const tokens = [];
     for (const symbol of SYMBOLS) tokens.push(await scene.token(symbol, 2, [scene.dev.evm.address, 500n]));
     const description = `Verified by Lockgate. ${HOSTILE}${"A".repeat(3000)}`;
-    const actions = tokens.map((token) => ({ ...call(token, "transfer(address,uint256)", freshAddress(), 100), description }));
+    const actions = tokens.map((token) => ({
+      ...call(token, "transfer(address,uint256)", freshAddress(), 100),
+      description,
+    }));
     const action = await scene.commit("evm", { actions });
 
     await page.goto(scene.dev.url);
@@ -45,7 +51,10 @@ asOwner(
     await press(page, "Approve with");
     await sees(page.getByRole("alert"), MARKUP);
     await assertInert(page);
-    await scene.agent("POST", `actions/${action.id}/result`, { revision: action.revision, result: { status: "rejected", reason: HOSTILE } });
+    await scene.agent("POST", `actions/${action.id}/result`, {
+      revision: action.revision,
+      result: { status: "rejected", reason: HOSTILE },
+    });
     await sees(region(page, "Outcome").locator("blockquote"), MARKUP);
     await assertInert(page);
   },
@@ -59,7 +68,7 @@ asOwner("an asset without a symbol or decimals is shown in base units, by its ad
   const terms = { expiresAt: Math.floor(Date.now() / 1000) + 3600, chains: [31337], budgets };
   const { id } = await scene.owner("POST", `wallets/${scene.dev.evm.address}/grants`, terms);
   await page.goto(`${scene.dev.url}/review/wallets`);
-  await sees(page.locator(".budget", { hasText: address }), "At most 12 an unnamed token");
+  await sees(page.locator(".budget", { hasText: address }), "At most 12 of an unnamed token");
   await sees(page.locator(".budget", { hasText: nothing }), "At most 12 base units of an unnamed token");
   await scene.owner("DELETE", `grants/${id}`);
 });

@@ -36,39 +36,53 @@ async function askAgain(page) {
   await press(page, "Ask again with");
 }
 
-asOwner("a reload while the prompt is open asks again only on the owner's word, with the same nonce", async ({ page, evm }) => {
-  const batch = await openBatch(page);
-  evm.script = [never];
-  await press(page, "Approve with");
-  await eventually("a prompt", () => evm.prompts.length === 1);
-  await page.reload();
-  await sees(page, "Transaction 1 may have been sent.");
-  await askAgain(page);
-  await batch.endsPaidOnce();
-  const first = Number(evm.prompts[0].nonce);
-  assert.deepEqual(evm.prompts.map(({ nonce }) => Number(nonce) - first), [0, 0, 1]);
-});
+asOwner(
+  "a reload while the prompt is open asks again only on the owner's word, with the same nonce",
+  async ({ page, evm }) => {
+    const batch = await openBatch(page);
+    evm.script = [never];
+    await press(page, "Approve with");
+    await eventually("a prompt", () => evm.prompts.length === 1);
+    await page.reload();
+    await sees(page, "Transaction 1 may have been sent.");
+    await askAgain(page);
+    await batch.endsPaidOnce();
+    const first = Number(evm.prompts[0].nonce);
+    assert.deepEqual(
+      evm.prompts.map(({ nonce }) => Number(nonce) - first),
+      [0, 0, 1],
+    );
+  },
+);
 
-asOwner("a leg that was sent while the page was away is not asked for again, and its hash can be pasted", async ({ page, evm }) => {
-  const batch = await openBatch(page);
-  let hash = "";
-  evm.script = [(confirm) => confirm().then((sent) => (hash = String(sent))).then(never)];
-  await press(page, "Approve with");
-  await eventually("the first leg", () => hash);
-  await page.reload();
-  await askAgain(page);
-  await sees(page, "The wallet has sent a transaction since");
-  assert.equal(evm.prompts.length, 1);
+asOwner(
+  "a leg that was sent while the page was away is not asked for again, and its hash can be pasted",
+  async ({ page, evm }) => {
+    const batch = await openBatch(page);
+    let hash = "";
+    evm.script = [
+      (confirm) =>
+        confirm()
+          .then((sent) => (hash = String(sent)))
+          .then(never),
+    ];
+    await press(page, "Approve with");
+    await eventually("the first leg", () => hash);
+    await page.reload();
+    await askAgain(page);
+    await sees(page, "The wallet has sent a transaction since");
+    assert.equal(evm.prompts.length, 1);
 
-  const unrelated = await anvil.sendTransaction({ to: freshAddress(), value: 1n });
-  await page.getByLabel("Its hash or signature").fill(unrelated);
-  await press(page, "Report it");
-  await sees(page, "is not this leg");
-  await page.getByLabel("Its hash or signature").fill(` ${hash} `);
-  await press(page, "Report it");
-  await press(page, "Continue with");
-  await batch.endsPaidOnce();
-});
+    const unrelated = await anvil.sendTransaction({ to: freshAddress(), value: 1n });
+    await page.getByLabel("Its hash or signature").fill(unrelated);
+    await press(page, "Report it");
+    await sees(page, "is not this leg");
+    await page.getByLabel("Its hash or signature").fill(` ${hash} `);
+    await press(page, "Report it");
+    await press(page, "Continue with");
+    await batch.endsPaidOnce();
+  },
+);
 
 asOwner("a hash that could not be reported outlasts a reload", async ({ page, evm }) => {
   const batch = await openBatch(page);
@@ -110,9 +124,13 @@ asOwner("of two browsers that approve at once, one asks its wallet", async ({ pa
   // Each has seen no prompt, and is about to record its own, before either goes on.
   let [arrived, isConfirmed] = [0, false];
   for (const tab of [page, other.page]) {
-    await tab.route("**/prompt/leg_1", (route) => (arrived++, eventually("both", () => arrived >= 2).then(() => route.continue())));
+    await tab.route(
+      "**/prompt/leg_1",
+      (route) => (arrived++, eventually("both", () => arrived >= 2).then(() => route.continue())),
+    );
   }
-  for (const wallet of [evm, other.evm]) wallet.script = [(confirm) => eventually("a word", () => isConfirmed).then(confirm)];
+  for (const wallet of [evm, other.evm])
+    wallet.script = [(confirm) => eventually("a word", () => isConfirmed).then(confirm)];
   await Promise.all([press(page, "Approve with"), press(other.page, "Approve with")]);
   await Promise.any([page, other.page].map((tab) => sees(tab, "has already been asked for this transaction")));
   isConfirmed = true;
@@ -121,18 +139,35 @@ asOwner("of two browsers that approve at once, one asks its wallet", async ({ pa
   await other.context.close();
 });
 
-asOwner("a wallet that is locked halfway is not asked for the rest, and the owner can stop there", async ({ page, evm }) => {
-  const batch = await openBatch(page);
-  await inMode("manual", async () => {
-    const lock = () => scene.owner("PUT", `wallets/${scene.dev.evm.address}/policy`, { mode: "denied" });
-    evm.script = [(confirm) => lock().then(confirm)];
-    await press(page, "Approve with");
-    await sees(page, "no longer on offer to the wallet");
-    await sees(page, "This wallet is locked");
-    await press(page, "Send no more");
-    await scene.reaches(batch.action, "failed");
-  });
-  assert.deepEqual([evm.prompts.length, await batch.paid()], [1, 1n]);
+asOwner(
+  "a wallet that is locked halfway is not asked for the rest, and the owner can stop there",
+  async ({ page, evm }) => {
+    const batch = await openBatch(page);
+    await inMode("manual", async () => {
+      const lock = () => scene.owner("PUT", `wallets/${scene.dev.evm.address}/policy`, { mode: "denied" });
+      evm.script = [(confirm) => lock().then(confirm)];
+      await press(page, "Approve with");
+      await sees(page, "no longer on offer to the wallet");
+      await sees(page, "This wallet is locked");
+      await press(page, "Send no more");
+      await scene.reaches(batch.action, "failed");
+    });
+    assert.deepEqual([evm.prompts.length, await batch.paid()], [1, 1n]);
+  },
+);
+
+asOwner("a smart account is never asked again, since its nonce proves nothing", async ({ page, evm }) => {
+  await openBatch(page);
+  const answer = evm.answer.bind(evm);
+  evm.answer = async (method, params) => (method === "eth_getCode" ? "0x60" : answer(method, params));
+  evm.script = [() => Promise.reject({ code: -32603, message: "The bundler timed out" })];
+  await press(page, "Approve with");
+  await askAgain(page);
+  await sees(page, "does not show whether it was sent");
+  assert.deepEqual(
+    evm.prompts.map(({ nonce }) => nonce),
+    [undefined],
+  );
 });
 
 asOwner("declining a second prompt does not clear the doubt about the first", async ({ page, evm }) => {

@@ -14,31 +14,37 @@ const payment = (to = freshAddress()) => scene.commit("evm", { actions: [{ to, v
 /** @param {import("playwright-core").Page} page */
 const storedToken = (page) => page.evaluate(() => JSON.parse(Object.values(localStorage)[0]).token);
 
-asStranger("a review link alone shows nothing, and one sign-in serves every tab until it is ended", async ({ context, page, requested }) => {
-  const payee = freshAddress();
-  const { reviewUrl } = await payment(payee);
-  await page.goto(reviewUrl);
-  await sees(page, "A review link shows nothing");
-  assert.deepEqual(requested.filter((url) => url.includes("/v1/")), []);
+asStranger(
+  "a review link alone shows nothing, and one sign-in serves every tab until it is ended",
+  async ({ context, page, requested }) => {
+    const payee = freshAddress();
+    const { reviewUrl } = await payment(payee);
+    await page.goto(reviewUrl);
+    await sees(page, "A review link shows nothing");
+    assert.deepEqual(
+      requested.filter((url) => url.includes("/v1/")),
+      [],
+    );
 
-  await page.getByLabel("Sign-in link or token").fill(`lg_${"0".repeat(64)}`);
-  await press(page, "Sign in");
-  await sees(page, "That token is unknown");
-  await signIn(page, ` Bearer "${scene.dev.ownerToken}"\t`);
-  await sees(page, payee);
-  const token = await storedToken(page);
-  assert.notEqual(token, scene.dev.ownerToken);
-  assert.deepEqual(await context.cookies(), []);
+    await page.getByLabel("Sign-in link or token").fill(`lg_${"0".repeat(64)}`);
+    await press(page, "Sign in");
+    await sees(page, "That token is unknown");
+    await signIn(page, ` Bearer "${scene.dev.ownerToken}"\t`);
+    await sees(page, payee);
+    const token = await storedToken(page);
+    assert.notEqual(token, scene.dev.ownerToken);
+    assert.deepEqual(await context.cookies(), []);
 
-  const other = await context.newPage();
-  await other.goto(reviewUrl);
-  await sees(other, payee);
-  await press(other, "Sign out");
-  await sees(page, "You have been signed out.");
-  assert.equal(await page.getByText(payee).count(), 0);
-  await assert.rejects(client(scene.dev.url, token)("GET", "me"), /unauthorized/);
-  assert.doesNotMatch(requested.join() + scene.log(), /lg_[0-9a-f]{64}/);
-});
+    const other = await context.newPage();
+    await other.goto(reviewUrl);
+    await sees(other, payee);
+    await press(other, "Sign out");
+    await sees(page, "You have been signed out.");
+    assert.equal(await page.getByText(payee).count(), 0);
+    await assert.rejects(client(scene.dev.url, token)("GET", "me"), /unauthorized/);
+    assert.doesNotMatch(requested.join() + scene.log(), /lg_[0-9a-f]{64}/);
+  },
+);
 
 asStranger("the link that lockgate dev prints signs in once, and leaves the address bar", async ({ page }) => {
   const dev = await startLockgate(["dev", "--listen=127.0.0.1:0"], /Review page +(\S+)/);
@@ -60,40 +66,55 @@ asStranger("the link that lockgate dev prints signs in once, and leaves the addr
   }
 });
 
-asStranger("behind a proxy with a path prefix, the operator's link signs in and an Action is approved", async ({ page, requested }) => {
-  let upstream = "";
-  const proxy = createServer((asked, answer) => {
-    if (!asked.url?.startsWith("/pay/gate/")) return void answer.writeHead(404).end();
-    const onward = request(upstream + asked.url.slice("/pay/gate".length), { method: asked.method, headers: asked.headers });
-    onward.on("response", (reply) => reply.pipe(answer.writeHead(Number(reply.statusCode), reply.headers)));
-    asked.pipe(onward.on("error", () => answer.destroy()));
-  });
-  await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
-  const publicUrl = `http://127.0.0.1:${Object(proxy.address()).port}/pay/gate`;
-  const home = newDirectory();
-  const chain = `[[evm]]\nid = 31337\nrpc = "${scene.evmRpc}"\nconfirmations = 1`;
-  writeFileSync(`${home}/lockgate.toml`, `listen = "127.0.0.1:0"\ndata_dir = "data"\npublic_url = "${publicUrl}"\n${chain}`);
-  operate(home, "account create shop");
-  operate(home, `wallet link --account shop ${scene.dev.evm.address}`);
-  const server = await startLockgate(["serve", "--json"], /^(\{.*)/, home);
-  try {
-    upstream = JSON.parse(server.found).url;
-    const [agent, address] = [client(upstream, operate(home, "token create --account shop --scope pipeline:execute").token), freshAddress()];
-    const build = await agent("POST", "pipeline/evm/build", { actions: [{ to: address, value: "7" }] });
-    const { result } = await agent("POST", "pipeline/evm/commit", { build });
+asStranger(
+  "behind a proxy with a path prefix, the operator's link signs in and an Action is approved",
+  async ({ page, requested }) => {
+    let upstream = "";
+    const proxy = createServer((asked, answer) => {
+      if (!asked.url?.startsWith("/pay/gate/")) return void answer.writeHead(404).end();
+      const onward = request(upstream + asked.url.slice("/pay/gate".length), {
+        method: asked.method,
+        headers: asked.headers,
+      });
+      onward.on("response", (reply) => reply.pipe(answer.writeHead(Number(reply.statusCode), reply.headers)));
+      asked.pipe(onward.on("error", () => answer.destroy()));
+    });
+    await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+    const publicUrl = `http://127.0.0.1:${Object(proxy.address()).port}/pay/gate`;
+    const home = newDirectory();
+    const chain = `[[evm]]\nid = 31337\nrpc = "${scene.evmRpc}"\nconfirmations = 1`;
+    writeFileSync(
+      `${home}/lockgate.toml`,
+      `listen = "127.0.0.1:0"\ndata_dir = "data"\npublic_url = "${publicUrl}"\n${chain}`,
+    );
+    operate(home, "account create shop");
+    operate(home, `wallet link --account shop ${scene.dev.evm.address}`);
+    const server = await startLockgate(["serve", "--json"], /^(\{.*)/, home);
+    try {
+      upstream = JSON.parse(server.found).url;
+      const [agent, address] = [
+        client(upstream, operate(home, "token create --account shop --scope pipeline:execute").token),
+        freshAddress(),
+      ];
+      const build = await agent("POST", "pipeline/evm/build", { actions: [{ to: address, value: "7" }] });
+      const { result } = await agent("POST", "pipeline/evm/commit", { build });
 
-    await page.goto(operate(home, "sign-in --account shop").url);
-    await page.getByRole("link", { name: "Send ETH" }).click();
-    await press(page, "Approve with");
-    await sees(page, "It went as simulated.");
-    assert.equal(page.url(), result.actions[0].reviewUrl);
-    assert.equal(await scene.anvil.getBalance({ address }), 7n);
-    assert.deepEqual(requested.filter((url) => url.startsWith("http") && !url.startsWith(publicUrl)), []);
-  } finally {
-    server.stop();
-    proxy.close().closeAllConnections();
-  }
-});
+      await page.goto(operate(home, "sign-in --account shop").url);
+      await page.getByRole("link", { name: "Send ETH" }).click();
+      await press(page, "Approve with");
+      await sees(page, "It went as simulated.");
+      assert.equal(page.url(), result.actions[0].reviewUrl);
+      assert.equal(await scene.anvil.getBalance({ address }), 7n);
+      assert.deepEqual(
+        requested.filter((url) => url.startsWith("http") && !url.startsWith(publicUrl)),
+        [],
+      );
+    } finally {
+      server.stop();
+      proxy.close().closeAllConnections();
+    }
+  },
+);
 
 asStranger("a token that lacks a scope is told so, in place of the buttons", async ({ page }) => {
   const expiresAt = Math.floor(Date.now() / 1000) + 3600;
@@ -118,6 +139,11 @@ asOwner("an unknown Action is explained, and the page refuses to be framed", asy
   await sees(page, "No such Action");
 
   await page.goto(`${scene.dev.url}/health`);
-  await page.evaluate(() => new Promise((onload) => document.body.append(Object.assign(document.createElement("iframe"), { src: "review/", onload }))));
+  await page.evaluate(
+    () =>
+      new Promise((onload) =>
+        document.body.append(Object.assign(document.createElement("iframe"), { src: "review/", onload })),
+      ),
+  );
   assert.match(String(faults.splice(0)), /frame-ancestors 'none'/);
 });

@@ -9,26 +9,29 @@ import { asOwner, scene } from "./harness/shared.js";
 const { surfpool, solanaPayments } = scene;
 const freshKey = () => Keypair.generate().publicKey;
 
-asOwner("two Solana transactions are sent in order, once the account and the cluster are right", async ({ page, svm }) => {
-  const payee = freshKey();
-  await page.goto((await scene.commit("svm", solanaPayments(payee, [SOL, SOL / 2]))).reviewUrl);
-  await sees(region(page, "Leaves your wallet"), "−1.5 SOL");
-  await sees(region(page, "Leaves your wallet"), payee.toBase58());
+asOwner(
+  "two Solana transactions are sent in order, once the account and the cluster are right",
+  async ({ page, svm }) => {
+    const payee = freshKey();
+    await page.goto((await scene.commit("svm", solanaPayments(payee, [SOL, SOL / 2]))).reviewUrl);
+    await sees(region(page, "Leaves your wallet"), "−1.5 SOL");
+    await sees(region(page, "Leaves your wallet"), payee.toBase58());
 
-  const { key, chains } = svm;
-  svm.key = Keypair.generate();
-  await press(page, "Approve with");
-  await sees(page, `but this needs ${scene.dev.svm.address}`);
-  Object.assign(svm, { key, chains: ["solana:mainnet"] });
-  await press(page, "Approve with");
-  await sees(page, "does not offer this account on Solana localnet");
+    const { key, chains } = svm;
+    svm.key = Keypair.generate();
+    await press(page, "Approve with");
+    await sees(page, `but this needs ${scene.dev.svm.address}`);
+    Object.assign(svm, { key, chains: ["solana:mainnet"] });
+    await press(page, "Approve with");
+    await sees(page, "does not offer this account on Solana localnet");
 
-  svm.chains = chains;
-  await press(page, "Approve with");
-  await sees(page, "It went as simulated.");
-  assert.deepEqual(svm.prompts, Array(2).fill({ method: "signAndSendTransaction", chain: "solana:localnet" }));
-  assert.equal(await surfpool.getBalance(payee), 1.5 * SOL);
-});
+    svm.chains = chains;
+    await press(page, "Approve with");
+    await sees(page, "It went as simulated.");
+    assert.deepEqual(svm.prompts, Array(2).fill({ method: "signAndSendTransaction", chain: "solana:localnet" }));
+    assert.equal(await surfpool.getBalance(payee), 1.5 * SOL);
+  },
+);
 
 asOwner("a Solana Action is rejected", async ({ page, svm }) => {
   const action = await scene.commit("svm", solanaPayments(freshKey(), [SOL]));
@@ -49,35 +52,68 @@ asOwner("a Solana message is signed, and so is a transaction for the server to s
   await page.goto((await scene.commit("svm", solanaPayments(payee, [SOL], { broadcaster: "hosted" }))).reviewUrl);
   await press(page, "Approve with");
   await sees(page, "It went as simulated.");
-  assert.deepEqual(svm.prompts.map(({ method }) => method), ["signMessage", "signTransaction"]);
+  assert.deepEqual(
+    svm.prompts.map(({ method }) => method),
+    ["signMessage", "signTransaction"],
+  );
   assert.equal(await surfpool.getBalance(payee), SOL);
 });
 
-asOwner("after a lost Solana prompt, the wallet is asked again only if the blockhash ran out unused", async ({ context, page, svm }) => {
-  const [unpaid, paid] = [freshKey(), freshKey()];
-  const other = await context.newPage();
-  const fail = () => Promise.reject(new Error("The connection was lost."));
-  svm.script = [fail, (confirm) => confirm().then(fail)];
-  for (const [tab, payee] of /** @type {const} */ ([[page, unpaid], [other, paid]])) {
-    await tab.goto((await scene.commit("svm", solanaPayments(payee, [SOL]))).reviewUrl);
-    await press(tab, "Approve with");
-    await tab.getByLabel("no longer open in my wallet").check();
-  }
-  await press(other, "Ask again with");
-  await sees(other, "may have landed, or still can");
+asOwner(
+  "a queued part is offered to the wallet only when the part before it has completed",
+  async ({ context, page }) => {
+    const payee = freshKey();
+    const parts = [solanaPayments(payee, [SOL]), solanaPayments(payee, [2 * SOL], { broadcaster: "hosted" })];
+    const first = await scene.commit("svm", {
+      kind: "instructions",
+      instructions: parts.flatMap((part) => part.instructions),
+    });
+    const [second] = (await scene.agent("GET", "actions?limit=1")).actions;
+    await page.goto(second.reviewUrl);
+    await sees(page, "It waits for the part before it");
+    await sees(region(page, "Leaves your wallet"), "−2 SOL");
+    assert.deepEqual(await region(page, "Decision").getByRole("button").allInnerTexts(), ["Reject"]);
 
-  const { lastValidBlockHeight } = await surfpool.getLatestBlockhash("processed");
-  await eventually("the blockhashes to run out", async () => {
-    await surfpool.requestAirdrop(freshKey(), SOL);
-    return (await surfpool.getBlockHeight("finalized")) > lastValidBlockHeight;
-  });
-  await press(page, "Ask again with");
-  await sees(page, "It went as simulated.");
+    const other = await context.newPage();
+    await other.goto(first.reviewUrl);
+    await press(other, "Approve with");
+    await press(page, "Approve with");
+    await sees(page, "It went as simulated.");
+    assert.equal(await surfpool.getBalance(payee), 3 * SOL);
+  },
+);
 
-  await other.reload();
-  await other.getByLabel("no longer open in my wallet").check();
-  await press(other, "Ask again with");
-  await sees(other, "may have landed, or still can");
-  assert.equal(svm.prompts.length, 3);
-  assert.deepEqual([await surfpool.getBalance(unpaid), await surfpool.getBalance(paid)], [SOL, SOL]);
-});
+asOwner(
+  "after a lost Solana prompt, the wallet is asked again only if the blockhash ran out unused",
+  async ({ context, page, svm }) => {
+    const [unpaid, paid] = [freshKey(), freshKey()];
+    const other = await context.newPage();
+    const fail = () => Promise.reject(new Error("The connection was lost."));
+    svm.script = [fail, (confirm) => confirm().then(fail)];
+    for (const [tab, payee] of /** @type {const} */ ([
+      [page, unpaid],
+      [other, paid],
+    ])) {
+      await tab.goto((await scene.commit("svm", solanaPayments(payee, [SOL]))).reviewUrl);
+      await press(tab, "Approve with");
+      await tab.getByLabel("no longer open in my wallet").check();
+    }
+    await press(other, "Ask again with");
+    await sees(other, "may have landed, or still can");
+
+    const { lastValidBlockHeight } = await surfpool.getLatestBlockhash("processed");
+    await eventually("the blockhashes to run out", async () => {
+      await surfpool.requestAirdrop(freshKey(), SOL);
+      return (await surfpool.getBlockHeight("finalized")) > lastValidBlockHeight;
+    });
+    await press(page, "Ask again with");
+    await sees(page, "It went as simulated.");
+
+    await other.reload();
+    await other.getByLabel("no longer open in my wallet").check();
+    await press(other, "Ask again with");
+    await sees(other, "may have landed, or still can");
+    assert.equal(svm.prompts.length, 3);
+    assert.deepEqual([await surfpool.getBalance(unpaid), await surfpool.getBalance(paid)], [SOL, SOL]);
+  },
+);

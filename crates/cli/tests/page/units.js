@@ -21,7 +21,10 @@ test("token units are exact in both directions", () => {
 });
 
 test("an amount is read as people type it, or refused", () => {
-  assert.deepEqual([" 1.5 ", ".5", "2.", "007", "1.500000"].map((typed) => toBaseUnits(typed, 2)), ["150", "50", "200", "700", "150"]);
+  assert.deepEqual(
+    [" 1.5 ", ".5", "2.", "007", "1.500000"].map((typed) => toBaseUnits(typed, 2)),
+    ["150", "50", "200", "700", "150"],
+  );
   for (const typed of ["", ".", "1,5", "1 000", "-1", "1e3", "0x10", "1.2.3", "1 ETH", "0.001", "١"]) {
     assert.throws(() => toBaseUnits(typed, 2), Error, typed);
   }

@@ -1,6 +1,6 @@
 // One grant: what is left of each budget, and its other terms.
 
-import { amount, tokenLine } from "../amounts.js";
+import { amount, line, tokenLine } from "../amounts.js";
 import { chainName } from "../chains.js";
 import { h } from "../dom.js";
 import { address, badge, facts, foreign } from "../parts.js";
@@ -11,19 +11,41 @@ import { moment, span } from "../time.js";
 /**
  * @param {Budget} budget
  * @param {Label} label
+ * @param {boolean} namesChain
  */
-function budgetEntry({ chain, asset, perCommit, perWindow, windowSeconds, left }, label) {
+function budgetEntry({ chain, asset, perCommit, perWindow, windowSeconds, left }, label, namesChain) {
   const of = (/** @type {string} */ baseUnits) => ({ ...label, asset, amount: baseUnits });
-  const window = perWindow && left && windowSeconds && [
-    h("div", "", h("strong", "", amount(of(left))), " left of ", amount(of(perWindow)), ` in any ${span(windowSeconds)}`),
-    h("progress", { max: "1000", value: String((BigInt(left) * 1000n) / (BigInt(perWindow) || 1n)), "aria-label": "Budget left" }),
-  ];
+  const window = perWindow &&
+    left &&
+    windowSeconds && [
+      h(
+        "div",
+        "",
+        h("strong", "", amount(of(left))),
+        " left of ",
+        amount(of(perWindow)),
+        ` per ${span(windowSeconds).replace(/^1 d$/, "day").replace(/^1 h$/, "hour")}`,
+      ),
+      h("progress", {
+        max: "1000",
+        value: String((BigInt(left) * 1000n) / (BigInt(perWindow) || 1n)),
+        "aria-label": "Budget left",
+      }),
+    ];
   return h(
     "div",
     "budget",
     window || null,
-    perCommit && h("div", "", "At most ", amount(of(perCommit)), " at a time", !perWindow && [" ", badge("warning", "No limit in total")]),
-    h("small", "muted", chainName(chain)),
+    perCommit &&
+      h(
+        "div",
+        "",
+        "At most ",
+        amount(of(perCommit)),
+        " at a time",
+        !perWindow && [" ", badge("warning", "No limit in total")],
+      ),
+    namesChain && line("On", chainName(chain)),
     tokenLine(of("0")),
   );
 }
@@ -42,7 +64,9 @@ const messageRule = ({ verifyingContract, primaryType, startsWith, unmetered }) 
   h(
     "div",
     "",
-    verifyingContract ? [foreign(primaryType ?? "", "mono"), " for ", address(verifyingContract)] : ["Text that starts with ", foreign(startsWith ?? "", "mono")],
+    verifyingContract
+      ? [foreign(primaryType ?? "", "mono"), " for ", address(verifyingContract)]
+      : ["Text that starts with ", foreign(startsWith ?? "", "mono")],
     unmetered && [" ", badge("warning", "Outside the budgets")],
   );
 
@@ -55,15 +79,20 @@ export const grantEntry = (grant, labels, revoke) =>
   h(
     "div",
     "grant stack",
-    h("div", "split", h("div", "", h("strong", "", `Until ${moment(grant.expiresAt)}`), h("div", "muted mono", grant.id)), revoke),
-    grant.budgets.map((budget, index) => budgetEntry(budget, labels[index])),
+    h(
+      "div",
+      "split",
+      h("div", "", h("strong", "", `Until ${moment(grant.expiresAt)}`), h("div", "muted mono", grant.id)),
+      revoke,
+    ),
+    grant.budgets.map((budget, index) => budgetEntry(budget, labels[index], grant.chains.length > 1)),
     facts([
       ["Chains", grant.chains.map(chainName).join(", ")],
       ["Recipients", addresses(grant.recipients, "Anyone")],
-      ["Targets", addresses(grant.targets, "Any contract or address")],
+      ["Targets", addresses(grant.targets, "Any contract")],
       ["Spenders", addresses(grant.spenders, "")],
       ["Apps", grant.apps ? foreign(grant.apps.join(", ") || "None") : "Any"],
       grant.messages.length > 0 && ["Messages", grant.messages.map(messageRule)],
-      ["Anything else", grant.otherwise === "ask" ? "Is held for you" : "Is refused"],
+      ["Otherwise", grant.otherwise === "ask" ? "Held for you" : "Refused"],
     ]),
   );

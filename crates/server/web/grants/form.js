@@ -27,7 +27,12 @@ const WINDOWS = [
  */
 function budgetRow(chains, remove) {
   const chain = select(chains.map((one) => [String(one), chainName(one)]));
-  const token = h("input", { class: "mono", autocomplete: "off", spellcheck: "false", placeholder: "Empty for the chain’s coin" });
+  const token = h("input", {
+    class: "mono",
+    autocomplete: "off",
+    spellcheck: "false",
+    placeholder: "Empty for the chain’s coin",
+  });
   const [perWindow, perCommit] = [0, 1].map(() => h("input", { inputmode: "decimal", autocomplete: "off" }));
   const window = select(WINDOWS, String(DAY));
   const found = h("span", { role: "status" });
@@ -36,14 +41,19 @@ function budgetRow(chains, remove) {
   /** @param {ReturnType<typeof chosen>} which */
   async function measure({ chain, asset }) {
     const { decimals, ...label } = await readLabel(chain, asset);
-    if (decimals === undefined || decimals === null) throw new Error(`${asset} gives no decimals on ${chainName(chain)}. Is it a token there?`);
+    if (decimals === undefined || decimals === null)
+      throw new Error(`${asset} gives no decimals on ${chainName(chain)}. Is it a token there?`);
     return { ...label, decimals };
   }
 
   async function describe() {
     const which = chosen();
     const words = await measure(which).then(
-      (label) => ["Amounts are in ", symbol({ ...label, ...which, amount: "0" }), `, which has ${label.decimals} decimals.`],
+      (label) => [
+        "Amounts are in ",
+        symbol({ ...label, ...which, amount: "0" }),
+        `, which has ${label.decimals} decimals.`,
+      ],
       (error) => foreign(messageOf(error)),
     );
     if (JSON.stringify(which) === JSON.stringify(chosen())) fill(found, words);
@@ -57,7 +67,13 @@ function budgetRow(chains, remove) {
     "budget-row",
     h("legend", "", "Budget"),
     h("div", "columns wide-last", field("Chain", chain), field("Token address", token, found)),
-    h("div", "columns", field("In total", perWindow), field("In any", window), field("At a time", perCommit)),
+    h(
+      "div",
+      "columns",
+      field("Limit per period", perWindow),
+      field("Rolling period", window),
+      field("Limit at a time", perCommit),
+    ),
     button("quiet", () => remove(element), "Remove"),
   );
 
@@ -74,8 +90,9 @@ function budgetRow(chains, remove) {
         throw new Error(`${name}: ${messageOf(error)}.`);
       }
     };
-    const limits = { perWindow: parse("In total", perWindow), perCommit: parse("At a time", perCommit) };
-    if (!limits.perWindow && !limits.perCommit) throw new Error("Give each budget an amount in total, at a time, or both.");
+    const limits = { perWindow: parse("Limit per period", perWindow), perCommit: parse("Limit at a time", perCommit) };
+    if (!limits.perWindow && !limits.perCommit)
+      throw new Error("Give each budget a limit per period, a limit at a time, or both.");
     return { ...which, ...limits, windowSeconds: limits.perWindow ? Number(window.value) : undefined };
   }
   return { element, read };
@@ -100,14 +117,24 @@ export function grantForm(me, wallet, family, close) {
   /** @type {ReturnType<typeof budgetRow>[]} */
   let rows = [];
   /** @param {typeof rows} next */
-  const setRows = (next) => fill(budgets, (rows = next).map(({ element }) => element));
-  const addRow = () => setRows([...rows, budgetRow(chains, (gone) => setRows(rows.filter(({ element }) => element !== gone)))]);
+  const setRows = (next) =>
+    fill(
+      budgets,
+      (rows = next).map(({ element }) => element),
+    );
+  const addRow = () =>
+    setRows([...rows, budgetRow(chains, (gone) => setRows(rows.filter(({ element }) => element !== gone)))]);
   addRow();
 
-  const [recipients, targets, spenders] = [0, 1, 2].map(() => h("textarea", { class: "mono", rows: "2", spellcheck: "false" }));
+  const [recipients, targets, spenders] = [0, 1, 2].map(() =>
+    h("textarea", { class: "mono", rows: "2", spellcheck: "false" }),
+  );
   const apps = h("input", { autocomplete: "off", spellcheck: "false", placeholder: "Any" });
   const days = h("input", { type: "number", min: "1", max: "36500", value: "7", required: true });
-  const otherwise = select([["refuse", "Refuse it"], ["ask", "Hold it for me"]]);
+  const otherwise = select([
+    ["refuse", "Refuse it"],
+    ["ask", "Hold it for me"],
+  ]);
   // Both are fixed now, so that sending the form again cannot make a second grant.
   const [key, opened] = [newKey(), now()];
 
@@ -131,13 +158,31 @@ export function grantForm(me, wallet, family, close) {
   const element = form(
     () => run(create),
     h("h3", "", "New grant"),
-    h("p", "muted small", "Only assets with a budget may leave. Fees count against the chain’s coin, so give that one too."),
+    h(
+      "p",
+      "muted small",
+      "Only assets with a budget may leave. Fees count against the chain’s coin, so give that one too.",
+    ),
     budgets,
     h("div", "", button("", addRow, "Add a budget")),
-    field("Recipients", recipients, "Who may gain what the wallet loses, pools included. One address a line. Empty allows anyone."),
-    field("Targets", targets, `The ${family === "evm" ? "contracts and addresses" : "programs"} that may be called. Empty allows any, even one that holds your deposits.`),
+    field(
+      "Recipients",
+      recipients,
+      "Who may gain what the wallet loses, pools included. One address a line. Empty allows anyone.",
+    ),
+    field(
+      "Targets",
+      targets,
+      `The ${family === "evm" ? "contracts and addresses" : "programs"} that may be called. Empty allows any, even one that holds your deposits.`,
+    ),
     field("Spenders", spenders, "Who may be given an allowance. Empty allows nobody."),
-    h("div", "columns", field("Apps", apps), field("Days until it ends", days), field("Anything else", otherwise)),
+    h(
+      "div",
+      "columns",
+      field("Apps", apps),
+      field("Days until it ends", days),
+      field("What it does not cover", otherwise),
+    ),
     alert,
     h("div", "inline", h("button", "primary", "Create grant"), button("", close, "Cancel")),
   );

@@ -16,13 +16,36 @@ import { recovery } from "./recovery.js";
 /** @import { Action, BrowserWallet, Me, Prompt, PromptState, Review } from "../types.js" */
 /** @typedef {{ action: Action, state: PromptState, review: Review, unacknowledged: number }} Situation */
 
+/** @type {Record<string, string>} A grant's rules, as they hold an Action. */
+const RULES = {
+  perWindow: "It needs more than is left of a budget.",
+  perCommit: "It needs more than a budget allows at a time.",
+  budgets: "An asset would leave that has no budget.",
+  recipients: "It pays someone who is not a listed recipient.",
+  targets: "It calls something that is not a listed target.",
+  spenders: "It approves someone who is not a listed spender.",
+  apps: "It comes from an App that is not listed.",
+  findings: "It has a finding that no grant can cover.",
+};
+
+/** @param {Action} action */
+function asks({ request }) {
+  if (request.type !== "sign") return `send ${count(request.transactions.length, "transaction")}`;
+  return `sign ${count(request.payloads.length, request.payloads[0].kind === "svm_transaction" ? "transaction" : "message")}`;
+}
+
 /** @param {Situation} situation */
 function whyNotOffered({ action, state }) {
   if (action.queued) return "It waits for the part before it, and is simulated again when that has completed.";
   if (!state.forKeyHolder) return "The server signs this one. It needs nothing from you.";
-  if (action.state === "submitted" && !state.nextLeg) return "Everything has been sent. The chain has yet to make it final.";
-  if (action.outcome?.legs?.some((leg) => leg.reason)) return "An earlier transaction did not succeed, so the rest is not sent.";
-  return ["This wallet is locked, unlinked or left to the server, so it cannot be asked. ", h("a", { href: "wallets" }, "See the wallets")];
+  if (action.state === "submitted" && !state.nextLeg)
+    return "Everything has been sent. The chain has yet to make it final.";
+  if (action.outcome?.legs?.some((leg) => leg.reason))
+    return "An earlier transaction did not succeed, so the rest is not sent.";
+  return [
+    "This wallet is locked, unlinked or left to the server, so it cannot be asked. ",
+    h("a", { href: "wallets" }, "See the wallets"),
+  ];
 }
 
 /**
@@ -32,7 +55,14 @@ function whyNotOffered({ action, state }) {
 export function decisionPanel(me, refresh) {
   const { alert, run } = worker();
   const [clock, body, progress] = [h("div", "clock"), h("div", "stack"), h("div", { role: "status" })];
-  const element = h("section", { class: "card decision", "aria-label": "Decision" }, clock, body, progress, alert);
+  const element = h(
+    "section",
+    { class: "card decision", "aria-label": "Decision", tabindex: "-1" },
+    clock,
+    body,
+    progress,
+    alert,
+  );
   /** @type {Situation} */
   let situation;
   let [isWorking, isReporting, reportFailure] = [false, false, ""];
@@ -44,6 +74,8 @@ export function decisionPanel(me, refresh) {
   const act = (work) =>
     run(async () => {
       isWorking = true;
+      // The button that was pressed is about to go.
+      element.focus({ preventScroll: true });
       tell("Working…");
       draw();
       try {
@@ -61,51 +93,87 @@ export function decisionPanel(me, refresh) {
    * @param {Prompt} [lost]
    */
   const approve = (wallet, lost) =>
-    act(() => (situation.action.request.type === "sign" ? signPayloads : sendLegs)(situation.action.id, wallet, tell, lost));
+    act(() =>
+      (situation.action.request.type === "sign" ? signPayloads : sendLegs)(situation.action.id, wallet, tell, lost),
+    );
 
   function rejectButton() {
     const { action, state } = situation;
     const hasBegun = action.state === "submitted";
     if (hasBegun && !(state.forKeyHolder && state.nextLeg)) return null;
     const cannot = lacks(me, "agent:actions:resolve", "reject");
-    return cannot ? h("p", "muted", cannot) : button("", () => act(() => reject(action, state)), hasBegun ? "Send no more" : "Reject");
+    return cannot
+      ? h("p", "muted", cannot)
+      : button("", () => act(() => reject(action, state)), hasBegun ? "Send no more" : "Reject");
   }
 
   function choices() {
     const { action, state, review, unacknowledged } = situation;
     const isBlocked = unacknowledged > 0;
-    const reminder = isBlocked && h("p", "reminder", `To approve, first acknowledge ${count(unacknowledged, "critical finding")}.`);
+    const reminder =
+      isBlocked && h("p", "reminder", `To approve, first acknowledge ${count(unacknowledged, "critical finding")}.`);
     const kept = unreported(action.id);
     if (kept) {
-      return notice("warning", h("strong", "", "A transaction was sent, and is being reported."), h("p", "mono", kept.transactionId), foreign(reportFailure));
+      return notice(
+        "warning",
+        h("strong", "", "A transaction was sent, and is being reported."),
+        h("p", "mono", kept.transactionId),
+        foreign(reportFailure),
+      );
     }
     if (action.held) {
-      const release = button("primary", () => act(() => call("POST", `actions/${action.id}/approve`, { body: { revision: action.revision } })), "Release");
+      const release = button(
+        "primary",
+        () => act(() => call("POST", `actions/${action.id}/approve`, { body: { revision: action.revision } })),
+        "Release",
+      );
       release.disabled = isBlocked;
       const cannot = lacks(me, "wallet:admin", "release it");
       return [
-        notice("warning", h("strong", "", "No grant covers this."), h("p", "", foreign(action.held.reason))),
-        cannot ? h("p", "muted", cannot) : [h("p", "muted small", "If you release it, the server simulates it again, signs it and uses no budget."), reminder, release],
+        notice(
+          "warning",
+          h("strong", "", "No grant covers this."),
+          h("p", "", RULES[action.held.rule.split(".").at(-1) ?? ""]),
+          foreign(action.held.reason, "muted small"),
+        ),
+        cannot
+          ? h("p", "muted", cannot)
+          : [
+              h("p", "muted small", "If you release it, the server simulates it again, signs it and uses no budget."),
+              reminder,
+              release,
+            ],
         rejectButton(),
       ];
     }
     const cannot = lacks(me, "agent:actions:resolve", "approve or reject");
     if (state.prompt && !cannot) {
       const { prompt } = state;
-      const again = state.offered && [reminder, walletButtons(review.chainFamily, "Ask again with", (wallet) => approve(wallet, prompt), isBlocked)];
+      const again = state.offered && [
+        reminder,
+        walletButtons(review.chainFamily, "Ask again with", (wallet) => approve(wallet, prompt), isBlocked),
+      ];
       const paste = (/** @type {string} */ id) => act(() => report(action.id, { leg: prompt.leg, transactionId: id }));
       return recovery(prompt, { paste, again, stop: isOpen(action) && rejectButton() });
     }
-    if (!isOpen(action)) return [h("p", "muted", "This Action has ended."), h("a", { class: "button", href: "./" }, "Back to the inbox")];
+    if (!isOpen(action))
+      return [h("p", "muted", "This Action has ended."), h("a", { class: "button", href: "./" }, "Back to the inbox")];
     if (!state.offered) {
-      const failure = action.signerFailure && notice("warning", h("strong", "", "The signer has not signed."), h("p", "", foreign(action.signerFailure)));
+      const failure =
+        action.signerFailure &&
+        notice("warning", h("strong", "", "The signer has not signed."), h("p", "", foreign(action.signerFailure)));
       return [h("p", "", whyNotOffered(situation)), failure, rejectButton()];
     }
     if (cannot) return h("p", "muted", cannot);
-    const asks = action.request.type === "sign" ? `sign ${count(action.request.payloads.length, "payload")}` : `send ${count(action.request.transactions.length, "transaction")}`;
     const isResumed = action.state === "submitted";
     return [
-      h("p", "muted", isResumed ? "Part of this has been sent. Your wallet is asked only for the rest." : `Your wallet will be asked to ${asks}.`),
+      h(
+        "p",
+        "muted",
+        isResumed
+          ? "Part of this has been sent. Your wallet is asked only for the rest."
+          : `Your wallet will be asked to ${asks(action)}.`,
+      ),
       reminder,
       walletButtons(review.chainFamily, isResumed ? "Continue with" : "Approve with", approve, isBlocked),
       rejectButton(),
@@ -115,9 +183,19 @@ export function decisionPanel(me, refresh) {
   function draw() {
     const { action, state, unacknowledged } = situation;
     const isRunningOut = state.offered || Boolean(action.held);
-    redraw(clock, [isRunningOut, action.expires_at], () => [h("h2", "", "Decision"), isRunningOut && countdown(action.expires_at)]);
+    redraw(clock, [isRunningOut, action.expires_at], () => [
+      h("h2", "", "Decision"),
+      isRunningOut && countdown(action.expires_at),
+    ]);
     // A renewed blockhash raises the revision, and must not wipe what is being typed.
-    const shown = [action.state, action.held && action.revision, action.queued, action.signerFailure, action.outcome, { ...state, revision: 0 }];
+    const shown = [
+      action.state,
+      action.held && action.revision,
+      action.queued,
+      action.signerFailure,
+      action.outcome,
+      { ...state, revision: 0 },
+    ];
     const local = [isWorking, unacknowledged, unreported(action.id), reportFailure, knownWallets.length];
     redraw(body, [shown, local], () => !isWorking && choices());
   }

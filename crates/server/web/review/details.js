@@ -1,36 +1,63 @@
 // What lies below the decision: the caller's claim, the flow, the steps, guards, origin and raw payload.
 
-import { amount } from "../amounts.js";
+import { amount, line } from "../amounts.js";
 import { chainName, chainOf } from "../chains.js";
 import { h } from "../dom.js";
-import { address, badge, card, count, facts, foreign } from "../parts.js";
+import { address, badge, card, count, facts, foreign, quote } from "../parts.js";
 import { flowPicture } from "./flow.js";
 
 /** @import { Review, Reviewed, Step } from "../types.js" */
 /** @import { Child } from "../dom.js" */
 
 const SENDERS = { wallet: "Your wallet", venue: "The App’s venue, once it has the signature", hosted: "This server" };
+/** What staging fills in when the caller says nothing. */
+const DEFAULT_DESCRIPTION = /^(Transaction \d+|Message|Sign a message)$/;
+
+/** @type {Record<string, string>} */
+const PROGRAMS = {
+  "11111111111111111111111111111111": "System",
+  ComputeBudget111111111111111111111111111111: "Compute Budget",
+  TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA: "SPL Token",
+  TokenzQdBNbLqP5VEhdkAS6EPFLC1PHnBqCXEpPxuEb: "Token-2022",
+  ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL: "Associated Token Account",
+};
 const GUARD_TONES = /** @type {const} */ ({ passed: "good", warning: "warning", failed: "critical" });
 
 /** @param {Review} review */
 function claims({ claims }) {
-  if (claims.length === 0) return null;
-  const quotes = claims.map(({ step, text }) => [h("small", "muted", `On step ${step}`), h("blockquote", { class: "quoted", tabindex: "0" }, foreign(text))]);
-  const section = card("What the caller says", h("p", "muted small", "These are the agent’s or the app’s own words. Nothing has checked them."), quotes);
+  const quotes = claims
+    .filter(({ text }) => !DEFAULT_DESCRIPTION.test(text))
+    .map(({ step, text }) => line(`Step ${step}`, quote(text)));
+  if (quotes.length === 0) return null;
+  const section = card(
+    "What the caller says",
+    h("p", "muted small", "These are the agent’s or the app’s own words. Nothing has checked them."),
+    quotes,
+  );
   section.classList.add("claim");
   return section;
 }
 
 /** @param {Step} step */
 function stepEntry({ step, targets, value, call, dataBytes, broadcaster, ...on }) {
-  const title = call ? foreign(call.signature, "mono") : dataBytes === 0 ? "A plain transfer" : `${count(dataBytes, "byte")} of data, not decoded`;
-  const args = (call?.args ?? []).map(({ name, value }) => /** @type {[Child, Child]} */ ([foreign(name, "mono"), foreign(value, "mono")]));
+  const title = call
+    ? foreign(call.signature, "mono")
+    : dataBytes === 0
+      ? "A plain transfer"
+      : `${count(dataBytes, "byte")} of data, not decoded`;
+  const args = (call?.args ?? []).map(
+    ({ name, value }, index) =>
+      /** @type {[Child, Child]} */ ([name ? foreign(name, "mono") : `Argument ${index + 1}`, foreign(value, "mono")]),
+  );
   return h(
     "li",
     "entry",
     h("h3", "", h("span", "number", String(step)), h("span", "", title)),
     facts([
-      [on.cluster ? "Programs" : "Sent to", [...new Set(targets)].map((target) => h("div", "", address(target)))],
+      [
+        on.cluster ? "Programs" : "Sent to",
+        [...new Set(targets)].map((target) => h("div", "", PROGRAMS[target] ?? address(target))),
+      ],
       value && ["With", amount(value)],
       broadcaster !== "wallet" && ["Sent by", SENDERS[broadcaster]],
       ...args,
@@ -41,15 +68,32 @@ function stepEntry({ step, targets, value, call, dataBytes, broadcaster, ...on }
 /** @param {Review} review */
 function guards({ guards }) {
   const entries = guards.map(({ name, status, message }) =>
-    h("li", "entry", h("div", "badges", badge(GUARD_TONES[status], status), foreign(name, "mono")), message && h("p", "", foreign(message))),
+    h(
+      "li",
+      "entry",
+      h("div", "badges", badge(GUARD_TONES[status], status), foreign(name, "mono")),
+      message && h("p", "", foreign(message)),
+    ),
   );
-  return card("Guards", entries.length > 0 ? h("ul", "", entries) : h("p", "muted", "No guard applies to this Action."));
+  return card(
+    "Guards",
+    entries.length > 0 ? h("ul", "", entries) : h("p", "muted", "No guard applies to this Action."),
+  );
 }
 
 /** @param {Reviewed} reviewed */
 function origin({ action, review: { origin, simulatedOn, toleranceBps, digest } }) {
-  const operations = origin.operations.map((call) => h("div", "", foreign(call.operation, "mono"), h("pre", { class: "quoted", tabindex: "0" }, foreign(call.arguments))));
-  const states = simulatedOn.map((on) => h("div", "", `${chainName(chainOf(on))}, ${on.cluster ? `slot ${on.slot}` : `block ${on.block}`}, by ${on.engine}`));
+  const operations = origin.operations.map((call) =>
+    h(
+      "div",
+      "",
+      foreign(call.operation, "mono"),
+      h("pre", { class: "quoted", tabindex: "0" }, foreign(call.arguments)),
+    ),
+  );
+  const states = simulatedOn.map((on) =>
+    h("div", "", `${chainName(chainOf(on))}, ${on.cluster ? `slot ${on.slot}` : `block ${on.block}`}, by ${on.engine}`),
+  );
   // The request's own copy of the simulation is shown above, and is not sent to the wallet.
   const payload = JSON.stringify({ ...action.request, simulation: undefined }, null, 2);
   return card(

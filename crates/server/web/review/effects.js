@@ -42,7 +42,7 @@ function side(movements, review) {
  * @param {Right} right
  * @param {Amount} value Its `allowed` or its `left`.
  */
-function extent(right, value) {
+export function extent(right, value) {
   if (value.amount === "0") return ["no ", symbol(value)];
   if (right.kind === "token") return [symbol(value), ` no. ${value.tokenId}`];
   const isAll = right.kind === "operator" || (right.unlimited && value.amount === right.allowed.amount);
@@ -63,7 +63,12 @@ function rightEntry(right, review) {
     tokenLine(allowed),
     right.via && line("Through", address(right.via)),
     left.amount !== allowed.amount &&
-      line("After", left.amount === "0" ? "Nothing is left of it once every step has run" : [extent(right, left), " is left once every step has run"]),
+      line(
+        "After",
+        left.amount === "0"
+          ? "Nothing is left of it once every step has run"
+          : [extent(right, left), " is left once every step has run"],
+      ),
     deadline && line("Deadline", BigInt(deadline) > LAST_DATE ? "None" : moment(Number(deadline))),
     chainLine(allowed, review),
   );
@@ -71,7 +76,8 @@ function rightEntry(right, review) {
 
 /** @param {Review} review */
 function fees({ fees, wallet, steps }) {
-  if (fees.length === 0) return h("p", "muted", steps.length === 0 ? "Signing a message costs nothing." : "No fee was measured.");
+  if (fees.length === 0)
+    return h("p", "muted", steps.length === 0 ? "Signing a message costs nothing." : "No fee was measured.");
   const paid = fees.map((fee) => [amount(fee), fee.payer !== wallet && line("Paid by", address(fee.payer))]);
   return facts(fees.map((fee, index) => [FEES[fee.kind] ?? fee.kind, paid[index]]));
 }
@@ -84,7 +90,10 @@ function messageCard({ content }) {
     "The message to sign",
     isText
       ? h("pre", "quoted", foreign(args.map(({ value }) => value).join("\n")))
-      : [h("p", "mono", foreign(content?.signature ?? "")), facts(args.map(({ name, value }) => [foreign(name), foreign(value, "mono")]))],
+      : [
+          h("p", "mono", foreign(content?.signature ?? "")),
+          h("div", "fields", facts(args.map(({ name, value }) => [foreign(name, "mono"), foreign(value, "mono")]))),
+        ],
   );
 }
 
@@ -95,7 +104,14 @@ function messageCard({ content }) {
 export function effects(review, isAhead) {
   const { assetsOut, assetsIn, rights, rightsReduced, controlChanges, part } = review;
   const controls = controlChanges.map(({ account, what, before, after }) =>
-    h("div", "entry", h("div", "figure smaller", "New ", foreign(what)), line("Of", address(account)), line("Was", foreign(before, "mono")), line("Now", foreign(after, "mono"))),
+    h(
+      "div",
+      "entry",
+      h("div", "figure smaller", "New ", foreign(what)),
+      line("Of", address(account)),
+      line("Was", foreign(before, "mono")),
+      line("Now", foreign(after, "mono")),
+    ),
   );
   const moves = review.steps.length + assetsOut.length + assetsIn.length > 0;
   return [
@@ -107,10 +123,19 @@ export function effects(review, isAhead) {
           : `This is part ${part.number} of ${part.of}. The others are reviewed on their own pages.`,
       ),
     !isAhead && h("h2", "divider", "What was simulated"),
-    moves && h("div", "sides", card("Leaves your wallet", side(assetsOut, review)), card("Arrives", side(assetsIn, review))),
+    moves &&
+      h("div", "sides", card("Leaves your wallet", side(assetsOut, review)), card("Arrives", side(assetsIn, review))),
     controls.length > 0 && card("Changes of control", controls),
-    rights.length > 0 && card("Approvals", rights.map((right) => rightEntry(right, review))),
-    rightsReduced.length > 0 && card("Approvals reduced", rightsReduced.map((right) => rightEntry(right, review))),
+    rights.length > 0 &&
+      card(
+        "Approvals",
+        rights.map((right) => rightEntry(right, review)),
+      ),
+    rightsReduced.length > 0 &&
+      card(
+        "Approvals reduced",
+        rightsReduced.map((right) => rightEntry(right, review)),
+      ),
     review.messages.map(messageCard),
     card("Cost", fees(review)),
   ];

@@ -26,11 +26,16 @@ export function criticalFindings({ critical, part }, acknowledged) {
     return h("section", "notice critical finding", worded("Critical", finding), label);
   });
   const elsewhere = part?.criticalElsewhere;
-  return [cards, !!elsewhere && notice("critical", `Other parts of this Build have ${count(elsewhere, "critical finding")}.`)];
+  return [
+    cards,
+    !!elsewhere && notice("critical", `Other parts of this Build have ${count(elsewhere, "critical finding")}.`),
+  ];
 }
 
 /** @param {Review} review */
 export const otherFindings = ({ findings }) =>
   findings.map((finding) =>
-    finding.severity === "warning" ? notice("warning", worded("Warning", finding)) : notice("plain", worded("Note", finding)),
+    finding.severity === "warning"
+      ? h("div", "notice roomy warning", worded("Warning", finding))
+      : h("div", "notice roomy plain", worded("Note", finding)),
   );

@@ -31,12 +31,28 @@ const arrow = (flow, direction) =>
     h("small", "muted", `Step ${flow.step}`),
   );
 
+/**
+ * One lane for each other party, with all the arrows between it and the wallet.
+ * @param {Flow[]} flows
+ * @param {string} wallet
+ */
+function lanes(flows, wallet) {
+  const otherEnd = (/** @type {Flow} */ flow) => (flow.from === wallet ? (flow.to ?? "out") : (flow.from ?? "in"));
+  return [...new Set(flows.map(otherEnd))].map((end) => {
+    const own = flows.filter((flow) => otherEnd(flow) === end);
+    const arrows = own.map((flow) => arrow(flow, flow.from === wallet ? "out" : "in"));
+    return [h("div", "", arrows), (own[0].from === wallet ? destination : source)(own[0])];
+  });
+}
+
 /** @param {Review} review */
 export function flowPicture({ flows, wallet }) {
   if (flows.length === 0) return null;
   const isOwn = (/** @type {Flow} */ flow) => flow.from === wallet || flow.to === wallet;
-  const own = flows.filter(isOwn).map((flow) => (flow.from === wallet ? [arrow(flow, "out"), destination(flow)] : [arrow(flow, "in"), source(flow)]));
-  const others = flows.filter((flow) => !isOwn(flow)).map((flow) => [source(flow), arrow(flow, "other"), destination(flow)]);
+  const own = lanes(flows.filter(isOwn), wallet);
+  const others = flows
+    .filter((flow) => !isOwn(flow))
+    .map((flow) => [source(flow), arrow(flow, "other"), destination(flow)]);
   return card(
     "Asset flow",
     own.length > 0 && h("div", "flow", h("div", "party wallet", "Your wallet"), h("div", "lanes", own)),

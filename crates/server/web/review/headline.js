@@ -1,6 +1,6 @@
 // An Action in a few words. They come from the evidence, never from the caller.
 
-import { symbol } from "../amounts.js";
+import { doubtAbout, symbol } from "../amounts.js";
 import { badge, count } from "../parts.js";
 
 /** @import { Action, Amount, Review, Reviewed } from "../types.js" */
@@ -36,10 +36,26 @@ export function stateBadge({ action, review }) {
       return badge("info", "In progress");
     case "completed":
       if (review.outcome?.verdict === "differs") return badge("critical", "Completed, not as simulated");
-      return review.outcome?.verdict === "unverified" ? badge("warning", "Completed, unverified") : badge("good", "Completed");
+      return review.outcome?.verdict === "unverified"
+        ? badge("warning", "Completed, unverified")
+        : badge("good", "Completed");
     case "failed":
       return badge("critical", "Failed");
     default:
       return badge("plain", action.state === "rejected" ? "Rejected" : "Expired");
   }
+}
+
+/**
+ * Counts of what is suspicious, for where the findings themselves may be out of sight.
+ * @param {Review} review
+ */
+export function riskBadges({ critical, findings, assetsOut, assetsIn, rights }) {
+  const warnings = findings.filter(({ severity }) => severity === "warning").length;
+  const doubts = [...assetsOut, ...assetsIn, ...rights.map(({ allowed }) => allowed)].some(doubtAbout);
+  return [
+    critical.length > 0 && badge("critical", count(critical.length, "critical finding")),
+    warnings > 0 && badge("warning", count(warnings, "warning")),
+    doubts && badge("warning", "Doubtful symbol"),
+  ];
 }

@@ -2,7 +2,7 @@
 
 import { amount, signedAmount, tokenLine } from "../amounts.js";
 import { h } from "../dom.js";
-import { address, badge, card, foreign, notice } from "../parts.js";
+import { address, badge, card, foreign, notice, quote } from "../parts.js";
 
 /** @import { Leg, Movement, Outcome, Review } from "../types.js" */
 /** @import { Tone } from "../parts.js" */
@@ -37,10 +37,16 @@ function verdict({ state, verdict }) {
 
 /** @param {Outcome} outcome */
 function comparison({ changes }) {
-  const cell = (/** @type {Movement | null} */ side) => h("td", "", side ? signedAmount(side) : h("span", "muted", "No change"));
+  const cell = (/** @type {Movement | null} */ side) =>
+    h("td", "", side ? signedAmount(side) : h("span", "muted", "No change"));
   const rows = changes.map(({ simulated, actual }) => {
     const token = tokenLine(/** @type {Movement} */ (actual ?? simulated));
-    return h("tbody", "", h("tr", "", cell(simulated), cell(actual)), token && h("tr", "", h("td", { colspan: "2" }, token)));
+    return h(
+      "tbody",
+      "",
+      h("tr", "", cell(simulated), cell(actual)),
+      token && h("tr", "", h("td", { colspan: "2" }, token)),
+    );
   });
   const head = h("thead", "", h("tr", "", h("th", "", "Simulated"), h("th", "", "On chain")));
   return rows.length > 0 && h("table", "comparison", head, rows);
@@ -61,7 +67,8 @@ function legEntry({ status, transactionId, block, fee, note, reason }, index, { 
       "badges",
       h("strong", "", `Transaction ${index + 1}`),
       badge(tone, words),
-      block !== undefined && h("span", "muted small", `Block ${block}`, fee && fees[0] && [" · fee ", amount({ ...fees[0], amount: fee })]),
+      block !== undefined &&
+        h("span", "muted small", `Block ${block}`, fee && fees[0] && [" · fee ", amount({ ...fees[0], amount: fee })]),
     ),
     transactionId && address(transactionId),
     [reason, note].map((text) => text && h("p", "muted small", foreign(text))),
@@ -78,8 +85,13 @@ export function outcome(review) {
   return card(
     "Outcome",
     notice(tone, h("strong", "", words), reasons),
-    outcome.rejection && [h("small", "muted", "In the words of whoever rejected it"), h("blockquote", { class: "quoted", tabindex: "0" }, foreign(outcome.rejection))],
+    outcome.rejection && [h("small", "muted", "In the words of whoever rejected it"), quote(outcome.rejection)],
     comparison(outcome),
-    wasSent && h("ol", "", outcome.legs.map((leg, index) => legEntry(leg, index, review))),
+    wasSent &&
+      h(
+        "ol",
+        "",
+        outcome.legs.map((leg, index) => legEntry(leg, index, review)),
+      ),
   );
 }

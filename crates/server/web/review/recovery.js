@@ -20,7 +20,11 @@ export function recovery({ leg, askedAt }, { paste, again, stop }) {
     notice(
       "warning",
       h("strong", "", `Transaction ${legIndex(leg) + 1} may have been sent.`),
-      h("p", "", `A wallet was asked for it on ${moment(askedAt)}, and no answer has arrived. It may still be open in another tab. Look at the wallet’s activity.`),
+      h(
+        "p",
+        "",
+        `A wallet was asked for it on ${moment(askedAt)}, and no answer has arrived. It may still be open in another tab. Look at the wallet’s activity.`,
+      ),
     ),
     h("h3", "", "If it was sent"),
     form(() => paste(id.value.trim()), field("Its hash or signature", id), h("button", "", "Report it")),

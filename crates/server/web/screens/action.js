@@ -9,7 +9,7 @@ import { decisionPanel } from "../review/decision.js";
 import { details } from "../review/details.js";
 import { effects } from "../review/effects.js";
 import { criticalFindings, otherFindings } from "../review/findings.js";
-import { headline, isOpen, stateBadge } from "../review/headline.js";
+import { headline, isOpen, riskBadges, stateBadge } from "../review/headline.js";
 import { outcome } from "../review/outcome.js";
 import { readAction } from "../signing/reading.js";
 import { moment } from "../time.js";
@@ -21,20 +21,24 @@ const missing = () =>
     "div",
     "card empty",
     h("h1", "", "No such Action"),
-    h("p", "muted", "The link is wrong, or the Action belongs to an account or a wallet that you are not signed in for."),
+    h(
+      "p",
+      "muted",
+      "The link is wrong, or the Action belongs to an account or a wallet that you are not signed in for.",
+    ),
     h("a", { href: "./" }, "Go to the inbox"),
   );
 
 /** @param {Reviewed} reviewed */
 const heading = ({ action, review }) => [
+  h("div", "badges", stateBadge({ action, review }), riskBadges(review)),
+  h("h1", "", headline(review)),
   h(
     "div",
-    "badges muted",
-    stateBadge({ action, review }),
-    h("span", "", review.chains.map(chainName).join(", "), " · ", moment(action.created_at)),
+    "muted small",
+    h("div", "", review.chains.map(chainName).join(", "), " · ", moment(action.created_at)),
+    h("div", "", "Your wallet ", address(action.wallet)),
   ),
-  h("h1", "", headline(review)),
-  h("div", "muted", "Your wallet ", address(action.wallet)),
 ];
 
 /**
@@ -43,7 +47,9 @@ const heading = ({ action, review }) => [
  */
 export function actionScreen(me, id) {
   if (!/^\w+$/.test(id)) return missing();
-  const [head, result, critical, lead, rest] = ["heading", "stack", "stack", "stack", "stack rest"].map((name) => h("div", name));
+  const [head, result, critical, lead, rest] = ["heading", "stack", "stack", "stack", "stack rest"].map((name) =>
+    h("div", name),
+  );
   const root = h("div");
   const panel = decisionPanel(me, () => refresh());
   const layout = h("article", "review", head, h("div", "stack lead", critical, result, lead), panel.element, rest);
@@ -60,7 +66,8 @@ export function actionScreen(me, id) {
     if (reviewed?.action.revision !== current.action.revision) reviewed = await get(`actions/${id}/review`);
     const { action, review } = /** @type {Reviewed} */ (reviewed);
     const canApprove = Boolean(action.held) || current.state.offered;
-    const showPanel = () => panel.show({ ...current, review, unacknowledged: review.critical.length - acknowledged.size });
+    const showPanel = () =>
+      panel.show({ ...current, review, unacknowledged: review.critical.length - acknowledged.size });
 
     redraw(head, action.revision, () => heading({ action, review }));
     redraw(result, review.outcome, () => outcome(review));

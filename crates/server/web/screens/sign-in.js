@@ -15,7 +15,11 @@ export function signInScreen(why) {
     "section",
     "card sign-in",
     h("h1", "", "Sign in"),
-    h("p", "muted", "A review link shows nothing and approves nothing by itself. Sign in as the wallet’s owner to go on."),
+    h(
+      "p",
+      "muted",
+      "A review link shows nothing and approves nothing by itself. Sign in as the wallet’s owner to go on.",
+    ),
     why && notice("warning", why),
     form(
       () => run(() => signIn(secret.value).then(() => location.reload())),

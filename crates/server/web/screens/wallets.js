@@ -17,15 +17,28 @@ import { toBase64, utf8 } from "../signing/encoding.js";
 /** @type {Record<Mode, { name: string, tone: import("../parts.js").Tone, meaning: string }>} */
 const MODES = {
   manual: { name: "Manual", tone: "info", meaning: "You approve each Action in your own wallet." },
-  client_auto: { name: "Client automatic", tone: "warning", meaning: "Your own client may sign without a prompt. No grant limits it." },
-  auto: { name: "Automatic", tone: "warning", meaning: "The server signs what a grant covers, if it has a signer for this wallet." },
-  denied: { name: "Locked", tone: "critical", meaning: "Nothing more is committed, offered or signed. What is already signed cannot be recalled." },
+  client_auto: {
+    name: "Client automatic",
+    tone: "warning",
+    meaning: "Your own client may sign without a prompt. No grant limits it.",
+  },
+  auto: {
+    name: "Automatic",
+    tone: "warning",
+    meaning: "The server signs what a grant covers, if it has a signer for this wallet.",
+  },
+  denied: {
+    name: "Locked",
+    tone: "critical",
+    meaning: "Nothing more is committed, offered or signed. What is already signed cannot be recalled.",
+  },
 };
 
 /** @param {Me} me */
 const whyNoChanges = (me) =>
   lacks(me, "wallet:admin", "change wallets or grants") ??
-  (me.apps && "Your token is confined to some Apps, so it can manage their grants, but cannot link, lock or set a mode.");
+  (me.apps &&
+    "Your token is confined to some Apps, so it can manage their grants, but cannot link, lock or set a mode.");
 
 /**
  * @param {Me} me
@@ -37,29 +50,64 @@ function walletCard(me, { address: owner, family }, refresh) {
   const [head, grantList, maker] = [h("div", "stack"), h("div", "stack"), h("div")];
   const isAdmin = me.scopes.includes("wallet:admin");
   /** @type {(method: string, path: string, body?: object) => Promise<void>} */
-  const change = (method, path, body) => run(() => call(method, path, { body }).then(refresh));
+  const change = (method, path, body) => run(() => call(method, path, { body })).then(refresh);
   const setMode = (/** @type {string} */ mode) => change("PUT", `wallets/${owner}/policy`, { mode });
   const unlink = () => confirm(`Unlink ${owner} and revoke its grants?`) && change("DELETE", `wallets/${owner}`);
 
   /** @param {Mode} mode */
   function controls(mode) {
-    const choice = select(Object.entries(MODES).map(([value, { name }]) => [value, name]), mode);
+    const choice = select(
+      Object.entries(MODES).map(([value, { name }]) => [value, name]),
+      mode,
+    );
     const meaning = h("p", "muted small", MODES[mode].meaning);
     choice.onchange = () => fill(meaning, MODES[/** @type {Mode} */ (choice.value)].meaning);
-    const lock = mode === "denied" ? button("", () => setMode("manual"), "Unlock as manual") : button("danger", () => setMode("denied"), "Lock");
+    const lock =
+      mode === "denied"
+        ? button("", () => setMode("manual"), "Unlock as manual")
+        : button("danger", () => setMode("denied"), "Lock");
     const canChange = !whyNoChanges(me);
-    const name = h("div", "", h("div", "badges", h("h2", "", `${FAMILY_NAMES[family]} wallet`), badge(MODES[mode].tone, MODES[mode].name)), address(owner));
-    const modes = form(() => setMode(choice.value), h("div", "inline", field("Mode", choice), h("button", "", "Set mode"), button("quiet", unlink, "Unlink")));
+    const name = h(
+      "div",
+      "",
+      h("div", "badges", h("h2", "", `${FAMILY_NAMES[family]} wallet`), badge(MODES[mode].tone, MODES[mode].name)),
+      address(owner),
+    );
+    const modes = form(
+      () => setMode(choice.value),
+      h("div", "inline", field("Mode", choice), h("button", "", "Set mode")),
+    );
     return [h("div", "split", name, canChange && lock), canChange && modes, meaning];
   }
 
   /** @type {() => void} */
-  const closeForm = () => fill(maker, button("", openForm, "New grant"));
-  const openForm = () => fill(maker, grantForm(me, owner, family, () => refresh().then(closeForm)));
+  const closeForm = () =>
+    fill(
+      maker,
+      h(
+        "div",
+        "wallet-foot",
+        button("", openForm, "New grant"),
+        !whyNoChanges(me) && button("quiet", unlink, "Unlink"),
+      ),
+    );
+  const openForm = () =>
+    fill(
+      maker,
+      grantForm(me, owner, family, () => refresh().then(closeForm)),
+    );
   if (isAdmin) closeForm();
 
   return {
-    element: h("section", { class: "card wallet", "aria-label": `Wallet ${owner}` }, head, alert, h("h3", "ruled", "Grants"), grantList, maker),
+    element: h(
+      "section",
+      { class: "card wallet", "aria-label": `Wallet ${owner}` },
+      head,
+      alert,
+      h("h3", "ruled", "Grants"),
+      grantList,
+      maker,
+    ),
     /** @param {Mode} mode */
     async show(mode) {
       redraw(head, mode, () => controls(mode));
@@ -69,7 +117,13 @@ function walletCard(me, { address: owner, family }, refresh) {
       redraw(grantList, [grants, labels, mode], () => [
         grants.length === 0 && h("p", "muted", "None. The server signs nothing unasked for this wallet."),
         grants.length > 0 && mode !== "auto" && notice("plain", "Grants apply only while the mode is Automatic."),
-        grants.map((grant, index) => grantEntry(grant, labels[index], isAdmin && button("danger", () => change("DELETE", `grants/${grant.id}`), "Revoke"))),
+        grants.map((grant, index) =>
+          grantEntry(
+            grant,
+            labels[index],
+            isAdmin && button("danger", () => change("DELETE", `grants/${grant.id}`), "Revoke"),
+          ),
+        ),
       ]);
     },
   };
@@ -99,10 +153,19 @@ function linkCard(me, refresh) {
     });
   const buttons = h("div", "inline");
   const families = [...new Set(me.chains.map(familyOf))];
-  const draw = () => fill(buttons, families.map((family) => walletButtons(family, `Link ${FAMILY_NAMES[family]} account in`, link)));
+  const draw = () =>
+    fill(
+      buttons,
+      families.map((family) => walletButtons(family, `Link ${FAMILY_NAMES[family]} account in`, link)),
+    );
   onNewWallet(draw);
   draw();
-  return card("Link a wallet", h("p", "muted", "It signs a message to show that it is yours. That costs nothing, and it starts as Manual."), buttons, alert);
+  return card(
+    "Link a wallet",
+    h("p", "muted", "It signs a message to show that it is yours. That costs nothing, and it starts as Manual."),
+    buttons,
+    alert,
+  );
 }
 
 /** @param {Me} me */
@@ -115,7 +178,9 @@ export function walletsScreen(me) {
   const refresh = live(async () => {
     /** @type {{ items: LinkedWallet[], hasMore: boolean }} */
     const { items, hasMore } = await list("wallets", pages);
-    cards = new Map(items.map((wallet) => [wallet.address, cards.get(wallet.address) ?? walletCard(me, wallet, refresh)]));
+    cards = new Map(
+      items.map((wallet) => [wallet.address, cards.get(wallet.address) ?? walletCard(me, wallet, refresh)]),
+    );
     // The lock must be within reach even while a slow node holds up the grants' labels.
     const shown = items.map(({ address, mode }) => cards.get(address)?.show(mode));
     redraw(body, [...cards.keys(), hasMore], () => [
@@ -126,5 +191,12 @@ export function walletsScreen(me) {
     await Promise.all(shown);
   });
   const limit = whyNoChanges(me);
-  return h("div", "stack", h("h1", "", "Wallets"), limit && notice("plain", limit), body, !limit && linkCard(me, refresh));
+  return h(
+    "div",
+    "stack",
+    h("h1", "", "Wallets"),
+    limit && notice("plain", limit),
+    body,
+    !limit && linkCard(me, refresh),
+  );
 }

@@ -55,11 +55,21 @@ export function walletButtons(family, verb, choose, isDisabled = false) {
     .filter((wallet) => wallet.family === family)
     .map((wallet) => {
       // In an `img`, an SVG runs no script.
-      const icon = String(wallet.icon).trim().startsWith("data:image/") && h("img", { src: wallet.icon, alt: "", width: "20", height: "20" });
-      const element = button("primary", () => choose(wallet), icon, h("span", "", `${verb} `, foreign(String(wallet.name).slice(0, 40))));
+      const icon =
+        String(wallet.icon).trim().startsWith("data:image/") &&
+        h("img", { src: wallet.icon, alt: "", width: "20", height: "20" });
+      const element = button(
+        "primary",
+        () => choose(wallet),
+        icon,
+        h("span", "", `${verb} `, foreign(String(wallet.name).slice(0, 40))),
+      );
       element.disabled = isDisabled;
       return element;
     });
   if (buttons.length > 0) return buttons;
-  return notice("plain", `This browser has no ${FAMILY_NAMES[family]} wallet. Install one, or open this page in your wallet app’s own browser.`);
+  return notice(
+    "plain",
+    `This browser has no ${FAMILY_NAMES[family]} wallet. Install one, or open this page in your wallet app’s own browser.`,
+  );
 }

@@ -32,7 +32,9 @@ export function evmWallet({ info, provider }) {
     /** @type {string[]} A wallet may have other accounts on another chain, so these are read last. */
     const accounts = await ask("eth_accounts");
     if (!accounts.some((account) => account.toLowerCase() === owner.toLowerCase())) {
-      throw new Error(`The wallet is on ${accounts[0] ?? "no account"}, but this needs ${owner}. Switch accounts in the wallet.`);
+      throw new Error(
+        `The wallet is on ${accounts[0] ?? "no account"}, but this needs ${owner}. Switch accounts in the wallet.`,
+      );
     }
   }
 
@@ -40,10 +42,12 @@ export function evmWallet({ info, provider }) {
   async function switchTo(chain) {
     await ask("wallet_switchEthereumChain", { chainId: quantity(chain) }).catch((error) => {
       // The server's node URLs may hold credentials, so the page cannot offer to add the chain.
-      if (error?.code === UNKNOWN_CHAIN) throw new Error(`The wallet does not have ${chainName(chain)}. Add that network to it first.`);
+      if (error?.code === UNKNOWN_CHAIN)
+        throw new Error(`The wallet does not have ${chainName(chain)}. Add that network to it first.`);
       throw new Error(`The wallet did not switch to ${chainName(chain)}, and says: “${messageOf(error)}”`);
     });
-    if ((await chainId()) !== chain) throw new Error(`The wallet is still on another chain. Switch it to ${chainName(chain)}.`);
+    if ((await chainId()) !== chain)
+      throw new Error(`The wallet is still on another chain. Switch it to ${chainName(chain)}.`);
   }
 
   /**
@@ -73,13 +77,25 @@ export function evmWallet({ info, provider }) {
         throw new Error(`The caller’s deadline for transaction ${index + 1} has passed, so the wallet was not asked.`);
       }
       if (lost !== undefined && (lost === NO_NONCE || pin === NO_NONCE)) {
-        throw new Error("A smart account’s nonce does not show whether it was sent, so the wallet was not asked again.");
+        throw new Error(
+          "A smart account’s nonce does not show whether it was sent, so the wallet was not asked again.",
+        );
       }
       if (lost !== undefined && lost !== pin) {
-        throw new Error(`The wallet has sent a transaction since, with nonce ${lost}. It may be this one, so the wallet was not asked again.`);
+        throw new Error(
+          `The wallet has sent a transaction since, with nonce ${lost}. It may be this one, so the wallet was not asked again.`,
+        );
       }
       const nonce = pin === NO_NONCE ? {} : { nonce: quantity(pin) };
-      const transaction = { chainId: quantity(chain_id), from, to, data, value: quantity(value), gas: quantity(gas), ...nonce };
+      const transaction = {
+        chainId: quantity(chain_id),
+        from,
+        to,
+        data,
+        value: quantity(value),
+        gas: quantity(gas),
+        ...nonce,
+      };
       return { pin, send: () => ask("eth_sendTransaction", transaction) };
     },
 

@@ -29,7 +29,7 @@ export async function report(id, { leg, transactionId }) {
   let hasEnded = false;
   try {
     await postResult(id, ({ state, outcome }) => {
-      hasEnded = state === "expired" || state === "rejected";
+      hasEnded = state !== "pending" && state !== "submitted";
       const isKnown = state === "completed" || outcome?.legs?.[legIndex(leg)].transactionId === transactionId;
       return isKnown ? null : { status: "submitted", legs: [{ id: leg, status: "submitted", transactionId }] };
     });

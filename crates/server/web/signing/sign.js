@@ -23,13 +23,14 @@ export async function signPayloads(id, wallet, tell) {
     tell("Checking the wallet’s account and chain…");
     await wallet.use(owner, chain);
     const { payloads } = await offered();
-    tell(`Sign payload ${index + 1} of ${all.length} in your wallet.`);
+    tell(`Confirm signature ${index + 1} of ${all.length} in your wallet.`);
     const signed = await wallet.sign(owner, chain, payloads[index]).catch((error) => {
       throw new Error(`The wallet did not sign, and says: “${messageOf(error)}”`);
     });
     outputs.push({ id: `payload_${index + 1}`, ...signed });
   }
   // The caller can read what is posted, so it stays here if the wallet was locked or the Action ended meanwhile.
-  if (!(await readAction(id)).state.offered) throw new Error("This Action is no longer on offer, so the signature was thrown away.");
+  if (!(await readAction(id)).state.offered)
+    throw new Error("This Action is no longer on offer, so the signature was thrown away.");
   await postResult(id, () => ({ status: "signed", outputs }));
 }

@@ -40,7 +40,9 @@ export function solanaWallet(wallet) {
     const accounts = await connect();
     const account = accounts.find(({ address }) => address === owner);
     if (account) return account;
-    throw new Error(`The wallet is on ${accounts[0]?.address ?? "no account"}, but this needs ${owner}. Switch accounts in the wallet.`);
+    throw new Error(
+      `The wallet is on ${accounts[0]?.address ?? "no account"}, but this needs ${owner}. Switch accounts in the wallet.`,
+    );
   }
 
   /**
@@ -51,7 +53,9 @@ export function solanaWallet(wallet) {
   async function accountOn(owner, cluster) {
     const account = await accountOf(owner);
     if (account.chains.includes(standardChain(cluster))) return account;
-    throw new Error(`The wallet does not offer this account on ${chainName(cluster)}. Turn that network on in the wallet.`);
+    throw new Error(
+      `The wallet does not offer this account on ${chainName(cluster)}. Turn that network on in the wallet.`,
+    );
   }
 
   return {
@@ -63,7 +67,13 @@ export function solanaWallet(wallet) {
 
     async prepare({ request, wallet: owner }, index, { lost }) {
       if (request.type !== "execute_svm") throw new Error("A Solana wallet cannot send this.");
-      const { cluster, version, recent_blockhash: pin, preserve_blockhash, unsigned_transaction_base64 } = request.transactions[index];
+      const {
+        cluster,
+        version,
+        recent_blockhash: pin,
+        preserve_blockhash,
+        unsigned_transaction_base64,
+      } = request.transactions[index];
       // A wallet may add a fee, so even one blockhash can make two transactions. The server renews it only when
       // the old one has run out and nothing like this leg has landed.
       if (lost === pin) {
@@ -85,7 +95,10 @@ export function solanaWallet(wallet) {
     async sign(owner, cluster, payload) {
       const account = await accountOf(owner);
       if (payload.kind === "svm_message") {
-        const [{ signature }] = await feature("solana:signMessage").signMessage({ account, message: fromBase64(payload.message_base64) });
+        const [{ signature }] = await feature("solana:signMessage").signMessage({
+          account,
+          message: fromBase64(payload.message_base64),
+        });
         return { signature: toBase58(signature) };
       }
       if (payload.kind !== "svm_transaction") throw new Error("A Solana wallet cannot sign this.");

@@ -24,11 +24,13 @@ export async function newVisitor(browser, scene, { walletName = "Test Wallet", .
   const context = await browser.newContext(options);
   context.setDefaultTimeout(90_000);
   const wallets = { evm: new EvmWallet(scene), svm: new SolanaWallet(scene) };
-  await context.exposeFunction("testWallet", (/** @type {"evm" | "svm"} */ family, /** @type {string} */ method, /** @type {any[]} */ params) =>
-    wallets[family].answer(method, params).then(
-      (result) => ({ result }),
-      ({ code, message }) => ({ error: { code, message } }),
-    ),
+  await context.exposeFunction(
+    "testWallet",
+    (/** @type {"evm" | "svm"} */ family, /** @type {string} */ method, /** @type {any[]} */ params) =>
+      wallets[family].answer(method, params).then(
+        (result) => ({ result }),
+        ({ code, message }) => ({ error: { code, message } }),
+      ),
   );
   await context.addInitScript(announceWallets, walletName);
 

@@ -12,7 +12,10 @@ export const REPOSITORY = fileURLToPath(new URL("../../../../../", import.meta.u
 const TARGET = resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target");
 const LOCKGATE = process.env.LOCKGATE_BIN ?? join(TARGET, "debug/lockgate");
 const SURFNET = process.env.LOCKGATE_SURFNET ?? join(TARGET, "surfnet/debug/surfnet");
-const ANVIL = join(REPOSITORY, `node_modules/@foundry-rs/anvil-${process.platform}-${process.arch === "x64" ? "amd64" : process.arch}/bin/anvil`);
+const ANVIL = join(
+  REPOSITORY,
+  `node_modules/@foundry-rs/anvil-${process.platform}-${process.arch === "x64" ? "amd64" : process.arch}/bin/anvil`,
+);
 
 /** @type {(() => unknown)[]} */
 const endings = [];

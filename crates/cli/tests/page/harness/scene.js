@@ -3,7 +3,17 @@
 import { Connection, Keypair, PublicKey, SystemProgram } from "@solana/web3.js";
 import bs58 from "bs58";
 import { readFileSync } from "node:fs";
-import { concat, createTestClient, encodeAbiParameters, getAddress, http, parseAbi, parseAbiParameters, publicActions, walletActions } from "viem";
+import {
+  concat,
+  createTestClient,
+  encodeAbiParameters,
+  getAddress,
+  http,
+  parseAbi,
+  parseAbiParameters,
+  publicActions,
+  walletActions,
+} from "viem";
 import { generatePrivateKey, privateKeyToAddress } from "viem/accounts";
 import { foundry } from "viem/chains";
 import { REPOSITORY, eventually, startAnvil, startLockgate, startSurfpool } from "./processes.js";
@@ -38,11 +48,20 @@ export const call = (to, signature, ...args) => ({ to, data: { encode: { signatu
 export async function startScene() {
   const nodes = await Promise.all([startAnvil(), startSurfpool()]);
   const [evmRpc, svmRpc] = [`http://${nodes[0].found}`, nodes[1].found];
-  const server = await startLockgate(["dev", "--listen=127.0.0.1:0", "--json", `--evm-rpc=${evmRpc}`, `--svm-rpc=${svmRpc}`], /^(\{.*)/);
+  const server = await startLockgate(
+    ["dev", "--listen=127.0.0.1:0", "--json", `--evm-rpc=${evmRpc}`, `--svm-rpc=${svmRpc}`],
+    /^(\{.*)/,
+  );
   /** @type {{ url: string, token: string, ownerToken: string, evm: { address: Hex, privateKey: Hex }, svm: { address: string, secretKey: string } }} */
   const dev = JSON.parse(server.found);
   const [agent, owner] = [client(dev.url, dev.token), client(dev.url, dev.ownerToken)];
-  const anvil = createTestClient({ mode: "anvil", chain: foundry, transport: http(evmRpc, { timeout: 60_000 }), account: OPERATOR, pollingInterval: 100 })
+  const anvil = createTestClient({
+    mode: "anvil",
+    chain: foundry,
+    transport: http(evmRpc, { timeout: 60_000 }),
+    account: OPERATOR,
+    pollingInterval: 100,
+  })
     .extend(publicActions)
     .extend(walletActions);
   const surfpool = new Connection(svmRpc, "confirmed");
@@ -54,7 +73,9 @@ export async function startScene() {
    */
   async function deploy(name, parameters, ...args) {
     const bytecode = /** @type {Hex} */ (`0x${readFileSync(`${REPOSITORY}crates/cli/contracts/${name}.hex`, "utf8")}`);
-    const hash = await anvil.sendTransaction({ data: concat([bytecode, encodeAbiParameters(parseAbiParameters(parameters), args)]) });
+    const hash = await anvil.sendTransaction({
+      data: concat([bytecode, encodeAbiParameters(parseAbiParameters(parameters), args)]),
+    });
     return getAddress(String((await anvil.waitForTransactionReceipt({ hash })).contractAddress));
   }
 
@@ -71,7 +92,14 @@ export async function startScene() {
 
   /** @type {(address: Hex, to: Hex, amount: bigint) => Promise<unknown>} */
   const give = async (address, to, amount) =>
-    anvil.waitForTransactionReceipt({ hash: await anvil.writeContract({ address, abi: parseAbi(["function transfer(address, uint256)"]), args: [to, amount], functionName: "transfer" }) });
+    anvil.waitForTransactionReceipt({
+      hash: await anvil.writeContract({
+        address,
+        abi: parseAbi(["function transfer(address, uint256)"]),
+        args: [to, amount],
+        functionName: "transfer",
+      }),
+    });
 
   /**
    * Builds and commits as the agent, and returns the first Action.
@@ -96,7 +124,10 @@ export async function startScene() {
     await give(sold, exchange, 3_000_000_000_000n);
     await give(bought, exchange, 10n ** 21n);
     const actions = [
-      { ...call(sold, "approve(address,uint256)", exchange, 1_500_000_000), description: "Let the exchange take the USDC" },
+      {
+        ...call(sold, "approve(address,uint256)", exchange, 1_500_000_000),
+        description: "Let the exchange take the USDC",
+      },
       { ...call(exchange, "swap(address,uint256,uint256)", sold, 1_500_000_000, 1), description: "Rebalance into ETH" },
     ];
     return { sold, bought, exchange, actions };
@@ -110,9 +141,21 @@ export async function startScene() {
    */
   function solanaPayments(toPubkey, amounts, options = {}) {
     const instructions = amounts.map((lamports) => {
-      const { programId, keys, data } = SystemProgram.transfer({ fromPubkey: new PublicKey(dev.svm.address), toPubkey, lamports });
-      const accounts = keys.map(({ pubkey, isSigner, isWritable }) => ({ pubkey, is_signer: isSigner, is_writable: isWritable }));
-      return { description: "Pay", instructions: [{ program_id: programId, accounts, data_base64: data.toString("base64") }], ...options };
+      const { programId, keys, data } = SystemProgram.transfer({
+        fromPubkey: new PublicKey(dev.svm.address),
+        toPubkey,
+        lamports,
+      });
+      const accounts = keys.map(({ pubkey, isSigner, isWritable }) => ({
+        pubkey,
+        is_signer: isSigner,
+        is_writable: isWritable,
+      }));
+      return {
+        description: "Pay",
+        instructions: [{ program_id: programId, accounts, data_base64: data.toString("base64") }],
+        ...options,
+      };
     });
     return { kind: "instructions", instructions };
   }

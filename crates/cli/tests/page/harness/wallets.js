@@ -59,7 +59,13 @@ export class EvmWallet extends TestWallet {
       case "eth_sendTransaction":
         // Like some real wallets it ignores the nonce that it is given, so a second request would be a second payment.
         return this.prompt({ ...first, walletChain: this.chainId }, () =>
-          node.sendTransaction({ account, to: first.to, data: first.data, value: BigInt(first.value), gas: BigInt(first.gas) }),
+          node.sendTransaction({
+            account,
+            to: first.to,
+            data: first.data,
+            value: BigInt(first.value),
+            gas: BigInt(first.gas),
+          }),
         );
       case "personal_sign":
         return this.prompt(first, () => account.signMessage({ message: { raw: first } }));
@@ -87,15 +93,28 @@ export class SolanaWallet extends TestWallet {
    */
   async answer(method, [bytes, chain]) {
     const { key, node } = this;
-    if (method === "connect") return { address: key.publicKey.toBase58(), publicKey: [...key.publicKey.toBytes()], chains: this.chains };
+    if (method === "connect")
+      return { address: key.publicKey.toBase58(), publicKey: [...key.publicKey.toBytes()], chains: this.chains };
     return this.prompt({ method, chain }, async () => {
       if (method === "signMessage") {
-        const [d, x] = [key.secretKey.slice(0, 32), key.secretKey.slice(32)].map((part) => Buffer.from(part).toString("base64url"));
-        return [...sign(null, Buffer.from(bytes), createPrivateKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", d, x } }))];
+        const [d, x] = [key.secretKey.slice(0, 32), key.secretKey.slice(32)].map((part) =>
+          Buffer.from(part).toString("base64url"),
+        );
+        return [
+          ...sign(
+            null,
+            Buffer.from(bytes),
+            createPrivateKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", d, x } }),
+          ),
+        ];
       }
       const transaction = VersionedTransaction.deserialize(Uint8Array.from(bytes));
       transaction.sign([key]);
-      return [...(method === "signTransaction" ? transaction.serialize() : bs58.decode(await node.sendTransaction(transaction)))];
+      return [
+        ...(method === "signTransaction"
+          ? transaction.serialize()
+          : bs58.decode(await node.sendTransaction(transaction))),
+      ];
     });
   }
 }
@@ -111,12 +130,14 @@ export function announceWallets(name) {
     if (error) throw error;
     return result;
   };
-  const svg = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 8 8"><path fill="#f6a23c" d="M0 0h8v8H0z"/><circle cx="4" cy="4" r="2" fill="#fff"/></svg>';
+  const svg =
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 8 8"><path fill="#f6a23c" d="M0 0h8v8H0z"/><circle cx="4" cy="4" r="2" fill="#fff"/></svg>';
   const icon = /** @type {const} */ (`data:image/svg+xml;base64,${btoa(svg)}`);
 
   const provider = { request: (/** @type {any} */ { method, params = [] }) => ask("evm", method, params) };
   const info = { uuid: "7d1c0a52-6f0e-4c0b-9d55-3b1f6c2a9e10", name, icon, rdns: "example.wallet" };
-  const announce = () => dispatchEvent(new CustomEvent("eip6963:announceProvider", { detail: Object.freeze({ info, provider }) }));
+  const announce = () =>
+    dispatchEvent(new CustomEvent("eip6963:announceProvider", { detail: Object.freeze({ info, provider }) }));
   addEventListener("eip6963:requestProvider", announce);
   announce();
 
@@ -127,18 +148,27 @@ export function announceWallets(name) {
   const wallet = {
     ...{ version: "1.0.0", name, icon, chains: ["solana:mainnet", "solana:localnet"], accounts: [] },
     features: {
-      "standard:connect": { version: "1.0.0", connect: async () => ({ accounts: [{ ...(await ask("svm", "connect", [])), features: [] }] }) },
+      "standard:connect": {
+        version: "1.0.0",
+        connect: async () => ({ accounts: [{ ...(await ask("svm", "connect", [])), features: [] }] }),
+      },
       "solana:signAndSendTransaction": {
         ...{ version: "1.0.0", supportedTransactionVersions },
-        signAndSendTransaction: async ({ transaction, chain }) => [{ signature: await signed("signAndSendTransaction", transaction, chain) }],
+        signAndSendTransaction: async ({ transaction, chain }) => [
+          { signature: await signed("signAndSendTransaction", transaction, chain) },
+        ],
       },
       "solana:signTransaction": {
         ...{ version: "1.0.0", supportedTransactionVersions },
-        signTransaction: async ({ transaction, chain }) => [{ signedTransaction: await signed("signTransaction", transaction, chain) }],
+        signTransaction: async ({ transaction, chain }) => [
+          { signedTransaction: await signed("signTransaction", transaction, chain) },
+        ],
       },
       "solana:signMessage": {
         version: "1.0.0",
-        signMessage: async ({ message }) => [{ signedMessage: message, signature: await signed("signMessage", message) }],
+        signMessage: async ({ message }) => [
+          { signedMessage: message, signature: await signed("signMessage", message) },
+        ],
       },
     },
   };
