@@ -115,6 +115,7 @@ export function worker() {
       await work();
     } catch (error) {
       fill(alert, notice("critical", foreign(messageOf(error))));
+      alert.scrollIntoView({ block: "nearest" });
     } finally {
       isBusy = false;
     }

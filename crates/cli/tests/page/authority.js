@@ -1,10 +1,11 @@
 // Wallets, modes, grants and held Actions.
 
-import { Keypair } from "@solana/web3.js";
+import { Keypair, PublicKey, SystemProgram, Transaction } from "@solana/web3.js";
 import assert from "node:assert/strict";
 import { erc20Abi } from "viem";
 import { generatePrivateKey, privateKeyToAccount } from "viem/accounts";
 import { press, region, sees } from "./harness/browser.js";
+import { eventually } from "./harness/processes.js";
 import { call, freshAddress } from "./harness/scene.js";
 import { asOwner, inMode, scene } from "./harness/shared.js";
 
@@ -33,7 +34,7 @@ asOwner(
       await card.locator(".badge", { hasText: "Client automatic" }).waitFor();
       assert.equal(await modeOf(address), "client_auto");
       await press(card, "Lock");
-      await sees(card, "Unlock as manual");
+      await sees(card, "Set another mode to unlock it.");
       assert.equal(await modeOf(address), "denied");
       await press(card, "Unlink");
       await card.waitFor({ state: "detached" });
@@ -99,13 +100,47 @@ asOwner(
   },
 );
 
-asOwner("a Solana grant is written in SOL", async ({ page }) => {
+/**
+ * A mint of the SPL Token program, with no metadata.
+ * @param {number} decimals
+ */
+async function newMint(decimals) {
+  const [{ surfpool, solanaKey }, mint, space] = [scene, Keypair.generate(), 82];
+  const programId = new PublicKey("TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA");
+  const lamports = await surfpool.getMinimumBalanceForRentExemption(space);
+  const INITIALIZE_MINT_2 = 20;
+  const transaction = new Transaction().add(
+    SystemProgram.createAccount({
+      fromPubkey: solanaKey.publicKey,
+      newAccountPubkey: mint.publicKey,
+      lamports,
+      space,
+      programId,
+    }),
+    {
+      programId,
+      keys: [{ pubkey: mint.publicKey, isSigner: false, isWritable: true }],
+      data: Buffer.from([INITIALIZE_MINT_2, decimals, ...solanaKey.publicKey.toBytes(), 0]),
+    },
+  );
+  await surfpool.sendTransaction(transaction, [solanaKey, mint]);
+  await eventually("the mint", () => surfpool.getAccountInfo(mint.publicKey));
+  return mint.publicKey.toBase58();
+}
+
+asOwner("a Solana grant is written in SOL and in a mint's own decimals", async ({ page }) => {
+  const mint = await newMint(4);
   await page.goto(`${dev.url}/review/wallets`);
   const card = region(page, `Wallet ${dev.svm.address}`);
   await press(card, "New grant");
-  await card.getByLabel("Limit at a time").fill("2.5");
+  await press(card, "Add a budget");
+  await card.getByLabel("Token address").last().fill(mint);
+  for (const limit of await card.getByLabel("Limit at a time").all()) await limit.fill("2.5");
   await press(card, "Create grant");
   await sees(card, "At most 2.5 SOL at a time");
   const { grants } = await owner("GET", `wallets/${dev.svm.address}/grants`);
-  assert.deepEqual(grants[0].budgets, [{ chain: "localnet", asset: "native", perCommit: "2500000000", left: null }]);
+  assert.deepEqual(grants[0].budgets, [
+    { chain: "localnet", asset: "native", perCommit: "2500000000", left: null },
+    { chain: "localnet", asset: mint, perCommit: "25000", left: null },
+  ]);
 });

@@ -3,12 +3,20 @@
 import assert from "node:assert/strict";
 import { erc20Abi, formatEther, formatUnits, parseEther, verifyMessage, verifyTypedData } from "viem";
 import { generatePrivateKey, privateKeyToAccount } from "viem/accounts";
-import { press, region, sees } from "./harness/browser.js";
+import { press, region, sees, signIn } from "./harness/browser.js";
+import { operate } from "./harness/processes.js";
 import { call, freshAddress } from "./harness/scene.js";
-import { asOwner, inMode, scene } from "./harness/shared.js";
+import { asOwner, asStranger, inMode, scene } from "./harness/shared.js";
 import { DECLINED } from "./harness/wallets.js";
 
 const { anvil, dev } = scene;
+
+/** @param {`0x${string}`} address A token's. */
+const balance = (address) =>
+  anvil.readContract({ address, abi: erc20Abi, functionName: "balanceOf", args: [dev.evm.address] });
+
+/** @param {import("playwright-core").Page} page */
+const comparedWeth = (page) => page.getByRole("row").filter({ hasText: "WETH" }).getByRole("cell").allTextContents();
 
 asOwner(
   "a swap arrives in the inbox, is approved on the right chain, and ends in the history",
@@ -36,18 +44,28 @@ asOwner(
         [exchange, 31337],
       ],
     );
-    const gained = await anvil.readContract({
-      address: bought,
-      abi: erc20Abi,
-      functionName: "balanceOf",
-      args: [dev.evm.address],
-    });
-    assert.equal(promised, `+${formatEther(gained)} WETH`);
-    const compared = page.getByRole("row").filter({ hasText: "WETH" }).getByRole("cell");
-    assert.deepEqual(await compared.allTextContents(), [promised, promised]);
+    assert.equal(promised, `+${formatEther(await balance(bought))} WETH`);
+    assert.deepEqual(await comparedWeth(page), [promised, promised]);
 
     await page.getByRole("link", { name: "History" }).click();
     await sees(page.locator(`a[href="${action.id}"]`), "Completed");
+  },
+);
+
+asOwner(
+  "a swap that pays less than was simulated shows both amounts, and the history the real one",
+  async ({ page }) => {
+    const { sold, bought, exchange, actions } = await scene.swap();
+    const action = await scene.commit("evm", { actions });
+    await page.goto(action.reviewUrl);
+    const promised = await region(page, "Arrives").locator(".figure").textContent();
+    await scene.give(sold, exchange, 3_000_000_000_000n);
+    await press(page, "Approve with");
+    await sees(page, "It went worse than was simulated.");
+    const real = `+${formatEther(await balance(bought))} WETH`;
+    assert.deepEqual(await comparedWeth(page), [promised, real]);
+    await page.getByRole("link", { name: "History" }).click();
+    await sees(page.locator(`a[href="${action.id}"]`), real);
   },
 );
 
@@ -160,6 +178,19 @@ asOwner("a signature is thrown away if the wallet was locked while it was being 
     await sees(page, "the signature was thrown away");
   });
   assert.equal((await scene.reaches(action, "pending")).result, undefined);
+});
+
+asStranger("an Action that has expired offers nothing", async ({ page }) => {
+  const server = await scene.serve("action_ttl_seconds = 1");
+  const { reviewUrl } = await server.pay(freshAddress());
+  await page.goto(reviewUrl);
+  await signIn(
+    page,
+    operate(server.home, "token create --account shop --scope wallet:admin,agent:actions:resolve").token,
+  );
+  await sees(page, "It expired.");
+  await sees(page, "This Action has ended.");
+  assert.equal(await region(page, "Decision").getByRole("button").count(), 0);
 });
 
 asOwner("a transaction whose own deadline has passed is not put to the wallet", async ({ page, evm }) => {

@@ -2,10 +2,9 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { press, sees, signIn } from "./harness/browser.js";
-import { newDirectory, operate, startLockgate } from "./harness/processes.js";
+import { operate, startLockgate } from "./harness/processes.js";
 import { client, freshAddress } from "./harness/scene.js";
 import { asOwner, asStranger, scene } from "./harness/shared.js";
 
@@ -81,36 +80,23 @@ asStranger(
     });
     await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
     const publicUrl = `http://127.0.0.1:${Object(proxy.address()).port}/pay/gate`;
-    const home = newDirectory();
-    const chain = `[[evm]]\nid = 31337\nrpc = "${scene.evmRpc}"\nconfirmations = 1`;
-    writeFileSync(
-      `${home}/lockgate.toml`,
-      `listen = "127.0.0.1:0"\ndata_dir = "data"\npublic_url = "${publicUrl}"\n${chain}`,
-    );
-    operate(home, "account create shop");
-    operate(home, `wallet link --account shop ${scene.dev.evm.address}`);
-    const server = await startLockgate(["serve", "--json"], /^(\{.*)/, home);
+    const server = await scene.serve(`public_url = "${publicUrl}"`);
     try {
-      upstream = JSON.parse(server.found).url;
-      const [agent, address] = [
-        client(upstream, operate(home, "token create --account shop --scope pipeline:execute").token),
-        freshAddress(),
-      ];
-      const build = await agent("POST", "pipeline/evm/build", { actions: [{ to: address, value: "7" }] });
-      const { result } = await agent("POST", "pipeline/evm/commit", { build });
+      upstream = server.url;
+      const address = freshAddress();
+      const { reviewUrl } = await server.pay(address);
 
-      await page.goto(operate(home, "sign-in --account shop").url);
+      await page.goto(operate(server.home, "sign-in --account shop").url);
       await page.getByRole("link", { name: "Send ETH" }).click();
       await press(page, "Approve with");
       await sees(page, "It went as simulated.");
-      assert.equal(page.url(), result.actions[0].reviewUrl);
+      assert.equal(page.url(), reviewUrl);
       assert.equal(await scene.anvil.getBalance({ address }), 7n);
       assert.deepEqual(
         requested.filter((url) => url.startsWith("http") && !url.startsWith(publicUrl)),
         [],
       );
     } finally {
-      server.stop();
       proxy.close().closeAllConnections();
     }
   },

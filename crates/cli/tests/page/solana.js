@@ -1,6 +1,6 @@
 // Reviewing, approving and rejecting on Solana. Surfpool says what happened.
 
-import { Keypair, LAMPORTS_PER_SOL as SOL } from "@solana/web3.js";
+import { Keypair, LAMPORTS_PER_SOL as SOL, SystemProgram } from "@solana/web3.js";
 import assert from "node:assert/strict";
 import { press, region, sees } from "./harness/browser.js";
 import { eventually } from "./harness/processes.js";
@@ -33,9 +33,20 @@ asOwner(
   },
 );
 
-asOwner("a Solana Action is rejected", async ({ page, svm }) => {
-  const action = await scene.commit("svm", solanaPayments(freshKey(), [SOL]));
+asOwner("a Solana payment that also hands the wallet to a program says so, and is rejected", async ({ page, svm }) => {
+  const [body, programId] = [solanaPayments(freshKey(), [SOL]), freshKey()];
+  const [{ instructions }] = body.instructions;
+  const { data } = SystemProgram.assign({ accountPubkey: svm.key.publicKey, programId });
+  instructions.push({
+    ...instructions[0],
+    accounts: instructions[0].accounts.slice(0, 1),
+    data_base64: data.toString("base64"),
+  });
+  const action = await scene.commit("svm", body);
   await page.goto(action.reviewUrl);
+  await page.getByRole("heading", { name: "Change who controls an account" }).waitFor();
+  await sees(region(page, "Changes of control"), programId.toBase58());
+  assert.ok(await page.getByRole("button", { name: "Approve with" }).isDisabled());
   await press(page, "Reject");
   await scene.reaches(action, "rejected");
   assert.deepEqual(svm.prompts, []);

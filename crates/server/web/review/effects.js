@@ -51,6 +51,16 @@ export function extent(right, value) {
 
 /**
  * @param {Right} right
+ * @param {bigint} deadline
+ */
+function deadlineOf({ via }, deadline) {
+  if (deadline > LAST_DATE) return "None";
+  // Permit2's allowances lapse. A token's own never do.
+  return [moment(Number(deadline)), !via && ", to use the signature. The approval itself does not end."];
+}
+
+/**
+ * @param {Right} right
  * @param {Review} review
  */
 function rightEntry(right, review) {
@@ -69,7 +79,7 @@ function rightEntry(right, review) {
           ? "Nothing is left of it once every step has run"
           : [extent(right, left), " is left once every step has run"],
       ),
-    deadline && line("Deadline", BigInt(deadline) > LAST_DATE ? "None" : moment(Number(deadline))),
+    deadline && line("Deadline", deadlineOf(right, BigInt(deadline))),
     chainLine(allowed, review),
   );
 }
@@ -77,7 +87,7 @@ function rightEntry(right, review) {
 /** @param {Review} review */
 function fees({ fees, wallet, steps }) {
   if (fees.length === 0)
-    return h("p", "muted", steps.length === 0 ? "Signing a message costs nothing." : "No fee was measured.");
+    return h("p", "muted", steps.length === 0 ? "A message has no network fee." : "No fee was measured.");
   const paid = fees.map((fee) => [amount(fee), fee.payer !== wallet && line("Paid by", address(fee.payer))]);
   return facts(fees.map((fee, index) => [FEES[fee.kind] ?? fee.kind, paid[index]]));
 }

@@ -14,7 +14,9 @@ import { countdown, moment } from "../time.js";
 
 /** @param {Reviewed} reviewed */
 function row({ action, review }) {
-  const movements = [...review.assetsOut, ...review.assetsIn];
+  const measured = review.outcome?.changes ?? [];
+  const movements =
+    measured.length > 0 ? measured.flatMap(({ actual }) => actual ?? []) : [...review.assetsOut, ...review.assetsIn];
   const about = h(
     "div",
     "about",
@@ -27,11 +29,11 @@ function row({ action, review }) {
       review.rights.length > 0 && badge("plain", count(review.rights.length, "approval")),
       review.part && badge("plain", `Part ${review.part.number} of ${review.part.of}`),
     ),
-    h("div", "muted small", review.chains.map(chainName).join(", "), " · ", address(action.wallet)),
+    h("div", "muted small", review.chains.map(chainName).join(", "), " · Wallet ", address(action.wallet)),
   );
   const figures = h(
     "div",
-    action.state === "completed" || isOpen(action) ? "figures" : "figures unrealised",
+    measured.length > 0 || action.state === "completed" || isOpen(action) ? "figures" : "figures unrealised",
     movements.slice(0, 4).map(signedAmount),
     movements.length === 0 &&
       review.rights.length === 1 &&

@@ -30,7 +30,8 @@ const MODES = {
   denied: {
     name: "Locked",
     tone: "critical",
-    meaning: "Nothing more is committed, offered or signed. What is already signed cannot be recalled.",
+    meaning:
+      "Nothing more is committed, offered or signed. What is already signed cannot be recalled. Set another mode to unlock it.",
   },
 };
 
@@ -62,10 +63,8 @@ function walletCard(me, { address: owner, family }, refresh) {
     );
     const meaning = h("p", "muted small", MODES[mode].meaning);
     choice.onchange = () => fill(meaning, MODES[/** @type {Mode} */ (choice.value)].meaning);
-    const lock =
-      mode === "denied"
-        ? button("", () => setMode("manual"), "Unlock as manual")
-        : button("danger", () => setMode("denied"), "Lock");
+    // No "Unlock" takes its place, or a double click would undo it.
+    const lock = mode !== "denied" && button("danger", () => setMode("denied"), "Lock");
     const canChange = !whyNoChanges(me);
     const name = h(
       "div",

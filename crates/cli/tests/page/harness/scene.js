@@ -2,7 +2,7 @@
 
 import { Connection, Keypair, PublicKey, SystemProgram } from "@solana/web3.js";
 import bs58 from "bs58";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import {
   concat,
   createTestClient,
@@ -16,7 +16,15 @@ import {
 } from "viem";
 import { generatePrivateKey, privateKeyToAddress } from "viem/accounts";
 import { foundry } from "viem/chains";
-import { REPOSITORY, eventually, startAnvil, startLockgate, startSurfpool } from "./processes.js";
+import {
+  REPOSITORY,
+  eventually,
+  newDirectory,
+  operate,
+  startAnvil,
+  startLockgate,
+  startSurfpool,
+} from "./processes.js";
 
 /** @typedef {`0x${string}`} Hex */
 
@@ -46,8 +54,8 @@ export const client = (url, token) => async (method, path, body) => {
 export const call = (to, signature, ...args) => ({ to, data: { encode: { signature, args: args.map(String) } } });
 
 export async function startScene() {
-  const nodes = await Promise.all([startAnvil(), startSurfpool()]);
-  const [evmRpc, svmRpc] = [`http://${nodes[0].found}`, nodes[1].found];
+  const peers = await Promise.all([startAnvil(), startSurfpool()]);
+  const [evmRpc, svmRpc] = [`http://${peers[0].found}`, peers[1].found];
   const server = await startLockgate(
     ["dev", "--listen=127.0.0.1:0", "--json", `--evm-rpc=${evmRpc}`, `--svm-rpc=${svmRpc}`],
     /^(\{.*)/,
@@ -160,11 +168,33 @@ export async function startScene() {
     return { kind: "instructions", instructions };
   }
 
+  /**
+   * A second server, from a configuration file, with the EVM wallet in the account `shop`.
+   * @param {string} settings
+   */
+  async function serve(settings) {
+    const home = newDirectory();
+    const chain = `[[evm]]\nid = 31337\nrpc = "${evmRpc}"\nconfirmations = 1`;
+    writeFileSync(`${home}/lockgate.toml`, `listen = "127.0.0.1:0"\ndata_dir = "data"\n${settings}\n${chain}`);
+    operate(home, "account create shop");
+    operate(home, `wallet link --account shop ${dev.evm.address}`);
+    const started = await startLockgate(["serve", "--json"], /^(\{.*)/, home);
+    peers.push(started);
+    const { url } = JSON.parse(started.found);
+    const app = client(url, operate(home, "token create --account shop --scope pipeline:execute").token);
+    /** @param {string} to Gets 7 wei, if the Action that this returns is approved. */
+    async function pay(to) {
+      const build = await app("POST", "pipeline/evm/build", { actions: [{ to, value: "7" }] });
+      return (await app("POST", "pipeline/evm/commit", { build })).result.actions[0];
+    }
+    return { home, url, pay };
+  }
+
   return {
-    ...{ dev, agent, owner, anvil, surfpool, evmRpc, token, commit, swap, solanaPayments },
+    ...{ dev, agent, owner, anvil, surfpool, evmRpc, serve, token, give, commit, swap, solanaPayments },
     solanaKey: Keypair.fromSecretKey(bs58.decode(dev.svm.secretKey)),
     log: server.output,
-    stop: () => [server, ...nodes].forEach(({ stop }) => stop()),
+    stop: () => [server, ...peers].forEach(({ stop }) => stop()),
     /** @type {(action: { id: string }, state: string) => Promise<any>} */
     reaches: ({ id }, state) =>
       eventually(`${id} to be ${state}`, async () => {
