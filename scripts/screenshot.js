@@ -12,7 +12,7 @@ const { reviewUrl } = await scene.commit("evm", {
   actions: [...actions, call(sold, "approve(address,uint256)", STRANGER, 2n ** 256n - 1n)],
 });
 
-const { page } = await newVisitor(browser, scene, { viewport: { width: 1180, height: 900 } });
+const { page } = await newVisitor(browser, scene, { viewport: { width: 1180, height: 930 } });
 await page.goto(reviewUrl);
 await signIn(page, scene.dev.ownerToken);
 await sees(page, "Approve with");

@@ -8,6 +8,7 @@ import { press, region, sees } from "./harness/browser.js";
 import { eventually } from "./harness/processes.js";
 import { call, freshAddress } from "./harness/scene.js";
 import { asOwner, inMode, scene } from "./harness/shared.js";
+import { announceWallets } from "./harness/wallets.js";
 
 const { dev, owner } = scene;
 
@@ -16,12 +17,14 @@ const modeOf = async (address) =>
   (await owner("GET", "wallets")).wallets.find((/** @type {any} */ one) => one.address === address)?.mode;
 
 asOwner(
-  "a wallet of each family is linked, set to a mode, locked at one click and unlinked",
+  "a wallet of each family that loads late is linked, set to a mode, locked at one click and unlinked",
   async ({ page, evm, svm }) => {
     evm.account = privateKeyToAccount(generatePrivateKey());
     svm.key = Keypair.generate();
     page.on("dialog", (dialog) => dialog.accept());
     await page.goto(`${dev.url}/review/wallets`);
+    await sees(page, "This browser has no Solana wallet.");
+    await page.evaluate(announceWallets, "Late Wallet");
     for (const [family, address] of [
       ["EVM", evm.account.address],
       ["Solana", svm.key.publicKey.toBase58()],
@@ -41,6 +44,7 @@ asOwner(
       assert.equal(await modeOf(address), undefined);
     }
   },
+  { walletName: null },
 );
 
 asOwner(

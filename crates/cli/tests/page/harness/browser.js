@@ -18,7 +18,7 @@ export function launch() {
  * A browser profile of its own, with both test wallets.
  * @param {Browser} browser
  * @param {import("./scene.js").Scene} scene
- * @param {BrowserContextOptions & { walletName?: string }} options
+ * @param {BrowserContextOptions & { walletName?: string | null }} options Without a name, no wallet announces itself.
  */
 export async function newVisitor(browser, scene, { walletName = "Test Wallet", ...options } = {}) {
   const context = await browser.newContext(options);
@@ -32,7 +32,7 @@ export async function newVisitor(browser, scene, { walletName = "Test Wallet", .
         ({ code, message }) => ({ error: { code, message } }),
       ),
   );
-  await context.addInitScript(announceWallets, walletName);
+  if (walletName) await context.addInitScript(announceWallets, walletName);
 
   /** @type {string[]} Uncaught errors, and whatever broke the content security policy. */
   const faults = [];

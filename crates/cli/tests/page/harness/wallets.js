@@ -120,7 +120,7 @@ export class SolanaWallet extends TestWallet {
 }
 
 /**
- * Runs in the page, before the page's own scripts.
+ * Runs in the page, before or after the page's own scripts.
  * @param {string} name
  */
 export function announceWallets(name) {
@@ -173,4 +173,7 @@ export function announceWallets(name) {
     },
   };
   addEventListener("wallet-standard:app-ready", (event) => /** @type {CustomEvent} */ (event).detail.register(wallet));
+  /** @type {import("@wallet-standard/base").WindowRegisterWalletEventCallback} */
+  const detail = ({ register }) => void register(wallet);
+  dispatchEvent(new CustomEvent("wallet-standard:register-wallet", { detail }));
 }
