@@ -1,6 +1,7 @@
 //! The `lockgate` command.
 
 mod admin;
+mod client;
 mod config;
 mod demo;
 mod dev;
@@ -15,9 +16,9 @@ mod serve;
 mod signers;
 mod wiring;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{io::Write, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use crate::options::Options;
@@ -31,6 +32,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Client(Box<client::Command>),
     /// Watch one swap go through the pipeline, on an embedded chain
     Demo,
     /// Run a server with no configuration, a fresh wallet and an embedded chain
@@ -45,7 +48,7 @@ enum Command {
     Account(admin::Args<admin::account::Command>),
     /// Create, list and revoke tokens
     Token(admin::Args<admin::token::Command>),
-    /// Link, list and unlink wallets
+    /// Link, list and unlink wallets as the operator
     Wallet(admin::Args<admin::wallet::Command>),
     /// Print a link that signs an account's owner in to the review page
     SignIn(admin::sign_in::Args),
@@ -53,11 +56,15 @@ enum Command {
     Audit(admin::Args<admin::audit::Command>),
     /// Rotate, list and retire attestation keys
     Key(admin::Args<admin::key::Command>),
+    /// Print the script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
-    async fn run(self) -> anyhow::Result<()> {
-        match self {
+    async fn run(self) -> ExitCode {
+        let ran = match self {
+            Self::Client(command) => return command.run().await,
+            Self::Completions { shell } => return print_completions(shell),
             Self::Demo => demo::run().await,
             Self::Dev(args) => dev::run(args).await,
             Self::Init(options) => init::run(&options),
@@ -69,8 +76,23 @@ impl Command {
             Self::SignIn(args) => admin::sign_in::run(args).await,
             Self::Audit(args) => args.command.run(&args.options).await,
             Self::Key(args) => args.command.run(&args.options),
-        }
+        };
+        ran.map_or_else(
+            |error| {
+                _ = writeln!(std::io::stderr(), "error: {error:#}");
+                ExitCode::FAILURE
+            },
+            |()| ExitCode::SUCCESS,
+        )
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> ExitCode {
+    // The generator panics if it cannot write, as into a closed pipe.
+    let mut script = vec![];
+    clap_complete::generate(shell, &mut Cli::command(), "lockgate", &mut script);
+    let written = std::io::stdout().write_all(&script).map_err(Into::into);
+    client::output::Output { json: false }.conclude(written)
 }
 
 fn main() -> ExitCode {
@@ -79,17 +101,17 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn run_command() -> ExitCode {
-    let command = Cli::parse().command;
-    // Log lines would interrupt the demo's story.
-    let is_demo = matches!(command, Command::Demo);
-    start_logging(if is_demo { LevelFilter::WARN } else { LevelFilter::INFO });
-    match command.run().await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => return client::refuse_usage(&error),
+    };
+    // Log lines would interrupt the demo's story, and a client's review or JSON.
+    start_logging(match command {
+        Command::Client(_) => LevelFilter::OFF,
+        Command::Demo => LevelFilter::WARN,
+        _ => LevelFilter::INFO,
+    });
+    command.run().await
 }
 
 fn start_logging(default: LevelFilter) {
@@ -102,7 +124,7 @@ fn start_logging(default: LevelFilter) {
         .fold(filter.from_env_lossy(), EnvFilter::add_directive);
     tracing_subscriber::fmt()
         .with_env_filter(filter)
-        .with_ansi(std::io::stderr().is_terminal())
+        .with_ansi(client::show::may_colour(&std::io::stderr()))
         .with_writer(std::io::stderr)
         .init();
 }

@@ -5,13 +5,12 @@ use alloy_sol_types::SolCall;
 use anyhow::{Context, Result, ensure};
 use lockgate_core::{Amount, Code, Family, build::Build, policy::Mode};
 use lockgate_pipeline::clock;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
 use super::{
-    api::Api,
+    app::App,
     market::{DemoToken, USD},
-    tables,
     wallet::Wallet,
 };
 use crate::dev::EvmSandbox;
@@ -24,7 +23,7 @@ const FEE_BUDGET: u128 = 10u128.pow(16);
 const DAY: u64 = 86_400;
 
 struct Story<'a> {
-    agent: &'a Api,
+    agent: &'a App,
     wallet: Wallet<'a>,
     usd: Address,
 }
@@ -36,7 +35,7 @@ struct Shortfall {
     left: Amount,
 }
 
-pub async fn tell(agent: &Api, owner: &Api, sandbox: &EvmSandbox, usd: Address) -> Result<()> {
+pub async fn tell(agent: &App, owner: &App, sandbox: &EvmSandbox, usd: Address) -> Result<()> {
     let story = Story { agent, wallet: Wallet(sandbox), usd };
     say!("\nUnattended, on EVM");
     say!("  supplier  {SUPPLIER}");
@@ -46,7 +45,7 @@ pub async fn tell(agent: &Api, owner: &Api, sandbox: &EvmSandbox, usd: Address) 
 }
 
 impl Story<'_> {
-    async fn grant(&self, owner: &Api, chain: u64) -> Result<()> {
+    async fn grant(&self, owner: &App, chain: u64) -> Result<()> {
         say!("\n9. A grant. The owner lets the server sign for the wallet, within limits.\n");
         let daily = |asset: String, most: u128| {
             let most = most.to_string();
@@ -60,16 +59,17 @@ impl Story<'_> {
             "recipients": [SUPPLIER],
             "budgets": budgets,
         });
-        owner.grant(self.wallet.address().into(), &terms).await?;
-        owner.set_mode(self.wallet.address().into(), Mode::Auto).await?;
+        owner.api().grant::<IgnoredAny>(self.wallet.address().into(), &terms).await?;
+        owner.api().set_mode(self.wallet.address().into(), Mode::Auto).await?;
         say!("   For a week: 100 USD a day, to the supplier only, and 0.01 ETH a day for fees.");
         Ok(())
     }
 
     async fn pay(&self) -> Result<()> {
         say!("\n10. An agent pays the supplier 60 USD. The server signs and sends by itself.\n");
-        let action = self.agent.commit(&self.payment().await?).await?;
-        let (action, _) = self.agent.completed(action).await?;
+        let build = self.payment().await?;
+        let action = self.agent.commit(&build).await?;
+        let (action, _) = self.agent.complete(&build, action, None).await?;
         self.require_one_payment().await?;
         say!("   Action {} is {}: the supplier has 60 USD", action.id, action.state);
         Ok(())
@@ -78,9 +78,8 @@ impl Story<'_> {
     async fn refuse_the_next(&self) -> Result<()> {
         say!("\n11. The agent tries to pay another 60 USD.\n");
         let refusal = self.agent.refused(&self.payment().await?, Code::PolicyDenied).await?;
-        say!("{}", tables::paragraph(&format!("Refused with {refusal}")));
         let details = refusal.details.context("the refusal has no details")?;
-        let Shortfall { rule, left } = serde_json::from_value(details)?;
+        let Shortfall { rule, left } = serde_json::from_value(*details)?;
         ensure!(rule == "budgets[0].perWindow", "refused by the wrong rule: {rule}");
         ensure!(left.0 == U256::from(DAILY_BUDGET - PAYMENT), "{left} should not be left");
         self.require_one_payment().await?;

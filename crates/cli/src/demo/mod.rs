@@ -10,12 +10,11 @@ macro_rules! say {
     }};
 }
 
-mod api;
+mod app;
 mod grant;
 mod market;
 mod solana_wallet;
 mod swap;
-mod tables;
 mod token;
 mod transfer;
 mod wallet;
@@ -27,24 +26,39 @@ use lockgate_core::{
     evidence::{BalanceChange, Evidence},
 };
 
-use self::api::Api;
-use crate::dev;
+use self::app::App;
+use crate::{
+    client::{
+        sign::{Holder, Key},
+        state::StateDir,
+    },
+    dev,
+};
 
 pub async fn run() -> Result<()> {
     let data_dir = tempfile::tempdir()?;
     let sandbox = dev::Sandbox::open(dev::Args::throwaway(data_dir.path())).await?;
     let (server, tokens) = sandbox.serve().await?;
-    let told = tell(&sandbox, &server.url, tokens).await;
+    let told = tell(&sandbox, &server.url, tokens, &StateDir::at(data_dir.path())).await;
     told.and(server.shut_down().await)
 }
 
-async fn tell(sandbox: &dev::Sandbox, url: &str, tokens: dev::Tokens) -> Result<()> {
-    let api = &Api::new(url.to_owned(), tokens.token)?;
-    let owner = &Api::new(url.to_owned(), tokens.owner_token)?;
+async fn tell(
+    sandbox: &dev::Sandbox,
+    url: &str,
+    tokens: dev::Tokens,
+    state: &StateDir,
+) -> Result<()> {
+    let app = &App::new(url, &tokens.token)?;
+    let owner = &App::new(url, &tokens.owner_token)?;
+    let dev::Sandbox { evm, svm, .. } = sandbox;
+    let mut evm_holder = Holder::new(Key::Evm(evm.key.clone()), vec![evm.url.to_string()], state)?;
+    let svm_key = Key::Svm(svm.key.insecure_clone());
+    let mut svm_holder = Holder::new(svm_key, vec![svm.url.to_string()], state)?;
     say!("Lockgate is running at {url}, on embedded chains with play money.");
-    let market = swap::tell(api, &sandbox.evm).await?;
-    transfer::tell(api, &sandbox.svm).await?;
-    grant::tell(api, owner, &sandbox.evm, market.usd).await?;
+    let market = swap::tell(app, evm, &mut evm_holder).await?;
+    transfer::tell(app, svm, &mut svm_holder).await?;
+    grant::tell(app, owner, evm, market.usd).await?;
     say!("\nA swap, a transfer and a payment ran as previewed. No bad Build was signed.");
     say!("Next: `lockgate dev` starts the same server for your own code.");
     Ok(())

@@ -1,7 +1,7 @@
-//! The demo's outside wallet on Solana. It holds the key and talks to the node.
+//! The demo's own dealings with the Solana node: setting the scene, and checking Lockgate's word.
 
 use anyhow::{Context, Result, anyhow};
-use lockgate_core::svm::{Base64, SvmTransaction};
+use lockgate_core::svm::Base64;
 use serde::Deserialize;
 use serde_json::json;
 use solana_address::Address as Key;
@@ -17,13 +17,6 @@ pub struct SolanaWallet<'a>(pub &'a SvmSandbox);
 impl SolanaWallet<'_> {
     pub fn key(&self) -> Key {
         self.0.key.pubkey()
-    }
-
-    /// Signs and sends one transaction of Lockgate's request, exactly as it stands.
-    pub async fn execute(&self, leg: &SvmTransaction) -> Result<String> {
-        let unsigned: VersionedTransaction =
-            wincode::deserialize(&leg.unsigned_transaction_base64.0)?;
-        self.send(&VersionedTransaction::try_new(unsigned.message, &[&self.0.key])?).await
     }
 
     pub async fn transact(&self, instructions: &[Instruction], cosigner: &Keypair) -> Result<()> {

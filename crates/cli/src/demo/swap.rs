@@ -4,41 +4,39 @@ use alloy_primitives::Address;
 use anyhow::{Context, Result, bail, ensure};
 use lockgate_core::{
     Amount, Code, Family,
-    action::{Action, ActionState, Request},
+    action::{Action, ActionState},
     build::{Build, BuildAction},
     evidence::SimulationStatus,
-    text::inert,
 };
 
 use super::{
-    api::Api,
+    app::{App, Names},
     evidence, is_only,
     market::{self, MILLI_GOLD, Market, USD},
-    tables::{self, Names},
     wallet::Wallet,
 };
-use crate::dev::EvmSandbox;
+use crate::{client::sign::Holder, dev::EvmSandbox};
 
 const THIEF: Address = Address::repeat_byte(0xba);
 
 struct Story<'a> {
-    api: &'a Api,
+    app: &'a App,
     wallet: Wallet<'a>,
     market: Market,
     names: Names,
 }
 
-pub async fn tell(api: &Api, sandbox: &EvmSandbox) -> Result<Market> {
+pub async fn tell(app: &App, sandbox: &EvmSandbox, holder: &mut Holder) -> Result<Market> {
     let wallet = Wallet(sandbox);
     let market = Market::deploy(&wallet).await.context("cannot deploy the demo's contracts")?;
     say!("\nOn EVM");
     say!("  wallet    {}", wallet.address());
     say!("  exchange  {}", market.exchange);
     let names = Names(vec![(market.exchange.into(), "the exchange")]);
-    let story = Story { api, wallet, market, names };
+    let story = Story { app, wallet, market, names };
     let build = story.build().await?;
     let action = story.commit(&build).await?;
-    story.send_and_resolve(&build, action).await?;
+    story.send_and_resolve(&build, action, holder).await?;
     story.refuse_tampered().await?;
     story.refuse_failing().await?;
     Ok(story.market)
@@ -49,10 +47,9 @@ impl Story<'_> {
         say!("\n1. Build. An app asks to swap 500 USD for at least 0.245 GOLD.");
         say!("   Lockgate simulates both transactions and measures what they do.\n");
         let build =
-            self.api.build(Family::Evm, &self.market.buy_gold(500 * USD, 245 * MILLI_GOLD)).await?;
+            self.app.build(Family::Evm, &self.market.buy_gold(500 * USD, 245 * MILLI_GOLD)).await?;
         let evidence = evidence(&build)?;
-        say!("{}", tables::evidence(evidence, &self.names));
-        say!("   {}", inert(&evidence.summary.title, 200));
+        say!("{}", self.names.review(&build));
         ensure!(evidence.simulation.status == SimulationStatus::Passed, "the simulation failed");
         Ok(build)
     }
@@ -60,26 +57,23 @@ impl Story<'_> {
     async fn commit(&self, build: &Build) -> Result<Action> {
         say!("\n2. Commit. Lockgate checks the Build's attestation, simulates it again and only");
         say!("   then releases the transactions to the wallet.\n");
-        let action = self.api.commit(build).await?;
+        let action = self.app.commit(build).await?;
         say!("   Action {} is {}", action.id, action.state);
         ensure!(action.state == ActionState::Pending, "a new Action should be pending");
         Ok(action)
     }
 
-    async fn send_and_resolve(&self, build: &Build, action: Action) -> Result<()> {
+    async fn send_and_resolve(
+        &self,
+        build: &Build,
+        action: Action,
+        holder: &mut Holder,
+    ) -> Result<()> {
         say!("\n3. Resolve. The wallet signs, sends and reports. Lockgate checks the chain.\n");
-        let Request::ExecuteEvm { transactions, .. } = &action.request else {
-            bail!("the Action should ask for EVM transactions");
-        };
         let (usd, gold) = self.market.balances(&self.wallet).await?;
-        let mut receipts = Vec::new();
-        for transaction in transactions {
-            receipts.push(self.wallet.execute(transaction).await?);
-        }
-        let hashes = receipts.iter().map(|receipt| receipt.transaction_hash.to_string());
-        let (action, outcome) = self.api.complete(&action, hashes.collect()).await?;
+        let (action, outcome) = self.app.complete(build, action, Some(holder)).await?;
         let evidence = evidence(build)?;
-        say!("{}", tables::outcome(evidence, &outcome, &self.names));
+        say!("{}", self.names.outcome(build, &action)?);
 
         // Lockgate's word is not enough: the node itself must agree with the preview.
         let (usd_after, gold_after) = self.market.balances(&self.wallet).await?;
@@ -92,40 +86,32 @@ impl Story<'_> {
                 ),
             "the wallet's balances did not change as simulated"
         );
-        let gas_used =
-            receipts.iter().map(|receipt| Some(Amount::from(receipt.gas_used.to::<u64>())));
-        ensure!(
-            gas_used.eq(evidence.report.steps.iter().map(|step| step.gas_used)),
-            "the gas used is not as simulated"
-        );
-        say!("   Action {} is {}, as simulated", action.id, action.state);
+        for (leg, step) in outcome.legs.iter().zip(&evidence.report.steps) {
+            let hash = leg.transaction_id.as_deref().context("a leg has no transaction")?;
+            let gas_used = self.wallet.receipt(hash).await?.gas_used.to::<u64>();
+            ensure!(step.gas_used == Some(gas_used.into()), "the gas used is not as simulated");
+        }
         Ok(())
     }
 
     async fn refuse_tampered(&self) -> Result<()> {
         say!("\n4. A tampered Build. After review, someone points the approval at themselves.\n");
         let mut build =
-            self.api.build(Family::Evm, &self.market.buy_gold(500 * USD, 245 * MILLI_GOLD)).await?;
+            self.app.build(Family::Evm, &self.market.buy_gold(500 * USD, 245 * MILLI_GOLD)).await?;
         let Some(BuildAction::Evm(approval)) = build.plan.actions.first_mut() else {
             bail!("the Build should start with the approval");
         };
         approval.data = market::approve_everything(THIEF);
-        self.expect_refusal(&build, Code::BuildInvalid).await
+        self.app.refused(&build, Code::BuildInvalid).await.map(drop)
     }
 
     async fn refuse_failing(&self) -> Result<()> {
         say!("\n5. A failing Build. The app wants 1 GOLD for 500 USD, and commits regardless.\n");
         let build = self
-            .api
+            .app
             .build(Family::Evm, &self.market.buy_gold(500 * USD, 1000 * MILLI_GOLD))
             .await?;
-        say!("{}", tables::evidence(evidence(&build)?, &self.names));
-        self.expect_refusal(&build, Code::SimulationFailed).await
-    }
-
-    async fn expect_refusal(&self, build: &Build, code: Code) -> Result<()> {
-        let refusal = self.api.refused(build, code).await?;
-        say!("{}", tables::paragraph(&format!("Refused with {refusal}")));
-        Ok(())
+        say!("{}\n", self.names.review(&build));
+        self.app.refused(&build, Code::SimulationFailed).await.map(drop)
     }
 }

@@ -1,6 +1,6 @@
 //! The demo on Solana: a token transfer, then one that hides a change of authority.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use lockgate_core::{
     Address, Amount, Family,
     action::{ActionResult, ActionState, Request},
@@ -15,26 +15,25 @@ use solana_keypair::Keypair;
 use solana_signer::Signer;
 
 use super::{
-    api::Api,
+    app::{App, Names},
     evidence, is_only,
     solana_wallet::SolanaWallet,
-    tables::{self, Names},
     token::{self, COIN, Token},
 };
-use crate::dev::SvmSandbox;
+use crate::{client::sign::Holder, dev::SvmSandbox};
 
 const DESCRIPTION: &str = "Send 25 COIN to a friend";
 const PAYMENT: u64 = 25 * COIN;
 
 struct Story<'a> {
-    api: &'a Api,
+    app: &'a App,
     wallet: SolanaWallet<'a>,
     token: Token,
     thief: Key,
     names: Names,
 }
 
-pub async fn tell(api: &Api, sandbox: &SvmSandbox) -> Result<()> {
+pub async fn tell(app: &App, sandbox: &SvmSandbox, holder: &mut Holder) -> Result<()> {
     let wallet = SolanaWallet(sandbox);
     let [friend, thief] = [Keypair::new().pubkey(), Keypair::new().pubkey()];
     let token = Token::create(&wallet, friend).await.context("cannot create the demo's token")?;
@@ -50,9 +49,9 @@ pub async fn tell(api: &Api, sandbox: &SvmSandbox) -> Result<()> {
         (token.wallets_account, "the wallet's COIN account"),
     ];
     let names = Names(names.map(|(key, name)| (address(key), name)).into());
-    let story = Story { api, wallet, token, thief, names };
+    let story = Story { app, wallet, token, thief, names };
     let build = story.preview().await?;
-    story.send_and_resolve(&build).await?;
+    story.send_and_resolve(&build, holder).await?;
     story.catch_takeover().await
 }
 
@@ -63,20 +62,13 @@ impl Story<'_> {
         self.build(&[self.token.pay_friend(PAYMENT)?]).await
     }
 
-    async fn send_and_resolve(&self, build: &Build) -> Result<()> {
+    async fn send_and_resolve(&self, build: &Build, holder: &mut Holder) -> Result<()> {
         say!("\n7. Commit and resolve. The wallet signs the released bytes, sends and reports.\n");
-        let action = self.api.commit(build).await?;
-        let Request::ExecuteSvm { transactions, .. } = &action.request else {
-            bail!("the Action should ask for Solana transactions");
-        };
+        let action = self.app.commit(build).await?;
         let (held, lamports) = self.balances().await?;
-        let mut signatures = Vec::new();
-        for transaction in transactions {
-            signatures.push(self.wallet.execute(transaction).await?);
-        }
-        let (action, outcome) = self.api.complete(&action, signatures).await?;
+        let (action, outcome) = self.app.complete(build, action, Some(holder)).await?;
         let evidence = evidence(build)?;
-        say!("{}", tables::outcome(evidence, &outcome, &self.names));
+        say!("{}", self.names.outcome(build, &action)?);
 
         // Lockgate's word is not enough: the node itself must agree with the preview.
         let (held_after, lamports_after) = self.balances().await?;
@@ -95,7 +87,6 @@ impl Story<'_> {
             units.eq(evidence.report.steps.iter().map(|step| step.gas_used)),
             "the compute units are not as simulated"
         );
-        say!("   Action {} is {}, as simulated", action.id, action.state);
         Ok(())
     }
 
@@ -111,23 +102,23 @@ impl Story<'_> {
                 finding.code == FindingCode::ControlChange && finding.severity == Severity::Critical
             })
             .context("the change of authority was not caught")?;
-        say!("{}", tables::paragraph(&self.names.apply(&format!("Critical: {}", finding.message))));
 
         // A person may mean to give an account away, so Lockgate warns a manual wallet and lets it decide.
-        let action = self.api.commit(&build).await?;
+        let action = self.app.commit(&build).await?;
         ensure!(
             matches!(&action.request, Request::ExecuteSvm { simulation, .. } if simulation.warnings.contains(&finding.message)),
             "the wallet's request lacks the warning"
         );
         let action = self
-            .api
+            .app
+            .api()
             .answer(&action, ActionResult::Rejected { reason: finding.message.clone() })
             .await?;
         ensure!(action.state == ActionState::Rejected, "the Action is {}", action.state);
         let account = token::read(&self.wallet, self.token.wallets_account).await?;
         ensure!(account.owner == self.wallet.key(), "the wallet lost its account");
         say!(
-            "   The wallet gets this warning with the request, declines, and keeps its {} COIN.",
+            "\n   The wallet gets this warning with the request, declines, and keeps its {} COIN.",
             account.amount / COIN
         );
         say!("   Action {} is {}", action.id, action.state);
@@ -139,9 +130,9 @@ impl Story<'_> {
         let instructions: Vec<_> = instructions.iter().map(staged).collect();
         let transaction = json!({ "instructions": instructions, "description": DESCRIPTION });
         let body = json!({ "kind": "instructions", "instructions": [transaction] });
-        let build = self.api.build(Family::Svm, &body).await?;
+        let build = self.app.build(Family::Svm, &body).await?;
         let evidence = evidence(&build)?;
-        say!("{}", tables::evidence(evidence, &self.names));
+        say!("{}", self.names.review(&build));
         ensure!(evidence.failure().is_none(), "the simulation failed");
         Ok(build)
     }

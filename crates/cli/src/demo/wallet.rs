@@ -1,12 +1,11 @@
-//! The demo's outside wallet. It holds the key and talks to the node; Lockgate does neither for it.
+//! The demo's own dealings with the EVM node: setting the scene, and checking Lockgate's word.
 
 use alloy_consensus::{SignableTransaction, TxEip1559, TxEnvelope};
 use alloy_eips::Encodable2718;
-use alloy_primitives::{Address, B256, Bytes, TxKind, U64, U128, U256};
+use alloy_primitives::{Address, B256, Bytes, TxKind, U64, U128};
 use alloy_signer::SignerSync;
 use alloy_sol_types::SolCall;
 use anyhow::{Context, Result, ensure};
-use lockgate_core::build::EvmTransaction;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -19,7 +18,6 @@ pub struct Wallet<'a>(pub &'a EvmSandbox);
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
-    pub transaction_hash: B256,
     pub gas_used: U64,
     status: U64,
     contract_address: Option<Address>,
@@ -30,20 +28,17 @@ impl Wallet<'_> {
         self.0.key.address()
     }
 
-    /// Sends one transaction of Lockgate's request, exactly as it stands.
-    pub async fn execute(&self, leg: &EvmTransaction) -> Result<Receipt> {
-        let to = leg.to.evm().context("the request's target is not an EVM address")?;
-        let gas = leg.gas.context("the request has no gas limit")?.0.try_into()?;
-        self.send(to.into(), leg.data.clone(), leg.value.0, gas).await
+    pub async fn receipt(&self, hash: &str) -> Result<Receipt> {
+        Ok(self.0.rpc.call("eth_getTransactionReceipt", json!([hash])).await?)
     }
 
     pub async fn deploy(&self, code: Bytes) -> Result<Address> {
-        let receipt = self.send(TxKind::Create, code, U256::ZERO, SET_UP_GAS).await?;
+        let receipt = self.send(TxKind::Create, code).await?;
         receipt.contract_address.context("no contract was created")
     }
 
     pub async fn transact(&self, to: Address, call: impl SolCall) -> Result<Receipt> {
-        self.send(to.into(), call.abi_encode().into(), U256::ZERO, SET_UP_GAS).await
+        self.send(to.into(), call.abi_encode().into()).await
     }
 
     pub async fn read<C: SolCall>(&self, to: Address, call: &C) -> Result<C::Return> {
@@ -52,7 +47,7 @@ impl Wallet<'_> {
         Ok(C::abi_decode_returns(&output)?)
     }
 
-    async fn send(&self, to: TxKind, input: Bytes, value: U256, gas_limit: u64) -> Result<Receipt> {
+    async fn send(&self, to: TxKind, input: Bytes) -> Result<Receipt> {
         let node = &self.0.rpc;
         let nonce: U64 =
             node.call("eth_getTransactionCount", json!([self.address(), "pending"])).await?;
@@ -63,9 +58,8 @@ impl Wallet<'_> {
             nonce: nonce.to(),
             max_fee_per_gas: price.to(),
             max_priority_fee_per_gas: tip.to(),
-            gas_limit,
+            gas_limit: SET_UP_GAS,
             to,
-            value,
             input,
             ..TxEip1559::default()
         };
@@ -74,7 +68,7 @@ impl Wallet<'_> {
             Bytes::from(TxEnvelope::from(transaction.into_signed(signature)).encoded_2718());
         let hash: B256 = node.call("eth_sendRawTransaction", json!([signed])).await?;
         // The embedded chain has mined a transaction by the time it answers.
-        let receipt: Receipt = node.call("eth_getTransactionReceipt", json!([hash])).await?;
+        let receipt = self.receipt(&hash.to_string()).await?;
         ensure!(receipt.status == U64::ONE, "the transaction {hash} reverted");
         Ok(receipt)
     }

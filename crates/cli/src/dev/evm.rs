@@ -19,7 +19,7 @@ pub struct EvmSandbox {
     pub key: PrivateKeySigner,
     pub chain_id: u64,
     pub rpc: Rpc,
-    url: Url,
+    pub url: Url,
     embedded: Option<Node>,
 }
 

@@ -25,7 +25,7 @@ pub struct SvmSandbox {
     pub key: Keypair,
     pub rpc: Rpc,
     cluster: Cluster,
-    url: Url,
+    pub url: Url,
     embedded: Option<Node>,
 }
 

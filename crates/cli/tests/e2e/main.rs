@@ -12,6 +12,7 @@ mod apps;
 mod assets;
 mod attestation;
 mod authority;
+mod client;
 mod commit;
 mod confirmations;
 mod control;

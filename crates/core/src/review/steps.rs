@@ -150,9 +150,15 @@ pub(super) fn claims(plan: &Plan, range: &Range<usize>) -> Vec<Claim> {
                 vec![&transaction.description]
             }
         });
-        for words in said.filter(|words| !words.trim().is_empty()) {
+        for words in said.filter(|words| !is_placeholder(words)) {
             push_new(&mut claims, Claim { step: step_number(index), text: plain(words) });
         }
     }
     claims
+}
+
+/// Staging puts these where the caller gave no description.
+fn is_placeholder(words: &str) -> bool {
+    let kind = words.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end();
+    words.trim().is_empty() || ["Transaction", "Message", "Sign a message"].contains(&kind)
 }

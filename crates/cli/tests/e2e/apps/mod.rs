@@ -1,6 +1,7 @@
 //! The catalog, namespaces and routes. Routes are written with the SDK's builder, and a plugin relays them.
 
 mod catalog;
+mod command_line;
 mod continuations;
 mod grants;
 mod namespaces;

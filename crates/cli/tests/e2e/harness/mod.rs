@@ -48,7 +48,7 @@ pub use self::judge::failure_reason;
 pub use self::npm::{inspect_builds, repository, run_script};
 pub use self::permit2::install_permit2;
 pub use self::plugins::{plugin, plugin_table};
-pub use self::process::Process;
+pub use self::process::{Finished, Process};
 pub use self::proxy::{API_KEY, Fate, Fault, Proxy, rpc_error};
 pub use self::safe::Safe;
 pub use self::server::{Home, Server, evm_chain};

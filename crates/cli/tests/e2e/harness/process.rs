@@ -43,7 +43,12 @@ impl Process {
 
     pub fn finish(mut self) -> Finished {
         let exit = eventually("a process to end", || self.child.try_wait().unwrap());
-        Finished { success: exit.success(), stdout: read(&self.stdout), stderr: read(&self.stderr) }
+        Finished {
+            success: exit.success(),
+            code: exit.code(),
+            stdout: read(&self.stdout),
+            stderr: read(&self.stderr),
+        }
     }
 
     /// A crash, not a shutdown: the process gets no chance to tidy up.
@@ -65,6 +70,7 @@ impl Drop for Process {
 #[derive(Debug)]
 pub struct Finished {
     pub success: bool,
+    pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }

@@ -1,0 +1,174 @@
+//! `lockgate run`: build, review, commit, sign and wait.
+
+use lockgate_core::{Code, Family, policy::Mode, review::Review};
+use serde_json::{Value, json};
+
+use super::{
+    Client,
+    committed::{Committed, Trust},
+    consent::Consent,
+    failure::{Exit, Failure, Result},
+    follow::{self, Patience},
+    output::Progress,
+    request::RequestArgs,
+    show::{self, Sheet, Tone},
+    sign::{Holder, SigningArgs},
+    unfinished::Unfinished,
+};
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    request: RequestArgs,
+    /// Make a new Build, even if the same command has not finished
+    #[arg(long)]
+    again: bool,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    trust: Trust,
+    #[command(flatten)]
+    signing: SigningArgs,
+}
+
+struct Run<'a> {
+    args: &'a RunArgs,
+    client: &'a Client,
+    unfinished: Unfinished,
+    holder: Option<Holder>,
+    /// Whether `unfinished` holds the first Build.
+    is_kept: bool,
+    actions: Vec<Committed>,
+}
+
+pub async fn run(args: RunArgs, client: &Client) -> Result<()> {
+    let (family, mut body) = args.request.body(&client.api).await?;
+    let holder = args.signing.holder(family)?;
+    if let Some(holder) = holder.as_ref().filter(|_| body["wallet"].is_null()) {
+        body["wallet"] = json!(holder.wallet());
+    }
+    let state = &args.signing.state;
+    let unfinished = match Unfinished::of(state, &json!([client.api.url, family, body]))? {
+        Some(unfinished) => unfinished,
+        None if args.again => Unfinished::unnamed(state)?,
+        None => {
+            let message = "the same command is running now; give --again to do it twice";
+            return Err(Exit::Refused.because("already_running", message));
+        }
+    };
+    let kept = if args.again { None } else { unfinished.kept()? };
+    let is_kept = kept.is_some();
+    let mut run = Run { args: &args, client, unfinished, holder, is_kept, actions: vec![] };
+    match run.all_builds(family, &body, kept).await {
+        Ok(()) => {
+            run.unfinished.forget()?;
+            follow::conclude(client.output, &run.actions, is_kept)
+        }
+        Err(failure) if run.is_kept => Err(failure.advising(
+            "Run the same command to go on with the same Build; with --again it makes another",
+        )),
+        Err(failure) => Err(failure),
+    }
+}
+
+impl Run<'_> {
+    /// The first Build, and each that a plugin's route asks for after it.
+    async fn all_builds(
+        &mut self,
+        family: Family,
+        body: &Value,
+        kept: Option<Value>,
+    ) -> Result<()> {
+        let Client { api, output } = self.client;
+        let mut next = Some(match kept {
+            Some(build) => {
+                let notice =
+                    "This command did not finish last time, so it goes on with that Build.";
+                let mut sheet = Sheet::saying(Tone::Warn, notice);
+                sheet.gap();
+                output.tell(&sheet);
+                build
+            }
+            None => {
+                let mut progress = Progress::new(*output);
+                progress.wait("Simulating");
+                api.make(family, "build", body).await?
+            }
+        });
+        while let Some(build) = next {
+            self.one_build(build).await?;
+            let last = self.actions.last().and_then(|last| last.action.continuation.as_ref());
+            next = last.and_then(|rest| rest.build.as_ref()).map(|build| json!(build));
+        }
+        Ok(())
+    }
+
+    async fn one_build(&mut self, sent: Value) -> Result<()> {
+        let (args, Client { api, output }) = (self.args, self.client);
+        let build = args.trust.open(api, sent.clone()).await?;
+        let (plan, review) = (&build.plan, Review::of_build(&build));
+        if self.holder.as_ref().is_none_or(|holder| holder.wallet().family() != plan.chain_family) {
+            self.holder = args.signing.holder(plan.chain_family)?;
+        }
+        let mode = api.mode(plan.wallet).await?;
+        let mut holder = self.holder.as_mut().filter(|_| mode != Mode::Auto);
+        if let Some(holder) = &mut holder {
+            holder.prepare(plan, plan.all_steps()).await?;
+        }
+        let verb = match (&holder, mode) {
+            (Some(_), _) => "Commit and sign",
+            (None, Mode::Auto) => "Commit, for the server to sign",
+            (None, _) => "Commit, to be signed elsewhere",
+        };
+        args.consent.obtain(*output, &review, verb)?;
+
+        if !self.is_kept {
+            self.unfinished.keep(&sent)?;
+            self.is_kept = true;
+        }
+        let actions = match api.commit(plan.chain_family, &build.digest, &sent).await {
+            Err(failure) if was_never_committed(&failure) => {
+                self.is_kept = false;
+                self.unfinished.forget()?;
+                return Err(match self.actions.last() {
+                    Some(last) => failure.advising(format!(
+                        "The route's earlier Actions, up to {}, did complete",
+                        last.action.id
+                    )),
+                    None => failure,
+                });
+            }
+            answer => answer?,
+        };
+        for (position, action) in actions.into_iter().enumerate() {
+            if holder.is_none() && action.state.is_open() && !args.patience.no_wait {
+                let mut sheet = Sheet::default();
+                show::standing(&mut sheet, &action);
+                output.tell(&sheet);
+            }
+            let mut committed = Committed::new(build.clone(), action, position)?;
+            args.patience.follow(self.client, &mut committed, holder.as_deref_mut()).await?;
+            self.actions.push(committed);
+        }
+        Ok(())
+    }
+}
+
+/// The server gives these refusals only after it has looked for an earlier commit of the Build.
+fn was_never_committed(failure: &Failure) -> bool {
+    matches!(
+        failure.api_code(),
+        Some(
+            Code::BuildExpired
+                | Code::SimulationDrift
+                | Code::SimulationFailed
+                | Code::GuardFailed
+                | Code::PolicyDenied
+                | Code::BroadcasterConflict
+                | Code::ToolNotVisible
+                | Code::UnsupportedChain
+        )
+    )
+}

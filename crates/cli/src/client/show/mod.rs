@@ -1,0 +1,10 @@
+//! What a person reads in the terminal.
+
+mod outcome;
+mod review;
+mod sheet;
+mod steps;
+
+pub use outcome::{awaited, outcome, standing};
+pub use review::review;
+pub use sheet::{Sheet, Tone, may_colour};

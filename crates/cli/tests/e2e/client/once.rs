@@ -1,0 +1,109 @@
+//! Nothing is paid twice, through crashes, lost answers and races.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use super::*;
+
+fn meddle_with_sends(proxy: &Proxy, fate: Fate) {
+    proxy.meddle(
+        move |calls| {
+            if calls[0]["method"] == "eth_sendRawTransaction" { fate } else { Fate::Served }
+        },
+    );
+}
+
+#[test]
+fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes() {
+    let (evm, payee) = (Evm::dev(), fresh_address());
+    let (shell, proxy) = (Shell::of_owner(&evm), Proxy::to(&evm.node.url));
+    let run = format!("run {} --yes --rpc '{}'", pay(payee), proxy.url);
+    let assert_paid = |times: u64| {
+        assert_eq!((evm.node.balance(payee), sent(&evm)), (ether(times), times));
+        assert_eq!(evm.api.actions().len() as u64, times);
+    };
+
+    // Killed once the node has the transaction, before the node has said so.
+    meddle_with_sends(&proxy, Fate::ReplyLate(Duration::from_secs(60)));
+    let mut process = shell.start(&run);
+    eventually("the transaction", || (sent(&evm) == 1).then_some(()));
+    assert_eq!(shell.refused(&format!("lockgate {run}"), 3)["code"], "already_running");
+    process.kill();
+    proxy.recover();
+    assert_in_order(&shell.run(&format!("lockgate {run}")).ok(), &["is completed"]);
+    assert_paid(1);
+
+    // Reported, but the node never got it. Fees then change, so signing anew would give another id.
+    meddle_with_sends(&proxy, Fate::RequestLost);
+    let error = shell.refused(&format!("lockgate {run}"), 10);
+    assert!(!mentions(&error, API_KEY), "{error}");
+    let reported = evm.api.actions()[0]["result"]["legs"][0]["transactionId"].take();
+    proxy.recover();
+    evm.node.mine(2);
+    assert_eq!(shell.json(&format!("lockgate {run}"))["resumed"], true);
+    assert_eq!(evm.node.receipt(reported.text().parse().unwrap())["status"], "0x1");
+    assert_paid(2);
+
+    // The first answer to the commit, and the first to the report, are lost.
+    let lost = [AtomicBool::new(false), AtomicBool::new(false)];
+    let relay = Relay::to(&evm.api, move |path, answer| {
+        let mut routes = ["/commit", "/result"].into_iter().zip(&lost);
+        if routes.any(|(route, lost)| path.ends_with(route) && !lost.swap(true, Ordering::SeqCst)) {
+            *answer = Value::Null;
+        }
+    });
+    shell.json(&format!("lockgate {run} --url {}", relay.url));
+    assert_paid(3);
+
+    // The server seems to have lost the report: it offers the leg again, and takes any id for it.
+    let offered = evm.api.actions()[0].with("/state", "pending").with("/outcome", Value::Null);
+    let again = format!("lockgate actions sign {} --yes --timeout 0s", offered["id"].text());
+    let relay = Relay::to(&evm.api, move |path, answer| match path.rsplit('/').next().unwrap() {
+        "result" => *answer = json!({ "action": offered }),
+        "review" => answer["action"] = offered.clone(),
+        id if id == offered["id"] => *answer = offered.clone(),
+        _ => {}
+    });
+    shell.refused(&format!("{again} --url {}", relay.url), 11);
+    assert_paid(3);
+}
+
+#[test]
+fn signers_that_race_send_each_leg_once_and_only_after_the_one_before() {
+    let evm = Evm::dev();
+    let (shell, legs) = (Shell::of_owner(&evm), [payment(1), payment(2)]);
+    let action = evm.commit(&legs);
+    evm.node.pause_mining();
+    // Two share a journal, as on one machine. A fee cap of its own gives the third other bytes.
+    let signers = ["--state-dir one", "--state-dir one", "--state-dir two --max-fee 0.00003"];
+    let mut signers = signers
+        .map(|own| shell.start(&format!("actions sign {} --yes {own}", action["id"].text())));
+    for signer in &mut signers {
+        signer.wait_for_line(|line| line.contains("transaction 1 to land").then_some(()));
+    }
+    eventually("the first leg", || (sent(&evm) > 0).then_some(()));
+    evm.api.assert_stays(&action, "submitted");
+    assert_eq!(sent(&evm), 1);
+
+    evm.node.mine(1);
+    eventually("the second leg", || (sent(&evm) > 1).then_some(()));
+    evm.node.mine(1);
+    signers.into_iter().for_each(|signer| drop(signer.finish().ok()));
+    assert_eq!(sent(&evm), 2);
+    legs.iter().for_each(|leg| assert_eq!(evm.node.balance(leg.to), leg.value));
+}
+
+#[test]
+fn a_leg_that_fails_on_chain_stops_the_rest() {
+    let evm = Evm::dev();
+    let (shell, legs) = (Shell::of_owner(&evm), [payment(1), payment(2)]);
+    let action = evm.commit(&legs);
+    evm.node.pause_mining();
+    let mut signer = shell.start(&format!("actions sign {} --yes", action["id"].text()));
+    signer.wait_for_line(|line| line.starts_with("Sent").then_some(()));
+    // The payee now has code that fails, and a block is mined.
+    evm.node.set_code(legs[0].to, &vec![0xfe].into());
+    assert_eq!((signer.finish().code, sent(&evm)), (Some(8), 1));
+}
