@@ -14,6 +14,7 @@ mod attestation;
 mod authority;
 mod client;
 mod commit;
+mod compatibility;
 mod confirmations;
 mod control;
 mod decoding;

@@ -1,0 +1,76 @@
+//! The released configuration, keys, database and Builds. Expected values are that release's own answers.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::{released, released_json};
+use crate::harness::{solana::Surfpool, *};
+
+/// Objects may have gained fields, and nothing else may differ.
+#[track_caller]
+fn assert_holds(now: &Value, then: &Value, at: &str) {
+    match (now, then) {
+        (Value::Object(now), Value::Object(then)) => {
+            for (key, then) in then {
+                let Some(now) = now.get(key) else { panic!("{at}/{key} is gone") };
+                assert_holds(now, then, &format!("{at}/{key}"));
+            }
+        }
+        (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
+            for (index, (now, then)) in now.iter().zip(then).enumerate() {
+                assert_holds(now, then, &format!("{at}/{index}"));
+            }
+        }
+        _ => assert_eq!(now, then, "{at}"),
+    }
+}
+
+#[test]
+fn a_released_installation_opens_whole_and_goes_on() {
+    let (node, cluster) = (Anvil::start(), Surfpool::start());
+    let mut home = Home::empty();
+    home.environment = vec![("EVM_RPC", node.url.clone()), ("SVM_RPC", cluster.url.clone())];
+    std::fs::create_dir(home.data_dir()).unwrap();
+    for name in ["lockgate.toml", "data/attestation-keys.json", "data/lockgate.db"] {
+        let copy = home.path().join(name);
+        std::fs::copy(released(name), &copy).unwrap();
+        std::fs::set_permissions(copy, PermissionsExt::from_mode(0o600)).unwrap();
+    }
+    let (then, builds) = (released_json("answers.json"), released_json("builds.json"));
+    let server = home.serve();
+    let api = |family, token: &str| server.api(family, then["tokens"][token].text());
+    let owner = api("evm", "owner");
+
+    // It was pending when the release was stopped.
+    owner.wait_for(&then["pending"], "expired");
+    for answer in then["answers"].items() {
+        let path = answer["path"].text();
+        let mut now = api("evm", answer["token"].text()).get(path).ok();
+        if let Some(Value::Array(entries)) = now.get_mut("entries") {
+            assert_eq!(entries.pop().unwrap()["action"], then["pending"]["id"]);
+        }
+        assert_holds(&now, &answer["body"], path);
+    }
+    for run in then["commands"].items() {
+        let command = run["command"].text();
+        assert_holds(&server.home.json(command), &run["output"], command);
+    }
+    api("evm", "revoked").get("/v1/actions").refused("unauthorized");
+
+    // A key that has been rotated since signed these.
+    for family in ["evm", "svm"] {
+        let action = api(family, "owner").commit_one(&builds["committed"][family]);
+        assert_eq!(action["state"], "completed");
+    }
+    owner.commit(&builds["uncommitted"]).refused("build_expired");
+
+    let payment = Call::payment(
+        "0x00000000000000000000000000000000000bee01".parse().unwrap(),
+        U256::from(1_000),
+    );
+    let build = owner.build(&batch(std::slice::from_ref(&payment)).with("/wallet", OPERATOR)).ok();
+    let used_key = builds["committed"]["evm"]["digest"].text();
+    owner.commit_with_key(used_key, &build).refused("idempotency_conflict");
+    // Under the released grant.
+    owner.wait_for(&owner.commit_one(&build), "completed");
+    assert_eq!(node.balance(payment.to), payment.value);
+}
