@@ -1,16 +1,20 @@
 //! Reading Actions, and changing one by compare-and-swap.
 
+use std::collections::BTreeSet;
+
 use lockgate_core::{
     Address, Caller, Result,
     action::{ActionRecord, ActionState},
-    limits,
     policy::Authority,
 };
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    AuditEntry, AuditEvent, IdempotencyKey, Millis, Page, PageRequest, Store, audit, bigint,
-    column, conversation_actions, document, keys, number, policy, queue, schedule,
+    AuditEntry, AuditEvent, IdempotencyKey, Millis, Page, PageRequest, Store, audit,
+    batch::{Job, Link},
+    bigint, column, conversation_actions, document, keys, number, policy, queue,
+    rows::{self, text},
+    schedule,
     select::{Select, bad_cursor},
     to_document, unavailable,
 };
@@ -43,15 +47,55 @@ pub(crate) fn read(row: &AnyRow) -> Result<StoredAction> {
     })
 }
 
-fn visible_to(caller: &Caller) -> Select {
+/// A match that stops compiling when a state is added, which would otherwise never be listed.
+const fn after(state: ActionState) -> Option<ActionState> {
+    match state {
+        ActionState::Pending => Some(ActionState::Submitted),
+        ActionState::Submitted => Some(ActionState::Completed),
+        ActionState::Completed => Some(ActionState::Rejected),
+        ActionState::Rejected => Some(ActionState::Expired),
+        ActionState::Expired => Some(ActionState::Failed),
+        ActionState::Failed => None,
+    }
+}
+
+/// Every state is named even when none is asked for, because each index of a listing has it before `sequence`.
+/// The database then reads at most a page from each combination of wallet, App and state.
+pub(crate) fn listed(caller: &Caller, filter: ActionFilter, cursor: Option<&str>) -> Select {
+    let asked = filter
+        .wallet
+        .map(|wallet| BTreeSet::from_iter(caller.sees_wallet(wallet).then_some(wallet)));
+    let states = std::iter::successors(Some(ActionState::Pending), |state| after(*state))
+        .filter(|state| filter.state.is_none_or(|only| only == *state));
     Select::new("actions", &caller.account)
-        .within("wallet", caller.wallets.as_ref())
+        .within("wallet", asked.as_ref().or(caller.wallets.as_ref()))
         .within("app", caller.apps.as_ref())
+        .within("state", Some(&states.map(|state| state.to_string()).collect::<BTreeSet<_>>()))
+        .and("sequence < (SELECT sequence FROM actions WHERE id = ?)", cursor)
+}
+
+/// The rows of the Actions of the Build with this digest, whoever may see them.
+pub(crate) struct OfBuild(String);
+
+pub(crate) const OF_BUILDS: &str =
+    "SELECT column1, actions.* FROM (VALUES ?) AS asked CROSS JOIN actions WHERE digest = column2";
+
+impl Job for OfBuild {
+    type Answer = Vec<AnyRow>;
+
+    async fn run_all(link: &mut Link, builds: &[Self]) -> Result<Vec<Self::Answer>> {
+        let question = |(place, build): (u64, &Self)| [place.into(), text(&build.0)];
+        let asked = (0..).zip(builds).map(question).collect();
+        rows::look_up(link.connection().await?, OF_BUILDS, asked).await
+    }
 }
 
 impl Store {
     pub async fn action(&self, caller: &Caller, id: &str) -> Result<Option<StoredAction>> {
-        let select = visible_to(caller).and("id = ?", Some(id));
+        let select = Select::new("actions", &caller.account)
+            .within("wallet", caller.wallets.as_ref())
+            .within("app", caller.apps.as_ref())
+            .and("id = ?", Some(id));
         Ok(select.fetch(&self.readers, "id", 1, read).await?.pop())
     }
 
@@ -65,10 +109,8 @@ impl Store {
         if let Some(cursor) = &request.cursor {
             self.action(caller, cursor).await?.ok_or_else(bad_cursor)?;
         }
-        let actions = visible_to(caller)
-            .and("state = ?", filter.state)
-            .and("wallet = ?", filter.wallet)
-            .and("sequence < (SELECT sequence FROM actions WHERE id = ?)", request.cursor.as_ref())
+        let actions = listed(caller, filter, request.cursor.as_deref())
+            .newest(request.limit + 1)
             .fetch(&self.readers, "sequence DESC", request.limit + 1, read)
             .await?;
         Ok(request.page(actions, |stored| stored.record.action.id.clone()))
@@ -76,8 +118,18 @@ impl Store {
 
     /// A Build's Actions in order: none unless it was committed and the caller may see it.
     pub async fn actions_of(&self, caller: &Caller, digest: &str) -> Result<Vec<StoredAction>> {
-        let select = visible_to(caller).and("digest = ?", Some(digest));
-        select.fetch(&self.readers, "position", limits::ACTIONS, read).await
+        let mut actions = vec![];
+        for row in self.build_actions.run(OfBuild(digest.to_owned())).await? {
+            let stored = read(&row)?;
+            if stored.account == caller.account
+                && caller.sees_wallet(stored.record.action.wallet)
+                && caller.sees_app(&column::<String>(&row, "app")?)
+            {
+                actions.push(stored);
+            }
+        }
+        actions.sort_by_key(|stored| stored.position);
+        Ok(actions)
     }
 
     /// The Action that a queued one waits for.

@@ -1,10 +1,21 @@
 //! Recording a commit: the Build, its key and its Actions, together or not at all.
+//!
+//! Commits that wait at the same time share one transaction, and so one sync of the disk. None is answered
+//! before that sync, and each is still refused alone.
 
-use lockgate_core::{Caller, Result, action::ActionRecord, build::Build, stages::Authorised};
+use std::collections::{BTreeMap, btree_map::Entry};
+
+use lockgate_core::{
+    Caller, Result, action::ActionRecord, build::Build, policy::Authority, stages::Authorised,
+};
+use sqlx::{AnyConnection, Executor};
 
 use crate::{
-    AuditEntry, AuditEvent, IdempotencyKey, Millis, Store, audit, bigint, conversation_actions,
-    document, keys, policy, queue, schedule, to_document, turns, unavailable,
+    AuditEntry, AuditEvent, IdempotencyKey, Millis, Store,
+    batch::{Job, Link},
+    connect, conversation_actions, document, keys, policy, queue,
+    rows::{self, Cell, text},
+    schedule, to_document, turns, unavailable,
 };
 
 pub struct NewCommit<'a> {
@@ -18,72 +29,7 @@ impl Store {
     /// Returns `false`, having written nothing, if the Build or the key was recorded first, or if the policy
     /// now gives another answer than the one that authorised the Build.
     pub async fn record_commit(&self, commit: NewCommit<'_>, now: Millis) -> Result<bool> {
-        let build = commit.authorised.build();
-        let plan = &build.plan;
-        let mut transaction = self.begin().await?;
-        if let Some(claim) = &commit.caller.turn {
-            turns::hold(&mut transaction, claim).await?;
-        }
-        // Under the wallet's lock, so that two commits cannot both take the last of a budget.
-        let policy = policy::hold(&mut transaction, &plan.owner, plan.wallet, now / 1000).await?;
-        let authority = commit.authorised.authority();
-        if policy.decide(plan, commit.authorised.fresh(), commit.caller, now / 1000)? != *authority
-        {
-            return Ok(false);
-        }
-        let inserted = sqlx::query(
-            "INSERT INTO commits (digest, account, token, build, committed_at)
-             VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
-        )
-        .bind(&build.digest)
-        .bind(&plan.owner)
-        .bind(&commit.caller.token)
-        .bind(to_document(build)?)
-        .bind(bigint(now / 1000))
-        .execute(&mut *transaction)
-        .await
-        .map_err(unavailable)?;
-        if inserted.rows_affected() == 0
-            || !keys::insert(&mut transaction, commit.key, now / 1000).await?
-        {
-            return Ok(false);
-        }
-        for (position, record) in (0_i64..).zip(commit.actions) {
-            queue::check_room(&mut transaction, record).await?;
-            sqlx::query(
-                "INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at,
-                                      changed_at, version, document)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 1, $10)",
-            )
-            .bind(&record.action.id)
-            .bind(&plan.owner)
-            .bind(plan.wallet.to_string())
-            .bind(&plan.origin.app)
-            .bind(&build.digest)
-            .bind(position)
-            .bind(record.action.state.to_string())
-            .bind(schedule::due_at(record, now, now).map(bigint))
-            .bind(bigint(now))
-            .bind(to_document(record)?)
-            .execute(&mut *transaction)
-            .await
-            .map_err(unavailable)?;
-            queue::update(&mut transaction, record).await?;
-            if let Some(claim) = &commit.caller.turn {
-                conversation_actions::join(&mut transaction, &claim.turn, &record.action.id, now)
-                    .await?;
-            }
-            policy::write_charges(&mut transaction, record, now / 1000).await?;
-            let event = AuditEvent::Commit { authority: authority.clone() };
-            audit::append(
-                &mut transaction,
-                &plan.owner,
-                &AuditEntry::about(record, &record.token, event, now / 1000),
-            )
-            .await?;
-        }
-        transaction.commit().await.map_err(unavailable)?;
-        Ok(true)
+        self.commits.run(Pending::new(commit, now)?).await?
     }
 
     /// The Build, as it was reviewed, that an Action came from.
@@ -91,4 +37,144 @@ impl Store {
         let select = sqlx::query("SELECT build FROM commits WHERE digest = $1").bind(digest);
         document(&select.fetch_one(&self.readers).await.map_err(unavailable)?, "build")
     }
+}
+
+const INSERT_COMMITS: &str = "INSERT INTO commits (digest, account, token, build, committed_at)
+    VALUES ? ON CONFLICT DO NOTHING";
+const INSERT_ACTIONS: &str = "INSERT INTO actions
+    (id, account, wallet, app, digest, position, state, due_at, changed_at, version, document) VALUES ?";
+const INSERT_ENTRIES: &str = "INSERT INTO audit (account, wallet, app, entry) VALUES ?";
+
+/// A commit with its rows made beforehand, so that the write lock is not held for that.
+pub(crate) struct Pending {
+    authorised: Authorised,
+    caller: Caller,
+    now: Millis,
+    commit: [Cell; 5],
+    key: [Cell; 5],
+    actions: Vec<[Cell; 11]>,
+    entries: Vec<[Cell; 4]>,
+    /// Its Actions, if they also join a queue, a budget or a conversation. Then it can bear on the next commit.
+    joining: Vec<ActionRecord>,
+}
+
+impl Pending {
+    fn new(new: NewCommit<'_>, now: Millis) -> Result<Self> {
+        let NewCommit { authorised, caller, key, actions: records } = new;
+        let Build { plan, digest, .. } = authorised.build();
+        let (account, app) = (&plan.owner, &plan.origin.app);
+        let wallet = plan.wallet.to_string();
+        let (mut actions, mut entries) = (vec![], vec![]);
+        for (position, record) in (0..).zip(records) {
+            actions.push([
+                text(&record.action.id),
+                text(account),
+                text(&wallet),
+                text(app),
+                text(digest),
+                Cell::from(position),
+                text(record.action.state),
+                Cell::Number(schedule::due_at(record, now, now)),
+                now.into(),
+                1.into(),
+                Cell::Text(to_document(record)?),
+            ]);
+            let event = AuditEvent::Commit { authority: authorised.authority().clone() };
+            let entry = to_document(&AuditEntry::about(record, &record.token, event, now / 1000))?;
+            entries.push([text(account), text(&wallet), text(app), Cell::Text(entry)]);
+        }
+        let build = Cell::Text(to_document(authorised.build())?);
+        let joins = caller.turn.is_some()
+            || records
+                .iter()
+                .any(|record| record.is_hosted || record.authority != Authority::KeyHolder);
+        Ok(Self {
+            authorised: authorised.clone(),
+            caller: caller.clone(),
+            now,
+            commit: [text(digest), text(account), text(&caller.token), build, (now / 1000).into()],
+            key: key.row(now / 1000),
+            actions,
+            entries,
+            joining: if joins { records.to_vec() } else { vec![] },
+        })
+    }
+}
+
+impl Job for Pending {
+    type Answer = Result<bool>;
+
+    async fn run_all(link: &mut Link, commits: &[Self]) -> Result<Vec<Self::Answer>> {
+        if commits.iter().all(|commit| commit.joining.is_empty()) {
+            let mut transaction = connect::begin(&link.pool).await?;
+            if write(&mut transaction, commits).await == Ok(true) {
+                transaction.commit().await.map_err(unavailable)?;
+                return Ok(vec![Ok(true); commits.len()]);
+            }
+        }
+        let mut transaction = connect::begin(&link.pool).await?;
+        let mut answers = vec![];
+        for commit in commits {
+            answers.push(write_alone(&mut transaction, commit).await?);
+        }
+        transaction.commit().await.map_err(unavailable)?;
+        Ok(answers)
+    }
+}
+
+/// The savepoint is plain SQL so that it fails, and the whole batch with it, when an error has ended the
+/// transaction. sqlx's own would pass over that, and the commits before it would be acknowledged though lost.
+async fn write_alone(connection: &mut AnyConnection, commit: &Pending) -> Result<Result<bool>> {
+    connection.execute("SAVEPOINT alone").await.map_err(unavailable)?;
+    let written = write(connection, std::slice::from_ref(commit)).await;
+    let end = match written {
+        Ok(true) => "RELEASE SAVEPOINT alone",
+        _ => "ROLLBACK TO SAVEPOINT alone; RELEASE SAVEPOINT alone",
+    };
+    connection.execute(end).await.map_err(unavailable)?;
+    Ok(written)
+}
+
+/// Unless this returns `true`, what it wrote must be rolled back. No commit may bear on another.
+async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<bool> {
+    let mut policies = BTreeMap::new();
+    for Pending { authorised, caller, now, .. } in commits {
+        if let Some(claim) = &caller.turn {
+            turns::hold(connection, claim).await?;
+        }
+        let (plan, now) = (&authorised.build().plan, now / 1000);
+        // Under the wallet's lock, so that two commits cannot both take the last of a budget.
+        let policy = match policies.entry((&plan.owner, plan.wallet)) {
+            Entry::Occupied(held) => held.into_mut(),
+            Entry::Vacant(free) => {
+                free.insert(policy::hold(connection, &plan.owner, plan.wallet, now).await?)
+            }
+        };
+        if policy.decide(plan, authorised.fresh(), caller, now)? != *authorised.authority() {
+            return Ok(false);
+        }
+    }
+    let builds = commits.iter().map(|pending| &pending.commit).collect();
+    let used_keys = commits.iter().map(|pending| &pending.key).collect();
+    let actions = commits.iter().flat_map(|pending| &pending.actions).collect();
+    let entries = commits.iter().flat_map(|pending| &pending.entries).collect();
+    let are_new = rows::insert(connection, INSERT_COMMITS, builds).await?
+        && rows::insert(connection, keys::INSERT, used_keys).await?
+        && rows::insert(connection, INSERT_ACTIONS, actions).await?
+        && rows::insert(connection, INSERT_ENTRIES, entries).await?;
+    if !are_new {
+        return Ok(false);
+    }
+    for Pending { joining, caller, now, .. } in commits {
+        for record in joining {
+            queue::check_room(connection, record).await?;
+            queue::update(connection, record).await?;
+            if let Some(claim) = &caller.turn {
+                conversation_actions::join(connection, &claim.turn, &record.action.id, *now)
+                    .await?;
+            }
+            policy::write_charges(connection, record, now / 1000).await?;
+        }
+    }
+    Ok(true)
 }

@@ -6,11 +6,17 @@ use lockgate_core::{Code, Error, Result};
 use sqlx::{Any, AnyPool, Executor, Transaction, any::AnyPoolOptions, migrate::Migrator};
 use url::Url;
 
-use crate::{Store, unavailable};
+use crate::{Store, batch::Batcher, memo::Memo, unavailable};
 
 static MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 
 const READERS: u32 = 4;
+
+const SETTINGS: &str = "PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL;
+    PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY";
+/// 16 MiB of cache hold the inner index pages of a million commits, so that a new key costs one read. A
+/// checkpoint, which syncs twice, comes after 32 MiB of log instead of 4.
+const WRITER_SETTINGS: &str = "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192";
 
 impl Store {
     /// Opens the database at `url`, or else the one in `data_dir`, creating and migrating it as needed.
@@ -32,10 +38,24 @@ impl Store {
         let url = format!("sqlite://{}", file.path());
 
         sqlx::any::install_default_drivers();
-        let writer = pool(&url, 1).await.map_err(|error| cannot_open(&error))?;
+        let writer = pool(&url, 1, &[SETTINGS, WRITER_SETTINGS])
+            .await
+            .map_err(|error| cannot_open(&error))?;
         migrate(&writer, &path).await.map_err(|error| cannot_open(&error))?;
-        let readers = pool(&url, READERS).await.map_err(|error| cannot_open(&error))?;
-        Ok(Self { readers, writer })
+        let readers =
+            pool(&url, READERS, &[SETTINGS]).await.map_err(|error| cannot_open(&error))?;
+        let access_version = Batcher::new(&readers);
+        Ok(Self {
+            commits: Batcher::new(&writer),
+            key_uses: Batcher::new(&readers),
+            build_actions: Batcher::new(&readers),
+            callers: Memo::new(&access_version),
+            modes: Memo::new(&access_version),
+            wallet_pages: Memo::new(&access_version),
+            access_version,
+            readers,
+            writer,
+        })
     }
 
     pub async fn ready(&self) -> Result<()> {
@@ -45,13 +65,20 @@ impl Store {
 
     pub async fn close(&self) {
         self.readers.close().await;
+        self.key_uses.close().await;
+        self.build_actions.close().await;
+        self.access_version.close().await;
         self.writer.close().await;
     }
 
-    /// Takes the write lock at once: a transaction that asks for it later can fail without waiting.
     pub(crate) async fn begin(&self) -> Result<Transaction<'static, Any>> {
-        self.writer.begin_with("BEGIN IMMEDIATE").await.map_err(unavailable)
+        begin(&self.writer).await
     }
+}
+
+/// Takes the write lock at once: a transaction that asks for it later can fail without waiting.
+pub(crate) async fn begin(writer: &AnyPool) -> Result<Transaction<'static, Any>> {
+    writer.begin_with("BEGIN IMMEDIATE").await.map_err(unavailable)
 }
 
 fn sqlite_path(url: &str) -> Result<&str> {
@@ -60,15 +87,18 @@ fn sqlite_path(url: &str) -> Result<&str> {
         .ok_or_else(|| Error::invalid("database", "must be sqlite:PATH, a file without options"))
 }
 
-async fn pool(url: &str, size: u32) -> sqlx::Result<AnyPool> {
-    const SETTINGS: &str =
-        "PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON";
+async fn pool(url: &str, size: u32, settings: &'static [&str]) -> sqlx::Result<AnyPool> {
     AnyPoolOptions::new()
         .max_connections(size)
         .acquire_timeout(Duration::from_secs(10))
         .test_before_acquire(false)
-        .after_connect(|connection, _| {
-            Box::pin(async { connection.execute(SETTINGS).await.map(drop) })
+        .after_connect(move |connection, _| {
+            Box::pin(async move {
+                for pragmas in settings {
+                    connection.execute(*pragmas).await?;
+                }
+                Ok(())
+            })
         })
         .connect(url)
         .await

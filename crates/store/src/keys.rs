@@ -3,7 +3,13 @@
 use lockgate_core::{Result, Timestamp};
 use sqlx::AnyConnection;
 
-use crate::{Store, bigint, unavailable};
+use crate::{
+    Store,
+    batch::{Job, Link},
+    column,
+    rows::{self, Cell, text},
+    unavailable,
+};
 
 #[derive(Debug, Clone)]
 pub struct IdempotencyKey {
@@ -15,14 +21,45 @@ pub struct IdempotencyKey {
     pub fingerprint: String,
 }
 
+impl IdempotencyKey {
+    pub(crate) fn row(&self, now: Timestamp) -> [Cell; 5] {
+        [
+            text(&self.account),
+            text(&self.route),
+            text(&self.key),
+            text(&self.fingerprint),
+            now.into(),
+        ]
+    }
+}
+
+pub(crate) const INSERT: &str =
+    "INSERT INTO idempotency_keys (account, route, key, fingerprint, created_at)
+     VALUES ? ON CONFLICT DO NOTHING";
+
+pub(crate) const USES: &str = "SELECT column1, fingerprint FROM (VALUES ?) AS asked
+    CROSS JOIN idempotency_keys WHERE account = column2 AND route = column3 AND key = column4";
+
+impl Job for IdempotencyKey {
+    type Answer = Option<String>;
+
+    async fn run_all(link: &mut Link, keys: &[Self]) -> Result<Vec<Self::Answer>> {
+        let question = |(place, key): (u64, &Self)| {
+            [place.into(), text(&key.account), text(&key.route), text(&key.key)]
+        };
+        let asked = (0..).zip(keys).map(question).collect();
+        let found = rows::look_up(link.connection().await?, USES, asked).await?;
+        found
+            .iter()
+            .map(|rows| rows.first().map(|row| column(row, "fingerprint")).transpose())
+            .collect()
+    }
+}
+
 impl Store {
     /// The fingerprint of the request that used this key, if one did.
     pub async fn key_use(&self, key: &IdempotencyKey) -> Result<Option<String>> {
-        let select = sqlx::query_scalar(
-            "SELECT fingerprint FROM idempotency_keys WHERE account = $1 AND route = $2 AND key = $3",
-        );
-        let select = select.bind(&key.account).bind(&key.route).bind(&key.key);
-        select.fetch_optional(&self.readers).await.map_err(unavailable)
+        self.key_uses.run(key.clone()).await
     }
 
     /// Uses the key up, unless another request has. Returns the fingerprint that it is bound to.
@@ -40,11 +77,5 @@ pub(crate) async fn insert(
     key: &IdempotencyKey,
     now: Timestamp,
 ) -> Result<bool> {
-    let insert = sqlx::query(
-        "INSERT INTO idempotency_keys (account, route, key, fingerprint, created_at)
-         VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
-    );
-    let insert = insert.bind(&key.account).bind(&key.route).bind(&key.key).bind(&key.fingerprint);
-    let done = insert.bind(bigint(now)).execute(connection).await.map_err(unavailable)?;
-    Ok(done.rows_affected() == 1)
+    rows::insert(connection, INSERT, vec![&key.row(now)]).await
 }

@@ -7,6 +7,7 @@
 mod accounts;
 mod actions;
 mod audit;
+mod batch;
 mod challenges;
 mod commits;
 mod connect;
@@ -15,9 +16,11 @@ mod conversations;
 mod events;
 mod grants;
 mod keys;
+mod memo;
 mod policy;
 mod prompts;
 mod queue;
+mod rows;
 mod schedule;
 mod select;
 mod sign_in;
@@ -28,9 +31,14 @@ mod turns;
 mod wallets;
 mod workspaces;
 
-use lockgate_core::{Code, Error, Result};
+use std::sync::Arc;
+
+use lockgate_core::{Address, Caller, Code, Error, Result, policy::Mode};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, Decode, Row, Type, any::AnyRow};
+
+use batch::Batcher;
+use memo::Memo;
 
 pub use accounts::Account;
 pub use actions::{ActionFilter, StoredAction};
@@ -56,6 +64,15 @@ pub type Millis = u64;
 pub struct Store {
     readers: AnyPool,
     writer: AnyPool,
+    commits: Arc<Batcher<commits::Pending>>,
+    key_uses: Arc<Batcher<IdempotencyKey>>,
+    build_actions: Arc<Batcher<actions::OfBuild>>,
+    access_version: Arc<Batcher<memo::AccessVersion>>,
+    /// By the hash of a token's secret.
+    callers: Arc<Memo<String, Caller>>,
+    /// By account and wallet.
+    modes: Arc<Memo<(String, Address), Option<Mode>>>,
+    wallet_pages: Arc<Memo<wallets::Listing, Vec<Wallet>>>,
 }
 
 /// The cause goes to the log only: callers have no business with our paths or schema.

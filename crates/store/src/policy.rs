@@ -15,14 +15,11 @@ impl Store {
     /// For a first answer. Whatever is decided from it is decided again in the transaction that records it.
     pub async fn policy(&self, account: &str, wallet: Address, now: Timestamp) -> Result<Policy> {
         let mode = self.wallet_mode(account, wallet).await?;
-        with_grants(
-            &mut *self.readers.acquire().await.map_err(unavailable)?,
-            mode,
-            account,
-            wallet,
-            now,
-        )
-        .await
+        if mode != Some(Mode::Auto) {
+            return Ok(Policy { mode, grants: vec![] });
+        }
+        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
+        Ok(Policy { mode, grants: grants(&mut connection, account, wallet, now).await? })
     }
 }
 
@@ -34,16 +31,6 @@ pub(crate) async fn hold(
     now: Timestamp,
 ) -> Result<Policy> {
     let mode = wallets::hold_mode(connection, account, wallet).await?;
-    with_grants(connection, mode, account, wallet, now).await
-}
-
-async fn with_grants(
-    connection: &mut AnyConnection,
-    mode: Option<Mode>,
-    account: &str,
-    wallet: Address,
-    now: Timestamp,
-) -> Result<Policy> {
     let grants = if mode == Some(Mode::Auto) {
         grants(connection, account, wallet, now).await?
     } else {

@@ -56,20 +56,22 @@ pub(crate) async fn wake_next(
     wake.bind(bigint(ended.position + 1)).execute(connection).await.map(drop).map_err(unavailable)
 }
 
+pub(crate) const EARLIEST_DUE: &str =
+    "SELECT MIN(due_at) AS due FROM actions WHERE due_at IS NOT NULL";
+pub(crate) const LEASE: &str = "UPDATE actions SET due_at = $1
+    WHERE due_at <= $2
+      AND id IN (SELECT id FROM actions WHERE due_at <= $2 ORDER BY due_at LIMIT $3)
+    RETURNING *";
+
 impl Store {
     pub async fn earliest_due(&self) -> Result<Option<Millis>> {
-        let select = sqlx::query("SELECT MIN(due_at) AS due FROM actions WHERE due_at IS NOT NULL");
+        let select = sqlx::query(EARLIEST_DUE);
         optional_number(&select.fetch_one(&self.readers).await.map_err(unavailable)?, "due")
     }
 
     /// Takes due Actions by moving their due time a lease ahead. If we die, they fall due again.
     pub async fn lease_due(&self, most: usize, now: Millis) -> Result<Vec<StoredAction>> {
-        let lease = sqlx::query(
-            "UPDATE actions SET due_at = $1
-             WHERE due_at <= $2
-               AND id IN (SELECT id FROM actions WHERE due_at <= $2 ORDER BY due_at LIMIT $3)
-             RETURNING *",
-        );
+        let lease = sqlx::query(LEASE);
         let lease = lease.bind(bigint(now + limits::LEASE_SECONDS * 1000)).bind(bigint(now));
         let rows = lease.bind(bigint(most as u64)).fetch_all(&self.writer).await;
         // One record that cannot be read is logged, and must not hold up the others.

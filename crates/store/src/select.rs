@@ -42,14 +42,14 @@ pub(crate) fn bad_cursor() -> Error {
 
 /// The rows of one account. Only `'static` text reaches the SQL; values are always bound.
 pub(crate) struct Select {
-    sql: String,
-    values: Vec<String>,
+    table: &'static str,
+    pub conditions: String,
+    pub values: Vec<String>,
 }
 
 impl Select {
     pub fn new(table: &'static str, account: &str) -> Self {
-        let sql = format!("SELECT * FROM {table} WHERE account = $1");
-        Self { sql, values: vec![account.to_owned()] }
+        Self { table, conditions: "account = $1".to_owned(), values: vec![account.to_owned()] }
     }
 
     fn bind(&mut self, value: impl ToString) -> String {
@@ -61,7 +61,7 @@ impl Select {
     pub fn and(mut self, condition: &'static str, value: Option<impl ToString>) -> Self {
         if let Some(value) = value {
             let condition = condition.replace('?', &self.bind(value));
-            self.sql += &format!(" AND {condition}");
+            self.conditions += &format!(" AND {condition}");
         }
         self
     }
@@ -81,8 +81,17 @@ impl Select {
             // NULL matches nothing, and keeps an empty list valid SQL.
             let places: String =
                 set.iter().map(|value| self.bind(value.to_string()) + ", ").collect();
-            self.sql += &format!(" AND {subject}{open}{places}NULL{close}");
+            self.conditions += &format!(" AND {subject}{open}{places}NULL{close}");
         }
+        self
+    }
+
+    /// Keeps the `count` newest rows. They are chosen from an index, so no other row's document is read.
+    pub fn newest(mut self, count: usize) -> Self {
+        let Self { table, conditions, .. } = &self;
+        self.conditions = format!(
+            "sequence IN (SELECT sequence FROM {table} WHERE {conditions} ORDER BY sequence DESC LIMIT {count})"
+        );
         self
     }
 
@@ -93,9 +102,12 @@ impl Select {
         limit: usize,
         read: fn(&AnyRow) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let sql = AssertSqlSafe(format!("{} ORDER BY {order} LIMIT {limit}", self.sql));
-        let query =
-            self.values.into_iter().fold(sqlx::query(sql), |query, value| query.bind(value));
+        let Self { table, conditions, values } = self;
+        let sql =
+            format!("SELECT * FROM {table} WHERE {conditions} ORDER BY {order} LIMIT {limit}");
+        let query = values
+            .into_iter()
+            .fold(sqlx::query(AssertSqlSafe(sql)), |query, value| query.bind(value));
         query.fetch_all(pool).await.map_err(unavailable)?.iter().map(read).collect()
     }
 }

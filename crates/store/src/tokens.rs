@@ -193,11 +193,17 @@ impl Store {
     }
 
     pub async fn authenticate(&self, secret: &str, now: Timestamp) -> Result<Caller> {
-        let select = sqlx::query(
-            "SELECT * FROM tokens WHERE secret_hash = $1 AND (expires_at IS NULL OR expires_at > $2)",
-        );
-        let row = select.bind(hash(secret)).bind(bigint(now)).fetch_optional(&self.readers).await;
-        caller(&row.map_err(unavailable)?.ok_or_else(dead_token)?)
+        let hash = hash(secret);
+        let stored = async {
+            let select = sqlx::query("SELECT * FROM tokens WHERE secret_hash = $1").bind(&hash);
+            let row = select.fetch_optional(&self.readers).await;
+            caller(&row.map_err(unavailable)?.ok_or_else(dead_token)?)
+        };
+        let caller = self.callers.get(hash.clone(), stored).await?;
+        if caller.expires_at.is_some_and(|end| end <= now) {
+            return Err(dead_token());
+        }
+        Ok(caller)
     }
 
     /// For work that goes on as a token after its request has ended.

@@ -1,5 +1,7 @@
 //! The wallets linked to an account.
 
+use std::collections::BTreeSet;
+
 use lockgate_core::{
     Address, Caller, Code, Error, Family, Result, Timestamp, limits, policy::Mode,
 };
@@ -20,6 +22,16 @@ pub struct Wallet {
     pub family: Family,
     pub mode: Mode,
     pub linked_at: Timestamp,
+}
+
+/// All that a page of wallets depends on.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Listing {
+    account: String,
+    confinement: Option<BTreeSet<Address>>,
+    family: Option<Family>,
+    after: Option<Address>,
+    limit: usize,
 }
 
 fn read(row: &AnyRow) -> Result<Wallet> {
@@ -75,8 +87,15 @@ impl Store {
 
     /// `None` if the wallet is not linked.
     pub async fn wallet_mode(&self, account: &str, address: Address) -> Result<Option<Mode>> {
-        let select = Select::new("wallets", account).and("address = ?", Some(address));
-        Ok(select.fetch(&self.readers, "address", 1, read).await?.pop().map(|wallet| wallet.mode))
+        let stored = async {
+            let select = Select::new("wallets", account).and("address = ?", Some(address));
+            Ok(select
+                .fetch(&self.readers, "address", 1, read)
+                .await?
+                .pop()
+                .map(|wallet| wallet.mode))
+        };
+        self.modes.get((account.to_owned(), address), stored).await
     }
 
     /// Every wallet of the account, for the operator.
@@ -93,12 +112,18 @@ impl Store {
         request: PageRequest,
     ) -> Result<Page<Wallet>> {
         let after = request.cursor.as_deref().map(str::parse::<Address>).transpose();
-        let wallets = Select::new("wallets", &caller.account)
-            .within("address", caller.wallets.as_ref())
-            .and("family = ?", family)
-            .and("address > ?", after.map_err(|_| bad_cursor())?)
-            .fetch(&self.readers, "address", request.limit + 1, read)
-            .await?;
+        let (after, limit) = (after.map_err(|_| bad_cursor())?, request.limit + 1);
+        let stored = async {
+            Select::new("wallets", &caller.account)
+                .within("address", caller.wallets.as_ref())
+                .and("family = ?", family)
+                .and("address > ?", after)
+                .fetch(&self.readers, "address", limit, read)
+                .await
+        };
+        let (account, confinement) = (caller.account.clone(), caller.wallets.clone());
+        let listing = Listing { account, confinement, family, after, limit };
+        let wallets = self.wallet_pages.get(listing, stored).await?;
         Ok(request.page(wallets, |wallet| wallet.address.to_string()))
     }
 }

@@ -16,7 +16,7 @@ use crate::{ActionFilter, IdempotencyKey, Millis, NewCommit, PageRequest, Stored
 const MILLIS: Millis = NOW * 1000;
 
 /// A payment on each of two chains, which makes two Actions.
-fn authorised(caller: &Caller) -> Authorised {
+pub fn authorised(caller: &Caller) -> Authorised {
     let payment = |chain_id| {
         from_value(json!({
             "chain_id": chain_id, "from": address(1), "to": address(9), "data": "0x", "value": "1",
@@ -45,13 +45,13 @@ fn authorised(caller: &Caller) -> Authorised {
         .unwrap()
 }
 
-fn key(authorised: &Authorised, key: &str) -> IdempotencyKey {
+pub fn key(authorised: &Authorised, key: &str) -> IdempotencyKey {
     let build = authorised.build();
     let (account, fingerprint) = (build.plan.owner.clone(), build.digest.clone());
     IdempotencyKey { account, route: "commit".into(), key: key.into(), fingerprint }
 }
 
-async fn record(store: &Store, authorised: &Authorised, name: &str) -> Result<bool> {
+pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Result<bool> {
     let plan = &authorised.build().plan;
     let action = |group: (std::ops::Range<usize>, _)| {
         let request: Request = from_value(json!({
@@ -185,7 +185,7 @@ async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees()
     newest_first.reverse();
 
     let (first, cursor) = world.page(&world.owner, None).await;
-    world.commit().await;
+    let digest = world.commit().await.remove(0).record.action.digest;
     let (second, end) = world.page(&world.owner, cursor).await;
     assert_eq!(([first, second].concat(), end), (newest_first.clone(), None));
 
@@ -195,6 +195,10 @@ async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees()
         new_owner(&world.store, "stranger").await,
     ] {
         assert_eq!(world.page(&other, None).await, (vec![], None));
+        let filter = ActionFilter { wallet: Some(address(1)), state: None };
+        let page = world.store.actions(&other, filter, PageRequest::new(None, None).unwrap());
+        assert!(page.await.unwrap().items.is_empty());
+        assert!(world.store.actions_of(&other, &digest).await.unwrap().is_empty());
         assert!(world.store.action(&other, &newest_first[0]).await.unwrap().is_none());
     }
 }

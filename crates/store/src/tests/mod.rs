@@ -1,6 +1,9 @@
 //! The store on a real database file. Two handles on one file stand for two processes.
 
 mod actions;
+mod batches;
+mod growth;
+mod memo;
 mod policy;
 mod tokens;
 

@@ -1,0 +1,91 @@
+//! Lets concurrent requests share one visit to the database, which costs far more than one more row does.
+//!
+//! A batch begins only after all of its jobs have arrived, so each sees whatever was written before it asked.
+
+use std::sync::Arc;
+
+use lockgate_core::Result;
+use sqlx::{AnyConnection, AnyPool, Connection};
+use tokio::sync::{Mutex, oneshot};
+
+use crate::unavailable;
+
+pub(crate) trait Job: Sized + Send + Sync + 'static {
+    type Answer: Send;
+
+    /// An answer for each job, in order. An error is every job's.
+    fn run_all(
+        link: &mut Link,
+        jobs: &[Self],
+    ) -> impl Future<Output = Result<Vec<Self::Answer>>> + Send;
+}
+
+/// A batch's way to the database.
+pub(crate) struct Link {
+    pub pool: AnyPool,
+    kept: Option<AnyConnection>,
+}
+
+impl Link {
+    /// A connection of its own: a pool pings each one that comes back, which costs as much as a query.
+    pub async fn connection(&mut self) -> Result<&mut AnyConnection> {
+        let connection = match self.kept.take() {
+            Some(kept) => kept,
+            None => self.pool.acquire().await.map_err(unavailable)?.detach(),
+        };
+        Ok(self.kept.insert(connection))
+    }
+}
+
+type Reply<J> = oneshot::Sender<Result<<J as Job>::Answer>>;
+
+pub(crate) struct Batcher<J: Job> {
+    waiting: parking_lot::Mutex<Vec<(J, Reply<J>)>>,
+    /// Held by the batch that is running, while the next one gathers.
+    link: Mutex<Link>,
+}
+
+impl<J: Job> Batcher<J> {
+    pub fn new(pool: &AnyPool) -> Arc<Self> {
+        let link = Mutex::new(Link { pool: pool.clone(), kept: None });
+        Arc::new(Self { waiting: parking_lot::Mutex::default(), link })
+    }
+
+    /// The job runs even if its caller stops waiting.
+    pub async fn run(self: &Arc<Self>, job: J) -> Result<J::Answer> {
+        let (reply, answer) = oneshot::channel();
+        let is_first = {
+            let mut waiting = self.waiting.lock();
+            waiting.push((job, reply));
+            waiting.len() == 1
+        };
+        if is_first {
+            tokio::spawn(Arc::clone(self).run_waiting());
+        }
+        answer.await.map_err(unavailable)?
+    }
+
+    async fn run_waiting(self: Arc<Self>) {
+        let mut link = self.link.lock().await;
+        // Requests that are ready to run get to join. On an idle server there are none to wait for.
+        tokio::task::yield_now().await;
+        let waiting = std::mem::take(&mut *self.waiting.lock());
+        let (jobs, replies): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+        match J::run_all(&mut link, &jobs).await {
+            Ok(answers) => {
+                replies.into_iter().zip(answers).for_each(|(to, answer)| drop(to.send(Ok(answer))));
+            }
+            Err(error) => {
+                link.kept = None;
+                replies.into_iter().for_each(|to| drop(to.send(Err(error.clone()))));
+            }
+        }
+    }
+
+    /// The pool must be closed first, or the next batch would connect again.
+    pub async fn close(&self) {
+        if let Some(kept) = self.link.lock().await.kept.take() {
+            drop(kept.close().await);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The work of a query, counted in steps of SQLite's machine, as the store grows tenfold.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use lockgate_core::action::ActionState;
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection, sqlite::SqliteConnectOptions};
+
+use super::*;
+use crate::{ActionFilter, actions, keys, schedule};
+
+/// Wallets 1 and 2 and the App `default` are busy. Wallet 1 only has `completed` Actions, and 2 `pending` ones.
+const GROW: &str = "
+    WITH RECURSIVE numbers (n) AS (SELECT $1 UNION ALL SELECT n + 1 FROM numbers WHERE n < $2)
+    INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at, changed_at, version, document)
+    SELECT 'act_' || n, $3, iif(n % 2, $4, $5), 'default', n, 0, iif(n % 2, 'completed', 'pending'),
+           iif(n % 2, NULL, 9000), 0, 1, '' FROM numbers;
+    INSERT INTO idempotency_keys SELECT account, 'commit', id, '', 0 FROM actions WHERE sequence >= $1";
+
+fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
+    let wallets = |bytes: [u8; 2]| Some(bytes.map(address).into());
+    let apps = |name: &str| Some([name.to_owned(), "other".to_owned()].into());
+    let mut queries = vec![];
+    for wallets in [None, wallets([1, 2]), wallets([3, 4])] {
+        for apps in [None, apps("default"), apps("unused")] {
+            let caller = Caller { wallets: wallets.clone(), apps, ..owner.clone() };
+            for state in [None, Some(ActionState::Pending), Some(ActionState::Failed)] {
+                for wallet in [None, Some(address(1)), Some(address(3))] {
+                    for cursor in [None, Some("act_400")] {
+                        let select =
+                            actions::listed(&caller, ActionFilter { state, wallet }, cursor)
+                                .newest(51);
+                        queries.push((
+                            format!("SELECT * FROM actions WHERE {}", select.conditions),
+                            select.values,
+                        ));
+                    }
+                }
+            }
+        }
+    }
+    let account = || vec![owner.account.clone()];
+    queries.extend([
+        (
+            keys::USES.replace('?', "(0, $1, 'commit', 'act_7'), (1, $1, 'commit', 'new')"),
+            account(),
+        ),
+        (actions::OF_BUILDS.replace('?', "(0, '7'), (1, 'new')"), vec![]),
+        (schedule::EARLIEST_DUE.to_owned(), vec![]),
+    ]);
+    // With nothing due, and with every pending Action due.
+    for now in ["1", "9000"] {
+        queries.push((schedule::LEASE.to_owned(), ["9000", now, "32"].map(String::from).into()));
+    }
+    queries
+}
+
+#[tokio::test]
+async fn listing_following_and_the_reads_of_a_commit_take_no_more_steps_in_a_larger_store() {
+    let World { home, owner, store: _store } = World::new().await;
+    let file = SqliteConnectOptions::new().filename(home.path().join("lockgate.db"));
+    let mut connection = SqliteConnection::connect_with(&file.foreign_keys(false)).await.unwrap();
+    let steps = Arc::new(AtomicU64::new(0));
+    let counter = Arc::clone(&steps);
+    connection.lock_handle().await.unwrap().set_progress_handler(1, move || {
+        counter.fetch_add(1, Relaxed);
+        true
+    });
+
+    let mut counts = vec![];
+    for (first, last) in [(1, 500), (501, 5000)] {
+        let grow = sqlx::query(GROW).bind(first).bind(last).bind(&owner.account);
+        let grow = grow.bind(address(1).to_string()).bind(address(2).to_string());
+        grow.execute(&mut connection).await.unwrap();
+        for (sql, values) in queries(&owner) {
+            let query = sqlx::query(AssertSqlSafe(sql)).persistent(false);
+            steps.store(0, Relaxed);
+            let query = values.into_iter().fold(query, |query, value| query.bind(value));
+            query.execute(&mut connection).await.unwrap();
+            counts.push(steps.load(Relaxed));
+        }
+    }
+    let (small, large) = counts.split_at(counts.len() / 2);
+    for ((query, small), large) in queries(&owner).iter().zip(small).zip(large) {
+        assert!(*small > 0 && large * 10 <= small * 12, "{small} steps, then {large}: {query:?}");
+    }
+}
