@@ -24,7 +24,7 @@ Rows, all by default: ${Object.keys(ROWS).join(", ")}
   --seconds N  Load on each side of a comparison, over all its rounds (15)
   --rounds N   Turns that each side takes (3)
   --samples N  Single requests timed in cold, block and svm (15)
-  --stored N   Actions in the larger store; a million take about 8 GB under TMPDIR (1000000)
+  --stored N   Actions in the larger store; a million take 13 GB under TMPDIR, with the smaller (1000000)
   --soak N     Seconds of load in memory (600)
   --hold       Keep Lockgate alone under the first load of warm, svm, commit or actions, for a profiler
 
