@@ -4,11 +4,12 @@ import { call, credential, get, isRefusal } from "./api.js";
 
 /** @import { Me } from "./types.js" */
 
-/** Takes a sign-in link's secret out of the address bar. */
+/** Takes a sign-in link's secret out of the address bar. A token there is dropped: any agent could add its own. */
 export function takeLinkSecret() {
   const secret = new URLSearchParams(location.hash.slice(1)).get("sign-in");
-  if (secret !== null) history.replaceState(null, "", location.pathname);
-  return secret;
+  if (secret === null) return null;
+  history.replaceState(null, "", location.pathname);
+  return secret.includes("lg_") ? null : secret;
 }
 
 /** @param {string} typed A token, a sign-in link, or the link's secret. */

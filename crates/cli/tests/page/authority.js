@@ -47,6 +47,21 @@ asOwner(
   { walletName: null },
 );
 
+asOwner("a lock that is pressed while a mode is being set has the last word", async ({ page }) => {
+  await inMode("manual", async () => {
+    await page.goto(`${dev.url}/review/wallets`);
+    const card = region(page, `Wallet ${dev.evm.address}`);
+    let isPressed = false;
+    await page.route("**/policy", (route) => eventually("the lock", () => isPressed).then(() => route.continue()));
+    await card.getByLabel("Mode").selectOption("auto");
+    await press(card, "Set mode");
+    await press(card, "Lock");
+    isPressed = true;
+    await sees(card, "Set another mode to unlock it.");
+    assert.equal(await modeOf(dev.evm.address), "denied");
+  });
+});
+
 asOwner(
   "a grant is written in token units, shows what is left, holds the rest for release, and is revoked",
   async ({ page, evm }) => {

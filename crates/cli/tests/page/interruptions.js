@@ -84,6 +84,25 @@ asOwner(
   },
 );
 
+asOwner("a pasted hash that no node knows can be put right", async ({ page, evm }) => {
+  const batch = await openBatch(page);
+  let hash = "";
+  evm.script = [
+    async (confirm) => {
+      hash = String(await confirm());
+      throw { code: -32603, message: "Timeout" };
+    },
+  ];
+  await press(page, "Approve with");
+  await page.getByLabel("Its hash or signature").fill(`0x${"ab".repeat(32)}`);
+  await press(page, "Report it");
+  await page.getByText("Transaction 1 has another hash").click();
+  await page.getByLabel("Its hash or signature").fill(hash);
+  await press(page, "Report it");
+  await press(page, "Continue with");
+  await batch.endsPaidOnce();
+});
+
 asOwner("a hash that could not be reported outlasts a reload", async ({ page, evm }) => {
   const batch = await openBatch(page);
   await page.route("**/result", (route) => route.abort());

@@ -120,6 +120,15 @@ asStranger("a token that lacks a scope is told so, in place of the buttons", asy
   await client(scene.dev.url, token)("GET", "me");
 });
 
+asOwner("a token that an agent adds to a review link does not replace the owner's sign-in", async ({ page }) => {
+  const { reviewUrl } = await payment();
+  await page.goto(`${reviewUrl}#sign-in=${scene.dev.token}`);
+  await sees(page, "Leaves your wallet");
+  assert.equal(page.url(), reviewUrl);
+  const { scopes } = await client(scene.dev.url, await storedToken(page))("GET", "me");
+  assert.ok(scopes.includes("wallet:admin"));
+});
+
 asOwner("an unknown Action is explained, and the page refuses to be framed", async ({ page, faults }) => {
   await page.goto(`${scene.dev.url}/review/act_unknown`);
   await sees(page, "No such Action");

@@ -11,7 +11,7 @@ import { sendLegs } from "../signing/send.js";
 import { signPayloads } from "../signing/sign.js";
 import { countdown } from "../time.js";
 import { isOpen } from "./headline.js";
-import { recovery } from "./recovery.js";
+import { correction, recovery } from "./recovery.js";
 
 /** @import { Action, BrowserWallet, Me, Prompt, PromptState, Review } from "../types.js" */
 /** @typedef {{ action: Action, state: PromptState, review: Review, unacknowledged: number }} Situation */
@@ -39,7 +39,7 @@ function whyNotOffered({ action, state }) {
   if (action.queued) return "It waits for the part before it, and is simulated again when that has completed.";
   if (!state.forKeyHolder) return "The server signs this one. It needs nothing from you.";
   if (action.state === "submitted" && !state.nextLeg)
-    return "Everything has been sent. The chain has yet to make it final.";
+    return "Everything has been reported as sent. The chain has yet to make it final.";
   if (action.outcome?.legs?.some((leg) => leg.reason))
     return "An earlier transaction did not succeed, so the rest is not sent.";
   return [
@@ -97,6 +97,18 @@ export function decisionPanel(me, refresh) {
       (situation.action.request.type === "sign" ? signPayloads : sendLegs)(situation.action.id, wallet, tell, lost),
     );
 
+  /** @param {string} leg */
+  const pasteFor = (leg) => (/** @type {string} */ transactionId) =>
+    act(() => report(situation.action.id, { leg, transactionId }));
+
+  function hashCorrection() {
+    const { action, state } = situation;
+    const unmined = action.outcome?.legs?.find(({ status }) => status === "submitted");
+    const walletSends = state.forKeyHolder && action.request.type !== "sign";
+    const canReport = walletSends && me.scopes.includes("agent:actions:resolve");
+    return canReport && !state.prompt && unmined && correction(unmined.id, pasteFor(unmined.id));
+  }
+
   function rejectButton() {
     const { action, state } = situation;
     const hasBegun = action.state === "submitted";
@@ -153,8 +165,7 @@ export function decisionPanel(me, refresh) {
         reminder,
         walletButtons(review.chainFamily, "Ask again with", (wallet) => approve(wallet, prompt), isBlocked),
       ];
-      const paste = (/** @type {string} */ id) => act(() => report(action.id, { leg: prompt.leg, transactionId: id }));
-      return recovery(prompt, { paste, again, stop: isOpen(action) && rejectButton() });
+      return recovery(prompt, { paste: pasteFor(prompt.leg), again, stop: isOpen(action) && rejectButton() });
     }
     if (!isOpen(action))
       return [h("p", "muted", "This Action has ended."), h("a", { class: "button", href: "./" }, "Back to the inbox")];
@@ -197,7 +208,7 @@ export function decisionPanel(me, refresh) {
       { ...state, revision: 0 },
     ];
     const local = [isWorking, unacknowledged, unreported(action.id), reportFailure, knownWallets.length];
-    redraw(body, [shown, local], () => !isWorking && choices());
+    redraw(body, [shown, local], () => !isWorking && [choices(), hashCorrection()]);
   }
 
   /** A hash that this browser kept is reported until the server has it. */

@@ -1,4 +1,4 @@
-// The ways on when a wallet was asked for a leg and its answer never came.
+// The ways on when a wallet was asked for a leg and its answer never came, or names a transaction that never lands.
 
 import { h } from "../dom.js";
 import { field, form, notice } from "../parts.js";
@@ -7,12 +7,25 @@ import { moment } from "../time.js";
 
 /** @import { Child } from "../dom.js" */
 
+/** @param {(transactionId: string) => unknown} paste */
+function hashForm(paste) {
+  const id = h("input", { required: true, class: "mono", autocomplete: "off", spellcheck: "false" });
+  return form(() => paste(id.value.trim()), field("Its hash or signature", id), h("button", "", "Report it"));
+}
+
+/**
+ * The server takes a hash that no node knows, such as a mistyped one or a Safe's own, and would wait for it for ever.
+ * @param {string} leg
+ * @param {(transactionId: string) => unknown} paste
+ */
+export const correction = (leg, paste) =>
+  h("details", "", h("summary", "", `Transaction ${legIndex(leg) + 1} has another hash`), hashForm(paste));
+
 /**
  * @param {import("../types.js").Prompt} prompt
  * @param {{ paste: (transactionId: string) => unknown, again: Child, stop: Child }} ways
  */
 export function recovery({ leg, askedAt }, { paste, again, stop }) {
-  const id = h("input", { required: true, class: "mono", autocomplete: "off", spellcheck: "false" });
   const retry = h("fieldset", { class: "stack", disabled: true }, again);
   const closed = h("input", { type: "checkbox" });
   closed.onchange = () => (retry.disabled = !closed.checked);
@@ -27,7 +40,7 @@ export function recovery({ leg, askedAt }, { paste, again, stop }) {
       ),
     ),
     h("h3", "", "If it was sent"),
-    form(() => paste(id.value.trim()), field("Its hash or signature", id), h("button", "", "Report it")),
+    hashForm(paste),
     (again || stop) && h("h3", "", "If it was not"),
     again && [h("label", "check", closed, "The earlier request is no longer open in my wallet"), retry],
     stop && [stop, h("small", "muted", "That tells the caller that it was not sent. It recalls nothing.")],

@@ -52,7 +52,17 @@ function walletCard(me, { address: owner, family }, refresh) {
   const isAdmin = me.scopes.includes("wallet:admin");
   /** @type {(method: string, path: string, body?: object) => Promise<void>} */
   const change = (method, path, body) => run(() => call(method, path, { body })).then(refresh);
-  const setMode = (/** @type {string} */ mode) => change("PUT", `wallets/${owner}/policy`, { mode });
+  const policy = `wallets/${owner}/policy`;
+  /** @type {Promise<unknown>} */
+  let modeChange = Promise.resolve();
+  const setMode = (/** @type {string} */ mode) =>
+    run(() => (modeChange = call("PUT", policy, { body: { mode } }))).then(refresh);
+  // A busy worker drops a click, so the lock has its own. It follows a change of mode, which would otherwise undo it.
+  const locker = worker();
+  const lockNow = () =>
+    locker
+      .run(() => Promise.allSettled([modeChange]).then(() => call("PUT", policy, { body: { mode: "denied" } })))
+      .then(refresh);
   const unlink = () => confirm(`Unlink ${owner} and revoke its grants?`) && change("DELETE", `wallets/${owner}`);
 
   /** @param {Mode} mode */
@@ -64,7 +74,7 @@ function walletCard(me, { address: owner, family }, refresh) {
     const meaning = h("p", "muted small", MODES[mode].meaning);
     choice.onchange = () => fill(meaning, MODES[/** @type {Mode} */ (choice.value)].meaning);
     // No "Unlock" takes its place, or a double click would undo it.
-    const lock = mode !== "denied" && button("danger", () => setMode("denied"), "Lock");
+    const lock = mode !== "denied" && button("danger", lockNow, "Lock");
     const canChange = !whyNoChanges(me);
     const name = h(
       "div",
@@ -102,6 +112,7 @@ function walletCard(me, { address: owner, family }, refresh) {
       "section",
       { class: "card wallet", "aria-label": `Wallet ${owner}` },
       head,
+      locker.alert,
       alert,
       h("h3", "ruled", "Grants"),
       grantList,
