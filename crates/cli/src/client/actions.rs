@@ -16,6 +16,7 @@ use super::{
     failure::{Failure, Result},
     follow::{self, Patience},
     input,
+    prompt::Standing,
     request::named,
     show::{self, Sheet, Tone},
     sign::{Holder, SigningArgs},
@@ -99,6 +100,8 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
         Command::Sign(args) => sign(&args, client).await,
         Command::Reject { id, reason } => {
             let action = api.get(&action_path(&id)?, &Value::Null).await?;
+            // A caller that hears "rejected" may pay again, while that wallet still sends.
+            Standing::read(api, &action).await?.require_no_wallet_asked()?;
             let action = api.answer(&action, ActionResult::Rejected { reason }).await?;
             let sheet = Sheet::saying(Tone::Plain, format!("{} is {}.", action.id, action.state));
             output.print(&json!({ "actions": [action] }), &sheet)

@@ -1,4 +1,4 @@
-//! Lockgate's HTTP API. Only reads, and requests with an idempotency key, are ever sent again.
+//! Lockgate's HTTP API. Only reads, prompts and requests with an idempotency key are ever sent again.
 
 use std::{error::Error, time::Duration};
 
@@ -87,6 +87,10 @@ impl Api {
     ) -> Result<T> {
         let request = self.request(Method::POST, path, &Value::Null).header("Idempotency-Key", key);
         self.insist(request.json(body), &KEYED_PAUSES).await
+    }
+
+    pub async fn put(&self, path: &str, body: &Value) -> Result<Value> {
+        self.insist(self.request(Method::PUT, path, &Value::Null).json(body), &READ_PAUSES).await
     }
 
     pub async fn delete(&self, path: &str) -> Result<Value> {

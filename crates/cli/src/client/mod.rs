@@ -13,6 +13,7 @@ mod grants;
 mod input;
 mod lifecycle;
 pub mod output;
+mod prompt;
 mod request;
 mod run;
 pub mod show;

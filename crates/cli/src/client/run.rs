@@ -63,8 +63,9 @@ pub async fn run(args: RunArgs, client: &Client) -> Result<()> {
     let mut run = Run { args: &args, client, unfinished, holder, is_kept, actions: vec![] };
     match run.all_builds(family, &body, kept).await {
         Ok(()) => {
-            run.unfinished.forget()?;
-            follow::conclude(client.output, &run.actions, is_kept)
+            // Forgotten only once the outcome is told, or a second try would pay again.
+            let concluded = follow::conclude(client.output, &run.actions, is_kept);
+            run.unfinished.forget().and(concluded)
         }
         Err(failure) if run.is_kept => Err(failure.advising(
             "Run the same command to go on with the same Build; with --again it makes another",

@@ -17,6 +17,7 @@ use crate::client::{
     committed::Committed,
     failure::{Failure, Result},
     output::Progress,
+    prompt,
     show::{Sheet, Tone},
 };
 
@@ -73,7 +74,10 @@ impl Holder {
                 };
                 let Some(signed) = signed else { return Ok(Turn::Later) };
                 journal.add(step, &signed)?;
-                if !answer(api, committed, report(leg, &signed)).await? {
+                // Claimed only now, so that a leg that this signer refuses stays open to other wallets.
+                if !prompt::claim(api, &committed.action, leg).await?
+                    || !answer(api, committed, report(leg, &signed)).await?
+                {
                     return Ok(Turn::Again);
                 }
                 signed

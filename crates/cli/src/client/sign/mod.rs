@@ -3,9 +3,9 @@
 //! A transaction is sent only after two others have agreed that it is the leg's one and only:
 //!
 //! ```text
-//! check ─▶ sign ─▶ journal ─▶ report its id ─▶ journal as sent ─▶ send
-//!                             the server takes   this machine sends
-//!                             one per revision   one per step
+//! check ─▶ sign ─▶ journal ─▶ record a prompt ─▶ report its id ─▶ journal as sent ─▶ send
+//!                             no browser wallet   the server takes   this machine sends
+//!                             was or is asked     one per revision   one per step
 //! ```
 //!
 //! Whoever loses the race to report never sends, and after a crash the journal's bytes are sent again.

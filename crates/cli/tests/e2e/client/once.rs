@@ -62,12 +62,59 @@ fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes()
     let again = format!("lockgate actions sign {} --yes --timeout 0s", offered["id"].text());
     let relay = Relay::to(&evm.api, move |path, answer| match path.rsplit('/').next().unwrap() {
         "result" => *answer = json!({ "action": offered }),
+        "leg_1" => *answer = json!({}),
         "review" => answer["action"] = offered.clone(),
         id if id == offered["id"] => *answer = offered.clone(),
         _ => {}
     });
     shell.refused(&format!("{again} --url {}", relay.url), 11);
     assert_paid(3);
+}
+
+#[test]
+fn a_terminal_and_a_browser_wallet_are_never_both_asked_for_a_leg() {
+    let evm = Evm::dev();
+    let (shell, legs) = (Shell::of_owner(&evm), [payment(1), payment(2)]);
+    let owner = evm.api.with_token(evm.server.ready["ownerToken"].text());
+    let prompt = |action: &Value| format!("{}/prompt/leg_1", action_path(action));
+    let ask_browser = |action: &Value| {
+        let body = json!({ "revision": action["revision"], "attempt": 1, "pin": "0" });
+        Reply::of(owner.request(Method::PUT, &prompt(action)).json(&body))
+    };
+
+    // The browser is first, and later declines.
+    let action = evm.commit(&legs[..1]);
+    let id = action["id"].text();
+    let sign = format!("lockgate actions sign {id} --yes");
+    ask_browser(&action).ok();
+    assert_eq!(shell.refused(&sign, 3)["code"], "wallet_asked");
+    assert_eq!(shell.refused(&format!("lockgate actions reject {id}"), 3)["code"], "wallet_asked");
+    // Also when the terminal has looked just before the browser's prompt was recorded.
+    let has_looked = AtomicBool::new(false);
+    let relay = Relay::to(&evm.api, move |path, answer| {
+        if path.ends_with("/prompt") && !has_looked.swap(true, Ordering::SeqCst) {
+            answer["prompt"] = Value::Null;
+        }
+    });
+    assert_eq!(shell.refused(&format!("{sign} --url {}", relay.url), 3)["code"], "wallet_asked");
+    assert_eq!((sent(&evm), evm.api.refresh(&action)), (0, action.clone()));
+    owner.delete(&prompt(&action)).ok();
+    shell.json(&sign);
+
+    // The terminal is first, and stops between its prompt and its report.
+    let action = evm.commit(&legs[1..]);
+    let sign = format!("lockgate actions sign {} --yes", action["id"].text());
+    let relay = Relay::to(&evm.api, |path, answer| {
+        if path.ends_with("/leg_1") {
+            *answer = Value::Null;
+        }
+    });
+    shell.refused(&format!("{sign} --url {}", relay.url), 10);
+    ask_browser(&action).refused("revision_conflict");
+    assert_eq!(sent(&evm), 1);
+    shell.json(&sign);
+    assert_eq!(sent(&evm), 2);
+    legs.iter().for_each(|leg| assert_eq!(evm.node.balance(leg.to), leg.value));
 }
 
 #[test]
