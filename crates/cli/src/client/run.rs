@@ -125,21 +125,23 @@ impl Run<'_> {
         };
         args.consent.obtain(*output, &review, verb)?;
 
-        if !self.is_kept {
+        let is_new = !self.is_kept;
+        if is_new {
             self.unfinished.keep(&sent)?;
             self.is_kept = true;
         }
         let actions = match api.commit(plan.chain_family, &build.digest, &sent).await {
-            Err(failure) if was_never_committed(&failure) => {
-                self.is_kept = false;
-                self.unfinished.forget()?;
-                return Err(match self.actions.last() {
-                    Some(last) => failure.advising(format!(
+            Err(failure) if was_never_committed(&failure, is_new) => {
+                // The first Build stays kept, or a second try would repeat what has been paid.
+                if let Some(last) = self.actions.last() {
+                    return Err(failure.advising(format!(
                         "The route's earlier Actions, up to {}, did complete",
                         last.action.id
-                    )),
-                    None => failure,
-                });
+                    )));
+                }
+                self.is_kept = false;
+                self.unfinished.forget()?;
+                return Err(failure);
             }
             answer => answer?,
         };
@@ -158,7 +160,11 @@ impl Run<'_> {
 }
 
 /// The server gives these refusals only after it has looked for an earlier commit of the Build.
-fn was_never_committed(failure: &Failure) -> bool {
+fn was_never_committed(failure: &Failure, is_new: bool) -> bool {
+    if failure.api_code() == Some(Code::PolicyDenied) {
+        // A token that is confined to other Apps hears this before the server looks.
+        return is_new;
+    }
     matches!(
         failure.api_code(),
         Some(
@@ -166,7 +172,6 @@ fn was_never_committed(failure: &Failure) -> bool {
                 | Code::SimulationDrift
                 | Code::SimulationFailed
                 | Code::GuardFailed
-                | Code::PolicyDenied
                 | Code::BroadcasterConflict
                 | Code::ToolNotVisible
                 | Code::UnsupportedChain

@@ -42,6 +42,12 @@ fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes()
     let reported = evm.api.actions()[0]["result"]["legs"][0]["transactionId"].take();
     proxy.recover();
     evm.node.mine(2);
+    // That a confined token is refused says nothing of the earlier commit.
+    let scopes = ["pipeline:catalog", "pipeline:execute"];
+    let owner = evm.api.with_token(evm.server.ready["ownerToken"].text());
+    let confined = owner.narrowed(&json!({ "scopes": scopes, "apps": ["shop"] }));
+    let error = shell.refused(&format!("LOCKGATE_TOKEN={} lockgate {run}", confined.token), 3);
+    assert!(mentions(&error, "confined to other wallets or Apps"), "{error}");
     assert_eq!(shell.json(&format!("lockgate {run}"))["resumed"], true);
     assert_eq!(evm.node.receipt(reported.text().parse().unwrap())["status"], "0x1");
     assert_paid(2);
