@@ -1,6 +1,8 @@
 //! The attestation keys on disk.
 
 use std::{
+    fs::{File, Metadata},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -61,7 +63,7 @@ impl KeyFile {
     }
 }
 
-/// Reads the small file at each use, so that replicas never disagree about a rotation.
+/// Looks at the file at each use, so that replicas never disagree about a rotation.
 pub struct LiveKeys {
     path: PathBuf,
     last: Mutex<Loaded>,
@@ -71,11 +73,20 @@ struct Loaded {
     file: KeyFile,
     keyring: Arc<Keyring>,
     has_warned: bool,
+    /// The file that was read. While it is open, no other can be given its inode.
+    source: Option<(File, Stamp)>,
+}
+
+/// Every change of keys replaces the file, and an edit in place or a `chmod` moves its change time.
+type Stamp = (u64, u64, i64, i64, u64);
+
+fn stamp(file: &Metadata) -> Stamp {
+    (file.dev(), file.ino(), file.ctime(), file.ctime_nsec(), file.len())
 }
 
 impl From<KeyFile> for Loaded {
     fn from(file: KeyFile) -> Self {
-        Self { keyring: Arc::new(file.keyring()), file, has_warned: false }
+        Self { keyring: Arc::new(file.keyring()), file, has_warned: false, source: None }
     }
 }
 
@@ -88,7 +99,16 @@ impl LiveKeys {
 
 impl KeySource for LiveKeys {
     fn keyring(&self) -> Arc<Keyring> {
+        let now = self.path.metadata().ok().as_ref().map(stamp);
         let mut last = self.last.lock();
+        if last.source.as_ref().is_some_and(|(_, then)| Some(*then) == now) {
+            return Arc::clone(&last.keyring);
+        }
+        // Opened before the read, so that a change in between shows at the next use.
+        let source = File::open(&self.path).ok().and_then(|file| {
+            let stamp = stamp(&file.metadata().ok()?);
+            Some((file, stamp))
+        });
         match secret_file::read::<KeyFile>(&self.path) {
             Ok(file) if file != last.file => *last = file.into(),
             Ok(_) => last.has_warned = false,
@@ -98,6 +118,7 @@ impl KeySource for LiveKeys {
                 last.has_warned = true;
             }
         }
+        last.source = source.filter(|_| !last.has_warned);
         Arc::clone(&last.keyring)
     }
 }

@@ -23,6 +23,9 @@ use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use crate::options::Options;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 #[command(version, about)]
 struct Cli {

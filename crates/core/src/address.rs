@@ -1,6 +1,6 @@
 //! Accounts and assets on either chain family.
 
-use std::{fmt, str::FromStr};
+use std::{cell::RefCell, fmt, rc::Rc, str::FromStr};
 
 use crate::{Family, text};
 
@@ -27,6 +27,29 @@ impl Address {
         }
     }
 
+    /// Either spelling takes about a microsecond, and a Build names the same few addresses dozens of times.
+    fn spelled<T>(self, read: impl FnOnce(&str) -> T) -> T {
+        type Spelling = Option<(Address, Rc<str>)>;
+        thread_local! {
+            static RECENT: RefCell<[Spelling; 256]> = const { RefCell::new([const { None }; 256]) };
+        }
+        let bytes = match &self {
+            Self::Evm(address) => &address[..],
+            Self::Svm(key) => &key[..],
+        };
+        let place = usize::from(bytes.iter().fold(0, |mixed: u8, byte| mixed ^ byte));
+        read(&RECENT.with_borrow_mut(|recent| match &recent[place] {
+            Some((address, text)) if *address == self => Rc::clone(text),
+            _ => {
+                let text = match self {
+                    Self::Evm(address) => address.to_checksum_buffer(None).as_str().into(),
+                    Self::Svm(key) => bs58::encode(key).into_string().into(),
+                };
+                Rc::clone(&recent[place].insert((self, text)).1)
+            }
+        }))
+    }
+
     /// Lower-case, upper-case or EIP-55. Mixed case with a wrong checksum is a typing mistake.
     pub fn parse_evm(typed: &str) -> Result<alloy_primitives::Address, String> {
         let not_an_address = || {
@@ -37,7 +60,7 @@ impl Address {
         let address: alloy_primitives::Address = digits.parse().map_err(|_| not_an_address())?;
         let mixed_case = digits.contains(|c: char| c.is_ascii_lowercase())
             && digits.contains(|c: char| c.is_ascii_uppercase());
-        if mixed_case && address.to_checksum(None)[2..] != *digits {
+        if mixed_case && Self::Evm(address).spelled(|text| text[2..] != *digits) {
             return Err(format!(
                 "{typed} has a wrong EIP-55 checksum; check the address for a typing mistake"
             ));
@@ -54,10 +77,7 @@ impl From<alloy_primitives::Address> for Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Evm(address) => address.fmt(f),
-            Self::Svm(key) => f.write_str(&bs58::encode(key).into_string()),
-        }
+        self.spelled(|text| f.write_str(text))
     }
 }
 

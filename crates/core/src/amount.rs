@@ -42,7 +42,7 @@ impl Amount {
     /// The amount in whole tokens, such as `1.5`.
     pub fn in_units(self, decimals: u8) -> String {
         let decimals = usize::from(decimals);
-        let digits = format!("{:0>width$}", self.0.to_string(), width = decimals + 1);
+        let digits = format!("{:0>width$}", self.to_string(), width = decimals + 1);
         let (whole, fraction) = digits.split_at(digits.len() - decimals);
         match fraction.trim_end_matches('0') {
             "" => whole.to_owned(),
@@ -77,7 +77,11 @@ impl std::iter::Sum for Amount {
 
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        // The wide type's own formatting is several times slower.
+        match u128::try_from(self.0) {
+            Ok(narrow) => narrow.fmt(f),
+            Err(_) => self.0.fmt(f),
+        }
     }
 }
 

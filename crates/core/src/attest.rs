@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use crate::{
     Code, Error, Result, Timestamp,
     build::{Build, BuildStatus, Plan},
+    canonical::to_vec as canonical,
     evidence::Evidence,
     limits,
 };
@@ -19,13 +20,10 @@ pub fn digest(value: &impl Serialize) -> Result<String> {
     canonical(value).map(|bytes| hash(&bytes))
 }
 
-fn canonical(value: &impl Serialize) -> Result<Vec<u8>> {
-    serde_json_canonicalizer::to_vec(value)
-        .map_err(|error| Code::Internal.because(format!("cannot serialise: {error}")))
-}
-
+/// On a processor without SHA instructions, this library is twice as fast as `sha2`.
 fn hash(bytes: &[u8]) -> String {
-    format!("sha256:{:x}", Sha256::digest(bytes))
+    let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes);
+    format!("sha256:{}", alloy_primitives::hex::encode(hash))
 }
 
 /// An Ed25519 key that attests Builds. It never signs for a wallet.

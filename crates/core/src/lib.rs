@@ -16,6 +16,7 @@ pub mod arguments;
 pub mod attest;
 pub mod build;
 mod caller;
+mod canonical;
 mod chain;
 pub mod challenge;
 pub mod drift;

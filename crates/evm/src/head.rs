@@ -12,6 +12,7 @@ use std::{
 use alloy_primitives::{Address, B256, U64, U128, U256, keccak256};
 use lockgate_core::Result;
 use lockgate_rpc::Call;
+use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
@@ -51,15 +52,10 @@ pub enum Freshness {
 
 #[derive(Default)]
 pub struct Heads {
-    /// Held while reading, so that concurrent callers share one request.
-    memory: tokio::sync::Mutex<Memory>,
+    last: Mutex<Option<Reading>>,
+    /// The node's rules, and when it was asked. Held while reading, so that concurrent callers share one request.
+    fork: tokio::sync::Mutex<Option<(Instant, Option<Hardfork>)>>,
     highest_receipt: AtomicU64,
-}
-
-#[derive(Default)]
-struct Memory {
-    last: Option<Reading>,
-    fork: Option<(Instant, Option<Hardfork>)>,
 }
 
 struct Reading {
@@ -94,49 +90,54 @@ impl Heads {
     pub fn saw_receipt(&self, block: u64) {
         self.highest_receipt.fetch_max(block, Relaxed);
     }
+
+    fn usable(&self, asked: Instant, freshness: Freshness) -> Option<Result<Arc<Head>>> {
+        let last = self.last.lock();
+        let Reading { began, ended, head } = last.as_ref()?;
+        let trust = ((*ended - *began) * TRUST_PER_LATENCY).min(LONGEST_TRUST);
+        let is_usable = match head {
+            Ok(_) if *began >= asked => true,
+            Ok(head) => {
+                freshness == Freshness::Recent
+                    && asked < *began + trust
+                    && head.number >= self.highest_receipt.load(Relaxed)
+            }
+            // Those who waited for a read that failed share its failure instead of each waiting for their own.
+            Err(_) => *ended >= asked,
+        };
+        is_usable.then(|| head.clone())
+    }
+
+    fn keep(&self, began: Instant, head: Result<Arc<Head>>) -> Result<Arc<Head>> {
+        self.last.lock().insert(Reading { began, ended: Instant::now(), head }).head.clone()
+    }
 }
 
 impl Network {
     pub async fn head(&self, freshness: Freshness) -> Result<Arc<Head>> {
-        let asked = Instant::now();
-        let mut memory = self.heads.memory.lock().await;
-        if let Some(Reading { began, ended, head }) = &memory.last {
-            let trust = ((*ended - *began) * TRUST_PER_LATENCY).min(LONGEST_TRUST);
-            let is_usable = match head {
-                Ok(_) if *began >= asked => true,
-                Ok(head) => {
-                    freshness == Freshness::Recent
-                        && asked < *began + trust
-                        && head.number >= self.heads.highest_receipt.load(Relaxed)
-                }
-                // Those who waited for a read that failed share its failure instead of each waiting for their own.
-                Err(_) => *ended >= asked,
-            };
-            if is_usable {
-                return head.clone();
-            }
+        let (heads, asked) = (&self.heads, Instant::now());
+        if let Some(head) = heads.usable(asked, freshness) {
+            return head;
         }
-        if self.pinned_hardfork.is_none()
-            && memory.fork.is_none_or(|(at, _)| at.elapsed() > FORK_TRUST)
-        {
+        let mut fork = heads.fork.lock().await;
+        if let Some(head) = heads.usable(asked, freshness) {
+            return head;
+        }
+        if self.pinned_hardfork.is_none() && fork.is_none_or(|(at, _)| at.elapsed() > FORK_TRUST) {
             match fork::detect(&self.rpc).await {
-                Ok(fork) => memory.fork = Some((Instant::now(), fork)),
-                Err(error) => {
-                    memory.last = Some(Reading {
-                        began: asked,
-                        ended: Instant::now(),
-                        head: Err(error.clone()),
-                    });
-                    return Err(error);
-                }
+                Ok(detected) => *fork = Some((Instant::now(), detected)),
+                Err(error) => return heads.keep(asked, Err(error)),
             }
         }
-        // After a reorganisation the chain may be shorter than a receipt that we saw.
-        self.heads.highest_receipt.store(0, Relaxed);
+        // After a reorganisation the chain may be shorter than a receipt that we saw. The head
+        // that the receipt outdated goes first, or others would take it while we read.
+        if heads.highest_receipt.load(Relaxed) > 0 {
+            let mut last = heads.last.lock();
+            *last = None;
+            heads.highest_receipt.store(0, Relaxed);
+        }
         let began = Instant::now();
-        let head = self.read_head(memory.fork.and_then(|(_, fork)| fork)).await.map(Arc::new);
-        memory.last = Some(Reading { began, ended: Instant::now(), head: head.clone() });
-        head
+        heads.keep(began, self.read_head(fork.and_then(|(_, fork)| fork)).await.map(Arc::new))
     }
 
     async fn read_head(&self, detected: Option<Hardfork>) -> Result<Head> {

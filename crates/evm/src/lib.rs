@@ -58,6 +58,8 @@ pub use stage::StageBody;
 pub struct Evm {
     networks: BTreeMap<u64, Arc<Network>>,
     workers: Workers,
+    /// For what has been reviewed, so that a flood of new Builds holds up no payment.
+    rechecks: Workers,
 }
 
 /// Asks a node which chain it serves.
@@ -80,7 +82,7 @@ impl Evm {
                 ));
             }
         }
-        Ok(Self { networks, workers: Workers::default() })
+        Ok(Self { networks, workers: Workers::default(), rechecks: Workers::default() })
     }
 
     fn network(&self, chain: Chain) -> Result<&Arc<Network>> {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use lockgate_core::{Chain, Result};
-use lockgate_rpc::{Call, Identity, Rpc};
+use alloy_primitives::Address;
+use lockgate_core::{Chain, Result, action::Baseline};
+use lockgate_rpc::{Call, Flights, Identity, Rpc};
 use serde_json::json;
 
 use crate::{
@@ -25,6 +26,7 @@ pub struct Network {
     pub is_dev_node: bool,
     pub heads: Heads,
     pub state: StateCache,
+    pub baselines: Flights<Address, Baseline>,
     pub abis: Abis,
 }
 
@@ -43,6 +45,7 @@ impl Network {
             is_dev_node,
             heads: Heads::default(),
             state: StateCache::default(),
+            baselines: Flights::default(),
             abis: Abis::open(&config)?,
         };
         network.head(Freshness::Now).await?;

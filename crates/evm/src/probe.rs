@@ -7,7 +7,7 @@ use std::{
 
 use alloy_primitives::{Address, B256, Bytes, U64, U256, address};
 use alloy_sol_types::SolCall;
-use lockgate_core::Result;
+use lockgate_core::{Error, Result};
 use lockgate_rpc::Call;
 use serde_json::json;
 
@@ -24,11 +24,13 @@ pub const PROBER_CODE: &[u8] = &runtime_code!("Prober");
 const DEEP_GAS: u32 = 1_000_000;
 /// For questions that most contracts do not know: an old one burns all the gas that it is given.
 const GLANCE_GAS: u32 = 100_000;
+/// The prober cuts longer answers.
+pub const ANSWER_BYTES: usize = 2048;
 const QUERIES_PER_CALL: usize = 96;
 /// Under EIP-7825's cap.
 const CALL_GAS: u64 = 16_000_000;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Query {
     Balance(Address),
     CodeSize(Address),
@@ -40,11 +42,11 @@ pub type Answer = Option<Bytes>;
 
 impl Query {
     pub fn call(to: Address, call: &impl SolCall) -> Self {
-        Self::Call { to, data: call.abi_encode().into(), gas: DEEP_GAS }
+        Self::Call { to, data: encoded(call), gas: DEEP_GAS }
     }
 
     pub fn glance(to: Address, call: &impl SolCall) -> Self {
-        Self::Call { to, data: call.abi_encode().into(), gas: GLANCE_GAS }
+        Self::Call { to, data: encoded(call), gas: GLANCE_GAS }
     }
 
     fn parts(&self) -> (u8, Address, u32, &[u8]) {
@@ -54,6 +56,11 @@ impl Query {
             Self::Call { to, data, gas } => (2, *to, *gas, data),
         }
     }
+}
+
+/// Half of all questions have no arguments, and then need no allocation.
+fn encoded<C: SolCall>(call: &C) -> Bytes {
+    if size_of::<C>() == 0 { Bytes::from_static(&C::SELECTOR) } else { call.abi_encode().into() }
 }
 
 /// The calldata and gas of each call to the prober that it takes to ask `queries`.
@@ -109,9 +116,25 @@ pub fn answers(
         }
     }
     if answers.len() != queries.len() {
-        return Err(too_costly("its contracts take too much gas to report their balances"));
+        return Err(too_much_gas());
     }
     Ok(answers)
+}
+
+fn too_much_gas() -> Error {
+    too_costly("its contracts take too much gas to report their balances")
+}
+
+/// Refuses so many questions about one moment, or more gas for them than the prober's calls would have.
+pub fn check_cost(questions: usize, gas: u64) -> Result<()> {
+    if questions > limits::PROBES {
+        let cause = format!("a step touches more than {} balances and allowances", limits::PROBES);
+        return Err(too_costly(cause));
+    }
+    if gas > CALL_GAS * questions.div_ceil(QUERIES_PER_CALL) as u64 {
+        return Err(too_much_gas());
+    }
+    Ok(())
 }
 
 /// What is known of the state at one moment. A question with no answer yet reads as a failure and is noted,
@@ -122,31 +145,38 @@ pub struct Readings {
     wanted: RefCell<BTreeSet<Query>>,
 }
 
-impl Readings {
-    pub fn bytes(&self, query: &Query) -> Option<&[u8]> {
+/// The state at one moment.
+pub trait Moment {
+    fn bytes(&self, query: &Query) -> Answer;
+
+    fn word(&self, query: &Query) -> Option<U256> {
+        self.bytes(query)?.get(..32).map(U256::from_be_slice)
+    }
+
+    fn address(&self, query: &Query) -> Option<Address> {
+        self.word(query).and_then(as_address)
+    }
+
+    fn is_true(&self, query: &Query) -> bool {
+        self.word(query) == Some(U256::ONE)
+    }
+
+    fn has_no_code(&self, account: Address) -> bool {
+        self.word(&Query::CodeSize(account)) == Some(U256::ZERO)
+    }
+}
+
+impl Moment for Readings {
+    fn bytes(&self, query: &Query) -> Answer {
         let answer = self.answers.get(query);
         if answer.is_none() {
             self.wanted.borrow_mut().insert(query.clone());
         }
-        answer?.as_ref().map(|bytes| &bytes[..])
+        answer?.clone()
     }
+}
 
-    pub fn word(&self, query: &Query) -> Option<U256> {
-        self.bytes(query)?.get(..32).map(U256::from_be_slice)
-    }
-
-    pub fn address(&self, query: &Query) -> Option<Address> {
-        self.word(query).and_then(as_address)
-    }
-
-    pub fn is_true(&self, query: &Query) -> bool {
-        self.word(query) == Some(U256::ONE)
-    }
-
-    pub fn has_no_code(&self, account: Address) -> bool {
-        self.word(&Query::CodeSize(account)) == Some(U256::ZERO)
-    }
-
+impl Readings {
     pub fn asked(&self) -> Vec<Query> {
         self.answers.keys().cloned().collect()
     }
@@ -154,12 +184,7 @@ impl Readings {
     /// The questions that were put since the last call and have no answer.
     pub fn take_wanted(&mut self) -> Result<Vec<Query>> {
         let wanted = self.wanted.take();
-        if self.answers.len() + wanted.len() > limits::PROBES {
-            return Err(too_costly(format!(
-                "a step touches more than {} balances and allowances",
-                limits::PROBES
-            )));
-        }
+        check_cost(self.answers.len() + wanted.len(), 0)?;
         Ok(wanted.into_iter().collect())
     }
 

@@ -1,4 +1,4 @@
-//! What a transaction touched, from our own inspector or from a node's `debug_*` tracers.
+//! What a transaction touched, from our own recorder or from a node's `debug_*` tracers.
 //! A trace only says where to look: amounts are read from state.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,7 +8,7 @@ use lockgate_rpc::Reply;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trace {
     /// The calls that could change state and were not reverted, without delegate calls.
     pub calls: Vec<TracedCall>,
@@ -22,14 +22,14 @@ pub struct Trace {
     pub precompiles: BTreeSet<Address>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct TracedCall {
     pub from: Address,
     pub to: Address,
     pub input: Bytes,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Write {
     pub contract: Address,
     pub slot: U256,
@@ -40,7 +40,7 @@ pub struct Write {
 }
 
 /// The parts of its block that a run looked at.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct HeaderReads {
     pub time: bool,
     pub number: bool,

@@ -2,6 +2,7 @@
 //! and their URLs hold API keys. No error or log line from here contains any part of a URL.
 
 mod endpoint;
+mod flights;
 mod folder;
 mod reply;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use endpoint::{Endpoint, Fault};
+pub use flights::{Flights, Share};
 pub use folder::each_json_file;
 pub use reply::{NodeError, Reply};
 pub use urls::one_or_many;

@@ -47,6 +47,8 @@ pub struct Svm {
     idls: BTreeMap<Cluster, idl::Library>,
     issued: blockhash::Issued,
     workers: Workers,
+    /// For what has been reviewed, so that a flood of new Builds holds up no payment.
+    rechecks: Workers,
 }
 
 impl Svm {
@@ -68,7 +70,8 @@ impl Svm {
                 ));
             }
         }
-        Ok(Self { networks, idls, issued: Default::default(), workers: Workers::default() })
+        let (workers, rechecks) = Default::default();
+        Ok(Self { networks, idls, issued: Default::default(), workers, rechecks })
     }
 
     fn network(&self, chain: Chain) -> Result<&Arc<Network>> {
@@ -127,7 +130,8 @@ impl ChainFamily for Svm {
             return message::measure(network, job.plan, job.steps).await;
         }
         send::wait_for_those_in_flight(&job)?;
-        simulate::simulate(network, &self.workers, job).await
+        let workers = if job.reviewed.is_some() { &self.rechecks } else { &self.workers };
+        simulate::simulate(network, workers, job).await
     }
 
     async fn request(

@@ -6,6 +6,9 @@ use serde_json::Value;
 
 /// A worker's command line is this word, its [`Setup`] and the plugin's file.
 pub const SUBCOMMAND: &str = "plugin-worker";
+/// Unless this variable is 0, our allocator starts by reserving more address space than a worker may have.
+#[cfg(target_os = "linux")]
+pub const ARENA_RESERVE: &str = "MIMALLOC_ARENA_RESERVE";
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Setup {

@@ -100,6 +100,8 @@ fn command(file: &Path, setup: Setup) -> Result<Command> {
     let mut command = Command::new(program);
     command.arg0("lockgate").arg(SUBCOMMAND).arg(serde_json::to_string(&setup)?).arg(file);
     command.env_clear().current_dir("/").kill_on_drop(true);
+    #[cfg(target_os = "linux")]
+    command.env(crate::protocol::ARENA_RESERVE, "0");
     // Ctrl-C is for the server, which then lets the calls in flight finish.
     command.process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

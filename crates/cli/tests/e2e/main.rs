@@ -42,6 +42,7 @@ mod peers;
 mod replacements;
 mod results;
 mod rollup_fees;
+mod round_trips;
 mod several_chains;
 mod signers;
 mod startup;

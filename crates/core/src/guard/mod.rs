@@ -11,6 +11,8 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
+
 pub use caps::Caps;
 pub use evm::EvmRules;
 pub use svm::SvmRules;
@@ -70,7 +72,7 @@ impl Guards {
 
     /// Refuses with `guard_failed` what needs no simulation to refuse.
     pub fn check_plan(&self, plan: &Plan) -> Result<()> {
-        let steps = PlannedStep::all(plan);
+        let steps = LazyCell::new(|| PlannedStep::all(plan));
         self.tables(plan).try_for_each(|(guard, table)| {
             let Some(cause) = guard.refusal(table, &steps, None) else { return Ok(()) };
             Err(Code::GuardFailed
@@ -84,6 +86,9 @@ impl Guards {
     /// Steps before the first simulated one have been sent already. Those after the last are judged as planned, so
     /// that a Build is not begun when its end will be refused.
     pub fn judge(&self, plan: &Plan, evidence: &mut Evidence) {
+        if self.tables(plan).next().is_none() {
+            return;
+        }
         let steps = PlannedStep::all(plan);
         let first = steps.iter().position(|step| evidence.step(step.index).is_some());
         let steps = &steps[first.unwrap_or(0)..];

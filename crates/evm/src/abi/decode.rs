@@ -104,7 +104,7 @@ fn shown(value: &DynSolValue) -> String {
         DynSolValue::Bool(flag) => flag.to_string(),
         DynSolValue::Int(number, _) => number.to_string(),
         DynSolValue::Uint(number, _) => number.to_string(),
-        DynSolValue::Address(address) => address.to_string(),
+        DynSolValue::Address(address) => lockgate_core::Address::from(*address).to_string(),
         DynSolValue::Function(function) => function.to_string(),
         DynSolValue::FixedBytes(word, size) => hex::encode_prefixed(&word[..*size]),
         DynSolValue::Bytes(bytes) => hex::encode_prefixed(bytes),

@@ -1,6 +1,5 @@
 //! The two ways to run a batch: revm in process, or the node's `eth_simulateV1`. The same evidence code reads both.
 
-mod inspector;
 mod local;
 mod node;
 
@@ -17,12 +16,15 @@ pub use node::Node;
 
 use crate::{
     head::Head,
-    probe::{Answer, Query},
+    probe::{Answer, Moment, Query},
     trace::Trace,
 };
 
 /// Added to the wallet's balance so that a run can find the gas it needs before we ask what it can afford.
 pub const TOP_UP: U256 = U256::from_limbs([0, 1 << 32, 0, 0]);
+
+/// What a transaction that runs no code costs.
+pub const TRANSFER_GAS: u64 = 21_000;
 
 /// The block that a batch runs in.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -70,7 +72,7 @@ pub enum Status {
     Halt(String),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Execution {
     pub status: Status,
     pub output: Bytes,
@@ -94,6 +96,20 @@ pub struct Run {
 pub trait Engine {
     /// `probes[i]` is asked before transaction `i`, and the one past the end after the last.
     fn run(&self, script: &Script, probes: &[Vec<Query>], tracing: Tracing) -> Result<Run>;
+
+    /// `None` from an engine that must run the script again for each round of questions.
+    fn witness(&self, _: &Script) -> Result<Option<Box<dyn Witness + '_>>> {
+        Ok(None)
+    }
+}
+
+/// The state between a script's transactions, which answers each question as it is put.
+pub trait Witness {
+    /// After so many transactions.
+    fn at(&self, moment: usize) -> &dyn Moment;
+
+    /// An error means that the questions cost too much, and no answer may be used.
+    fn verdict(&self) -> Result<()>;
 }
 
 impl Block {

@@ -9,7 +9,7 @@ use lockgate_core::evidence::ControlChange;
 use super::{Reading, Scene, leads::ContractLeads};
 use crate::{
     abi::interfaces::{Governed, Safe},
-    probe::{Query, Readings, as_address},
+    probe::{Moment, Query, as_address},
     trace::Write,
 };
 
@@ -113,14 +113,14 @@ fn address(word: U256) -> String {
     Address::from_word(B256::from(word)).to_string()
 }
 
-fn flag(readings: &Readings, query: &Query) -> Option<String> {
+fn flag(readings: &dyn Moment, query: &Query) -> Option<String> {
     readings.word(query).map(|flag| if flag.is_zero() { "no" } else { "yes" }.to_owned())
 }
 
 fn differing(
     scene: &Scene,
     what: &str,
-    read: impl Fn(&Readings) -> Option<String>,
+    read: impl Fn(&dyn Moment) -> Option<String>,
 ) -> Option<Change> {
     let sides = scene.both(read);
     (sides[0] != sides[1])
@@ -140,14 +140,14 @@ fn safe(scene: &Scene, safe: Address, leads: &ContractLeads) -> Vec<Change> {
     if let Some(singleton) = singleton {
         return vec![singleton];
     }
-    let owners = |readings: &Readings| {
+    let owners = |readings: &dyn Moment| {
         let owners = Safe::getOwnersCall::abi_decode_returns(
-            readings.bytes(&Query::call(safe, &Safe::getOwnersCall {}))?,
+            &readings.bytes(&Query::call(safe, &Safe::getOwnersCall {}))?,
         )
         .ok()?;
         Some(owners.iter().map(Address::to_string).collect::<Vec<_>>().join(", "))
     };
-    let threshold = |readings: &Readings| {
+    let threshold = |readings: &dyn Moment| {
         Some(readings.word(&Query::glance(safe, &Safe::getThresholdCall {}))?.to_string())
     };
     let mut found: Vec<_> =

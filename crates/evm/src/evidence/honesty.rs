@@ -1,6 +1,6 @@
 //! Findings about tokens whose logs and calls say one thing while their balances do another, and about targets.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
@@ -30,11 +30,11 @@ pub struct Token<'a> {
 }
 
 impl Token<'_> {
-    fn name(&self) -> String {
-        self.label.symbol.as_ref().map_or_else(
-            || self.contract.to_string(),
-            |symbol| format!("{symbol} ({})", self.contract),
-        )
+    fn name(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| match &self.label.symbol {
+            Some(symbol) => write!(f, "{symbol} ({})", self.contract),
+            None => write!(f, "{}", self.contract),
+        })
     }
 
     fn show(&self, amount: U256) -> String {

@@ -5,12 +5,12 @@ use lockgate_core::{evidence::TokenLabel, text};
 
 use crate::{
     abi::interfaces::Erc20,
-    probe::{Query, Readings},
+    probe::{Moment, Query},
 };
 
-pub fn read(readings: &Readings, token: Address) -> TokenLabel {
+pub fn read(readings: &dyn Moment, token: Address) -> TokenLabel {
     let text =
-        |query: Query, chars| readings.bytes(&query).and_then(|answer| decode(answer, chars));
+        |query: Query, chars| readings.bytes(&query).and_then(|answer| decode(&answer, chars));
     TokenLabel {
         symbol: text(Query::call(token, &Erc20::symbolCall {}), 32),
         name: text(Query::call(token, &Erc20::nameCall {}), 64),

@@ -99,7 +99,7 @@ impl Leads {
 
     /// Without a trace, any address in the calldata may be a token, and the target may spend any token.
     fn guess_inner_calls(&mut self, target: &TracedCall) {
-        let named: Vec<_> = arguments(&target.input).filter_map(likely_address).collect();
+        let named: Vec<_> = named_accounts(&target.input).collect();
         for token in &named {
             self.contract(*token).suspect(named.iter().copied().chain([target.to]));
         }
@@ -287,6 +287,10 @@ const WORDS_PER_CALL: usize = 16;
 fn arguments(input: &[u8]) -> impl Iterator<Item = U256> {
     let words = input.get(4..).unwrap_or_default().chunks_exact(32);
     words.take(WORDS_PER_CALL).map(U256::from_be_slice)
+}
+
+pub fn named_accounts(input: &[u8]) -> impl Iterator<Item = Address> {
+    arguments(input).filter_map(likely_address)
 }
 
 fn call<C: SolCall>(input: &[u8]) -> Option<C> {

@@ -16,10 +16,10 @@ use lockgate_core::{
 };
 
 pub use control::PROXY_SLOTS;
-pub use leads::Leads;
+pub use leads::{Leads, named_accounts};
 pub use rights::{is_key, is_unlimited};
 
-use crate::probe::{Query, Readings};
+use crate::probe::{Moment, Query};
 
 /// One step, and what is known of the state around it.
 pub struct Scene<'a> {
@@ -29,8 +29,8 @@ pub struct Scene<'a> {
     pub native: &'a TokenLabel,
     pub leads: &'a Leads,
     pub fee: FeePaid,
-    pub before: &'a Readings,
-    pub after: &'a Readings,
+    pub before: &'a dyn Moment,
+    pub after: &'a dyn Moment,
 }
 
 /// What the network fee did to native balances, so that it can be left out of them.
@@ -49,7 +49,7 @@ pub struct Reading {
 }
 
 impl Scene<'_> {
-    /// Complete only once it leaves no question of its [`Readings`] unanswered.
+    /// Complete only once it leaves no question of its [`Moment`]s unanswered.
     pub fn read(&self) -> Reading {
         let mut reading = Reading::default();
         assets::native(self, &mut reading);
@@ -66,7 +66,7 @@ impl Scene<'_> {
     }
 
     /// Asks both sides at once, so that neither waits a round for the other.
-    fn both<T>(&self, read: impl Fn(&Readings) -> T) -> [T; 2] {
+    fn both<T>(&self, read: impl Fn(&dyn Moment) -> T) -> [T; 2] {
         [read(self.before), read(self.after)]
     }
 

@@ -151,7 +151,7 @@ pub fn on_permit2(scene: &Scene, reading: &mut Reading) {
             Query::call(permit2, &Permit2::allowanceCall { owner: scene.wallet, token, spender });
         let word = |answer: &[u8], at: usize| answer.get(at..at + 32).map(U256::from_be_slice);
         let sides = scene.both(|readings| {
-            readings.bytes(&query).and_then(|answer| word(answer, 0).zip(word(answer, 32)))
+            readings.bytes(&query).and_then(|answer| word(&answer, 0).zip(word(&answer, 32)))
         });
         let [Some((before, lapsed_at)), Some((after, lapses_at))] = sides else { continue };
         // More time for the same amount is a new right.

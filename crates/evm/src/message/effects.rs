@@ -18,7 +18,7 @@ use super::{
 use crate::{
     abi::interfaces::{Erc20, Permit2},
     evidence::{is_key, is_unlimited, label},
-    probe::{Query, Readings},
+    probe::{Moment, Query, Readings},
 };
 
 /// Complete only once it leaves no question of its [`Readings`] unanswered.

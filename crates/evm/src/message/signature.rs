@@ -13,7 +13,7 @@ use crate::{
     abi, evm_address,
     head::Freshness,
     network::Network,
-    probe::{Query, Readings},
+    probe::{Moment, Query, Readings},
 };
 
 sol! {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use alloy_primitives::{Address, U64};
 use lockgate_core::{Result, action::Baseline};
-use lockgate_rpc::Call;
+use lockgate_rpc::{Call, Share};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -16,9 +16,13 @@ struct Pool {
     pending: BTreeMap<String, Transaction>,
 }
 
+pub async fn baseline(network: &Network, wallet: Address) -> Result<Baseline> {
+    network.baselines.read(wallet, Share::BegunLater, read(network, wallet)).await
+}
+
 /// A wallet may send our leg in place of a stuck transaction, so a nonce that is only in the pool is still
 /// usable, provided that the node can name what holds it now.
-pub async fn baseline(network: &Network, wallet: Address) -> Result<Baseline> {
+async fn read(network: &Network, wallet: Address) -> Result<Baseline> {
     let count = |tag| Call::new("eth_getTransactionCount", json!([wallet, tag]));
     let [block, mined, next] = network
         .rpc

@@ -165,6 +165,9 @@ fn first_difference(
         effects
     };
     Ok(real.readings.iter().zip(&other.readings).enumerate().find_map(|(index, (real, other))| {
+        if real.effects == other.effects {
+            return None;
+        }
         let differences = drift::compare(
             wallet,
             &without_miner(&real.effects),

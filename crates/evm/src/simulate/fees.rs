@@ -11,7 +11,7 @@ use super::Simulation;
 use crate::{
     abi::interfaces::{GasPriceOracle, NodeInterface},
     engine::{Script, Tracing, Tx},
-    probe::{Query, Readings},
+    probe::{Moment, Query, Readings},
     profile::FeeModel,
 };
 

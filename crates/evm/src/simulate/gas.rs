@@ -8,12 +8,10 @@ use lockgate_core::{Amount, Asset, Result};
 
 use super::{Simulation, fees};
 use crate::{
-    engine::{Execution, Script, Status, TOP_UP, Tracing, Tx},
+    engine::{Execution, Script, Status, TOP_UP, TRANSFER_GAS, Tracing, Tx},
     evidence::silent_failure,
     probe::Query,
 };
-
-const TRANSFER_GAS: u64 = 21_000;
 
 pub struct Settled {
     /// The steps that passed, with their limits, and how each ran.

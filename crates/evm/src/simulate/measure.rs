@@ -8,14 +8,14 @@ use crate::{
     engine::{Execution, Script, Tracing},
     evidence::{FeePaid, Leads, Reading, Scene},
     limits::{PROBE_ROUNDS, too_costly},
-    probe::Readings,
+    probe::{Moment, Readings},
     trace::TracedCall,
 };
 
 pub struct Measured {
     /// For each step.
     pub readings: Vec<Reading>,
-    /// For each moment between steps.
+    /// For each moment between steps, where the engine has no witness.
     pub moments: Vec<Readings>,
 }
 
@@ -41,32 +41,26 @@ pub fn measure(
         leads
     };
     let leads: Vec<_> = script.txs.iter().zip(executions).enumerate().map(lead).collect();
+    let read = |index: usize, before: &dyn Moment, after: &dyn Moment| {
+        let gas = executions[index].gas_used;
+        let tip = Some((script.block.coinbase, U256::from(gas) * U256::from(script.block.tip)));
+        let has_extras = simulation.charges_extra_fees();
+        let fee = FeePaid { by_wallet: script.block.cost(gas), tip, has_extras };
+        let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
+        let leads = &leads[index];
+        Scene { chain, step, wallet, native: &native, leads, fee, before, after }.read()
+    };
+    if let Some(witness) = simulation.engine.witness(script)? {
+        let read = |index| read(index, witness.at(index), witness.at(index + 1));
+        let readings = (0..leads.len()).map(read).collect();
+        return witness.verdict().map(|()| Measured { readings, moments: vec![] });
+    }
+
     let mut moments = earlier.map(|earlier| earlier.moments).unwrap_or_default();
     moments.resize_with(leads.len() + 1, Readings::default);
-
     for _ in 0..PROBE_ROUNDS {
-        let read = |(index, leads): (usize, &Leads)| {
-            let gas = executions[index].gas_used;
-            let tip = Some((script.block.coinbase, U256::from(gas) * U256::from(script.block.tip)));
-            let fee = FeePaid {
-                by_wallet: script.block.cost(gas),
-                tip,
-                has_extras: simulation.charges_extra_fees(),
-            };
-            let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
-            Scene {
-                chain,
-                step,
-                wallet,
-                native: &native,
-                leads,
-                fee,
-                before: &moments[index],
-                after: &moments[index + 1],
-            }
-            .read()
-        };
-        let readings = leads.iter().enumerate().map(read).collect();
+        let read = |index| read(index, &moments[index], &moments[index + 1]);
+        let readings = (0..leads.len()).map(read).collect();
         let wanted = moments.iter_mut().map(Readings::take_wanted).collect::<Result<Vec<_>>>()?;
         if wanted.iter().all(Vec::is_empty) {
             return Ok(Measured { readings, moments });

@@ -37,6 +37,8 @@ struct Batch {
     head: Arc<Head>,
     wallet: Address,
     steps: Vec<Planned>,
+    /// The node has been asked what they touch.
+    is_traced: bool,
 }
 
 struct Planned {
@@ -69,19 +71,19 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
     let job = &job;
     let runs = by_chain.into_iter().map(|(id, transactions)| async move {
         let network = evm.network(Chain::Evm(id))?.clone();
-        let head = network
-            .head(if job.reviewed.is_some() { Freshness::Now } else { Freshness::Recent })
-            .await?;
+        let wallet = evm_address(job.plan.wallet)?;
+        let calls = transactions.iter().map(|(_, transaction)| call(transaction, 0));
+        let calls = calls.collect::<Result<Vec<_>>>()?;
+        let trace = async {
+            let is_local = network.profile.engine == EngineKind::Local;
+            Ok(is_local && state::learn_ahead(&network, wallet, &calls).await)
+        };
+        let freshness = if job.reviewed.is_some() { Freshness::Now } else { Freshness::Recent };
+        let (head, is_traced) = tokio::try_join!(network.head(freshness), trace)?;
         let plan = |index, transaction: &EvmTransaction| {
-            let gas = transaction.gas.map_or(head.gas_cap, |gas| gas.0.saturating_to());
             Ok(Planned {
                 index,
-                tx: Tx {
-                    to: evm_address(transaction.to)?,
-                    value: transaction.value.0,
-                    data: transaction.data.clone(),
-                    gas,
-                },
+                tx: call(transaction, head.gas_cap)?,
                 has_own_limit: transaction.gas.is_some(),
                 reviewed_limit: job
                     .reviewed
@@ -105,8 +107,9 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
             .map(|ours| plan(usize::MAX, ours.transaction))
             .chain(own)
             .collect::<Result<_>>()?;
-        let batch = Batch { network, head, wallet: evm_address(job.plan.wallet)?, steps };
-        match evm.workers.run(move || batch.run()).await {
+        let batch = Batch { network, head, wallet, steps, is_traced };
+        let workers = if job.reviewed.is_some() { &evm.rechecks } else { &evm.workers };
+        match workers.run(move || batch.run()).await {
             // What would follow a transaction that now fails is known only once it is mined.
             Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => Err(wait()),
             Err(error) if error.code == Code::TooLarge && !ahead.is_empty() => Err(wait()),
@@ -123,6 +126,15 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
     Ok(Measurement { chains, steps })
 }
 
+fn call(transaction: &EvmTransaction, gas_cap: u64) -> Result<Tx> {
+    Ok(Tx {
+        to: evm_address(transaction.to)?,
+        value: transaction.value.0,
+        data: transaction.data.clone(),
+        gas: transaction.gas.map_or(gas_cap, |gas| gas.0.saturating_to()),
+    })
+}
+
 impl Batch {
     fn run(&self) -> Result<(ChainReport, Vec<MeasuredStep>)> {
         let (network, head, wallet) = (&*self.network, &*self.head, self.wallet);
@@ -131,10 +143,17 @@ impl Batch {
             head.hardfork.spec().filter(|_| network.profile.engine == EngineKind::Local)
         {
             let txs: Vec<_> = self.steps.iter().map(|step| step.tx.clone()).collect();
-            let steps = state::on_real_state(network, head, (wallet, &txs), deadline, |view| {
-                let engine = Local { view, head, chain_id: network.id, spec, wallet, deadline };
-                Simulation { batch: self, engine: &engine, kind: EngineKind::Local }.run()
-            })?;
+            let steps = state::on_real_state(
+                network,
+                head,
+                (wallet, &txs),
+                self.is_traced,
+                deadline,
+                |view| {
+                    let engine = Local::new(view, head, (network.id, spec), wallet, deadline);
+                    Simulation { batch: self, engine: &engine, kind: EngineKind::Local }.run()
+                },
+            )?;
             if let Some(steps) = steps {
                 return Ok((self.report("revm", Some(head.hardfork.to_string())), steps));
             }

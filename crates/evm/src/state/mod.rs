@@ -7,11 +7,7 @@ mod fetch;
 mod hint;
 mod view;
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, atomic::AtomicBool},
-    time::Instant,
-};
+use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 use alloy_primitives::{Address, B256, U256, map::HashMap};
 use lockgate_core::Result;
@@ -19,6 +15,7 @@ use parking_lot::{Mutex, RwLock};
 use revm::state::AccountInfo;
 use tokio::runtime::Handle;
 
+pub use hint::learn_ahead;
 pub use view::View;
 
 use crate::{
@@ -64,7 +61,7 @@ pub struct StateCache {
     snapshots: Mutex<VecDeque<Arc<Snapshot>>>,
     /// The last value seen for each key, at any block. It also keeps analysed code from block to block.
     guesses: Arc<RwLock<Known>>,
-    node_lacks_tracer: AtomicBool,
+    hints: hint::Hints,
 }
 
 impl Known {
@@ -102,11 +99,29 @@ impl StateCache {
     }
 }
 
+#[cfg(test)]
+pub fn on_accounts<T>(
+    accounts: &[(Address, AccountInfo)],
+    wallet: Address,
+    work: impl FnOnce(&View) -> T,
+) -> T {
+    let cache = StateCache::default();
+    let snapshot = cache.snapshot(B256::ZERO);
+    for (address, account) in accounts {
+        snapshot
+            .known
+            .write()
+            .insert(Key::Account(*address), Value::Account(account.clone().into()));
+    }
+    work(&View::new(&snapshot, &cache.guesses, wallet))
+}
+
 /// Runs `work` until it has read nothing but the head's real state. It blocks, so call it on a worker.
 pub fn on_real_state<T>(
     network: &Network,
     head: &Head,
     (wallet, batch): (Address, &[Tx]),
+    is_traced: bool,
     deadline: Instant,
     work: impl Fn(&View) -> Result<T>,
 ) -> Result<T> {
@@ -115,7 +130,7 @@ pub fn on_real_state<T>(
     for round in 0..limits::FETCH_ROUNDS {
         let view = View::new(&snapshot, &network.state.guesses, wallet);
         let outcome = work(&view);
-        let (misses, was_blind) = view.into_misses();
+        let (mut misses, was_blind) = view.into_misses();
         if misses.is_empty() {
             return outcome;
         }
@@ -126,9 +141,10 @@ pub fn on_real_state<T>(
                 limits::FETCHES
             )));
         }
+        misses.extend(hint::neighbours(network, batch, &misses));
         let hint = async {
-            if round == 0 && was_blind {
-                hint::learn(network, head, wallet, batch).await;
+            if round == 0 && was_blind && !is_traced {
+                hint::learn(network, wallet, batch).await;
             }
         };
         let both = async { tokio::join!(fetch::fetch(network, &snapshot, misses), hint).0 };

@@ -1,31 +1,41 @@
-//! revm's window on a snapshot, which guesses what it lacks and remembers that it did.
+//! One run's window on a snapshot, which guesses what it lacks and remembers that it did.
 
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeSet,
-    convert::Infallible,
 };
 
-use alloy_primitives::{Address, B256, U256};
-use parking_lot::RwLock;
-use revm::{
-    DatabaseRef,
-    state::{AccountInfo, Bytecode},
+use alloy_primitives::{
+    Address, B256, U256,
+    map::{AddressMap, HashMap},
 };
+use parking_lot::RwLock;
+use revm::state::AccountInfo;
 
 use super::{Key, Known, Snapshot, Value};
 
+/// It gives each key one value, even if another request fetches that key meanwhile.
 pub struct View<'a> {
     snapshot: &'a Snapshot,
     guesses: &'a RwLock<Known>,
     wallet: Address,
+    accounts: RefCell<AddressMap<Option<AccountInfo>>>,
+    words: RefCell<HashMap<Key, U256>>,
     misses: RefCell<BTreeSet<Key>>,
     was_blind: Cell<bool>,
 }
 
 impl<'a> View<'a> {
     pub(super) fn new(snapshot: &'a Snapshot, guesses: &'a RwLock<Known>, wallet: Address) -> Self {
-        Self { snapshot, guesses, wallet, misses: RefCell::default(), was_blind: Cell::new(false) }
+        Self {
+            snapshot,
+            guesses,
+            wallet,
+            accounts: RefCell::new(AddressMap::with_capacity_and_hasher(12, Default::default())),
+            words: RefCell::new(HashMap::with_capacity_and_hasher(28, Default::default())),
+            misses: RefCell::default(),
+            was_blind: Cell::new(false),
+        }
     }
 
     /// What was guessed, and whether any guess had nothing to go on.
@@ -44,34 +54,26 @@ impl<'a> View<'a> {
     }
 
     fn word(&self, key: Key) -> U256 {
-        match self.get(key) {
+        *self.words.borrow_mut().entry(key).or_insert_with(|| match self.get(key) {
             Some(Value::Word(word)) => word,
             _ => U256::ZERO,
-        }
-    }
-}
-
-impl DatabaseRef for View<'_> {
-    type Error = Infallible;
-
-    fn basic_ref(&self, address: Address) -> Result<Option<AccountInfo>, Infallible> {
-        Ok(match self.get(Key::Account(address)) {
-            Some(Value::Account(account)) => Some(*account).filter(|account| !account.is_empty()),
-            // A wallet guessed to be empty would end the run before it showed what else is needed.
-            _ => (address == self.wallet).then(|| AccountInfo::from_balance(U256::from(u128::MAX))),
         })
     }
 
-    /// Every account comes with its code, so revm has no other hash to ask about.
-    fn code_by_hash_ref(&self, _: B256) -> Result<Bytecode, Infallible> {
-        Ok(Bytecode::default())
+    pub fn account(&self, address: Address) -> Option<AccountInfo> {
+        let read = || match self.get(Key::Account(address)) {
+            Some(Value::Account(account)) => Some(*account).filter(|account| !account.is_empty()),
+            // A wallet guessed to be empty would end the run before it showed what else is needed.
+            _ => (address == self.wallet).then(|| AccountInfo::from_balance(U256::from(u128::MAX))),
+        };
+        self.accounts.borrow_mut().entry(address).or_insert_with(read).clone()
     }
 
-    fn storage_ref(&self, address: Address, slot: U256) -> Result<U256, Infallible> {
-        Ok(self.word(Key::Slot(address, slot)))
+    pub fn slot(&self, address: Address, slot: U256) -> U256 {
+        self.word(Key::Slot(address, slot))
     }
 
-    fn block_hash_ref(&self, number: u64) -> Result<B256, Infallible> {
-        Ok(self.word(Key::BlockHash(number)).into())
+    pub fn block_hash(&self, number: u64) -> B256 {
+        self.word(Key::BlockHash(number)).into()
     }
 }

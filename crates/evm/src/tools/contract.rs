@@ -16,7 +16,7 @@ use crate::{
     limits::RETURN_BYTES,
     message::read_state,
     network::Network,
-    probe::{Query, as_address},
+    probe::{Moment, Query, as_address},
 };
 
 /// What stands before and after the target in an EIP-1167 clone.

@@ -14,7 +14,7 @@ use crate::{
     limits,
     message::read_state,
     network::Network,
-    probe::{Query, Readings},
+    probe::{Moment, Query, Readings},
 };
 
 #[derive(Deserialize, ToSchema)]

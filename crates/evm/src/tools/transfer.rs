@@ -12,7 +12,11 @@ use utoipa::ToSchema;
 
 use super::{Scope, address, no_contract};
 use crate::{
-    evidence::label, head::Freshness, message::read_state, network::Network, probe::Readings,
+    evidence::label,
+    head::Freshness,
+    message::read_state,
+    network::Network,
+    probe::{Moment, Readings},
 };
 
 #[derive(Deserialize, ToSchema)]

@@ -45,6 +45,7 @@ pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sig
         let seen = match (landed, status) {
             _ if is_taken => Seen::Mismatch("it already stands for another leg".to_owned()),
             (Some(landed), status) => {
+                network.caches.saw_landing(landed.slot);
                 let reached = status
                     .and_then(|status| status.confirmation_status)
                     .map_or(Commitment::Confirmed, |reached| reached.max(Commitment::Confirmed));

@@ -2,14 +2,17 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::Arc,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use agave_feature_set::{FEATURE_NAMES, FeatureSet};
 use litesvm::LiteSVM;
 use lockgate_core::Result;
-use lockgate_rpc::Call;
+use lockgate_rpc::{Call, Flights, Share};
 use parking_lot::Mutex;
 use serde_json::json;
 use solana_address::Address as Key;
@@ -44,6 +47,16 @@ pub struct Caches {
     machine: Mutex<Option<(Instant, Arc<Machine>)>>,
     /// The accounts that evidence last needed beside each account, such as a token account's mint.
     companions: Mutex<HashMap<Key, Vec<Key>>>,
+    /// `None` is a read that must be made again.
+    reads: Flights<Wanted, Option<Arc<State>>>,
+    highest_landing: AtomicU64,
+}
+
+/// All that a [`State`] depends on.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Wanted {
+    named: BTreeSet<Key>,
+    blockhashes: Vec<String>,
 }
 
 pub struct State {
@@ -55,9 +68,15 @@ pub struct State {
     pub machine: Arc<Machine>,
     /// Preserved blockhashes that the node does not know.
     pub stale_blockhashes: Vec<String>,
+    /// Set up once, for all who share this read.
+    engine: OnceLock<Result<Local, String>>,
 }
 
 impl Caches {
+    pub fn saw_landing(&self, slot: u64) {
+        self.highest_landing.fetch_max(slot, Relaxed);
+    }
+
     /// LiteSVM under the cluster's own features, with the programs loaded so far.
     pub async fn machine(&self, network: &Network) -> Result<Arc<Machine>> {
         let cached = self.machine.lock().clone();
@@ -77,6 +96,10 @@ impl Caches {
 
     /// The error says what LiteSVM cannot load.
     pub(super) fn local_engine(&self, state: &State) -> Result<Local, String> {
+        state.engine.get_or_init(|| self.set_up(state)).clone()
+    }
+
+    fn set_up(&self, state: &State) -> Result<Local, String> {
         let Some(grown) = state.machine.with_programs(state)?.map(Arc::new) else {
             return state.machine.local(state);
         };
@@ -108,24 +131,47 @@ async fn features(network: &Network) -> Result<FeatureSet> {
     Ok(if features.active().is_empty() { LiteSVM::mainnet_feature_set() } else { features })
 }
 
-pub async fn load(network: &Network, drafts: &[&Draft]) -> Result<State> {
-    let mut machine = network.caches.machine(network).await?;
-    let mut named: BTreeSet<_> = drafts.iter().flat_map(|draft| draft.keys()).collect();
+pub async fn load(network: &Network, drafts: &[&Draft], mut share: Share) -> Result<Arc<State>> {
+    let preserved = |draft: &&Draft| match draft {
+        Draft::Complete(transaction) => transaction.recent_blockhash.clone(),
+        _ => None,
+    };
+    let mut wanted = Wanted {
+        named: drafts.iter().flat_map(|draft| draft.keys()).collect(),
+        blockhashes: drafts.iter().filter_map(preserved).collect(),
+    };
+    let caches = &network.caches;
+    let (mut machine, landed) =
+        (caches.machine(network).await?, caches.highest_landing.load(Relaxed));
     for _ in 0..TRIES {
-        let Some(mut state) = read_named(network, drafts, &named, &mut machine).await? else {
+        let read = async {
+            let Some(mut state) = read_named(network, &wanted, &mut machine).await? else {
+                return Ok(None);
+            };
+            read_companions(network, &mut state).await?;
+            Ok(Some(Arc::new(state)))
+        };
+        let mut is_ours = false;
+        let read = async {
+            is_ours = true;
+            read.await
+        };
+        let state = caches.reads.read(wanted.clone(), share, read).await?;
+        // A read that was under way may be older than a transaction that we have seen land.
+        let is_fresh =
+            |state: &Arc<State>| is_ours || share == Share::BegunLater || state.slot >= landed;
+        let Some(state) = state.filter(is_fresh) else {
+            share = Share::BegunLater;
             continue;
         };
         // A complete transaction may load addresses that none of its instructions use.
-        let assembled = drafts.iter().filter_map(|draft| {
+        let complete = drafts.iter().filter(|draft| matches!(draft, Draft::Complete(_)));
+        let assembled = complete.filter_map(|draft| {
             draft.assemble(crate::assemble::Compute::Sizing, &state.accounts).ok()
         });
-        named.extend(
-            assembled
-                .flat_map(|assembled| assembled.accounts)
-                .map(|account| crate::key(account.pubkey)),
-        );
-        if named.len() == state.named.len() {
-            read_companions(network, &mut state).await?;
+        let accounts = assembled.flat_map(|assembled| assembled.accounts);
+        wanted.named.extend(accounts.map(|account| crate::key(account.pubkey)));
+        if wanted.named.len() == state.named.len() {
             return Ok(state);
         }
     }
@@ -135,8 +181,7 @@ pub async fn load(network: &Network, drafts: &[&Draft]) -> Result<State> {
 /// `None` means: read again. The reads were of different slots, or a loaded program has changed.
 async fn read_named(
     network: &Network,
-    drafts: &[&Draft],
-    named: &BTreeSet<Key>,
+    Wanted { named, blockhashes }: &Wanted,
     machine: &mut Arc<Machine>,
 ) -> Result<Option<State>> {
     let (loaded, others): (Vec<Key>, Vec<Key>) =
@@ -155,12 +200,6 @@ async fn read_named(
             .collect()
     };
     let likely = Vec::from_iter(likely);
-    let blockhashes: Vec<_> = drafts
-        .iter()
-        .filter_map(|draft| {
-            if let Draft::Complete(tx) = draft { tx.recent_blockhash.clone() } else { None }
-        })
-        .collect();
     let checks = blockhashes
         .iter()
         .map(|blockhash| Call::new("isBlockhashValid", json!([blockhash, confirmed()])))
@@ -182,7 +221,7 @@ async fn read_named(
     let is_stale = |(blockhash, reply): (String, lockgate_rpc::Reply)| {
         reply.read::<InContext<bool>>().is_ok_and(|valid| !valid.value).then_some(blockhash)
     };
-    let stale_blockhashes = blockhashes.into_iter().zip(replies).filter_map(is_stale).collect();
+    let stale_blockhashes = blockhashes.iter().cloned().zip(replies).filter_map(is_stale).collect();
     let slot = slots.iter().copied().max().filter(|slot| slots.iter().all(|other| other == slot));
     Ok(slot.map(|slot| State {
         slot,
@@ -190,6 +229,7 @@ async fn read_named(
         named: named.clone(),
         machine: machine.clone(),
         stale_blockhashes,
+        engine: OnceLock::new(),
     }))
 }
 

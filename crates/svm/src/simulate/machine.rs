@@ -31,6 +31,7 @@ pub struct Machine {
     loaded_bytes: usize,
 }
 
+#[derive(Clone)]
 pub struct Local(LiteSVM);
 
 /// Where an upgradeable program keeps its code.

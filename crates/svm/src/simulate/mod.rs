@@ -13,7 +13,7 @@ use lockgate_core::{
     evidence::{ChainReport, Measurement},
     family::SimulationJob,
 };
-use lockgate_rpc::Workers;
+use lockgate_rpc::{Share, Workers};
 use sha2::{Digest, Sha256};
 use solana_address::Address as Key;
 
@@ -89,7 +89,9 @@ impl Batch {
     fn run(&self, is_recheck: bool) -> Result<Measurement> {
         let network = &*self.network;
         let drafts: Vec<_> = self.steps.iter().map(|step| &step.draft).collect();
-        let mut state = tokio::runtime::Handle::current().block_on(load::load(network, &drafts))?;
+        let share = if is_recheck { Share::BegunLater } else { Share::UnderWay };
+        let state =
+            tokio::runtime::Handle::current().block_on(load::load(network, &drafts, share))?;
         let local = match network.engine {
             _ if self.on_node => Err("the mode \"rpc\" was asked for".to_owned()),
             EngineKind::Litesvm => network.caches.local_engine(&state),
@@ -108,15 +110,15 @@ impl Batch {
             }
         };
 
-        let mut steps = vec![];
+        let (mut steps, mut accounts) = (vec![], state.accounts.clone());
         for step in &self.steps {
-            let (assembled, mut execution) = step.run(&mut *engine, &state.accounts)?;
+            let (assembled, mut execution) = step.run(&mut *engine, &accounts)?;
             if is_recheck && steps.is_empty() && execution.error.is_none() {
                 node::confirm(network, step, &assembled, &mut execution)?;
             }
-            state.accounts.extend(execution.after.clone());
+            accounts.extend(execution.after.clone());
             let failed = execution.error.is_some();
-            steps.push(report::step(self, step, &assembled, execution, &state)?);
+            steps.push(report::step(self, step, &assembled, execution, &state, &accounts)?);
             if failed {
                 break;
             }

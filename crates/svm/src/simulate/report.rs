@@ -9,7 +9,7 @@ use lockgate_core::{
 };
 
 use super::{Batch, Execution, Planned, load::State};
-use crate::{address, assemble::Assembled, budget, evidence::Scene, wire};
+use crate::{accounts::Accounts, address, assemble::Assembled, budget, evidence::Scene, wire};
 
 /// 0.01 SOL: two thousand plain transfers.
 const HIGH_FEE: u64 = 10_000_000;
@@ -24,6 +24,7 @@ pub fn step(
     assembled: &Assembled,
     execution: Execution,
     state: &State,
+    accounts: &Accounts,
 ) -> Result<MeasuredStep> {
     let (chain, number, message) =
         (batch.network.chain(), step_number(step.index), &assembled.transaction.message);
@@ -85,7 +86,7 @@ pub fn step(
         instructions: &assembled.instructions,
         before,
         after,
-        others: &state.accounts,
+        others: accounts,
     };
     let (effects, mut findings) = scene.read()?;
     findings.extend(envelope_findings(batch, assembled, *fee, state, number));

@@ -58,6 +58,8 @@ struct Rules {
 pub struct Traffic {
     /// HTTP requests: a batch is one.
     pub round_trips: usize,
+    /// The longest line of requests of which each came after the one before had been answered.
+    pub in_a_row: usize,
     pub calls: BTreeMap<String, usize>,
 }
 
@@ -195,6 +197,7 @@ async fn relay(
     axum::Json(body): axum::Json<Value>,
 ) -> Response {
     let calls = body.as_array().map_or(std::slice::from_ref(&body), Vec::as_slice);
+    let place = shared.traffic.lock().unwrap().in_a_row + 1;
     let rules = shared.admit(calls);
     let excuse = format!("cannot serve {uri}");
     let mut replies = match rules.fault {
@@ -207,11 +210,16 @@ async fn relay(
             vec![rpc_error(&calls[0], -32600, "batch too large")]
         }
         // In a task of its own, which goes on when the caller hangs up.
-        _ => match tokio::spawn(shared.deliver(rules.clone(), calls.to_vec())).await.unwrap() {
-            Some(replies) => replies,
-            None => return StatusCode::BAD_GATEWAY.into_response(),
-        },
+        _ => {
+            match tokio::spawn(shared.clone().deliver(rules.clone(), calls.to_vec())).await.unwrap()
+            {
+                Some(replies) => replies,
+                None => return StatusCode::BAD_GATEWAY.into_response(),
+            }
+        }
     };
+    let mut traffic = shared.traffic.lock().unwrap();
+    traffic.in_a_row = traffic.in_a_row.max(place);
     let reply = if body.is_array() { replies.into() } else { replies.pop().unwrap_or_default() };
     axum::Json::<Value>(reply).into_response()
 }

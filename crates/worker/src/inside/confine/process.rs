@@ -1,6 +1,6 @@
 //! The worker's descriptors, resources and privileges.
 
-#![expect(unsafe_code, reason = "two calls that have no safe wrapper")]
+#![expect(unsafe_code, reason = "three calls that have no safe wrapper")]
 
 use anyhow::{Context, Result};
 use rustix::{
@@ -20,6 +20,8 @@ pub fn close_inherited() -> Result<()> {
 }
 
 pub fn limit(memory_mb: u32) -> Result<()> {
+    // SAFETY: no other thread runs.
+    unsafe { std::env::remove_var(crate::protocol::ARENA_RESERVE) };
     // Each further arena would reserve 64 MiB of the address space for a thread.
     // SAFETY: it takes two integers, and no other thread runs.
     #[cfg(target_env = "gnu")]
