@@ -104,7 +104,8 @@ impl ActionRecord {
     ) -> Self {
         let build = authorised.build();
         let action = Action {
-            id: crate::random_id("act"),
+            // The time comes first, so that the store adds to the end of its index of ids.
+            id: format!("act_{:08x}{:024x}", now as u32, rand::random::<u128>() >> 32),
             revision: 1,
             state: ActionState::Pending,
             request: request.clone(),
