@@ -159,7 +159,7 @@ pub async fn load(network: &Network, drafts: &[&Draft], mut share: Share) -> Res
         let state = caches.reads.read(wanted.clone(), share, read).await?;
         // A read that was under way may be older than a transaction that we have seen land.
         let is_fresh =
-            |state: &Arc<State>| is_ours || share == Share::BegunLater || state.slot >= landed;
+            |state: &Arc<State>| is_ours || share == Share::BegunLater || state.slot > landed;
         let Some(state) = state.filter(is_fresh) else {
             share = Share::BegunLater;
             continue;

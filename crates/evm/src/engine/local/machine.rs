@@ -122,9 +122,10 @@ impl<'a> Machine<'a> {
         let returned = result.as_ref().filter(|result| result.is_ok() || result.is_revert());
         Answered {
             gas_used: gas - returned.map_or(0, |result| result.gas.remaining()),
-            answer: result.filter(|result| result.is_ok()).map(|mut result| {
-                result.output.truncate(ANSWER_BYTES);
-                result.output
+            answer: result.filter(|result| result.is_ok()).map(|result| match result.output {
+                // A slice would keep all of it alive.
+                long if long.len() > ANSWER_BYTES => Bytes::copy_from_slice(&long[..ANSWER_BYTES]),
+                output => output,
             }),
             read_the_block: time || number || chance || gas_price,
         }

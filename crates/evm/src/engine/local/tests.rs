@@ -158,3 +158,16 @@ fn an_answer_follows_the_state_and_the_block_that_it_reads() {
         }
     });
 }
+
+#[test]
+fn many_questions_that_read_the_same_slots_cost_no_more_than_on_a_node() {
+    let reads = (0..100).flat_map(|slot| [PUSH1, slot, SLOAD, POP]);
+    on_programs(&[reads.collect()], 0, |local| {
+        let witness = local.witness(&script(&[], false)).unwrap().unwrap();
+        for holder in 0..96 {
+            let ask = Query::Call { to: contract(0), data: [holder].into(), gas: 1_000_000 };
+            assert_eq!(witness.at(0).bytes(&ask), Some(Bytes::new()));
+        }
+        assert_eq!(witness.verdict(), Ok(()));
+    });
+}

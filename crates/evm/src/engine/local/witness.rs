@@ -17,6 +17,8 @@ use crate::{
 
 /// An answer that took more reads is worked out anew each time, which bounds what is kept.
 const KEPT_READS: usize = 16;
+/// The most that EIP-2929 adds to a first read.
+const COLD_SURCHARGE: u64 = 2_500;
 
 /// The last answers to one question. Evidence compares two neighbouring moments, so one is kept for each.
 #[derive(Default)]
@@ -145,10 +147,12 @@ impl Worked {
             }
         };
         let world = machine.world();
+        let reads = world.reads.take().unwrap_or_default();
         Self {
             answer,
-            gas_used,
-            reads: world.reads.take().filter(|reads| reads.len() <= KEPT_READS),
+            // On a node, questions asked together warm the state for each other.
+            gas_used: gas_used.saturating_sub(reads.len() as u64 * COLD_SURCHARGE),
+            reads: Some(reads).filter(|reads| reads.len() <= KEPT_READS),
             block: read_the_block.then(|| Rc::clone(&world.point.block)),
         }
     }
