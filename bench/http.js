@@ -13,6 +13,8 @@
 
 /** Sixteen hex digits, and three bytes in base64. load.lua fills them in the same way. */
 export const [HEX_SLOT, BASE64_SLOT] = ["<hex>", "<b64>"];
+/** The last four characters of a Solana address. Only wrk fills it in. */
+export const BASE58_SLOT = "<base58>";
 
 let lastNumber = 1_000_000;
 

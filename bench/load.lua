@@ -4,12 +4,13 @@
 local threads = {}
 function setup(thread) threads[#threads + 1] = thread end
 
-local ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-local function base64(number)
+local BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+local BASE58 = BASE64:gsub("[0OIl+/]", "")
+local function digits(alphabet, number)
   local text = ""
   for _ = 1, 4 do
-    text = ALPHABET:sub(number % 64 + 1, number % 64 + 1) .. text
-    number = math.floor(number / 64)
+    text = alphabet:sub(number % #alphabet + 1, number % #alphabet + 1) .. text
+    number = math.floor(number / #alphabet)
   end
   return text
 end
@@ -38,8 +39,10 @@ function request()
     wrk.headers["Idempotency-Key"] = build and build:match('"digest":"(.-)"') or "none"
     return wrk.format("POST", nil, nil, build and '{"build":' .. build .. "}" or '{"the Builds":"ran out"}')
   elseif pieces then
-    local amount = work.slot == "<hex>" and ("%016x"):format(number) or base64(number)
-    return wrk.format("POST", nil, nil, table.concat(pieces, amount))
+    local amount = work.slot == "<hex>" and ("%016x"):format(number) or digits(BASE64, number)
+    local body = table.concat(pieces, amount)
+    if work.base58Slot then body = body:gsub(work.base58Slot, digits(BASE58, number)) end
+    return wrk.format("POST", nil, nil, body)
   end
   return wrk.format("GET")
 end

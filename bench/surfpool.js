@@ -1,6 +1,6 @@
 // Surfpool with one SPL token, and the transfer that both sides simulate.
 import { Keypair, PublicKey, TransactionMessage, VersionedTransaction } from "@solana/web3.js";
-import { BASE64_SLOT, rpc, rpcWork } from "./http.js";
+import { BASE58_SLOT, BASE64_SLOT, rpc, rpcWork } from "./http.js";
 import { binaryNamedBy, start } from "./process.js";
 
 const TOKEN = new PublicKey("TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA");
@@ -9,10 +9,10 @@ const TRANSFER_CHECKED = 12;
 
 const u64 = (/** @type {bigint} */ value) => Buffer.from(new BigUint64Array([value]).buffer);
 
-/** Base64 in which three bytes of the amount are a slot. @param {Uint8Array} bytes @param {number} amountAt */
-function withSlot(bytes, amountAt) {
-  const [text, at] = [Buffer.from(bytes).toString("base64"), Math.ceil(amountAt / 3) * 4];
-  return text.slice(0, at) + BASE64_SLOT + text.slice(at + 4);
+/** Base64 in which three bytes from each of these places on are a slot. @param {Uint8Array} bytes @param {number[]} places */
+function withSlots(bytes, places) {
+  const starts = places.map((place) => Math.ceil(place / 3) * 4);
+  return Buffer.from(bytes).toString("base64").replace(/.{4}/g, (group, at) => (starts.includes(at) ? BASE64_SLOT : group));
 }
 
 export async function startCluster() {
@@ -33,13 +33,21 @@ export async function startCluster() {
   const keys = [source, mint, target, wallet].map((pubkey) => ({ pubkey, isSigner: pubkey === wallet, isWritable: pubkey === source || pubkey === target }));
   const data = Buffer.concat([Buffer.of(TRANSFER_CHECKED), u64(2n ** 40n), Buffer.of(DECIMALS)]);
 
-  const accounts = keys.map(({ pubkey, isSigner, isWritable }) => ({ pubkey, is_signer: isSigner, is_writable: isWritable }));
-  const instructions = [{ description: "Pay", instructions: [{ program_id: TOKEN, accounts, data_base64: withSlot(data, 1) }] }];
+  /** With a reference, as Solana Pay adds one, no two requests name the same accounts. @param {boolean} hasReference */
+  function bothSides(hasReference) {
+    const reference = new PublicKey(Buffer.alloc(32, 0x77));
+    const named = hasReference ? [...keys, { pubkey: reference, isSigner: false, isWritable: false }] : keys;
+    const spelled = (/** @type {PublicKey} */ key) => (key === reference ? key.toString().slice(0, -4) + BASE58_SLOT : key);
+    const accounts = named.map(({ pubkey, isSigner, isWritable }) => ({ pubkey: spelled(pubkey), is_signer: isSigner, is_writable: isWritable }));
+    const instructions = [{ description: "Pay", instructions: [{ program_id: TOKEN, accounts, data_base64: withSlots(data, [1]) }] }];
 
-  const message = new TransactionMessage({ payerKey: wallet, recentBlockhash: PublicKey.default.toString(), instructions: [{ programId: TOKEN, keys, data }] });
-  const bytes = Buffer.from(new VersionedTransaction(message.compileToV0Message()).serialize());
-  const settings = { encoding: "base64", sigVerify: false, replaceRecentBlockhash: true, commitment: "confirmed" };
-  const simulateTransaction = { ...rpcWork(url, "simulateTransaction", [withSlot(bytes, bytes.lastIndexOf(data) + 1), settings]), expect: ['"err":null', `${TOKEN} success`] };
+    const message = new TransactionMessage({ payerKey: wallet, recentBlockhash: PublicKey.default.toString(), instructions: [{ programId: TOKEN, keys: named, data }] });
+    const bytes = Buffer.from(new VersionedTransaction(message.compileToV0Message()).serialize());
+    const places = [bytes.lastIndexOf(data) + 1, ...(hasReference ? [bytes.indexOf(reference.toBuffer())] : [])];
+    const settings = { encoding: "base64", sigVerify: false, replaceRecentBlockhash: true, commitment: "confirmed" };
+    const simulateTransaction = { ...rpcWork(url, "simulateTransaction", [withSlots(bytes, places), settings]), expect: ['"err":null', `${TOKEN} success`] };
+    return { transfer: { kind: "instructions", instructions }, simulateTransaction };
+  }
 
-  return { node: { ...surfnet, url }, wallet: wallet.toString(), transfer: { kind: "instructions", instructions }, simulateTransaction };
+  return { node: { ...surfnet, url }, wallet: wallet.toString(), ...bothSides(false), referenced: bothSides(true) };
 }

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { BASE64_SLOT, HEX_SLOT, takeNumbers } from "./http.js";
+import { BASE58_SLOT, BASE64_SLOT, HEX_SLOT, takeNumbers } from "./http.js";
 import { atCleanUp, scratchFolder } from "./process.js";
 
 /** @typedef {{ requests: number, refused: number, seconds: number, p50: number, p99: number }} Run Latencies are in milliseconds. */
@@ -22,7 +22,7 @@ const toLua = (value) => (Array.isArray(value) ? `{${value.map((item) => JSON.st
  */
 export async function load({ url, headers = {}, ...work }, { seconds, connections = 16, ...how }) {
   const first = takeNumbers(1);
-  const fields = { ...work, ...how, first, slot: work.body?.includes(BASE64_SLOT) ? BASE64_SLOT : HEX_SLOT };
+  const fields = { ...work, ...how, first, base58Slot: work.body?.includes(BASE58_SLOT) ? BASE58_SLOT : undefined, slot: work.body?.includes(BASE64_SLOT) ? BASE64_SLOT : HEX_SLOT };
   const file = join(scratchFolder(), "work.lua");
   writeFileSync(file, `return {${Object.entries(fields).map(([name, value]) => `${name}=${toLua(value)}`)}}`);
 
