@@ -14,7 +14,7 @@ use lockgate_store::Store;
 use lockgate_svm::Svm;
 use lockgate_worker::Plugin;
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     signal::unix::{SignalKind, signal},
     task::JoinHandle,
 };
@@ -23,6 +23,9 @@ use crate::{config::Settings, key_file::LiveKeys, model, plugins};
 
 /// How long requests in flight get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(20);
+
+/// Past the usual 128, a burst of connections is dropped unanswered, and each tries again only a second later.
+const BACKLOG: u32 = 4096;
 
 /// A server that is answering requests.
 pub struct Running {
@@ -62,7 +65,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let pipeline =
         Pipeline::new(store, Box::new(keys), families, signers, catalog.rulebook(), lifetimes);
 
-    let listener = TcpListener::bind(settings.listen).await;
+    let listener = listen(settings.listen);
     let listener = listener.with_context(|| format!("cannot listen on {}", settings.listen))?;
     let url = format!("http://{}", listener.local_addr()?);
     let public_url = settings.public_url.unwrap_or_else(|| url.clone());
@@ -85,6 +88,13 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let follower = tokio::spawn(Arc::clone(&pipeline).follow(apps));
     let turns = tokio::spawn(agent.work());
     Ok(Running { url, pipeline, http: tokio::spawn(http.into_future()), follower, turns })
+}
+
+fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
 }
 
 impl Running {

@@ -25,7 +25,7 @@ pub use flights::{Flights, Share};
 pub use folder::each_json_file;
 pub use reply::{NodeError, Reply};
 pub use urls::one_or_many;
-pub use workers::Workers;
+pub use workers::{Workers, wait};
 
 /// What the stricter hosted nodes take. A node that refuses this many gets fewer.
 const BATCH_CALLS: usize = 100;

@@ -7,7 +7,6 @@ use lockgate_core::{Code, Result};
 use lockgate_rpc::{Call, Reply};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::runtime::Handle;
 
 use super::{Block, Engine, Execution, Run, Script, Status, TOP_UP, Tracing, Tx};
 use crate::{
@@ -68,8 +67,8 @@ impl<'a> Node<'a> {
 
     fn ask<const N: usize>(&self, calls: [Call; N]) -> Result<[Reply; N]> {
         let rpc = &self.network.rpc;
-        let replies = Handle::current()
-            .block_on(tokio::time::timeout_at(self.deadline.into(), rpc.each(calls)));
+        let replies =
+            lockgate_rpc::wait(tokio::time::timeout_at(self.deadline.into(), rpc.each(calls)));
         replies.map_err(|_| rpc.unavailable("it did not finish simulating in time"))?
     }
 

@@ -111,8 +111,7 @@ pub fn l1_gas(simulation: &Simulation, txs: &[Tx]) -> Result<Vec<Option<u64>>> {
             json!([{ "to": NODE_INTERFACE, "data": data }, { "blockHash": simulation.batch.head.hash }]),
         )
     };
-    let replies = tokio::runtime::Handle::current()
-        .block_on(network.rpc.batch(&txs.iter().map(ask).collect::<Vec<_>>()))?;
+    let replies = lockgate_rpc::wait(network.rpc.batch(&txs.iter().map(ask).collect::<Vec<_>>()))?;
     let gas = |output: Bytes| {
         NodeInterface::gasEstimateL1ComponentCall::abi_decode_returns(&output)
             .ok()

@@ -13,7 +13,6 @@ use alloy_primitives::{Address, B256, U256, map::HashMap};
 use lockgate_core::Result;
 use parking_lot::{Mutex, RwLock};
 use revm::state::AccountInfo;
-use tokio::runtime::Handle;
 
 pub use hint::learn_ahead;
 pub use view::View;
@@ -148,8 +147,7 @@ pub fn on_real_state<T>(
             }
         };
         let both = async { tokio::join!(fetch::fetch(network, &snapshot, misses), hint).0 };
-        Handle::current()
-            .block_on(tokio::time::timeout_at(deadline.into(), both))
+        lockgate_rpc::wait(tokio::time::timeout_at(deadline.into(), both))
             .map_err(|_| network.rpc.unavailable("it did not deliver the state in time"))??;
     }
     Err(too_costly(format!(

@@ -90,8 +90,7 @@ impl Batch {
         let network = &*self.network;
         let drafts: Vec<_> = self.steps.iter().map(|step| &step.draft).collect();
         let share = if is_recheck { Share::BegunLater } else { Share::UnderWay };
-        let state =
-            tokio::runtime::Handle::current().block_on(load::load(network, &drafts, share))?;
+        let state = lockgate_rpc::wait(load::load(network, &drafts, share))?;
         let local = match network.engine {
             _ if self.on_node => Err("the mode \"rpc\" was asked for".to_owned()),
             EngineKind::Litesvm => network.caches.local_engine(&state),

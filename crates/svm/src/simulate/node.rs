@@ -10,7 +10,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use solana_address::Address as Key;
 use solana_transaction_error::TransactionError;
-use tokio::runtime::Handle;
 
 use super::{Engine, Execution, Planned, failure};
 use crate::{
@@ -150,7 +149,7 @@ impl Node<'_> {
 
 impl Engine for Node<'_> {
     fn run(&mut self, transaction: &Assembled, _keep: bool) -> Result<Execution> {
-        Handle::current().block_on(self.simulate(transaction))
+        lockgate_rpc::wait(self.simulate(transaction))
     }
 }
 
@@ -163,8 +162,7 @@ pub fn confirm(
 ) -> Result<()> {
     let is_preserved =
         matches!(&step.draft, Draft::Complete(complete) if complete.preserve_blockhash);
-    let [reply] =
-        Handle::current().block_on(network.rpc.each([call(transaction, !is_preserved, &[])]))?;
+    let [reply] = lockgate_rpc::wait(network.rpc.each([call(transaction, !is_preserved, &[])]))?;
     let simulated = read(&reply)?.value;
     if let Some(reason) = simulated.failure(transaction) {
         (execution.error, execution.logs) = (Some(reason), simulated.logs.unwrap_or_default());
