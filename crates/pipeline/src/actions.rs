@@ -152,7 +152,7 @@ impl Pipeline {
         next: ActionRecord,
         key: Option<&IdempotencyKey>,
     ) -> Result<Option<StoredAction>> {
-        let next = next.revised_from(&stored.record);
+        let next = self.with_doubt(next).await?.revised_from(&stored.record);
         let saved = self.store.replace_action(stored, next, key, clock::millis()).await?;
         if let Some(StoredAction { record: ActionRecord { action, .. }, .. }) = &saved {
             tracing::info!(action.id, action.revision, %action.state, "Action saved");

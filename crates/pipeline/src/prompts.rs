@@ -2,7 +2,7 @@
 
 use lockgate_core::{
     Caller, Code, Result, Scope, Whole,
-    action::{ActionRecord, leg_id},
+    action::{ActionRecord, ActionState, leg_id},
     limits,
     policy::Authority,
 };
@@ -77,7 +77,7 @@ impl Pipeline {
         }
         let PromptRequest { attempt: Whole(attempt), pin, .. } = request;
         let prompt = Prompt { leg, attempt, pin, asked_at: clock::now() };
-        self.store.record_prompt(id, &prompt).await?;
+        self.store.record_prompt(caller, id, &prompt).await?;
         Ok(prompt)
     }
 
@@ -85,6 +85,20 @@ impl Pipeline {
     pub async fn withdraw_prompt(&self, caller: &Caller, id: &str, leg: &str) -> Result<()> {
         caller.require(Scope::ActionsResolve)?;
         self.current(caller, id).await?;
-        self.store.withdraw_prompt(id, leg).await
+        self.store.withdraw_prompt(caller, id, leg).await
+    }
+
+    /// `rejected` and `expired` tell a caller that it may pay again, which an unanswered prompt puts in doubt.
+    pub(crate) async fn with_doubt(&self, mut record: ActionRecord) -> Result<ActionRecord> {
+        if matches!(record.action.state, ActionState::Rejected | ActionState::Expired)
+            && let Some(leg) = next_leg(&record)
+            && self.store.prompt(&record.action.id, &leg).await?.is_some()
+        {
+            record.action.outcome.get_or_insert_default().reason = Some(format!(
+                "a wallet was asked for {leg} and never answered, so it may have been sent; \
+                 check the wallet's history before paying again"
+            ));
+        }
+        Ok(record)
     }
 }

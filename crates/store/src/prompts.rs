@@ -1,6 +1,6 @@
 //! That a wallet was asked to send a leg. It outlives the client that asked, which may never hear the answer.
 
-use lockgate_core::{Code, Result, Timestamp};
+use lockgate_core::{Caller, Code, Result, Scope, Timestamp};
 use serde::Serialize;
 use sqlx::any::AnyRow;
 use utoipa::ToSchema;
@@ -27,6 +27,11 @@ fn read(row: &AnyRow) -> Result<Prompt> {
     })
 }
 
+/// Only the owner may set aside another client's prompt. An agent that could would get its leg paid twice.
+fn is_owner(caller: &Caller) -> i64 {
+    caller.scopes.contains(&Scope::WalletAdmin).into()
+}
+
 impl Store {
     pub async fn prompt(&self, action: &str, leg: &str) -> Result<Option<Prompt>> {
         let select = sqlx::query("SELECT * FROM prompts WHERE action = $1 AND leg = $2");
@@ -35,16 +40,17 @@ impl Store {
     }
 
     /// Only the attempt after the recorded one is taken, so of two clients that read the same, one is refused.
-    pub async fn record_prompt(&self, action: &str, prompt: &Prompt) -> Result<()> {
+    pub async fn record_prompt(&self, by: &Caller, action: &str, prompt: &Prompt) -> Result<()> {
         let write = sqlx::query(if prompt.attempt == 1 {
-            "INSERT INTO prompts (action, leg, attempt, pin, asked_at) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT DO NOTHING"
+            "INSERT INTO prompts (action, leg, attempt, pin, asked_at, token)
+             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING"
         } else {
-            "UPDATE prompts SET attempt = $3, pin = $4, asked_at = $5
-             WHERE action = $1 AND leg = $2 AND attempt = $3 - 1"
+            "UPDATE prompts SET attempt = $3, pin = $4, asked_at = $5, token = $6
+             WHERE action = $1 AND leg = $2 AND attempt = $3 - 1 AND (token = $6 OR $7 = 1)"
         });
         let write = write.bind(action).bind(&prompt.leg).bind(bigint(prompt.attempt));
-        let write = write.bind(&prompt.pin).bind(bigint(prompt.asked_at));
+        let write = write.bind(&prompt.pin).bind(bigint(prompt.asked_at)).bind(&by.token);
+        let write = if prompt.attempt == 1 { write } else { write.bind(is_owner(by)) };
         if write.execute(&self.writer).await.map_err(unavailable)?.rows_affected() == 0 {
             let cause = "another client has asked a wallet for this leg; read the prompt again";
             return Err(Code::RevisionConflict.at("attempt", cause));
@@ -52,10 +58,20 @@ impl Store {
         Ok(())
     }
 
+    /// Only the client that asked can have heard the wallet decline.
     /// After a second attempt the record stays: declining that one says nothing of the first.
-    pub async fn withdraw_prompt(&self, action: &str, leg: &str) -> Result<()> {
-        let delete =
-            sqlx::query("DELETE FROM prompts WHERE action = $1 AND leg = $2 AND attempt = 1");
-        delete.bind(action).bind(leg).execute(&self.writer).await.map(drop).map_err(unavailable)
+    pub async fn withdraw_prompt(&self, by: &Caller, action: &str, leg: &str) -> Result<()> {
+        let delete = sqlx::query(
+            "DELETE FROM prompts
+             WHERE action = $1 AND leg = $2 AND attempt = 1 AND token = $3",
+        );
+        delete
+            .bind(action)
+            .bind(leg)
+            .bind(&by.token)
+            .execute(&self.writer)
+            .await
+            .map(drop)
+            .map_err(unavailable)
     }
 }

@@ -106,4 +106,25 @@ fn only_one_client_may_ask_a_wallet_for_a_leg() {
 
     evm.api.report(&action, &rejected()).ok();
     assert_eq!(evm.api.get(&path).ok()["offered"], false);
+    let ended = evm.api.get(&action_path(&action)).ok();
+    assert!(ended["outcome"]["reason"].text().contains("may have been sent"), "{ended}");
+}
+
+#[test]
+fn an_agent_cannot_set_aside_the_owners_prompt() {
+    let evm = Evm::dev();
+    let owner = evm.api.with_token(evm.server.ready["ownerToken"].text());
+    let action = evm.commit(&[payment(1)]);
+    let path = format!("{}/prompt/leg_1", action_path(&action));
+    let record = |api: &Api, attempt: u64| {
+        let body = json!({ "revision": action["revision"], "attempt": attempt, "pin": "0" });
+        Reply::of(api.request(Method::PUT, &path).json(&body))
+    };
+    record(&owner, 1).ok();
+
+    assert_eq!(evm.api.delete(&path).ok()["prompt"]["attempt"], 1);
+    record(&evm.api, 2).refused("revision_conflict");
+
+    let signed_in = owner.post("/v1/sign-in", &json!({})).ok();
+    record(&owner.with_token(signed_in["token"].text()), 2).ok();
 }

@@ -209,3 +209,9 @@ asOwner("a transaction whose own deadline has passed is not put to the wallet", 
   assert.deepEqual(evm.prompts, []);
   await page.unrouteAll({ behavior: "ignoreErrors" });
 });
+
+asOwner("each of several recipients is shown with its own share", async ({ page }) => {
+  const actions = ["0.25", "0.5"].map((ether) => ({ to: freshAddress(), value: String(parseEther(ether)) }));
+  await page.goto((await scene.commit("evm", { actions })).reviewUrl);
+  for (const words of ["−0.75 ETH", "0.25 ETH", "0.5 ETH"]) await sees(region(page, "Leaves your wallet"), words);
+});

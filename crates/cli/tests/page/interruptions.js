@@ -199,3 +199,13 @@ asOwner("declining a second prompt does not clear the doubt about the first", as
   await press(page, "Reject");
   await sees(page, "It was rejected.");
 });
+
+asOwner("no wallet is asked for a leg that the command line is signing", async ({ page, evm }) => {
+  const { action } = await openBatch(page);
+  const prompt = { revision: action.revision, attempt: 1, pin: "command line" };
+  await scene.owner("PUT", `actions/${action.id}/prompt/leg_1`, prompt);
+  await page.reload();
+  await askAgain(page);
+  await sees(page, "The command line is signing this transaction.");
+  assert.deepEqual(evm.prompts, []);
+});

@@ -10,8 +10,6 @@ import { flowPicture } from "./flow.js";
 /** @import { Child } from "../dom.js" */
 
 const SENDERS = { wallet: "Your wallet", venue: "The App’s venue, once it has the signature", hosted: "This server" };
-/** What staging fills in when the caller says nothing. */
-const DEFAULT_DESCRIPTION = /^(Transaction \d+|Message|Sign a message)$/;
 
 /** @type {Record<string, string>} */
 const PROGRAMS = {
@@ -25,9 +23,7 @@ const GUARD_TONES = /** @type {const} */ ({ passed: "good", warning: "warning", 
 
 /** @param {Review} review */
 function claims({ claims }) {
-  const quotes = claims
-    .filter(({ text }) => !DEFAULT_DESCRIPTION.test(text))
-    .map(({ step, text }) => line(`Step ${step}`, quote(text)));
+  const quotes = claims.map(({ step, text }) => line(`Step ${step}`, quote(text)));
   if (quotes.length === 0) return null;
   const section = card(
     "What the caller says",

@@ -21,6 +21,20 @@ const LAST_DATE = 253_402_300_799n;
 const chainLine = (value, { chains }) => chains.length > 1 && line("On", chainName(chainOf(value)));
 
 /**
+ * What one of several recipients gets, since a total hides who takes most of it.
+ * @param {string} recipient
+ * @param {Movement} movement
+ * @param {Review} review
+ */
+function shareOf(recipient, movement, { flows, wallet }) {
+  const isOfAsset = (/** @type {Amount} */ flow) =>
+    flow.asset === movement.asset && flow.tokenId === movement.tokenId && chainOf(flow) === chainOf(movement);
+  const shares = flows.filter((flow) => flow.from === wallet && flow.to === recipient && isOfAsset(flow));
+  const isShared = movement.direction === "out" && movement.counterparties.length > 1;
+  return isShared && shares.map((share) => h("div", "", amount(share)));
+}
+
+/**
  * @param {Movement[]} movements
  * @param {Review} review
  */
@@ -30,7 +44,9 @@ function side(movements, review) {
       "div",
       "entry",
       h("div", "figure", signedAmount(movement)),
-      movement.counterparties.map((other) => line(movement.direction === "out" ? "To" : "From", address(other))),
+      movement.counterparties.map((other) =>
+        line(movement.direction === "out" ? "To" : "From", [address(other), shareOf(other, movement, review)]),
+      ),
       movement.rent && line("Rent", [amount(movement.rent), " of it is a deposit for new accounts"]),
       tokenLine(movement),
       chainLine(movement, review),

@@ -13,6 +13,7 @@ import { legIndex, readAction } from "./reading.js";
 
 /** EIP-1193's "rejected", "unauthorized" and "unsupported". After any other error a leg may be on its way. */
 const NOT_SENT = [4001, 4100, 4200];
+const TERMINAL_PIN = "command line";
 const LANDED = ["mined", "succeeded", "unverified"];
 
 export const NOT_OFFERED = "This Action is no longer on offer to the wallet, so the wallet was not asked.";
@@ -52,6 +53,10 @@ export async function sendLegs(id, wallet, tell, lost) {
     const { nextLeg: leg, prompt } = state;
     if (!leg || action.request.type === "sign") return;
     if (!state.offered) throw new Error(NOT_OFFERED);
+    // A terminal reports before it sends, and only it can tell whether it is about to.
+    if (prompt?.pin === TERMINAL_PIN) {
+      throw new Error("The command line is signing this transaction. Finish it there, or reject the Action.");
+    }
     if (prompt && (prompt.leg !== lost?.leg || prompt.attempt !== lost.attempt)) {
       throw new Error("A wallet has already been asked for this transaction, so it was not asked again.");
     }

@@ -12,5 +12,6 @@ CREATE TABLE prompts (
     attempt BIGINT NOT NULL,
     pin TEXT NOT NULL,
     asked_at BIGINT NOT NULL,
+    token TEXT NOT NULL,
     PRIMARY KEY (action, leg)
 );
