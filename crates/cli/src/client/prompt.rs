@@ -42,6 +42,10 @@ impl Standing {
     }
 }
 
+pub async fn has_moved_on(api: &Api, action: &Action) -> Result<bool> {
+    Ok(Standing::read(api, action).await?.revision != action.revision)
+}
+
 /// Keeps other wallets from the leg. False if something has changed since the Action was read.
 pub async fn claim(api: &Api, action: &Action, leg: usize) -> Result<bool> {
     let standing = Standing::read(api, action).await?;

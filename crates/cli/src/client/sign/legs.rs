@@ -70,7 +70,13 @@ impl Holder {
                 let elsewhere = before.filter(|id| journal.find(step - 1, id).is_none());
                 let signed = match journal.sent(step) {
                     Some(sent) => Some(sent),
-                    None => self.signed_leg(node, committed, leg, elsewhere).await?,
+                    None => match self.signed_leg(node, committed, leg, elsewhere).await {
+                        // Another signer may have reported and sent this leg since the Action was read.
+                        Err(_) if prompt::has_moved_on(api, &committed.action).await? => {
+                            return Ok(Turn::Again);
+                        }
+                        signed => signed?,
+                    },
                 };
                 let Some(signed) = signed else { return Ok(Turn::Later) };
                 journal.add(step, &signed)?;
