@@ -90,8 +90,10 @@ impl Pipeline {
 
     /// `rejected` and `expired` tell a caller that it may pay again, which an unanswered prompt puts in doubt.
     pub(crate) async fn with_doubt(&self, mut record: ActionRecord) -> Result<ActionRecord> {
+        // A rejection is a report on every leg, so the leg in doubt is the first without a transaction.
+        let unsent = record.legs.iter().position(|leg| leg.sightings.is_empty());
         if matches!(record.action.state, ActionState::Rejected | ActionState::Expired)
-            && let Some(leg) = next_leg(&record)
+            && let Some(leg) = unsent.map(leg_id)
             && self.store.prompt(&record.action.id, &leg).await?.is_some()
         {
             record.action.outcome.get_or_insert_default().reason = Some(format!(
