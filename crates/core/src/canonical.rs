@@ -191,7 +191,8 @@ mod tests {
         #![proptest_config(fixtures::seeded())]
         #[test]
         fn any_document_comes_out_as_the_library_writes_it(document in unsorted()) {
-            prop_assert_eq!(to_vec(&document).unwrap(), serde_json_canonicalizer::to_vec(&document).unwrap());
+            // Both refuse a key that stands twice.
+            prop_assert_eq!(to_vec(&document).ok(), serde_json_canonicalizer::to_vec(&document).ok());
         }
     }
 }

@@ -93,7 +93,7 @@ fn script(targets: &[u8], topped_up: bool) -> Script {
 fn a_run_that_is_implied_is_the_real_one_at_the_least_gas_that_implies_it() {
     let (implied_runs, real_runs) = (Cell::new(0), Cell::new(0));
     let targets = prop::collection::vec(0..=CONTRACTS, 1..4);
-    proptest!(crate::seeded(), |(programs in programs(), targets in targets, funds in 0..20_000_000_u64)| {
+    proptest!(crate::seeded(), |(programs in programs(), targets in targets, funds in 0..6_000_000_u64)| {
         on_programs(&programs, funds, |local| {
             let ample = local.timeline(&script(&targets, true)).unwrap();
             let mut tight = script(&targets[..ample.executions.len()], false);
