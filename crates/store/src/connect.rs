@@ -3,12 +3,10 @@
 use std::{fs::OpenOptions, os::unix::fs::OpenOptionsExt, path::Path, time::Duration};
 
 use lockgate_core::{Code, Error, Result};
-use sqlx::{Any, AnyPool, Executor, Transaction, any::AnyPoolOptions, migrate::Migrator};
+use sqlx::{Any, AnyPool, Executor, Transaction, any::AnyPoolOptions};
 use url::Url;
 
-use crate::{Store, batch::Batcher, memo::Memo, unavailable};
-
-static MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
+use crate::{Store, batch::Batcher, memo::Memo, migrations, unavailable};
 
 const READERS: u32 = 4;
 
@@ -110,5 +108,5 @@ async fn migrate(writer: &AnyPool, path: &Path) -> sqlx::Result<()> {
     let lock = OpenOptions::new().append(true).create(true).mode(0o600).open(lock)?;
     lock.lock()?;
     writer.execute("PRAGMA journal_mode = WAL").await?;
-    Ok(MIGRATIONS.run(writer).await?)
+    Ok(migrations::migrator(migrations::SQLITE).run(writer).await?)
 }

@@ -17,6 +17,7 @@ mod events;
 mod grants;
 mod keys;
 mod memo;
+mod migrations;
 mod policy;
 mod prompts;
 mod queue;

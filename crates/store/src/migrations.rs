@@ -1,0 +1,20 @@
+//! The schema's migrations, embedded. sqlx's macro for this would compile its drivers a second time.
+
+use sqlx::{
+    SqlSafeStr,
+    migrate::{Migration, MigrationType, Migrator},
+};
+
+/// In order of version, from 1. A released one never changes: stores record its checksum.
+pub(crate) const SQLITE: &[(&str, &str)] = &[
+    ("initial", include_str!("../migrations/sqlite/0001_initial.sql")),
+    ("review page", include_str!("../migrations/sqlite/0002_review_page.sql")),
+    ("speed", include_str!("../migrations/sqlite/0003_speed.sql")),
+];
+
+pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {
+    let numbered = (1..).zip(migrations).map(|(version, &(name, sql))| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    });
+    Migrator::with_migrations(numbered.collect())
+}
