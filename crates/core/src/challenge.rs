@@ -46,7 +46,8 @@ impl Challenge {
     }
 }
 
-fn rfc3339(time: Timestamp) -> String {
+/// As `2026-01-31T12:00:00Z`.
+pub fn rfc3339(time: Timestamp) -> String {
     let (mut day, second) = (time / 86_400, time % 86_400);
     let (mut year, mut month) = (1970_u64, 1);
     loop {
