@@ -1,6 +1,7 @@
 //! The TOML configuration file.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -22,6 +23,7 @@ pub struct Settings {
     pub public_url: Option<String>,
     pub data_dir: PathBuf,
     pub database: Option<String>,
+    pub retention_days: Option<NonZeroU32>,
     pub cors_origins: Vec<String>,
     pub build_ttl_seconds: u64,
     pub action_ttl_seconds: u64,
@@ -41,6 +43,7 @@ impl Default for Settings {
             public_url: None,
             data_dir: "lockgate-data".into(),
             database: None,
+            retention_days: None,
             cors_origins: Vec::new(),
             build_ttl_seconds: limits::BUILD_SECONDS,
             action_ttl_seconds: limits::ACTION_SECONDS,

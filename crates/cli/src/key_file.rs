@@ -34,12 +34,28 @@ fn key(seed: &B256) -> AttestationKey {
 }
 
 impl KeyFile {
+    pub fn generate() -> Self {
+        Self { signing: new_seed(), earlier: vec![] }
+    }
+
+    pub fn read(data_dir: &Path) -> Result<Option<Self>> {
+        let path = data_dir.join(NAME);
+        path.try_exists()?.then(|| secret_file::read(&path)).transpose()
+    }
+
     /// Applies `change` to the directory's keys, making the first key if there is none.
     pub fn edit(data_dir: &Path, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
+        Self::edit_or_start(data_dir, None, change)
+    }
+
+    pub fn edit_or_start(
+        data_dir: &Path,
+        first: Option<Self>,
+        change: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Self> {
         let file = SecretFile::lock(data_dir, NAME)?;
         let before = file.read::<Self>()?;
-        let mut keys =
-            before.clone().unwrap_or_else(|| Self { signing: new_seed(), earlier: vec![] });
+        let mut keys = before.clone().or(first).unwrap_or_else(Self::generate);
         change(&mut keys)?;
         if before.as_ref() != Some(&keys) {
             file.write(&keys)?;
@@ -49,6 +65,15 @@ impl KeyFile {
 
     pub fn rotate(&mut self) {
         self.earlier.insert(0, std::mem::replace(&mut self.signing, new_seed()));
+    }
+
+    /// What the other keys signed verifies from now on.
+    pub fn trust(&mut self, other: &Self) {
+        for seed in [&other.signing].into_iter().chain(&other.earlier) {
+            if *seed != self.signing && !self.earlier.contains(seed) {
+                self.earlier.push(*seed);
+            }
+        }
     }
 
     pub fn retire(&mut self, kid: &str) -> Result<()> {
@@ -63,7 +88,7 @@ impl KeyFile {
     }
 }
 
-/// Looks at the file at each use, so that replicas never disagree about a rotation.
+/// Looks at the file at each use, so that a rotation holds from the next request.
 pub struct LiveKeys {
     path: PathBuf,
     last: Mutex<Loaded>,

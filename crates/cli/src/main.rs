@@ -7,10 +7,12 @@ mod demo;
 mod dev;
 mod init;
 mod key_file;
+mod keys;
 mod mcp;
 mod model;
 mod options;
 mod plugins;
+mod retention;
 mod secret_file;
 mod serve;
 mod signers;
@@ -59,6 +61,8 @@ enum Command {
     Audit(admin::Args<admin::audit::Command>),
     /// Rotate, list and retire attestation keys
     Key(admin::Args<admin::key::Command>),
+    /// Back up, restore or move the database
+    Store(admin::Args<admin::store::Command>),
     /// Print the script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -78,7 +82,8 @@ impl Command {
             Self::Wallet(args) => args.command.run(&args.options).await,
             Self::SignIn(args) => admin::sign_in::run(args).await,
             Self::Audit(args) => args.command.run(&args.options).await,
-            Self::Key(args) => args.command.run(&args.options),
+            Self::Key(args) => args.command.run(&args.options).await,
+            Self::Store(args) => args.command.run(&args.options).await,
         };
         ran.map_or_else(
             |error| {

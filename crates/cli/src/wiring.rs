@@ -19,7 +19,7 @@ use tokio::{
     task::JoinHandle,
 };
 
-use crate::{config::Settings, key_file::LiveKeys, model, plugins};
+use crate::{config::Settings, keys, model, plugins, retention};
 
 /// How long requests in flight get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(20);
@@ -43,7 +43,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         Additions::load(&settings.guard, &settings.skill).map_err(anyhow::Error::msg)?;
     let model = settings.model.clone().map(model::open).transpose()?;
     let store = open_store(&settings).await?;
-    let keys = LiveKeys::open(&settings.data_dir)?;
+    let keys = keys::source(&store, &settings.data_dir).await?;
     let plugins: Vec<Plugin> = plugins::load(&settings).await?;
     let mut families = Vec::<Arc<dyn ChainFamily>>::new();
     let mut tools = Vec::<Arc<dyn FamilyTools>>::new();
@@ -62,8 +62,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         action_seconds: settings.action_ttl_seconds,
     };
     let catalog = Catalog::new(plugins, tools, &additions).map_err(anyhow::Error::msg)?;
-    let pipeline =
-        Pipeline::new(store, Box::new(keys), families, signers, catalog.rulebook(), lifetimes);
+    let pipeline = Pipeline::new(store, keys, families, signers, catalog.rulebook(), lifetimes);
 
     let listener = listen(settings.listen);
     let listener = listener.with_context(|| format!("cannot listen on {}", settings.listen))?;
@@ -86,6 +85,9 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let http = axum::serve(listener, router)
         .with_graceful_shutdown(async move { stopping.stopped().await });
     let follower = tokio::spawn(Arc::clone(&pipeline).follow(apps));
+    if let Some(days) = settings.retention_days {
+        tokio::spawn(retention::enforce(Arc::clone(&pipeline), days));
+    }
     let turns = tokio::spawn(agent.work());
     Ok(Running { url, pipeline, http: tokio::spawn(http.into_future()), follower, turns })
 }

@@ -40,7 +40,7 @@ impl Pipeline {
     ) -> Result<Committed> {
         caller.require(Scope::PipelineExecute)?;
         check_key(key)?;
-        let verified = match Verified::new(&self.keyring(), build, caller, family) {
+        let verified = match Verified::new(&*self.current_keyring().await?, build, caller, family) {
             Ok(verified) => verified,
             Err(refusal) => {
                 self.audit_refusal(caller, Subject::default(), &refusal).await;
@@ -80,6 +80,10 @@ impl Pipeline {
         // last word. If it cannot be asked, that is the answer.
         match self.recorded(caller, key).await? {
             Some(committed) => Ok(committed),
+            None if self.store.was_pruned(&caller.account, &key.fingerprint).await? => {
+                let cause = "it was committed so long ago that its Actions are no longer kept; do not pay again";
+                Err(Code::IdempotencyConflict.at("build", cause))
+            }
             None => attempt.and(Err(Code::Internal.because("the recorded commit is missing"))),
         }
     }

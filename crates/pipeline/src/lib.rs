@@ -39,8 +39,14 @@ pub use resolve::ResultRequest;
 pub use stage::{Proposal, StageOptions};
 
 /// The attestation keys as they are now: they can be rotated under a running server.
+#[async_trait::async_trait]
 pub trait KeySource: Send + Sync {
     fn keyring(&self) -> Arc<Keyring>;
+
+    /// For a source that has to ask first. Its `keyring` is what it last heard.
+    async fn current(&self) -> Result<Arc<Keyring>> {
+        Ok(self.keyring())
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -94,6 +100,10 @@ impl Pipeline {
 
     pub fn keyring(&self) -> Arc<Keyring> {
         self.keys.keyring()
+    }
+
+    pub async fn current_keyring(&self) -> Result<Arc<Keyring>> {
+        self.keys.current().await
     }
 
     pub fn family(&self, family: Family) -> Result<&dyn ChainFamily> {

@@ -14,7 +14,7 @@ use crate::{Pipeline, Proposal, clock};
 impl Pipeline {
     pub async fn simulate(&self, caller: &Caller, family: Family, build: Value) -> Result<Build> {
         caller.require(Scope::PipelineExecute)?;
-        let verified = Verified::new(&self.keyring(), build, caller, family)?;
+        let verified = Verified::new(&*self.current_keyring().await?, build, caller, family)?;
         let plan = verified.live_plan(clock::now())?;
         self.usable_mode(caller, plan.wallet).await?;
         self.simulated(plan.clone(), false).await
@@ -40,7 +40,7 @@ impl Pipeline {
             on_node,
         };
         let evidence = self.evidence(job).await?;
-        self.keyring().attest(plan, Some(evidence))
+        self.current_keyring().await?.attest(plan, Some(evidence))
     }
 
     pub(crate) async fn evidence(&self, job: SimulationJob<'_>) -> Result<Evidence> {

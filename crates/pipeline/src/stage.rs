@@ -90,7 +90,7 @@ impl Pipeline {
     pub async fn stage(&self, caller: &Caller, family: Family, body: Value) -> Result<Build> {
         caller.require(Scope::PipelineExecute)?;
         let plan = self.plan(caller, Proposal::explicit(family, body)?).await?;
-        self.keyring().attest(plan, None)
+        self.current_keyring().await?.attest(plan, None)
     }
 
     /// Makes every check of staging. A plan is no Build: nothing can be done with it.

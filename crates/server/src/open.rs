@@ -45,6 +45,6 @@ async fn openapi(api: State) -> impl IntoResponse {
 #[utoipa::path(
     get, path = "/.well-known/jwks.json", security(()), responses((status = OK, body = Jwks))
 )]
-async fn jwks(api: State) -> Json<Jwks> {
-    Json(api.pipeline.keyring().jwks())
+async fn jwks(api: State) -> Answer<Jwks> {
+    Ok(Json(api.pipeline.current_keyring().await?.jwks()))
 }

@@ -46,7 +46,7 @@ impl Store {
             "INSERT INTO accounts (id, name, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
         );
         let insert = insert.bind(&id).bind(name).bind(bigint(now));
-        if insert.execute(&self.writer).await.map_err(unavailable)?.rows_affected() == 0 {
+        if self.write(insert).await? == 0 {
             let cause = format!("an account named {} exists; choose another", text::quoted(name));
             return Err(Error::invalid("name", cause));
         }

@@ -156,66 +156,79 @@ impl Store {
         key: Option<&IdempotencyKey>,
         now: Millis,
     ) -> Result<Option<StoredAction>> {
-        let action = &record.action;
         let mut transaction = self.begin().await?;
-        let events = audit::events(&stored.record, &record);
-        let is_signer_at_work = |event: &AuditEvent| {
-            matches!(event, AuditEvent::Approval | AuditEvent::Signature { .. })
-        };
-        if record.authority != Authority::KeyHolder && events.iter().any(is_signer_at_work) {
-            // A revocation that came while the signer was at work wins: its bytes are then never sent.
-            policy::hold(&mut transaction, &stored.account, action.wallet, now / 1000)
-                .await?
-                .confirm(&record, now / 1000)?;
-        }
-        let updated = sqlx::query(
-            "UPDATE actions
-             SET document = $1, state = $2, due_at = $3, changed_at = $4, version = version + 1
-             WHERE id = $5 AND version = $6",
-        )
-        .bind(to_document(&record)?)
-        .bind(action.state.to_string())
-        .bind(schedule::due_at(&record, now, now).map(bigint))
-        .bind(bigint(now))
-        .bind(&action.id)
-        .bind(stored.version)
-        .execute(&mut *transaction)
-        .await
-        .map_err(unavailable)?;
-        if updated.rows_affected() == 0
-            || !claim(&mut transaction, &record).await?
-            || !queue::update(&mut transaction, &record).await?
-        {
+        if !replace(&mut transaction, stored, &record, key, now).await? {
             return Ok(None);
-        }
-        if let Some(key) = key
-            && !keys::insert(&mut transaction, key, now / 1000).await?
-        {
-            return Ok(None);
-        }
-        if !action.state.is_open() {
-            schedule::wake_next(&mut transaction, stored, now).await?;
-        }
-        if record.is_hosted {
-            queue::wake_first(&mut transaction, &record, now).await?;
-        }
-        if action.revision != stored.record.action.revision {
-            conversation_actions::revised(&mut transaction, action, now).await?;
-        }
-        policy::write_charges(&mut transaction, &record, now / 1000).await?;
-        for event in events {
-            audit::append(
-                &mut transaction,
-                &stored.account,
-                &AuditEntry::about(&record, &record.token, event, now / 1000),
-            )
-            .await?;
         }
         transaction.commit().await.map_err(unavailable)?;
         let (account, position) = (stored.account.clone(), stored.position);
         let version = stored.version + 1;
         Ok(Some(StoredAction { record, account, position, changed_at: now, version }))
     }
+}
+
+/// Unless this returns `true`, what it wrote must be rolled back.
+pub(crate) async fn replace(
+    connection: &mut AnyConnection,
+    stored: &StoredAction,
+    record: &ActionRecord,
+    key: Option<&IdempotencyKey>,
+    now: Millis,
+) -> Result<bool> {
+    let action = &record.action;
+    let events = audit::events(&stored.record, record);
+    let is_signer_at_work =
+        |event: &AuditEvent| matches!(event, AuditEvent::Approval | AuditEvent::Signature { .. });
+    if record.authority != Authority::KeyHolder && events.iter().any(is_signer_at_work) {
+        // A revocation that came while the signer was at work wins: its bytes are then never sent.
+        policy::hold(connection, &stored.account, action.wallet, now / 1000)
+            .await?
+            .confirm(record, now / 1000)?;
+    }
+    let updated = sqlx::query(
+        "UPDATE actions
+             SET document = $1, state = $2, due_at = $3, changed_at = $4, version = version + 1
+             WHERE id = $5 AND version = $6",
+    )
+    .bind(to_document(record)?)
+    .bind(action.state.to_string())
+    .bind(schedule::due_at(record, now, now).map(bigint))
+    .bind(bigint(now))
+    .bind(&action.id)
+    .bind(stored.version)
+    .execute(&mut *connection)
+    .await
+    .map_err(unavailable)?;
+    if updated.rows_affected() == 0
+        || !claim(connection, record).await?
+        || !queue::update(connection, record).await?
+    {
+        return Ok(false);
+    }
+    if let Some(key) = key
+        && !keys::insert(connection, key, now / 1000).await?
+    {
+        return Ok(false);
+    }
+    if !action.state.is_open() {
+        schedule::wake_next(connection, stored, now).await?;
+    }
+    if record.is_hosted {
+        queue::wake_first(connection, record, now).await?;
+    }
+    if action.revision != stored.record.action.revision {
+        conversation_actions::revised(connection, action, now).await?;
+    }
+    policy::write_charges(connection, record, now / 1000).await?;
+    for event in events {
+        audit::append(
+            connection,
+            &stored.account,
+            &AuditEntry::about(record, &record.token, event, now / 1000),
+        )
+        .await?;
+    }
+    Ok(true)
 }
 
 /// Whether every transaction that carries one of the record's legs is now its own.

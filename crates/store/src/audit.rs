@@ -156,7 +156,9 @@ impl AuditEntry {
 impl Store {
     /// For what changes nothing else: a refusal.
     pub async fn audit(&self, account: &str, entry: &AuditEntry) -> Result<()> {
-        append(&mut *self.writer.acquire().await.map_err(unavailable)?, account, entry).await
+        let mut transaction = self.begin().await?;
+        append(&mut transaction, account, entry).await?;
+        transaction.commit().await.map_err(unavailable)
     }
 
     /// Oldest first. The cursor is the sequence of the last entry of the page before.

@@ -8,7 +8,7 @@ use lockgate_core::Result;
 use sqlx::{AnyConnection, AnyPool, Connection};
 use tokio::sync::{Mutex, oneshot};
 
-use crate::unavailable;
+use crate::{in_time, unavailable};
 
 pub(crate) trait Job: Sized + Send + Sync + 'static {
     type Answer: Send;
@@ -34,6 +34,14 @@ impl Link {
             None => self.pool.acquire().await.map_err(unavailable)?.detach(),
         };
         Ok(self.kept.insert(connection))
+    }
+
+    async fn run<J: Job>(&mut self, jobs: &[J]) -> Result<Vec<J::Answer>> {
+        let answers = in_time(J::run_all(self, jobs)).await;
+        if answers.is_err() {
+            self.kept = None;
+        }
+        answers
     }
 }
 
@@ -71,12 +79,17 @@ impl<J: Job> Batcher<J> {
         tokio::task::yield_now().await;
         let waiting = std::mem::take(&mut *self.waiting.lock());
         let (jobs, replies): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-        match J::run_all(&mut link, &jobs).await {
+        let was_kept = link.kept.is_some();
+        let mut answers = link.run(&jobs).await;
+        // A kept connection only reads, and the database may have restarted since it last did.
+        if was_kept && answers.is_err() {
+            answers = link.run(&jobs).await;
+        }
+        match answers {
             Ok(answers) => {
                 replies.into_iter().zip(answers).for_each(|(to, answer)| drop(to.send(Ok(answer))));
             }
             Err(error) => {
-                link.kept = None;
                 replies.into_iter().for_each(|to| drop(to.send(Err(error.clone()))));
             }
         }

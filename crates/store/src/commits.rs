@@ -6,14 +6,14 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use lockgate_core::{
-    Caller, Result, action::ActionRecord, build::Build, policy::Authority, stages::Authorised,
+    Caller, Code, Result, action::ActionRecord, build::Build, policy::Authority, stages::Authorised,
 };
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
     AuditEntry, AuditEvent, IdempotencyKey, Millis, Store,
     batch::{Job, Link},
-    connect, conversation_actions, document, keys, policy, queue,
+    conversation_actions, dialect, document, keys, policy, queue,
     rows::{self, Cell, text},
     schedule, to_document, turns, unavailable,
 };
@@ -29,7 +29,21 @@ impl Store {
     /// Returns `false`, having written nothing, if the Build or the key was recorded first, or if the policy
     /// now gives another answer than the one that authorised the Build.
     pub async fn record_commit(&self, commit: NewCommit<'_>, now: Millis) -> Result<bool> {
+        if commit.authorised.build().plan.expires_at <= self.void_until {
+            let cause = "the database was restored from a backup while it was live, so it may have \
+                         run; look at the chain before you pay again";
+            return Err(Code::BuildExpired.at("build", cause));
+        }
         self.commits.run(Pending::new(commit, now)?).await?
+    }
+
+    /// Whether the account committed this Build, and retention has since removed it with its Actions.
+    pub async fn was_pruned(&self, account: &str, digest: &str) -> Result<bool> {
+        let select = sqlx::query(
+            "SELECT token FROM commits WHERE digest = $1 AND account = $2 AND build = ''",
+        );
+        let row = select.bind(digest).bind(account).fetch_optional(&self.readers).await;
+        Ok(row.map_err(unavailable)?.is_some())
     }
 
     /// The Build, as it was reviewed, that an Action came from.
@@ -106,13 +120,13 @@ impl Job for Pending {
 
     async fn run_all(link: &mut Link, commits: &[Self]) -> Result<Vec<Self::Answer>> {
         if commits.iter().all(|commit| commit.joining.is_empty()) {
-            let mut transaction = connect::begin(&link.pool).await?;
+            let mut transaction = dialect::begin(&link.pool).await?;
             if write(&mut transaction, commits).await == Ok(true) {
                 transaction.commit().await.map_err(unavailable)?;
                 return Ok(vec![Ok(true); commits.len()]);
             }
         }
-        let mut transaction = connect::begin(&link.pool).await?;
+        let mut transaction = dialect::begin(&link.pool).await?;
         let mut answers = vec![];
         for commit in commits {
             answers.push(write_alone(&mut transaction, commit).await?);

@@ -1,64 +1,70 @@
-//! Opening the database, and all that is particular to SQLite.
+//! Opening the store, and the one way to write to it.
 
-use std::{fs::OpenOptions, os::unix::fs::OpenOptionsExt, path::Path, time::Duration};
+use std::path::Path;
 
-use lockgate_core::{Code, Error, Result};
-use sqlx::{Any, AnyPool, Executor, Transaction, any::AnyPoolOptions};
-use url::Url;
+use lockgate_core::{Code, Result};
+use sqlx::{
+    Any, Transaction,
+    any::{AnyArguments, AnyRow},
+    query::Query,
+};
 
-use crate::{Store, batch::Batcher, memo::Memo, migrations, unavailable};
-
-const READERS: u32 = 4;
-
-const SETTINGS: &str = "PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL;
-    PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY";
-/// 16 MiB of cache hold the inner index pages of a million commits, so that a new key costs one read. A
-/// checkpoint, which syncs twice, comes after 32 MiB of log instead of 4.
-const WRITER_SETTINGS: &str = "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192";
+use crate::{
+    Store,
+    batch::Batcher,
+    dialect::{self, Pools},
+    facts::{self, Fact},
+    in_time,
+    memo::Memo,
+    unavailable,
+};
 
 impl Store {
     /// Opens the database at `url`, or else the one in `data_dir`, creating and migrating it as needed.
     pub async fn open(data_dir: &Path, url: Option<&str>) -> Result<Self> {
-        let path = data_dir.join(url.map_or(Ok("lockgate.db"), sqlite_path)?);
-        let cannot_open = |cause: &dyn std::fmt::Display| {
-            Code::StoreUnavailable.because(format!("cannot open {}: {cause}", path.display()))
+        let store = Self::on(dialect::connect(data_dir, url).await?).await?;
+        let cause = match store.fact(Fact::Closed).await?.as_deref() {
+            None => return Ok(store),
+            Some(facts::BACKUP) => "this file is a backup; read it with `lockgate store restore`",
+            Some(_) => "this store was moved to PostgreSQL; set `database` to that URL",
         };
-        // SQLite gives its journal files the mode of the database. Closing a file drops this
-        // process's locks on it, so one that exists is left alone.
-        match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
-            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
-                return Err(cannot_open(&error));
-            }
-            _ => {}
-        }
-        let absolute = path.canonicalize().map_err(|error| cannot_open(&error))?;
-        let file = Url::from_file_path(absolute).map_err(|()| cannot_open(&"not a file path"))?;
-        let url = format!("sqlite://{}", file.path());
+        store.close().await;
+        Err(Code::StoreUnavailable.at("database", cause))
+    }
 
-        sqlx::any::install_default_drivers();
-        let writer = pool(&url, 1, &[SETTINGS, WRITER_SETTINGS])
-            .await
-            .map_err(|error| cannot_open(&error))?;
-        migrate(&writer, &path).await.map_err(|error| cannot_open(&error))?;
-        let readers =
-            pool(&url, READERS, &[SETTINGS]).await.map_err(|error| cannot_open(&error))?;
+    pub(crate) async fn on(Pools { readers, writer }: Pools) -> Result<Self> {
         let access_version = Batcher::new(&readers);
-        Ok(Self {
+        let mut store = Self {
             commits: Batcher::new(&writer),
             key_uses: Batcher::new(&readers),
             build_actions: Batcher::new(&readers),
             callers: Memo::new(&access_version),
             modes: Memo::new(&access_version),
             wallet_pages: Memo::new(&access_version),
+            shared_keys: Memo::new(&access_version),
+            void_until: 0,
             access_version,
             readers,
             writer,
-        })
+        };
+        let void_until = store.fact(Fact::VoidUntil).await?;
+        store.void_until = void_until.map_or(Ok(0), |time| time.parse()).map_err(unavailable)?;
+        Ok(store)
     }
 
+    /// Whether it can be read, and written to.
     pub async fn ready(&self) -> Result<()> {
-        let probe = sqlx::query("SELECT 1 FROM accounts LIMIT 1");
-        probe.fetch_all(&self.readers).await.map(drop).map_err(unavailable)
+        let probe = sqlx::query("SELECT version FROM access_version");
+        probe.fetch_one(&self.readers).await.map_err(unavailable)?;
+        if self.is_shared() {
+            self.begin().await?.rollback().await.map_err(unavailable)?;
+        }
+        Ok(())
+    }
+
+    /// Whether replicas on other machines may be using it too.
+    pub fn is_shared(&self) -> bool {
+        dialect::is_postgres(&self.writer)
     }
 
     pub async fn close(&self) {
@@ -70,43 +76,30 @@ impl Store {
     }
 
     pub(crate) async fn begin(&self) -> Result<Transaction<'static, Any>> {
-        begin(&self.writer).await
+        dialect::begin(&self.writer).await
     }
-}
 
-/// Takes the write lock at once: a transaction that asks for it later can fail without waiting.
-pub(crate) async fn begin(writer: &AnyPool) -> Result<Transaction<'static, Any>> {
-    writer.begin_with("BEGIN IMMEDIATE").await.map_err(unavailable)
-}
-
-fn sqlite_path(url: &str) -> Result<&str> {
-    let path = url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:"));
-    path.filter(|path| !path.is_empty() && !path.contains('?') && *path != ":memory:")
-        .ok_or_else(|| Error::invalid("database", "must be sqlite:PATH, a file without options"))
-}
-
-async fn pool(url: &str, size: u32, settings: &'static [&str]) -> sqlx::Result<AnyPool> {
-    AnyPoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(Duration::from_secs(10))
-        .test_before_acquire(false)
-        .after_connect(move |connection, _| {
-            Box::pin(async move {
-                for pragmas in settings {
-                    connection.execute(*pragmas).await?;
-                }
-                Ok(())
-            })
+    /// Returns how many rows the statement changed.
+    pub(crate) async fn write(&self, statement: Query<'_, Any, AnyArguments>) -> Result<u64> {
+        in_time(async {
+            let mut transaction = self.begin().await?;
+            let done = statement.execute(&mut *transaction).await.map_err(unavailable)?;
+            transaction.commit().await.map_err(unavailable)?;
+            Ok(done.rows_affected())
         })
-        .connect(url)
         .await
-}
+    }
 
-/// sqlx takes no migration lock on SQLite, and two processes may start at once.
-async fn migrate(writer: &AnyPool, path: &Path) -> sqlx::Result<()> {
-    let lock = path.with_added_extension("lock");
-    let lock = OpenOptions::new().append(true).create(true).mode(0o600).open(lock)?;
-    lock.lock()?;
-    writer.execute("PRAGMA journal_mode = WAL").await?;
-    Ok(migrations::migrator(migrations::SQLITE).run(writer).await?)
+    pub(crate) async fn write_returning(
+        &self,
+        statement: Query<'_, Any, AnyArguments>,
+    ) -> Result<Vec<AnyRow>> {
+        in_time(async {
+            let mut transaction = self.begin().await?;
+            let rows = statement.fetch_all(&mut *transaction).await.map_err(unavailable)?;
+            transaction.commit().await.map_err(unavailable)?;
+            Ok(rows)
+        })
+        .await
+    }
 }

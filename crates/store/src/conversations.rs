@@ -170,6 +170,6 @@ impl Store {
     pub async fn delete_conversation(&self, conversation: &Conversation) -> Result<()> {
         let delete =
             sqlx::query("DELETE FROM conversations WHERE key = $1").bind(&conversation.key);
-        delete.execute(&self.writer).await.map(drop).map_err(unavailable)
+        self.write(delete).await.map(drop)
     }
 }

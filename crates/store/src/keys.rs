@@ -1,10 +1,10 @@
 //! Idempotency keys, each bound for good to the first request that succeeded under it.
 
-use lockgate_core::{Result, Timestamp};
+use lockgate_core::{Error, Result, Timestamp};
 use sqlx::AnyConnection;
 
 use crate::{
-    Store,
+    NUL, Store,
     batch::{Job, Link},
     column,
     rows::{self, Cell, text},
@@ -59,6 +59,10 @@ impl Job for IdempotencyKey {
 impl Store {
     /// The fingerprint of the request that used this key, if one did.
     pub async fn key_use(&self, key: &IdempotencyKey) -> Result<Option<String>> {
+        // PostgreSQL's own refusal would fail everyone who shares the batch.
+        if self.is_shared() && key.key.contains('\0') {
+            return Err(Error::invalid("Idempotency-Key", NUL));
+        }
         self.key_uses.run(key.clone()).await
     }
 

@@ -1,19 +1,23 @@
 //! Durable accounts, tokens, wallets, commits and Actions.
 //!
-//! Several processes may share one database, so correctness rests on unique constraints and
-//! compare-and-swap, never on a lock in this process. Queries use only what SQLite and PostgreSQL
-//! share; the dialect shows in `connect.rs` and in the migrations alone.
+//! Several processes may share one database, so correctness rests on its write lock, unique constraints
+//! and compare-and-swap, never on a lock in this process. Queries use only what SQLite and PostgreSQL
+//! share; the rest is in `dialect` and in the migrations.
 
 mod accounts;
 mod actions;
 mod audit;
+mod backup;
 mod batch;
 mod challenges;
 mod commits;
 mod connect;
 mod conversation_actions;
 mod conversations;
+mod copy;
+mod dialect;
 mod events;
+mod facts;
 mod grants;
 mod keys;
 mod memo;
@@ -21,6 +25,8 @@ mod migrations;
 mod policy;
 mod prompts;
 mod queue;
+mod restored;
+mod retention;
 mod rows;
 mod schedule;
 mod select;
@@ -32,9 +38,9 @@ mod turns;
 mod wallets;
 mod workspaces;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use lockgate_core::{Address, Caller, Code, Error, Result, policy::Mode};
+use lockgate_core::{Address, Caller, Code, Error, Result, Timestamp, policy::Mode};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, Decode, Row, Type, any::AnyRow};
 
@@ -44,14 +50,19 @@ use memo::Memo;
 pub use accounts::Account;
 pub use actions::{ActionFilter, StoredAction};
 pub use audit::{Actor, AuditEntry, AuditEvent, AuditFilter, LoggedEntry};
+pub use backup::Source;
 pub use challenges::no_such_challenge;
 pub use commits::NewCommit;
 pub use conversation_actions::{ActionPhase, Standing};
 pub use conversations::{Conversation, no_such_conversation};
+pub use copy::Copied;
+pub use dialect::Diagnosis;
 pub use events::{Event, EventBody, Sender, ToolEvent, TurnState};
 pub use grants::no_such_grant;
 pub use keys::IdempotencyKey;
 pub use prompts::Prompt;
+pub use restored::Precautions;
+pub use retention::Pruned;
 pub use select::{Page, PageRequest};
 pub use sign_in::LINK_PREFIX;
 pub use tokens::{Access, IssuedToken, Token};
@@ -64,7 +75,10 @@ pub type Millis = u64;
 #[derive(Clone)]
 pub struct Store {
     readers: AnyPool,
+    /// Only through [`Self::begin`], which takes the write lock.
     writer: AnyPool,
+    /// A Build that expires by then was made before the store was restored.
+    void_until: Timestamp,
     commits: Arc<Batcher<commits::Pending>>,
     key_uses: Arc<Batcher<IdempotencyKey>>,
     build_actions: Arc<Batcher<actions::OfBuild>>,
@@ -74,12 +88,23 @@ pub struct Store {
     /// By account and wallet.
     modes: Arc<Memo<(String, Address), Option<Mode>>>,
     wallet_pages: Arc<Memo<wallets::Listing, Vec<Wallet>>>,
+    shared_keys: Arc<Memo<(), Option<String>>>,
 }
 
+const NUL: &str = "holds a NUL character, which PostgreSQL cannot store; remove it";
+
 /// The cause goes to the log only: callers have no business with our paths or schema.
-fn unavailable(cause: impl std::fmt::Display) -> Error {
+fn unavailable(cause: impl std::fmt::Display + 'static) -> Error {
+    if (&cause as &dyn std::any::Any).downcast_ref().is_some_and(dialect::postgres::is_about_nul) {
+        return Error::invalid("request", NUL);
+    }
     tracing::error!(%cause, "the store failed");
     Code::StoreUnavailable.because("the database is unavailable; retry the same request")
+}
+
+/// For work that other work waits behind: a database server that vanishes never answers.
+async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(Duration::from_secs(30), work).await.map_err(unavailable)?
 }
 
 fn column<'r, T: Decode<'r, Any> + Type<Any>>(row: &'r AnyRow, name: &str) -> Result<T> {

@@ -27,7 +27,7 @@ impl Job for AccessVersion {
     }
 }
 
-/// Only for what is read from `tokens` and `wallets` alone.
+/// Only for what is read from `tokens`, `wallets` or the shared keys alone.
 pub(crate) struct Memo<Key, Value> {
     version: Arc<Batcher<AccessVersion>>,
     /// Each with a version that was read before it was.

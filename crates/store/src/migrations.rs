@@ -10,7 +10,11 @@ pub(crate) const SQLITE: &[(&str, &str)] = &[
     ("initial", include_str!("../migrations/sqlite/0001_initial.sql")),
     ("review page", include_str!("../migrations/sqlite/0002_review_page.sql")),
     ("speed", include_str!("../migrations/sqlite/0003_speed.sql")),
+    ("operations", include_str!("../migrations/sqlite/0004_operations.sql")),
 ];
+
+pub(crate) const POSTGRES: &[(&str, &str)] =
+    &[("initial", include_str!("../migrations/postgres/0001_initial.sql"))];
 
 pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {
     let numbered = (1..).zip(migrations).map(|(version, &(name, sql))| {

@@ -51,7 +51,7 @@ impl Store {
         let write = write.bind(action).bind(&prompt.leg).bind(bigint(prompt.attempt));
         let write = write.bind(&prompt.pin).bind(bigint(prompt.asked_at)).bind(&by.token);
         let write = if prompt.attempt == 1 { write } else { write.bind(is_owner(by)) };
-        if write.execute(&self.writer).await.map_err(unavailable)?.rows_affected() == 0 {
+        if self.write(write).await? == 0 {
             let cause = "another client has asked a wallet for this leg; read the prompt again";
             return Err(Code::RevisionConflict.at("attempt", cause));
         }
@@ -65,13 +65,6 @@ impl Store {
             "DELETE FROM prompts
              WHERE action = $1 AND leg = $2 AND attempt = 1 AND token = $3",
         );
-        delete
-            .bind(action)
-            .bind(leg)
-            .bind(&by.token)
-            .execute(&self.writer)
-            .await
-            .map(drop)
-            .map_err(unavailable)
+        self.write(delete.bind(action).bind(leg).bind(&by.token)).await.map(drop)
     }
 }

@@ -10,7 +10,7 @@ use sqlx::{
 use crate::{bigint, number, unavailable};
 
 /// Each count of rows makes another prepared statement, and a connection keeps a hundred.
-const ROWS_A_STATEMENT: usize = 16;
+pub(crate) const ROWS_A_STATEMENT: usize = 16;
 
 pub(crate) enum Cell {
     Text(String),
@@ -28,7 +28,7 @@ impl From<u64> for Cell {
 }
 
 /// In `sql`, `?` stands for the rows.
-fn statement<const N: usize>(
+pub(crate) fn statement<const N: usize>(
     sql: &'static str,
     rows: &[&[Cell; N]],
 ) -> Query<'static, Any, AnyArguments> {

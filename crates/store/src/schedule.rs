@@ -2,6 +2,7 @@
 //!
 //! The due time is written with every change of an Action, so no crash can leave one unattended.
 
+use futures::TryFutureExt;
 use lockgate_core::{
     Result,
     action::{ActionRecord, RouteState},
@@ -9,7 +10,7 @@ use lockgate_core::{
 };
 use sqlx::AnyConnection;
 
-use crate::{Millis, Store, StoredAction, actions, bigint, optional_number, unavailable};
+use crate::{Millis, Store, StoredAction, actions, bigint, in_time, optional_number, unavailable};
 
 const FIRST_POLL: Millis = 250;
 /// An Action is woken when its turn comes, so until then it only looks out for a revocation.
@@ -66,16 +67,19 @@ pub(crate) const LEASE: &str = "UPDATE actions SET due_at = $1
 impl Store {
     pub async fn earliest_due(&self) -> Result<Option<Millis>> {
         let select = sqlx::query(EARLIEST_DUE);
-        optional_number(&select.fetch_one(&self.readers).await.map_err(unavailable)?, "due")
+        optional_number(
+            &in_time(select.fetch_one(&self.readers).map_err(unavailable)).await?,
+            "due",
+        )
     }
 
     /// Takes due Actions by moving their due time a lease ahead. If we die, they fall due again.
     pub async fn lease_due(&self, most: usize, now: Millis) -> Result<Vec<StoredAction>> {
         let lease = sqlx::query(LEASE);
         let lease = lease.bind(bigint(now + limits::LEASE_SECONDS * 1000)).bind(bigint(now));
-        let rows = lease.bind(bigint(most as u64)).fetch_all(&self.writer).await;
+        let rows = self.write_returning(lease.bind(bigint(most as u64))).await?;
         // One record that cannot be read is logged, and must not hold up the others.
-        Ok(rows.map_err(unavailable)?.iter().flat_map(actions::read).collect())
+        Ok(rows.iter().flat_map(actions::read).collect())
     }
 
     /// Ends the lease on an Action in which nothing changed.
@@ -106,6 +110,6 @@ impl Store {
         );
         let update = update.bind(due_at.map(bigint)).bind(&stored.record.action.id);
         let update = update.bind(stored.version).bind(bigint(stored.changed_at));
-        update.execute(&self.writer).await.map(drop).map_err(unavailable)
+        self.write(update).await.map(drop)
     }
 }

@@ -1,16 +1,17 @@
 //! Agent turns: started one at a time, worked on under a lease, and written only by its holder.
 
+use futures::TryFutureExt;
 use lockgate_core::{Caller, Code, Result, TurnClaim, limits};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
     ActionPhase, Conversation, EventBody, IdempotencyKey, Millis, Store, TurnState, bigint, column,
-    conversation_actions, conversations, document, events, keys, number, to_document, unavailable,
-    word,
+    conversation_actions, conversations, document, events, in_time, keys, number, to_document,
+    unavailable, word,
 };
 
-const OPEN: [TurnState; 2] = [TurnState::Processing, TurnState::AwaitingAction];
+pub(crate) const OPEN: [TurnState; 2] = [TurnState::Processing, TurnState::AwaitingAction];
 
 #[derive(Debug, Clone)]
 pub struct StoredTurn<T> {
@@ -201,7 +202,7 @@ impl Store {
         // An idle server must not take the write lock.
         let probe =
             sqlx::query("SELECT id FROM turns WHERE due_at <= $1 LIMIT 1").bind(bigint(now));
-        if probe.fetch_optional(&self.readers).await.map_err(unavailable)?.is_none() {
+        if in_time(probe.fetch_optional(&self.readers).map_err(unavailable)).await?.is_none() {
             return Ok(vec![]);
         }
         let lease = sqlx::query(
@@ -211,7 +212,7 @@ impl Store {
              RETURNING *",
         );
         let lease = lease.bind(bigint(until)).bind(bigint(now)).bind(bigint(most as u64));
-        let rows = lease.fetch_all(&self.writer).await.map_err(unavailable)?;
+        let rows = self.write_returning(lease).await?;
         // One turn that cannot be read is logged, and must not hold up the others.
         Ok(rows.iter().flat_map(read).collect())
     }
@@ -220,7 +221,7 @@ impl Store {
     pub async fn lease_turn_until(&self, claim: &TurnClaim, until: Millis) -> Result<bool> {
         let update = sqlx::query("UPDATE turns SET due_at = $1 WHERE id = $2 AND claim = $3");
         let update = update.bind(bigint(until)).bind(&claim.turn).bind(bigint(claim.number));
-        Ok(update.execute(&self.writer).await.map_err(unavailable)?.rows_affected() == 1)
+        Ok(self.write(update).await? == 1)
     }
 
     pub async fn save_turn<T: Serialize + Sync>(

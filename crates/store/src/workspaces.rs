@@ -67,7 +67,7 @@ impl Store {
 
     async fn make_room(&self, account: &str, now: Timestamp) -> Result<()> {
         let sweep = sqlx::query("DELETE FROM workspaces WHERE expires_at <= $1").bind(bigint(now));
-        sweep.execute(&self.writer).await.map_err(unavailable)?;
+        self.write(sweep).await?;
         let count = sqlx::query("SELECT COUNT(*) AS live FROM workspaces WHERE account = $1");
         let row = count.bind(account).fetch_one(&self.readers).await.map_err(unavailable)?;
         if number(&row, "live")? >= limits::WORKSPACES_PER_ACCOUNT {

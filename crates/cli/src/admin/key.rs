@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::{key_file::KeyFile, options::Options, wiring};
+use crate::{keys, options::Options, wiring};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,17 +25,18 @@ struct Listed {
 }
 
 impl Command {
-    pub fn run(self, options: &Options) -> Result<()> {
-        let data_dir = options.settings()?.data_dir;
-        wiring::create_data_dir(&data_dir)?;
-        let file = KeyFile::edit(&data_dir, |file| {
+    pub async fn run(self, options: &Options) -> Result<()> {
+        let settings = options.settings()?;
+        let store = wiring::open_store(&settings).await?;
+        let file = keys::edit(&store, &settings.data_dir, None, |file| {
             match &self {
                 Self::Rotate => file.rotate(),
                 Self::List => {}
                 Self::Retire { kid } => file.retire(kid)?,
             }
             Ok(())
-        })?;
+        })
+        .await?;
         let keys = file.keyring().jwks().keys.into_iter().enumerate();
         let keys: Vec<_> =
             keys.map(|(index, key)| Listed { kid: key.kid, signing: index == 0 }).collect();

@@ -1,9 +1,10 @@
-//! The operator's commands. They work on the data directory, with or without a running server.
+//! The operator's commands. They work on the store, with or without a running server.
 
 pub mod account;
 pub mod audit;
 pub mod key;
 pub mod sign_in;
+pub mod store;
 pub mod token;
 pub mod wallet;
 

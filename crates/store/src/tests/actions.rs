@@ -13,7 +13,7 @@ use serde_json::{from_value, json};
 use super::*;
 use crate::{ActionFilter, IdempotencyKey, Millis, NewCommit, PageRequest, StoredAction};
 
-const MILLIS: Millis = NOW * 1000;
+pub const MILLIS: Millis = NOW * 1000;
 
 /// A payment on each of two chains, which makes two Actions.
 pub fn authorised(caller: &Caller) -> Authorised {
@@ -80,7 +80,7 @@ pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Resul
 }
 
 impl World {
-    async fn commit(&self) -> Vec<StoredAction> {
+    pub async fn commit(&self) -> Vec<StoredAction> {
         let build = authorised(&self.owner);
         let digest = &build.build().digest;
         assert_eq!(record(&self.store, &build, digest).await, Ok(true));
@@ -94,11 +94,11 @@ impl World {
     }
 }
 
-fn ids(actions: &[StoredAction]) -> Vec<String> {
+pub fn ids(actions: &[StoredAction]) -> Vec<String> {
     actions.iter().map(|stored| stored.record.action.id.clone()).collect()
 }
 
-fn sent_as(stored: &StoredAction, id: &str) -> ActionRecord {
+pub fn sent_as(stored: &StoredAction, id: &str) -> ActionRecord {
     let mut record = stored.record.clone();
     record.legs[0]
         .sightings
@@ -106,9 +106,7 @@ fn sent_as(stored: &StoredAction, id: &str) -> ActionRecord {
     record
 }
 
-#[tokio::test]
-async fn processes_that_race_record_a_build_once() {
-    let world = World::new().await;
+async fn processes_that_race_record_a_build_once(world: World) {
     let stores = [world.store.clone(), world.second_process().await];
     let build = authorised(&world.owner);
     let names: Vec<_> = (0..20).map(|number| format!("key {number}")).collect();
@@ -125,9 +123,8 @@ async fn processes_that_race_record_a_build_once() {
     }
 }
 
-#[tokio::test]
-async fn a_commit_that_meets_a_used_key_or_a_changed_wallet_leaves_nothing() {
-    let World { home: _home, store, owner } = World::new().await;
+async fn a_commit_that_meets_a_used_key_or_a_changed_wallet_leaves_nothing(world: World) {
+    let World { home: _home, store, owner } = world;
     let (first, second) = (authorised(&owner), authorised(&owner));
     assert_eq!(record(&store, &first, "used").await, Ok(true));
     assert_eq!(record(&store, &second, "used").await, Ok(false));
@@ -144,9 +141,7 @@ async fn a_commit_that_meets_a_used_key_or_a_changed_wallet_leaves_nothing() {
     assert_eq!(record(&store, &second, "new").await, Ok(true));
 }
 
-#[tokio::test]
-async fn a_change_needs_the_latest_version_and_transactions_of_its_own() {
-    let world = World::new().await;
+async fn a_change_needs_the_latest_version_and_transactions_of_its_own(world: World) {
     let (ours, theirs) = (world.commit().await, world.commit().await);
     let saves = async |stored, id| {
         let saved = world.store.replace_action(stored, sent_as(stored, id), None, MILLIS);
@@ -160,9 +155,7 @@ async fn a_change_needs_the_latest_version_and_transactions_of_its_own() {
     assert!(saves(&theirs[1], "0xaa").await, "ids are per chain");
 }
 
-#[tokio::test]
-async fn the_end_of_an_action_makes_the_next_due_and_a_lease_outlives_no_crash() {
-    let world = World::new().await;
+async fn the_end_of_an_action_makes_the_next_due_and_a_lease_outlives_no_crash(world: World) {
     let (store, actions) = (&world.store, world.commit().await);
     assert_eq!(store.earliest_due().await, Ok(Some(MILLIS + limits::ACTION_SECONDS * 1000)));
 
@@ -178,9 +171,7 @@ async fn the_end_of_an_action_makes_the_next_due_and_a_lease_outlives_no_crash()
     assert_eq!(ids(&other.lease_due(9, lease_end).await.unwrap()), ids(&actions[1..]));
 }
 
-#[tokio::test]
-async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees() {
-    let world = World::new().await;
+async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees(world: World) {
     let mut newest_first = ids(&[world.commit().await, world.commit().await].concat());
     newest_first.reverse();
 
@@ -203,9 +194,7 @@ async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees()
     }
 }
 
-#[tokio::test]
-async fn a_policy_change_makes_what_waits_for_the_signer_due() {
-    let world = World::new().await;
+async fn a_policy_change_makes_what_waits_for_the_signer_due(world: World) {
     let World { store, owner, .. } = &world;
     let stored = world.commit().await.remove(0);
     let hosted =
@@ -220,3 +209,12 @@ async fn a_policy_change_makes_what_waits_for_the_signer_due() {
     store.retry_later(&leased, MILLIS).await.unwrap();
     assert_eq!(ids(&store.lease_due(9, MILLIS).await.unwrap()), ids(&[stored]));
 }
+
+on_both_stores!(
+    processes_that_race_record_a_build_once,
+    a_commit_that_meets_a_used_key_or_a_changed_wallet_leaves_nothing,
+    a_change_needs_the_latest_version_and_transactions_of_its_own,
+    the_end_of_an_action_makes_the_next_due_and_a_lease_outlives_no_crash,
+    pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees,
+    a_policy_change_makes_what_waits_for_the_signer_due,
+);

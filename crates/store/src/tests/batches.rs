@@ -20,24 +20,18 @@ impl World {
             "SELECT (SELECT COUNT(*) FROM commits WHERE digest = $1)
                   + (SELECT COUNT(*) FROM idempotency_keys WHERE fingerprint = $1)
                   + (SELECT COUNT(*) FROM actions WHERE digest = $1)
-                  + (SELECT COUNT(*) FROM audit WHERE instr(entry, $1))",
+                  + (SELECT COUNT(*) FROM audit WHERE entry LIKE '%' || $1 || '%')",
         );
         let other = self.second_process().await;
         count.bind(&build.build().digest).fetch_one(&other.readers).await.unwrap()
     }
 
-    /// Makes the audit entries of this Build fail, which are the last rows of its commit.
-    async fn jam(&self, build: &Authorised, undoing: &str) {
-        let digest = &build.build().digest;
-        let jam = format!(
-            "CREATE TRIGGER jam BEFORE INSERT ON audit WHEN instr(NEW.entry, '{digest}')
-             BEGIN SELECT RAISE({undoing}, 'full'); END"
-        );
-        sqlx::query(sqlx::AssertSqlSafe(jam)).execute(&self.store.writer).await.unwrap();
-    }
-
-    /// In the log's format, only the last frame of a transaction has the database's size.
+    /// In the format of SQLite's log, only the last frame of a transaction has the database's size.
     fn transactions_logged(&self) -> usize {
+        if let Some(postgres) = &self.home.postgres {
+            let count = "SELECT COUNT(DISTINCT pg_xact_commit_timestamp(xmin)) FROM commits";
+            return postgres.query(count).parse().unwrap();
+        }
         let log = std::fs::read(self.home.path().join("lockgate.db-wal")).unwrap();
         log[32..].chunks(24 + 4096).filter(|frame| frame[4..8] != [0; 4]).count()
     }
@@ -46,9 +40,7 @@ impl World {
 /// A commit, a key, and two Actions with an entry each.
 const WHOLE: i64 = 6;
 
-#[tokio::test]
-async fn concurrent_commits_share_one_transaction_and_each_reads_back_its_own() {
-    let world = World::new().await;
+async fn concurrent_commits_share_one_transaction_and_each_reads_back_its_own(world: World) {
     let builds: Vec<_> = (0..40).map(|_| authorised(&world.owner)).collect();
     let commits: Vec<_> = builds.iter().map(|build| (build, &*build.build().digest)).collect();
     let before = world.transactions_logged();
@@ -68,14 +60,12 @@ async fn concurrent_commits_share_one_transaction_and_each_reads_back_its_own() 
     join_all(reads).await;
 }
 
-#[tokio::test]
-async fn a_commit_in_a_batch_is_refused_alone_and_leaves_nothing() {
-    let world = World::new().await;
+async fn a_commit_in_a_batch_is_refused_alone_and_leaves_nothing(world: World) {
     let stranger = new_owner(&world.store, "stranger").await;
     let [first, same_key, jammed, last] = [(); 4].map(|()| authorised(&world.owner));
     let locked = authorised(&stranger);
     world.store.set_mode((&stranger).into(), address(1), Mode::Denied, NOW).await.unwrap();
-    world.jam(&jammed, "ABORT").await;
+    world.jam(&jammed.build().digest, false).await;
     let before = world.transactions_logged();
 
     let commits = [
@@ -96,15 +86,18 @@ async fn a_commit_in_a_batch_is_refused_alone_and_leaves_nothing() {
     }
 }
 
-#[tokio::test]
-async fn no_commit_is_acknowledged_from_a_transaction_that_was_lost() {
-    let world = World::new().await;
+async fn no_commit_is_acknowledged_from_a_transaction_that_was_lost(world: World) {
     let [first, fatal, last] = [(); 3].map(|()| authorised(&world.owner));
-    // A full disk ends the whole transaction in this way.
-    world.jam(&fatal, "ROLLBACK").await;
+    world.jam(&fatal.build().digest, true).await;
 
     let answers = world.record_together(&[(&first, "a"), (&fatal, "b"), (&last, "c")]).await;
     assert_eq!(answers, [Err(Code::StoreUnavailable); 3]);
     assert_eq!((world.traces(&first).await, world.traces(&last).await), (0, 0));
     assert_eq!(world.record_together(&[(&first, "a"), (&last, "c")]).await, [Ok(true); 2]);
 }
+
+on_both_stores!(
+    concurrent_commits_share_one_transaction_and_each_reads_back_its_own,
+    a_commit_in_a_batch_is_refused_alone_and_leaves_nothing,
+    no_commit_is_acknowledged_from_a_transaction_that_was_lost,
+);

@@ -59,7 +59,7 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
 
 #[tokio::test]
 async fn listing_following_and_the_reads_of_a_commit_take_no_more_steps_in_a_larger_store() {
-    let World { home, owner, store: _store } = World::new().await;
+    let World { home, owner, store: _store } = World::on(Home::sqlite()).await;
     let file = SqliteConnectOptions::new().filename(home.path().join("lockgate.db"));
     let mut connection = SqliteConnection::connect_with(&file.foreign_keys(false)).await.unwrap();
     let steps = Arc::new(AtomicU64::new(0));

@@ -15,9 +15,7 @@ use crate::{
     memo::{ENTRIES, Memo},
 };
 
-#[tokio::test]
-async fn a_revocation_by_another_process_holds_from_the_next_read() {
-    let world = World::new().await;
+async fn a_revocation_by_another_process_holds_from_the_next_read(world: World) {
     let (World { store, owner, .. }, other) = (&world, world.second_process().await);
     let access = Access::unconfined([Scope::AgentRead]);
     let child = store.issue_token(owner, access, NOW + 9, NOW).await.unwrap().token;
@@ -27,9 +25,7 @@ async fn a_revocation_by_another_process_holds_from_the_next_read() {
     assert_eq!(store.authenticate(&child, NOW).await.unwrap_err().code, Code::Unauthorized);
 }
 
-#[tokio::test]
-async fn a_link_a_lock_and_an_unlink_by_another_process_hold_from_the_next_read() {
-    let world = World::new().await;
+async fn a_link_a_lock_and_an_unlink_by_another_process_hold_from_the_next_read(world: World) {
     let (World { store, owner, .. }, other) = (&world, world.second_process().await);
     let confined = &Caller { wallets: Some([address(2)].into()), ..owner.clone() };
     let modes = async |caller| {
@@ -52,9 +48,8 @@ async fn a_link_a_lock_and_an_unlink_by_another_process_hold_from_the_next_read(
     expect(None).await;
 }
 
-#[tokio::test]
-async fn an_answer_outlasts_commits_but_not_a_full_memo_or_a_closed_store() {
-    let World { store, owner, home: _home } = World::new().await;
+async fn an_answer_outlasts_commits_but_not_a_full_memo_or_a_closed_store(world: World) {
+    let World { store, owner, home: _home } = world;
     let memo = Memo::new(&store.access_version);
     let get = |key: usize, stored: &'static str| memo.get(key, async move { Ok(stored) });
 
@@ -87,9 +82,9 @@ impl Job for Held {
     }
 }
 
-#[tokio::test]
-async fn a_request_never_joins_a_batch_that_has_begun_and_outlives_the_one_that_began_its_own() {
-    let world = World::new().await;
+async fn a_request_never_joins_a_batch_that_has_begun_and_outlives_the_one_that_began_its_own(
+    world: World,
+) {
     let (batcher, begun) = (Batcher::new(&world.store.readers), Arc::new(Notify::new()));
     let ask = |release| {
         batcher.run(Held { begun: Arc::clone(&begun), release: tokio::sync::Mutex::new(release) })
@@ -103,3 +98,10 @@ async fn a_request_never_joins_a_batch_that_has_begun_and_outlives_the_one_that_
     };
     assert_eq!(tokio::join!(ask(Some(released)), late), (Ok(1), Ok(2)));
 }
+
+on_both_stores!(
+    a_revocation_by_another_process_holds_from_the_next_read,
+    a_link_a_lock_and_an_unlink_by_another_process_hold_from_the_next_read,
+    an_answer_outlasts_commits_but_not_a_full_memo_or_a_closed_store,
+    a_request_never_joins_a_batch_that_has_begun_and_outlives_the_one_that_began_its_own,
+);

@@ -11,12 +11,12 @@ use serde_json::json;
 use super::*;
 use crate::{AuditEvent, AuditFilter, PageRequest};
 
-fn terms(expires_at: Timestamp) -> GrantTerms {
+pub fn terms(expires_at: Timestamp) -> GrantTerms {
     serde_json::from_value(json!({ "expiresAt": expires_at, "chains": [1], "budgets": [] }))
         .unwrap()
 }
 
-fn challenge(account: &str) -> Challenge {
+pub fn challenge(account: &str) -> Challenge {
     Challenge::new("https://pay.example", account, address(2), Chain::Evm(1), NOW)
 }
 
@@ -26,15 +26,17 @@ async fn events(World { store, owner, .. }: &World) -> Vec<AuditEvent> {
     page.items.into_iter().map(|logged| logged.entry.event).collect()
 }
 
-#[tokio::test]
-async fn the_audit_log_refuses_update_and_delete() {
-    let world = World::new().await;
+async fn the_audit_log_refuses_update_and_delete(world: World) {
     let before = events(&world).await;
     assert!(!before.is_empty());
     for statement in [
         "UPDATE audit SET entry = '{}'",
         "DELETE FROM audit",
-        "REPLACE INTO audit (sequence, account, entry) VALUES (1, 'x', '{}')",
+        if world.store.is_shared() {
+            "TRUNCATE audit"
+        } else {
+            "REPLACE INTO audit (sequence, account, entry) VALUES (1, 'x', '{}')"
+        },
     ] {
         let error = sqlx::query(statement).execute(&world.store.writer).await.unwrap_err();
         assert!(error.to_string().contains("append-only"), "{error}");
@@ -42,9 +44,8 @@ async fn the_audit_log_refuses_update_and_delete() {
     assert_eq!(events(&world).await, before);
 }
 
-#[tokio::test]
-async fn only_live_grants_count_towards_the_limit() {
-    let World { store, owner, home: _home } = World::new().await;
+async fn only_live_grants_count_towards_the_limit(world: World) {
+    let World { store, owner, home: _home } = world;
     let create = |expires_at, now| {
         store.create_grant((&owner).into(), address(1), terms(expires_at), None, now)
     };
@@ -60,9 +61,7 @@ async fn only_live_grants_count_towards_the_limit() {
     create(NOW + 99, NOW + 10).await.unwrap();
 }
 
-#[tokio::test]
-async fn revoking_an_account_revokes_its_grants() {
-    let world = World::new().await;
+async fn revoking_an_account_revokes_its_grants(world: World) {
     let World { store, owner, .. } = &world;
     let grant =
         store.create_grant(owner.into(), address(1), terms(NOW + 9), None, NOW).await.unwrap().id;
@@ -75,20 +74,16 @@ async fn revoking_an_account_revokes_its_grants() {
     assert!(events(&world).await.ends_with(&ending));
 }
 
-#[tokio::test]
-async fn a_change_that_cannot_be_logged_is_not_made() {
-    let World { store, owner, home: _home } = World::new().await;
-    let jam = "CREATE TRIGGER jam BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'full'); END";
-    sqlx::query(jam).execute(&store.writer).await.unwrap();
+async fn a_change_that_cannot_be_logged_is_not_made(world: World) {
+    world.jam("", false).await;
+    let World { store, owner, home: _home } = world;
     store.set_mode((&owner).into(), address(1), Mode::Auto, NOW).await.unwrap_err();
     store.create_grant((&owner).into(), address(1), terms(NOW + 9), None, NOW).await.unwrap_err();
     assert_eq!(store.wallet_mode(&owner.account, address(1)).await, Ok(Some(Mode::Manual)));
     assert_eq!(store.grants(&owner.account, address(1), NOW).await, Ok(vec![]));
 }
 
-#[tokio::test]
-async fn two_processes_redeem_a_challenge_once() {
-    let world = World::new().await;
+async fn two_processes_redeem_a_challenge_once(world: World) {
     let (other, challenge) = (world.second_process().await, challenge(&world.owner.account));
     world.store.create_challenge(&world.owner.account, &challenge, NOW).await.unwrap();
     let redeem = async |store: &Store, now| {
@@ -99,9 +94,8 @@ async fn two_processes_redeem_a_challenge_once() {
     assert_ne!(first.is_ok(), second.is_ok());
 }
 
-#[tokio::test]
-async fn open_challenges_are_bounded_and_expired_ones_make_room() {
-    let World { store, owner, home: _home } = World::new().await;
+async fn open_challenges_are_bounded_and_expired_ones_make_room(world: World) {
+    let World { store, owner, home: _home } = world;
     let create =
         async |now| store.create_challenge(&owner.account, &challenge(&owner.account), now).await;
     for _ in 0..limits::CHALLENGES_PER_ACCOUNT {
@@ -110,3 +104,12 @@ async fn open_challenges_are_bounded_and_expired_ones_make_room() {
     assert_eq!(create(NOW).await.unwrap_err().code, Code::RateLimited);
     create(NOW + limits::CHALLENGE_SECONDS).await.unwrap();
 }
+
+on_both_stores!(
+    the_audit_log_refuses_update_and_delete,
+    only_live_grants_count_towards_the_limit,
+    revoking_an_account_revokes_its_grants,
+    a_change_that_cannot_be_logged_is_not_made,
+    two_processes_redeem_a_challenge_once,
+    open_challenges_are_bounded_and_expired_ones_make_room,
+);

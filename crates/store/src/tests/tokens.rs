@@ -14,22 +14,23 @@ fn issuing() -> Access {
     Access::unconfined([Scope::TokensIssue])
 }
 
-#[tokio::test]
-async fn a_token_works_until_it_expires_and_its_secret_is_not_on_disk() {
-    let World { home, store, owner } = World::new().await;
+async fn a_token_works_until_it_expires_and_its_secret_is_not_on_disk(world: World) {
+    let World { home, store, owner } = world;
     let (secret, _) = issue(&store, &owner, issuing()).await.unwrap();
     assert!(store.authenticate(&secret, LATER - 1).await.is_ok());
     assert_eq!(store.authenticate(&secret, LATER).await.unwrap_err().code, Code::Unauthorized);
 
+    let mut disk = World::dump(&store).await.concat();
     store.close().await;
-    let bytes = std::fs::read(home.path().join("lockgate.db")).unwrap();
-    let disk = String::from_utf8_lossy(&bytes);
+    if home.postgres.is_none() {
+        disk = String::from_utf8_lossy(&std::fs::read(home.path().join("lockgate.db")).unwrap())
+            .into();
+    }
     assert!(disk.contains(&owner.token) && !disk.contains(&secret[3..]));
 }
 
-#[tokio::test]
-async fn a_token_issues_nothing_wider_and_passes_its_confinement_on() {
-    let World { home: _home, store, owner } = World::new().await;
+async fn a_token_issues_nothing_wider_and_passes_its_confinement_on(world: World) {
+    let World { home: _home, store, owner } = world;
     let wallets = |byte| Some([address(byte)].into());
     let apps = |name: &str| Some([name.to_owned()].into());
     let confined = Access { wallets: wallets(1), apps: apps("default"), ..issuing() };
@@ -48,9 +49,8 @@ async fn a_token_issues_nothing_wider_and_passes_its_confinement_on() {
     assert_eq!(longer.err().unwrap().code, Code::InsufficientScope);
 }
 
-#[tokio::test]
-async fn a_line_of_tokens_is_bounded_and_ends_with_its_ancestor() {
-    let World { home: _home, store, owner } = World::new().await;
+async fn a_line_of_tokens_is_bounded_and_ends_with_its_ancestor(world: World) {
+    let World { home: _home, store, owner } = world;
     let mut line = vec![issue(&store, &owner, issuing()).await.unwrap()];
     for _ in 1..limits::TOKEN_DEPTH {
         line.push(issue(&store, &line.last().unwrap().1, issuing()).await.unwrap());
@@ -66,9 +66,8 @@ async fn a_line_of_tokens_is_bounded_and_ends_with_its_ancestor() {
     assert_eq!(issue(&store, &line[1].1, issuing()).await.unwrap_err().code, Code::Unauthorized);
 }
 
-#[tokio::test]
-async fn only_an_ancestor_or_an_unconfined_owner_revokes_a_token() {
-    let World { home: _home, store, owner } = World::new().await;
+async fn only_an_ancestor_or_an_unconfined_owner_revokes_a_token(world: World) {
+    let World { home: _home, store, owner } = world;
     let admin = Access::unconfined([Scope::WalletAdmin]);
     let confined = Access { wallets: Some([address(1)].into()), ..admin.clone() };
     let (_, target) = issue(&store, &owner, issuing()).await.unwrap();
@@ -82,9 +81,8 @@ async fn only_an_ancestor_or_an_unconfined_owner_revokes_a_token() {
     store.revoke_token_as(&admin, &target.token, NOW).await.unwrap();
 }
 
-#[tokio::test]
-async fn a_revoked_account_keeps_no_token_or_wallet_and_gets_no_more() {
-    let World { home: _home, store, owner } = World::new().await;
+async fn a_revoked_account_keeps_no_token_or_wallet_and_gets_no_more(world: World) {
+    let World { home: _home, store, owner } = world;
     let (secret, _) = issue(&store, &owner, issuing()).await.unwrap();
     store.revoke_account(&owner.account, NOW).await.unwrap();
 
@@ -93,3 +91,11 @@ async fn a_revoked_account_keeps_no_token_or_wallet_and_gets_no_more() {
     assert!(store.create_token(&owner.account, issuing(), None, NOW).await.is_err());
     assert!(store.link_wallet(&owner.account, address(1), None, NOW).await.is_err());
 }
+
+on_both_stores!(
+    a_token_works_until_it_expires_and_its_secret_is_not_on_disk,
+    a_token_issues_nothing_wider_and_passes_its_confinement_on,
+    a_line_of_tokens_is_bounded_and_ends_with_its_ancestor,
+    only_an_ancestor_or_an_unconfined_owner_revokes_a_token,
+    a_revoked_account_keeps_no_token_or_wallet_and_gets_no_more,
+);

@@ -1,0 +1,74 @@
+//! Where SQLite and PostgreSQL differ. On both, one transaction writes at a time and sees all that came before it,
+//! so a check and the write that follows it cannot be parted, and sequences appear in their order.
+
+pub(crate) mod postgres;
+pub(crate) mod sqlite;
+
+use std::path::Path;
+
+use lockgate_core::{Error, Result};
+use sqlx::{Any, AnyPool, Transaction};
+
+use crate::{Millis, Store, unavailable};
+
+pub(crate) struct Pools {
+    pub readers: AnyPool,
+    pub writer: AnyPool,
+}
+
+/// What an operator should know of the database.
+#[derive(Debug, Clone)]
+pub struct Diagnosis {
+    /// Such as `PostgreSQL 15.4`.
+    pub engine: String,
+    /// A database server's own time, by which replicas' clocks can be compared.
+    pub clock: Option<Millis>,
+    /// Settings under which it can lose a commit, each with its remedy.
+    pub faults: Vec<String>,
+}
+
+pub(crate) async fn connect(data_dir: &Path, url: Option<&str>) -> Result<Pools> {
+    let Some(url) = url else { return sqlite::connect(&data_dir.join(sqlite::FILE)).await };
+    if url.starts_with("postgres://") || url.starts_with("postgresql://") {
+        return postgres::connect(url).await;
+    }
+    let path = url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:"));
+    match path.filter(|path| !path.is_empty() && !path.contains('?') && *path != ":memory:") {
+        Some(path) => sqlite::connect(&data_dir.join(path)).await,
+        None => Err(Error::invalid(
+            "database",
+            "must be postgres://USER:PASSWORD@HOST/NAME, or sqlite:PATH, a file without options",
+        )),
+    }
+}
+
+pub(crate) fn is_postgres(pool: &AnyPool) -> bool {
+    pool.connect_options().database_url.scheme() != "sqlite"
+}
+
+/// Takes the write lock at once.
+pub(crate) async fn begin(writer: &AnyPool) -> Result<Transaction<'static, Any>> {
+    let begun = if is_postgres(writer) {
+        postgres::begin(writer).await
+    } else {
+        writer.begin_with("BEGIN IMMEDIATE").await
+    };
+    begun.map_err(unavailable)
+}
+
+/// Reads the store as it is at one moment, for any length of time, and holds up no writer.
+pub(crate) async fn snapshot(readers: &AnyPool) -> Result<Transaction<'static, Any>> {
+    let begin = if is_postgres(readers) { postgres::SNAPSHOT } else { "BEGIN" };
+    readers.begin_with(begin).await.map_err(unavailable)
+}
+
+impl Store {
+    pub async fn diagnose(&self) -> Result<Diagnosis> {
+        let diagnosis = if self.is_shared() {
+            postgres::diagnose(&self.readers).await
+        } else {
+            sqlite::diagnose(&self.readers).await
+        };
+        diagnosis.map_err(unavailable)
+    }
+}

@@ -1,0 +1,94 @@
+//! A store in one file, for the processes of one machine.
+
+use std::{fs::OpenOptions, os::unix::fs::OpenOptionsExt, path::Path, time::Duration};
+
+use lockgate_core::{Code, Result};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Executor, any::AnyPoolOptions};
+use url::Url;
+
+use super::{Diagnosis, Pools};
+use crate::migrations;
+
+pub(crate) const FILE: &str = "lockgate.db";
+
+const READERS: u32 = 4;
+
+const SETTINGS: &str = "PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL;
+    PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY";
+/// 16 MiB of cache hold the inner index pages of a million commits, so that a new key costs one read. A
+/// checkpoint, which syncs twice, comes after 32 MiB of log instead of 4.
+const WRITER_SETTINGS: &str = "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192";
+
+pub(crate) async fn connect(path: &Path) -> Result<Pools> {
+    let cannot_open = |cause: &dyn std::fmt::Display| {
+        Code::StoreUnavailable.because(format!("cannot open {}: {cause}", path.display()))
+    };
+    // SQLite gives its journal files the mode of the database. Closing a file drops this
+    // process's locks on it, so one that exists is left alone.
+    match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
+            return Err(cannot_open(&error));
+        }
+        _ => {}
+    }
+    let absolute = path.canonicalize().map_err(|error| cannot_open(&error))?;
+    let file = Url::from_file_path(absolute).map_err(|()| cannot_open(&"not a file path"))?;
+    let url = format!("sqlite://{}", file.path());
+
+    sqlx::any::install_default_drivers();
+    let writer =
+        pool(&url, 1, &[SETTINGS, WRITER_SETTINGS]).await.map_err(|error| cannot_open(&error))?;
+    migrate(&writer, path).await.map_err(|error| cannot_open(&error))?;
+    let readers = pool(&url, READERS, &[SETTINGS]).await.map_err(|error| cannot_open(&error))?;
+    Ok(Pools { readers, writer })
+}
+
+async fn pool(url: &str, size: u32, settings: &'static [&str]) -> sqlx::Result<AnyPool> {
+    AnyPoolOptions::new()
+        .max_connections(size)
+        .acquire_timeout(Duration::from_secs(10))
+        .test_before_acquire(false)
+        .after_connect(move |connection, _| {
+            Box::pin(async move {
+                for pragmas in settings {
+                    connection.execute(*pragmas).await?;
+                }
+                Ok(())
+            })
+        })
+        .connect(url)
+        .await
+}
+
+/// sqlx takes no migration lock on SQLite, and two processes may start at once.
+async fn migrate(writer: &AnyPool, path: &Path) -> sqlx::Result<()> {
+    let lock = path.with_added_extension("lock");
+    let lock = OpenOptions::new().append(true).create(true).mode(0o600).open(lock)?;
+    lock.lock()?;
+    writer.execute("PRAGMA journal_mode = WAL").await?;
+    Ok(migrations::migrator(migrations::SQLITE).run(writer).await?)
+}
+
+/// Fails every later write and request of a process that has the file open.
+pub(crate) async fn seal(connection: &mut AnyConnection, tables: &[&str]) -> sqlx::Result<()> {
+    for table in tables {
+        for change in ["INSERT", "UPDATE", "DELETE"] {
+            let trigger = format!(
+                "CREATE TRIGGER IF NOT EXISTS sealed_{table}_{change} BEFORE {change} ON {table}
+                 BEGIN SELECT RAISE(ABORT, 'this store was moved to PostgreSQL'); END"
+            );
+            connection.execute(AssertSqlSafe(trigger)).await?;
+        }
+    }
+    connection.execute("DELETE FROM access_version").await.map(drop)
+}
+
+pub(crate) async fn is_intact(pool: &AnyPool) -> bool {
+    let check = sqlx::query_scalar::<_, String>("PRAGMA integrity_check(1)").fetch_one(pool).await;
+    check.is_ok_and(|verdict| verdict == "ok")
+}
+
+pub(super) async fn diagnose(pool: &AnyPool) -> sqlx::Result<Diagnosis> {
+    let engine = sqlx::query_scalar("SELECT 'SQLite ' || sqlite_version()").fetch_one(pool).await?;
+    Ok(Diagnosis { engine, clock: None, faults: vec![] })
+}

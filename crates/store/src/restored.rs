@@ -1,0 +1,113 @@
+//! A restored store has forgotten what happened after its backup. So whatever it had yet to do may be done already.
+
+use lockgate_core::{
+    Result, Timestamp,
+    action::{ActionRecord, RouteState},
+};
+use serde::Serialize;
+use sqlx::{AnyConnection, Executor};
+
+use crate::{
+    Actor, Store, TurnState, actions, bigint, column, facts::Fact, grants, turns, unavailable, word,
+};
+
+const DOUBT: &str = "the database was restored from a backup, and this may have been sent since; \
+                     look at the chain before you pay again";
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Precautions {
+    /// The ids of the Actions that were open. Nothing more of them is signed or offered to a wallet.
+    pub stopped_actions: Vec<String>,
+    /// What they have spent is no longer known.
+    pub revoked_grants: Vec<String>,
+    pub interrupted_turns: usize,
+}
+
+impl Store {
+    /// For a database that other tools have put back to an earlier time. No server may be running.
+    pub async fn mark_restored(&self, build_seconds: u64, now: Timestamp) -> Result<Precautions> {
+        let mut transaction = self.begin().await?;
+        let precautions = take_precautions(&mut transaction, build_seconds, now).await?;
+        transaction.commit().await.map_err(unavailable)?;
+        Ok(precautions)
+    }
+}
+
+pub(crate) async fn take_precautions(
+    connection: &mut AnyConnection,
+    build_seconds: u64,
+    now: Timestamp,
+) -> Result<Precautions> {
+    Fact::VoidUntil.write(connection, &(now + build_seconds).to_string()).await?;
+    // What was staged could be committed again, and a link or a challenge used again.
+    let forget = "DELETE FROM workspaces; DELETE FROM sign_in_links; DELETE FROM challenges";
+    connection.execute(forget).await.map_err(unavailable)?;
+    Ok(Precautions {
+        interrupted_turns: interrupt_turns(connection, now).await?,
+        stopped_actions: stop_actions(connection, now).await?,
+        revoked_grants: revoke_grants(connection, now).await?,
+    })
+}
+
+async fn interrupt_turns(connection: &mut AnyConnection, now: Timestamp) -> Result<usize> {
+    let select = sqlx::query_scalar::<_, String>("SELECT id FROM turns WHERE state IN ($1, $2)");
+    let select = select.bind(turns::OPEN[0].to_string()).bind(turns::OPEN[1].to_string());
+    let open = select.fetch_all(&mut *connection).await.map_err(unavailable)?;
+    for turn in &open {
+        turns::change_state(connection, turn, turns::OPEN, TurnState::Interrupted, now * 1000)
+            .await?;
+    }
+    Ok(open.len())
+}
+
+async fn stop_actions(connection: &mut AnyConnection, now: Timestamp) -> Result<Vec<String>> {
+    let select = sqlx::query_scalar::<_, String>(
+        "SELECT id FROM actions WHERE state IN ('pending', 'submitted') OR due_at IS NOT NULL
+         ORDER BY sequence",
+    );
+    let ids = select.fetch_all(&mut *connection).await.map_err(unavailable)?;
+    for id in &ids {
+        // Read only now, since the end of one Action changes the next.
+        let select = sqlx::query("SELECT * FROM actions WHERE id = $1").bind(id);
+        let stored =
+            actions::read(&select.fetch_one(&mut *connection).await.map_err(unavailable)?)?;
+        let next = stopped(&stored.record, now).revised_from(&stored.record);
+        if !actions::replace(connection, &stored, &next, None, now * 1000).await? {
+            return Err(unavailable(format!("{id} conflicts with another Action")));
+        }
+    }
+    Ok(ids)
+}
+
+/// Transactions that the record knows are still followed, and sent again as the same bytes.
+fn stopped(record: &ActionRecord, now: Timestamp) -> ActionRecord {
+    let mut next = record.clone();
+    if record.action.state.is_open() {
+        if record.legs.iter().all(|leg| leg.sightings.is_empty()) {
+            return record.abandoned(DOUBT.to_owned());
+        }
+        next.action.expires_at = now.min(record.action.expires_at);
+        if record.is_hosted {
+            next = next.stopped(DOUBT.to_owned(), now);
+        }
+    }
+    // Its route then ends as `unknown`, like one whose process died.
+    next.route = next.route.map(|_| RouteState::Running { alive_until: now });
+    next
+}
+
+async fn revoke_grants(connection: &mut AnyConnection, now: Timestamp) -> Result<Vec<String>> {
+    let select = sqlx::query(
+        "SELECT id, account, wallet FROM grants WHERE revoked_at IS NULL AND expires_at > $1
+         ORDER BY sequence",
+    );
+    let mut ids = vec![];
+    for row in select.bind(bigint(now)).fetch_all(&mut *connection).await.map_err(unavailable)? {
+        let (id, account): (String, String) = (column(&row, "id")?, column(&row, "account")?);
+        let operator = Actor::operator(&account);
+        grants::revoke(connection, operator, word(&row, "wallet")?, Some(&id), now).await?;
+        ids.push(id);
+    }
+    Ok(ids)
+}
