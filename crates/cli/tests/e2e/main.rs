@@ -17,6 +17,7 @@ mod commit;
 mod compatibility;
 mod confirmations;
 mod control;
+mod database;
 mod decoding;
 mod demo;
 mod dev;

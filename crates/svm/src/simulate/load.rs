@@ -17,7 +17,10 @@ use parking_lot::Mutex;
 use serde_json::json;
 use solana_address::Address as Key;
 
-use super::machine::{self, Local, Machine};
+use super::{
+    machine::{self, Local, Machine},
+    sysvars,
+};
 use crate::{
     accounts::{self, Accounts},
     assemble::Draft,
@@ -25,17 +28,6 @@ use crate::{
     evidence,
 };
 
-/// Programs can read these without naming them.
-pub const SYSVARS: [Key; 8] = [
-    Key::from_str_const("SysvarRent111111111111111111111111111111111"),
-    Key::from_str_const("SysvarEpochSchedu1e111111111111111111111111"),
-    Key::from_str_const("SysvarEpochRewards1111111111111111111111111"),
-    Key::from_str_const("SysvarLastRestartS1ot1111111111111111111111"),
-    Key::from_str_const("SysvarC1ock11111111111111111111111111111111"),
-    Key::from_str_const("SysvarRecentB1ockHashes11111111111111111111"),
-    Key::from_str_const("SysvarStakeHistory1111111111111111111111111"),
-    Key::from_str_const("SysvarS1otHashes111111111111111111111111111"),
-];
 /// Features activate at the start of an epoch, days apart.
 const FEATURE_TRUST: Duration = Duration::from_secs(600);
 const REMEMBERED_ACCOUNTS: usize = 50_000;
@@ -56,6 +48,7 @@ pub struct Caches {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Wanted {
     named: BTreeSet<Key>,
+    sysvars: &'static [Key],
     blockhashes: Vec<String>,
 }
 
@@ -138,23 +131,21 @@ pub async fn load(network: &Network, drafts: &[&Draft], mut share: Share) -> Res
     };
     let mut wanted = Wanted {
         named: drafts.iter().flat_map(|draft| draft.keys()).collect(),
+        sysvars: sysvars::within_reach_of(drafts),
         blockhashes: drafts.iter().filter_map(preserved).collect(),
     };
     let caches = &network.caches;
     let (mut machine, landed) =
         (caches.machine(network).await?, caches.highest_landing.load(Relaxed));
     for _ in 0..TRIES {
+        let mut is_ours = false;
         let read = async {
+            is_ours = true;
             let Some(mut state) = read_named(network, &wanted, &mut machine).await? else {
                 return Ok(None);
             };
             read_companions(network, &mut state).await?;
             Ok(Some(Arc::new(state)))
-        };
-        let mut is_ours = false;
-        let read = async {
-            is_ours = true;
-            read.await
         };
         let state = caches.reads.read(wanted.clone(), share, read).await?;
         // A read that was under way may be older than a transaction that we have seen land.
@@ -181,14 +172,14 @@ pub async fn load(network: &Network, drafts: &[&Draft], mut share: Share) -> Res
 /// `None` means: read again. The reads were of different slots, or a loaded program has changed.
 async fn read_named(
     network: &Network,
-    Wanted { named, blockhashes }: &Wanted,
+    Wanted { named, sysvars, blockhashes }: &Wanted,
     machine: &mut Arc<Machine>,
 ) -> Result<Option<State>> {
     let (loaded, others): (Vec<Key>, Vec<Key>) =
         named.iter().partition(|key| machine.has_program(key));
     let watched: Vec<_> =
         loaded.iter().filter_map(|program| machine.watched_account(program)).collect();
-    let pinned = Vec::from_iter(others.iter().chain(&SYSVARS).copied().collect::<BTreeSet<_>>());
+    let pinned = Vec::from_iter(others.iter().chain(*sysvars).copied().collect::<BTreeSet<_>>());
     let likely: BTreeSet<_> = {
         let companions = network.caches.companions.lock();
         others

@@ -1,19 +1,17 @@
 //! LiteSVM with the cluster's programs loaded. Loading one takes milliseconds and cloning the machine microseconds,
 //! so programs stay loaded until they are upgraded. LiteSVM's own copies of programs are never used.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use agave_feature_set::FeatureSet;
 use litesvm::LiteSVM;
 use lockgate_core::Result;
+use parking_lot::Mutex;
 use solana_account::Account;
 use solana_address::Address as Key;
 use solana_clock::Clock;
 
-use super::{
-    Engine, Execution, failure,
-    load::{SYSVARS, State},
-};
+use super::{Engine, Execution, failure, load::State, sysvars};
 use crate::{accounts::Accounts, assemble::Assembled, evidence::UPGRADEABLE_LOADER, limits};
 
 const NATIVE_LOADER: Key = Key::from_str_const("NativeLoader1111111111111111111111111111111");
@@ -29,6 +27,13 @@ pub struct Machine {
     /// For each program, the account that holds its code, and that account's start when it was loaded.
     programs: HashMap<Key, (Key, Account)>,
     loaded_bytes: usize,
+    latest: Arc<Mutex<Option<Arc<AtSlot>>>>,
+}
+
+/// LiteSVM parses every sysvar anew whenever one is set, so those of a slot are set once.
+struct AtSlot {
+    sysvars: Vec<(Key, Account)>,
+    vm: LiteSVM,
 }
 
 #[derive(Clone)]
@@ -57,7 +62,7 @@ impl Machine {
             .with_log_bytes_limit(Some(limits::LOG_BYTES));
         // A program is usable from the slot that it is loaded in, which must not be later than the cluster's.
         vm.set_sysvar(&Clock::default());
-        Self { features, vm, programs: HashMap::new(), loaded_bytes: 0 }
+        Self { features, vm, programs: HashMap::new(), loaded_bytes: 0, latest: Arc::default() }
     }
 
     pub fn has_program(&self, program: &Key) -> bool {
@@ -98,7 +103,8 @@ impl Machine {
                 .get(&holder)
                 .and_then(Option::as_ref)
                 .ok_or_else(|| format!("the program {key} is closed"))?;
-            let machine = grown.get_or_insert_with(|| self.clone());
+            let machine =
+                grown.get_or_insert_with(|| Self { latest: Arc::default(), ..self.clone() });
             for (address, account) in
                 [(holder, code), (*key, program)].into_iter().skip(usize::from(holder == *key))
             {
@@ -114,20 +120,34 @@ impl Machine {
     }
 
     pub fn local(&self, state: &State) -> Result<Local, String> {
-        let (mut vm, nothing) = (self.vm.clone(), Account::default());
-        let sysvars =
-            SYSVARS.iter().filter_map(|key| Some((key, state.accounts.get(key)?.as_ref()?)));
-        let plain =
-            named(state).filter(|(key, account)| !account.executable && !SYSVARS.contains(key));
+        let (mut vm, nothing) = (self.at_slot_of(state)?.vm.clone(), Account::default());
+        let plain = named(state)
+            .filter(|(key, account)| !account.executable && !sysvars::ALL.contains(key));
         // The code of a program that was closed after we loaded it.
         let holders = self.programs.values().map(|(holder, _)| holder);
         let closed = holders.filter(|holder| state.accounts.get(holder) == Some(&None));
-        for (key, account) in sysvars.chain(plain).chain(closed.map(|holder| (holder, &nothing))) {
-            vm.set_account(*key, account.clone())
-                .map_err(|error| format!("LiteSVM cannot load the account {key}: {error}"))?;
+        for (key, account) in plain.chain(closed.map(|holder| (holder, &nothing))) {
+            set(&mut vm, key, account)?;
         }
         Ok(Local(vm))
     }
+
+    fn at_slot_of(&self, state: &State) -> Result<Arc<AtSlot>, String> {
+        let read = |key: &Key| Some((*key, state.accounts.get(key)?.clone()?));
+        let sysvars: Vec<_> = sysvars::ALL.iter().filter_map(read).collect();
+        if let Some(latest) = self.latest.lock().clone().filter(|latest| latest.sysvars == sysvars)
+        {
+            return Ok(latest);
+        }
+        let mut vm = self.vm.clone();
+        sysvars.iter().try_for_each(|(key, account)| set(&mut vm, key, account))?;
+        Ok(self.latest.lock().insert(Arc::new(AtSlot { sysvars, vm })).clone())
+    }
+}
+
+fn set(vm: &mut LiteSVM, key: &Key, account: &Account) -> Result<(), String> {
+    vm.set_account(*key, account.clone())
+        .map_err(|error| format!("LiteSVM cannot load the account {key}: {error}"))
 }
 
 fn named(state: &State) -> impl Iterator<Item = (&Key, &Account)> {

@@ -5,6 +5,7 @@ mod load;
 mod machine;
 mod node;
 mod report;
+mod sysvars;
 
 use std::sync::Arc;
 

@@ -26,6 +26,22 @@ fn assert_holds(now: &Value, then: &Value, at: &str) {
 
 #[test]
 fn a_released_installation_opens_whole_and_goes_on() {
+    goes_on_after(|_| {});
+}
+
+#[test]
+fn a_released_installation_moves_whole_to_postgresql_and_goes_on() {
+    let postgres = lockgate_test_postgres::Postgres::start();
+    goes_on_after(|home| {
+        let config = home.path().join("lockgate.toml");
+        let released = std::fs::read_to_string(&config).unwrap();
+        std::fs::write(config, format!("database = {:?}\n{released}", postgres.url())).unwrap();
+        assert_eq!(home.json("store move")["actions"], 10);
+        std::fs::remove_dir_all(home.data_dir()).unwrap();
+    });
+}
+
+fn goes_on_after(upgrade: impl FnOnce(&Home)) {
     let (node, cluster) = (Anvil::start(), Surfpool::start());
     let mut home = Home::empty();
     home.environment = vec![("EVM_RPC", node.url.clone()), ("SVM_RPC", cluster.url.clone())];
@@ -35,6 +51,7 @@ fn a_released_installation_opens_whole_and_goes_on() {
         std::fs::copy(released(name), &copy).unwrap();
         std::fs::set_permissions(copy, PermissionsExt::from_mode(0o600)).unwrap();
     }
+    upgrade(&home);
     let (then, builds) = (released_json("answers.json"), released_json("builds.json"));
     let server = home.serve();
     let api = |family, token: &str| server.api(family, then["tokens"][token].text());

@@ -26,5 +26,6 @@ mod legs;
 mod nodes;
 mod nonces;
 mod outages;
+mod restores;
 mod scene;
 mod solana;

@@ -32,6 +32,34 @@ fn a_build_takes_at_most_three_round_trips_cold_and_one_warm() {
 }
 
 #[test]
+fn histories_are_read_only_for_a_program_that_could_look_at_them() {
+    let (svm, proxy) = Svm::proxied();
+    let slot_hashes = "SysvarS1otHashes111111111111111111111111111";
+    let reads = std::sync::Arc::new(std::sync::Mutex::new(String::new()));
+    let noted = reads.clone();
+    proxy.meddle(move |calls| {
+        *noted.lock().unwrap() += &json!(calls).to_string();
+        Fate::Served
+    });
+    assert_passed(&svm.build(&token_payment(&svm)));
+    assert!(!reads.lock().unwrap().contains(slot_hashes));
+
+    let program_id = fresh_key();
+    svm.node.deploy(program_id, &telling_the_last_slot());
+    let newest = || {
+        let bytes = svm.node.data(slot_hashes.parse().unwrap());
+        u64::from_le_bytes(bytes[8..16].try_into().unwrap())
+    };
+    for _ in 0..2 {
+        svm.node.advance();
+        let before = newest();
+        let build = svm.build(&[Instruction { program_id, accounts: vec![], data: vec![] }]);
+        let told = |slot| build.to_string().contains(&format!("custom program error: {slot:#x}\""));
+        assert!((before..=newest()).any(told), "{before}: {build:#}");
+    }
+}
+
+#[test]
 fn accounts_are_read_afresh_for_each_build() {
     let svm = Svm::serve("");
     let payment = [native::transfer(svm.me(), fresh_key(), 60 * SOL)];

@@ -29,8 +29,8 @@ pub struct Assembler {
     code: Vec<[u8; 8]>,
     labels: HashMap<&'static str, usize>,
     jumps: Vec<(usize, &'static str)>,
-    /// The place of the program's one call of the runtime.
-    invocation: Option<usize>,
+    /// The place of the program's one call of the runtime, and the function's name.
+    invocation: Option<(usize, &'static str)>,
 }
 
 impl Assembler {
@@ -74,9 +74,8 @@ impl Assembler {
         }
     }
 
-    /// Calls `sol_invoke_signed_c`.
-    pub fn invoke(&mut self) {
-        self.invocation = Some(self.code.len());
+    pub fn call(&mut self, function: &'static str) {
+        self.invocation = Some((self.code.len(), function));
         self.emit(0x85, 0, 1, 0, -1);
     }
 
@@ -87,9 +86,9 @@ impl Assembler {
         }
         let mut file = Sections { bytes: vec![0; HEADER_BYTES], ..Sections::default() };
         let entry = file.add(".text", 1, self.code.as_flattened());
-        if let Some(place) = self.invocation {
+        if let Some((place, function)) = self.invocation {
             let (global, symbol_one, call) = (0x10 << 32, 1 << 32, 10);
-            file.add(".dynstr", 3, b"\0sol_invoke_signed_c\0");
+            file.add(".dynstr", 3, format!("\0{function}\0").as_bytes());
             let symbols = file.add(".dynsym", 11, &words(&[0, 0, 0, global | 1, 0, 0]));
             let relocation = words(&[entry + 8 * place as u64, symbol_one | call]);
             let relocations = file.add(".rel.dyn", 9, &relocation);

@@ -12,6 +12,26 @@ pub fn exiting_with(code: i32) -> Vec<u8> {
     program.link()
 }
 
+/// Fails with the newest slot of the SlotHashes sysvar as its code. It does not name that account.
+pub fn telling_the_last_slot() -> Vec<u8> {
+    let mut program = Assembler::default();
+    let slot_hashes = Key::from_str_const("SysvarS1otHashes111111111111111111111111111");
+    program.wide(HEAP, 0x3_0000_0000);
+    for (word, offset) in slot_hashes.as_array().chunks(8).zip((0..).step_by(8)) {
+        program.wide(WORD, u64::from_le_bytes(word.try_into().unwrap()));
+        program.store(STORE, (HEAP, offset), WORD);
+    }
+    // The sysvar's id, where to put the bytes, their offset and their count.
+    program.reg(MOVE_REG, 1, HEAP);
+    program.wide(2, 0x3_0000_0020);
+    program.imm(MOVE_IMM, 3, 8);
+    program.imm(MOVE_IMM, 4, 8);
+    program.call("sol_get_sysvar");
+    program.load(LOAD, 0, (HEAP, 0x20));
+    program.imm(EXIT, 0, 0);
+    program.link()
+}
+
 /// Invokes its first account as a program, with its other accounts and its own data, and signs for
 /// `vault`. Given no data, it passes on that of its last account.
 pub struct Forwarder {
@@ -147,7 +167,7 @@ fn invoke(asm: &mut Assembler, bump: u8) {
         asm.reg(MOVE_REG, argument, base);
         asm.imm(ADD_IMM, argument, offset);
     }
-    asm.invoke();
+    asm.call("sol_invoke_signed_c");
 }
 
 fn slot_of(asm: &mut Assembler, index: u8) {

@@ -1,0 +1,70 @@
+//! Backup, restore and retention, as an operator runs them.
+
+use lockgate_test_postgres::Postgres;
+
+use crate::harness::*;
+
+fn on(postgres: &Postgres) -> String {
+    format!("database = {:?}", postgres.url())
+}
+
+#[test]
+fn a_backup_of_a_running_server_restores_its_history_and_offers_nothing_a_second_time() {
+    let postgres = Postgres::start();
+    let evm = Evm::serve(&on(&postgres));
+    let early = evm.build(&[payment(1)]);
+    let completed = evm.complete(&evm.commit_build(&early));
+    let (open, late) = (evm.commit(&[payment(2)]), evm.build(&[payment(3)]));
+    let file = evm.server.home.path().join("backup.db");
+    assert_eq!(evm.server.home.json("store backup backup.db")["actions"], 2);
+    evm.complete(&open);
+    evm.complete(&evm.commit_build(&late));
+
+    let chain = evm_chain(evm.node.chain_id, &[&evm.node.url]);
+    let home = Home::configured(&format!("{chain}confirmations = 1"));
+    let restore = format!("store restore {}", file.display());
+    assert_eq!(home.json(&restore)["stoppedActions"], json!([open["id"]]));
+    assert!(home.run(&restore).failed().contains("has accounts already"));
+    let server = home.serve();
+    let api = server.api("evm", &evm.api.token);
+
+    assert_eq!(api.commit_one(&early)["outcome"], completed["outcome"]);
+    let stopped = api.refresh(&open);
+    assert_eq!(stopped["state"], "failed");
+    assert!(stopped["outcome"]["reason"].text().contains("may have been sent"));
+    assert!(api.commit(&late).refused("build_expired")["message"].text().contains("may have run"));
+    let new = api.commit_one(&api.build(&batch(&[payment(4)])).ok());
+    assert_eq!(new["state"], "pending");
+}
+
+#[test]
+fn a_database_that_other_tools_put_back_gets_the_same_precautions() {
+    let postgres = Postgres::start();
+    let mut evm = Evm::serve(&on(&postgres));
+    let open = evm.commit(&[payment(1)]);
+    assert!(evm.server.home.run("store restore --in-place").ok().contains(open["id"].text()));
+    evm.restart();
+    assert_eq!(evm.api.refresh(&open)["state"], "failed");
+}
+
+#[test]
+fn retention_removes_an_old_action_and_still_says_that_its_build_ran() {
+    let postgres = Postgres::start();
+    let mut evm = Evm::serve(&format!("{}\nretention_days = 30", on(&postgres)));
+    let builds = [1, 2].map(|wei| evm.build(&[payment(wei)]));
+    let actions = builds.each_ref().map(|build| evm.complete(&evm.commit_build(build)));
+    for (build, days) in builds.iter().zip([31, 29]) {
+        let (digest, seconds) = (build["digest"].text(), days * 86_400_u64);
+        postgres.query(&format!(
+            "UPDATE commits SET committed_at = committed_at - {seconds} WHERE digest = '{digest}';
+             UPDATE actions SET changed_at = changed_at - {seconds}000 WHERE digest = '{digest}'"
+        ));
+    }
+    evm.restart();
+
+    let listed = || evm.api.get("/v1/actions").ok()["actions"].take();
+    let kept = eventually("a sweep", || Some(listed()).filter(|kept| kept.items().len() == 1));
+    assert_eq!(kept[0]["id"], actions[1]["id"]);
+    let refusal = evm.api.commit(&builds[0]).refused("idempotency_conflict");
+    assert!(refusal["message"].text().contains("do not pay again"));
+}
