@@ -78,9 +78,16 @@ async fn a_charge_stays_for_its_window(world: World) {
     let actions = world.commit().await;
     world.complete(&actions, NOW).await;
     let action = &actions[0].record.action;
-    let charge = sqlx::query("INSERT INTO charges VALUES ($1, 'native', $2, $3, '1', '5', $4)");
+    let charge = sqlx::query("INSERT INTO charges VALUES ($1, 'native', $2, $3, $5, '5', $4)");
     store
-        .write(charge.bind(&action.id).bind(grant).bind(&action.digest).bind(NOW as i64))
+        .write(
+            charge
+                .bind(&action.id)
+                .bind(grant)
+                .bind(&action.digest)
+                .bind(NOW as i64)
+                .bind(json!(actions[0].record.chain).to_string()),
+        )
         .await
         .unwrap();
 
