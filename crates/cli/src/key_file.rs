@@ -45,17 +45,9 @@ impl KeyFile {
 
     /// Applies `change` to the directory's keys, making the first key if there is none.
     pub fn edit(data_dir: &Path, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
-        Self::edit_or_start(data_dir, None, change)
-    }
-
-    pub fn edit_or_start(
-        data_dir: &Path,
-        first: Option<Self>,
-        change: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<Self> {
         let file = SecretFile::lock(data_dir, NAME)?;
         let before = file.read::<Self>()?;
-        let mut keys = before.clone().or(first).unwrap_or_else(Self::generate);
+        let mut keys = before.clone().unwrap_or_else(Self::generate);
         change(&mut keys)?;
         if before.as_ref() != Some(&keys) {
             file.write(&keys)?;

@@ -10,22 +10,20 @@ use parking_lot::Mutex;
 
 use crate::key_file::{KeyFile, LiveKeys};
 
-/// Applies `change`. If there are no keys yet, they start as `first`, or else as a new one.
+/// Applies `change`. If there are no keys yet, they start as those in `data_dir`, or else as a new one.
 pub async fn edit(
     store: &Store,
     data_dir: &Path,
-    first: Option<&KeyFile>,
     change: impl Fn(&mut KeyFile) -> Result<()>,
 ) -> Result<KeyFile> {
     if !store.is_shared() {
-        return KeyFile::edit_or_start(data_dir, first.cloned(), change);
+        return KeyFile::edit(data_dir, change);
     }
     loop {
         let before = store.shared_keys().await?;
-        let mut keys = match (&before, first) {
-            (Some(stored), _) => parse(stored)?,
-            (None, Some(first)) => first.clone(),
-            (None, None) => KeyFile::read(data_dir)?.unwrap_or_else(KeyFile::generate),
+        let mut keys = match &before {
+            Some(stored) => parse(stored)?,
+            None => KeyFile::read(data_dir)?.unwrap_or_else(KeyFile::generate),
         };
         change(&mut keys)?;
         let after = serde_json::to_string(&keys)?;
@@ -38,7 +36,7 @@ pub async fn edit(
 }
 
 pub async fn read(store: &Store, data_dir: &Path) -> Result<KeyFile> {
-    edit(store, data_dir, None, |_| Ok(())).await
+    edit(store, data_dir, |_| Ok(())).await
 }
 
 /// The parser's own message could quote a key.

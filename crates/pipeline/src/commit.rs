@@ -75,16 +75,16 @@ impl Pipeline {
         if let Some(committed) = self.recorded(caller, key).await? {
             return Ok(committed);
         }
+        let expires_at = verified.build().plan.expires_at;
         let attempt = self.check_and_record(caller, key, verified).await;
         // A client that hears "no" about a Build that ran would pay again, so the store has the
         // last word. If it cannot be asked, that is the answer.
         match self.recorded(caller, key).await? {
             Some(committed) => Ok(committed),
-            None if self.store.was_pruned(&caller.account, &key.fingerprint).await? => {
-                let cause = "it was committed so long ago that its Actions are no longer kept; do not pay again";
-                Err(Code::IdempotencyConflict.at("build", cause))
+            None => {
+                self.store.check_unforgotten(&caller.account, &key.fingerprint, expires_at).await?;
+                attempt.and(Err(Code::Internal.because("the recorded commit is missing")))
             }
-            None => attempt.and(Err(Code::Internal.because("the recorded commit is missing"))),
         }
     }
 

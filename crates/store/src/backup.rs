@@ -39,7 +39,7 @@ impl Source {
         if !sqlite::is_intact(&pools.readers).await {
             return Err(refusal("is damaged"));
         }
-        let store = Store::on(pools).await?;
+        let store = Store::on(pools);
         if store.fact(Fact::Closed).await?.is_none() {
             return Err(refusal("was not written by `lockgate store backup`"));
         }
@@ -49,7 +49,7 @@ impl Source {
     /// A store that servers have run on.
     pub async fn sqlite(file: &Path) -> Result<Self> {
         file.metadata().map_err(cannot("read", file))?;
-        Ok(Self { store: Store::on(sqlite::connect(file).await?).await?, _scratch: None })
+        Ok(Self { store: Store::on(sqlite::connect(file).await?), _scratch: None })
     }
 
     /// A backup has them.
@@ -70,7 +70,7 @@ impl Store {
         let folder = std::path::absolute(file).map_err(cannot("write", file))?.with_file_name("");
         let scratch = TempDir::new_in(&folder).map_err(cannot("write", file))?;
         let draft = scratch.path().join(sqlite::FILE);
-        let backup = Self::on(sqlite::connect(&draft).await?).await?;
+        let backup = Self::on(sqlite::connect(&draft).await?);
 
         let (mut from, mut to) = (dialect::snapshot(&self.readers).await?, backup.begin().await?);
         let copied = copy::all(&mut from, &mut to).await?;
@@ -93,16 +93,11 @@ impl Store {
     }
 
     /// Fills this empty store, and [takes precautions](Self::mark_restored) in the same transaction.
-    pub async fn restore(
-        &self,
-        backup: &Source,
-        build_seconds: u64,
-        now: Timestamp,
-    ) -> Result<(Copied, Precautions)> {
+    pub async fn restore(&self, backup: &Source, now: Timestamp) -> Result<(Copied, Precautions)> {
         let mut from = dialect::snapshot(&backup.store.readers).await?;
         let mut to = self.begin().await?;
         let copied = copy::all(&mut from, &mut to).await?;
-        let precautions = restored::take_precautions(&mut to, build_seconds, now).await?;
+        let precautions = restored::take_precautions(&mut to, now).await?;
         to.commit().await.map_err(unavailable)?;
         Ok((copied, precautions))
     }
@@ -115,7 +110,9 @@ impl Store {
             return Err(Error::invalid("from", cause));
         }
         let copied = copy::all(&mut from, &mut to).await?;
-        Fact::VoidUntil.write(&mut to, &source.void_until.to_string()).await?;
+        if let Some(time) = Fact::RestoredAt.read(&mut from).await? {
+            Fact::RestoredAt.write(&mut to, &time).await?;
+        }
         Fact::Closed.write(&mut from, MOVED).await?;
         sqlite::seal(&mut from, copy::TABLES).await.map_err(unavailable)?;
         // In this order, a failure between the two leaves no store to run on, and never two.

@@ -6,14 +6,15 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use lockgate_core::{
-    Caller, Code, Result, action::ActionRecord, build::Build, policy::Authority, stages::Authorised,
+    Caller, Code, Result, Timestamp, action::ActionRecord, build::Build, policy::Authority,
+    stages::Authorised,
 };
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
     AuditEntry, AuditEvent, IdempotencyKey, Millis, Store,
     batch::{Job, Link},
-    conversation_actions, dialect, document, keys, policy, queue,
+    conversation_actions, dialect, document, keys, policy, queue, restored,
     rows::{self, Cell, text},
     schedule, to_document, turns, unavailable,
 };
@@ -29,21 +30,26 @@ impl Store {
     /// Returns `false`, having written nothing, if the Build or the key was recorded first, or if the policy
     /// now gives another answer than the one that authorised the Build.
     pub async fn record_commit(&self, commit: NewCommit<'_>, now: Millis) -> Result<bool> {
-        if commit.authorised.build().plan.expires_at <= self.void_until {
-            let cause = "the database was restored from a backup while it was live, so it may have \
-                         run; look at the chain before you pay again";
-            return Err(Code::BuildExpired.at("build", cause));
-        }
         self.commits.run(Pending::new(commit, now)?).await?
     }
 
-    /// Whether the account committed this Build, and retention has since removed it with its Actions.
-    pub async fn was_pruned(&self, account: &str, digest: &str) -> Result<bool> {
-        let select = sqlx::query(
+    /// For a Build that has no Actions: refuses it if it ran, or may have run, all the same.
+    pub async fn check_unforgotten(
+        &self,
+        account: &str,
+        digest: &str,
+        expires_at: Timestamp,
+    ) -> Result<()> {
+        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
+        let pruned = sqlx::query(
             "SELECT token FROM commits WHERE digest = $1 AND account = $2 AND build = ''",
         );
-        let row = select.bind(digest).bind(account).fetch_optional(&self.readers).await;
-        Ok(row.map_err(unavailable)?.is_some())
+        let pruned = pruned.bind(digest).bind(account).fetch_optional(&mut *connection).await;
+        if pruned.map_err(unavailable)?.is_some() {
+            let cause = "it was committed so long ago that its Actions are no longer kept; do not pay again";
+            return Err(Code::IdempotencyConflict.at("build", cause));
+        }
+        restored::require_later(restored::time(&mut connection).await?, expires_at)
     }
 
     /// The Build, as it was reviewed, that an Action came from.
@@ -151,8 +157,9 @@ async fn write_alone(connection: &mut AnyConnection, commit: &Pending) -> Result
 
 /// Unless this returns `true`, what it wrote must be rolled back. No commit may bear on another.
 async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<bool> {
-    let mut policies = BTreeMap::new();
+    let (mut policies, restored_at) = (BTreeMap::new(), restored::time(connection).await?);
     for Pending { authorised, caller, now, .. } in commits {
+        restored::require_later(restored_at, authorised.build().plan.expires_at)?;
         if let Some(claim) = &caller.turn {
             turns::hold(connection, claim).await?;
         }

@@ -22,7 +22,7 @@ use crate::{
 impl Store {
     /// Opens the database at `url`, or else the one in `data_dir`, creating and migrating it as needed.
     pub async fn open(data_dir: &Path, url: Option<&str>) -> Result<Self> {
-        let store = Self::on(dialect::connect(data_dir, url).await?).await?;
+        let store = Self::on(dialect::connect(data_dir, url).await?);
         let cause = match store.fact(Fact::Closed).await?.as_deref() {
             None => return Ok(store),
             Some(facts::BACKUP) => "this file is a backup; read it with `lockgate store restore`",
@@ -32,9 +32,9 @@ impl Store {
         Err(Code::StoreUnavailable.at("database", cause))
     }
 
-    pub(crate) async fn on(Pools { readers, writer }: Pools) -> Result<Self> {
+    pub(crate) fn on(Pools { readers, writer }: Pools) -> Self {
         let access_version = Batcher::new(&readers);
-        let mut store = Self {
+        Self {
             commits: Batcher::new(&writer),
             key_uses: Batcher::new(&readers),
             build_actions: Batcher::new(&readers),
@@ -42,14 +42,10 @@ impl Store {
             modes: Memo::new(&access_version),
             wallet_pages: Memo::new(&access_version),
             shared_keys: Memo::new(&access_version),
-            void_until: 0,
             access_version,
             readers,
             writer,
-        };
-        let void_until = store.fact(Fact::VoidUntil).await?;
-        store.void_until = void_until.map_or(Ok(0), |time| time.parse()).map_err(unavailable)?;
-        Ok(store)
+        }
     }
 
     /// Whether it can be read, and written to.

@@ -56,8 +56,17 @@ pub(crate) async fn require_empty(connection: &mut AnyConnection) -> Result<()> 
     }
 }
 
+/// A mistyped `data_dir` or `database` gives a new store, and work on that would seem to succeed.
+pub(crate) async fn require_used(connection: &mut AnyConnection) -> Result<()> {
+    match count(connection, "accounts").await? {
+        0 => Err(Error::invalid("database", "it has no accounts; check `data_dir` and `database`")),
+        _ => Ok(()),
+    }
+}
+
 /// Both must be in a transaction.
 pub(crate) async fn all(from: &mut AnyConnection, to: &mut AnyConnection) -> Result<Copied> {
+    require_used(from).await?;
     require_empty(to).await?;
     let is_postgres = to.backend_name() == "PostgreSQL";
     if is_postgres {

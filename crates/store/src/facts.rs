@@ -11,7 +11,8 @@ pub(crate) enum Fact {
     AttestationKeys,
     /// No server may run on it: [`BACKUP`] or [`MOVED`].
     Closed,
-    VoidUntil,
+    /// Unix seconds, of the latest restore.
+    RestoredAt,
 }
 
 pub(crate) const BACKUP: &str = "backup";
@@ -24,7 +25,7 @@ impl Fact {
         match self {
             Self::AttestationKeys => "attestation_keys",
             Self::Closed => "closed",
-            Self::VoidUntil => "void_until",
+            Self::RestoredAt => "restored_at",
         }
     }
 

@@ -40,7 +40,7 @@ mod workspaces;
 
 use std::{sync::Arc, time::Duration};
 
-use lockgate_core::{Address, Caller, Code, Error, Result, Timestamp, policy::Mode};
+use lockgate_core::{Address, Caller, Code, Error, Result, policy::Mode};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, Decode, Row, Type, any::AnyRow};
 
@@ -77,8 +77,6 @@ pub struct Store {
     readers: AnyPool,
     /// Only through [`Self::begin`], which takes the write lock.
     writer: AnyPool,
-    /// A Build that expires by then was made before the store was restored.
-    void_until: Timestamp,
     commits: Arc<Batcher<commits::Pending>>,
     key_uses: Arc<Batcher<IdempotencyKey>>,
     build_actions: Arc<Batcher<actions::OfBuild>>,

@@ -1,14 +1,16 @@
 //! A restored store has forgotten what happened after its backup. So whatever it had yet to do may be done already.
 
 use lockgate_core::{
-    Result, Timestamp,
+    Code, Result, Timestamp,
     action::{ActionRecord, RouteState},
+    limits,
 };
 use serde::Serialize;
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
-    Actor, Store, TurnState, actions, bigint, column, facts::Fact, grants, turns, unavailable, word,
+    Actor, Store, TurnState, actions, bigint, column, copy, facts::Fact, grants, turns,
+    unavailable, word,
 };
 
 const DOUBT: &str = "the database was restored from a backup, and this may have been sent since; \
@@ -26,20 +28,45 @@ pub struct Precautions {
 
 impl Store {
     /// For a database that other tools have put back to an earlier time. No server may be running.
-    pub async fn mark_restored(&self, build_seconds: u64, now: Timestamp) -> Result<Precautions> {
+    pub async fn mark_restored(&self, now: Timestamp) -> Result<Precautions> {
         let mut transaction = self.begin().await?;
-        let precautions = take_precautions(&mut transaction, build_seconds, now).await?;
+        copy::require_used(&mut transaction).await?;
+        let precautions = take_precautions(&mut transaction, now).await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(precautions)
+    }
+
+    /// Why an Action that was made at this time cannot say that it was not sent, if it cannot.
+    pub async fn doubt_about(&self, created_at: Timestamp) -> Result<Option<&'static str>> {
+        let restored_at = time(&mut *self.readers.acquire().await.map_err(unavailable)?).await?;
+        Ok(restored_at.filter(|restored_at| created_at <= *restored_at).map(|_| DOUBT))
+    }
+}
+
+pub(crate) async fn time(connection: &mut AnyConnection) -> Result<Option<Timestamp>> {
+    let time = Fact::RestoredAt.read(connection).await?;
+    time.map(|time| time.parse()).transpose().map_err(unavailable)
+}
+
+/// A Build says only when it expires, so one with a short life is taken for an earlier one.
+pub(crate) fn require_later(restored_at: Option<Timestamp>, expires_at: Timestamp) -> Result<()> {
+    match restored_at.map(|time| time + limits::BUILD_SECONDS) {
+        Some(end) if expires_at <= end => Err(Code::BuildExpired.at(
+            "build",
+            format!(
+                "the database was restored from a backup, and a Build that expires by {end} may \
+                 have run before that; look at the chain before you pay again"
+            ),
+        )),
+        _ => Ok(()),
     }
 }
 
 pub(crate) async fn take_precautions(
     connection: &mut AnyConnection,
-    build_seconds: u64,
     now: Timestamp,
 ) -> Result<Precautions> {
-    Fact::VoidUntil.write(connection, &(now + build_seconds).to_string()).await?;
+    Fact::RestoredAt.write(connection, &now.to_string()).await?;
     // What was staged could be committed again, and a link or a challenge used again.
     let forget = "DELETE FROM workspaces; DELETE FROM sign_in_links; DELETE FROM challenges";
     connection.execute(forget).await.map_err(unavailable)?;

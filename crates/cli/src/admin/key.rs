@@ -28,7 +28,7 @@ impl Command {
     pub async fn run(self, options: &Options) -> Result<()> {
         let settings = options.settings()?;
         let store = wiring::open_store(&settings).await?;
-        let file = keys::edit(&store, &settings.data_dir, None, |file| {
+        let file = keys::edit(&store, &settings.data_dir, |file| {
             match &self {
                 Self::Rotate => file.rotate(),
                 Self::List => {}

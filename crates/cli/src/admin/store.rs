@@ -71,17 +71,20 @@ impl Command {
 }
 
 async fn restore(store: &Store, settings: &Settings, file: Option<&Path>) -> Result<Restored> {
-    let lifetime = settings.build_ttl_seconds;
     let Some(file) = file else {
-        let precautions = store.mark_restored(lifetime, clock::now()).await?;
+        let precautions = store.mark_restored(clock::now()).await?;
         return Ok(Restored { copied: None, precautions });
     };
     store.require_empty().await?;
     let backup = Source::backup(file, &settings.data_dir).await?;
-    if let Some(theirs) = backup.attestation_keys().await? {
-        adopt(store, &settings.data_dir, &keys::parse(&theirs)?).await?;
-    }
-    let (copied, precautions) = store.restore(&backup, lifetime, clock::now()).await?;
+    let theirs = match backup.attestation_keys().await? {
+        Some(stored) => Some(keys::parse(&stored)?),
+        // A store that was moved has them beside it.
+        None => KeyFile::read(&file.with_file_name(""))?,
+    };
+    // They may have leaked and been retired since, so none of them signs again.
+    trust(store, &settings.data_dir, theirs).await?;
+    let (copied, precautions) = store.restore(&backup, clock::now()).await?;
     Ok(Restored { copied: Some(copied), precautions })
 }
 
@@ -89,20 +92,17 @@ async fn move_in(store: &Store, data_dir: &Path, from: &Path) -> Result<Copied> 
     ensure!(store.is_shared(), "database: set it to the postgres:// URL to move to");
     store.require_empty().await?;
     let source = Source::sqlite(from).await?;
-    let theirs = KeyFile::read(&from.with_file_name(""))?;
-    let theirs = theirs.map_or_else(|| KeyFile::read(data_dir), |keys| Ok(Some(keys)))?;
-    if let Some(theirs) = theirs {
-        adopt(store, data_dir, &theirs).await?;
-    }
+    trust(store, data_dir, KeyFile::read(data_dir)?).await?;
+    trust(store, data_dir, KeyFile::read(&from.with_file_name(""))?).await?;
     Ok(store.move_in(&source).await?)
 }
 
-async fn adopt(store: &Store, data_dir: &Path, theirs: &KeyFile) -> Result<()> {
+async fn trust(store: &Store, data_dir: &Path, theirs: Option<KeyFile>) -> Result<()> {
     let add = |ours: &mut KeyFile| {
-        ours.trust(theirs);
+        theirs.iter().for_each(|theirs| ours.trust(theirs));
         Ok(())
     };
-    keys::edit(store, data_dir, Some(theirs), add).await.map(drop)
+    keys::edit(store, data_dir, add).await.map(drop)
 }
 
 fn described(Copied { accounts, actions, rows }: Copied) -> String {
@@ -120,7 +120,7 @@ fn advice(Restored { copied, precautions }: &Restored) -> String {
     }
     lines.push(
         "All that happened after the backup is forgotten. Before you start a server, repeat every later \
-         revocation and lock, and compare each wallet's history on the chain with its Actions."
+         revocation, lock and `key retire`, and compare each wallet's history on the chain with its Actions."
             .to_owned(),
     );
     lines.join("\n")

@@ -42,9 +42,23 @@ fn a_database_that_other_tools_put_back_gets_the_same_precautions() {
     let postgres = Postgres::start();
     let mut evm = Evm::serve(&on(&postgres));
     let open = evm.commit(&[payment(1)]);
+    let (halfway, late) = (evm.commit(&[payment(2), payment(3)]), evm.build(&[payment(4)]));
+    evm.api.report(&halfway, &submitted(&evm.send(&halfway)[..1])).ok();
+    let mistyped = Home::configured("");
+    for command in ["store restore --in-place", "store backup file"] {
+        assert!(mistyped.run(command).failed().contains("no accounts"));
+    }
+
     assert!(evm.server.home.run("store restore --in-place").ok().contains(open["id"].text()));
     evm.restart();
     assert_eq!(evm.api.refresh(&open)["state"], "failed");
+    let expired = evm.api.wait_for(&halfway, "expired");
+    assert!(expired["outcome"]["reason"].text().contains("may have been sent"));
+    // No other refusal hides that it may have run.
+    evm.server.home.json(&format!("wallet link --account app {} --mode denied", evm.me()));
+    assert!(
+        evm.api.commit(&late).refused("build_expired")["message"].text().contains("may have run")
+    );
 }
 
 #[test]

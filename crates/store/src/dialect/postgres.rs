@@ -35,7 +35,7 @@ const PARAMETERS: [&str; 12] = [
 /// would read through the whole of a large one.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET statement_timeout = '20s';
     SET plan_cache_mode = force_custom_plan;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply'";
 
 /// At any stricter level, the transaction would see the store as it was before it got the lock. A standby
 /// refuses `READ WRITE`.
@@ -65,6 +65,7 @@ pub(super) async fn connect(url: &str) -> Result<Pools> {
     if encoding.await.map_err(cannot_open)? != "UTF8" {
         return Err(cannot_open("it must be created with ENCODING 'UTF8'"));
     }
+    first.execute("SET client_min_messages = warning").await.map_err(cannot_open)?;
     let migrator = migrations::migrator(migrations::POSTGRES);
     migrator.run_direct(None, &mut first, false).await.map_err(cannot_open)?;
     first.close().await.map_err(cannot_open)?;

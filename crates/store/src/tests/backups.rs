@@ -96,14 +96,15 @@ async fn a_backup_holds_every_row_and_its_restore_can_pay_nothing_again(world: W
     let backup = Source::backup(&file, world.home.path()).await.unwrap();
     assert_eq!(World::dump(&backup.store).await, World::dump(&world.store).await);
     assert_eq!(backup.attestation_keys().await.unwrap().as_deref(), Some("keys"));
-    let refusal = world.store.restore(&backup, 300, NOW).await.unwrap_err();
+    let refusal = world.store.restore(&backup, NOW).await.unwrap_err();
     assert!(refusal.message.contains("accounts already"), "{refusal}");
 
     let forgotten = authorised(&world.owner);
     record(&world.store, &forgotten, "forgotten").await.unwrap();
     let home = if world.store.is_shared() { Home::sqlite() } else { Home::postgres() };
-    let (_, precautions) = home.open().await.restore(&backup, 300, NOW).await.unwrap();
+    // This one stands for a server that was running all along.
     let (store, owner) = (home.open().await, &world.owner);
+    let (_, precautions) = home.open().await.restore(&backup, NOW).await.unwrap();
 
     assert_eq!(BTreeSet::from_iter(precautions.stopped_actions), BTreeSet::from_iter(ids(&open)));
     for id in ids(&open[..4]) {

@@ -23,7 +23,7 @@ async fn a_careless_server_default_weakens_neither_a_limit_nor_durability() {
     let home = Home::postgres();
     home.postgres.as_ref().unwrap().query(
         "ALTER DATABASE postgres SET default_transaction_isolation = 'repeatable read';
-         ALTER DATABASE postgres SET synchronous_commit = off",
+         ALTER DATABASE postgres SET synchronous_commit = local",
     );
     // They also migrate at once.
     let stores = join_all([(); 3].map(|()| home.open())).await;

@@ -41,7 +41,10 @@ impl World {
     async fn has(&self, actions: &[StoredAction]) -> bool {
         let digest = &actions[0].record.action.digest;
         let found = self.store.actions_of(&self.owner, digest).await.unwrap();
-        assert_eq!(self.store.was_pruned(&self.owner.account, digest).await, Ok(found.is_empty()));
+        assert_eq!(
+            self.store.check_unforgotten(&self.owner.account, digest, NOW).await.is_err(),
+            found.is_empty()
+        );
         !found.is_empty()
     }
 }
@@ -66,7 +69,7 @@ async fn only_builds_that_ended_long_ago_go_and_none_can_be_committed_again(worl
     let digest = &builds[0].build().digest;
     assert_eq!(record(&world.store, &builds[0], "another key").await, Ok(false));
     assert_eq!(world.store.key_use(&key(&builds[0], digest)).await, Ok(Some(digest.clone())));
-    assert_eq!(world.store.was_pruned("stranger", digest).await, Ok(false));
+    assert_eq!(world.store.check_unforgotten("stranger", digest, NOW).await, Ok(()));
 }
 
 async fn a_charge_stays_for_its_window(world: World) {

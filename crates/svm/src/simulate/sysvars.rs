@@ -29,7 +29,11 @@ const BLIND_TO_HISTORY: [Key; 5] = [
 
 pub fn within_reach_of(drafts: &[&Draft]) -> &'static [Key] {
     let mut instructions = drafts.iter().flat_map(|draft| draft.instructions());
-    if instructions.all(|instruction| BLIND_TO_HISTORY.contains(&key(instruction.program_id))) {
+    // SlotHashes tells whether a lookup table that was deactivated still resolves.
+    let has_tables = drafts.iter().any(|draft| draft.tables().next().is_some());
+    if !has_tables
+        && instructions.all(|instruction| BLIND_TO_HISTORY.contains(&key(instruction.program_id)))
+    {
         &ALL[..SMALL]
     } else {
         &ALL

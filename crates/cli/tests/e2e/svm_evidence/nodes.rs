@@ -32,7 +32,7 @@ fn a_build_takes_at_most_three_round_trips_cold_and_one_warm() {
 }
 
 #[test]
-fn histories_are_read_only_for_a_program_that_could_look_at_them() {
+fn histories_are_read_only_for_a_table_or_a_program_that_could_look_at_them() {
     let (svm, proxy) = Svm::proxied();
     let slot_hashes = "SysvarS1otHashes111111111111111111111111111";
     let reads = std::sync::Arc::new(std::sync::Mutex::new(String::new()));
@@ -43,6 +43,11 @@ fn histories_are_read_only_for_a_program_that_could_look_at_them() {
     });
     assert_passed(&svm.build(&token_payment(&svm)));
     assert!(!reads.lock().unwrap().contains(slot_hashes));
+    let payment = pay_someone(&svm);
+    let table = native::set_table(&svm.node, fresh_key(), &[payment.accounts[1].pubkey]).key;
+    let body = instruction_lane(&[&[payment]]);
+    svm.api.build(&body.with("/instructions/0/address_lookup_tables", [table.to_string()])).ok();
+    assert!(reads.lock().unwrap().contains(slot_hashes));
 
     let program_id = fresh_key();
     svm.node.deploy(program_id, &telling_the_last_slot());
