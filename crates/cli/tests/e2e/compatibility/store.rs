@@ -35,7 +35,7 @@ fn a_released_installation_moves_whole_to_postgresql_and_goes_on() {
     goes_on_after(|home| {
         let config = home.path().join("lockgate.toml");
         let released = std::fs::read_to_string(&config).unwrap();
-        std::fs::write(config, format!("database = {:?}\n{released}", postgres.url())).unwrap();
+        std::fs::write(config, released.replace("sqlite:lockgate.db", &postgres.url())).unwrap();
         assert_eq!(home.json("store move")["actions"], 10);
         std::fs::remove_dir_all(home.data_dir()).unwrap();
     });
