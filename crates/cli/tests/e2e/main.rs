@@ -38,6 +38,7 @@ mod messages;
 mod node_faults;
 mod node_traffic;
 mod other_chains;
+mod package;
 mod page;
 mod peers;
 mod replacements;
