@@ -1,0 +1,205 @@
+//! The events that webhooks have yet to get.
+//!
+//! An event is written in the transaction that saves its revision, so no crash can lose one. A row names its
+//! webhook, whose URL and secrets the store never sees.
+
+use std::collections::BTreeMap;
+
+use lockgate_core::{
+    Address, Result,
+    action::{Action, ActionState},
+    challenge::rfc3339,
+    random_id,
+};
+use serde::Serialize;
+use sqlx::{AnyConnection, any::AnyRow};
+
+use crate::{
+    Millis, Store, bigint, column, number, optional_number,
+    rows::{self, Cell, text},
+    to_document, unavailable,
+};
+
+/// The changes that one webhook hears of. An empty list leaves nothing out.
+#[derive(Debug, Clone, Default)]
+pub struct Subscription {
+    pub webhook: String,
+    /// Their names or ids.
+    pub accounts: Vec<String>,
+    pub states: Vec<ActionState>,
+}
+
+/// An event that is leased for one attempt.
+#[derive(Debug, Clone)]
+pub struct Delivery {
+    pub id: String,
+    pub body: String,
+    /// From 1.
+    pub attempt: u64,
+    position: u64,
+}
+
+#[derive(Serialize)]
+struct Payload<'a> {
+    r#type: String,
+    timestamp: String,
+    data: Summary<'a>,
+}
+
+/// An event may arrive days late, so it holds nothing to sign, and no text from a caller, a plugin or a chain.
+#[derive(Serialize)]
+struct Summary<'a> {
+    id: &'a str,
+    revision: u64,
+    state: ActionState,
+    account: &'a str,
+    wallet: Address,
+    digest: &'a str,
+    queued: bool,
+    held: bool,
+    continuing: bool,
+}
+
+fn body(account: &str, action: &Action, now: Millis) -> Result<String> {
+    let data = Summary {
+        id: &action.id,
+        revision: action.revision,
+        state: action.state,
+        account,
+        wallet: action.wallet,
+        digest: &action.digest,
+        queued: action.queued,
+        held: action.held.is_some(),
+        continuing: action.continuing,
+    };
+    let (r#type, timestamp) = (format!("action.{}", action.state), rfc3339(now / 1000));
+    to_document(&Payload { r#type, timestamp, data })
+}
+
+const INSERT: &str =
+    "INSERT INTO outbox (webhook, position, id, body, created_at, due_at, attempts) VALUES ?";
+
+/// Adds an event for each webhook that hears of this revision. With no subscriptions it runs no statement.
+pub(crate) async fn append(
+    connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
+    account: &str,
+    action: &Action,
+    now: Millis,
+) -> Result<()> {
+    for Subscription { webhook, accounts, states } in subscriptions {
+        if (states.is_empty() || states.contains(&action.state))
+            && (accounts.is_empty() || is_among(connection, account, accounts).await?)
+        {
+            // Writers go one at a time, so no other can take this position.
+            let position = last_position(connection, webhook).await? + 1;
+            let (id, body) = (Cell::Text(random_id("msg")), Cell::Text(body(account, action, now)?));
+            let row = [text(webhook), position.into(), id, body, now.into(), now.into(), 0.into()];
+            rows::insert(connection, INSERT, vec![&row]).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn is_among(connection: &mut AnyConnection, id: &str, accounts: &[String]) -> Result<bool> {
+    let select = sqlx::query_scalar("SELECT name FROM accounts WHERE id = $1").bind(id);
+    let name: String = select.fetch_one(connection).await.map_err(unavailable)?;
+    Ok(accounts.iter().any(|named| *named == id || *named == name))
+}
+
+async fn last_position(connection: &mut AnyConnection, webhook: &str) -> Result<u64> {
+    let select = sqlx::query("SELECT MAX(position) AS last FROM outbox WHERE webhook = $1");
+    let row = select.bind(webhook).fetch_one(connection).await;
+    Ok(optional_number(&row.map_err(unavailable)?, "last")?.unwrap_or(0))
+}
+
+fn read(row: &AnyRow) -> Result<Delivery> {
+    Ok(Delivery {
+        id: column(row, "id")?,
+        body: column(row, "body")?,
+        attempt: number(row, "attempts")?,
+        position: number(row, "position")?,
+    })
+}
+
+impl Store {
+    /// Each revision of an Action that this handle or a clone of it saves becomes an event for these webhooks.
+    pub fn with_subscriptions(self, subscriptions: Vec<Subscription>) -> Self {
+        Self { subscriptions: subscriptions.into(), ..self }
+    }
+
+    /// Takes the webhook's events that have been due longest. If we die, they fall due again at `until`.
+    pub async fn lease_deliveries(
+        &self,
+        webhook: &str,
+        most: u64,
+        now: Millis,
+        until: Millis,
+    ) -> Result<Vec<Delivery>> {
+        // Looking first keeps an idle webhook from the write lock.
+        let due = sqlx::query("SELECT id FROM outbox WHERE webhook = $1 AND due_at <= $2 LIMIT 1");
+        let due = due.bind(webhook).bind(bigint(now)).fetch_optional(&self.readers).await;
+        if due.map_err(unavailable)?.is_none() {
+            return Ok(vec![]);
+        }
+        let lease = sqlx::query(
+            "UPDATE outbox SET due_at = $4, attempts = attempts + 1
+             WHERE webhook = $1 AND position IN (
+                 SELECT position FROM outbox WHERE webhook = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3)
+             RETURNING *",
+        );
+        let lease = lease.bind(webhook).bind(bigint(now)).bind(bigint(most)).bind(bigint(until));
+        self.write_returning(lease).await?.iter().map(read).collect()
+    }
+
+    /// Ends the leases. Each delivery comes with the time of its next attempt, or with none if it arrived.
+    pub async fn settle_deliveries(
+        &self,
+        webhook: &str,
+        attempted: &[(Delivery, Option<Millis>)],
+    ) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        for (delivery, retry_at) in attempted {
+            // A position is used again once its event has gone, and a lease may have passed to someone else.
+            let query = |sql| {
+                sqlx::query::<sqlx::Any>(sql).bind(webhook).bind(bigint(delivery.position)).bind(&delivery.id)
+            };
+            let settle = match retry_at {
+                None => query("DELETE FROM outbox WHERE webhook = $1 AND position = $2 AND id = $3"),
+                Some(retry_at) => query(
+                    "UPDATE outbox SET due_at = $5
+                     WHERE webhook = $1 AND position = $2 AND id = $3 AND attempts = $4",
+                )
+                .bind(bigint(delivery.attempt))
+                .bind(bigint(*retry_at)),
+            };
+            settle.execute(&mut *transaction).await.map_err(unavailable)?;
+        }
+        transaction.commit().await.map_err(unavailable)
+    }
+
+    /// Drops the events that were made before `oldest`, even of a webhook that is gone, and those of this handle's
+    /// webhooks that `backlog` newer ones have followed. Returns how many each webhook lost.
+    pub async fn give_up_deliveries(
+        &self,
+        oldest: Millis,
+        backlog: u64,
+    ) -> Result<BTreeMap<String, u64>> {
+        let mut transaction = self.begin().await?;
+        let expire = sqlx::query_scalar("DELETE FROM outbox WHERE created_at < $1 RETURNING webhook");
+        let expired = expire.bind(bigint(oldest)).fetch_all(&mut *transaction).await;
+        let mut lost = BTreeMap::<String, u64>::new();
+        for webhook in expired.map_err(unavailable)? {
+            *lost.entry(webhook).or_default() += 1;
+        }
+        for Subscription { webhook, .. } in self.subscriptions.iter() {
+            let overtaken = last_position(&mut transaction, webhook).await?.saturating_sub(backlog);
+            let trim = sqlx::query("DELETE FROM outbox WHERE webhook = $1 AND position <= $2");
+            let trimmed = trim.bind(webhook).bind(bigint(overtaken)).execute(&mut *transaction).await;
+            *lost.entry(webhook.clone()).or_default() += trimmed.map_err(unavailable)?.rows_affected();
+        }
+        transaction.commit().await.map_err(unavailable)?;
+        lost.retain(|_, count| *count > 0);
+        Ok(lost)
+    }
+}

@@ -1,0 +1,84 @@
+use lockgate_core::action::ActionState;
+
+use super::{
+    actions::{authorised, record},
+    *,
+};
+use crate::{Delivery, Millis, Subscription};
+
+const MILLIS: Millis = NOW * 1000;
+const LATER: Millis = MILLIS + 1_000_000;
+
+fn webhook(name: &str) -> Subscription {
+    Subscription { webhook: name.into(), ..Subscription::default() }
+}
+
+/// The world's store, with these webhooks and the events of one commit, which has two Actions.
+async fn committed(world: &World, webhooks: Vec<Subscription>) -> Store {
+    let store = world.store.clone().with_subscriptions(webhooks);
+    assert_eq!(record(&store, &authorised(&world.owner), "first").await, Ok(true));
+    store
+}
+
+async fn lease(store: &Store, webhook: &str, now: Millis) -> Vec<Delivery> {
+    let mut leased = store.lease_deliveries(webhook, 9, now, now + 100).await.unwrap();
+    leased.sort_by_key(|delivery| delivery.id.clone());
+    leased
+}
+
+#[tokio::test]
+async fn only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hear_of_it() {
+    let world = World::new().await;
+    let webhooks = vec![
+        webhook("all"),
+        Subscription { states: vec![ActionState::Failed], ..webhook("failed") },
+        Subscription { accounts: vec!["shop".into()], ..webhook("by-name") },
+        Subscription { accounts: vec![world.owner.account.clone()], ..webhook("by-id") },
+        Subscription { accounts: vec!["other".into()], ..webhook("other") },
+    ];
+    let (store, build) = (world.store.clone().with_subscriptions(webhooks), authorised(&world.owner));
+    assert_eq!(record(&store, &build, "first").await, Ok(true));
+    assert_eq!(record(&store, &build, "again").await, Ok(false));
+
+    let stored = store.actions_of(&world.owner, &build.build().digest).await.unwrap().remove(0);
+    let failed = stored.record.abandoned("a reason".into());
+    let unrevised = store.replace_action(&stored, stored.record.clone(), None, MILLIS).await;
+    assert!(store.replace_action(&stored, failed.clone(), None, MILLIS).await.unwrap().is_none());
+    store.replace_action(&unrevised.unwrap().unwrap(), failed, None, MILLIS).await.unwrap().unwrap();
+
+    for (name, events) in [("all", 3), ("failed", 1), ("by-name", 3), ("by-id", 3), ("other", 0)] {
+        assert_eq!(lease(&store, name, MILLIS).await.len(), events, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next() {
+    let world = World::new().await;
+    let (store, other) = (committed(&world, vec![webhook("app")]).await, world.second_process().await);
+    let lapsed = lease(&store, "app", MILLIS).await;
+    assert!(lease(&other, "app", MILLIS + 99).await.is_empty());
+    let taken = lease(&other, "app", MILLIS + 100).await;
+    assert_eq!((taken.len(), &taken[0].id, taken[0].attempt), (2, &lapsed[0].id, 2));
+
+    let attempted = [(taken[0].clone(), Some(LATER)), (taken[1].clone(), None)];
+    other.settle_deliveries("app", &attempted).await.unwrap();
+    store.settle_deliveries("app", &[(lapsed[0].clone(), Some(MILLIS))]).await.unwrap();
+    assert!(lease(&store, "app", LATER - 1).await.is_empty());
+    let retried = lease(&store, "app", LATER).await;
+    assert_eq!((retried.len(), &retried[0].id, &retried[0].body), (1, &lapsed[0].id, &lapsed[0].body));
+}
+
+#[tokio::test]
+async fn events_are_given_up_by_backlog_and_by_age_even_when_their_webhook_is_gone() {
+    let world = World::new().await;
+    let store = committed(&world, vec![webhook("kept"), webhook("gone")]).await;
+    let store = store.with_subscriptions(vec![webhook("kept")]);
+    let give_up = async |oldest, backlog| Vec::from_iter(store.give_up_deliveries(oldest, backlog).await.unwrap());
+
+    assert_eq!(give_up(MILLIS, 2).await, []);
+    assert_eq!(give_up(MILLIS, 1).await, [("kept".into(), 1)]);
+    let newest = lease(&store, "kept", MILLIS).await.remove(0);
+    assert!(newest.body.contains(r#""queued":true"#), "{}", newest.body);
+    assert_eq!(give_up(MILLIS + 1, 1).await, [("gone".into(), 2), ("kept".into(), 1)]);
+    assert!(lease(&store, "kept", LATER).await.is_empty());
+}
