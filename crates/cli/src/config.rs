@@ -13,7 +13,7 @@ use lockgate_svm::ClusterConfig;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{plugins::PluginConfig, signers::SignerConfig};
+use crate::{plugins::PluginConfig, signers::SignerConfig, webhooks::WebhookConfig};
 
 /// Everything a server needs to start. It has no `Debug`, since URLs hold credentials.
 #[derive(Deserialize)]
@@ -34,6 +34,7 @@ pub struct Settings {
     pub svm: Vec<ClusterConfig>,
     pub signer: Vec<SignerConfig>,
     pub plugin: Vec<PluginConfig>,
+    pub webhook: Vec<WebhookConfig>,
 }
 
 impl Default for Settings {
@@ -54,6 +55,7 @@ impl Default for Settings {
             svm: Vec::new(),
             signer: Vec::new(),
             plugin: Vec::new(),
+            webhook: Vec::new(),
         }
     }
 }

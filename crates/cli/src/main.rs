@@ -16,6 +16,7 @@ mod retention;
 mod secret_file;
 mod serve;
 mod signers;
+mod webhooks;
 mod wiring;
 
 use std::{io::Write, process::ExitCode};

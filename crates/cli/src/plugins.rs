@@ -68,7 +68,7 @@ impl PluginConfig {
 }
 
 /// Anything but `${NAME}` may be the secret itself, so it is refused unquoted.
-fn variable(value: &toml::Value) -> Result<String> {
+pub fn variable(value: &toml::Value) -> Result<String> {
     let name = value.as_str().and_then(|text| text.trim().strip_prefix("${")?.strip_suffix('}'));
     let name = name.context("must be \"${NAME}\", naming an environment variable")?;
     std::env::var(name).map_err(|_| anyhow!("the environment variable {} is not set", quoted(name)))

@@ -60,7 +60,8 @@ impl WebhookConfig {
     }
 
     fn secrets(&self) -> Result<Vec<Secret>> {
-        let named = self.secret.as_array().map_or(std::slice::from_ref(&self.secret), Vec::as_slice);
+        let named =
+            self.secret.as_array().map_or(std::slice::from_ref(&self.secret), Vec::as_slice);
         let most = limits::SECRETS;
         ensure!((1..=most).contains(&named.len()), "a list must hold from 1 to {most} secrets");
         let read = |name| Secret::parse(variable(name)?.trim()).map_err(anyhow::Error::msg);

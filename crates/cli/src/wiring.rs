@@ -19,7 +19,7 @@ use tokio::{
     task::JoinHandle,
 };
 
-use crate::{config::Settings, keys, model, plugins, retention};
+use crate::{config::Settings, keys, model, plugins, retention, webhooks};
 
 /// How long requests in flight get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(20);
@@ -36,6 +36,7 @@ pub struct Running {
     http: JoinHandle<std::io::Result<()>>,
     follower: JoinHandle<()>,
     turns: JoinHandle<()>,
+    deliveries: JoinHandle<()>,
 }
 
 pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<Running> {
@@ -43,6 +44,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         Additions::load(&settings.guard, &settings.skill).map_err(anyhow::Error::msg)?;
     let model = settings.model.clone().map(model::open).transpose()?;
     let store = open_store(&settings).await?;
+    let receivers = webhooks::receivers(&settings.webhook, &store).await?;
     let keys = keys::source(&store, &settings.data_dir).await?;
     let plugins: Vec<Plugin> = plugins::load(&settings).await?;
     let mut families = Vec::<Arc<dyn ChainFamily>>::new();
@@ -89,7 +91,15 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         tokio::spawn(retention::enforce(Arc::clone(&pipeline), days));
     }
     let turns = tokio::spawn(agent.work());
-    Ok(Running { url, pipeline, http: tokio::spawn(http.into_future()), follower, turns })
+    let deliveries = tokio::spawn(lockgate_webhooks::deliver(Arc::clone(&pipeline), receivers));
+    Ok(Running {
+        url,
+        pipeline,
+        http: tokio::spawn(http.into_future()),
+        follower,
+        turns,
+        deliveries,
+    })
 }
 
 fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
@@ -108,6 +118,7 @@ impl Running {
         }
         self.follower.await?;
         self.turns.await?;
+        self.deliveries.await?;
         self.pipeline.store().close().await;
         Ok(())
     }
@@ -127,7 +138,9 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 
 pub async fn open_store(settings: &Settings) -> Result<Store> {
     create_data_dir(&settings.data_dir)?;
-    Ok(Store::open(&settings.data_dir, settings.database.as_deref()).await?)
+    let subscriptions = webhooks::subscriptions(&settings.webhook)?;
+    let store = Store::open(&settings.data_dir, settings.database.as_deref()).await?;
+    Ok(store.with_subscriptions(subscriptions))
 }
 
 pub fn create_data_dir(path: &Path) -> Result<()> {

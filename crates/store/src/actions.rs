@@ -10,9 +10,9 @@ use lockgate_core::{
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    AuditEntry, AuditEvent, IdempotencyKey, Millis, Page, PageRequest, Store, audit,
+    AuditEntry, AuditEvent, IdempotencyKey, Millis, Page, PageRequest, Store, Subscription, audit,
     batch::{Job, Link},
-    bigint, column, conversation_actions, document, keys, number, policy, queue,
+    bigint, column, conversation_actions, document, keys, number, outbox, policy, queue,
     rows::{self, text},
     schedule,
     select::{Select, bad_cursor},
@@ -157,7 +157,7 @@ impl Store {
         now: Millis,
     ) -> Result<Option<StoredAction>> {
         let mut transaction = self.begin().await?;
-        if !replace(&mut transaction, stored, &record, key, now).await? {
+        if !replace(&mut transaction, &self.subscriptions, stored, &record, key, now).await? {
             return Ok(None);
         }
         transaction.commit().await.map_err(unavailable)?;
@@ -170,6 +170,7 @@ impl Store {
 /// Unless this returns `true`, what it wrote must be rolled back.
 pub(crate) async fn replace(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     stored: &StoredAction,
     record: &ActionRecord,
     key: Option<&IdempotencyKey>,
@@ -218,6 +219,7 @@ pub(crate) async fn replace(
     }
     if action.revision != stored.record.action.revision {
         conversation_actions::revised(connection, action, now).await?;
+        outbox::append(connection, subscriptions, &stored.account, action, now).await?;
     }
     policy::write_charges(connection, record, now / 1000).await?;
     for event in events {

@@ -97,7 +97,7 @@ impl Store {
         let mut from = dialect::snapshot(&backup.store.readers).await?;
         let mut to = self.begin().await?;
         let copied = copy::all(&mut from, &mut to).await?;
-        let precautions = restored::take_precautions(&mut to, now).await?;
+        let precautions = restored::take_precautions(&mut to, &self.subscriptions, now).await?;
         to.commit().await.map_err(unavailable)?;
         Ok((copied, precautions))
     }

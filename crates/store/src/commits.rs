@@ -3,18 +3,24 @@
 //! Commits that wait at the same time share one transaction, and so one sync of the disk. None is answered
 //! before that sync, and each is still refused alone.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::Arc,
+};
 
 use lockgate_core::{
-    Caller, Code, Result, Timestamp, action::ActionRecord, build::Build, policy::Authority,
+    Caller, Code, Result, Timestamp,
+    action::{Action, ActionRecord},
+    build::Build,
+    policy::Authority,
     stages::Authorised,
 };
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
-    AuditEntry, AuditEvent, IdempotencyKey, Millis, Store,
+    AuditEntry, AuditEvent, IdempotencyKey, Millis, Store, Subscription,
     batch::{Job, Link},
-    conversation_actions, dialect, document, keys, policy, queue, restored,
+    conversation_actions, dialect, document, keys, outbox, policy, queue, restored,
     rows::{self, Cell, text},
     schedule, to_document, turns, unavailable,
 };
@@ -30,7 +36,7 @@ impl Store {
     /// Returns `false`, having written nothing, if the Build or the key was recorded first, or if the policy
     /// now gives another answer than the one that authorised the Build.
     pub async fn record_commit(&self, commit: NewCommit<'_>, now: Millis) -> Result<bool> {
-        self.commits.run(Pending::new(commit, now)?).await?
+        self.commits.run(Pending::new(commit, &self.subscriptions, now)?).await?
     }
 
     /// For a Build that has no Actions: refuses it if it ran, or may have run, all the same.
@@ -76,10 +82,13 @@ pub(crate) struct Pending {
     entries: Vec<[Cell; 4]>,
     /// Its Actions, if they also join a queue, a budget or a conversation. Then it can bear on the next commit.
     joining: Vec<ActionRecord>,
+    subscriptions: Arc<[Subscription]>,
+    /// Its Actions, if there is a webhook.
+    announced: Vec<Action>,
 }
 
 impl Pending {
-    fn new(new: NewCommit<'_>, now: Millis) -> Result<Self> {
+    fn new(new: NewCommit<'_>, subscriptions: &Arc<[Subscription]>, now: Millis) -> Result<Self> {
         let NewCommit { authorised, caller, key, actions: records } = new;
         let Build { plan, digest, .. } = authorised.build();
         let (account, app) = (&plan.owner, &plan.origin.app);
@@ -108,6 +117,7 @@ impl Pending {
             || records
                 .iter()
                 .any(|record| record.is_hosted || record.authority != Authority::KeyHolder);
+        let announced = if subscriptions.is_empty() { &[] } else { records };
         Ok(Self {
             authorised: authorised.clone(),
             caller: caller.clone(),
@@ -117,6 +127,8 @@ impl Pending {
             actions,
             entries,
             joining: if joins { records.to_vec() } else { vec![] },
+            subscriptions: Arc::clone(subscriptions),
+            announced: announced.iter().map(|record| record.action.clone()).collect(),
         })
     }
 }
@@ -186,7 +198,10 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<bo
     if !are_new {
         return Ok(false);
     }
-    for Pending { joining, caller, now, .. } in commits {
+    for Pending { joining, subscriptions, announced, caller, now, .. } in commits {
+        for action in announced {
+            outbox::append(connection, subscriptions, &caller.account, action, *now).await?;
+        }
         for record in joining {
             queue::check_room(connection, record).await?;
             queue::update(connection, record).await?;

@@ -42,6 +42,7 @@ impl Store {
             modes: Memo::new(&access_version),
             wallet_pages: Memo::new(&access_version),
             shared_keys: Memo::new(&access_version),
+            subscriptions: [].into(),
             access_version,
             readers,
             writer,

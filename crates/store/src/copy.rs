@@ -33,6 +33,7 @@ pub(crate) const TABLES: &[&str] = &[
     "events",
     "conversation_actions",
     "audit",
+    "outbox",
 ];
 
 /// A statement is sent once it has this many values, or this much text.

@@ -22,6 +22,7 @@ mod grants;
 mod keys;
 mod memo;
 mod migrations;
+mod outbox;
 mod policy;
 mod prompts;
 mod queue;
@@ -60,6 +61,7 @@ pub use dialect::Diagnosis;
 pub use events::{Event, EventBody, Sender, ToolEvent, TurnState};
 pub use grants::no_such_grant;
 pub use keys::IdempotencyKey;
+pub use outbox::{Delivery, Subscription};
 pub use prompts::Prompt;
 pub use restored::Precautions;
 pub use retention::Pruned;
@@ -77,6 +79,7 @@ pub struct Store {
     readers: AnyPool,
     /// Only through [`Self::begin`], which takes the write lock.
     writer: AnyPool,
+    subscriptions: Arc<[Subscription]>,
     commits: Arc<Batcher<commits::Pending>>,
     key_uses: Arc<Batcher<IdempotencyKey>>,
     build_actions: Arc<Batcher<actions::OfBuild>>,

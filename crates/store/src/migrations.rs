@@ -11,10 +11,13 @@ pub(crate) const SQLITE: &[(&str, &str)] = &[
     ("review page", include_str!("../migrations/sqlite/0002_review_page.sql")),
     ("speed", include_str!("../migrations/sqlite/0003_speed.sql")),
     ("operations", include_str!("../migrations/sqlite/0004_operations.sql")),
+    ("webhooks", include_str!("../migrations/sqlite/0005_webhooks.sql")),
 ];
 
-pub(crate) const POSTGRES: &[(&str, &str)] =
-    &[("initial", include_str!("../migrations/postgres/0001_initial.sql"))];
+pub(crate) const POSTGRES: &[(&str, &str)] = &[
+    ("initial", include_str!("../migrations/postgres/0001_initial.sql")),
+    ("webhooks", include_str!("../migrations/postgres/0002_webhooks.sql")),
+];
 
 pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {
     let numbered = (1..).zip(migrations).map(|(version, &(name, sql))| {

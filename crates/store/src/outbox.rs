@@ -93,7 +93,8 @@ pub(crate) async fn append(
         {
             // Writers go one at a time, so no other can take this position.
             let position = last_position(connection, webhook).await? + 1;
-            let (id, body) = (Cell::Text(random_id("msg")), Cell::Text(body(account, action, now)?));
+            let (id, body) =
+                (Cell::Text(random_id("msg")), Cell::Text(body(account, action, now)?));
             let row = [text(webhook), position.into(), id, body, now.into(), now.into(), 0.into()];
             rows::insert(connection, INSERT, vec![&row]).await?;
         }
@@ -162,10 +163,15 @@ impl Store {
         for (delivery, retry_at) in attempted {
             // A position is used again once its event has gone, and a lease may have passed to someone else.
             let query = |sql| {
-                sqlx::query::<sqlx::Any>(sql).bind(webhook).bind(bigint(delivery.position)).bind(&delivery.id)
+                sqlx::query::<sqlx::Any>(sql)
+                    .bind(webhook)
+                    .bind(bigint(delivery.position))
+                    .bind(&delivery.id)
             };
             let settle = match retry_at {
-                None => query("DELETE FROM outbox WHERE webhook = $1 AND position = $2 AND id = $3"),
+                None => {
+                    query("DELETE FROM outbox WHERE webhook = $1 AND position = $2 AND id = $3")
+                }
                 Some(retry_at) => query(
                     "UPDATE outbox SET due_at = $5
                      WHERE webhook = $1 AND position = $2 AND id = $3 AND attempts = $4",
@@ -186,7 +192,8 @@ impl Store {
         backlog: u64,
     ) -> Result<BTreeMap<String, u64>> {
         let mut transaction = self.begin().await?;
-        let expire = sqlx::query_scalar("DELETE FROM outbox WHERE created_at < $1 RETURNING webhook");
+        let expire =
+            sqlx::query_scalar("DELETE FROM outbox WHERE created_at < $1 RETURNING webhook");
         let expired = expire.bind(bigint(oldest)).fetch_all(&mut *transaction).await;
         let mut lost = BTreeMap::<String, u64>::new();
         for webhook in expired.map_err(unavailable)? {
@@ -195,8 +202,10 @@ impl Store {
         for Subscription { webhook, .. } in self.subscriptions.iter() {
             let overtaken = last_position(&mut transaction, webhook).await?.saturating_sub(backlog);
             let trim = sqlx::query("DELETE FROM outbox WHERE webhook = $1 AND position <= $2");
-            let trimmed = trim.bind(webhook).bind(bigint(overtaken)).execute(&mut *transaction).await;
-            *lost.entry(webhook.clone()).or_default() += trimmed.map_err(unavailable)?.rows_affected();
+            let trimmed =
+                trim.bind(webhook).bind(bigint(overtaken)).execute(&mut *transaction).await;
+            *lost.entry(webhook.clone()).or_default() +=
+                trimmed.map_err(unavailable)?.rows_affected();
         }
         transaction.commit().await.map_err(unavailable)?;
         lost.retain(|_, count| *count > 0);

@@ -9,8 +9,8 @@ use serde::Serialize;
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
-    Actor, Store, TurnState, actions, bigint, column, copy, facts::Fact, grants, turns,
-    unavailable, word,
+    Actor, Store, Subscription, TurnState, actions, bigint, column, copy, facts::Fact, grants,
+    turns, unavailable, word,
 };
 
 const DOUBT: &str = "the database was restored from a backup, and this may have been sent since; \
@@ -31,7 +31,7 @@ impl Store {
     pub async fn mark_restored(&self, now: Timestamp) -> Result<Precautions> {
         let mut transaction = self.begin().await?;
         copy::require_used(&mut transaction).await?;
-        let precautions = take_precautions(&mut transaction, now).await?;
+        let precautions = take_precautions(&mut transaction, &self.subscriptions, now).await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(precautions)
     }
@@ -64,6 +64,7 @@ pub(crate) fn require_later(restored_at: Option<Timestamp>, expires_at: Timestam
 
 pub(crate) async fn take_precautions(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     now: Timestamp,
 ) -> Result<Precautions> {
     Fact::RestoredAt.write(connection, &now.to_string()).await?;
@@ -72,7 +73,7 @@ pub(crate) async fn take_precautions(
     connection.execute(forget).await.map_err(unavailable)?;
     Ok(Precautions {
         interrupted_turns: interrupt_turns(connection, now).await?,
-        stopped_actions: stop_actions(connection, now).await?,
+        stopped_actions: stop_actions(connection, subscriptions, now).await?,
         revoked_grants: revoke_grants(connection, now).await?,
     })
 }
@@ -88,7 +89,11 @@ async fn interrupt_turns(connection: &mut AnyConnection, now: Timestamp) -> Resu
     Ok(open.len())
 }
 
-async fn stop_actions(connection: &mut AnyConnection, now: Timestamp) -> Result<Vec<String>> {
+async fn stop_actions(
+    connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
+    now: Timestamp,
+) -> Result<Vec<String>> {
     let select = sqlx::query_scalar::<_, String>(
         "SELECT id FROM actions WHERE state IN ('pending', 'submitted') OR due_at IS NOT NULL
          ORDER BY sequence",
@@ -100,7 +105,7 @@ async fn stop_actions(connection: &mut AnyConnection, now: Timestamp) -> Result<
         let stored =
             actions::read(&select.fetch_one(&mut *connection).await.map_err(unavailable)?)?;
         let next = stopped(&stored.record, now).revised_from(&stored.record);
-        if !actions::replace(connection, &stored, &next, None, now * 1000).await? {
+        if !actions::replace(connection, subscriptions, &stored, &next, None, now * 1000).await? {
             return Err(unavailable(format!("{id} conflicts with another Action")));
         }
     }

@@ -28,8 +28,12 @@ pub async fn deliver(pipeline: Arc<Pipeline>, receivers: Vec<Receiver>) {
         return;
     }
     let store = pipeline.store();
-    let serve = |receiver| repeat(&pipeline, move || round(store, receiver));
-    tokio::join!(repeat(&pipeline, || sweep(store)), join_all(receivers.iter().map(serve)));
+    let served = join_all(receivers.into_iter().map(|receiver| serve(&pipeline, receiver)));
+    tokio::join!(served, repeat(&pipeline, || sweep(store)));
+}
+
+async fn serve(pipeline: &Pipeline, receiver: Receiver) {
+    repeat(pipeline, || round(pipeline.store(), &receiver)).await;
 }
 
 /// `work` says how long to pause after it.

@@ -55,4 +55,5 @@ mod tampering;
 mod tokens;
 mod tools;
 mod wallet_batches;
+mod webhooks;
 mod workers;

@@ -23,6 +23,7 @@ mod backups;
 mod batches;
 mod growth;
 mod memo;
+mod outbox;
 mod policy;
 mod postgres;
 mod retention;

@@ -1,12 +1,11 @@
 use lockgate_core::action::ActionState;
 
 use super::{
-    actions::{authorised, record},
+    actions::{MILLIS, authorised, record},
     *,
 };
 use crate::{Delivery, Millis, Subscription};
 
-const MILLIS: Millis = NOW * 1000;
 const LATER: Millis = MILLIS + 1_000_000;
 
 fn webhook(name: &str) -> Subscription {
@@ -26,9 +25,9 @@ async fn lease(store: &Store, webhook: &str, now: Millis) -> Vec<Delivery> {
     leased
 }
 
-#[tokio::test]
-async fn only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hear_of_it() {
-    let world = World::new().await;
+async fn only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hear_of_it(
+    world: World,
+) {
     let webhooks = vec![
         webhook("all"),
         Subscription { states: vec![ActionState::Failed], ..webhook("failed") },
@@ -36,7 +35,8 @@ async fn only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hea
         Subscription { accounts: vec![world.owner.account.clone()], ..webhook("by-id") },
         Subscription { accounts: vec!["other".into()], ..webhook("other") },
     ];
-    let (store, build) = (world.store.clone().with_subscriptions(webhooks), authorised(&world.owner));
+    let (store, build) =
+        (world.store.clone().with_subscriptions(webhooks), authorised(&world.owner));
     assert_eq!(record(&store, &build, "first").await, Ok(true));
     assert_eq!(record(&store, &build, "again").await, Ok(false));
 
@@ -44,17 +44,20 @@ async fn only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hea
     let failed = stored.record.abandoned("a reason".into());
     let unrevised = store.replace_action(&stored, stored.record.clone(), None, MILLIS).await;
     assert!(store.replace_action(&stored, failed.clone(), None, MILLIS).await.unwrap().is_none());
-    store.replace_action(&unrevised.unwrap().unwrap(), failed, None, MILLIS).await.unwrap().unwrap();
+    store
+        .replace_action(&unrevised.unwrap().unwrap(), failed, None, MILLIS)
+        .await
+        .unwrap()
+        .unwrap();
 
     for (name, events) in [("all", 3), ("failed", 1), ("by-name", 3), ("by-id", 3), ("other", 0)] {
         assert_eq!(lease(&store, name, MILLIS).await.len(), events, "{name}");
     }
 }
 
-#[tokio::test]
-async fn a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next() {
-    let world = World::new().await;
-    let (store, other) = (committed(&world, vec![webhook("app")]).await, world.second_process().await);
+async fn a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next(world: World) {
+    let (store, other) =
+        (committed(&world, vec![webhook("app")]).await, world.second_process().await);
     let lapsed = lease(&store, "app", MILLIS).await;
     assert!(lease(&other, "app", MILLIS + 99).await.is_empty());
     let taken = lease(&other, "app", MILLIS + 100).await;
@@ -65,15 +68,18 @@ async fn a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next
     store.settle_deliveries("app", &[(lapsed[0].clone(), Some(MILLIS))]).await.unwrap();
     assert!(lease(&store, "app", LATER - 1).await.is_empty());
     let retried = lease(&store, "app", LATER).await;
-    assert_eq!((retried.len(), &retried[0].id, &retried[0].body), (1, &lapsed[0].id, &lapsed[0].body));
+    assert_eq!(
+        (retried.len(), &retried[0].id, &retried[0].body),
+        (1, &lapsed[0].id, &lapsed[0].body)
+    );
 }
 
-#[tokio::test]
-async fn events_are_given_up_by_backlog_and_by_age_even_when_their_webhook_is_gone() {
-    let world = World::new().await;
+async fn events_are_given_up_by_backlog_and_by_age_even_when_their_webhook_is_gone(world: World) {
     let store = committed(&world, vec![webhook("kept"), webhook("gone")]).await;
     let store = store.with_subscriptions(vec![webhook("kept")]);
-    let give_up = async |oldest, backlog| Vec::from_iter(store.give_up_deliveries(oldest, backlog).await.unwrap());
+    let give_up = async |oldest, backlog| {
+        Vec::from_iter(store.give_up_deliveries(oldest, backlog).await.unwrap())
+    };
 
     assert_eq!(give_up(MILLIS, 2).await, []);
     assert_eq!(give_up(MILLIS, 1).await, [("kept".into(), 1)]);
@@ -82,3 +88,18 @@ async fn events_are_given_up_by_backlog_and_by_age_even_when_their_webhook_is_go
     assert_eq!(give_up(MILLIS + 1, 1).await, [("gone".into(), 2), ("kept".into(), 1)]);
     assert!(lease(&store, "kept", LATER).await.is_empty());
 }
+
+async fn the_actions_that_a_restore_stops_are_told_of(world: World) {
+    world.commit().await;
+    let store = world.store.clone().with_subscriptions(vec![webhook("app")]);
+    store.mark_restored(NOW).await.unwrap();
+    let events = lease(&store, "app", MILLIS).await;
+    assert_eq!(events.iter().filter(|event| event.body.contains("action.failed")).count(), 2);
+}
+
+on_both_stores!(
+    the_actions_that_a_restore_stops_are_told_of,
+    only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hear_of_it,
+    a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next,
+    events_are_given_up_by_backlog_and_by_age_even_when_their_webhook_is_gone,
+);

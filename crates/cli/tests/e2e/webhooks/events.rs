@@ -9,12 +9,16 @@ use super::*;
 #[test]
 fn every_revision_arrives_signed_with_both_secrets_and_with_nothing_to_sign() {
     let receiver = Receiver::healthy();
-    let evm = serve(&receiver.table("app").replace("'${SECRET}'", "['${SECRET}', '${NEXT_SECRET}']"));
+    let evm =
+        serve(&receiver.table("app").replace("'${SECRET}'", "['${SECRET}', '${NEXT_SECRET}']"));
     let action = evm.complete(&evm.commit(&[payment(1)]));
 
     let (id, last) = subject(&action);
     let mut requests = receiver.wait_for(last as usize);
-    assert_eq!(subjects(&requests), Vec::from_iter((1..=last).map(|revision| (id.clone(), revision))));
+    assert_eq!(
+        subjects(&requests),
+        Vec::from_iter((1..=last).map(|revision| (id.clone(), revision)))
+    );
     assert_eq!(BTreeSet::from_iter(requests.iter().map(Received::id)).len(), requests.len());
     requests.sort_by_key(Received::subject);
     assert_eq!(requests[0].event()["type"], "action.pending");
@@ -25,7 +29,10 @@ fn every_revision_arrives_signed_with_both_secrets_and_with_nothing_to_sign() {
         "account": evm.server.home.json("account list")[0]["id"], "wallet": action["wallet"],
         "queued": false, "held": false, "continuing": false,
     });
-    assert_eq!(event, json!({ "type": "action.completed", "timestamp": event["timestamp"].text(), "data": data }));
+    assert_eq!(
+        event,
+        json!({ "type": "action.completed", "timestamp": event["timestamp"].text(), "data": data })
+    );
 
     let mut forged = requests[0].clone();
     forged.body = forged.body.replace("pending", "completed");
@@ -40,7 +47,10 @@ fn every_revision_arrives_signed_with_both_secrets_and_with_nothing_to_sign() {
 fn a_webhook_hears_only_of_its_accounts_and_states() {
     let [ended, others] = [(); 2].map(|()| Receiver::healthy());
     let node = Anvil::start();
-    let tables = [ended.table("ended") + "states = ['rejected']", others.table("others") + "accounts = ['other']"];
+    let tables = [
+        ended.table("ended") + "states = ['rejected']",
+        others.table("others") + "accounts = ['other']",
+    ];
     let (home, wallet) = (home(&node, &tables.join("\n")), fresh_address());
     node.set_balance(wallet, ether(1));
     let token = home.open_account("other", &wallet.to_string());
@@ -70,7 +80,9 @@ fn replicas_on_postgres_deliver_each_event_once() {
     });
     let mut expected = changes.concat();
     expected.sort();
-    eventually("an empty outbox", || (postgres.query("SELECT COUNT(*) FROM outbox") == "0").then_some(()));
+    eventually("an empty outbox", || {
+        (postgres.query("SELECT COUNT(*) FROM outbox") == "0").then_some(())
+    });
     assert_eq!(subjects(&receiver.received()), expected);
 }
 
