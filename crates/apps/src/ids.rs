@@ -1,6 +1,6 @@
 //! Staged ids, as the simulate, commit and discard tools take them and the stage tools yield them.
 
-use lockgate_core::{Code, Error, Family, Result, Whole, json, limits, text};
+use lockgate_core::{Code, Error, Family, Result, Whole, arguments::given, json, limits, text};
 use serde_json::{Map, Value, json};
 
 use crate::host::{HostTool, Lane, Role};
@@ -32,7 +32,7 @@ const IGNORED: &[&str] = &[
 /// The ids in order. None stands for all that are staged, so a misspelt field must not read as none.
 pub fn read(arguments: &Value) -> Result<Vec<Id>> {
     let mut ids = vec![];
-    for (field, value) in arguments.as_object().into_iter().flatten() {
+    for (field, value) in &given(arguments)? {
         let field = field.as_str();
         // A route hands a stage tool's whole result on, under an alias of its own choosing.
         let yielded = value.get("ids").filter(|_| !FIELDS.contains(&field));
@@ -44,10 +44,7 @@ pub fn read(arguments: &Value) -> Result<Vec<Id>> {
             } else if !named.is_empty() && named != ids {
                 return Err(Error::invalid(text::inert(field, 96), "give the ids in one field"));
             }
-        } else if !(value.is_null()
-            || IGNORED.contains(&field)
-            || (field == "aa_preference" && value == "auto"))
-        {
+        } else if !(IGNORED.contains(&field) || (field == "aa_preference" && value == "auto")) {
             let cause = "is not taken here; give ids, or {} for all that are staged";
             return Err(Error::invalid(text::inert(field, 96), cause));
         }

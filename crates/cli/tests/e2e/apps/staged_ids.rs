@@ -1,5 +1,7 @@
 //! The stage, simulate, commit and discard tools, invoked one at a time.
 
+use lockgate_store::Store;
+
 use super::*;
 
 fn tool(api: &Api, name: &str, arguments: Value) -> Reply {
@@ -46,4 +48,47 @@ fn ids_whose_simulation_failed_yield_no_build() {
     tool(&evm.api, "evm_commit_txs", json!({})).refused("simulation_failed");
     tool(&evm.api, "evm_discard_tx", json!({})).ok();
     tool(&evm.api, "evm_simulate", json!({})).invalid("nothing is staged");
+}
+
+#[test]
+fn a_topic_is_ignored_as_the_other_tools_ignore_it() {
+    let (evm, captioned) = (start(), json!({ "topic": "Paying the rent" }));
+    for _ in 0..2 {
+        tool(&evm.api, "stage_tx", pay(fresh_address(), 1).with("/topic", "Rent")).ok();
+    }
+    let discarded = tool(&evm.api, "evm_discard_tx", captioned.with("/ids", [1])).ok();
+    assert_eq!(discarded["discarded"], json!([1]));
+    assert_eq!(tool(&evm.api, "evm_simulate", captioned.clone()).ok()["ids"], json!([2]));
+    tool(&evm.api, "evm_commit_txs", captioned.with("/topics", "Rent")).invalid("topics");
+    assert_passed(&tool(&evm.api, "evm_commit_txs", captioned).ok()["build"]);
+}
+
+/// The server's clock cannot be moved, so this ages the first id in the store. Returns when it would have expired.
+fn age_first_id(evm: &Evm, seconds: u64) -> u64 {
+    RUNTIME.block_on(async {
+        let store = Store::open(&evm.server.home.data_dir(), None).await.unwrap();
+        let caller = store.authenticate(&evm.api.token, now()).await.unwrap();
+        let key = json!([caller.token, "default", null]).to_string();
+        let (staged, version): (Value, _) = store.workspace(&caller.account, &key).await.unwrap();
+        let expiry = staged["entries"][0]["expires_at"].integer();
+        let aged = staged.with("/entries/0/expires_at", expiry - seconds);
+        assert!(store.save_workspace(&caller, &key, version, &aged, now()).await.unwrap());
+        expiry
+    })
+}
+
+#[test]
+fn an_id_expires_after_fifteen_minutes_even_once_simulated_and_is_not_given_again() {
+    let (evm, started) = (start(), now());
+    let stage = || tool(&evm.api, "stage_tx", pay(fresh_address(), 1)).ok()["ids"].take();
+    assert_eq!([stage(), stage()], [json!([1]), json!([2])]);
+    tool(&evm.api, "evm_simulate", json!({ "ids": [1, 2] })).ok();
+
+    assert!((started + 900..=now() + 900).contains(&age_first_id(&evm, 900)));
+    for name in ["evm_commit_txs", "evm_simulate", "evm_discard_tx"] {
+        let error = tool(&evm.api, name, json!({ "ids": [1, 2] })).refused("not_found");
+        assert!(mentions(&error, "1 is not staged here, or has expired"), "{error}");
+    }
+    assert_eq!(stage(), json!([3]));
+    assert_eq!(tool(&evm.api, "evm_simulate", json!({})).ok()["ids"], json!([2, 3]));
 }
