@@ -5,6 +5,7 @@ use crate::harness::*;
 on_every_family!(
     a_staged_build_is_refused,
     a_failed_build_is_refused,
+    one_digest_goes_from_stage_to_commit_whose_status_no_outcome_changes,
     an_expired_build_is_refused,
     fifty_commits_under_one_key_make_one_action,
     fifty_commits_under_many_keys_make_one_action,
@@ -27,6 +28,36 @@ fn a_failed_build_is_refused<F: Family>() {
 
     chain.api().commit(&build).refused("simulation_failed");
     assert!(chain.api().actions().is_empty());
+}
+
+fn one_digest_goes_from_stage_to_commit_whose_status_no_outcome_changes<F: Family>() {
+    let chain = F::start("");
+    let api = chain.api();
+    // A failure holds nothing against the Build that corrects it.
+    api.commit(&chain.build(&chain.failing())).refused("simulation_failed");
+    let staged = api.stage(&chain.two_payments(1, 2)).ok();
+    let build = api.simulate(&staged).ok();
+    assert_eq!([&staged["status"], &build["status"]], ["staged", "simulated"]);
+    assert_eq!(build["actions"], staged["actions"]);
+
+    let first = api.commit(&build).ok();
+    let action = &actions_of(&first)[0];
+    assert_eq!(first["requests"], json!([action["request"]]));
+    assert_eq!(action["request"]["type"], format!("execute_{}", api.family));
+    api.report(action, &submitted(&chain.send(action))).ok();
+    api.wait_for(action, "completed");
+    assert_eq!(chain.paid(), 3);
+
+    let declined = chain.build(&chain.payment(4));
+    api.report(&api.commit_one(&declined), &rejected()).ok();
+    let [sent, refused] = [&build, &declined].map(|build| api.commit(build).ok());
+    let actions = if api.family == "evm" { "result" } else { "results" };
+    for (committed, made) in [(&first, &staged), (&sent, &staged), (&refused, &declined)] {
+        assert_eq!(committed.keys(), ["digest", "requests", actions, "status"]);
+        assert_eq!(committed["status"], "committed");
+        assert_eq!(committed["digest"], made["digest"]);
+        assert!(made["digest"].text().starts_with("sha256:"));
+    }
 }
 
 fn an_expired_build_is_refused<F: Family>() {

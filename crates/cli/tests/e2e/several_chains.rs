@@ -78,3 +78,28 @@ fn with_two_chains_an_action_must_name_its_own() {
     evm.api.stage(&batch(&[payment(1)])).invalid("chain_id");
     evm.api.stage(&across(&[(999, payment(1))])).refused("unsupported_chain");
 }
+
+#[test]
+fn a_selected_chain_serves_the_arguments_that_name_none() {
+    let ((evm, other), payee) = (two_chains(), fresh_address());
+    let invoke = |tool: &str, query: &str, arguments: &Value| {
+        evm.api.post(&format!("/v1/pipeline/apps/default/operations/{tool}{query}"), arguments)
+    };
+    let (selected, transfer) = ("?chain=4242", json!({ "to": payee, "amount": "0.25" }));
+    invoke("evm_transfer", "", &transfer).invalid("chain_id");
+    invoke("evm_transfer", "?chain=999", &transfer).refused("unsupported_chain");
+    assert_eq!(invoke("evm_get_balance", selected, &json!({})).ok()["balance"]["formatted"], "1");
+
+    let body = json!({ "operation": "evm_transfer", "arguments": transfer, "chain": OTHER_CHAIN });
+    let named = evm.api.build(&body.with("/arguments/chain_id", 31337)).ok();
+    assert_eq!(named["actions"][0]["chain_id"], 31337);
+    assert_eq!(evm.api.build(&body).ok()["actions"][0]["chain_id"], OTHER_CHAIN);
+
+    // A staged id keeps its chain, whatever is selected later.
+    invoke("evm_stage_tx", selected, &Call::payment(payee, U256::from(7)).action()).ok();
+    invoke("evm_simulate", "?chain=31337", &json!({})).ok();
+    let action = evm.commit_build(&invoke("evm_commit_txs", "", &json!({})).ok()["build"]);
+    evm.api.report(&action, &submitted(&evm.wallet.execute(&other, &action["request"]))).ok();
+    evm.api.wait_for(&action, "completed");
+    assert_eq!([other.balance(payee), evm.node.balance(payee)], [U256::from(7), U256::ZERO]);
+}

@@ -132,4 +132,6 @@ fn the_signer_signs_for_it_only_what_a_grant_covers() {
     chat.until("complete");
     assert_eq!(model.last_result()["state"], "completed");
     assert_eq!((evm.node.balance(landlord), evm.node.balance(thief)), (ether(1), U256::ZERO));
+    let key = evm.server.ready["evm"]["privateKey"].text().trim_start_matches("0x");
+    assert!(!mentions(&json!([model.requests(), chat.events]), key));
 }

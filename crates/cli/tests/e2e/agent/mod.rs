@@ -1,11 +1,12 @@
 //! Agent turns, on anvil, with a scripted endpoint in place of a model.
 
+mod chains;
 mod conversations;
 mod faults;
 mod feed;
 mod hostile;
 mod limits;
-mod script;
+pub mod script;
 mod turns;
 
 use script::{Line, Script, say, tool, tools};

@@ -4,6 +4,7 @@ use super::*;
 
 on_both_families!(
     the_key_holder_answers_for_a_manual_or_client_auto_wallet,
+    a_commit_cannot_choose_who_signs,
     the_signer_signs_only_what_is_hosted_and_granted,
     nothing_is_committed_for_a_denied_or_unlinked_wallet,
 );
@@ -54,6 +55,34 @@ fn the_key_holder_answers_for_a_manual_or_client_auto_wallet(scene: Scene) {
         }
     }
     assert_eq!(scene.left(0), scene.coins(50));
+}
+
+fn a_commit_cannot_choose_who_signs(scene: Scene) {
+    // The server holds the key, and the grant would cover both payments.
+    scene.grant(&scene.terms(50));
+    scene.set_mode("manual");
+    let (api, wish) = (&scene.owner, json!({ "mode": "auto", "broadcaster": "hosted" }));
+    let build = scene.build(&scene.payment(&scene.payee, 1, None));
+    let committed =
+        api.post_with_key(&api.route("commit"), "key", &wish.with("/build", build)).ok();
+    let action = &actions_of(&committed)[0];
+    assert_eq!(committed["requests"], json!([action["request"]]));
+
+    let tool = |name: &str, arguments: Value| {
+        let path = format!("/v1/pipeline/apps/default/operations/{}_{name}", api.family);
+        api.post(&path, &arguments)
+    };
+    let body = scene.payment(&scene.payee, 2, None);
+    match scene.is_evm() {
+        true => tool("stage_tx", body["actions"][0].clone()).ok(),
+        false => tool("stage_ix", body["instructions"][0].clone()).ok(),
+    };
+    tool("simulate", json!({})).ok();
+    tool("commit_txs", wish).invalid("broadcaster");
+    let build = tool("commit_txs", json!({ "mode": "auto" })).ok()["build"].take();
+    assert_eq!(api.commit(&build).ok()["requests"].items().len(), 1);
+    api.assert_stays(action, "pending");
+    assert_eq!([scene.balance(&scene.payee), scene.left(0)], [U256::ZERO, scene.coins(50)]);
 }
 
 fn the_signer_signs_only_what_is_hosted_and_granted(scene: Scene) {
