@@ -85,6 +85,9 @@ pub fn stage(evm: &Evm, body: &Value, context: StageContext) -> Result<Staged> {
         return Err(Code::TooLarge
             .at("actions", format!("has {count} actions; the limit is {}", limits::ACTIONS)));
     }
+    for (index, action) in body["actions"].as_array().into_iter().flatten().enumerate() {
+        abi::check_count(&format!("actions[{index}].data"), &action["data"])?;
+    }
     let actions = match json::read(body)? {
         StageBody { actions: Some(actions), message: None } => actions,
         StageBody { actions: None, message: Some(message) } => {

@@ -1,10 +1,11 @@
 //! Simulate: measure what a plan does and attest the evidence. Nothing is written.
 
 use lockgate_core::{
-    Caller, Family, Result, Scope,
+    Caller, Code, Family, Result, Scope,
     build::{Build, Plan},
     evidence::Evidence,
     family::SimulationJob,
+    limits::BUILD_BYTES,
     stages::Verified,
 };
 use serde_json::Value;
@@ -28,7 +29,9 @@ impl Pipeline {
 
     pub async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Build> {
         let on_node = proposal.on_node;
-        self.simulated(self.plan(caller, proposal).await?, on_node).await
+        let plan = self.plan(caller, proposal).await?;
+        check_size(&plan)?;
+        self.simulated(plan, on_node).await
     }
 
     async fn simulated(&self, plan: Plan, on_node: bool) -> Result<Build> {
@@ -51,4 +54,15 @@ impl Pipeline {
         rules.guards.judge(plan, &mut evidence);
         Ok(evidence)
     }
+}
+
+/// Attesting would refuse it too, but only after the simulation. A request can encode to many times its own size.
+fn check_size(plan: &Plan) -> Result<()> {
+    let size = serde_json::to_vec(plan).map_or(0, |written| written.len());
+    if size > BUILD_BYTES {
+        let cause =
+            format!("they come to {size} bytes, over a Build's {BUILD_BYTES}; split the batch");
+        return Err(Code::TooLarge.at("actions", cause));
+    }
+    Ok(())
 }

@@ -7,4 +7,4 @@ mod value;
 
 pub use decode::{Decoder, outputs};
 pub use encode::{Calldata, encode, function, signatures};
-pub use value::{hex, scalar};
+pub use value::{check_count, hex, scalar};

@@ -2,9 +2,29 @@
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{B256, Bytes, I256, Sign};
-use lockgate_core::{Address, Amount, Error, Result, json, text};
+use lockgate_core::{Address, Amount, Code, Error, Result, json, text};
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::limits::CALLDATA_BYTES;
+
+/// Refuses arguments that no calldata has room for, before they are copied: in memory each takes a hundred bytes or more.
+pub fn check_count(field: &str, given: &Value) -> Result<()> {
+    fn leaves(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => items.iter().map(leaves).sum::<usize>().max(1),
+            Value::Object(members) => members.values().map(leaves).sum::<usize>().max(1),
+            _ => 1,
+        }
+    }
+    // Each is at least a word. They may be given twice, under `encode` and beside it.
+    if leaves(given) > 3 * CALLDATA_BYTES / 32 {
+        let cause =
+            format!("has more values than fit in the {CALLDATA_BYTES} bytes that nodes take");
+        return Err(Code::TooLarge.at(field, cause));
+    }
+    Ok(())
+}
 
 /// Reads the value at `field`. A tuple or an array may come as JSON or as JSON text.
 pub fn coerce(field: &str, kind: &DynSolType, value: &Value) -> Result<DynSolValue> {
@@ -17,6 +37,7 @@ pub fn coerce(field: &str, kind: &DynSolType, value: &Value) -> Result<DynSolVal
             let inner = inner.ok_or_else(|| {
                 Error::invalid(field, format!("a {kind} is a JSON array, such as [\"1\",\"2\"]"))
             })?;
+            check_count(field, &inner)?;
             return coerce(field, kind, &inner);
         }
         (DynSolType::Array(item), Value::Array(values)) => {
