@@ -7,7 +7,7 @@ use utoipa::openapi::{
     security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
 };
 
-use crate::{BodySchema, Config, envelope::ErrorEnvelope};
+use crate::{BodySchema, Config, envelope::ErrorEnvelope, schemas::allow_flattening};
 
 pub fn document(mut document: OpenApi, config: &Config, public_url: &str) -> OpenApi {
     document.info = Info::new("Lockgate", env!("CARGO_PKG_VERSION"));
@@ -17,6 +17,7 @@ pub fn document(mut document: OpenApi, config: &Config, public_url: &str) -> Ope
     let components = document.components.get_or_insert_default();
     components
         .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    allow_flattening(&mut components.schemas);
     let mut stage_request = OneOfBuilder::new();
     for body in config.stage_bodies.values().map(BodySchema::with_stage_options) {
         components.schemas.extend(body.definitions);

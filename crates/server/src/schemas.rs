@@ -6,7 +6,7 @@ use lockgate_pipeline::StageOptions;
 use serde_json::{Value, json};
 use utoipa::{
     ToSchema,
-    openapi::{AllOfBuilder, RefOr, Schema},
+    openapi::{AllOfBuilder, ObjectBuilder, RefOr, Schema, Type, schema::SchemaType},
 };
 
 /// A schema with all those that it refers to.
@@ -20,7 +20,9 @@ impl BodySchema {
     pub fn of<T: ToSchema>() -> Self {
         let mut definitions = vec![];
         T::schemas(&mut definitions);
-        Self { root: T::schema(), definitions: definitions.into_iter().collect() }
+        let mut definitions = definitions.into_iter().collect();
+        allow_flattening(&mut definitions);
+        Self { root: T::schema(), definitions }
     }
 
     /// A family's part of a stage body, together with the pipeline's.
@@ -49,6 +51,26 @@ impl BodySchema {
         schema["$defs"] = json!(self.definitions);
         localise(&mut schema);
         schema
+    }
+}
+
+/// The derived schemas of two flattened fields refuse what we write.
+pub(crate) fn allow_flattening(definitions: &mut BTreeMap<String, RefOr<Schema>>) {
+    // A Build without evidence is an object, not `null`.
+    if let Some(RefOr::T(Schema::AllOf(build))) = definitions.get_mut("Build") {
+        for part in &mut build.items {
+            if let RefOr::T(Schema::OneOf(evidence)) = part {
+                let staged =
+                    ObjectBuilder::new().schema_type(Type::String).enum_values(Some(["staged"]));
+                evidence.items.push(ObjectBuilder::new().property("status", staged).into());
+            }
+        }
+    }
+    // A budget is a closed object, and answers add to it.
+    if let Some(RefOr::T(Schema::Object(budget))) = definitions.get_mut("Budget") {
+        let mut left = ObjectBuilder::new().schema_type(SchemaType::AnyValue).build();
+        left.read_only = Some(true);
+        budget.properties.insert("left".into(), Schema::Object(left).into());
     }
 }
 

@@ -45,7 +45,12 @@ pub fn routes() -> Routes {
         ("session" = Option<String>, Query, description = "Keeps staged ids apart where the protocol has no sessions."),
         Choices,
     ),
-    request_body = Object, responses((status = OK, body = Object), (status = ACCEPTED))
+    request_body = Object,
+    responses(
+        (status = OK, body = Object),
+        (status = ACCEPTED),
+        (status = "4XX", body = Object, description = "A JSON-RPC error, or a refusal in the usual envelope"),
+    )
 )]
 async fn mcp(
     api: State,
