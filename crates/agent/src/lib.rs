@@ -34,6 +34,12 @@ pub use feed::EventPage;
 pub use model::{Model, ModelConfig};
 pub use start::TurnRequest;
 
+/// For `tests/fuzz`. It is no part of the interface that releases keep.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::reply::PartialReply;
+}
+
 pub struct Agent {
     apps: Arc<Apps>,
     model: Option<Model>,

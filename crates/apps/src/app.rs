@@ -54,7 +54,8 @@ impl Tool<'_> {
 }
 
 impl App {
-    pub(crate) fn built_in(additions: &Additions) -> Result<Self, String> {
+    #[doc(hidden)]
+    pub fn built_in(additions: &Additions) -> Result<Self, String> {
         let (skills, guards) = additions.for_app(DEFAULT_APP, &[])?;
         Ok(Self {
             name: DEFAULT_APP.to_owned(),

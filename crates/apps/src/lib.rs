@@ -30,6 +30,12 @@ pub use call::Answer;
 pub use catalog::{CATALOG_SCOPES, Catalog, Effect, ToolInfo};
 pub use scene::Selection;
 
+/// For `tests/fuzz`. It is no part of the interface that releases keep.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::{ids::read as ids, route::Route};
+}
+
 pub struct Apps {
     pub catalog: Catalog,
     pub pipeline: Arc<Pipeline>,

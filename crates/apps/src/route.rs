@@ -78,7 +78,7 @@ impl Route {
     }
 
     /// The next step, with what it awaits and how deep it lies.
-    pub fn next(&mut self) -> Option<(Step, Aliases, usize)> {
+    pub fn next_step(&mut self) -> Option<(Step, Aliases, usize)> {
         while self.frames.pop_if(|frame| frame.steps.is_empty()).is_some() {}
         let frame = self.frames.last()?;
         let step = frame.steps.front()?.clone();

@@ -98,7 +98,7 @@ impl<'a> Run<'a> {
 
     /// The steps of the next Build, or none if the route has ended.
     pub async fn until_signature(&mut self) -> Result<Vec<Item>> {
-        while let Some((step, awaited, depth)) = self.route.next() {
+        while let Some((step, awaited, depth)) = self.route.next_step() {
             let tool = self.scene.app.tool(&step.tool)?;
             let arguments = self.with_awaited(&step, awaited).await?;
             let done = match tool {

@@ -54,6 +54,16 @@ use network::Network;
 pub use network::identified_node;
 pub use stage::StageBody;
 
+/// For `tests/fuzz`. It is no part of the interface that releases keep.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::{
+        abi::{Calldata, Decoder, function, outputs, signatures},
+        message::{Permit, TypedData, normalised},
+        trace::NodeTrace,
+    };
+}
+
 /// The configured EVM chains.
 pub struct Evm {
     networks: BTreeMap<u64, Arc<Network>>,

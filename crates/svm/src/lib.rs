@@ -40,6 +40,18 @@ pub use cluster::ClusterConfig;
 use cluster::Network;
 pub use stage::StageBody;
 
+/// For `tests/fuzz`. It is no part of the interface that releases keep.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::{
+        accounts::NodeAccount,
+        budget::{base_fee, limit as compute_limit},
+        evidence::{companions, control::holds_funds_of, label},
+        idl::{Encode, Idl},
+        wire::{Loaded, accounts, decode, instructions, table},
+    };
+}
+
 /// The configured Solana clusters.
 pub struct Svm {
     networks: BTreeMap<Cluster, Arc<Network>>,

@@ -20,7 +20,9 @@ use lockgate_core::{
     family::SimulationJob,
 };
 
+pub use permit::Permit;
 pub use signature::{verify, verify_challenge};
+pub use typed_data::TypedData;
 
 use crate::{
     Evm, evm_address,
@@ -30,7 +32,6 @@ use crate::{
     probe::{self, Readings},
 };
 use personal::Personal;
-use typed_data::TypedData;
 
 enum Message {
     Personal(Personal),

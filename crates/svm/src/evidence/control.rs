@@ -55,7 +55,7 @@ pub fn holds_funds_of(wallet: Key, account: &Account) -> bool {
         && authorities(account).first().is_some_and(|(_, holder)| *holder == Some(wallet))
 }
 
-pub fn changes(scene: &Scene, reading: &mut Reading) {
+pub(super) fn changes(scene: &Scene, reading: &mut Reading) {
     let (chain, step, wallet) = (scene.chain, scene.step, scene.wallet);
     for (key, before, after) in scene.accounts() {
         let Some(after) = after else { continue };

@@ -1,7 +1,7 @@
 //! Reads one transaction's effects by comparing accounts before and after it, never from logs. Instructions
 //! tell only whether a delegation may have been set again.
 
-mod control;
+pub mod control;
 pub mod label;
 mod sol;
 pub mod tokens;

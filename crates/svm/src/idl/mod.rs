@@ -24,7 +24,8 @@ use serde_json::Value;
 use solana_address::Address as Key;
 use utoipa::ToSchema;
 
-use schema::{Idl, Instruction};
+pub use schema::Idl;
+use schema::Instruction;
 pub use source::Library;
 
 use crate::address;
@@ -65,7 +66,7 @@ impl Encode {
         self.encode(field, idl, program, wallet, listed)
     }
 
-    fn encode(
+    pub fn encode(
         &self,
         field: &str,
         idl: &Idl,
