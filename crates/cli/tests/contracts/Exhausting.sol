@@ -13,6 +13,26 @@ contract Exhausting {
         }
     }
 
+    function callOut(uint256 count) external {
+        assembly {
+            for {} count { count := sub(count, 1) } { pop(call(gas(), caller(), 0, 0, 0, 0, 0)) }
+        }
+    }
+
+    function logZeros(uint256 count, uint256 size) external {
+        assembly {
+            for {} count { count := sub(count, 1) } { log0(0x100, size) }
+        }
+    }
+
+    event Transfer(address indexed from, address indexed to, uint256 value);
+
+    function claimTransfers(uint160 count) external {
+        for (uint160 i = 1; i <= count; i++) {
+            emit Transfer(address(i << 32), address(i << 96), 1);
+        }
+    }
+
     /// Each slot names the next, so that no two can be fetched together.
     function followChain() external view returns (uint256 length) {
         assembly {

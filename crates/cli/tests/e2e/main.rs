@@ -34,6 +34,8 @@ mod idempotency;
 mod input;
 mod limits;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod memory_cap;
 mod messages;
 mod node_faults;
 mod node_traffic;
@@ -45,6 +47,7 @@ mod replacements;
 mod results;
 mod rollup_fees;
 mod round_trips;
+mod schemathesis;
 mod several_chains;
 mod signers;
 mod startup;
