@@ -17,7 +17,9 @@ export function install({ evm, svm }, wallets) {
   const [binary, folder] = [binaryNamedBy("LOCKGATE_BIN"), scratchFolder()];
   const config = join(folder, "lockgate.toml");
   const tables = [evm && `[[evm]]\nid = 31337\nrpc = "${evm}"`, svm && `[[svm]]\ncluster = "localnet"\nrpc = "${svm}"`];
-  writeFileSync(config, ['listen = "127.0.0.1:0"', ...tables].join("\n"));
+  // Every request is counted, and none is refused.
+  const rateLimit = "[rate_limit]\ntoken_per_minute = 100000000";
+  writeFileSync(config, ['listen = "127.0.0.1:0"', rateLimit, ...tables].join("\n"));
   const common = ["--config", config, "--json"];
   const command = (/** @type {string[]} */ ...args) => JSON.parse(execFileSync(binary, [...args, ...common], { encoding: "utf8" }));
 

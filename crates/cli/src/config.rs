@@ -9,11 +9,14 @@ use lockgate_agent::ModelConfig;
 use lockgate_apps::skills::{GuardConfig, SkillConfig};
 use lockgate_core::limits;
 use lockgate_evm::ChainConfig;
+use lockgate_server::{ConnectionLimits, RateLimits};
 use lockgate_svm::ClusterConfig;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{plugins::PluginConfig, signers::SignerConfig, webhooks::WebhookConfig};
+use crate::{
+    logging::LogFormat, plugins::PluginConfig, signers::SignerConfig, webhooks::WebhookConfig,
+};
 
 /// Everything a server needs to start. It has no `Debug`, since URLs hold credentials.
 #[derive(Deserialize)]
@@ -27,6 +30,11 @@ pub struct Settings {
     pub cors_origins: Vec<String>,
     pub build_ttl_seconds: u64,
     pub action_ttl_seconds: u64,
+    pub log_format: LogFormat,
+    pub metrics_listen: Option<SocketAddr>,
+    pub drain_seconds: u16,
+    pub rate_limit: RateLimits,
+    pub connections: ConnectionLimits,
     pub model: Option<ModelConfig>,
     pub guard: Vec<GuardConfig>,
     pub skill: Vec<SkillConfig>,
@@ -48,6 +56,11 @@ impl Default for Settings {
             cors_origins: Vec::new(),
             build_ttl_seconds: limits::BUILD_SECONDS,
             action_ttl_seconds: limits::ACTION_SECONDS,
+            log_format: LogFormat::default(),
+            metrics_listen: None,
+            drain_seconds: 0,
+            rate_limit: RateLimits::default(),
+            connections: ConnectionLimits::default(),
             model: None,
             guard: Vec::new(),
             skill: Vec::new(),

@@ -5,9 +5,11 @@ mod client;
 mod config;
 mod demo;
 mod dev;
+mod doctor;
 mod init;
 mod key_file;
 mod keys;
+mod logging;
 mod mcp;
 mod model;
 mod options;
@@ -15,6 +17,7 @@ mod plugins;
 mod retention;
 mod secret_file;
 mod serve;
+mod signals;
 mod signers;
 mod webhooks;
 mod wiring;
@@ -22,9 +25,8 @@ mod wiring;
 use std::{io::Write, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use crate::options::Options;
+use crate::{logging::LogFormat, options::Options};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -48,6 +50,8 @@ enum Command {
     Init(Options),
     /// Run the server from a configuration file
     Serve(serve::Args),
+    /// Check the configuration, the store, the nodes and the signers, and say how to fix each fault
+    Doctor(Options),
     /// Serve a running server's tools over MCP on stdio, as the token in LOCKGATE_TOKEN
     Mcp(mcp::Args),
     /// Create, list and revoke accounts
@@ -69,6 +73,19 @@ enum Command {
 }
 
 impl Command {
+    /// `serve` starts its own log, in the format that its configuration names.
+    fn usual_log(&self) -> Option<&'static str> {
+        match self {
+            Self::Serve(_) => None,
+            // Log lines would interrupt a review, a report, JSON or the demo's story.
+            Self::Client(_) | Self::Doctor(_) => Some("off"),
+            Self::Demo => Some("warn"),
+            // The review page's polls would scroll the tokens out of sight.
+            Self::Dev(_) => Some("info,lockgate::access=off"),
+            _ => Some("info"),
+        }
+    }
+
     async fn run(self) -> ExitCode {
         let ran = match self {
             Self::Client(command) => return command.run().await,
@@ -77,6 +94,7 @@ impl Command {
             Self::Dev(args) => dev::run(args).await,
             Self::Init(options) => init::run(&options),
             Self::Serve(args) => serve::run(args).await,
+            Self::Doctor(options) => doctor::run(&options).await,
             Self::Mcp(args) => mcp::run(args).await,
             Self::Account(args) => args.command.run(&args.options).await,
             Self::Token(args) => args.command.run(&args.options).await,
@@ -114,26 +132,8 @@ async fn run_command() -> ExitCode {
         Ok(cli) => cli.command,
         Err(error) => return client::refuse_usage(&error),
     };
-    // Log lines would interrupt the demo's story, and a client's review or JSON.
-    start_logging(match command {
-        Command::Client(_) => LevelFilter::OFF,
-        Command::Demo => LevelFilter::WARN,
-        _ => LevelFilter::INFO,
-    });
+    if let Some(usual) = command.usual_log() {
+        logging::start(usual, LogFormat::Text);
+    }
     command.run().await
-}
-
-fn start_logging(default: LevelFilter) {
-    let filter =
-        EnvFilter::builder().with_default_directive(default.into()).with_env_var("LOCKGATE_LOG");
-    // The model's client library logs error bodies whole, and one may quote the API key.
-    let filter = "async_openai=off"
-        .parse()
-        .into_iter()
-        .fold(filter.from_env_lossy(), EnvFilter::add_directive);
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_ansi(client::show::may_colour(&std::io::stderr()))
-        .with_writer(std::io::stderr)
-        .init();
 }

@@ -21,7 +21,7 @@ pub struct PluginConfig {
     #[serde(default)]
     share_user_secrets: bool,
     #[serde(default)]
-    allow_unconfined: bool,
+    pub allow_unconfined: bool,
     timeout_seconds: Option<u32>,
     memory_mb: Option<u32>,
     workers: Option<u32>,
@@ -36,7 +36,7 @@ impl PluginConfig {
         Self { file, allow_unconfined: true, secrets_from_environment: true, ..Self::default() }
     }
 
-    async fn load(&self) -> Result<Plugin> {
+    pub async fn load(&self) -> Result<Plugin> {
         let secrets = if self.secrets_from_environment {
             Secrets::Environment
         } else {

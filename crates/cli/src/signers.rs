@@ -61,7 +61,7 @@ pub fn open(tables: &[SignerConfig], config_file: &Path) -> Result<Vec<Arc<dyn S
 }
 
 impl SignerConfig {
-    fn open(&self, config_file: &Path) -> Result<Arc<dyn Signer>> {
+    pub fn open(&self, config_file: &Path) -> Result<Arc<dyn Signer>> {
         let located = |path: &Path| {
             config_file.with_file_name("").join(&*shellexpand::tilde(&path.to_string_lossy()))
         };

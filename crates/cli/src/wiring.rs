@@ -3,26 +3,25 @@
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
 use lockgate_agent::Agent;
 use lockgate_apps::{Apps, Catalog, skills::Additions};
 use lockgate_core::{Family, family::ChainFamily, signing::Signer, tools::FamilyTools};
 use lockgate_evm::Evm;
 use lockgate_pipeline::{Lifetimes, Pipeline};
-use lockgate_server::BodySchema;
+use lockgate_server::{BodySchema, Server};
 use lockgate_store::Store;
 use lockgate_svm::Svm;
 use lockgate_worker::Plugin;
 use tokio::{
     net::{TcpListener, TcpSocket},
-    signal::unix::{SignalKind, signal},
     task::JoinHandle,
+    time::timeout,
 };
 
 use crate::{config::Settings, keys, model, plugins, retention, webhooks};
 
-/// How long requests in flight get to finish at shutdown.
-const GRACE: Duration = Duration::from_secs(20);
+/// How long work in flight gets to finish at shutdown. Routes and turns take up to 22 s of it.
+const GRACE: Duration = Duration::from_secs(25);
 
 /// Past the usual 128, a burst of connections is dropped unanswered, and each tries again only a second later.
 const BACKLOG: u32 = 4096;
@@ -33,7 +32,9 @@ pub struct Running {
     pub url: String,
     /// Its `store()` makes accounts, tokens and wallets.
     pub pipeline: Arc<Pipeline>,
-    http: JoinHandle<std::io::Result<()>>,
+    pub metrics_url: Option<String>,
+    server: Server,
+    http: JoinHandle<()>,
     follower: JoinHandle<()>,
     turns: JoinHandle<()>,
     deliveries: JoinHandle<()>,
@@ -80,26 +81,27 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         .into(),
     };
     let agent = Agent::new(Arc::clone(&apps), model);
-    let router = lockgate_server::router(Arc::clone(&apps), Arc::clone(&agent), config)?;
-    // Failing to set it costs only latency.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let stopping = Arc::clone(&pipeline);
-    let http = axum::serve(listener, router)
-        .with_graceful_shutdown(async move { stopping.stopped().await });
+    let server = Server::new(Arc::clone(&apps), Arc::clone(&agent), config, settings.rate_limit)?;
+    let metrics_url = settings.metrics_listen.map(|address| serve_metrics(&server, address));
+    let metrics_url = metrics_url.transpose()?;
+    let http = tokio::spawn(server.clone().serve(listener, settings.connections));
     let follower = tokio::spawn(Arc::clone(&pipeline).follow(apps));
     if let Some(days) = settings.retention_days {
         tokio::spawn(retention::enforce(Arc::clone(&pipeline), days));
     }
     let turns = tokio::spawn(agent.work());
     let deliveries = tokio::spawn(lockgate_webhooks::deliver(Arc::clone(&pipeline), receivers));
-    Ok(Running {
-        url,
-        pipeline,
-        http: tokio::spawn(http.into_future()),
-        follower,
-        turns,
-        deliveries,
-    })
+    Ok(Running { url, pipeline, metrics_url, server, http, follower, turns, deliveries })
+}
+
+/// Returns the URL to scrape.
+fn serve_metrics(server: &Server, address: std::net::SocketAddr) -> Result<String> {
+    let listener = listen(address);
+    let listener =
+        listener.with_context(|| format!("metrics_listen: cannot listen on {address}"))?;
+    let url = format!("http://{}/metrics", listener.local_addr()?);
+    tokio::spawn(server.serve_metrics(listener)?);
+    Ok(url)
 }
 
 fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
@@ -110,30 +112,30 @@ fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 impl Running {
+    /// Fails `/ready` and goes on serving, so that a balancer has `time` to notice.
+    pub async fn drain(&self, time: Duration) {
+        self.server.drain();
+        tracing::info!(drain_seconds = time.as_secs(), "stopping");
+        tokio::time::sleep(time).await;
+    }
+
     pub async fn shut_down(self) -> Result<()> {
+        timeout(GRACE, self.finish()).await.unwrap_or_else(|_| {
+            tracing::warn!("stopping with work unfinished");
+            Ok(())
+        })
+    }
+
+    async fn finish(self) -> Result<()> {
         self.pipeline.stop();
-        match tokio::time::timeout(GRACE, self.http).await {
-            Ok(served) => served??,
-            Err(_) => tracing::warn!("stopping with requests unanswered"),
-        }
+        self.http.await?;
         self.follower.await?;
         self.turns.await?;
         self.deliveries.await?;
+        self.pipeline.settled().await;
         self.pipeline.store().close().await;
         Ok(())
     }
-}
-
-/// Resolves on SIGINT or SIGTERM. Call it before announcing the server, or an early signal kills it.
-pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
 }
 
 pub async fn open_store(settings: &Settings) -> Result<Store> {

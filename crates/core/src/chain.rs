@@ -55,6 +55,14 @@ impl Family {
 }
 
 impl Chain {
+    /// Its id, or its cluster.
+    pub fn name(self) -> String {
+        match self {
+            Self::Evm(id) => id.to_string(),
+            Self::Svm(cluster) => cluster.to_string(),
+        }
+    }
+
     pub fn family(self) -> Family {
         match self {
             Self::Evm(_) => Family::Evm,

@@ -70,6 +70,12 @@ impl Code {
     }
 }
 
+impl std::fmt::Display for Code {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Error {
     pub fn invalid(field: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
         Code::InvalidRequest.at(field, cause)

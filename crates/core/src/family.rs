@@ -128,4 +128,9 @@ pub trait ChainFamily: Send + Sync {
 
     /// Whether every chain's node answers.
     async fn ready(&self) -> Result<()>;
+
+    /// Whether this chain's node answers.
+    async fn chain_ready(&self, _chain: Chain) -> Result<()> {
+        self.ready().await
+    }
 }

@@ -16,6 +16,7 @@ mod abi;
 mod config;
 mod engine;
 mod evidence;
+mod examine;
 mod fork;
 mod head;
 mod limits;
@@ -48,6 +49,7 @@ use lockgate_core::{
 use serde_json::{Value, json};
 
 pub use config::ChainConfig;
+pub use examine::examine;
 use lockgate_rpc::Workers;
 pub use message::hash as message_hash;
 use network::Network;
@@ -219,6 +221,10 @@ impl ChainFamily for Evm {
 
     async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<()> {
         send::broadcast(self.network(chain)?, signed).await
+    }
+
+    async fn chain_ready(&self, chain: Chain) -> Result<()> {
+        self.network(chain)?.head(head::Freshness::Recent).await.map(drop)
     }
 
     async fn ready(&self) -> Result<()> {

@@ -156,6 +156,10 @@ impl Pipeline {
         let saved = self.store.replace_action(stored, next, key, clock::millis()).await?;
         if let Some(StoredAction { record: ActionRecord { action, .. }, .. }) = &saved {
             tracing::info!(action.id, action.revision, %action.state, "Action saved");
+            if action.state != stored.record.action.state {
+                metrics::counter!("lockgate_actions_total", "chain" => stored.record.chain.name(), "state" => action.state.to_string())
+                    .increment(1);
+            }
             self.announce(&action.id);
         }
         Ok(saved)

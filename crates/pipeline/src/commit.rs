@@ -19,7 +19,7 @@ use lockgate_core::{
 use lockgate_store::{IdempotencyKey, NewCommit};
 use serde_json::{Value, json};
 
-use crate::{Pipeline, check_key, clock, detached, refusals::Subject};
+use crate::{Pipeline, check_key, clock, refusals::Subject};
 
 #[derive(Debug, Clone)]
 pub struct Committed {
@@ -28,6 +28,12 @@ pub struct Committed {
     pub actions: Vec<Action>,
     /// What the caller can do now.
     pub requests: Vec<Request>,
+}
+
+/// A repeat that finds its Actions is not counted.
+fn count(family: Family, outcome: impl ToString) {
+    metrics::counter!("lockgate_commits_total", "family" => family.to_string(), "outcome" => outcome.to_string())
+        .increment(1);
 }
 
 impl Pipeline {
@@ -43,6 +49,7 @@ impl Pipeline {
         let verified = match Verified::new(&*self.current_keyring().await?, build, caller, family) {
             Ok(verified) => verified,
             Err(refusal) => {
+                count(family, refusal.code);
                 self.audit_refusal(caller, Subject::default(), &refusal).await;
                 return Err(refusal);
             }
@@ -54,10 +61,11 @@ impl Pipeline {
             fingerprint: verified.build().digest.clone(),
         };
         let (pipeline, caller) = (Arc::clone(self), caller.clone());
-        detached(async move {
+        self.detached(async move {
             let subject = Subject::from(verified.build());
             let committed = pipeline.commit_once(&caller, &key, verified).await;
             if let Err(refusal) = &committed {
+                count(family, refusal.code);
                 pipeline.audit_refusal(&caller, subject, refusal).await;
             }
             committed
@@ -160,6 +168,7 @@ impl Pipeline {
             let commit = NewCommit { authorised: &authorised, caller, key, actions: &actions };
             if self.store.record_commit(commit, clock::millis()).await? {
                 tracing::info!(digest = key.fingerprint, token_id = caller.token, "committed");
+                count(rechecked.plan().chain_family, "committed");
                 actions
                     .iter()
                     .filter(|record| record.is_hosted || record.awaits_signer_for_venue())

@@ -25,11 +25,12 @@ mod venue;
 use std::{collections::BTreeMap, sync::Arc};
 
 use lockgate_core::{
-    Address, Code, Error, Family, Result, app::Rulebook, attest::Keyring, family::ChainFamily,
-    limits, signing::Signer,
+    Address, Chain, Code, Error, Family, Result, app::Rulebook, attest::Keyring,
+    family::ChainFamily, limits, signing::Signer,
 };
 use lockgate_store::Store;
 use tokio::sync::{Semaphore, broadcast, watch};
+use tokio_util::task::TaskTracker;
 
 pub use actions::{READ_SCOPES, Wait};
 pub use commit::Committed;
@@ -68,6 +69,7 @@ pub struct Pipeline {
     /// The ids of Actions that this process changed. It only spares waiters a poll of the store.
     changes: broadcast::Sender<String>,
     stopping: watch::Sender<bool>,
+    detached: TaskTracker,
 }
 
 impl Pipeline {
@@ -91,6 +93,7 @@ impl Pipeline {
             route_turns: Arc::new(Semaphore::new(limits::ROUTES_AT_ONCE as usize)),
             changes: broadcast::Sender::new(1024),
             stopping: watch::Sender::new(false),
+            detached: TaskTracker::new(),
         })
     }
 
@@ -108,6 +111,10 @@ impl Pipeline {
 
     pub fn family(&self, family: Family) -> Result<&dyn ChainFamily> {
         self.families.get(&family).map(Arc::as_ref).ok_or_else(|| family.not_configured())
+    }
+
+    pub fn chains(&self) -> impl Iterator<Item = Chain> {
+        self.families.values().flat_map(|family| family.chains())
     }
 
     /// Having none is for the operator to mend, so it is no error to retry.
@@ -139,18 +146,26 @@ impl Pipeline {
         drop(self.stopping.subscribe().wait_for(|stopping| *stopping).await);
     }
 
+    /// Waits for the commits and results that are under way, whose callers may have hung up.
+    pub async fn settled(&self) {
+        self.detached.close();
+        self.detached.wait().await;
+    }
+
+    /// Runs `work` to its end even if the caller hangs up.
+    async fn detached<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let task = self.detached.spawn(tracing::Instrument::in_current_span(work));
+        task.await
+            .map_err(|_| Code::Internal.because("the server failed; retry the same request"))?
+    }
+
     fn announce(&self, action_id: &str) {
         // An error only says that nobody is waiting.
         drop(self.changes.send(action_id.to_owned()));
     }
-}
-
-/// Runs `work` to its end even if the caller hangs up.
-async fn detached<T: Send + 'static>(
-    work: impl Future<Output = Result<T>> + Send + 'static,
-) -> Result<T> {
-    let task = tokio::spawn(tracing::Instrument::in_current_span(work));
-    task.await.map_err(|_| Code::Internal.because("the server failed; retry the same request"))?
 }
 
 pub fn check_key(key: &str) -> Result<()> {

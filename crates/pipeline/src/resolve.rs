@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::{Pipeline, check_key, clock, detached};
+use crate::{Pipeline, check_key, clock};
 
 /// Each lost race means that someone else made progress, so a few tries are plenty.
 const TRIES: usize = 8;
@@ -52,7 +52,8 @@ impl Pipeline {
             fingerprint: attest::digest(&request)?,
         };
         let (pipeline, caller, id) = (Arc::clone(self), caller.clone(), id.to_owned());
-        detached(async move { pipeline.resolve_once(&caller, &id, &key, &request).await }).await
+        self.detached(async move { pipeline.resolve_once(&caller, &id, &key, &request).await })
+            .await
     }
 
     async fn resolve_once(

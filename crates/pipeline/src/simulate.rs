@@ -1,9 +1,11 @@
 //! Simulate: measure what a plan does and attest the evidence. Nothing is written.
 
+use std::time::Instant;
+
 use lockgate_core::{
     Caller, Code, Family, Result, Scope,
     build::{Build, Plan},
-    evidence::Evidence,
+    evidence::{Evidence, SimulationStatus},
     family::SimulationJob,
     limits::BUILD_BYTES,
     stages::Verified,
@@ -47,6 +49,21 @@ impl Pipeline {
     }
 
     pub(crate) async fn evidence(&self, job: SimulationJob<'_>) -> Result<Evidence> {
+        let (family, began) = (job.plan.chain_family.to_string(), Instant::now());
+        let judged = self.judged(job).await;
+        let outcome = match judged.as_ref().map(|evidence| evidence.simulation.status) {
+            Ok(SimulationStatus::Passed) => "passed".to_owned(),
+            Ok(SimulationStatus::Failed) => "failed".to_owned(),
+            Err(error) => error.code.to_string(),
+        };
+        metrics::histogram!("lockgate_simulation_duration_seconds", "family" => family.clone())
+            .record(began.elapsed());
+        metrics::counter!("lockgate_simulations_total", "family" => family, "outcome" => outcome)
+            .increment(1);
+        judged
+    }
+
+    async fn judged(&self, job: SimulationJob<'_>) -> Result<Evidence> {
         let plan = job.plan;
         let rules = self.rulebook.of(&plan.origin.app)?;
         let measurement = self.family(plan.chain_family)?.simulate(job).await?;

@@ -49,6 +49,19 @@ pub(crate) enum Fault {
     WrongChain(String),
 }
 
+impl Fault {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Unreachable => "unreachable",
+            Self::TimedOut => "timeout",
+            Self::RateLimited => "rate_limited",
+            Self::Status(_) | Self::Refusing => "refused",
+            Self::Malformed | Self::Oversized => "malformed",
+            Self::WrongChain(_) => "wrong_chain",
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct Request<'a> {
     jsonrpc: &'static str,

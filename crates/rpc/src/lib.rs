@@ -2,6 +2,7 @@
 //! and their URLs hold API keys. No error or log line from here contains any part of a URL.
 
 mod endpoint;
+mod examination;
 mod flights;
 mod folder;
 mod reply;
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use endpoint::{Endpoint, Fault};
+pub use examination::{Examination, Gap, Need, Trial};
 pub use flights::{Flights, Share};
 pub use folder::each_json_file;
 pub use reply::{NodeError, Reply};
@@ -145,8 +147,7 @@ impl Rpc {
     /// One attempt at one node, for calls that we can do without.
     pub async fn attempt(&self, call: Call) -> Option<Reply> {
         let mut reply = [None];
-        let endpoint = &self.endpoints[self.current.load(Ordering::Relaxed)];
-        endpoint.exchange(&self.chain, self.identity.as_ref(), &[call], &mut reply).await.ok()?;
+        self.exchange(self.current.load(Ordering::Relaxed), &[call], &mut reply).await.ok()?;
         reply[0].take()
     }
 
@@ -161,10 +162,7 @@ impl Rpc {
             for index in
                 (0..self.endpoints.len()).map(|offset| (first + offset) % self.endpoints.len())
             {
-                match self.endpoints[index]
-                    .exchange(&self.chain, self.identity.as_ref(), calls, &mut replies)
-                    .await
-                {
+                match self.exchange(index, calls, &mut replies).await {
                     Ok(()) => {
                         self.current.store(index, Ordering::Relaxed);
                         return Ok(replies.into_iter().flatten().collect());
@@ -177,6 +175,35 @@ impl Rpc {
             }
         }
         Err(self.unavailable(last_fault))
+    }
+
+    /// One exchange with one node, counted.
+    async fn exchange(
+        &self,
+        node: usize,
+        calls: &[Call],
+        replies: &mut [Option<Reply>],
+    ) -> Result<(), Fault> {
+        // The last word of `chain 8453` or `cluster devnet`.
+        let chain = self.chain.rsplit(' ').next().unwrap_or_default();
+        let open = replies.iter().filter(|reply| reply.is_none()).count() as u64;
+        metrics::counter!("lockgate_rpc_calls_total", "chain" => chain.to_owned(), "node" => node.to_string())
+            .increment(open);
+        let endpoint = &self.endpoints[node];
+        let ended = endpoint.exchange(&self.chain, self.identity.as_ref(), calls, replies).await;
+        let is_error = |reply: &&Option<Reply>| {
+            let error = reply.as_ref().and_then(Reply::error);
+            error.is_some_and(|error| !error.is_revert() && !error.is_unsupported())
+        };
+        let (cause, failed) = match &ended {
+            Ok(()) => ("error_reply", replies.iter().filter(is_error).count()),
+            Err(fault) => (fault.name(), replies.iter().filter(|reply| reply.is_none()).count()),
+        };
+        if failed > 0 {
+            metrics::counter!("lockgate_rpc_errors_total", "chain" => chain.to_owned(), "node" => node.to_string(), "cause" => cause)
+                .increment(failed as u64);
+        }
+        ended
     }
 
     pub fn unavailable(&self, cause: impl std::fmt::Display) -> Error {

@@ -69,10 +69,11 @@ impl Workers {
         let admitted = self.admitted.clone().try_acquire_owned().map_err(|_| busy())?;
         let running = self.running.clone().acquire_owned().await.map_err(|_| busy())?;
         let turn = self.computing.clone().acquire_owned().await.map_err(|_| busy())?;
+        let span = tracing::Span::current();
         let outcome = tokio::task::spawn_blocking(move || {
             TURN.set(Some(turn));
             let _places = (admitted, running, EndOfTurn);
-            job()
+            span.in_scope(job)
         });
         outcome.await.map_err(|_| Code::Internal.because("the simulation crashed"))?
     }

@@ -12,6 +12,8 @@ use serde::Serialize;
 use tracing::Instrument;
 use utoipa::ToSchema;
 
+use crate::{access::Visit, rate_limit::RETRY_SECONDS};
+
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 pub type Answer<T> = Result<Json<T>, Refusal>;
@@ -92,8 +94,8 @@ fn unhandled(status: StatusCode) -> Error {
 
 pub async fn wrap(request: Request, next: Next) -> Response {
     let request_id = random_id("req");
-    let span = tracing::info_span!("request", id = request_id);
-    let mut response = next.run(request).instrument(span.clone()).await;
+    let visit = Visit::begin(&request_id, &request);
+    let mut response = next.run(request).instrument(visit.span.clone()).await;
     if let Ok(id) = HeaderValue::from_str(&request_id) {
         response.headers_mut().insert(REQUEST_ID, id);
     }
@@ -102,6 +104,7 @@ pub async fn wrap(request: Request, next: Next) -> Response {
     if response.status() < StatusCode::BAD_REQUEST
         || response.extensions().get::<OwnShape>().is_some()
     {
+        visit.end(response.status(), None);
         return response;
     }
 
@@ -109,14 +112,16 @@ pub async fn wrap(request: Request, next: Next) -> Response {
     let Error { code, message, details } =
         parts.extensions.remove().unwrap_or_else(|| unhandled(parts.status));
     if parts.status.is_server_error() {
-        tracing::warn!(parent: &span, ?code, cause = ?message, "request failed");
+        tracing::warn!(parent: &visit.span, %code, cause = message, "request failed");
     }
+    visit.end(parts.status, Some(code));
     parts.headers.remove(header::CONTENT_LENGTH);
     parts.headers.remove(header::CONTENT_TYPE);
     if code == Code::Unauthorized {
         parts.headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     } else if code.may_pass() {
-        parts.headers.insert(header::RETRY_AFTER, HeaderValue::from(1));
+        let seconds = details.as_ref().and_then(|details| details[RETRY_SECONDS].as_u64());
+        parts.headers.insert(header::RETRY_AFTER, seconds.unwrap_or(1).into());
     }
     let error = ErrorBody { code, message, request_id, details };
     (parts, Json(ErrorEnvelope { error })).into_response()

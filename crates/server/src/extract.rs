@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::{
     body::{BodyDataStream, HttpBody},
-    extract::{FromRequest, FromRequestParts, Path, Query, Request},
+    extract::{FromRequest, FromRequestParts, MatchedPath, Path, Query, Request},
     http::{HeaderName, header, request::Parts},
 };
 use futures::{StreamExt, TryStreamExt};
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
-use crate::{Api, envelope::Refusal};
+use crate::{Api, access, envelope::Refusal, rate_limit::Lane};
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
@@ -42,7 +42,20 @@ impl FromRequestParts<Arc<Api>> for Bearer {
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Refusal> {
         let Secret(secret) = Secret::from_request_parts(parts, api).await?;
-        Ok(Self(api.pipeline.store().authenticate(&secret, clock::now()).await?))
+        let route = parts.extensions.get().map_or("", MatchedPath::as_str);
+        Ok(Self(api.admit(&secret, Lane::of(&parts.method, route)).await?))
+    }
+}
+
+impl Api {
+    /// The one way from a token's secret to its caller, so that every request is counted.
+    pub(crate) async fn admit(&self, secret: &str, lane: Lane) -> Result<Caller> {
+        let caller = self.pipeline.store().authenticate(secret, clock::now()).await?;
+        access::identify(&caller.token);
+        if let Some(limiter) = &self.limiter {
+            limiter.admit(&caller, lane)?;
+        }
+        Ok(caller)
     }
 }
 

@@ -1,9 +1,11 @@
 //! The HTTP API. It reads requests and writes answers; every decision is the pipeline's or the store's.
 
+mod access;
 mod actions;
 mod agent;
 mod audit;
 mod catalog;
+mod connections;
 mod descriptors;
 mod envelope;
 mod extract;
@@ -15,7 +17,10 @@ mod open;
 mod openapi;
 mod operations;
 mod page;
+mod prometheus;
 mod prompts;
+mod rate_limit;
+mod readiness;
 mod schemas;
 mod sessions;
 mod sign_in;
@@ -29,14 +34,18 @@ use axum::{
     body::Bytes,
     http::{HeaderValue, Method, header},
     middleware,
+    response::Response,
 };
 use lockgate_agent::Agent;
 use lockgate_apps::Apps;
 use lockgate_core::{Code, Error, Family, Result, action::Action};
 use lockgate_pipeline::Pipeline;
+use tokio::net::TcpListener;
 use tower_http::{catch_panic::CatchPanicLayer, cors::CorsLayer};
 use utoipa_axum::router::OpenApiRouter;
 
+pub use connections::ConnectionLimits;
+pub use rate_limit::RateLimits;
 pub use schemas::BodySchema;
 pub use sign_in::sign_in_url;
 
@@ -52,6 +61,8 @@ struct Api {
     pipeline: Arc<Pipeline>,
     config: Config,
     openapi: Bytes,
+    limiter: Option<rate_limit::Limiter>,
+    readiness: readiness::Readiness,
 }
 
 type Routes = OpenApiRouter<Arc<Api>>;
@@ -63,8 +74,67 @@ impl Api {
     }
 }
 
+/// The API with no rate limit, for a program that serves it itself.
 pub fn router(apps: Arc<Apps>, agent: Arc<Agent>, config: Config) -> Result<Router> {
-    let (router, paths) = Routes::new()
+    Ok(Server::new(apps, agent, config, RateLimits::OFF)?.router)
+}
+
+/// The API as a service: limited, measured and able to leave a load balancer.
+#[derive(Clone)]
+pub struct Server {
+    api: Arc<Api>,
+    router: Router,
+}
+
+impl Server {
+    pub fn new(
+        apps: Arc<Apps>,
+        agent: Arc<Agent>,
+        config: Config,
+        rates: RateLimits,
+    ) -> Result<Self> {
+        let (router, paths) = routes().split_for_parts();
+        let openapi = openapi::document(paths, &config, &apps.public_url).to_json();
+        let openapi = openapi.map_err(|error| Code::Internal.because(error.to_string()))?.into();
+        let (pipeline, cors) = (Arc::clone(&apps.pipeline), cors(&config.cors_origins)?);
+        let (limiter, readiness) =
+            (rates.limiter(), readiness::Readiness::new(Arc::clone(&pipeline)));
+        let api = Arc::new(Api { agent, apps, pipeline, config, openapi, limiter, readiness });
+        let router = router
+            .layer(CatchPanicLayer::new())
+            .layer(cors)
+            .layer(middleware::from_fn(envelope::wrap))
+            .layer(middleware::map_response_with_state(Arc::clone(&api), close_if_draining))
+            .with_state(Arc::clone(&api));
+        Ok(Self { api, router })
+    }
+
+    /// Runs until the pipeline stops and every request that has begun is answered.
+    pub async fn serve(self, listener: TcpListener, limits: ConnectionLimits) {
+        connections::serve("api", listener, self.router, limits, self.api.pipeline.stopped()).await;
+    }
+
+    /// Starts recording, which a process can do once. The future serves `/metrics` until the pipeline stops.
+    pub fn serve_metrics(&self, listener: TcpListener) -> Result<impl Future<Output = ()> + use<>> {
+        prometheus::serve(Arc::clone(&self.api), listener)
+    }
+
+    /// From now on `/ready` fails. Everything else is served as before.
+    pub fn drain(&self) {
+        self.api.readiness.drain();
+    }
+}
+
+/// A client that keeps its connection then makes a new one, which a balancer sends elsewhere.
+async fn close_if_draining(api: State, mut response: Response) -> Response {
+    if api.readiness.is_draining() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+fn routes() -> Routes {
+    Routes::new()
         .merge(open::routes())
         .merge(lifecycle::routes())
         .merge(descriptors::routes())
@@ -82,15 +152,6 @@ pub fn router(apps: Arc<Apps>, agent: Arc<Agent>, config: Config) -> Result<Rout
         .merge(sign_in::routes())
         .merge(prompts::routes())
         .merge(labels::routes())
-        .split_for_parts();
-    let openapi = openapi::document(paths, &config, &apps.public_url).to_json();
-    let openapi = openapi.map_err(|error| Code::Internal.because(error.to_string()))?.into();
-    let pipeline = Arc::clone(&apps.pipeline);
-    Ok(router
-        .layer(CatchPanicLayer::new())
-        .layer(cors(&config.cors_origins)?)
-        .layer(middleware::from_fn(envelope::wrap))
-        .with_state(Arc::new(Api { agent, apps, pipeline, config, openapi })))
 }
 
 fn cors(origins: &[String]) -> Result<CorsLayer> {

@@ -1,7 +1,7 @@
 //! Signing in to the review page, and what a token may do.
 
 use axum::Json;
-use lockgate_core::{ChainName, Family, Timestamp};
+use lockgate_core::{ChainName, Timestamp};
 use lockgate_pipeline::clock;
 use lockgate_store::{Access, IssuedToken, LINK_PREFIX};
 use serde::Serialize;
@@ -12,6 +12,7 @@ use crate::{
     Routes, State,
     envelope::Answer,
     extract::{Bearer, Secret},
+    rate_limit::Lane,
 };
 
 pub fn routes() -> Routes {
@@ -30,7 +31,7 @@ async fn sign_in(api: State, Secret(secret): Secret) -> Answer<IssuedToken> {
     Ok(Json(if secret.starts_with(LINK_PREFIX) {
         store.sign_in_by_link(&secret, now).await?
     } else {
-        store.sign_in_as(&store.authenticate(&secret, now).await?, now).await?
+        store.sign_in_as(&api.admit(&secret, Lane::Decide).await?, now).await?
     }))
 }
 
@@ -50,9 +51,7 @@ struct Me {
 /// What the token may do, and on which chains.
 #[utoipa::path(get, path = "/v1/me", responses((status = OK, body = Me)))]
 async fn describe_caller(api: State, Bearer(caller): Bearer) -> Answer<Me> {
-    let families = [Family::Evm, Family::Svm].map(|family| api.pipeline.family(family).ok());
-    let chains = families.into_iter().flatten().flat_map(|family| family.chains());
-    let chains = chains.map(ChainName::from).collect();
+    let chains = api.pipeline.chains().map(ChainName::from).collect();
     Ok(Json(Me {
         id: caller.token,
         account_name: api.pipeline.store().account(&caller.account).await?.name,

@@ -100,6 +100,7 @@ fn unavailable(cause: impl std::fmt::Display + 'static) -> Error {
         return Error::invalid("request", NUL);
     }
     tracing::error!(%cause, "the store failed");
+    metrics::counter!("lockgate_store_errors_total").increment(1);
     Code::StoreUnavailable.because("the database is unavailable; retry the same request")
 }
 

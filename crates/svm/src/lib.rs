@@ -6,6 +6,7 @@ mod blockhash;
 mod budget;
 mod cluster;
 mod evidence;
+mod examine;
 pub mod holder;
 mod idl;
 mod limits;
@@ -38,6 +39,7 @@ use solana_signature::Signature;
 
 pub use cluster::ClusterConfig;
 use cluster::Network;
+pub use examine::examine;
 pub use stage::StageBody;
 
 /// For `tests/fuzz`. It is no part of the interface that releases keep.
@@ -215,6 +217,10 @@ impl ChainFamily for Svm {
 
     async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<()> {
         send::broadcast(self.network(chain)?, signed).await
+    }
+
+    async fn chain_ready(&self, chain: Chain) -> Result<()> {
+        self.network(chain)?.slot().await.map(drop)
     }
 
     async fn ready(&self) -> Result<()> {

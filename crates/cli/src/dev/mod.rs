@@ -10,6 +10,7 @@ use std::{
     io::Write,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Result, ensure};
@@ -24,6 +25,7 @@ use crate::{
     config::Settings,
     model::ModelArgs,
     plugins::PluginConfig,
+    signals::Signals,
     wiring::{self, Running},
 };
 
@@ -101,6 +103,7 @@ impl Sandbox {
             svm: vec![self.svm.cluster_config()],
             plugin: self.args.plugin.iter().map(|file| PluginConfig::for_dev(file)).collect(),
             model: self.args.model.config(),
+            rate_limit: lockgate_server::RateLimits::OFF,
             ..Settings::default()
         };
         let signers = vec![
@@ -142,13 +145,12 @@ impl fmt::Display for Ready<'_> {
 
 pub async fn run(args: Args) -> Result<()> {
     let sandbox = Sandbox::open(args).await?;
-    let stop = wiring::stop_signal()?;
+    let signals = Signals::listen()?;
     let (server, tokens) = sandbox.serve().await?;
     let Sandbox { args, evm, svm } = &sandbox;
     let sign_in_url = account::sign_in_url(server.pipeline.store(), &server.url).await?;
     let ready = Ready { url: &server.url, tokens, evm, svm, data_dir: &args.data_dir, sign_in_url };
     let text = if args.json { serde_json::to_string(&ready)? } else { ready.to_string() };
     writeln!(std::io::stdout(), "{text}")?;
-    stop.await;
-    server.shut_down().await
+    signals.stop(server, Duration::ZERO).await
 }

@@ -39,6 +39,7 @@ mod memory_cap;
 mod messages;
 mod node_faults;
 mod node_traffic;
+mod operations;
 mod other_chains;
 mod package;
 mod page;

@@ -38,12 +38,12 @@ pub(super) async fn fetch(
         }
         if !ours.is_empty() {
             // A task of its own, so that it ends and cleans up even if every request that waits for it has gone.
-            let task = tokio::spawn(store(
+            let task = tokio::spawn(tracing::Instrument::in_current_span(store(
                 network.rpc.clone(),
                 snapshot.clone(),
                 network.state.guesses.clone(),
                 ours.clone(),
-            ));
+            )));
             let fetch = task
                 .map(|ended| ended.map_err(|_| Code::Internal.because("a state fetch crashed"))?)
                 .boxed()

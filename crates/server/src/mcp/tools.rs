@@ -15,6 +15,7 @@ use rmcp::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tracing::{Instrument, Span};
 
 const GET_ACTION: &str = "lockgate_get_action";
 const INSTRUCTIONS: &str = "You can only propose. Stage, simulate the ids, tell the user what the evidence \
@@ -28,6 +29,8 @@ pub struct Tools {
     caller: Caller,
     selection: Selection,
     instructions: String,
+    /// The request's: the protocol's library calls us from a task of its own.
+    span: Span,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +48,7 @@ impl Tools {
             parts.push(&skill.markdown);
         }
         let instructions = parts.join("\n\n");
-        Ok(Self { apps, caller, selection, instructions })
+        Ok(Self { apps, caller, selection, instructions, span: Span::current() })
     }
 
     /// Only what the token's scopes let it call.
@@ -94,13 +97,16 @@ impl ServerHandler for Tools {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result =
-            match self.call(&request.name, request.arguments.unwrap_or_default().into()).await {
-                Ok(value) => CallToolResult::structured(value),
-                Err(Error { code, message, .. }) => CallToolResult::structured_error(
-                    json!({ "error": { "code": code, "message": message } }),
-                ),
-            };
+        let result = match self
+            .call(&request.name, request.arguments.unwrap_or_default().into())
+            .instrument(self.span.clone())
+            .await
+        {
+            Ok(value) => CallToolResult::structured(value),
+            Err(Error { code, message, .. }) => CallToolResult::structured_error(
+                json!({ "error": { "code": code, "message": message } }),
+            ),
+        };
         Ok(result.into())
     }
 }

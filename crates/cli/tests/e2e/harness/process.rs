@@ -2,6 +2,7 @@
 
 use std::process::{Child, Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
 use super::eventually;
@@ -42,6 +43,14 @@ impl Process {
     }
 
     pub fn finish(mut self) -> Finished {
+        self.wait()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn wait(&mut self) -> Finished {
         let exit = eventually("a process to end", || self.child.try_wait().unwrap());
         Finished {
             success: exit.success(),

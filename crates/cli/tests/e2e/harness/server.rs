@@ -112,6 +112,15 @@ impl Server {
         self.process.output()
     }
 
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        self.process.signal(signal);
+    }
+
+    /// Waits for the server to end by itself.
+    pub fn wait(&mut self) -> Finished {
+        self.process.wait()
+    }
+
     /// Kills the server and starts it again, on another port.
     pub fn restart(&mut self) {
         self.process.kill();
@@ -121,7 +130,9 @@ impl Server {
 }
 
 fn wait_until_ready(process: &mut Process) -> Value {
-    process.wait_for_line(|line| serde_json::from_str(line).ok().filter(Value::is_object))
+    // A JSON log's lines are objects too.
+    let is_ready = |line: &Value| line["url"].is_string();
+    process.wait_for_line(|line| serde_json::from_str(line).ok().filter(is_ready))
 }
 
 /// An `[[evm]]` table of the configuration. More of its keys may follow it.

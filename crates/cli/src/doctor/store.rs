@@ -1,0 +1,67 @@
+//! The database.
+
+use std::collections::BTreeSet;
+
+use lockgate_core::{Address, Result, limits, policy::Mode};
+use lockgate_pipeline::clock;
+use lockgate_store::Store;
+
+use super::Report;
+use crate::{config::Settings, keys};
+
+/// Half of a lease: replicas judge each other's by their own clocks.
+const SKEW_MILLIS: u64 = limits::LEASE_SECONDS * 1000 / 2;
+
+/// Returns the `auto` wallets, where the store can tell.
+pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<Address>> {
+    let url = settings.database.as_deref();
+    let file = url.unwrap_or("sqlite:lockgate.db").strip_prefix("sqlite:");
+    let file = file.map(|path| settings.data_dir.join(path.trim_start_matches("//")));
+    if file.is_some_and(|file| !file.exists()) {
+        report.ok("database", "it does not exist yet, so the first start will begin an empty one");
+        return Some(BTreeSet::new());
+    }
+    let examined = async {
+        let store = Store::open(&settings.data_dir, url).await?;
+        let wallets = examine(report, &store).await;
+        store.close().await;
+        wallets
+    };
+    let fix = "check `database`, and that the server's user can reach and write it; \
+               restore a backup if it is damaged";
+    examined.await.map_err(|error| report.fault("database", error, fix)).ok()
+}
+
+async fn examine(report: &mut Report, store: &Store) -> Result<BTreeSet<Address>> {
+    store.ready().await?;
+    let asked = clock::millis();
+    let diagnosis = store.diagnose().await?;
+    let answered = clock::millis();
+    report.ok("database", format!("{} answers", diagnosis.engine));
+    for fault in &diagnosis.faults {
+        let (risk, fix) = fault.split_once("; ").unwrap_or((fault, "see docs/database.md"));
+        report.fault("database", risk, fix);
+    }
+    let skew = |theirs: u64| asked.saturating_sub(theirs).max(theirs.saturating_sub(answered));
+    if let Some(skew) = diagnosis.clock.map(skew).filter(|skew| *skew > SKEW_MILLIS) {
+        let message = format!("its clock and this machine's differ by {skew} ms");
+        report.warning("database", message, "keep every machine's time with NTP");
+    }
+    if store.is_shared()
+        && let Some(Err(error)) = store.shared_keys().await?.as_deref().map(keys::parse)
+    {
+        report.fault("attestation keys", error, "restore a backup");
+    }
+    auto_wallets(store).await
+}
+
+async fn auto_wallets(store: &Store) -> Result<BTreeSet<Address>> {
+    let mut auto = BTreeSet::new();
+    for account in store.accounts().await? {
+        let wallets = store.wallets(&account.id).await?.into_iter();
+        auto.extend(
+            wallets.filter(|wallet| wallet.mode == Mode::Auto).map(|wallet| wallet.address),
+        );
+    }
+    Ok(auto)
+}
