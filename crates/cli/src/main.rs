@@ -14,6 +14,7 @@ mod mcp;
 mod model;
 mod options;
 mod plugins;
+mod register;
 mod retention;
 mod secret_file;
 mod serve;

@@ -18,7 +18,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{config::Settings, keys, model, plugins, retention, webhooks};
+use crate::{config::Settings, keys, model, plugins, register::SharedRegister, retention, webhooks};
 
 /// How long work in flight gets to finish at shutdown. Routes and turns take up to 22 s of it.
 const GRACE: Duration = Duration::from_secs(25);
@@ -51,12 +51,15 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let mut families = Vec::<Arc<dyn ChainFamily>>::new();
     let mut tools = Vec::<Arc<dyn FamilyTools>>::new();
     if !settings.evm.is_empty() {
-        let evm = Arc::new(Evm::connect(settings.evm).await?);
+        let evm = Evm::connect(settings.evm).await?;
+        let evm = Arc::new(if store.is_shared() { evm.among_replicas() } else { evm });
         families.push(evm.clone());
         tools.push(evm);
     }
     if !settings.svm.is_empty() {
-        let svm = Arc::new(Svm::connect(settings.svm).await?);
+        let svm = Svm::connect(settings.svm).await?;
+        let register = Box::new(SharedRegister(store.clone()));
+        let svm = Arc::new(if store.is_shared() { svm.among_replicas(register) } else { svm });
         families.push(svm.clone());
         tools.push(svm);
     }

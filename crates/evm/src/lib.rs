@@ -72,6 +72,7 @@ pub struct Evm {
     workers: Workers,
     /// For what has been reviewed, so that a flood of new Builds holds up no payment.
     rechecks: Workers,
+    has_replicas: bool,
 }
 
 /// Asks a node which chain it serves.
@@ -94,7 +95,21 @@ impl Evm {
                 ));
             }
         }
-        Ok(Self { networks, workers: Workers::default(), rechecks: Workers::default() })
+        let (workers, rechecks) = Default::default();
+        Ok(Self { networks, workers, rechecks, has_replicas: false })
+    }
+
+    /// For one of several processes. It reuses no head, since another may have seen a later receipt.
+    pub fn among_replicas(self) -> Self {
+        Self { has_replicas: true, ..self }
+    }
+
+    fn freshness(&self, job: &SimulationJob) -> head::Freshness {
+        if job.reviewed.is_some() || self.has_replicas {
+            head::Freshness::Now
+        } else {
+            head::Freshness::Recent
+        }
     }
 
     fn network(&self, chain: Chain) -> Result<&Arc<Network>> {

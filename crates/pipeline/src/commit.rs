@@ -85,6 +85,10 @@ impl Pipeline {
         }
         let expires_at = verified.build().plan.expires_at;
         let attempt = self.check_and_record(caller, key, verified).await;
+        if attempt.as_ref().is_err_and(|refusal| !refusal.code.may_pass()) {
+            // An earlier request for this Build may still be under way, here or on another replica.
+            self.store.record_refusal(&key.fingerprint, clock::millis()).await?;
+        }
         // A client that hears "no" about a Build that ran would pay again, so the store has the
         // last word. If it cannot be asked, that is the answer.
         match self.recorded(caller, key).await? {
@@ -140,6 +144,7 @@ impl Pipeline {
         key: &IdempotencyKey,
         verified: Verified,
     ) -> Result<()> {
+        let began = clock::millis();
         let reviewed = verified.clone().reviewed(clock::now())?;
         let plan = reviewed.plan();
         self.rulebook.of(&plan.origin.app)?.check_commit(plan)?;
@@ -166,7 +171,7 @@ impl Pipeline {
             verified.live_plan(clock::now())?;
 
             let commit = NewCommit { authorised: &authorised, caller, key, actions: &actions };
-            if self.store.record_commit(commit, clock::millis()).await? {
+            if self.store.record_commit_begun(commit, began, clock::millis()).await? {
                 tracing::info!(digest = key.fingerprint, token_id = caller.token, "committed");
                 count(rechecked.plan().chain_family, "committed");
                 actions

@@ -11,6 +11,7 @@ use lockgate_core::{
 };
 use lockgate_store::{Millis, StoredAction};
 use tokio::{
+    sync::oneshot,
     task::{self, JoinSet},
     time::timeout,
 };
@@ -20,6 +21,7 @@ use crate::{Pipeline, RouteRunner, clock, send::Progress};
 const AT_ONCE: usize = 32;
 /// How soon work that another process left is noticed.
 const IDLE: Duration = Duration::from_millis(500);
+const HEARTBEAT: Duration = Duration::from_millis(limits::LEASE_SECONDS * 1000 / 3);
 
 /// The Actions that this process is attending to.
 #[derive(Default)]
@@ -95,13 +97,15 @@ impl Pipeline {
         Ok(Duration::ZERO)
     }
 
-    /// Another process may take over work that outlasts its lease: only the first to save counts.
+    /// Another process may take over work whose lease was not kept: only the first to save counts.
     async fn attend(self: Arc<Self>, stored: StoredAction, routes: Arc<dyn RouteRunner>) {
-        let attended = match stored.record.due_route() {
-            Some(state) => self.attend_route(&stored, state, routes).await,
-            None => self.advance(&stored).await,
+        let work = async {
+            match stored.record.due_route() {
+                Some(state) => self.attend_route(&stored, state, routes).await,
+                None => self.advance(&stored).await,
+            }
         };
-        if let Err(error) = attended {
+        if let Err(error) = self.under_lease(&stored, work).await {
             tracing::warn!(%error, action = stored.record.action.id, "will look again");
             // Only the first failure is saved, since a saved Action is due again at once.
             if error.code == Code::SignerUnavailable
@@ -116,6 +120,22 @@ impl Pipeline {
             // Should this fail too, the lease runs out.
             drop(self.store.retry_later(&stored, clock::millis()).await);
         }
+    }
+
+    /// Once a lease has ended, any replica would start the work over, and ask the signer again.
+    async fn under_lease<T>(&self, stored: &StoredAction, work: impl Future<Output = T>) -> T {
+        let (working, mut ended) = oneshot::channel::<()>();
+        let work = async {
+            let _working = working;
+            work.await
+        };
+        let heartbeat = async {
+            while timeout(HEARTBEAT, &mut ended).await.is_err() {
+                // The store has logged its error.
+                drop(self.store.renew_lease(stored, clock::millis()).await);
+            }
+        };
+        tokio::join!(work, heartbeat).0
     }
 
     async fn advance(&self, stored: &StoredAction) -> Result<()> {

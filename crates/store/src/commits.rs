@@ -20,7 +20,7 @@ use sqlx::{AnyConnection, Executor};
 use crate::{
     AuditEntry, AuditEvent, IdempotencyKey, Millis, Store, Subscription,
     batch::{Job, Link},
-    conversation_actions, dialect, document, keys, outbox, policy, queue, restored,
+    conversation_actions, dialect, document, keys, outbox, policy, queue, refusals, restored,
     rows::{self, Cell, text},
     schedule, to_document, turns, unavailable,
 };
@@ -36,7 +36,17 @@ impl Store {
     /// Returns `false`, having written nothing, if the Build or the key was recorded first, or if the policy
     /// now gives another answer than the one that authorised the Build.
     pub async fn record_commit(&self, commit: NewCommit<'_>, now: Millis) -> Result<bool> {
-        self.commits.run(Pending::new(commit, &self.subscriptions, now)?).await?
+        self.record_commit_begun(commit, now, now).await
+    }
+
+    /// For a commit whose checks `began` earlier. It fails if a [refusal](Self::record_refusal) has come since.
+    pub async fn record_commit_begun(
+        &self,
+        commit: NewCommit<'_>,
+        began: Millis,
+        now: Millis,
+    ) -> Result<bool> {
+        self.commits.run(Pending::new(commit, &self.subscriptions, began, now)?).await?
     }
 
     /// For a Build that has no Actions: refuses it if it ran, or may have run, all the same.
@@ -75,6 +85,7 @@ const INSERT_ENTRIES: &str = "INSERT INTO audit (account, wallet, app, entry) VA
 pub(crate) struct Pending {
     authorised: Authorised,
     caller: Caller,
+    began: Millis,
     now: Millis,
     commit: [Cell; 5],
     key: [Cell; 5],
@@ -88,7 +99,7 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
-    fn new(new: NewCommit<'_>, subscriptions: &Arc<[Subscription]>, now: Millis) -> Result<Self> {
+    fn new(new: NewCommit<'_>, subscriptions: &Arc<[Subscription]>, began: Millis, now: Millis) -> Result<Self> {
         let NewCommit { authorised, caller, key, actions: records } = new;
         let Build { plan, digest, .. } = authorised.build();
         let (account, app) = (&plan.owner, &plan.origin.app);
@@ -121,6 +132,7 @@ impl Pending {
         Ok(Self {
             authorised: authorised.clone(),
             caller: caller.clone(),
+            began,
             now,
             commit: [text(digest), text(account), text(&caller.token), build, (now / 1000).into()],
             key: key.row(now / 1000),
@@ -169,6 +181,8 @@ async fn write_alone(connection: &mut AnyConnection, commit: &Pending) -> Result
 
 /// Unless this returns `true`, what it wrote must be rolled back. No commit may bear on another.
 async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<bool> {
+    let begun = commits.iter().map(|one| (one.authorised.build().digest.as_str(), one.began));
+    refusals::require_none_since(connection, &Vec::from_iter(begun)).await?;
     let (mut policies, restored_at) = (BTreeMap::new(), restored::time(connection).await?);
     for Pending { authorised, caller, now, .. } in commits {
         restored::require_later(restored_at, authorised.build().plan.expires_at)?;

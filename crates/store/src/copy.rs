@@ -34,6 +34,8 @@ pub(crate) const TABLES: &[&str] = &[
     "conversation_actions",
     "audit",
     "outbox",
+    "refused_builds",
+    "issued_transactions",
 ];
 
 /// A statement is sent once it has this many values, or this much text.

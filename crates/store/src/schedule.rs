@@ -82,6 +82,11 @@ impl Store {
         Ok(rows.iter().flat_map(actions::read).collect())
     }
 
+    /// Keeps the lease on an Action whose work goes on.
+    pub async fn renew_lease(&self, stored: &StoredAction, now: Millis) -> Result<()> {
+        self.set_due(stored, Some(now + limits::LEASE_SECONDS * 1000)).await
+    }
+
     /// Ends the lease on an Action in which nothing changed.
     pub async fn rest(&self, stored: &StoredAction, now: Millis) -> Result<()> {
         self.set_due(stored, due_at(&stored.record, stored.changed_at, now)).await

@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use async_trait::async_trait;
 use lockgate_core::{
     Code, Result,
     svm::{Base64, SvmTransaction},
@@ -9,7 +10,7 @@ use lockgate_core::{
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, digest::Output};
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -29,17 +30,30 @@ pub struct Blockhash {
     last_valid_block_height: u64,
 }
 
-/// Which transaction of which Build.
-type Owner = (String, usize);
+type Hash = Output<Sha256>;
 
-/// The hashes of the transactions that this process handed out last.
+/// Where several processes note the transactions that they hand out.
+#[async_trait]
+pub trait Register: Send + Sync {
+    /// Gives the transaction to `owner` unless it has one, and returns the one that it has now.
+    async fn first_owner(&self, hash: &str, owner: &str) -> Result<String>;
+}
+
+/// The transactions that were handed out last, each with the step of the Build that owns it.
 ///
 /// Two payments with the same bytes would be one transaction, so the second gets another compute limit or waits for
 /// the next blockhash.
 #[derive(Default)]
-pub struct Issued(Mutex<VecDeque<([u8; 32], Owner)>>);
+pub struct Issued {
+    last: Mutex<VecDeque<(Hash, String)>>,
+    register: Option<Box<dyn Register>>,
+}
 
 impl Issued {
+    pub fn shared(register: Box<dyn Register>) -> Self {
+        Self { register: Some(register), ..Self::default() }
+    }
+
     /// Gives each transaction, which comes with its step, the latest blockhash, unless its own is preserved.
     pub async fn stamp(
         &self,
@@ -51,10 +65,12 @@ impl Issued {
         let deadline = Instant::now() + PATIENCE;
         while !transactions.is_empty() {
             let latest = Blockhash::latest(network).await?;
-            for (_, transaction) in &mut transactions {
+            for (step, transaction) in std::mem::take(&mut transactions) {
                 latest.stamp(network, transaction)?;
+                if !self.claim(transaction, build, step).await? {
+                    transactions.push((step, transaction));
+                }
             }
-            transactions.retain(|(step, transaction)| !self.claim(transaction, build, *step));
             if Instant::now() > deadline && !transactions.is_empty() {
                 let cause = "equal transactions each need a blockhash of their own, and too few came; retry";
                 return Err(Code::RateLimited.because(cause));
@@ -66,16 +82,28 @@ impl Issued {
     }
 
     /// False if these bytes went to another step or Build.
-    pub fn claim(&self, transaction: &SvmTransaction, build: &str, step: usize) -> bool {
-        let owner = (build.to_owned(), step);
-        let hash: [u8; 32] = Sha256::digest(&transaction.unsigned_transaction_base64.0).into();
-        let mut issued = self.0.lock();
-        if let Some((_, first)) = issued.iter().find(|(known, _)| *known == hash) {
-            return *first == owner;
+    pub async fn claim(
+        &self,
+        transaction: &SvmTransaction,
+        build: &str,
+        step: usize,
+    ) -> Result<bool> {
+        let owner = format!("{build}/{step}");
+        let hash = Sha256::digest(&transaction.unsigned_transaction_base64.0);
+        let first = match &self.register {
+            Some(register) if !self.last.lock().iter().any(|(known, _)| *known == hash) => {
+                register.first_owner(&format!("{hash:x}"), &owner).await?
+            }
+            _ => owner.clone(),
+        };
+        let mut last = self.last.lock();
+        if let Some((_, first)) = last.iter().find(|(known, _)| *known == hash) {
+            return Ok(*first == owner);
         }
-        issued.truncate(REMEMBERED - 1);
-        issued.push_front((hash, owner));
-        true
+        let is_ours = first == owner;
+        last.truncate(REMEMBERED - 1);
+        last.push_front((hash, first));
+        Ok(is_ours)
     }
 }
 

@@ -32,11 +32,12 @@ use lockgate_core::{
     signing::{Signed, Unsigned},
     text,
 };
-use lockgate_rpc::Workers;
+use lockgate_rpc::{Share, Workers};
 use serde_json::Value;
 use solana_address::Address as Key;
 use solana_signature::Signature;
 
+pub use blockhash::Register;
 pub use cluster::ClusterConfig;
 use cluster::Network;
 pub use examine::examine;
@@ -63,6 +64,8 @@ pub struct Svm {
     workers: Workers,
     /// For what has been reviewed, so that a flood of new Builds holds up no payment.
     rechecks: Workers,
+    /// Which read of the accounts a new Build may share.
+    share: Share,
 }
 
 impl Svm {
@@ -85,7 +88,20 @@ impl Svm {
             }
         }
         let (workers, rechecks) = Default::default();
-        Ok(Self { networks, idls, issued: Default::default(), workers, rechecks })
+        Ok(Self {
+            networks,
+            idls,
+            issued: Default::default(),
+            workers,
+            rechecks,
+            share: Share::UnderWay,
+        })
+    }
+
+    /// For one of several processes. They keep equal payments apart in `register`, and a Build takes no read that
+    /// began before it, since another process may have seen a later transaction land.
+    pub fn among_replicas(self, register: Box<dyn Register>) -> Self {
+        Self { issued: blockhash::Issued::shared(register), share: Share::BegunLater, ..self }
     }
 
     fn network(&self, chain: Chain) -> Result<&Arc<Network>> {
@@ -144,8 +160,11 @@ impl ChainFamily for Svm {
             return message::measure(network, job.plan, job.steps).await;
         }
         send::wait_for_those_in_flight(&job)?;
-        let workers = if job.reviewed.is_some() { &self.rechecks } else { &self.workers };
-        simulate::simulate(network, workers, job).await
+        let (workers, share) = match job.reviewed {
+            Some(_) => (&self.rechecks, Share::BegunLater),
+            None => (&self.workers, self.share),
+        };
+        simulate::simulate(network, workers, share, job).await
     }
 
     async fn request(

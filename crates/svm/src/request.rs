@@ -56,7 +56,7 @@ pub async fn request(
             };
             transaction = with_limit(limit)?;
             latest.stamp(network, &mut transaction)?;
-            if issued.claim(&transaction, &plan.id, step) {
+            if issued.claim(&transaction, &plan.id, step).await? {
                 break;
             }
         }

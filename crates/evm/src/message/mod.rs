@@ -26,7 +26,6 @@ pub use typed_data::TypedData;
 
 use crate::{
     Evm, evm_address,
-    head::Freshness,
     limits::{PROBE_ROUNDS, too_costly},
     network::Network,
     probe::{self, Readings},
@@ -79,7 +78,7 @@ pub fn hash(payload: &Payload) -> Result<B256> {
 /// Decodes steps that are all messages. Nothing is executed: the chain only tells what their addresses are.
 pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> {
     let wallet = evm_address(job.plan.wallet)?;
-    let freshness = if job.reviewed.is_some() { Freshness::Now } else { Freshness::Recent };
+    let freshness = evm.freshness(&job);
     let mut messages = vec![];
     for index in job.steps {
         let Some(BuildAction::Message(action)) = job.plan.actions.get(index) else {

@@ -24,7 +24,7 @@ use crate::{
     abi::Decoder,
     engine::{Engine, Local, Node, Tx},
     evm_address,
-    head::{Freshness, Head},
+    head::Head,
     limits,
     network::Network,
     profile::{EngineKind, FeeModel},
@@ -78,7 +78,7 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
             let is_local = network.profile.engine == EngineKind::Local;
             Ok(is_local && state::learn_ahead(&network, wallet, &calls).await)
         };
-        let freshness = if job.reviewed.is_some() { Freshness::Now } else { Freshness::Recent };
+        let freshness = evm.freshness(job);
         let (head, is_traced) = tokio::try_join!(network.head(freshness), trace)?;
         let plan = |index, transaction: &EvmTransaction| {
             Ok(Planned {

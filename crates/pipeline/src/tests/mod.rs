@@ -126,6 +126,27 @@ async fn a_commit_that_fails_after_another_process_won_returns_the_winners_actio
 }
 
 #[tokio::test]
+async fn a_commit_that_is_under_way_is_not_recorded_once_another_process_has_refused_its_build() {
+    let slow = Process::first().await;
+    let quick = slow.another().await;
+    let (build, stall) = (slow.build(&[1]).await, Arc::new(Barrier::new(2)));
+    slow.set(Faults { stall: Some(Arc::clone(&stall)), ..Faults::default() });
+    quick.set(Faults { takes_more: true, ..Faults::default() });
+    let late = slow.commit(&build);
+    stall.wait().await;
+    // Times are in milliseconds.
+    tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+    assert_eq!(quick.commit(&build).await.unwrap().unwrap_err().code, Code::SimulationDrift);
+    stall.wait().await;
+
+    assert_eq!(late.await.unwrap().unwrap_err().code, Code::RateLimited);
+    let digest = build["digest"].as_str().unwrap();
+    assert!(slow.pipeline.store().actions_of(&slow.caller, digest).await.unwrap().is_empty());
+    // Whoever asks after the refusal means it.
+    assert_eq!(slow.commit(&build).await.unwrap().unwrap().actions.len(), 1);
+}
+
+#[tokio::test]
 async fn a_commit_goes_on_when_its_caller_hangs_up() {
     let process = Process::first().await;
     let (build, stall) = (process.build(&[1]).await, Arc::new(Barrier::new(2)));

@@ -242,3 +242,9 @@ CREATE TRIGGER wallet_changed AFTER UPDATE ON wallets
 FOR EACH ROW WHEN (OLD.mode <> NEW.mode) EXECUTE FUNCTION raise_access_version();
 CREATE TRIGGER fact_changed AFTER INSERT OR UPDATE OR DELETE ON facts
 FOR EACH ROW EXECUTE FUNCTION raise_access_version();
+
+CREATE TABLE refused_builds (digest TEXT PRIMARY KEY, refused_at BIGINT NOT NULL);
+CREATE INDEX refused_builds_by_age ON refused_builds (refused_at);
+
+CREATE TABLE issued_transactions (hash TEXT PRIMARY KEY, owner TEXT NOT NULL, issued_at BIGINT NOT NULL);
+CREATE INDEX issued_transactions_by_age ON issued_transactions (issued_at);

@@ -64,6 +64,7 @@ struct Batch {
 pub async fn simulate(
     network: &Arc<Network>,
     workers: &Workers,
+    share: Share,
     job: SimulationJob<'_>,
 ) -> Result<Measurement> {
     let salt = Sha256::digest(&job.plan.id)[0];
@@ -83,14 +84,13 @@ pub async fn simulate(
         on_node: job.on_node,
     };
     let is_recheck = job.reviewed.is_some();
-    workers.run(move || batch.run(is_recheck)).await
+    workers.run(move || batch.run(is_recheck, share)).await
 }
 
 impl Batch {
-    fn run(&self, is_recheck: bool) -> Result<Measurement> {
+    fn run(&self, is_recheck: bool, share: Share) -> Result<Measurement> {
         let network = &*self.network;
         let drafts: Vec<_> = self.steps.iter().map(|step| &step.draft).collect();
-        let share = if is_recheck { Share::BegunLater } else { Share::UnderWay };
         let state = lockgate_rpc::wait(load::load(network, &drafts, share))?;
         let local = match network.engine {
             _ if self.on_node => Err("the mode \"rpc\" was asked for".to_owned()),

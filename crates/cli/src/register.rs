@@ -1,0 +1,14 @@
+//! The store as the place where replicas keep equal Solana payments apart.
+
+use lockgate_core::Result;
+use lockgate_pipeline::clock;
+use lockgate_store::Store;
+
+pub struct SharedRegister(pub Store);
+
+#[async_trait::async_trait]
+impl lockgate_svm::Register for SharedRegister {
+    async fn first_owner(&self, hash: &str, owner: &str) -> Result<String> {
+        self.0.issue_transaction(hash, owner, clock::now()).await
+    }
+}
