@@ -18,7 +18,9 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{config::Settings, keys, model, plugins, register::SharedRegister, retention, webhooks};
+use crate::{
+    config::Settings, keys, model, plugins, register::SharedRegister, retention, webhooks,
+};
 
 /// How long work in flight gets to finish at shutdown. Routes and turns take up to 22 s of it.
 const GRACE: Duration = Duration::from_secs(25);

@@ -99,7 +99,12 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
-    fn new(new: NewCommit<'_>, subscriptions: &Arc<[Subscription]>, began: Millis, now: Millis) -> Result<Self> {
+    fn new(
+        new: NewCommit<'_>,
+        subscriptions: &Arc<[Subscription]>,
+        began: Millis,
+        now: Millis,
+    ) -> Result<Self> {
         let NewCommit { authorised, caller, key, actions: records } = new;
         let Build { plan, digest, .. } = authorised.build();
         let (account, app) = (&plan.owner, &plan.origin.app);

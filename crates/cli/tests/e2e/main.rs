@@ -45,6 +45,7 @@ mod package;
 mod page;
 mod peers;
 mod replacements;
+mod replicas;
 mod results;
 mod rollup_fees;
 mod round_trips;

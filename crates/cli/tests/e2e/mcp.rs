@@ -209,3 +209,31 @@ fn a_route_yields_ids_and_its_next_build_gets_new_ones() {
     evm.complete(&evm.api.refresh(&committed["actions"][0]));
     assert_eq!(evm.node.balance(payee), U256::from(7));
 }
+
+#[test]
+fn a_session_and_its_staged_ids_hold_across_replicas_behind_a_balancer() {
+    let (node, payee) = (Anvil::start(), fresh_address());
+    let chain = evm_chain(node.chain_id, &[&node.url]);
+    let home = Home::configured(&format!("{chain}confirmations = 1"));
+    let _database = home.on_postgres();
+    let evm = Evm::serve_from(node, home);
+    let others = evm.server.home.replicas();
+    let balancer = Balancer::before(&evm.server, &others);
+    let api = balancer.for_client(&token(&evm, SCOPES));
+
+    for negotiation in ["legacy", "auto"] {
+        let pay = |coins: &str| ("evm_transfer", json!({ "to": payee, "amount": coins }));
+        let [_, _, simulated, committed, again] =
+            Client { negotiation, ..Client::of(&api) }.call([
+                pay("1"),
+                pay("2"),
+                ("evm_simulate", json!({})),
+                ("evm_commit_txs", json!({})),
+                ("evm_commit_txs", json!({})),
+            ]);
+        assert_eq!(simulated["ids"], json!([1, 2]));
+        assert_eq!(again["actions"][0]["id"].text(), committed["actions"][0]["id"].text());
+        evm.complete(&evm.api.refresh(&committed["actions"][0]));
+    }
+    assert_eq!((evm.api.actions().len(), evm.node.balance(payee)), (2, ether(6)));
+}

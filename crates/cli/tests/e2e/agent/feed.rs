@@ -3,13 +3,13 @@
 use super::*;
 
 /// A reader of server-sent events.
-struct Stream {
+pub struct Stream {
     response: reqwest::Response,
     unread: String,
 }
 
 impl Stream {
-    fn open(request: reqwest::RequestBuilder) -> Self {
+    pub fn open(request: reqwest::RequestBuilder) -> Self {
         let response = RUNTIME.block_on(async { request.send().await }).unwrap();
         assert_eq!(response.headers()["content-type"], "text/event-stream");
         Self { response, unread: String::new() }

@@ -6,6 +6,7 @@ mod faults;
 mod feed;
 mod hostile;
 mod limits;
+mod replicas;
 pub mod script;
 mod turns;
 

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use tokio::task::JoinHandle;
+use tokio::{sync::watch, task::JoinHandle};
 
 use crate::harness::*;
 
@@ -22,6 +22,8 @@ pub enum Line {
     /// A whole tool call, in a stream that ends before the reply does.
     Cut,
     Hang,
+    /// This line, once the channel's sender is dropped.
+    Held(watch::Receiver<()>, Box<Line>),
 }
 
 pub fn say(text: &str) -> Line {
@@ -138,6 +140,10 @@ async fn answer(
         shared.requests.push(request);
         shared.lines.pop_front().unwrap_or(Line::Status(410))
     };
+    let line = match line {
+        Line::Held(mut gate, line) => gate.changed().await.map_or(*line, |()| Line::Hang),
+        line => line,
+    };
     let (deltas, finish_reason) = match line {
         Line::Say(text) => {
             (halves(&text).map(|half| json!({ "content": half })).to_vec(), Some("stop"))
@@ -146,7 +152,7 @@ async fn answer(
             (calls.iter().enumerate().flat_map(call_deltas).collect(), Some("tool_calls"))
         }
         Line::Cut => (call_deltas((0, &("evm_get_context".to_owned(), "{}".to_owned()))), None),
-        Line::Hang => std::future::pending().await,
+        Line::Hang | Line::Held(..) => std::future::pending().await,
         Line::Status(status) => {
             let error =
                 json!({ "error": { "message": format!("no luck with the key {API_KEY}") } });

@@ -20,7 +20,7 @@ pub fn accept(listener: &TcpListener) -> TcpStream {
     stream
 }
 
-fn pending(evm: &Evm, api: &Api, arguments: Value) -> Value {
+pub fn pending(evm: &Evm, api: &Api, arguments: Value) -> Value {
     evm.commit_build(&invoke(api, pay_then(fresh_address(), arguments)).ok()["build"])
 }
 

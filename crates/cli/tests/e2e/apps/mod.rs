@@ -5,6 +5,7 @@ mod command_line;
 mod continuations;
 mod grants;
 mod namespaces;
+mod replicas;
 mod routes;
 mod staged_ids;
 
