@@ -48,6 +48,12 @@ pub async fn receivers(tables: &[WebhookConfig], store: &Store) -> Result<Vec<Re
     Ok(receivers)
 }
 
+/// All of that but the accounts, for when there is no store yet.
+pub fn check_receivers(tables: &[WebhookConfig]) -> Result<()> {
+    let mut tables = tables.iter().enumerate();
+    tables.try_for_each(|(index, table)| table.receiver(&format!("webhook[{index}]")).map(drop))
+}
+
 impl WebhookConfig {
     fn receiver(&self, key: &str) -> Result<Receiver> {
         let seconds = self.timeout_seconds.unwrap_or(limits::DEFAULT_TIMEOUT_SECONDS);

@@ -1,18 +1,26 @@
 //! JSON from callers: one reading only, and errors that name the field.
 
-use std::{cell::RefCell, fmt};
+use std::{
+    cell::{Cell, RefCell},
+    fmt,
+};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::{Code, Error, Result, limits::NESTING, text};
+use crate::{
+    Code, Error, Result,
+    limits::{CONTAINERS, NESTING},
+    text,
+};
 
-/// Parses a document, refusing duplicate keys (two readers could disagree on them) and deep nesting.
+/// Parses a document, refusing duplicate keys (two readers could disagree on them), deep nesting and a flood of arrays.
 pub fn parse(bytes: &[u8]) -> Result<Value> {
     let mut reader =
         serde_json::Deserializer::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes));
     let refusal = RefCell::new(None);
-    let value = Strict { depth: 0, refusal: &refusal }.deserialize(&mut reader);
+    let value =
+        Strict { depth: 0, containers: &Cell::new(0), refusal: &refusal }.deserialize(&mut reader);
     value.and_then(|value| reader.end().map(|()| value)).map_err(|error| {
         refusal
             .into_inner()
@@ -49,6 +57,7 @@ pub fn or_default<'de, D: de::Deserializer<'de>, T: de::Deserialize<'de> + Defau
 #[derive(Clone, Copy)]
 struct Strict<'a> {
     depth: usize,
+    containers: &'a Cell<usize>,
     refusal: &'a RefCell<Option<Error>>,
 }
 
@@ -63,6 +72,10 @@ impl Strict<'_> {
             return Err(self.refuse(
                 Code::TooLarge.at("body", format!("has more than {NESTING} levels of nesting")),
             ));
+        }
+        if self.containers.replace(self.containers.get() + 1) == CONTAINERS {
+            let cause = format!("has more than {CONTAINERS} arrays and objects");
+            return Err(self.refuse(Code::TooLarge.at("body", cause)));
         }
         Ok(Self { depth: self.depth + 1, ..self })
     }

@@ -4,6 +4,8 @@ pub const BODY_BYTES: usize = 1 << 20;
 /// A Build must fit in a request body again, even after a client has re-serialised it with spaces.
 pub const BUILD_BYTES: usize = 896 << 10;
 pub const NESTING: usize = 64;
+/// Arrays and objects in one document. Two bytes of text can make one, which takes hundreds in memory.
+pub const CONTAINERS: usize = 100_000;
 pub const ACTIONS: usize = 64;
 /// Descriptions, reasons and other free text from a caller.
 pub const TEXT_BYTES: usize = 4096;

@@ -7,7 +7,7 @@ use lockgate_pipeline::clock;
 use lockgate_store::Store;
 
 use super::Report;
-use crate::{config::Settings, keys};
+use crate::{config::Settings, keys, webhooks};
 
 /// Half of a lease: replicas judge each other's by their own clocks.
 const SKEW_MILLIS: u64 = limits::LEASE_SECONDS * 1000 / 2;
@@ -19,17 +19,36 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
     let file = file.map(|path| settings.data_dir.join(path.trim_start_matches("//")));
     if file.is_some_and(|file| !file.exists()) {
         report.ok("database", "it does not exist yet, so the first start will begin an empty one");
+        check_webhooks(report, settings, None).await;
         return Some(BTreeSet::new());
     }
     let examined = async {
         let store = Store::open(&settings.data_dir, url).await?;
         let wallets = examine(report, &store).await;
+        check_webhooks(report, settings, Some(&store)).await;
         store.close().await;
         wallets
     };
     let fix = "check `database`, and that the server's user can reach and write it; \
                restore a backup if it is damaged";
     examined.await.map_err(|error| report.fault("database", error, fix)).ok()
+}
+
+/// Nothing is posted to them.
+async fn check_webhooks(report: &mut Report, settings: &Settings, store: Option<&Store>) {
+    let tables = &settings.webhook;
+    let checked = async {
+        webhooks::subscriptions(tables)?;
+        match store {
+            Some(store) => webhooks::receivers(tables, store).await.map(drop),
+            None => webhooks::check_receivers(tables),
+        }
+    };
+    match checked.await {
+        Ok(()) if tables.is_empty() => {}
+        Ok(()) => report.ok("webhooks", "each has its URL and its secret"),
+        Err(error) => report.fault("webhooks", error, "mend that table; see docs/webhooks.md"),
+    }
 }
 
 async fn examine(report: &mut Report, store: &Store) -> Result<BTreeSet<Address>> {

@@ -89,6 +89,16 @@ fn of_a_request_an_evm_build_and_a_message() {
                     format!(r#"{{"build":{staged},"more":{open}{close}}}"#),
                 )
             }),
+            limit(TOO_LARGE, "body", [100_000, 450_000], |count| {
+                let own = staged.to_string().matches(['[', '{']).count();
+                let (nests, flat) = ((count - own - 2) / 50, (count - own - 2) % 50);
+                let nest = "[".repeat(50) + &"]".repeat(50) + ",";
+                let more = nest.repeat(nests) + &"[],".repeat(flat);
+                api.post_text(
+                    &api.route("simulate"),
+                    format!(r#"{{"build":{staged},"more":[{more}0]}}"#),
+                )
+            }),
             limit(INVALID, "value", [SAFE_INTEGER, usize::MAX], |wei| with("value", json!(wei))),
             limit(TOO_LARGE, "description", [4096, 1_000_000], |bytes| {
                 with("description", json!(text(bytes)))

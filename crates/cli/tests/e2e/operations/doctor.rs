@@ -200,3 +200,16 @@ fn a_bad_file_or_database_is_a_fault_like_any_other() {
     std::fs::write(home.data_dir().join("lockgate.db"), "not a database".repeat(100)).unwrap();
     assert_eq!(Report::of(&home).subjects("fault"), ["database", "chains"]);
 }
+
+#[test]
+fn a_webhook_that_the_server_would_refuse_is_a_fault() {
+    let mut home = Home::configured(
+        "[[webhook]]\nname = 'ledger'\nurl = 'http://127.0.0.1:9'\nsecret = '${HOOK}'\naccounts = ['shop']",
+    );
+    Report::of(&home).assert_has("fault", "webhooks", "HOOK");
+    home.environment.push(("HOOK", format!("whsec_{}", "A".repeat(44))));
+    home.json("account create other");
+    Report::of(&home).assert_has("fault", "webhooks", "shop");
+    home.json("account create shop");
+    Report::of(&home).assert_has("ok", "webhooks", "secret");
+}
