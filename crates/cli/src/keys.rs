@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 
 use crate::key_file::{KeyFile, LiveKeys};
 
-/// Applies `change`. If there are no keys yet, they start as those in `data_dir`, or else as a new one.
+/// Applies `change`, making the first key if there is none. A shared store never looks at a key file, which may
+/// have been left behind with keys that are retired by now.
 pub async fn edit(
     store: &Store,
     data_dir: &Path,
@@ -23,7 +24,7 @@ pub async fn edit(
         let before = store.shared_keys().await?;
         let mut keys = match &before {
             Some(stored) => parse(stored)?,
-            None => KeyFile::read(data_dir)?.unwrap_or_else(KeyFile::generate),
+            None => KeyFile::generate(),
         };
         change(&mut keys)?;
         let after = serde_json::to_string(&keys)?;

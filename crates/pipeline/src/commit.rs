@@ -16,7 +16,7 @@ use lockgate_core::{
     policy::Authority,
     stages::{Authorised, Verified},
 };
-use lockgate_store::{IdempotencyKey, NewCommit};
+use lockgate_store::{IdempotencyKey, Millis, NewCommit};
 use serde_json::{Value, json};
 
 use crate::{Pipeline, check_key, clock, refusals::Subject};
@@ -44,6 +44,7 @@ impl Pipeline {
         key: &str,
         build: Value,
     ) -> Result<Committed> {
+        let began = clock::millis();
         caller.require(Scope::PipelineExecute)?;
         check_key(key)?;
         let verified = match Verified::new(&*self.current_keyring().await?, build, caller, family) {
@@ -63,7 +64,7 @@ impl Pipeline {
         let (pipeline, caller) = (Arc::clone(self), caller.clone());
         self.detached(async move {
             let subject = Subject::from(verified.build());
-            let committed = pipeline.commit_once(&caller, &key, verified).await;
+            let committed = pipeline.commit_once(&caller, &key, verified, began).await;
             if let Err(refusal) = &committed {
                 count(family, refusal.code);
                 pipeline.audit_refusal(&caller, subject, refusal).await;
@@ -78,13 +79,14 @@ impl Pipeline {
         caller: &Caller,
         key: &IdempotencyKey,
         verified: Verified,
+        began: Millis,
     ) -> Result<Committed> {
         let _turn = self.commit_turns.wait(&key.fingerprint).await;
         if let Some(committed) = self.recorded(caller, key).await? {
             return Ok(committed);
         }
         let expires_at = verified.build().plan.expires_at;
-        let attempt = self.check_and_record(caller, key, verified).await;
+        let attempt = self.check_and_record(caller, key, verified, began).await;
         if attempt.as_ref().is_err_and(|refusal| !refusal.code.may_pass()) {
             // An earlier request for this Build may still be under way, here or on another replica.
             self.store.record_refusal(&key.fingerprint, clock::millis()).await?;
@@ -143,8 +145,8 @@ impl Pipeline {
         caller: &Caller,
         key: &IdempotencyKey,
         verified: Verified,
+        began: Millis,
     ) -> Result<()> {
-        let began = clock::millis();
         let reviewed = verified.clone().reviewed(clock::now())?;
         let plan = reviewed.plan();
         self.rulebook.of(&plan.origin.app)?.check_commit(plan)?;

@@ -36,6 +36,7 @@ impl Store {
         let access_version = Batcher::new(&readers);
         Self {
             commits: Batcher::new(&writer),
+            due_times: Batcher::new(&writer),
             key_uses: Batcher::new(&readers),
             build_actions: Batcher::new(&readers),
             callers: Memo::new(&access_version),

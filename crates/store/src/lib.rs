@@ -83,6 +83,7 @@ pub struct Store {
     writer: AnyPool,
     subscriptions: Arc<[Subscription]>,
     commits: Arc<Batcher<commits::Pending>>,
+    due_times: Arc<Batcher<schedule::Due>>,
     key_uses: Arc<Batcher<IdempotencyKey>>,
     build_actions: Arc<Batcher<actions::OfBuild>>,
     access_version: Arc<Batcher<memo::AccessVersion>>,

@@ -1,12 +1,14 @@
 //! A client that hears "no" about a Build makes another. So no commit of it that began earlier may be recorded later.
 
+use std::time::Instant;
+
 use lockgate_core::{Code, Result, limits};
 use sqlx::AnyConnection;
 
 use crate::{
     Millis, Store, bigint, number,
     rows::{self, text},
-    unavailable,
+    schedule, unavailable,
 };
 
 /// The Build has expired by then, even by a clock that is slow.
@@ -18,13 +20,15 @@ const OF_BUILDS: &str = "SELECT column1, refused_at FROM (VALUES ?) AS asked
 impl Store {
     /// Call it before asking whether the Build was committed after all.
     pub async fn record_refusal(&self, digest: &str, now: Millis) -> Result<()> {
+        let asked = Instant::now();
+        let mut transaction = self.begin().await?;
+        let now = schedule::counted_from_now(now, asked);
         let sweep = sqlx::query("DELETE FROM refused_builds WHERE refused_at < $1");
         let sweep = sweep.bind(bigint(now.saturating_sub(KEPT)));
         let upsert = sqlx::query(
             "INSERT INTO refused_builds (digest, refused_at) VALUES ($1, $2)
              ON CONFLICT (digest) DO UPDATE SET refused_at = $2 WHERE refused_builds.refused_at < $2",
         );
-        let mut transaction = self.begin().await?;
         for statement in [sweep, upsert.bind(digest).bind(bigint(now))] {
             statement.execute(&mut *transaction).await.map_err(unavailable)?;
         }

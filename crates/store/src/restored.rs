@@ -48,10 +48,11 @@ pub(crate) async fn time(connection: &mut AnyConnection) -> Result<Option<Timest
     time.map(|time| time.parse()).transpose().map_err(unavailable)
 }
 
+/// Not `build_expired`, which tells a client that the Build never ran.
 /// A Build says only when it expires, so one with a short life is taken for an earlier one.
 pub(crate) fn require_later(restored_at: Option<Timestamp>, expires_at: Timestamp) -> Result<()> {
     match restored_at.map(|time| time + limits::BUILD_SECONDS) {
-        Some(end) if expires_at <= end => Err(Code::BuildExpired.at(
+        Some(end) if expires_at <= end => Err(Code::IdempotencyConflict.at(
             "build",
             format!(
                 "the database was restored from a backup, and a Build that expires by {end} may \

@@ -2,6 +2,8 @@
 //!
 //! The due time is written with every change of an Action, so no crash can leave one unattended.
 
+use std::time::Instant;
+
 use futures::TryFutureExt;
 use lockgate_core::{
     Result,
@@ -10,11 +12,15 @@ use lockgate_core::{
 };
 use sqlx::AnyConnection;
 
-use crate::{Millis, Store, StoredAction, actions, bigint, in_time, optional_number, unavailable};
+use crate::{
+    Millis, Store, StoredAction, actions,
+    batch::{Job, Link},
+    bigint, dialect, in_time, optional_number, unavailable,
+};
 
 const FIRST_POLL: Millis = 250;
-/// An Action is woken when its turn comes, so until then it only looks out for a revocation.
-const FIRST_POLL_IN_LINE: Millis = 2_000;
+/// An Action is woken by its turn and by a change of policy, so until then it only looks out for an expiry.
+const FIRST_POLL_IN_LINE: Millis = 10_000;
 const SLOWEST_POLL: Millis = 30_000;
 
 /// The longer nothing has changed, the less often we ask.
@@ -75,9 +81,20 @@ impl Store {
 
     /// Takes due Actions by moving their due time a lease ahead. If we die, they fall due again.
     pub async fn lease_due(&self, most: usize, now: Millis) -> Result<Vec<StoredAction>> {
-        let lease = sqlx::query(LEASE);
-        let lease = lease.bind(bigint(now + limits::LEASE_SECONDS * 1000)).bind(bigint(now));
-        let rows = self.write_returning(lease.bind(bigint(most as u64))).await?;
+        let asked = Instant::now();
+        let rows = in_time(async {
+            let mut transaction = self.begin().await?;
+            let end = counted_from_now(now + limits::LEASE_SECONDS * 1000, asked);
+            let lease = sqlx::query(LEASE).bind(bigint(end)).bind(bigint(now));
+            let rows = lease
+                .bind(bigint(most as u64))
+                .fetch_all(&mut *transaction)
+                .await
+                .map_err(unavailable)?;
+            transaction.commit().await.map_err(unavailable)?;
+            Ok(rows)
+        })
+        .await?;
         // One record that cannot be read is logged, and must not hold up the others.
         Ok(rows.iter().flat_map(actions::read).collect())
     }
@@ -108,13 +125,41 @@ impl Store {
         self.set_due(stored, Some(now)).await
     }
 
+    async fn set_due(&self, stored: &StoredAction, at: Option<Millis>) -> Result<()> {
+        let (action, read_as) =
+            (stored.record.action.id.clone(), (stored.version, stored.changed_at));
+        self.due_times.run(Due { action, read_as, at, asked: Instant::now() }).await
+    }
+}
+
+/// A lease that ran out while it waited for the write lock would be taken again at once, and slow the store further.
+pub(crate) fn counted_from_now(time: Millis, asked: Instant) -> Millis {
+    time.saturating_add(asked.elapsed().as_millis() as Millis)
+}
+
+/// Most of the follower's writes are these, so they share a transaction.
+pub(crate) struct Due {
+    action: String,
     /// An Action that was changed or woken since it was read keeps the due time that it got then.
-    async fn set_due(&self, stored: &StoredAction, due_at: Option<Millis>) -> Result<()> {
-        let update = sqlx::query(
-            "UPDATE actions SET due_at = $1 WHERE id = $2 AND version = $3 AND changed_at = $4",
-        );
-        let update = update.bind(due_at.map(bigint)).bind(&stored.record.action.id);
-        let update = update.bind(stored.version).bind(bigint(stored.changed_at));
-        self.write(update).await.map(drop)
+    read_as: (i64, Millis),
+    at: Option<Millis>,
+    asked: Instant,
+}
+
+impl Job for Due {
+    type Answer = ();
+
+    async fn run_all(link: &mut Link, jobs: &[Self]) -> Result<Vec<()>> {
+        let mut transaction = dialect::begin(&link.pool).await?;
+        for Self { action, read_as: (version, changed_at), at, asked } in jobs {
+            let update = sqlx::query(
+                "UPDATE actions SET due_at = $1 WHERE id = $2 AND version = $3 AND changed_at = $4",
+            );
+            let update = update.bind(at.map(|at| bigint(counted_from_now(at, *asked))));
+            let update = update.bind(action).bind(version).bind(bigint(*changed_at));
+            update.execute(&mut *transaction).await.map_err(unavailable)?;
+        }
+        transaction.commit().await.map_err(unavailable)?;
+        Ok(vec![(); jobs.len()])
     }
 }

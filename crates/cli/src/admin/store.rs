@@ -83,7 +83,11 @@ async fn restore(store: &Store, settings: &Settings, file: Option<&Path>) -> Res
         None => KeyFile::read(&file.with_file_name(""))?,
     };
     // They may have leaked and been retired since, so none of them signs again.
-    trust(store, &settings.data_dir, theirs).await?;
+    let trust = |ours: &mut KeyFile| {
+        theirs.iter().for_each(|theirs| ours.trust(theirs));
+        Ok(())
+    };
+    keys::edit(store, &settings.data_dir, trust).await?;
     let (copied, precautions) = store.restore(&backup, clock::now()).await?;
     Ok(Restored { copied: Some(copied), precautions })
 }
@@ -92,17 +96,17 @@ async fn move_in(store: &Store, data_dir: &Path, from: &Path) -> Result<Copied> 
     ensure!(store.is_shared(), "database: set it to the postgres:// URL to move to");
     store.require_empty().await?;
     let source = Source::sqlite(from).await?;
-    trust(store, data_dir, KeyFile::read(data_dir)?).await?;
-    trust(store, data_dir, KeyFile::read(&from.with_file_name(""))?).await?;
+    let beside = KeyFile::read(&from.with_file_name(""))?;
+    if let Some(theirs) = KeyFile::read(data_dir)?.or(beside.clone()) {
+        // An empty store's own keys have signed nothing.
+        let replace = |ours: &mut KeyFile| {
+            ours.clone_from(&theirs);
+            beside.iter().for_each(|beside| ours.trust(beside));
+            Ok(())
+        };
+        keys::edit(store, data_dir, replace).await?;
+    }
     Ok(store.move_in(&source).await?)
-}
-
-async fn trust(store: &Store, data_dir: &Path, theirs: Option<KeyFile>) -> Result<()> {
-    let add = |ours: &mut KeyFile| {
-        theirs.iter().for_each(|theirs| ours.trust(theirs));
-        Ok(())
-    };
-    keys::edit(store, data_dir, add).await.map(drop)
 }
 
 fn described(Copied { accounts, actions, rows }: Copied) -> String {

@@ -44,7 +44,7 @@ pub struct Args {
     /// Use this node, such as Surfpool, in place of the embedded Solana chain
     #[arg(long, value_name = "URL")]
     svm_rpc: Option<String>,
-    /// A sqlite:PATH URL [default: a file in the data directory]
+    /// A postgres:// or sqlite:PATH URL [default: a file in the data directory]
     #[arg(long, value_name = "URL")]
     database: Option<String>,
     /// Load this aomi-sdk plugin, with the secrets that it declares from the environment; repeatable

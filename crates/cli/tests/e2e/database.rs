@@ -32,7 +32,11 @@ fn a_backup_of_a_running_server_restores_its_history_and_offers_nothing_a_second
     let stopped = api.refresh(&open);
     assert_eq!(stopped["state"], "failed");
     assert!(stopped["outcome"]["reason"].text().contains("may have been sent"));
-    assert!(api.commit(&late).refused("build_expired")["message"].text().contains("may have run"));
+    assert!(
+        api.commit(&late).refused("idempotency_conflict")["message"]
+            .text()
+            .contains("may have run")
+    );
     let new = api.commit_one(&api.build(&batch(&[payment(4)])).ok());
     assert_eq!(new["state"], "pending");
 }
@@ -57,7 +61,9 @@ fn a_database_that_other_tools_put_back_gets_the_same_precautions() {
     // No other refusal hides that it may have run.
     evm.server.home.json(&format!("wallet link --account app {} --mode denied", evm.me()));
     assert!(
-        evm.api.commit(&late).refused("build_expired")["message"].text().contains("may have run")
+        evm.api.commit(&late).refused("idempotency_conflict")["message"]
+            .text()
+            .contains("may have run")
     );
 }
 
@@ -81,4 +87,23 @@ fn retention_removes_an_old_action_and_still_says_that_its_build_ran() {
     assert_eq!(kept[0]["id"], actions[1]["id"]);
     let refusal = evm.api.commit(&builds[0]).refused("idempotency_conflict");
     assert!(refusal["message"].text().contains("do not pay again"));
+}
+
+#[test]
+fn a_key_that_was_retired_after_a_move_does_not_return_with_a_restore() {
+    let (postgres, home) = (Postgres::start(), Home::configured(""));
+    home.json("account create shop");
+    let first = home.json("key list")[0]["kid"].take();
+    home.configure(&on(&postgres));
+    home.json("store move");
+    assert_eq!(home.json("key rotate")[1]["kid"], first);
+    let second = home.json(&format!("key retire {}", first.text()))[0]["kid"].take();
+    home.json("store backup backup.db");
+
+    postgres.query("CREATE DATABASE restored");
+    home.configure(&format!("database = {:?}", postgres.url_of("restored")));
+    home.json("store restore backup.db");
+    let keys = home.json("key list");
+    assert_eq!(keys.items()[1..], [json!({ "kid": second, "signing": false })]);
+    assert_ne!(keys[0]["kid"], first);
 }

@@ -87,7 +87,7 @@ pub(crate) fn check(url: &str) -> Result<()> {
 }
 
 fn cannot_open(cause: impl std::fmt::Display) -> Error {
-    Code::StoreUnavailable.at("database", format!("cannot open the PostgreSQL database: {cause}"))
+    Code::StoreUnavailable.because(format!("cannot open the PostgreSQL database: {cause}"))
 }
 
 fn pool(url: &str, size: u32) -> Result<AnyPool> {

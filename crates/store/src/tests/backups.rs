@@ -115,7 +115,10 @@ async fn a_backup_holds_every_row_and_its_restore_can_pay_nothing_again(world: W
     assert_eq!((precautions.revoked_grants.len(), precautions.interrupted_turns), (1, 1));
     assert_eq!(store.grants(&owner.account, address(1), NOW).await, Ok(vec![]));
     assert_eq!(store.workspace(&owner.account, "session").await, Ok((String::new(), 0)));
-    assert_eq!(record(&store, &forgotten, "forgotten").await.unwrap_err().code, Code::BuildExpired);
+    assert_eq!(
+        record(&store, &forgotten, "forgotten").await.unwrap_err().code,
+        Code::IdempotencyConflict
+    );
 }
 
 #[tokio::test]
