@@ -1,4 +1,4 @@
-//! What the first release wrote and published, kept in `tests/released`, against today's binary.
+//! What releases wrote and published, kept in `tests/released`, against today's binary.
 
 mod openapi;
 mod store;

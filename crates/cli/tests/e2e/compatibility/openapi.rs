@@ -106,7 +106,9 @@ fn first_break(then: &Value, now: &Value) -> Option<String> {
 #[test]
 fn nothing_in_the_released_api_was_removed_or_narrowed() {
     let now = Evm::dev().api.get("/openapi.json").ok();
-    assert_eq!(first_break(&released_json("openapi.json"), &now), None);
+    for then in ["openapi.json", "2/openapi.json"] {
+        assert_eq!(first_break(&released_json(then), &now), None, "{then}");
+    }
 }
 
 #[test]

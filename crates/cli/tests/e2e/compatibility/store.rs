@@ -41,7 +41,40 @@ fn a_released_installation_moves_whole_to_postgresql_and_goes_on() {
     });
 }
 
-fn goes_on_after(upgrade: impl FnOnce(&Home)) {
+fn configure_as_format_2(home: &mut Home, database: String) {
+    std::fs::copy(released("2/lockgate.toml"), home.path().join("lockgate.toml")).unwrap();
+    let secret = format!("whsec_{}", "A".repeat(44));
+    home.environment.extend([("DATABASE", database), ("WEBHOOK_SECRET", secret)]);
+}
+
+#[test]
+fn a_sqlite_store_of_format_2_opens_whole_and_goes_on() {
+    goes_on_after(|home| {
+        configure_as_format_2(home, "sqlite:lockgate.db".into());
+        std::fs::copy(released("2/lockgate.db"), home.data_dir().join("lockgate.db")).unwrap();
+    });
+}
+
+#[test]
+fn a_postgresql_store_of_format_2_opens_whole_and_goes_on() {
+    let postgres = lockgate_test_postgres::Postgres::start();
+    postgres.query(&format!("\\i '{}'", released("2/postgres.sql").display()));
+    goes_on_after(|home| {
+        configure_as_format_2(home, postgres.url());
+        std::fs::remove_dir_all(home.data_dir()).unwrap();
+    });
+}
+
+#[test]
+fn a_backup_of_format_2_is_restored() {
+    let (home, then) = (Home::configured(""), released_json("answers.json"));
+    std::fs::copy(released("2/store.backup"), home.path().join("backup")).unwrap();
+    let restored = home.json("store restore backup");
+    assert_eq!(restored["actions"], 10);
+    assert_eq!(restored["stoppedActions"], json!([then["pending"]["id"]]));
+}
+
+fn goes_on_after(upgrade: impl FnOnce(&mut Home)) {
     let (node, cluster) = (Anvil::start(), Surfpool::start());
     let mut home = Home::empty();
     home.environment = vec![("EVM_RPC", node.url.clone()), ("SVM_RPC", cluster.url.clone())];
@@ -51,7 +84,7 @@ fn goes_on_after(upgrade: impl FnOnce(&Home)) {
         std::fs::copy(released(name), &copy).unwrap();
         std::fs::set_permissions(copy, PermissionsExt::from_mode(0o600)).unwrap();
     }
-    upgrade(&home);
+    upgrade(&mut home);
     let (then, builds) = (released_json("answers.json"), released_json("builds.json"));
     let server = home.serve();
     let api = |family, token: &str| server.api(family, then["tokens"][token].text());
