@@ -120,7 +120,9 @@ impl Leg<'_> {
         };
         let per_gas = |wei: U256| wei.checked_div(gas).unwrap_or_default();
         let cap = self.fee_cap(max_fee)?;
-        if per_gas(cap) < least {
+        // Asked once: a release build of Rust 1.95 would divide `cap` twice. See scripts/check-closures.
+        let capped = per_gas(cap);
+        if capped < least {
             let (cost, cap) =
                 (Amount(least.saturating_mul(gas)).in_units(18), Amount(cap).in_units(18));
             let message = format!(
@@ -137,7 +139,7 @@ impl Leg<'_> {
         }
         trial.read::<serde_json::Value>()?;
 
-        let max_fee = comfortable.min(per_gas(cap)).min(affordable);
+        let max_fee = comfortable.min(capped).min(affordable);
         let envelope = Envelope {
             nonce,
             max_fee: Amount(max_fee),
