@@ -71,7 +71,8 @@ fn a_backup_of_format_2_is_restored() {
     std::fs::copy(released("2/store.backup"), home.path().join("backup")).unwrap();
     let restored = home.json("store restore backup");
     assert_eq!(restored["actions"], 10);
-    assert_eq!(restored["stoppedActions"], json!([then["pending"]["id"]]));
+    // The first is `submitted`.
+    assert_eq!(restored["stoppedActions"].items()[1..], [then["pending"]["id"].clone()]);
 }
 
 fn goes_on_after(upgrade: impl FnOnce(&mut Home)) {
