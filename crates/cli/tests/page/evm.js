@@ -33,6 +33,9 @@ asOwner(
     await sees(region(page, "Origin and payload"), action.digest);
     await sees(region(page, "Decision"), /1[345] min.* left/);
     const promised = await region(page, "Arrives").locator(".figure").textContent();
+    const pictured = await region(page, "Asset flow").locator(".arrow, .party").allTextContents();
+    await region(page, "Asset flow").locator(".arrow", { hasText: "USDC" }).getByLabel("goes to").waitFor();
+    await region(page, "Asset flow").locator(".arrow", { hasText: "WETH" }).getByLabel("comes from").waitFor();
 
     evm.chainId = 1;
     await press(page, "Approve with");
@@ -44,7 +47,9 @@ asOwner(
         [exchange, 31337],
       ],
     );
-    assert.equal(promised, `+${formatEther(await balance(bought))} WETH`);
+    const received = `${formatEther(await balance(bought))} WETH`;
+    assert.equal(promised, `+${received}`);
+    assert.deepEqual(pictured, ["Your wallet", "1500 USDCStep 2", `${received}Step 2`, exchange]);
     assert.deepEqual(await comparedWeth(page), [promised, promised]);
 
     await page.getByRole("link", { name: "History" }).click();
