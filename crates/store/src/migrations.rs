@@ -1,8 +1,8 @@
 //! The schema's migrations, embedded. sqlx's macro for this would compile its drivers a second time.
 
 use sqlx::{
-    SqlSafeStr,
-    migrate::{Migration, MigrationType, Migrator},
+    AnyConnection, Connection, SqlSafeStr,
+    migrate::{Migrate, Migration, MigrationType, Migrator},
 };
 
 /// In order of version, from 1. A released one never changes: stores record its checksum.
@@ -24,4 +24,16 @@ pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator 
         Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
     });
     Migrator::with_migrations(numbered.collect())
+}
+
+/// Whether the database has some of these migrations and lacks others.
+pub(crate) async fn is_behind(
+    mut connection: AnyConnection,
+    migrations: &[(&'static str, &'static str)],
+) -> sqlx::Result<bool> {
+    let table = migrator(migrations).table_name;
+    connection.ensure_migrations_table(&table).await?;
+    let applied = connection.list_applied_migrations(&table).await?.len();
+    connection.close().await?;
+    Ok((1..migrations.len()).contains(&applied))
 }

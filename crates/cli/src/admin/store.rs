@@ -43,6 +43,13 @@ struct Restored {
 impl Command {
     pub async fn run(self, options: &Options) -> Result<()> {
         let settings = options.settings()?;
+        if let Self::Backup { .. } = self {
+            ensure!(
+                !Store::needs_migration(&settings.data_dir, settings.database.as_deref()).await?,
+                "database: an earlier release wrote it, and could read neither it nor the backup \
+                 afterwards; back it up with that release, or start this one to migrate it"
+            );
+        }
         let store = wiring::open_store(&settings).await?;
         match self {
             Self::Backup { file } => {

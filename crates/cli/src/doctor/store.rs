@@ -23,15 +23,22 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
         return Some(BTreeSet::new());
     }
     let examined = async {
+        if Store::needs_migration(&settings.data_dir, url).await? {
+            let message = "an earlier release wrote it, so it was left unread";
+            let fix = "back it up as docs/compatibility.md says; the first start will migrate it";
+            report.warning("database", message, fix);
+            check_webhooks(report, settings, None).await;
+            return Ok(None);
+        }
         let store = Store::open(&settings.data_dir, url).await?;
         let wallets = examine(report, &store).await;
         check_webhooks(report, settings, Some(&store)).await;
         store.close().await;
-        wallets
+        wallets.map(Some)
     };
     let fix = "check `database`, and that the server's user can reach and write it; \
                restore a backup if it is damaged";
-    examined.await.map_err(|error| report.fault("database", error, fix)).ok()
+    examined.await.map_err(|error| report.fault("database", error, fix)).ok().flatten()
 }
 
 /// Nothing is posted to them.

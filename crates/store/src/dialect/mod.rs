@@ -4,7 +4,7 @@
 pub(crate) mod postgres;
 pub(crate) mod sqlite;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lockgate_core::{Error, Result};
 use sqlx::{Any, AnyPool, Transaction};
@@ -27,18 +27,30 @@ pub struct Diagnosis {
     pub faults: Vec<String>,
 }
 
-pub(crate) async fn connect(data_dir: &Path, url: Option<&str>) -> Result<Pools> {
-    let Some(url) = url else { return sqlite::connect(&data_dir.join(sqlite::FILE)).await };
+enum Location<'a> {
+    Sqlite(PathBuf),
+    Postgres(&'a str),
+}
+
+fn locate<'a>(data_dir: &Path, url: Option<&'a str>) -> Result<Location<'a>> {
+    let Some(url) = url else { return Ok(Location::Sqlite(data_dir.join(sqlite::FILE))) };
     if url.starts_with("postgres://") || url.starts_with("postgresql://") {
-        return postgres::connect(url).await;
+        return Ok(Location::Postgres(url));
     }
     let path = url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:"));
     match path.filter(|path| !path.is_empty() && !path.contains('?') && *path != ":memory:") {
-        Some(path) => sqlite::connect(&data_dir.join(path)).await,
+        Some(path) => Ok(Location::Sqlite(data_dir.join(path))),
         None => Err(Error::invalid(
             "database",
             "must be postgres://USER:PASSWORD@HOST/NAME, or sqlite:PATH, a file without options",
         )),
+    }
+}
+
+pub(crate) async fn connect(data_dir: &Path, url: Option<&str>) -> Result<Pools> {
+    match locate(data_dir, url)? {
+        Location::Sqlite(path) => sqlite::connect(&path).await,
+        Location::Postgres(url) => postgres::connect(url).await,
     }
 }
 
@@ -63,6 +75,14 @@ pub(crate) async fn snapshot(readers: &AnyPool) -> Result<Transaction<'static, A
 }
 
 impl Store {
+    /// Whether an earlier release wrote the database, which it could not read after [`Self::open`].
+    pub async fn needs_migration(data_dir: &Path, url: Option<&str>) -> Result<bool> {
+        match locate(data_dir, url)? {
+            Location::Sqlite(path) => Ok(path.exists() && sqlite::is_behind(&path).await?),
+            Location::Postgres(url) => postgres::is_behind(url).await,
+        }
+    }
+
     pub async fn diagnose(&self) -> Result<Diagnosis> {
         let diagnosis = if self.is_shared() {
             postgres::diagnose(&self.readers).await

@@ -56,6 +56,19 @@ pub(crate) const AFTER_COPY: &str = "
     ANALYZE actions, audit, charges, commits, idempotency_keys";
 
 pub(super) async fn connect(url: &str) -> Result<Pools> {
+    let mut first = first_connection(url).await?;
+    let migrator = migrations::migrator(migrations::POSTGRES);
+    migrator.run_direct(None, &mut first, false).await.map_err(cannot_open)?;
+    first.close().await.map_err(cannot_open)?;
+    Ok(Pools { readers: pool(url, READERS)?, writer: pool(url, WRITERS)? })
+}
+
+pub(super) async fn is_behind(url: &str) -> Result<bool> {
+    let connection = first_connection(url).await?;
+    migrations::is_behind(connection, migrations::POSTGRES).await.map_err(cannot_open)
+}
+
+async fn first_connection(url: &str) -> Result<AnyConnection> {
     check(url)?;
     sqlx::any::install_default_drivers();
     // A pool would go on trying, and then report only that it gave up.
@@ -66,10 +79,7 @@ pub(super) async fn connect(url: &str) -> Result<Pools> {
         return Err(cannot_open("it must be created with ENCODING 'UTF8'"));
     }
     first.execute("SET client_min_messages = warning").await.map_err(cannot_open)?;
-    let migrator = migrations::migrator(migrations::POSTGRES);
-    migrator.run_direct(None, &mut first, false).await.map_err(cannot_open)?;
-    first.close().await.map_err(cannot_open)?;
-    Ok(Pools { readers: pool(url, READERS)?, writer: pool(url, WRITERS)? })
+    Ok(first)
 }
 
 /// No refusal quotes the URL: a password that was not escaped can end up in any part of it.

@@ -2,8 +2,8 @@
 
 use std::{fs::OpenOptions, os::unix::fs::OpenOptionsExt, path::Path, time::Duration};
 
-use lockgate_core::{Code, Result};
-use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Executor, any::AnyPoolOptions};
+use lockgate_core::{Code, Error, Result};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, any::AnyPoolOptions};
 use url::Url;
 
 use super::{Diagnosis, Pools};
@@ -20,27 +20,41 @@ const SETTINGS: &str = "PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL;
 const WRITER_SETTINGS: &str = "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192";
 
 pub(crate) async fn connect(path: &Path) -> Result<Pools> {
-    let cannot_open = |cause: &dyn std::fmt::Display| {
-        Code::StoreUnavailable.because(format!("cannot open {}: {cause}", path.display()))
-    };
     // SQLite gives its journal files the mode of the database. Closing a file drops this
     // process's locks on it, so one that exists is left alone.
     match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
         Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
-            return Err(cannot_open(&error));
+            return Err(cannot_open(path, error));
         }
         _ => {}
     }
-    let absolute = path.canonicalize().map_err(|error| cannot_open(&error))?;
-    let file = Url::from_file_path(absolute).map_err(|()| cannot_open(&"not a file path"))?;
-    let url = format!("sqlite://{}", file.path());
-
+    let url = url_of(path)?;
     sqlx::any::install_default_drivers();
-    let writer =
-        pool(&url, 1, &[SETTINGS, WRITER_SETTINGS]).await.map_err(|error| cannot_open(&error))?;
-    migrate(&writer, path).await.map_err(|error| cannot_open(&error))?;
-    let readers = pool(&url, READERS, &[SETTINGS]).await.map_err(|error| cannot_open(&error))?;
-    Ok(Pools { readers, writer })
+    let opened = async {
+        let writer = pool(&url, 1, &[SETTINGS, WRITER_SETTINGS]).await?;
+        migrate(&writer, path).await?;
+        Ok::<_, sqlx::Error>(Pools { readers: pool(&url, READERS, &[SETTINGS]).await?, writer })
+    };
+    opened.await.map_err(|error| cannot_open(path, error))
+}
+
+pub(super) async fn is_behind(path: &Path) -> Result<bool> {
+    let url = url_of(path)?;
+    sqlx::any::install_default_drivers();
+    let asked = async {
+        migrations::is_behind(AnyConnection::connect(&url).await?, migrations::SQLITE).await
+    };
+    asked.await.map_err(|error| cannot_open(path, error))
+}
+
+fn url_of(path: &Path) -> Result<String> {
+    let absolute = path.canonicalize().map_err(|error| cannot_open(path, error))?;
+    let file = Url::from_file_path(absolute).map_err(|()| cannot_open(path, "not a file path"))?;
+    Ok(format!("sqlite://{}", file.path()))
+}
+
+fn cannot_open(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Code::StoreUnavailable.because(format!("cannot open {}: {cause}", path.display()))
 }
 
 async fn pool(url: &str, size: u32, settings: &'static [&str]) -> sqlx::Result<AnyPool> {

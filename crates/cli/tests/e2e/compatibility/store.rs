@@ -3,7 +3,10 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::{released, released_json};
-use crate::harness::{solana::Surfpool, *};
+use crate::{
+    harness::{solana::Surfpool, *},
+    operations::doctor::Report,
+};
 
 /// Objects may have gained fields, and nothing else may differ.
 #[track_caller]
@@ -75,16 +78,51 @@ fn a_backup_of_format_2_is_restored() {
     assert_eq!(restored["stoppedActions"].items()[1..], [then["pending"]["id"].clone()]);
 }
 
-fn goes_on_after(upgrade: impl FnOnce(&mut Home)) {
-    let (node, cluster) = (Anvil::start(), Surfpool::start());
+fn assert_is_left_unread(home: &Home) {
+    Report::of(home).assert_has("warning", "database", "an earlier release");
+    let refused = home.run("store backup backup");
+    assert!(refused.code == Some(1) && refused.stderr.contains("earlier release"), "{refused:?}");
+    assert!(!home.path().join("backup").exists());
+}
+
+#[test]
+fn doctor_and_backup_leave_an_earlier_database_as_it_is() {
+    let node = Anvil::start();
+    let home = released_installation(&node.url, &node.url);
+    assert_is_left_unread(&home);
+    let left = std::fs::read(home.data_dir().join("lockgate.db")).unwrap();
+    assert!(left == std::fs::read(released("data/lockgate.db")).unwrap());
+    assert!(!home.data_dir().join("lockgate.db-wal").exists());
+
+    home.json("account list");
+    assert_eq!(home.json("store backup backup")["actions"], 10);
+}
+
+#[test]
+fn doctor_and_backup_apply_no_migration_to_postgresql() {
+    let home = Home::configured("");
+    let postgres = home.on_postgres();
+    home.json("account list");
+    // No release has an earlier PostgreSQL schema, so this stands in for one.
+    postgres.query("DELETE FROM _sqlx_migrations WHERE version > 1");
+    assert_is_left_unread(&home);
+}
+
+fn released_installation(evm_rpc: &str, svm_rpc: &str) -> Home {
     let mut home = Home::empty();
-    home.environment = vec![("EVM_RPC", node.url.clone()), ("SVM_RPC", cluster.url.clone())];
+    home.environment = vec![("EVM_RPC", evm_rpc.into()), ("SVM_RPC", svm_rpc.into())];
     std::fs::create_dir(home.data_dir()).unwrap();
     for name in ["lockgate.toml", "data/attestation-keys.json", "data/lockgate.db"] {
         let copy = home.path().join(name);
         std::fs::copy(released(name), &copy).unwrap();
         std::fs::set_permissions(copy, PermissionsExt::from_mode(0o600)).unwrap();
     }
+    home
+}
+
+fn goes_on_after(upgrade: impl FnOnce(&mut Home)) {
+    let (node, cluster) = (Anvil::start(), Surfpool::start());
+    let mut home = released_installation(&node.url, &cluster.url);
     upgrade(&mut home);
     let (then, builds) = (released_json("answers.json"), released_json("builds.json"));
     let server = home.serve();

@@ -2,7 +2,7 @@
 
 mod connections;
 mod database;
-mod doctor;
+pub mod doctor;
 mod logs;
 mod metrics;
 mod rate_limits;
