@@ -1,6 +1,6 @@
 //! Calling one tool: over plain HTTP, where a Build comes back, or in a session, where ids do.
 
-use lockgate_core::{Caller, Code, Family, Result, Scope, action::Action, build::Build};
+use lockgate_core::{Caller, Code, Error, Family, Result, Scope, action::Action, build::Build};
 use lockgate_pipeline::{Proposal, Wait, clock};
 use serde_json::{Map, Value, json};
 
@@ -13,7 +13,7 @@ use crate::{
     ids::{self, Id},
     review,
     scene::Scene,
-    workspace::{Stage, Subject, Workspace},
+    workspace::{Batch, Stage, Subject, Workspace},
 };
 
 /// Each lost race means that another call of the session made progress.
@@ -203,8 +203,7 @@ impl Scene<'_> {
 
     async fn commit(&self, door: Door, family: Family, asked: &[Id]) -> Result<Answer> {
         let Scene { apps, caller, selection, .. } = self;
-        let batch =
-            apps.change(caller, selection, |workspace| workspace.take(family, asked)).await?;
+        let batch = self.take(family, asked).await?;
         if door == Door::Http {
             return Ok(with_build(json!({ "ids": batch.ids }), &batch.build));
         }
@@ -227,6 +226,19 @@ impl Scene<'_> {
                 "these ids were committed before; nothing new was sent".into();
         }
         Ok(answer)
+    }
+
+    async fn take(&self, family: Family, asked: &[Id]) -> Result<Batch> {
+        let Scene { apps, caller, selection, .. } = self;
+        match apps.change(caller, selection, |workspace| workspace.take(family, asked)).await {
+            Err(mut unknown @ Error { code: Code::NotFound | Code::InvalidRequest, .. }) => {
+                if let Some(doubt) = apps.pipeline.store().doubt_about_staged(clock::now()).await? {
+                    unknown.message = format!("{}. Beware: {doubt}", unknown.message);
+                }
+                Err(unknown)
+            }
+            taken => taken,
+        }
     }
 
     async fn put_to_wallet(&self, build: &Build) -> Result<Answer> {

@@ -166,8 +166,11 @@ impl Keyring {
         let Some(Value::String(attestation)) = fields.remove("attestation") else {
             return Err(changed("it has no attestation"));
         };
-        let claims = Self::claims(&attestation, key_of)
-            .ok_or_else(|| changed("its attestation was not made by this server"))?;
+        let claims = Self::claims(&attestation, key_of).ok_or_else(|| {
+            let cause = "its attestation was not made by this server, or its key is retired; if it was \
+                         sent to commit before, look for its Actions before you make a new one";
+            Code::BuildInvalid.at("build", cause)
+        })?;
         let status =
             fields.remove("status").and_then(|status| BuildStatus::deserialize(status).ok());
         if status != Some(claims.status) {

@@ -44,10 +44,10 @@ impl Pipeline {
         key: &str,
         build: Value,
     ) -> Result<Committed> {
-        let began = clock::millis();
+        let began = clock::arrival();
         caller.require(Scope::PipelineExecute)?;
         check_key(key)?;
-        let verified = match Verified::new(&*self.current_keyring().await?, build, caller, family) {
+        let verified = match self.verify_for_commit(caller, family, build).await? {
             Ok(verified) => verified,
             Err(refusal) => {
                 count(family, refusal.code);
@@ -72,6 +72,24 @@ impl Pipeline {
             committed
         })
         .await
+    }
+
+    /// The inner error is a refusal of the Build.
+    async fn verify_for_commit(
+        &self,
+        caller: &Caller,
+        family: Family,
+        build: Value,
+    ) -> Result<Result<Verified>> {
+        let claimed_expiry = build["expiresAt"].as_u64();
+        let verified = Verified::new(&*self.current_keyring().await?, build, caller, family);
+        if let (Err(Error { code: Code::BuildInvalid, .. }), Some(expires_at)) =
+            (&verified, claimed_expiry)
+        {
+            // A restore also forgets the keys that were made after its backup.
+            return Ok(self.store.require_after_restore(expires_at).await.and(verified));
+        }
+        Ok(verified)
     }
 
     async fn commit_once(

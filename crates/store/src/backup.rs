@@ -1,9 +1,13 @@
 //! Backing a store up, restoring one, and moving one from SQLite. A backup is a SQLite file, whatever it is of.
 
-use std::{fs::File, path::Path};
+use std::{
+    fs::{File, OpenOptions},
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+};
 
 use lockgate_core::{Code, Error, Result, Timestamp};
-use sqlx::Executor;
+use sqlx::{AnyConnection, Executor};
 use tempfile::TempDir;
 
 use crate::{
@@ -24,13 +28,25 @@ fn cannot(what: &str, path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |cause| Code::StoreUnavailable.because(format!("{what}: {cause}"))
 }
 
+async fn require_open(connection: &mut AnyConnection) -> Result<()> {
+    if Fact::Closed.read(connection).await?.is_some() {
+        let cause = "it is a backup, or was moved before; use `lockgate store restore`";
+        return Err(Error::invalid("from", cause));
+    }
+    Ok(())
+}
+
 impl Source {
     /// Works on a copy in `scratch`, since a backup by an earlier release has to be migrated.
     pub async fn backup(file: &Path, scratch: &Path) -> Result<Self> {
         let mut original = File::open(file).map_err(cannot("read", file))?;
         let directory = TempDir::new_in(scratch).map_err(cannot("write to", scratch))?;
         let path = directory.path().join(sqlite::FILE);
-        File::create(&path)
+        OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)
             .and_then(|mut copy| std::io::copy(&mut original, &mut copy))
             .map_err(cannot("copy", file))?;
         let refusal = |cause: &str| Error::invalid("backup", format!("{} {cause}", file.display()));
@@ -49,7 +65,9 @@ impl Source {
     /// A store that servers have run on.
     pub async fn sqlite(file: &Path) -> Result<Self> {
         file.metadata().map_err(cannot("read", file))?;
-        Ok(Self { store: Store::on(sqlite::connect(file).await?), _scratch: None })
+        let store = Store::on(sqlite::connect(file).await?);
+        require_open(&mut *store.readers.acquire().await.map_err(unavailable)?).await?;
+        Ok(Self { store, _scratch: None })
     }
 
     /// A backup has them.
@@ -105,10 +123,7 @@ impl Store {
     /// Fills this empty store and seals the source, so that no Action can be sent from both.
     pub async fn move_in(&self, Source { store: source, .. }: &Source) -> Result<Copied> {
         let (mut from, mut to) = (source.begin().await?, self.begin().await?);
-        if Fact::Closed.read(&mut from).await?.is_some() {
-            let cause = "it is a backup, or was moved before; use `lockgate store restore`";
-            return Err(Error::invalid("from", cause));
-        }
+        require_open(&mut from).await?;
         let copied = copy::all(&mut from, &mut to).await?;
         if let Some(time) = Fact::RestoredAt.read(&mut from).await? {
             Fact::RestoredAt.write(&mut to, &time).await?;

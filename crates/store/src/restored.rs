@@ -36,6 +36,12 @@ impl Store {
         Ok(precautions)
     }
 
+    /// Refuses a Build with this expiry if it may have run before a restore.
+    pub async fn require_after_restore(&self, expires_at: Timestamp) -> Result<()> {
+        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
+        require_later(time(&mut connection).await?, expires_at)
+    }
+
     /// Why an Action that was made at this time cannot say that it was not sent, if it cannot.
     pub async fn doubt_about(&self, created_at: Timestamp) -> Result<Option<&'static str>> {
         let restored_at = time(&mut *self.readers.acquire().await.map_err(unavailable)?).await?;

@@ -65,6 +65,11 @@ impl Store {
         Ok(written.rows_affected() == 1)
     }
 
+    /// Why ids that a session no longer finds may have been committed, if a restore has dropped them.
+    pub async fn doubt_about_staged(&self, now: Timestamp) -> Result<Option<&'static str>> {
+        self.doubt_about(now.saturating_sub(KEPT_SECONDS)).await
+    }
+
     async fn make_room(&self, account: &str, now: Timestamp) -> Result<()> {
         let sweep = sqlx::query("DELETE FROM workspaces WHERE expires_at <= $1").bind(bigint(now));
         self.write(sweep).await?;

@@ -89,8 +89,9 @@ async fn restore(store: &Store, settings: &Settings, file: Option<&Path>) -> Res
         // A store that was moved has them beside it.
         None => KeyFile::read(&file.with_file_name(""))?,
     };
-    // They may have leaked and been retired since, so none of them signs again.
+    // They may have leaked and been retired since, so none of them signs again. So may any that were left here.
     let trust = |ours: &mut KeyFile| {
+        *ours = KeyFile::generate();
         theirs.iter().for_each(|theirs| ours.trust(theirs));
         Ok(())
     };

@@ -83,6 +83,8 @@ fn after_rotation_old_builds_commit_until_their_key_is_retired() {
 
     evm.server.home.run(&format!("key retire {}", old_key.text())).ok();
     wait_for_keys(&evm.api, 1);
+    let repeat = evm.api.commit(&kept).refused("build_invalid");
+    assert!(repeat["message"].text().contains("look for its Actions"), "{repeat}");
     evm.api.commit(&lost).refused("build_invalid");
 
     evm.restart();

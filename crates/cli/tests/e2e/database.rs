@@ -19,6 +19,9 @@ fn a_backup_of_a_running_server_restores_its_history_and_offers_nothing_a_second
     assert_eq!(evm.server.home.json("store backup backup.db")["actions"], 2);
     evm.complete(&open);
     evm.complete(&evm.commit_build(&late));
+    evm.server.home.json("key rotate");
+    let of_a_later_key = evm.build(&[payment(5)]);
+    evm.complete(&evm.commit_build(&of_a_later_key));
 
     let chain = evm_chain(evm.node.chain_id, &[&evm.node.url]);
     let home = Home::configured(&format!("{chain}confirmations = 1"));
@@ -32,13 +35,13 @@ fn a_backup_of_a_running_server_restores_its_history_and_offers_nothing_a_second
     let stopped = api.refresh(&open);
     assert_eq!(stopped["state"], "failed");
     assert!(stopped["outcome"]["reason"].text().contains("may have been sent"));
-    assert!(
-        api.commit(&late).refused("idempotency_conflict")["message"]
-            .text()
-            .contains("may have run")
-    );
-    let new = api.commit_one(&api.build(&batch(&[payment(4)])).ok());
-    assert_eq!(new["state"], "pending");
+    for forgotten in [&late, &of_a_later_key] {
+        let refusal = api.commit(forgotten).refused("idempotency_conflict");
+        assert!(refusal["message"].text().contains("may have run"));
+    }
+    let new = api.build(&batch(&[payment(4)])).ok();
+    api.commit(&new.with("/toleranceBps", 9_999)).refused("build_invalid");
+    assert_eq!(api.commit_one(&new)["state"], "pending");
 }
 
 #[test]
@@ -102,8 +105,15 @@ fn a_key_that_was_retired_after_a_move_does_not_return_with_a_restore() {
 
     postgres.query("CREATE DATABASE restored");
     home.configure(&format!("database = {:?}", postgres.url_of("restored")));
-    home.json("store restore backup.db");
-    let keys = home.json("key list");
-    assert_eq!(keys.items()[1..], [json!({ "kid": second, "signing": false })]);
-    assert_ne!(keys[0]["kid"], first);
+    assert!(home.run("store move").failed().contains("moved before"));
+    assert!(home.json("key list").items().iter().all(|key| key["kid"] != first));
+
+    // The key file that the move left behind is still in `data_dir`.
+    for database in [postgres.url_of("restored"), "sqlite:restored.db".into()] {
+        home.configure(&format!("database = {database:?}"));
+        home.json("store restore backup.db");
+        let keys = home.json("key list");
+        assert_eq!(keys.items()[1..], [json!({ "kid": second, "signing": false })]);
+        assert_ne!(keys[0]["kid"], first);
+    }
 }

@@ -176,6 +176,29 @@ fn refused_ids_are_not_revived_and_paid_ones_are_never_called_unknown() {
 }
 
 #[test]
+fn ids_that_a_restore_dropped_are_said_to_be_in_doubt() {
+    let mut evm = Evm::serve("");
+    let secret = token(&evm, SCOPES).token;
+    let complaints = |evm: &Evm| {
+        let api = evm.api.with_token(&secret);
+        let commits = [json!({ "ids": [1] }), json!({})].map(|ids| ("evm_commit_txs", ids));
+        let answers = Client { negotiation: "auto", ..Client::of(&api) }.call(commits);
+        answers.map(|answer| answer["error"]["message"].text().contains("may have been sent"))
+    };
+    assert_eq!(complaints(&evm), [false; 2]);
+    Client { negotiation: "auto", ..Client::of(&evm.api.with_token(&secret)) }.call([
+        ("evm_stage_tx", payment(1).action()),
+        ("evm_simulate", json!({})),
+        ("evm_commit_txs", json!({})),
+    ]);
+    assert_eq!(evm.api.actions().len(), 1);
+
+    evm.server.home.json("store restore --in-place");
+    evm.restart();
+    assert_eq!(complaints(&evm), [true; 2]);
+}
+
+#[test]
 fn a_route_yields_ids_and_its_next_build_gets_new_ones() {
     let (evm, payee) = (with_plugin(), fresh_address());
     let api = token(&evm, SCOPES);

@@ -94,6 +94,8 @@ async fn a_backup_holds_every_row_and_its_restore_can_pay_nothing_again(world: W
     assert!(world.store.back_up(&file, "other").await.unwrap_err().message.contains("exists"));
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let backup = Source::backup(&file, world.home.path()).await.unwrap();
+    let copy = backup.store.readers.connect_options().database_url.to_file_path().unwrap();
+    assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(World::dump(&backup.store).await, World::dump(&world.store).await);
     assert_eq!(backup.attestation_keys().await.unwrap().as_deref(), Some("keys"));
     let refusal = world.store.restore(&backup, NOW).await.unwrap_err();

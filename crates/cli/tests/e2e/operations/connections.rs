@@ -42,6 +42,30 @@ fn a_connection_over_the_cap_is_closed_until_another_ends() {
 }
 
 #[test]
+fn a_commit_whose_body_is_late_cannot_run_a_build_that_was_refused_meanwhile() {
+    let evm = Evm::serve("");
+    let build = evm.build(&[payment(1)]);
+    let body = json!({ "build": build }).to_string();
+    let mut late = Socket::to(&evm.api);
+    late.send(&format!(
+        "POST /v1/pipeline/evm/commit HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {}\r\n\
+         idempotency-key: late\r\nexpect: 100-continue\r\ncontent-length: {}\r\n\r\n",
+        evm.api.token,
+        body.len()
+    ));
+    late.read_until("100 Continue").unwrap();
+
+    let link = format!("wallet link --account app {}", evm.me());
+    evm.server.home.json(&format!("{link} --mode denied"));
+    evm.api.commit(&build).refused("policy_denied");
+    evm.server.home.json(&format!("{link} --mode manual"));
+    late.send(&body);
+    let answer = late.read_until("}}").unwrap();
+    assert!(answer.contains("was refused meanwhile"), "{answer}");
+    assert!(evm.api.actions().is_empty());
+}
+
+#[test]
 fn a_bad_limit_is_refused_by_its_key() {
     for (settings, key) in [
         ("[connections]\nmax = 0", "connections.max"),
