@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::api::HTTP;
 use super::npm::installed;
 use super::process::Process;
+use super::turnstile::Turnstile;
 use super::wait::RUNTIME;
 use super::{Call, Json, call, eventually};
 
@@ -19,6 +20,7 @@ const COINBASE: Address = address!("c01bba5ec01bba5ec01bba5ec01bba5ec01bba5e");
 pub struct Anvil {
     pub url: String,
     pub chain_id: u64,
+    turnstile: Option<Turnstile>,
     process: Process,
 }
 
@@ -38,7 +40,9 @@ impl Anvil {
         let mut process = Process::spawn(command.args(["--port=0", "--accounts=1"]).args(options));
         let url = process
             .wait_for_line(|line| Some(format!("http://{}", line.strip_prefix("Listening on ")?)));
-        let mut anvil = Self { url, chain_id: 0, process };
+        let turnstile = Turnstile::before(url);
+        let url = turnstile.url.clone();
+        let mut anvil = Self { url, chain_id: 0, turnstile: Some(turnstile), process };
         anvil.chain_id = anvil.rpc("eth_chainId", json!([])).amount().to();
         anvil.rpc("anvil_setCoinbase", json!([COINBASE]));
         anvil.mine(1);
@@ -46,6 +50,7 @@ impl Anvil {
     }
 
     pub fn kill(&mut self) {
+        self.turnstile = None;
         self.process.kill();
     }
 

@@ -23,6 +23,7 @@ mod shop;
 mod smart_account;
 pub mod solana;
 mod svm_family;
+mod turnstile;
 mod uniswap_v2;
 mod uniswap_v3;
 mod wait;
