@@ -37,6 +37,15 @@ pub struct SimulationJob<'a> {
     pub on_node: bool,
 }
 
+/// What came of handing a transaction to the nodes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reception {
+    /// A node took it, or has it already.
+    Taken,
+    /// No node took it. This is the reason in a node's words: bounded, inert and cleared of credentials.
+    Refused(String),
+}
+
 /// An outage is always an error (`chain_unavailable`), never a value.
 #[async_trait]
 pub trait ChainFamily: Send + Sync {
@@ -123,8 +132,8 @@ pub trait ChainFamily: Send + Sync {
         Ok(vec![])
     }
 
-    /// Hands the bytes to the node. Its answer decides nothing: only [`Self::observe`] does.
-    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<()>;
+    /// Hands the bytes to a node. Its answer decides nothing: only [`Self::observe`] does.
+    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<Reception>;
 
     /// Whether every chain's node answers.
     async fn ready(&self) -> Result<()>;

@@ -42,7 +42,7 @@ use lockgate_core::{
     build::{BuildAction, EvmTransaction, Payload, Plan, Staged},
     challenge::Challenge,
     evidence::{Effects, Evidence, Measurement, TokenLabel},
-    family::{ChainFamily, SimulationJob, StageContext},
+    family::{ChainFamily, Reception, SimulationJob, StageContext},
     signing::{Envelope, Signed, Unsigned},
     text,
 };
@@ -234,7 +234,7 @@ impl ChainFamily for Evm {
         send::bump(self.network(record.chain)?, record, leg, now).await
     }
 
-    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<()> {
+    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<Reception> {
         send::broadcast(self.network(chain)?, signed).await
     }
 

@@ -6,7 +6,7 @@ use lockgate_core::{
     action::ActionRecord,
     build::{BuildAction, EvmTransaction},
     evidence::{Evidence, FeeKind},
-    family::SimulationJob,
+    family::{Reception, SimulationJob},
     limits::IDS_PER_LEG,
     signing::{Envelope, Signed, Unsigned},
 };
@@ -181,15 +181,19 @@ pub async fn bump(
     Ok(would_help.then(|| envelope(block, sent.nonce, max_fee, tip)))
 }
 
-pub async fn broadcast(network: &Network, signed: &Signed) -> Result<()> {
-    let [reply] = network
-        .rpc
-        .each([Call::new("eth_sendRawTransaction", json!([Bytes::from(signed.bytes.0.clone())]))])
-        .await?;
-    // Sending again draws these answers as a matter of course.
-    let routine = ["already", "nonce too low", "replacement"];
-    if let Some(error) = reply.error().filter(|error| !error.says(&routine)) {
-        tracing::warn!(id = signed.id, error.message, "the node did not take a transaction");
-    }
-    Ok(())
+pub async fn broadcast(network: &Network, signed: &Signed) -> Result<Reception> {
+    // Sending again draws these as a matter of course. Observing tells whose transaction used a nonce.
+    let routine = [
+        "already known",
+        "alreadyknown",
+        "known transaction",
+        "already imported",
+        "already exists",
+        "already in",
+        "nonce too low",
+        "nonce is too low",
+        "oldnonce",
+    ];
+    let bytes = Bytes::from(signed.bytes.0.clone());
+    network.rpc.send(Call::new("eth_sendRawTransaction", json!([bytes])), &routine).await
 }

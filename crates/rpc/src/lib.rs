@@ -1,41 +1,53 @@
-//! A JSON-RPC client for nodes as they are hosted: they cap batches, answer out of order, rate-limit and go down,
+//! A JSON-RPC client for nodes as they are hosted: they cap batches, answer out of order, rate-limit, lag and go down,
 //! and their URLs hold API keys. No error or log line from here contains any part of a URL.
+//!
+//! ```text
+//! errand ─▶ exchange ─▶ node ─▶ http ─▶ response ─▶ wording
+//! which     batch       chain id,       what was    what an
+//! node      sizes       pace            answered    error means
+//! ```
 
-mod endpoint;
+mod errand;
 mod examination;
+mod exchange;
+mod fault;
 mod flights;
 mod folder;
+mod habits;
+mod http;
+mod limits;
+mod node;
+mod pace;
 mod reply;
+mod response;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod urls;
+mod wording;
 mod workers;
 
 use std::{
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
 
-use futures::{StreamExt, TryStreamExt, stream};
-use lockgate_core::{Code, Error, Result};
+use futures::{StreamExt, stream::FuturesUnordered};
+use lockgate_core::{Code, Error, Result, family::Reception};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use endpoint::{Endpoint, Fault};
+use errand::Errand;
 pub use examination::{Examination, Gap, Need, Trial};
+use exchange::Manner;
+use fault::Fault;
 pub use flights::{Flights, Share};
 pub use folder::each_json_file;
+use node::{Node, Traffic};
 pub use reply::{NodeError, Reply};
 pub use urls::one_or_many;
 pub use workers::{Workers, wait};
-
-/// What the stricter hosted nodes take. A node that refuses this many gets fewer.
-const BATCH_CALLS: usize = 100;
-const PARALLEL_BATCHES: usize = 8;
-/// The waits before each pass over the nodes.
-const PAUSES: [Duration; 3] =
-    [Duration::ZERO, Duration::from_millis(150), Duration::from_millis(600)];
-const DEADLINE: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone)]
 pub struct Call {
@@ -61,60 +73,66 @@ pub struct Identity {
 /// The nodes of one chain, in order of preference.
 pub struct Rpc {
     chain: String,
-    endpoints: Vec<Endpoint>,
-    identity: Option<Identity>,
-    /// The node that answered last.
+    nodes: Vec<Node>,
+    /// The node that is asked first.
     current: AtomicUsize,
 }
 
 impl Rpc {
     /// `chain` names it in errors, such as `chain 8453`.
     pub fn new(chain: String, urls: &[String], identity: Option<Identity>) -> Result<Self> {
-        let endpoint = |(index, url): (usize, &String)| {
-            Endpoint::new(url)
-                .map_err(|cause| Error::invalid(format!("rpc[{index}] of {chain}"), cause))
+        let node = |(place, url): (usize, &String)| {
+            Node::new((&chain, place), url, identity.clone())
+                .map_err(|cause| Error::invalid(format!("rpc[{place}] of {chain}"), cause))
         };
-        let endpoints: Vec<_> = urls.iter().enumerate().map(endpoint).collect::<Result<_>>()?;
-        if endpoints.is_empty() {
+        let nodes: Vec<_> = urls.iter().enumerate().map(node).collect::<Result<_>>()?;
+        if nodes.is_empty() {
             return Err(Error::invalid(format!("rpc of {chain}"), "give at least one URL"));
         }
-        Ok(Self { chain, endpoints, identity, current: AtomicUsize::new(0) })
+        Ok(Self { chain, nodes, current: AtomicUsize::new(0) })
     }
 
-    /// Fails if any node serves another chain, or if none answers. One that is down is checked when it is next needed.
+    /// Fails at once with `invalid_request` if a node serves another chain, and within five seconds with
+    /// `chain_unavailable` if none answers. One that is down is checked before it is next used.
     pub async fn check_identity(&self) -> Result<()> {
-        let mut checked = Ok(());
-        // One lost reply must not keep a server down that has payments to finish.
-        for pause in PAUSES {
-            tokio::time::sleep(pause).await;
-            checked = self.identify_all().await;
-            if !checked.as_ref().is_err_and(|error| error.code.may_pass()) {
-                break;
+        let deadline = Instant::now() + limits::IDENTITY_CHECK;
+        let mut checked = self.identify_all(deadline).await;
+        // One lost reply must not pass for an outage.
+        for pause in limits::FAULT_PAUSES {
+            let may_pass = checked.as_ref().is_err_and(|error| error.code.may_pass());
+            if may_pass && Instant::now() + pause < deadline {
+                tokio::time::sleep(pause).await;
+                checked = self.identify_all(deadline).await;
             }
         }
         checked
     }
 
-    async fn identify_all(&self) -> Result<()> {
-        let checks =
-            self.endpoints.iter().map(|endpoint| endpoint.identify(self.identity.as_ref()));
-        let mut outages = vec![];
-        for (index, check) in futures::future::join_all(checks).await.into_iter().enumerate() {
-            match check {
+    async fn identify_all(&self, deadline: Instant) -> Result<()> {
+        let checks = self.nodes.iter().map(|node| async move {
+            let checked = timeout_at(deadline, node.identify(Traffic::Read)).await;
+            (node, checked.unwrap_or(Err(Fault::TimedOut)))
+        });
+        let mut checks: FuturesUnordered<_> = checks.collect();
+        let mut outages = std::collections::BTreeMap::new();
+        while let Some((node, checked)) = checks.next().await {
+            match checked {
                 Ok(()) => {}
                 Err(Fault::WrongChain(cause)) => {
-                    return Err(Error::invalid(format!("rpc[{index}] of {}", self.chain), cause));
+                    let field = format!("rpc[{}] of {}", node.place, self.chain);
+                    return Err(Error::invalid(field, cause));
                 }
                 Err(fault) => {
-                    tracing::warn!(chain = self.chain, node = index, %fault, "node unavailable");
-                    outages.push(fault);
+                    tracing::warn!(chain = self.chain, node = node.place, %fault, "node unavailable");
+                    node.note_failure(&fault);
+                    outages.insert(node.place, fault);
                 }
             }
         }
-        match outages.first() {
-            Some(fault) if outages.len() == self.endpoints.len() => Err(self.unavailable(fault)),
-            _ => Ok(()),
-        }
+        let Some(fault) = outages.get(&0) else { return Ok(()) };
+        let up = (0..self.nodes.len()).find(|place| !outages.contains_key(place));
+        self.change_node(0, up.ok_or_else(|| self.unavailable(fault))?, fault);
+        Ok(())
     }
 
     /// One call that must succeed.
@@ -127,83 +145,77 @@ impl Rpc {
         reply.read()
     }
 
-    /// A fixed set of calls in one round trip.
-    pub async fn each<const N: usize>(&self, calls: [Call; N]) -> Result<[Reply; N]> {
-        self.batch(&calls)
-            .await?
-            .try_into()
-            .map_err(|_| self.unavailable("it left calls unanswered"))
-    }
-
-    /// A reply for each call, in order. A node's own error is a reply; having no answer is `chain_unavailable`.
+    /// A reply for each call, in order. A node's own error is a reply. Having no answer, or only that of a node that
+    /// lags, is `chain_unavailable`. The replies may come from different nodes.
     pub async fn batch(&self, calls: &[Call]) -> Result<Vec<Reply>> {
-        let chunks: Vec<_> = calls.chunks(BATCH_CALLS).map(|chunk| self.insist(chunk)).collect();
-        let replies = stream::iter(chunks).buffered(PARALLEL_BATCHES).try_concat();
-        tokio::time::timeout(DEADLINE, replies)
-            .await
-            .map_err(|_| self.unavailable(Fault::TimedOut))?
+        self.ask(calls, Manner::Each, limits::OVERALL).await
     }
 
-    /// One attempt at one node, for calls that we can do without.
+    /// [`Self::batch`] for a fixed set of calls.
+    pub async fn each<const N: usize>(&self, calls: [Call; N]) -> Result<[Reply; N]> {
+        self.fixed(self.batch(&calls).await?)
+    }
+
+    /// Like [`Self::each`], but all replies come from one URL in one attempt: from one HTTP request where it takes
+    /// such a batch, and otherwise from one request after another, in order.
+    pub async fn together<const N: usize>(&self, calls: [Call; N]) -> Result<[Reply; N]> {
+        self.fixed(self.ask(&calls, Manner::Together, limits::OVERALL).await?)
+    }
+
+    /// For traces and other calls that we can do without. They may be slow, and their faults count against no node.
+    /// A reply that [`is_unsupported`](NodeError::is_unsupported) means that no URL offers the call, and an error
+    /// is a passing fault.
+    pub async fn optional<const N: usize>(&self, calls: [Call; N]) -> Result<[Reply; N]> {
+        self.fixed(self.ask(&calls, Manner::Optional, limits::OPTIONAL_OVERALL).await?)
+    }
+
+    /// Offers a transaction to one node after another until one takes it. An error that holds one of the `routine`
+    /// phrases counts as taking it. It waits behind no read.
+    pub async fn send(&self, call: Call, routine: &[&str]) -> Result<Reception> {
+        let [reply] =
+            self.fixed(self.ask(&[call], Manner::Send { routine }, limits::OVERALL).await?)?;
+        Ok(match reply.answer {
+            Err(error) if error.says(routine) => Reception::Taken,
+            Err(error) if error.message.is_empty() => {
+                Reception::Refused(format!("error {}", error.code))
+            }
+            Err(error) => Reception::Refused(error.message),
+            Ok(_) => Reception::Taken,
+        })
+    }
+
+    /// One attempt at one node, for a call that must not be repeated or is not worth a wait.
     pub async fn attempt(&self, call: Call) -> Option<Reply> {
-        let mut reply = [None];
-        self.exchange(self.current.load(Ordering::Relaxed), &[call], &mut reply).await.ok()?;
-        reply[0].take()
+        let (node, calls) = (&self.nodes[self.current.load(Relaxed)], [call]);
+        let exchange = node.exchange(&calls, vec![0], Manner::Optional);
+        let (_, answer) = timeout(limits::REQUEST, exchange).await.ok()?.answers.pop()?;
+        Some(Reply { chain: self.chain.clone(), method: calls[0].method, answer })
     }
 
-    async fn insist(&self, calls: &[Call]) -> Result<Vec<Reply>> {
-        let mut replies = vec![None; calls.len()];
-        let mut last_fault = Fault::TimedOut;
-        for pause in PAUSES {
-            if !pause.is_zero() {
-                tokio::time::sleep(pause).await;
-            }
-            let first = self.current.load(Ordering::Relaxed);
-            for index in
-                (0..self.endpoints.len()).map(|offset| (first + offset) % self.endpoints.len())
-            {
-                match self.exchange(index, calls, &mut replies).await {
-                    Ok(()) => {
-                        self.current.store(index, Ordering::Relaxed);
-                        return Ok(replies.into_iter().flatten().collect());
-                    }
-                    Err(fault) => {
-                        tracing::debug!(chain = self.chain, node = index, %fault, "node unavailable");
-                        last_fault = fault;
-                    }
-                }
-            }
-        }
-        Err(self.unavailable(last_fault))
+    async fn ask(&self, calls: &[Call], manner: Manner<'_>, limit: Duration) -> Result<Vec<Reply>> {
+        // Boxed, or every caller's future would grow by its size.
+        let answers = timeout(limit, Box::pin(Errand::new(self, calls, manner).run())).await;
+        let answers = answers.map_err(|_| {
+            let (calls, seconds) = (calls.len(), limit.as_secs());
+            self.unavailable(format!("it did not answer {calls} calls in {seconds} seconds"))
+        })?;
+        let answers = answers.map_err(|fault| self.unavailable(fault))?;
+        let reply = |(call, answer): (&Call, _)| Reply {
+            chain: self.chain.clone(),
+            method: call.method,
+            answer,
+        };
+        Ok(calls.iter().zip(answers).map(reply).collect())
     }
 
-    /// One exchange with one node, counted.
-    async fn exchange(
-        &self,
-        node: usize,
-        calls: &[Call],
-        replies: &mut [Option<Reply>],
-    ) -> Result<(), Fault> {
-        // The last word of `chain 8453` or `cluster devnet`.
-        let chain = self.chain.rsplit(' ').next().unwrap_or_default();
-        let open = replies.iter().filter(|reply| reply.is_none()).count() as u64;
-        metrics::counter!("lockgate_rpc_calls_total", "chain" => chain.to_owned(), "node" => node.to_string())
-            .increment(open);
-        let endpoint = &self.endpoints[node];
-        let ended = endpoint.exchange(&self.chain, self.identity.as_ref(), calls, replies).await;
-        let is_error = |reply: &&Option<Reply>| {
-            let error = reply.as_ref().and_then(Reply::error);
-            error.is_some_and(|error| !error.is_revert() && !error.is_unsupported())
-        };
-        let (cause, failed) = match &ended {
-            Ok(()) => ("error_reply", replies.iter().filter(is_error).count()),
-            Err(fault) => (fault.name(), replies.iter().filter(|reply| reply.is_none()).count()),
-        };
-        if failed > 0 {
-            metrics::counter!("lockgate_rpc_errors_total", "chain" => chain.to_owned(), "node" => node.to_string(), "cause" => cause)
-                .increment(failed as u64);
+    fn fixed<const N: usize>(&self, replies: Vec<Reply>) -> Result<[Reply; N]> {
+        replies.try_into().map_err(|_| self.unavailable("it left calls unanswered"))
+    }
+
+    fn change_node(&self, from: usize, to: usize, fault: &Fault) {
+        if self.current.compare_exchange(from, to, Relaxed, Relaxed).is_ok() {
+            tracing::warn!(chain = self.chain, from, to, %fault, "changed to another node");
         }
-        ended
     }
 
     pub fn unavailable(&self, cause: impl std::fmt::Display) -> Error {

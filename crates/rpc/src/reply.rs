@@ -1,35 +1,33 @@
 //! A node's answer to one call.
 
 use lockgate_core::Result;
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
+
+use crate::{
+    fault::Reason,
+    secrets::{Secrets, beginning},
+    wording::{self, Kind},
+};
+
+pub(crate) type Answer = Result<Box<RawValue>, NodeError>;
 
 #[derive(Debug, Clone)]
 pub struct Reply {
     pub(crate) chain: String,
     pub(crate) method: &'static str,
-    pub(crate) answer: Result<Box<RawValue>, NodeError>,
+    pub(crate) answer: Answer,
 }
 
-/// An error that the node gave, its message bounded and cleared of credentials.
-#[derive(Debug, Clone, Deserialize)]
+/// An error that the node gave.
+#[derive(Debug, Clone)]
 pub struct NodeError {
-    #[serde(default)]
     pub code: i64,
-    #[serde(default)]
+    /// With the cause that some nodes put in `data`. It is bounded, inert and cleared of credentials.
     pub message: String,
     /// What a reverted EVM call returned, in `0x` hex.
-    #[serde(default, rename = "data", deserialize_with = "hex_only")]
     pub output: Option<String>,
-}
-
-/// Hardhat nests it, and Nethermind puts a word before it. Any other text might quote the node's URL.
-fn hex_only<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let data = Value::deserialize(deserializer)?;
-    let text = data.as_str().or(data["data"].as_str()).unwrap_or_default();
-    let digits = text.trim_start_matches("Reverted ").strip_prefix("0x");
-    let digits = digits.filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-    Ok(digits.map(|digits| format!("0x{digits}")))
+    pub(crate) kind: Kind,
 }
 
 impl Reply {
@@ -51,39 +49,55 @@ impl Reply {
 }
 
 impl NodeError {
-    /// The node does not offer the method, so asking again is useless.
+    /// Reads the `error` of a reply to `method`, which some hosts give as bare text.
+    pub(crate) fn new(method: &str, error: &Value, secrets: &Secrets) -> Self {
+        let code = error["code"].as_i64().unwrap_or(0);
+        let message = beginning(error.as_str().or(error["message"].as_str()).unwrap_or_default());
+        let data = &error["data"];
+        // Hardhat nests the output, and Nethermind puts a word before it.
+        let output = data.as_str().or(data["data"].as_str()).unwrap_or_default();
+        let output = Some(output.trim_start_matches("Reverted ")).filter(|text| is_hex(text));
+        let cause = data.as_str().or(data["message"].as_str()).filter(|text| !is_hex(text));
+        let words = match cause.map(beginning).filter(|cause| !message.contains(cause)) {
+            Some(cause) if message.is_empty() => cause.to_owned(),
+            Some(cause) => format!("{}: {cause}", message.trim_end_matches('.')),
+            None => message.to_owned(),
+        };
+        Self {
+            code,
+            kind: wording::kind(method, code, words.trim().to_lowercase().as_str()),
+            message: secrets.cleared(&words),
+            output: output.map(str::to_owned),
+        }
+    }
+
+    /// The node does not offer the method, or not for such arguments, so asking again is useless.
     pub fn is_unsupported(&self) -> bool {
-        // -32004 is EIP-1474's "method not supported". Some hosts use a general code and say it in words.
-        matches!(self.code, -32601 | -32004)
-            || self.says(&[
-                "method not found",
-                "unsupported method",
-                "not supported",
-                "not available",
-                "not allowed",
-                "not whitelisted",
-            ])
+        matches!(self.kind, Kind::NoMethod | Kind::Unsupported)
+    }
+
+    /// The node no longer has the state or the history that was asked for.
+    pub fn is_pruned(&self) -> bool {
+        self.kind == Kind::Pruned
     }
 
     /// Its message then quotes the contract, and says nothing of the node.
     pub fn is_revert(&self) -> bool {
-        self.code == 3 || self.message.starts_with("execution reverted")
+        self.kind == Kind::Reverted
     }
 
-    pub(crate) fn is_rate_limit(&self) -> bool {
-        self.code == 429
-            || !self.is_revert()
-                && self.says(&[
-                    "rate limit",
-                    "rate-limit",
-                    "too many requests",
-                    "request limit",
-                    "request rate",
-                ])
-    }
-
+    /// Whether the node's own words hold one of these lower-case phrases. A revert's reason is not among them.
     pub fn says(&self, phrases: &[&str]) -> bool {
-        let message = self.message.to_lowercase();
-        phrases.iter().any(|phrase| message.contains(phrase))
+        let words = if self.is_revert() { "execution reverted" } else { &self.message };
+        let words = words.to_lowercase();
+        phrases.iter().any(|phrase| words.contains(phrase))
     }
+
+    pub(crate) fn reason(&self) -> Reason {
+        Reason(self.message.clone())
+    }
+}
+
+fn is_hex(text: &str) -> bool {
+    text.strip_prefix("0x").is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()))
 }

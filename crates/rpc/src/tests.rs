@@ -1,6 +1,9 @@
 //! Stand-ins for a host that turns requests away, as one does when an API key lapses.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use axum::{Json, Router, http::StatusCode, routing::post};
 use serde_json::json;
@@ -63,7 +66,8 @@ async fn one_refused_method_is_a_reply_and_no_outage() {
 #[tokio::test]
 async fn batches_keep_their_size_through_a_time_of_refusals() {
     let (host, url) = host(StatusCode::FORBIDDEN).await;
-    let (rpc, calls) = (connected(&[url]).await, vec![Call::new("free", json!([])); BATCH_CALLS]);
+    let (rpc, calls) =
+        (connected(&[url]).await, vec![Call::new("free", json!([])); limits::BATCH_CALLS]);
     host.has_lapsed.store(true, Ordering::Relaxed);
     assert!(rpc.batch(&calls).await.unwrap_err().message.contains("API key"));
 

@@ -28,7 +28,7 @@ use lockgate_core::{
     build::{Plan, Staged},
     challenge::Challenge,
     evidence::{Effects, Evidence, Measurement, TokenLabel},
-    family::{ChainFamily, SimulationJob, StageContext},
+    family::{ChainFamily, Reception, SimulationJob, StageContext},
     signing::{Signed, Unsigned},
     text,
 };
@@ -234,7 +234,7 @@ impl ChainFamily for Svm {
         send::sendable(self.network(record.chain)?, record, outputs, now).await
     }
 
-    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<()> {
+    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<Reception> {
         send::broadcast(self.network(chain)?, signed).await
     }
 

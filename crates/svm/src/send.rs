@@ -6,7 +6,7 @@ use lockgate_core::{
     Code, Result, Timestamp,
     action::{ActionRecord, Request, SignedOutput},
     evidence::Evidence,
-    family::SimulationJob,
+    family::{Reception, SimulationJob},
     signing::{Signed, Unsigned},
     svm::Base64,
 };
@@ -94,8 +94,9 @@ pub async fn sendable(
     Ok(sendable)
 }
 
-pub async fn broadcast(network: &Network, signed: &Signed) -> Result<()> {
+pub async fn broadcast(network: &Network, signed: &Signed) -> Result<Reception> {
     // With preflight, a transaction that has come to fail is not forwarded and burns no fee.
     let options = json!({ "encoding": "base64", "preflightCommitment": "confirmed" });
-    network.rpc.each([Call::new("sendTransaction", json!([signed.bytes, options]))]).await.map(drop)
+    let call = Call::new("sendTransaction", json!([signed.bytes, options]));
+    network.rpc.send(call, &["already been processed", "alreadyprocessed"]).await
 }

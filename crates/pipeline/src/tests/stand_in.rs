@@ -9,7 +9,7 @@ use lockgate_core::{
     build::{Plan, Staged},
     challenge::Challenge,
     evidence::{Effects, Evidence, MeasuredStep, Measurement, step_number},
-    family::{ChainFamily, SimulationJob, StageContext},
+    family::{ChainFamily, Reception, SimulationJob, StageContext},
 };
 use parking_lot::Mutex;
 use serde_json::{Value, from_value, json};
@@ -122,8 +122,8 @@ impl ChainFamily for StandIn {
         Ok(None)
     }
 
-    async fn broadcast(&self, _: Chain, _: &lockgate_core::signing::Signed) -> Result<()> {
-        Ok(())
+    async fn broadcast(&self, _: Chain, _: &lockgate_core::signing::Signed) -> Result<Reception> {
+        Ok(Reception::Taken)
     }
 
     async fn ready(&self) -> Result<()> {

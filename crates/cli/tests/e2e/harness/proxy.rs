@@ -41,6 +41,7 @@ pub enum Fate {
 }
 
 type Meddle = Arc<dyn Fn(&[Value]) -> Fate + Send + Sync>;
+type Intercept = Arc<dyn Fn(&mut Value) -> Option<Value> + Send + Sync>;
 type Rewrite = Arc<dyn Fn(&Value, &mut Value) + Send + Sync>;
 
 #[derive(Clone, Default)]
@@ -50,6 +51,7 @@ struct Rules {
     hidden: Vec<&'static str>,
     batch_cap: Option<usize>,
     reverse_batches: bool,
+    intercept: Option<Intercept>,
     rewrite: Option<Rewrite>,
     meddle: Option<Meddle>,
 }
@@ -119,6 +121,15 @@ impl Proxy {
         self.rules().reverse_batches = true;
     }
 
+    /// Passes each call to `intercept` before the node gets it. That may change the call, or give the whole reply in
+    /// the node's place. It stays in force after `recover`.
+    pub fn intercept(
+        &self,
+        intercept: impl Fn(&mut Value) -> Option<Value> + Send + Sync + 'static,
+    ) {
+        self.rules().intercept = Some(Arc::new(intercept));
+    }
+
     /// Passes each call and its reply to `rewrite`. A reply set to null is left out of its batch.
     pub fn rewrite(&self, rewrite: impl Fn(&Value, &mut Value) + Send + Sync + 'static) {
         self.rules().rewrite = Some(Arc::new(rewrite));
@@ -174,7 +185,18 @@ impl Shared {
     async fn answer(&self, rules: &Rules, calls: &[Value]) -> reqwest::Result<Vec<Value>> {
         let hidden =
             |call: &Value| rules.hidden.iter().any(|h| call["method"].text().starts_with(h));
-        let (refused, passed): (Vec<_>, Vec<_>) = calls.iter().partition(|call| hidden(call));
+        let (mut own_replies, mut passed) = (vec![], vec![]);
+        for mut call in calls.iter().cloned() {
+            let reply = match &rules.intercept {
+                _ if hidden(&call) => Some(rpc_error(&call, -32601, "method not found")),
+                Some(intercept) => intercept(&mut call),
+                None => None,
+            };
+            match reply {
+                Some(reply) => own_replies.push(reply),
+                None => passed.push(call),
+            }
+        }
         let mut replies: Vec<Value> = Vec::new();
         if !passed.is_empty() {
             replies = HTTP.post(&self.upstream).json(&passed).send().await?.json().await?;
@@ -183,7 +205,7 @@ impl Shared {
             passed.iter().zip(&mut replies).for_each(|(call, reply)| rewrite(call, reply));
             replies.retain(Value::is_object);
         }
-        replies.extend(refused.iter().map(|call| rpc_error(call, -32601, "method not found")));
+        replies.extend(own_replies);
         if rules.reverse_batches {
             replies.reverse();
         }
