@@ -49,6 +49,19 @@ pub use reply::{NodeError, Reply};
 pub use urls::one_or_many;
 pub use workers::{Workers, wait};
 
+/// For the fuzzer.
+#[doc(hidden)]
+pub mod parsers {
+    use crate::{Call, NodeError, response::Response, secrets::Secrets};
+
+    /// The error in a node's answer to one call.
+    pub fn node_error(body: &[u8]) -> Option<NodeError> {
+        let secrets = Secrets::of(&"https://node.example/api-key".parse().ok()?);
+        let response = Response { status: 200, retry_after: None, body: body.to_vec() };
+        response.heard(&[Call::new("any", ().into())], &[0], &secrets).answers.pop()?.1.err()
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Call {
     pub method: &'static str,

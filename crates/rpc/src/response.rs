@@ -94,7 +94,7 @@ impl Response {
         } else if is_limited || of_kind(Kind::RateLimited).is_some() {
             let reason = of_kind(Kind::RateLimited).map_or(reason, NodeError::reason);
             Shortfall::Fault(Fault::RateLimited { reason, retry_after })
-        } else if !matches!(self.status, 200..300 | 400..408 | 409..=501) {
+        } else if matches!(self.status, ..200 | 300..400 | 408 | 502..) {
             Shortfall::Fault(Fault::Status(self.status, reason))
         } else if let [id] = ids {
             let is_turned_away = !self.is_success() || !is_whole;

@@ -13,7 +13,6 @@ use lockgate_core::{
     text,
 };
 use lockgate_evm::parsers::NodeTrace;
-use lockgate_rpc::NodeError;
 use lockgate_svm::parsers::NodeAccount;
 use serde_json::{Value, json};
 
@@ -102,9 +101,8 @@ pub fn node_reply(input: &[u8]) -> Option<()> {
         assert!(writes.iter().all(|write| write.before != write.after));
         return Some(());
     }
-    let error = serde_json::from_slice::<Value>(input).ok()?.get_mut("error")?.take();
-    let error: NodeError = serde_json::from_value(error).ok()?;
-    let _ = (error.is_revert(), error.is_unsupported());
+    let error = lockgate_rpc::parsers::node_error(input)?;
+    assert!(!error.message.contains(char::is_control) && !error.message.contains("api-key"));
     let digits = error.output.as_deref().map_or("", |output| &output[2..]);
     assert!(digits.bytes().all(|digit| digit.is_ascii_hexdigit()), "it may quote the node's URL");
     Some(())
