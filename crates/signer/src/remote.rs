@@ -6,7 +6,7 @@ use alloy_consensus::{Transaction, TxEnvelope, TypedTransaction};
 use alloy_eips::Decodable2718;
 use alloy_primitives::{Address, Bytes, Signature, U64, U128};
 use lockgate_core::{Error, Result, build::Payload, signing::Signer};
-use lockgate_rpc::{Call, Rpc};
+use lockgate_rpc::{Call, NodeError, Reply, Rpc};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -27,6 +27,21 @@ enum Answer {
     Wrapped { raw: Bytes },
 }
 
+/// The names under which services sign one kind of message. Those that begin with `account_` are Clef's.
+struct Methods {
+    web3signer: &'static str,
+    by_preference: &'static [&'static str],
+}
+
+const TYPED_DATA: Methods = Methods {
+    web3signer: "eth_signTypedData",
+    // Where both exist, the name without a version may stand for an older format.
+    by_preference: &["eth_signTypedData_v4", "eth_signTypedData", "account_signTypedData"],
+};
+
+const PLAIN: Methods =
+    Methods { web3signer: "eth_sign", by_preference: &["eth_sign", "account_signData"] };
+
 impl Remote {
     pub fn new(url: &str) -> Result<Self> {
         Rpc::new("the signer".to_owned(), &[url.to_owned()], None)
@@ -39,8 +54,14 @@ impl Remote {
         from: Address,
         asked: &TypedTransaction,
     ) -> Result<Signature, String> {
-        let (Answer::Bare(raw) | Answer::Wrapped { raw }) =
-            self.ask("eth_signTransaction", json!([request(from, asked)])).await?;
+        let params = json!([request(from, asked)]);
+        let mut reply = self.ask("eth_signTransaction", params.clone()).await?;
+        if reply.error().is_some_and(NodeError::is_unsupported)
+            && self.ask("account_version", json!([])).await?.error().is_none()
+        {
+            reply = self.ask("account_signTransaction", params).await?;
+        }
+        let (Answer::Bare(raw) | Answer::Wrapped { raw }) = read(&reply)?;
         let signed = TxEnvelope::decode_2718_exact(&raw)
             .map_err(|_| "its answer is not a signed transaction")?;
         match first_difference(asked, &signed) {
@@ -54,36 +75,64 @@ impl Remote {
         from: Address,
         payload: &Payload,
     ) -> Result<Signature, String> {
-        let (method, message) = match payload {
-            Payload::EvmTypedData { typed_data } => ("eth_signTypedData_v4", typed_data.clone()),
-            _ => ("eth_sign", json!(payload.plain_bytes().map(Bytes::from))),
+        let (methods, message) = match payload {
+            Payload::EvmTypedData { typed_data } => (&TYPED_DATA, typed_data.clone()),
+            _ => (&PLAIN, json!(payload.plain_bytes().map(Bytes::from))),
         };
-        let bytes: Bytes = self.ask(method, json!([from, message])).await?;
+        let (method, from) = (self.own_method(methods).await?, from.to_checksum(None));
+        let params = match method {
+            "account_signData" => json!(["text/plain", from, message]),
+            _ => json!([from, message]),
+        };
+        let bytes: Bytes = read(&self.ask(method, params).await?)?;
         Signature::from_raw(&bytes).map_err(|_| "its answer is not a signature".to_owned())
     }
 
-    /// One attempt only: before the next, the step is simulated and the policy is asked again.
-    async fn ask<T: DeserializeOwned>(
-        &self,
-        method: &'static str,
-        params: Value,
-    ) -> Result<T, String> {
-        let reply = self.0.attempt(Call::new(method, params)).await;
-        let reply = reply.ok_or("it gave no answer; check its url, and that it is running")?;
-        if let Some(error) = reply.error() {
-            // Callers read the cause, and the service's own words are for the operator.
-            tracing::warn!(error.code, error.message, "the signer answered with an error");
-            return Err(format!("it answered with error {}", error.code));
+    /// The method that the service answers itself. Some pass every other on to a node, which must not get the message.
+    /// So it is found with calls that have no arguments, and each time, since the service may have been replaced.
+    async fn own_method(&self, methods: &Methods) -> Result<&'static str, String> {
+        let refusal = |method| async move {
+            Ok::<_, String>(self.ask(method, json!([])).await?.error().cloned())
+        };
+        // Only Web3Signer has this method. Any other service shows here how it answers one that it lacks.
+        let Some(unknown) = refusal("health_status").await? else { return Ok(methods.web3signer) };
+        let is_own = |error: &NodeError| !error.is_unsupported() && error.code != unknown.code;
+        // Its releases from before that method are told by their words.
+        let words = refusal(methods.web3signer).await?;
+        if words.is_some_and(|error| is_own(&error) && error.message == "Invalid params") {
+            return Ok(methods.web3signer);
         }
-        reply.read().map_err(|_| format!("its answer to {method} has the wrong shape"))
+        for method in methods.by_preference {
+            if refusal(method).await?.is_some_and(|error| is_own(&error)) {
+                return Ok(method);
+            }
+        }
+        tracing::warn!(unknown.code, unknown.message, "the signer answered with an error");
+        Err(format!("it offers none of {}", methods.by_preference.join(", ")))
     }
+
+    /// One attempt only: before the next, the step is simulated and the policy is asked again.
+    async fn ask(&self, method: &'static str, params: Value) -> Result<Reply, String> {
+        let reply = self.0.attempt(Call::new(method, params)).await;
+        reply.ok_or_else(|| "it gave no answer; check its url, and that it is running".to_owned())
+    }
+}
+
+fn read<T: DeserializeOwned>(reply: &Reply) -> Result<T, String> {
+    if let Some(error) = reply.error() {
+        // Callers read the cause, and the service's own words are for the operator.
+        tracing::warn!(error.code, error.message, "the signer answered with an error");
+        return Err(format!("it answered with error {}", error.code));
+    }
+    reply.read().map_err(|_| "its answer has the wrong shape".to_owned())
 }
 
 /// Every field is given, so that the service has none to choose.
 fn request(from: Address, asked: &TypedTransaction) -> Value {
     let mut request = json!({
-        "from": from,
-        "to": asked.to(),
+        // Clef refuses an address without its checksum.
+        "from": from.to_checksum(None),
+        "to": asked.to().map(|to| to.to_checksum(None)),
         "value": asked.value(),
         "data": asked.input(),
         "gas": U64::from(asked.gas_limit()),

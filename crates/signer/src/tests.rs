@@ -1,15 +1,18 @@
-//! Messages, against anvil. The end-to-end tests cover transactions.
+//! Messages, against anvil and stand-ins for other signers. The end-to-end tests cover transactions.
 
 use std::{
     io::{BufRead, BufReader},
     path::Path,
     process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
 };
 
-use alloy_primitives::{B256, b256, eip191_hash_message};
+use alloy_primitives::{B256, Bytes, b256, eip191_hash_message};
+use alloy_signer::SignerSync;
 use alloy_signer_local::PrivateKeySigner;
+use axum::{Json, Router, http::StatusCode, routing::post};
 use lockgate_core::{Code, build::Payload};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     evm::{EvmSigner, Holder},
@@ -97,4 +100,91 @@ async fn a_message_is_signed_as_anvil_signs_it_and_only_for_the_reviewed_hash() 
     let refusal = remote.sign_message(&mail("Goodbye"), MAIL_HASH).await.unwrap_err();
     assert_eq!(refusal.code, Code::SignerUnavailable);
     assert!(refusal.message.contains("signed something else"), "{refusal}");
+}
+
+/// A signing service with a node behind it, to which it passes every method that is not its own.
+struct Service {
+    own: &'static [&'static str],
+    /// The signing methods that its node knows too.
+    at_node: &'static [&'static str],
+    /// How it words a call without arguments.
+    invalid: &'static str,
+}
+
+impl Service {
+    /// A signer on it, and the arguments of each call that was passed on.
+    async fn start(self) -> (EvmSigner, Arc<Mutex<Vec<Value>>>) {
+        let (key, passed_on) = (PrivateKeySigner::from_bytes(&KEY).unwrap(), Arc::default());
+        let (wallet, noted): (_, Arc<Mutex<Vec<Value>>>) = (key.address(), Arc::clone(&passed_on));
+        let Self { own, at_node, invalid } = self;
+        let answer = move |Json(call): Json<Value>| async move {
+            let (method, params) = (call["method"].as_str().unwrap(), &call["params"]);
+            let result =
+                |result| (StatusCode::OK, Json(json!({ "id": call["id"], "result": result })));
+            let error = |status, code: i64, message: &str| {
+                let error = json!({ "code": code, "message": message });
+                (status, Json(json!({ "id": call["id"], "error": error })))
+            };
+            if !own.contains(&method) {
+                noted.lock().unwrap().push(params.clone());
+                return match at_node.contains(&method) {
+                    true => error(StatusCode::OK, -32602, "Invalid params: no more params"),
+                    false => error(StatusCode::OK, -32601, "Method not found"),
+                };
+            }
+            let address = json!(wallet.to_checksum(None));
+            let hash = match (method, params.as_array().unwrap().as_slice()) {
+                ("health_status", []) => return result(json!("OK")),
+                (_, [from, Value::Object(_)]) if *from == address => MAIL_HASH,
+                ("eth_sign", [from, data]) | ("account_signData", [_, from, data])
+                    if *from == address =>
+                {
+                    eip191_hash_message(data.as_str().unwrap().parse::<Bytes>().unwrap())
+                }
+                _ => return error(StatusCode::BAD_REQUEST, -32602, invalid),
+            };
+            result(json!(Bytes::from(key.sign_hash_sync(&hash).unwrap().as_bytes())))
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, Router::new().route("/", post(answer))).into_future());
+        (EvmSigner { wallet, holder: Holder::Remote(Remote::new(&url).unwrap()) }, passed_on)
+    }
+}
+
+#[tokio::test]
+async fn each_kind_of_service_signs_messages_and_passes_none_on_to_its_node() {
+    let both = &["eth_signTypedData", "eth_signTypedData_v4", "eth_sign"];
+    let missing = "missing value for required argument 0";
+    for (name, own, at_node, invalid) in [
+        (
+            "Web3Signer",
+            &["health_status", "eth_signTypedData", "eth_sign"][..],
+            &both[..],
+            "Invalid params",
+        ),
+        ("an older Web3Signer", &["eth_signTypedData", "eth_sign"], both, "Invalid params"),
+        ("Clef", &["account_signTypedData", "account_signData"], &[], missing),
+        ("one with only the fourth version", &["eth_signTypedData_v4", "eth_sign"], both, missing),
+        ("one with no version", &["eth_signTypedData", "eth_sign"], &[], missing),
+    ] {
+        let (signer, passed_on) = Service { own, at_node, invalid }.start().await;
+        let plain = Payload::EvmPersonal { message: "hello".to_owned() };
+        for (payload, hash) in
+            [(mail("Hello, Bob!"), MAIL_HASH), (plain, eip191_hash_message("hello"))]
+        {
+            let signature = signer.sign_message(&payload, hash).await.expect(name);
+            assert_eq!(signature.recover_address_from_prehash(&hash).unwrap(), signer.wallet);
+        }
+        assert!(passed_on.lock().unwrap().iter().all(|params| *params == json!([])), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_service_without_typed_data_never_gets_the_message() {
+    let (signer, passed_on) =
+        Service { own: &["eth_sign"], at_node: &[], invalid: "" }.start().await;
+    let refusal = signer.sign_message(&mail("Hello, Bob!"), MAIL_HASH).await.unwrap_err();
+    assert!(refusal.message.contains("offers none of eth_signTypedData_v4"), "{refusal}");
+    assert!(passed_on.lock().unwrap().iter().all(|params| *params == json!([])));
 }

@@ -1,5 +1,10 @@
 //! What stands between a venue's quote and the signer.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::SeqCst},
+};
+
 use super::{quote_venue::Market, *};
 
 /// The same members under a name that means nothing to us.
@@ -137,9 +142,12 @@ fn a_remote_signers_wrong_answer_reaches_no_venue_and_a_crash_gives_one_order() 
     assert_eq!(scene.left(0), ether(6));
 
     // The signer has signed, and the server dies before it hears.
-    signer.meddle(|_| Fate::ReplyLost);
-    signer.take_traffic();
-    eventually("a signature", || (signer.take_traffic().round_trips > 0).then_some(()));
+    let (signed, has_signed) = std::sync::mpsc::channel();
+    signer.meddle(move |calls| match calls[0]["params"] == json!([]) {
+        true => Fate::Served,
+        false => signed.send(()).map_or(Fate::RequestLost, |()| Fate::ReplyLost),
+    });
+    eventually("a signature", || has_signed.try_recv().ok());
     scene.server.restart();
     assert!(market.venue.orders().is_empty());
     signer.recover();
@@ -158,7 +166,13 @@ fn a_revocation_or_a_lock_while_the_signer_works_discards_its_signature() {
     for is_lock in [false, true] {
         let grant = scene.grant(&market.terms(&scene, 10));
         let (owner, policy) = (scene.owner.clone(), scene.path("/policy"));
-        signer.meddle(move |_| {
+        let signatures = Arc::new(AtomicUsize::new(0));
+        let counted = signatures.clone();
+        signer.meddle(move |calls| {
+            if calls[0]["params"] == json!([]) {
+                return Fate::Served;
+            }
+            counted.fetch_add(1, SeqCst);
             tokio::task::block_in_place(|| match is_lock {
                 true => put(&owner, &policy, &json!({ "mode": "denied" })).ok(),
                 false => owner.delete(&format!("/v1/grants/{}", grant["id"].text())).ok(),
@@ -169,7 +183,7 @@ fn a_revocation_or_a_lock_while_the_signer_works_discards_its_signature() {
         let action = scene.agent.wait_for(&scene.delegate(&market.sell(&scene, 4)), "failed");
         let cause = if is_lock { "denied" } else { "no longer has the grant" };
         assert!(mentions(&action["outcome"]["reason"], cause), "{action:#}");
-        assert_eq!(signer.take_traffic().calls["eth_signTypedData_v4"], 1);
+        assert_eq!(signatures.load(SeqCst), 1);
         assert!(scene.audited_signatures(&action).is_empty());
     }
     assert_eq!((scene.left(0), market.venue.orders().len()), (ether(10), 0));

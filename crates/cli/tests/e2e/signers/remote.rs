@@ -89,6 +89,22 @@ fn a_remote_signer_signs_both_types_and_may_answer_as_geth_does() {
 }
 
 #[test]
+fn a_signer_with_clefs_method_names_signs_a_transaction() {
+    let scene = Scene::start(&[]);
+    scene.to_signer.intercept(|call| match call["method"].text() {
+        "account_version" => Some(json!({ "id": call["id"], "result": "6.1.0" })),
+        "account_signTransaction" => {
+            let to = &call["params"][0]["to"];
+            assert_eq!(to.text(), to.address().to_checksum(None));
+            call["method"] = json!("eth_signTransaction");
+            None
+        }
+        _ => Some(rpc_error(call, -32601, "the method does not exist/is not available")),
+    });
+    assert_eq!(scene.signing.pay(&scene.node)["from"].address(), OPERATOR);
+}
+
+#[test]
 fn nothing_is_sent_that_differs_from_what_the_signer_was_asked() {
     type Change = fn(&mut TxEip1559);
     let scene = Scene::start(&[]);
