@@ -34,6 +34,7 @@ pub fn of_action(action: &Action, public_url: &str) -> Map<String, Value> {
         ("state", json!(action.state)),
         ("reviewUrl", json!(action.review_link(public_url))),
         ("held", json!(action.held)),
+        ("sendFailure", json!(action.send_failure)),
         ("rejection", rejection),
         ("outcome", json!(action.outcome)),
         ("continuing", json!(action.continuing.then_some(true))),

@@ -7,7 +7,11 @@
 //! ```
 
 use lockgate_core::{
-    Code, Result, action::ActionRecord, family::SimulationJob, policy::Policy, signing::Cleared,
+    Code, Result,
+    action::ActionRecord,
+    family::{Reception, SimulationJob},
+    policy::Policy,
+    signing::Cleared,
     stages,
 };
 use lockgate_store::StoredAction;
@@ -27,12 +31,42 @@ pub(crate) enum Progress {
 impl Pipeline {
     /// Does the next thing, if there is one for us to do, for an Action that was just observed.
     pub(crate) async fn send(&self, stored: &StoredAction) -> Result<Progress> {
-        let record = &stored.record;
-        for (index, leg) in record.legs_to_send() {
-            for signed in leg.missing_at_node() {
-                self.family(record.chain.family())?.broadcast(record.chain, signed).await?;
+        let sent = self.send_missing(&stored.record).await?;
+        // What the node said stops nothing: a higher fee may be just what it wants.
+        let progress = self.sign_what_is_due(stored).await;
+        if progress == Ok(Progress::Saved) || sent == stored.record {
+            return progress;
+        }
+        if let Some(failure) = &sent.action.send_failure {
+            tracing::warn!(failure, action = sent.action.id, "will send again");
+        }
+        self.save(stored, sent, None).await?.map_or(progress, |_| Ok(Progress::Saved))
+    }
+
+    /// Sends what the node lacks, and returns the record with what came of that.
+    async fn send_missing(&self, record: &ActionRecord) -> Result<ActionRecord> {
+        let mut told = None;
+        'legs: for (_, leg) in record.legs_to_send() {
+            for (age, signed) in leg.missing_at_node().enumerate() {
+                let family = self.family(record.chain.family())?;
+                let reception = family.broadcast(record.chain, signed).await;
+                let is_outage = reception.is_err();
+                // A node that has a leg's latest version refuses the earlier ones as a matter of course.
+                if age == 0 && matches!(told, None | Some(Ok(Reception::Taken))) {
+                    told = Some(reception);
+                }
+                if is_outage {
+                    break 'legs;
+                }
             }
-            match self.bumped(stored, index).await {
+        }
+        Ok(told.map_or_else(|| record.clone(), |reception| record.sent(&reception)))
+    }
+
+    async fn sign_what_is_due(&self, stored: &StoredAction) -> Result<Progress> {
+        let record = &stored.record;
+        for (index, _) in record.legs_to_send() {
+            match self.raise_fee(stored, index).await {
                 Ok(Progress::Saved) => return Ok(Progress::Saved),
                 // Without authority the fee stays as it is, and the same bytes go on being sent.
                 Err(error) if error.code != Code::PolicyDenied => return Err(error),
@@ -109,7 +143,7 @@ impl Pipeline {
         self.sign_and_send(stored, cleared).await
     }
 
-    async fn bumped(&self, stored: &StoredAction, leg: usize) -> Result<Progress> {
+    async fn raise_fee(&self, stored: &StoredAction, leg: usize) -> Result<Progress> {
         let (record, now) = (&stored.record, clock::now());
         let Some(envelope) = self.family(record.chain.family())?.bump(record, leg, now).await?
         else {
@@ -133,11 +167,9 @@ impl Pipeline {
         if self.save(stored, next, None).await?.is_none() {
             return Ok(Progress::Unchanged);
         }
-        if let Err(error) =
-            self.family(stored.record.chain.family())?.broadcast(stored.record.chain, &signed).await
-        {
-            tracing::warn!(%error, action = stored.record.action.id, "will send again");
-        }
+        // The Action is due again at once. If the node then lacks the transaction, it is sent again and the reason noted.
+        let chain = stored.record.chain;
+        drop(self.family(chain.family())?.broadcast(chain, &signed).await);
         Ok(Progress::Saved)
     }
 }

@@ -64,6 +64,7 @@ export interface Action {
   queued?: boolean;
   held?: { rule: string; reason: string };
   signerFailure?: string;
+  sendFailure?: string;
   outcome?: { legs?: Leg[] };
 }
 

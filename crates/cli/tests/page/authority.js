@@ -119,6 +119,20 @@ asOwner(
   },
 );
 
+asOwner("why a node refuses a transaction is shown as text", async ({ page }) => {
+  const action = await scene.commit("evm", { actions: [call(freshAddress(), "note(uint256)", 1)] });
+  const sendFailure = "the node refused the transaction: <b>txpool is full</b>";
+  await page.route(`**/actions/${action.id}*`, async (route) => {
+    const response = await route.fetch();
+    await route.fulfill({ response, json: { ...(await response.json()), sendFailure } });
+  });
+  await page.goto(action.reviewUrl);
+  await sees(page, "No node has taken the transaction.");
+  await sees(page, sendFailure);
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+  await press(page, "Reject");
+});
+
 /**
  * A mint of the SPL Token program, with no metadata.
  * @param {number} decimals

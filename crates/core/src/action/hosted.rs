@@ -5,12 +5,15 @@ use super::{
     Request, Seen, Sighting, leg_id,
 };
 use crate::{
-    Asset, Timestamp,
+    Asset, Result, Timestamp,
     build::EvmTransaction,
     evidence::Evidence,
+    family::Reception,
     policy::{Authority, Spend},
     signing::{Signed, Unsigned},
 };
+
+const REFUSED: &str = "the node refused the transaction";
 
 impl Leg {
     fn has_succeeded(&self) -> bool {
@@ -25,6 +28,16 @@ impl Leg {
                 matches!(sighting.seen, Seen::Cancelled(_))
                     && !sighting.replaced_by.as_ref().is_some_and(is_own)
             })
+    }
+
+    /// No node has shown its latest transaction, and none of them has landed.
+    fn is_untaken(&self) -> bool {
+        let Some(latest) = self.signed.last() else { return false };
+        let is_absent = |sighting: &Sighting| {
+            sighting.reported_id == latest.id
+                && matches!(sighting.seen, Seen::Unseen | Seen::Cancelled(_))
+        };
+        self.inclusion().is_none() && self.sightings.iter().any(is_absent)
     }
 
     /// What the node lacks, newest first. The older ones matter when it will not take the newest.
@@ -100,7 +113,26 @@ impl ActionRecord {
         self.write_report(index, ReportedStatus::Submitted, Some(signed.id.clone()), None);
         self.legs[index].signed.push(signed);
         self.action.signer_failure = None;
+        self.action.send_failure = None;
         self
+    }
+
+    /// Notes what came of sending a leg's latest transaction. The first reason stays, since reasons quote numbers that
+    /// change with each block and every change is a revision. Only an outage gives way, to a refusal.
+    pub fn sent(&self, reception: &Result<Reception>) -> Self {
+        let mut next = self.clone();
+        let shown = &mut next.action.send_failure;
+        match reception {
+            Ok(Reception::Taken) => *shown = None,
+            Ok(Reception::Refused(reason)) => {
+                shown.take_if(|shown| !shown.starts_with(REFUSED));
+                shown.get_or_insert_with(|| format!("{REFUSED}: {reason}"));
+            }
+            Err(outage) => {
+                shown.get_or_insert_with(|| outage.message.replace("; try again", ""));
+            }
+        }
+        next
     }
 
     fn write_report(
@@ -139,8 +171,16 @@ impl ActionRecord {
         next.observed(vec![], now)
     }
 
-    /// What follows from the chain for a leg of ours that did not succeed.
+    /// What follows from the chain for the legs that we send.
     pub(super) fn carry_on(&mut self) {
+        self.carry_on_after_failure();
+        // On an Action that has ended, it stays to say why the transaction never landed.
+        if !self.legs.iter().any(Leg::is_untaken) {
+            self.action.send_failure = None;
+        }
+    }
+
+    fn carry_on_after_failure(&mut self) {
         let is_ours = matches!(self.authority, Authority::Grant { .. } | Authority::Owner);
         let Some(wrong) = self.legs.iter().position(Leg::has_gone_wrong).filter(|_| is_ours) else {
             return;

@@ -51,6 +51,10 @@ pub struct Action {
     /// Why the server's signer first failed since it last signed for this Action.
     #[serde(rename = "signerFailure", default, skip_serializing_if = "Option::is_none")]
     pub signer_failure: Option<String>,
+    /// Why no node has taken a transaction that the server sends. It goes once a node has the transaction, or another
+    /// version of it is signed.
+    #[serde(rename = "sendFailure", default, skip_serializing_if = "Option::is_none")]
+    pub send_failure: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     /// It has completed, and its `continuation` is on the way.

@@ -118,6 +118,7 @@ impl ActionRecord {
             queued: true,
             held: None,
             signer_failure: None,
+            send_failure: None,
             outcome: None,
             continuing: false,
             continuation: None,

@@ -191,6 +191,11 @@ export function decisionPanel(me, refresh) {
     ];
   }
 
+  /** @param {Action} action */
+  const sendFailure = (action) =>
+    action.sendFailure &&
+    notice("warning", h("strong", "", "No node has taken the transaction."), h("p", "", foreign(action.sendFailure)));
+
   function draw() {
     const { action, state, unacknowledged } = situation;
     const isRunningOut = state.offered || Boolean(action.held);
@@ -204,11 +209,12 @@ export function decisionPanel(me, refresh) {
       action.held && action.revision,
       action.queued,
       action.signerFailure,
+      action.sendFailure,
       action.outcome,
       { ...state, revision: 0 },
     ];
     const local = [isWorking, unacknowledged, unreported(action.id), reportFailure, knownWallets.length];
-    redraw(body, [shown, local], () => !isWorking && [choices(), hashCorrection()]);
+    redraw(body, [shown, local], () => !isWorking && [sendFailure(action), choices(), hashCorrection()]);
   }
 
   /** A hash that this browser kept is reported until the server has it. */

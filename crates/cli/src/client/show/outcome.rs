@@ -21,9 +21,10 @@ pub fn awaited(action: &Action) -> String {
         matches!(leg.status, LegStatus::Submitted | LegStatus::Mined | LegStatus::Unverified)
     };
     match legs.find(|(leg, _)| is_unsettled(leg)) {
-        Some((leg, number)) if leg.status == LegStatus::Submitted => {
-            format!("Waiting for transaction {number} to land")
-        }
+        Some((leg, number)) if leg.status == LegStatus::Submitted => match &action.send_failure {
+            Some(failure) => format!("Sending transaction {number} again: {}", inert(failure, 400)),
+            None => format!("Waiting for transaction {number} to land"),
+        },
         Some((_, number)) => format!("Waiting for transaction {number} to be final"),
         None if action.continuing => "Waiting for the rest of the route".to_owned(),
         None if action.held.is_some() => "Waiting for the owner's approval".to_owned(),
@@ -52,6 +53,9 @@ pub fn standing(sheet: &mut Sheet, action: &Action) {
     }
     if let Some(failure) = action.signer_failure.as_ref().filter(|_| state.is_open()) {
         sheet.row("Signer", Tone::Warn, failure);
+    }
+    if let Some(failure) = &action.send_failure {
+        sheet.row("Node", Tone::Warn, failure);
     }
     if let Some(url) = action.review_url.as_ref().filter(|_| *state == ActionState::Pending) {
         sheet.whole("Review", Tone::Plain, url);

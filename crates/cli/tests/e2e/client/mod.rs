@@ -6,7 +6,7 @@ mod files;
 mod once;
 mod owner;
 mod relay;
-mod shell;
+pub mod shell;
 mod solana;
 mod terminal;
 

@@ -53,7 +53,7 @@ pub use self::owner::all_scopes_token;
 pub use self::permit2::install_permit2;
 pub use self::plugins::{plugin, plugin_table};
 pub use self::process::{Finished, Process};
-pub use self::proxy::{API_KEY, Fate, Fault, Proxy, rpc_error};
+pub use self::proxy::{API_KEY, Fate, Fault, Proxy, Refusal, rpc_error};
 pub use self::replicas::Balancer;
 pub use self::safe::Safe;
 pub use self::server::{Home, Server, evm_chain};

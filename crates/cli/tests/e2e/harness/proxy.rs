@@ -40,6 +40,29 @@ pub enum Fate {
     ReplyLate(Duration),
 }
 
+/// A host's own answer to a request that it does not pass on.
+pub struct Refusal {
+    pub status: u16,
+    pub retry_after: Option<u64>,
+    /// A string is sent as plain text.
+    pub body: Value,
+}
+
+impl Refusal {
+    pub fn new(status: u16, body: impl Into<Value>) -> Self {
+        Self { status, retry_after: None, body: body.into() }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let body = self.body.as_str().map_or_else(|| self.body.to_string(), str::to_owned);
+        let header = self.retry_after.map(|seconds| [("retry-after", seconds.to_string())]);
+        (StatusCode::from_u16(self.status).unwrap(), header, body).into_response()
+    }
+}
+
+type Screen = Arc<dyn Fn(&[Value]) -> Option<Refusal> + Send + Sync>;
 type Meddle = Arc<dyn Fn(&[Value]) -> Fate + Send + Sync>;
 type Intercept = Arc<dyn Fn(&mut Value) -> Option<Value> + Send + Sync>;
 type Rewrite = Arc<dyn Fn(&Value, &mut Value) + Send + Sync>;
@@ -51,6 +74,7 @@ struct Rules {
     hidden: Vec<&'static str>,
     batch_cap: Option<usize>,
     reverse_batches: bool,
+    screen: Option<Screen>,
     intercept: Option<Intercept>,
     rewrite: Option<Rewrite>,
     meddle: Option<Meddle>,
@@ -119,6 +143,11 @@ impl Proxy {
 
     pub fn reverse_batches(&self) {
         self.rules().reverse_batches = true;
+    }
+
+    /// Passes the calls of each request to `screen`, which may refuse it whole. It stays in force after `recover`.
+    pub fn screen(&self, screen: impl Fn(&[Value]) -> Option<Refusal> + Send + Sync + 'static) {
+        self.rules().screen = Some(Arc::new(screen));
     }
 
     /// Passes each call to `intercept` before the node gets it. That may change the call, or give the whole reply in
@@ -221,6 +250,9 @@ async fn relay(
     let calls = body.as_array().map_or(std::slice::from_ref(&body), Vec::as_slice);
     let place = shared.traffic.lock().unwrap().in_a_row + 1;
     let rules = shared.admit(calls);
+    if let Some(refusal) = rules.screen.as_ref().and_then(|screen| screen(calls)) {
+        return refusal.into_response();
+    }
     let excuse = format!("cannot serve {uri}");
     let mut replies = match rules.fault {
         Some((Fault::Status(status), 0)) => {

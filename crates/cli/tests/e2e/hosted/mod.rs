@@ -26,6 +26,7 @@ mod legs;
 mod nodes;
 mod nonces;
 mod outages;
+mod refusals;
 mod restores;
 mod scene;
 mod solana;
