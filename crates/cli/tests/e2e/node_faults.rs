@@ -1,5 +1,10 @@
 //! "We could not find out" is never a pass, a failure or a zero.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::SeqCst},
+};
+
 use crate::harness::*;
 
 #[test]
@@ -26,8 +31,36 @@ fn a_node_that_fails_mid_run_makes_the_chain_unavailable() {
 }
 
 #[test]
-fn a_node_that_answers_429_mid_run_makes_the_chain_unavailable() {
-    assert_no_wrong_evidence(Fault::Status(429));
+fn a_429_at_any_point_of_a_run_is_waited_out() {
+    let (evm, proxy) = Evm::proxied();
+    let body = batch(&evm.uniswap().approve_and_swap(ether(100), evm.me()));
+    let expected = evm.build_body(&body);
+
+    for served in 0..4 {
+        evm.node.mine(1);
+        evm.build(&[payment(1)]);
+        let requests = Arc::new(AtomicUsize::new(0));
+        let counted = requests.clone();
+        proxy.screen(move |_| {
+            let is_limited = (served..served + 2).contains(&counted.fetch_add(1, SeqCst));
+            is_limited.then(|| Refusal::new(429, "slow down"))
+        });
+        let build = evm.api.build(&body).ok();
+        assert_eq!(changes(&build), changes(&expected), "after {served}");
+        assert!(served > 0 || requests.load(SeqCst) > 2);
+    }
+}
+
+#[test]
+fn a_spent_quota_makes_the_chain_unavailable_in_the_nodes_words() {
+    let (evm, proxy) = Evm::proxied();
+    let build = evm.build(&[payment(1)]);
+    let words = format!("Monthly capacity limit exceeded for {}", proxy.url);
+    proxy.screen(move |calls| Some(Refusal::new(429, rpc_error(&calls[0], 429, &words))));
+
+    let error = evm.api.commit(&build).refused("chain_unavailable");
+    assert!(mentions(&error, "Monthly capacity limit exceeded"), "{error}");
+    assert!(!mentions(&error, API_KEY) && !mentions(&error, "127.0.0.1"), "{error}");
 }
 
 #[test]
@@ -137,6 +170,7 @@ fn a_fallback_node_serves_while_the_first_is_down() {
 
     first.fail_after(0, Fault::Status(503));
     evm.complete(&evm.commit(&[payment(2)]));
+    assert!(evm.server.output().contains("changed to another node"));
 
     fallback.fail_after(0, Fault::Status(503));
     evm.api.build(&batch(&[payment(3)])).refused("chain_unavailable");
@@ -155,7 +189,7 @@ fn a_providers_key_appears_in_no_reply_log_or_file() {
         told.push(evm.api.get("/ready").body);
     };
 
-    for fault in [Fault::Status(401), Fault::Status(429), Fault::RpcError, Fault::NotJson] {
+    for fault in [Fault::Status(401), Fault::RpcError, Fault::NotJson, Fault::Status(429)] {
         proxy.fail_after(0, fault);
         ask();
     }
