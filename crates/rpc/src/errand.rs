@@ -2,7 +2,7 @@
 //!
 //! | A node | Then |
 //! |---|---|
-//! | is down, or busy | the next is asked, and all of them twice more |
+//! | is down, or busy | the next is asked, and all of them again, for about a second |
 //! | lags | it is asked again, then the next, for about four seconds |
 //! | limits our rate | the next is asked, and then we wait for as long as calls are being answered |
 //! | lacks the method or the state, or refuses a transaction | the others are asked, and then that is the reply |
@@ -113,15 +113,18 @@ impl<'a> Errand<'a> {
             Vec::from_iter(rpc.nodes.iter().cycle().skip(current).take(rpc.nodes.len()));
         if nodes.len() > 1 {
             let now = Instant::now();
-            nodes.sort_by_cached_key(|node| node.pace(self.traffic()).meter().paused_until(now));
+            nodes.sort_by_cached_key(|node| {
+                let paused_until = node.pace(self.traffic()).meter().paused_until(now);
+                (node.place != current && self.seems_dead(node), paused_until)
+            });
         }
         for node in nodes {
             let open = self.open_at(node);
             // Neither another opinion nor a shorter wait is worth a dead node's timeout.
             let is_spare = open.iter().all(|id| self.slots[*id].is_declined())
                 && !self.awaits(node)
-                || self.limited_since.is_some() && node.place != current;
-            if open.is_empty() || is_spare && node.has_failed_lately() {
+                || faults.iter().any(|(_, fault)| matches!(fault, Fault::RateLimited { .. }));
+            if open.is_empty() || is_spare && self.seems_dead(node) {
                 continue;
             }
             let mut fault = self.ask(node, open).await;
@@ -129,24 +132,24 @@ impl<'a> Errand<'a> {
                 // Behind a balancer, the next request may reach another backend.
                 fault = self.ask(node, self.open_at(node)).await;
             }
-            match fault {
-                Some(fault) => {
-                    tracing::debug!(chain = rpc.chain, node = node.place, %fault, "node unavailable");
-                    faults.push((node, fault));
+            if self.traffic() != Traffic::Optional && fault.as_ref().is_none_or(is_passing) {
+                let left = faults.iter().find(|(node, _)| node.place == current);
+                if let Some((_, cause)) = left.filter(|(_, cause)| !is_passing(cause)) {
+                    rpc.change_node(current, node.place, cause);
                 }
-                None if self.traffic() == Traffic::Optional => {}
-                None => {
-                    let left = faults.iter().find(|(node, _)| node.place == current);
-                    // A rate limit passes, and one call that a node cannot answer is no reason to leave it.
-                    let is_passing =
-                        |fault: &Fault| matches!(fault, Fault::RateLimited { .. } | Fault::Busy(_));
-                    if let Some((_, fault)) = left.filter(|(_, fault)| !is_passing(fault)) {
-                        rpc.change_node(current, node.place, fault);
-                    }
-                }
+            }
+            if let Some(fault) = fault {
+                tracing::debug!(chain = rpc.chain, node = node.place, %fault, "node unavailable");
+                faults.push((node, fault));
             }
         }
         faults
+    }
+
+    /// One that limits our rate is alive, even if it has yet to name its chain again.
+    fn seems_dead(&self, node: &Node) -> bool {
+        node.has_failed_lately()
+            && node.pace(self.traffic()).meter().paused_until(Instant::now()).is_none()
     }
 
     fn open_at(&self, node: &Node) -> Vec<usize> {
@@ -233,4 +236,9 @@ impl<'a> Errand<'a> {
 
 fn kind(answer: &Answer) -> Option<Kind> {
     answer.as_ref().err().map(|error| error.kind)
+}
+
+/// A rate limit passes, and one call that a node cannot answer is no reason to leave it.
+fn is_passing(fault: &Fault) -> bool {
+    matches!(fault, Fault::RateLimited { .. } | Fault::Busy(_))
 }

@@ -1,6 +1,9 @@
 //! One attempt to have one node answer a set of calls, in requests of the size that it takes.
 
-use std::{collections::VecDeque, time::Instant};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    time::Instant,
+};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 
@@ -50,7 +53,9 @@ struct Exchange<'a> {
     calls: &'a [Call],
     manner: Manner<'a>,
     unsent: VecDeque<usize>,
-    /// Set once a batch has failed for no stated reason. It halves until the size or the call to blame is found.
+    /// Calls of a batch that failed for no stated reason. One such failure may be chance.
+    failed_once: BTreeSet<usize>,
+    /// Set when they fail again. It halves until the size or the call to blame is found.
     trial_size: Option<usize>,
     has_culprit: bool,
     done: Exchanged,
@@ -72,6 +77,7 @@ impl Node {
             calls,
             manner,
             unsent: ids.into(),
+            failed_once: BTreeSet::new(),
             trial_size: None,
             has_culprit: false,
             done: Exchanged::default(),
@@ -142,18 +148,23 @@ impl Exchange<'_> {
         mut ids: Vec<usize>,
         Heard { mut answers, shortfall, is_turned_away }: Heard,
     ) {
-        let sent = ids.len();
+        let (sent, answered) = (ids.len(), answers.len());
         if shortfall.is_some() && matches!(self.manner, Manner::Together) {
             answers.clear();
         }
         if shortfall.is_some() {
             ids.retain(|id| answers.iter().all(|(answered, _)| answered != id));
-            ids.into_iter().rev().for_each(|id| self.unsent.push_front(id));
+            ids.iter().rev().for_each(|id| self.unsent.push_front(*id));
         }
         match shortfall {
             Some(Shortfall::BatchSize(most)) => self.lower_batch_size(most.unwrap_or(sent / 2)),
             Some(Shortfall::Batch) => {
-                self.trial_size = Some(self.trial_size.unwrap_or(usize::MAX).min(sent / 2));
+                if ids.iter().any(|id| self.failed_once.contains(id)) {
+                    // Some hosts answer a batch as far as their cap.
+                    let size = if answered > 0 { answered } else { sent / 2 };
+                    self.trial_size = Some(self.trial_size.unwrap_or(size).min(size));
+                }
+                self.failed_once.extend(ids);
             }
             Some(Shortfall::Fault(fault)) => self.fail(fault),
             None => {}

@@ -49,7 +49,7 @@ pub use reply::{NodeError, Reply};
 pub use urls::one_or_many;
 pub use workers::{Workers, wait};
 
-/// For the fuzzer.
+/// For `tests/fuzz`. It is no part of the interface that releases keep.
 #[doc(hidden)]
 pub mod parsers {
     use crate::{Call, NodeError, response::Response, secrets::Secrets};

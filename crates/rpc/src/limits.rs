@@ -22,8 +22,8 @@ pub const OVERALL: Duration = ms(120_000);
 pub const OPTIONAL_OVERALL: Duration = ms(30_000);
 pub const IDENTITY_CHECK: Duration = ms(5_000);
 
-/// The waits between passes over nodes that fail.
-pub const FAULT_PAUSES: [Duration; 2] = [ms(150), ms(600)];
+/// The waits between passes over nodes that fail. A retry can fail twice over, since the chain id is asked first.
+pub const FAULT_PAUSES: [Duration; 4] = [ms(50), ms(100), ms(200), ms(450)];
 /// A backend that lags needs time for a block to reach it.
 pub const LAG_PAUSES: [Duration; 4] = [ms(150), ms(600), ms(1_200), ms(2_000)];
 /// No further pass begins once nothing has been answered for this long.

@@ -41,7 +41,7 @@ const RATES: &[&str] = &[
     "ratelimit",
     "rate exceeded",
     "request rate",
-    "too many requests",
+    "too many request",
     "request limit",
     "requests limited",
     "credits limited",
@@ -99,8 +99,6 @@ const BUSY: &[&str] = &[
     "timeout",
     "temporar",
     "try again",
-    "service unavailable",
-    "no server available",
     "indexing is in progress",
     "available for slot",
 ];
@@ -119,7 +117,8 @@ const LACKS: &[&str] = &[
     "only available",
 ];
 
-const PLANS: &[&str] = &[" plan", "tier", "paid", "upgrade"];
+const PLANS: &[&str] =
+    &[" plan", " tier", "freetier", "paid account", "please upgrade", "upgrade your"];
 
 const KEYS: &[&str] =
     &["unauthorized", "api key", "access key", "be authenticated", "token is invalid"];
@@ -171,6 +170,9 @@ pub(crate) fn kind(method: &str, code: i64, words: &str) -> Kind {
     }
     match code {
         _ if says(KEYS) => Kind::Forbidden,
+        _ if says(&["available"]) && says(&["service", "server", "upstream", "backend"]) => {
+            Kind::Busy
+        }
         _ if says(LACKS) => Kind::Unsupported,
         -32603 => Kind::Busy,
         _ => Kind::Other,

@@ -40,6 +40,16 @@ async fn the_size_is_found_however_a_batch_is_refused_and_then_kept() {
     }
 }
 
+#[tokio::test]
+async fn a_batch_that_fails_once_lowers_nothing() {
+    let (rpc, [host]) = connected().await;
+    let fails = first(1);
+    host.obey(move |_| if fails() { said(500, "") } else { None });
+    assert_reads(&rpc, 4).await;
+    assert_reads(&rpc, 100).await;
+    assert_eq!(Vec::from_iter(host.take_requests().iter().map(Vec::len)), [4, 1, 4, 100]);
+}
+
 #[test]
 fn a_lowered_size_recovers() {
     let (mut habits, now) = (Habits::default(), Instant::now());
@@ -53,7 +63,7 @@ fn a_lowered_size_recovers() {
 async fn a_batch_that_is_refused_over_one_method_loses_only_that_call() {
     type Refusal = fn(&[Value]) -> Option<Said>;
     let refusals: [Refusal; 3] = [
-        |_| said(403, error(&Value::Null, -32000, "upgrade")),
+        |_| said(403, error(&Value::Null, -32000, "please upgrade")),
         |calls| said(400, error(&calls[0], -32600, "paid is not available on the Free tier")),
         |calls| said(200, replies(calls, |call| error(call, -32601, "method not whitelisted"))),
     ];
@@ -97,7 +107,7 @@ async fn batches_keep_their_size_through_an_outage() {
         host.obey(move |_| said(status, error(&Value::Null, 0, "not now")));
         let outage = rpc.batch(&vec![call("read", 0); 100]).await.unwrap_err();
         assert!(outage.message.contains("not now"), "{outage}");
-        assert!(host.take_requests().len() <= 4);
+        assert!(host.take_requests().len() <= 6);
 
         host.obey(|_| None);
         assert_reads(&rpc, 100).await;

@@ -85,7 +85,7 @@ async fn a_lapsed_key_or_an_unknown_tracer_is_not_remembered_as_a_lack() {
 fn a_lack_is_forgotten() {
     let (mut habits, now) = (Habits::default(), Instant::now());
     let secrets = Secrets::of(&"http://localhost".parse().unwrap());
-    habits.note_lack("trace", &NodeError::new("trace", &json!("upgrade"), &secrets), now);
+    habits.note_lack("trace", &NodeError::new("trace", &json!("please upgrade"), &secrets), now);
     assert!(habits.lack("trace", now + limits::LACK_REMEMBERED / 2).is_some());
     assert!(habits.lack("trace", now + limits::LACK_REMEMBERED).is_none());
 }

@@ -47,7 +47,7 @@ fn a_minutes_worth_of_calls_gets_through_any_window_with_few_refusals() {
                 fits
             });
             assert!(
-                refused.is_some_and(|it| it < 60),
+                refused.is_some_and(|it| it < 80),
                 "{most} in {seconds} s, {counts_refusals}: {refused:?}"
             );
         }

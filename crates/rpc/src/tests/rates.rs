@@ -70,6 +70,19 @@ async fn nothing_is_asked_before_the_time_that_the_node_named() {
 }
 
 #[tokio::test]
+async fn a_node_that_limits_is_waited_for_rather_than_one_that_is_down() {
+    for down in [0, 1] {
+        let (rpc, hosts) = connected::<2>().await;
+        let is_limited = first(3);
+        hosts[down].obey(|_| said(503, ""));
+        hosts[1 - down].obey(move |_| if is_limited() { said(429, "") } else { None });
+        assert_reads(&rpc, 1).await;
+        assert_reads(&rpc, 1).await;
+        assert_eq!(hosts[down].take_requests().len(), 1);
+    }
+}
+
+#[tokio::test]
 async fn too_long_a_wait_is_an_outage_unless_another_url_answers() {
     let (rpc, [host, fallback]) = connected().await;
     let limit = |_: &[Value]| {

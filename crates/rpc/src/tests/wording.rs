@@ -31,6 +31,7 @@ fn each_clients_and_providers_words_are_understood() {
         (Lagging, -32005, "Node is unhealthy"),
         (Busy, -32004, "Block not available for slot 7"),
         (Busy, -32000, "transaction indexing is in progress"),
+        (Busy, -32000, "service is not available"),
         (Busy, -32002, "request timed out"),
         (Unsupported, -32000, "finalized block not found"),
         (Unsupported, -32000, "transaction type not supported"),
