@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Address, Asset, Chain, Family, Result, Timestamp,
-    action::{ActionRecord, Baseline, Request, Sighting, SignedOutput},
+    action::{ActionRecord, Baseline, MeasuredBlock, Request, Sighting, SignedOutput},
     build::{Broadcaster, Payload, Plan, Staged},
     challenge::Challenge,
     evidence::{Effects, Evidence, Measurement, TokenLabel},
@@ -76,6 +76,11 @@ pub trait ChainFamily: Send + Sync {
 
     /// What the chain shows for each transaction id of each of the record's legs.
     async fn observe(&self, record: &ActionRecord) -> Result<Vec<Sighting>>;
+
+    /// The record's `blocks`, up to date, in a family whose nodes soon forget what a transaction did.
+    async fn measure_blocks(&self, _record: &ActionRecord) -> Result<Vec<MeasuredBlock>> {
+        Ok(vec![])
+    }
 
     /// What the record's mined legs really did, or `None` if the node cannot show it.
     async fn measure(&self, record: &ActionRecord) -> Result<Option<Effects>>;

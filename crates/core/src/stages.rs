@@ -151,8 +151,24 @@ impl Authorised {
     }
 }
 
-/// Refuses `steps` unless a fresh simulation of them passed and is no worse than what was reviewed.
+/// Refuses `steps` unless a fresh simulation of them passed and is no worse than what was reviewed. Where the node
+/// shows less than it did, the refusal is `chain_unavailable`, since that may be its only cause.
 pub fn require_as_reviewed(
+    plan: &Plan,
+    steps: Range<usize>,
+    reviewed: &Evidence,
+    fresh: &Evidence,
+) -> Result<()> {
+    require_no_worse(plan, steps, reviewed, fresh).map_err(|refusal| {
+        let mut blind = fresh.report.findings.iter().filter(|finding| finding.code.is_blindness());
+        match blind.find(|finding| !reviewed.report.findings.contains(finding)) {
+            Some(finding) if fresh.failure().is_none() => finding.as_outage(),
+            _ => refusal,
+        }
+    })
+}
+
+fn require_no_worse(
     plan: &Plan,
     steps: Range<usize>,
     reviewed: &Evidence,

@@ -11,34 +11,48 @@ use std::{
 
 use alloy_primitives::{Address, B256, U64, U128, U256, keccak256};
 use lockgate_core::Result;
-use lockgate_rpc::Call;
+use lockgate_rpc::{Call, Reply};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
 use crate::{
+    bookkeeping::BATCH_POSTER,
     engine::Block,
-    fork::{self, Hardfork},
+    fork::{self, Hardfork, Marks, Rules},
     network::Network,
-    profile::OSAKA_GAS_CAP,
+    profile::{EngineKind, FeeModel, OSAKA_GAS_CAP},
 };
 
 const LONGEST_TRUST: Duration = Duration::from_secs(1);
 /// A head is reused for this many times as long as it took to read, so a near node gives fresher answers.
 const TRUST_PER_LATENCY: u32 = 20;
 /// A fork need not change the header, so the node's rules are asked again this often.
-const FORK_TRUST: Duration = Duration::from_secs(300);
+const RULES_TRUST: Duration = Duration::from_secs(300);
+/// And this soon, when it would not show them.
+const RULES_RETRY: Duration = Duration::from_secs(10);
+/// After this, a chain that is shorter than a receipt has been reorganised, and does not merely lag.
+const RECEIPT_TRUST: Duration = Duration::from_secs(60);
+/// Behind a balancer, each reading may reach a node that lags.
+const READINGS: usize = 4;
 /// On a chain with a steady pace, a head this old means a node that has lost the chain.
 const STALE_SECONDS: u64 = 600;
 /// For a chain whose only limit is a far larger block.
 const DEFAULT_GAS_CAP: u64 = 60_000_000;
+/// New state is paid for beyond Osaka's cap, and a new pool takes twice that. Nodes simulate 50 million by default.
+const AMSTERDAM_GAS_CAP: u64 = 45_000_000;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Head {
     pub number: u64,
     pub hash: B256,
+    pub timestamp: u64,
     pub next: Block,
     pub hardfork: Hardfork,
+    /// Its header has a field that the hardfork does not explain.
+    pub is_strange: bool,
+    /// The chain runs Arbitrum's Nitro, which counts L1 data as gas.
+    pub is_nitro: bool,
     pub gas_cap: u64,
 }
 
@@ -53,9 +67,12 @@ pub enum Freshness {
 #[derive(Default)]
 pub struct Heads {
     last: Mutex<Option<Reading>>,
-    /// The node's rules, and when it was asked. Held while reading, so that concurrent callers share one request.
-    fork: tokio::sync::Mutex<Option<(Instant, Option<Hardfork>)>>,
+    /// The node's rules, and until when they stand. Held while reading, so that concurrent callers share one request.
+    rules: tokio::sync::Mutex<Option<(Rules, Instant)>>,
+    /// Since the head was last read.
     highest_receipt: AtomicU64,
+    /// The block of the highest receipt, and until when no head may be older.
+    floor: Mutex<Option<(u64, Instant)>>,
 }
 
 struct Reading {
@@ -75,6 +92,7 @@ struct Header {
     #[serde(default)]
     difficulty: U256,
     base_fee_per_gas: Option<U64>,
+    slot_number: Option<U64>,
     #[serde(flatten)]
     others: BTreeMap<String, Option<IgnoredAny>>,
 }
@@ -89,6 +107,13 @@ struct FeeHistory {
 impl Heads {
     pub fn saw_receipt(&self, block: u64) {
         self.highest_receipt.fetch_max(block, Relaxed);
+        if block > self.floor() {
+            *self.floor.lock() = Some((block, Instant::now() + RECEIPT_TRUST));
+        }
+    }
+
+    fn floor(&self) -> u64 {
+        self.floor.lock().filter(|(_, until)| Instant::now() < *until).map_or(0, |(block, _)| block)
     }
 
     fn usable(&self, asked: Instant, freshness: Freshness) -> Option<Result<Arc<Head>>> {
@@ -113,21 +138,35 @@ impl Heads {
     }
 }
 
+impl Header {
+    fn age(&self) -> u64 {
+        unix_time().saturating_sub(self.timestamp.to())
+    }
+
+    fn marks(&self) -> Marks {
+        let keys = self.others.iter().filter(|(key, value)| value.is_some() && fork::is_new_key(key));
+        Marks {
+            has_base_fee: self.base_fee_per_gas.is_some(),
+            has_difficulty: !self.difficulty.is_zero(),
+            has_slot: self.slot_number.is_some(),
+            new_keys: keys.map(|(key, _)| key.clone()).collect(),
+        }
+    }
+}
+
+pub fn unix_time() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs())
+}
+
 impl Network {
     pub async fn head(&self, freshness: Freshness) -> Result<Arc<Head>> {
         let (heads, asked) = (&self.heads, Instant::now());
         if let Some(head) = heads.usable(asked, freshness) {
             return head;
         }
-        let mut fork = heads.fork.lock().await;
+        let mut rules = heads.rules.lock().await;
         if let Some(head) = heads.usable(asked, freshness) {
             return head;
-        }
-        if self.pinned_hardfork.is_none() && fork.is_none_or(|(at, _)| at.elapsed() > FORK_TRUST) {
-            match fork::detect(&self.rpc).await {
-                Ok(detected) => *fork = Some((Instant::now(), detected)),
-                Err(error) => return heads.keep(asked, Err(error)),
-            }
         }
         // After a reorganisation the chain may be shorter than a receipt that we saw. The head
         // that the receipt outdated goes first, or others would take it while we read.
@@ -137,32 +176,129 @@ impl Network {
             heads.highest_receipt.store(0, Relaxed);
         }
         let began = Instant::now();
-        heads.keep(began, self.read_head(fork.and_then(|(_, fork)| fork)).await.map(Arc::new))
+        heads.keep(began, self.read_head(&mut rules).await.map(Arc::new))
     }
 
-    async fn read_head(&self, detected: Option<Hardfork>) -> Result<Head> {
-        // A development node's clock and fees can be set at will, and its pending block shows them.
-        let outlook = match self.is_dev_node {
-            true => Call::new("eth_getBlockByNumber", json!(["pending", false])),
-            false => Call::new("eth_feeHistory", json!(["0x1", "latest", []])),
-        };
-        let calls = [
-            Call::new("eth_getBlockByNumber", json!(["latest", false])),
-            outlook,
-            Call::new("eth_maxPriorityFeePerGas", json!([])),
-            Call::new("eth_gasPrice", json!([])),
-        ];
-        let [latest, outlook, tip, gas_price] = self.rpc.each(calls).await?;
-        let latest: Header = latest.read()?;
+    /// A head that is no older than `block`, nor than a recent receipt. On a node that lags, a step can fail for want
+    /// of what has already happened. A development node does not lag, and may be rewound.
+    pub async fn head_since(&self, block: u64, freshness: Freshness) -> Result<Arc<Head>> {
+        let (block, mut freshness) = (block.max(self.heads.floor()), freshness);
+        for _ in 0..READINGS {
+            let head = self.head(freshness).await?;
+            if head.number >= block || self.is_dev_node() {
+                return Ok(head);
+            }
+            self.turn_to_node_with(block).await?;
+            freshness = Freshness::Now;
+        }
+        Err(self.rpc.unavailable(format!("it has yet to reach block {block}")))
+    }
+
+    /// A node refuses to read a block that it lacks, and the client then waits for it or moves to the next URL.
+    async fn turn_to_node_with(&self, block: u64) -> Result<()> {
+        let params = json!([Address::ZERO, U64::from(block)]);
+        self.rpc.each([Call::new("eth_getTransactionCount", params)]).await.map(drop)
+    }
+
+    /// What the operator should know about the node's rules.
+    pub async fn notice(&self) -> Option<String> {
+        self.notice_of(&self.heads.rules.lock().await.as_ref()?.0)
+    }
+
+    fn notice_of(&self, rules: &Rules) -> Option<String> {
+        rules.notice(self.pinned_hardfork).filter(|_| self.profile().engine == EngineKind::Local)
+    }
+
+    async fn read_head(&self, known: &mut Option<(Rules, Instant)>) -> Result<Head> {
+        self.identify_client().await?;
+        let (latest, fees) = self.read_latest().await?;
         let hash =
             latest.hash.ok_or_else(|| self.rpc.unavailable("its latest block has no hash"))?;
-        let (number, timestamp) = (latest.number.to::<u64>(), latest.timestamp.to::<u64>());
-        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs());
-        let age = now.saturating_sub(timestamp);
-        if self.profile.block_seconds.is_some() && age > STALE_SECONDS {
-            return Err(self.rpc.unavailable(format!("its latest block is {age} seconds old")));
+        let rules = self.rules(hash, latest.marks(), known).await?;
+        let hardfork = self.pinned_hardfork.unwrap_or(rules.hardfork);
+        let is_nitro =
+            self.profile().fee_model == FeeModel::Arbitrum || latest.others.contains_key("sendRoot");
+        let mut next = self.next_block(&latest, hash, fees)?;
+        if is_nitro {
+            // Nitro takes no tip, and charges for L1 data only in a block that is its sequencer's.
+            (next.tip, next.coinbase) = (0, BATCH_POSTER);
         }
+        let fork_cap = match hardfork {
+            Hardfork::Amsterdam => AMSTERDAM_GAS_CAP,
+            Hardfork::Osaka | Hardfork::Unknown => OSAKA_GAS_CAP,
+            _ => DEFAULT_GAS_CAP,
+        };
+        Ok(Head {
+            number: latest.number.to(),
+            hash,
+            timestamp: latest.timestamp.to(),
+            hardfork,
+            is_strange: self.pinned_hardfork.is_none() && rules.strange_keys().next().is_some(),
+            is_nitro,
+            gas_cap: self.profile().gas_cap.unwrap_or(fork_cap).min(next.gas_limit),
+            next,
+        })
+    }
 
+    /// The latest header, and the replies that [`Self::next_block`] takes.
+    async fn read_latest(&self) -> Result<(Header, [Reply; 3])> {
+        let read = async || -> Result<_> {
+            // A development node's clock and fees can be set at will, and its pending block shows them.
+            let outlook = match self.is_dev_node() {
+                true => Call::new("eth_getBlockByNumber", json!(["pending", false])),
+                false => Call::new("eth_feeHistory", json!(["0x1", "latest", []])),
+            };
+            let calls = [
+                Call::new("eth_getBlockByNumber", json!(["latest", false])),
+                outlook,
+                Call::new("eth_maxPriorityFeePerGas", json!([])),
+                Call::new("eth_gasPrice", json!([])),
+            ];
+            let [latest, fees @ ..] = self.rpc.each(calls).await?;
+            Ok((latest.read::<Header>()?, fees))
+        };
+        let is_stale =
+            |header: &Header| self.profile().block_seconds.is_some() && header.age() > STALE_SECONDS;
+        let (mut latest, mut fees) = read().await?;
+        let following = latest.number.to::<u64>().saturating_add(1);
+        if is_stale(&latest) && self.turn_to_node_with(following).await.is_ok() {
+            (latest, fees) = read().await?;
+        }
+        if is_stale(&latest) {
+            let cause = format!("its latest block is {} seconds old", latest.age());
+            return Err(self.rpc.unavailable(cause));
+        }
+        Ok((latest, fees))
+    }
+
+    async fn rules<'a>(
+        &self,
+        block: B256,
+        marks: Marks,
+        known: &'a mut Option<(Rules, Instant)>,
+    ) -> Result<&'a Rules> {
+        let earlier = known.clone().filter(|(rules, _)| rules.marks == marks);
+        let (rules, until) = match earlier {
+            Some((rules, until)) if Instant::now() < until => (rules, until),
+            earlier => match Rules::ask(&self.rpc, block, &marks).await? {
+                Ok(rules) => (rules, Instant::now() + RULES_TRUST),
+                Err(error) => {
+                    tracing::debug!(%error, "a node would not show its rules");
+                    let unknown = Rules { marks, hardfork: Hardfork::Unknown };
+                    (earlier.map_or(unknown, |(rules, _)| rules), Instant::now() + RULES_RETRY)
+                }
+            },
+        };
+        if known.as_ref().is_none_or(|(known, _)| *known != rules)
+            && let Some(notice) = self.notice_of(&rules)
+        {
+            tracing::warn!(chain = self.id, "{notice}");
+        }
+        Ok(&known.insert((rules, until)).0)
+    }
+
+    fn next_block(&self, latest: &Header, hash: B256, fees: [Reply; 3]) -> Result<Block> {
+        let [outlook, tip, gas_price] = fees;
         let pending =
             outlook.read::<Header>().ok().filter(|pending| pending.number > latest.number);
         let next_base_fee = match &pending {
@@ -180,44 +316,21 @@ impl Network {
                 gas_price.read::<U128>()?.to::<u128>().saturating_sub(base_fee.unwrap_or(0).into())
             }
         };
-        let next = Block {
-            number: number.saturating_add(1),
-            timestamp: match &pending {
-                // Such a node may mine twice in a second, but gas must also suffice once time has moved.
-                Some(pending) => pending.timestamp.to::<u64>().max(timestamp.saturating_add(1)),
-                None => now.max(timestamp.saturating_add(self.profile.block_seconds.unwrap_or(1))),
-            },
-            coinbase: pending
-                .as_ref()
-                .and_then(|pending| pending.miner)
-                .or(latest.miner)
-                .unwrap_or_default(),
+        // Several blocks may share a second, but no node simulates such a one, and gas must suffice once time has moved.
+        let pace = self.profile().block_seconds.unwrap_or(1);
+        let earliest = latest.timestamp.to::<u64>().saturating_add(pace);
+        let time = pending.as_ref().map_or_else(unix_time, |pending| pending.timestamp.to());
+        Ok(Block {
+            number: latest.number.to::<u64>().saturating_add(1),
+            slot: latest.slot_number.map_or(0, |slot| slot.to::<u64>().saturating_add(1)),
+            timestamp: time.max(earliest),
+            coinbase: pending.and_then(|pending| pending.miner).or(latest.miner).unwrap_or_default(),
             // Nobody knows it yet; all that matters is that it looks like one.
             prevrandao: keccak256(hash),
             difficulty: latest.difficulty,
             gas_limit: latest.gas_limit.to(),
             base_fee,
             tip,
-        };
-        let hardfork = self.hardfork(&latest, detected);
-        let fork_cap = if hardfork >= Hardfork::Osaka { OSAKA_GAS_CAP } else { DEFAULT_GAS_CAP };
-        let gas_cap = self.profile.gas_cap.unwrap_or(fork_cap).min(next.gas_limit);
-        Ok(Head { number, hash, next, hardfork, gas_cap })
-    }
-
-    fn hardfork(&self, header: &Header, detected: Option<Hardfork>) -> Hardfork {
-        let by_header = match header.base_fee_per_gas {
-            _ if header
-                .others
-                .iter()
-                .any(|(key, value)| value.is_some() && !fork::is_known_header_key(key)) =>
-            {
-                return Hardfork::Unknown;
-            }
-            None => Hardfork::Berlin,
-            Some(_) if header.difficulty.is_zero() => Hardfork::Paris,
-            Some(_) => Hardfork::London,
-        };
-        self.pinned_hardfork.or(detected.max(self.profile.hardfork)).unwrap_or(by_header)
+        })
     }
 }

@@ -13,6 +13,7 @@ macro_rules! runtime_code {
 }
 
 mod abi;
+mod bookkeeping;
 mod config;
 mod engine;
 mod evidence;
@@ -29,6 +30,7 @@ mod send;
 mod simulate;
 mod stage;
 mod state;
+mod tip;
 mod tools;
 mod trace;
 
@@ -38,7 +40,7 @@ use alloy_primitives::{B256, U64};
 use async_trait::async_trait;
 use lockgate_core::{
     Address, Asset, Chain, Code, Error, Family, Result, Timestamp,
-    action::{ActionRecord, Baseline, Request, Sighting, SignedOutput},
+    action::{ActionRecord, Baseline, MeasuredBlock, Request, Sighting, SignedOutput},
     build::{BuildAction, EvmTransaction, Payload, Plan, Staged},
     challenge::Challenge,
     evidence::{Effects, Evidence, Measurement, TokenLabel},
@@ -55,6 +57,7 @@ pub use message::hash as message_hash;
 use network::Network;
 pub use network::identified_node;
 pub use stage::StageBody;
+pub use tip::tip_for;
 
 /// For `tests/fuzz`. It is no part of the interface that releases keep.
 #[doc(hidden)]
@@ -82,18 +85,24 @@ pub async fn chain_id(url: &str) -> Result<u64> {
 }
 
 impl Evm {
-    /// Fails unless each chain has a node that answers, and every node that answers serves its chain.
+    /// Fails if a node that answers serves another chain. A chain that is down is checked when it returns.
     pub async fn connect(chains: Vec<ChainConfig>) -> Result<Self> {
         let mut networks = BTreeMap::new();
-        for network in
-            futures::future::try_join_all(chains.into_iter().map(Network::connect)).await?
-        {
+        for config in &chains {
+            let network = Network::new(config)?;
             if let Some(twin) = networks.insert(network.id, Arc::new(network)) {
                 return Err(Error::invalid(
                     "evm.id",
                     format!("chain {} is configured twice", twin.id),
                 ));
             }
+        }
+        let reached = networks.values().map(|network| network.reach());
+        for error in futures::future::join_all(reached).await.into_iter().filter_map(Result::err) {
+            if !error.code.may_pass() {
+                return Err(error);
+            }
+            tracing::warn!(%error, "starting while a chain is down");
         }
         let (workers, rechecks) = Default::default();
         Ok(Self { networks, workers, rechecks, has_replicas: false })
@@ -140,7 +149,7 @@ impl ChainFamily for Evm {
 
     async fn label(&self, chain: Chain, asset: Asset) -> Result<TokenLabel> {
         let network = self.network(chain)?;
-        let Asset::Token(token) = asset else { return Ok(network.profile.native_label()) };
+        let Asset::Token(token) = asset else { return Ok(network.profile().native_label()) };
         let (token, head) = (evm_address(token)?, network.head(head::Freshness::Now).await?);
         message::read_state(network, head.hash, |state| evidence::label::read(state, token)).await
     }
@@ -196,8 +205,12 @@ impl ChainFamily for Evm {
         resolve::observe(self.network(record.chain)?, record).await
     }
 
+    async fn measure_blocks(&self, record: &ActionRecord) -> Result<Vec<MeasuredBlock>> {
+        resolve::measure_blocks(self.network(record.chain)?, record).await
+    }
+
     async fn measure(&self, record: &ActionRecord) -> Result<Option<Effects>> {
-        resolve::measure(self.network(record.chain)?, record).await
+        Ok(MeasuredBlock::net(&record.blocks))
     }
 
     async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<()> {

@@ -24,7 +24,10 @@ pub const PROBES: usize = 8_192;
 pub const PROBE_ROUNDS: usize = 8;
 /// A wallet's transactions that may wait to be mined before another is signed. geth guarantees room for 16.
 pub const UNMINED: usize = 15;
+/// Of one simulation's own computing.
 pub const DEADLINE: Duration = Duration::from_secs(20);
+/// Of one simulation's waiting for a node that keeps answering, as a free plan slowly does.
+pub const NODE_WAIT: Duration = Duration::from_secs(120);
 
 /// Tokens in one read of holdings.
 pub const HOLDINGS: usize = 64;

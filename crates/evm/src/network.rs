@@ -1,6 +1,6 @@
 //! One configured chain: its nodes, its profile and its caches.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use alloy_primitives::Address;
 use lockgate_core::{Chain, Result, action::Baseline};
@@ -12,59 +12,93 @@ use crate::{
     fork::Hardfork,
     head::{Freshness, Heads},
     profile::Profile,
+    resolve::Searches,
     state::StateCache,
     tools::Abis,
 };
 
+/// The id of `geth --dev`.
+const GETH_DEV_CHAIN: u64 = 1_337;
+
 pub struct Network {
     pub id: u64,
     pub rpc: Arc<Rpc>,
-    pub profile: Profile,
     /// The operator's choice, which overrides what the node shows.
     pub pinned_hardfork: Option<Hardfork>,
-    /// anvil, Hardhat or our embedded chain.
-    pub is_dev_node: bool,
     pub heads: Heads,
     pub state: StateCache,
     pub baselines: Flights<Address, Baseline>,
+    pub searches: Searches,
     pub abis: Abis,
+    /// Empty until a node has answered.
+    is_dev_node: OnceLock<bool>,
+    in_production: Profile,
+    in_development: Profile,
 }
 
 impl Network {
-    pub async fn connect(config: ChainConfig) -> Result<Self> {
-        let rpc = identified_node(config.id, &config.rpc).await?;
-        let [client] = rpc.each([Call::new("web3_clientVersion", json!([]))]).await?;
-        let client = client.read::<String>().unwrap_or_default().to_lowercase();
-        let is_dev_node =
-            ["anvil", "hardhat", "lockgate"].iter().any(|name| client.starts_with(name));
-        let network = Self {
+    /// Checks the configuration. No node is asked.
+    pub fn new(config: &ChainConfig) -> Result<Self> {
+        Ok(Self {
             id: config.id,
-            rpc: Arc::new(rpc),
-            profile: Profile::new(&config, is_dev_node)?,
+            rpc: Arc::new(nodes_of(config.id, &config.rpc)?),
             pinned_hardfork: config.hardfork,
-            is_dev_node,
             heads: Heads::default(),
             state: StateCache::default(),
             baselines: Flights::default(),
-            abis: Abis::open(&config)?,
-        };
-        network.head(Freshness::Now).await?;
-        Ok(network)
+            searches: Searches::default(),
+            abis: Abis::open(config)?,
+            is_dev_node: OnceLock::new(),
+            in_production: Profile::new(config, false)?,
+            in_development: Profile::new(config, true)?,
+        })
+    }
+
+    /// Fails if a node serves another chain, or with `chain_unavailable` if none gives its head.
+    pub async fn reach(&self) -> Result<()> {
+        self.rpc.check_identity().await?;
+        self.head(Freshness::Now).await.map(drop)
     }
 
     pub fn chain(&self) -> Chain {
         Chain::Evm(self.id)
     }
+
+    /// anvil, Hardhat, `geth --dev` or our embedded chain. `false` until [`Self::identify_client`] has answered.
+    pub fn is_dev_node(&self) -> bool {
+        self.is_dev_node.get() == Some(&true)
+    }
+
+    pub fn profile(&self) -> &Profile {
+        if self.is_dev_node() { &self.in_development } else { &self.in_production }
+    }
+
+    /// Asks the node, once, what it is.
+    pub async fn identify_client(&self) -> Result<()> {
+        if self.is_dev_node.get().is_none() {
+            let [client] = self.rpc.each([Call::new("web3_clientVersion", json!([]))]).await?;
+            let client = client.read::<String>().unwrap_or_default().to_lowercase();
+            self.is_dev_node.get_or_init(|| {
+                ["anvil", "hardhat", "lockgate"].iter().any(|name| client.starts_with(name))
+                    || client.starts_with("geth") && self.id == GETH_DEV_CHAIN
+            });
+        }
+        Ok(())
+    }
 }
 
 /// Nodes that have answered with this chain id.
 pub async fn identified_node(id: u64, urls: &[String]) -> Result<Rpc> {
+    let rpc = nodes_of(id, urls)?;
+    rpc.check_identity().await.map(|()| rpc)
+}
+
+/// None of them is used before it has answered with this chain id.
+fn nodes_of(id: u64, urls: &[String]) -> Result<Rpc> {
     let describe = |answer: &str| match u64::from_str_radix(answer.trim_start_matches("0x"), 16) {
         Ok(id) => format!("chain id {id}"),
         Err(_) => "no valid chain id".to_owned(),
     };
     let identity = Identity { method: "eth_chainId", expected: format!("{:#x}", id), describe };
-    let rpc = Rpc::new(Chain::Evm(id).to_string(), urls, Some(identity))?;
-    rpc.check_identity().await?;
-    Ok(rpc)
+    Rpc::new(Chain::Evm(id).to_string(), urls, Some(identity))
 }

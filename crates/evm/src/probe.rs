@@ -28,7 +28,7 @@ const GLANCE_GAS: u32 = 100_000;
 pub const ANSWER_BYTES: usize = 2048;
 const QUERIES_PER_CALL: usize = 96;
 /// Under EIP-7825's cap.
-const CALL_GAS: u64 = 16_000_000;
+pub const CALL_GAS: u64 = 16_000_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Query {

@@ -1,9 +1,10 @@
 //! What differs from chain to chain. `docs/chains.md` gives the source of each value.
 
+use alloy_primitives::Address;
 use lockgate_core::{Error, Result, evidence::TokenLabel};
 use serde::Deserialize;
 
-use crate::{ChainConfig, fork::Hardfork};
+use crate::{ChainConfig, bookkeeping::{BNB_FEE_HOLDER, Noted}};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 pub enum EngineKind {
@@ -23,6 +24,8 @@ pub enum FeeModel {
     OpStack,
     /// Charges for L1 data in extra gas.
     Arbitrum,
+    /// Asks each transaction for a tip of its own, by its data.
+    Linea,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -41,13 +44,13 @@ pub enum Finality {
 #[derive(Debug, Clone)]
 pub struct Profile {
     pub engine: EngineKind,
-    /// The rules that the chain is known to have reached. Its node may show later ones.
-    pub hardfork: Option<Hardfork>,
-    /// The most gas that one transaction may ask for, where the chain has a limit below the block's.
+    /// The most gas that one transaction may ask for, where the chain has a limit of its own.
     pub gas_cap: Option<u64>,
     pub fee_model: FeeModel,
+    /// Who gets the tips, where that is not the block's coinbase.
+    pub tip_holder: Option<Address>,
     pub finality: Finality,
-    /// Whole seconds between blocks; `None` for a chain that may stand still.
+    /// Seconds between blocks, at least one; `None` for a chain that may stand still.
     pub block_seconds: Option<u64>,
     pub native_symbol: String,
 }
@@ -57,25 +60,24 @@ pub const OSAKA_GAS_CAP: u64 = 1 << 24;
 
 impl Profile {
     fn built_in(id: u64) -> Option<Self> {
-        use {EngineKind::*, FeeModel::*, FinalityTag::*, Hardfork::*};
-        let (engine, hardfork, gas_cap, fee_model, finality, seconds, symbol) = match id {
-            1 | 11_155_111 => (Local, Some(Osaka), OSAKA_GAS_CAP, Ethereum, Finalized, 12, "ETH"),
-            10 | 8453 => (Local, Some(Prague), OSAKA_GAS_CAP, OpStack, Safe, 2, "ETH"),
-            42_161 => (Node, None, 32_000_000, Arbitrum, Safe, 0, "ETH"),
-            137 => (Node, None, 1 << 25, Ethereum, Finalized, 1, "POL"),
-            56 => (Node, None, OSAKA_GAS_CAP, Ethereum, Finalized, 0, "BNB"),
-            59_144 => (Node, None, OSAKA_GAS_CAP, Ethereum, Finalized, 1, "ETH"),
+        use {EngineKind::*, FeeModel::*, FinalityTag::*};
+        let (engine, gas_cap, fee_model, finality, seconds, symbol) = match id {
+            1 | 11_155_111 => (Local, None, Ethereum, Finalized, 12, "ETH"),
+            10 => (Local, Some(OSAKA_GAS_CAP), OpStack, Safe, 2, "ETH"),
+            8453 => (Local, Some(OSAKA_GAS_CAP), OpStack, Safe, 1, "ETH"),
+            42_161 => (Node, Some(32_000_000), Arbitrum, Safe, 1, "ETH"),
+            137 => (Node, Some(1 << 25), Ethereum, Finalized, 1, "POL"),
+            56 => (Node, Some(OSAKA_GAS_CAP), Ethereum, Finalized, 1, "BNB"),
+            59_144 => (Node, Some(OSAKA_GAS_CAP), Linea, Finalized, 1, "ETH"),
             _ => return None,
         };
-        let (gas_cap, finality, block_seconds) =
-            (Some(gas_cap), Finality::Tag(finality), Some(seconds));
         Some(Self {
             engine,
-            hardfork,
             gas_cap,
             fee_model,
-            finality,
-            block_seconds,
+            tip_holder: (id == 56).then_some(BNB_FEE_HOLDER),
+            finality: Finality::Tag(finality),
+            block_seconds: Some(seconds),
             native_symbol: symbol.into(),
         })
     }
@@ -85,16 +87,16 @@ impl Profile {
         let mut profile = Self::built_in(config.id).unwrap_or_else(|| Self {
             // Nothing says that an unknown chain is EVM-equivalent.
             engine: if is_dev_node { EngineKind::Local } else { EngineKind::Node },
-            hardfork: None,
             gas_cap: None,
             fee_model: FeeModel::Ethereum,
+            tip_holder: None,
             finality: Finality::Tag(FinalityTag::Finalized),
             block_seconds: None,
             native_symbol: "ETH".into(),
         });
         if is_dev_node {
             profile = Self {
-                hardfork: None,
+                tip_holder: None,
                 block_seconds: None,
                 finality: Finality::Confirmations(1),
                 ..profile
@@ -128,6 +130,11 @@ impl Profile {
             finality,
             ..profile
         })
+    }
+
+    /// Who gets a transaction's tip, given what its node noted.
+    pub fn tipped(&self, noted: &Noted, coinbase: Address) -> Address {
+        noted.tipped.or(self.tip_holder).unwrap_or(coinbase)
     }
 
     pub fn native_label(&self) -> TokenLabel {

@@ -2,7 +2,7 @@
 
 use alloy_primitives::{Bytes, U64, U256};
 use lockgate_core::{
-    Amount, Code, Result, Timestamp,
+    Address, Amount, Code, Result, Timestamp,
     action::ActionRecord,
     build::{BuildAction, EvmTransaction},
     evidence::{Evidence, FeeKind},
@@ -18,6 +18,7 @@ use crate::{
     head::{Freshness, Head},
     limits,
     network::Network,
+    tip,
 };
 
 /// A transaction that could be mined and has not been for this long gets a higher tip.
@@ -29,20 +30,18 @@ pub struct Unmined<'a> {
     pub envelope: Envelope,
 }
 
+async fn next_nonce(network: &Network, head: &Head, wallet: Address) -> Result<u64> {
+    let params = json!([wallet, { "blockHash": head.hash }]);
+    Ok(network.rpc.call::<U64>("eth_getTransactionCount", params).await?.to())
+}
+
 /// The wallet's nonce at `head`, and our transactions from that nonce on, in order.
 pub async fn unmined<'a>(
     network: &Network,
     head: &Head,
     job: &SimulationJob<'a>,
 ) -> Result<(u64, Vec<Unmined<'a>>)> {
-    let mined = network
-        .rpc
-        .call::<U64>(
-            "eth_getTransactionCount",
-            json!([job.plan.wallet, { "blockHash": head.hash }]),
-        )
-        .await?
-        .to();
+    let mined = next_nonce(network, head, job.plan.wallet).await?;
     let legs =
         job.in_flight.iter().flat_map(|record| record.evm_transactions().iter().zip(&record.legs));
     let mut unmined: Vec<_> = legs
@@ -64,7 +63,7 @@ fn envelope(block: &Block, nonce: u64, max_fee: U256, tip: U256) -> Envelope {
     Envelope {
         nonce,
         max_fee: Amount(max_fee),
-        tip: block.base_fee.map(|_| Amount(tip.min(max_fee))),
+        tip: block.base_fee.map(|base_fee| Amount(tip::never_zero(tip, base_fee).min(max_fee))),
     }
 }
 
@@ -101,11 +100,20 @@ pub async fn unsigned(
         return Err(Code::Internal.because("a hosted leg is no simulated EVM transaction"));
     };
     let transaction = EvmTransaction { gas: step.gas_limit, ..staged.clone() };
-    let head = network.head(Freshness::Recent).await?;
+    let simulated = fresh.report.chains.iter().filter_map(|run| run.block).max().unwrap_or(0);
+    let head = network.head_since(simulated, Freshness::Recent).await?;
+    let head = network.priced_for([staged].into_iter(), head).await?;
     let (mined, unmined) = unmined(network, &head, &job).await?;
+    // geth pools one transaction at a time from an account that has delegated by EIP-7702.
+    let at_head = json!([wallet, { "blockHash": head.hash }]);
+    if !unmined.is_empty()
+        && !network.rpc.call::<Bytes>("eth_getCode", at_head.clone()).await?.is_empty()
+    {
+        return Ok(None);
+    }
     let calls = [
         Call::new("eth_getTransactionCount", json!([wallet, "pending"])),
-        Call::new("eth_getBalance", json!([wallet, { "blockHash": head.hash }])),
+        Call::new("eth_getBalance", at_head),
     ];
     let [pending, balance] = network.rpc.each(calls).await?;
 
@@ -162,11 +170,16 @@ pub async fn bump(
     else {
         return Ok(None);
     };
-    let block = &network.head(Freshness::Recent).await?.next;
-    let is_priced_out = sent.max_fee.0 < block.cost(1);
+    let head = network.head(Freshness::Recent).await?;
+    let is_priced_out = sent.max_fee.0 < head.next.cost(1);
     if signed.len() >= IDS_PER_LEG || !(is_priced_out || now >= at + PATIENCE_SECONDS) {
         return Ok(None);
     }
+    // Behind an earlier transaction it waits for that one, whatever its tip.
+    if !is_priced_out && next_nonce(network, &head, record.action.wallet).await? != sent.nonce {
+        return Ok(None);
+    }
+    let block = &network.priced_for([transaction].into_iter(), head).await?.next;
     // geth takes a replacement only if both of its fees are a tenth higher.
     let raised = |fee: Amount| fee.0 + fee.0 / U256::from(10) + U256::ONE;
     let request_fees = match &record.action.request {

@@ -8,6 +8,8 @@ use lockgate_rpc::Reply;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::bookkeeping::ARBOS_STATE;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trace {
     /// The calls that could change state and were not reverted, without delegate calls.
@@ -118,7 +120,8 @@ impl Diff {
     /// Overrides that put every changed value as it was before the transaction, and as it was after.
     pub fn sides(&self) -> [Overrides; 2] {
         let (mut before, mut after) = (Overrides::new(), Overrides::new());
-        for address in self.pre.keys().chain(self.post.keys()) {
+        let changed = self.pre.keys().chain(self.post.keys());
+        for address in changed.filter(|address| **address != ARBOS_STATE) {
             let [pre, post] =
                 [&self.pre, &self.post].map(|side| side.get(address).cloned().unwrap_or_default());
             let slots = |side: &AccountState| {

@@ -139,21 +139,28 @@ impl Pipeline {
     }
 
     async fn advance(&self, stored: &StoredAction) -> Result<()> {
-        let next = if stored.record.action.queued {
+        let mut next = if stored.record.action.queued {
             self.dequeued(stored).await?
         } else {
             self.followed(&stored.record).await?
         };
         if next == stored.record {
-            match self.send(stored).await? {
-                Progress::Saved => Ok(()),
-                Progress::Unchanged => self.store.rest(stored, clock::millis()).await,
-                Progress::InLine => self.store.wait_in_line(stored, clock::millis()).await,
+            let sent = self.send(stored).await;
+            // A node soon forgets a block's state. But a trace is slow, so the next leg goes first.
+            if sent != Ok(Progress::Saved) && (next.is_in_flight() || next.leg_to_sign().is_some()) {
+                next = self.measured(next).await;
             }
-        } else if self.save(stored, next, None).await?.is_none() {
-            self.store.retry_later(stored, clock::millis()).await
-        } else {
-            Ok(())
+            if next == stored.record {
+                return match sent? {
+                    Progress::Saved => Ok(()),
+                    Progress::Unchanged => self.store.rest(stored, clock::millis()).await,
+                    Progress::InLine => self.store.wait_in_line(stored, clock::millis()).await,
+                };
+            }
+        }
+        match self.save(stored, next, None).await? {
+            Some(_) => Ok(()),
+            None => self.store.retry_later(stored, clock::millis()).await,
         }
     }
 
@@ -166,7 +173,7 @@ impl Pipeline {
                 sightings.iter_mut().zip(&seen).for_each(displace_if_taken);
             }
         }
-        Ok(self.with_measurement(record.observed(sightings, clock::now())).await)
+        Ok(self.measured_if_ending(record.observed(sightings, clock::now())).await)
     }
 }
 

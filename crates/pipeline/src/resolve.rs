@@ -121,7 +121,7 @@ impl Pipeline {
             }
         }
         let sightings = self.unless_claimed(record, sightings).await?;
-        Ok(self.with_measurement(reported.accept(sightings, clock::now())?).await)
+        Ok(self.measured_if_ending(reported.accept(sightings, clock::now())?).await)
     }
 
     /// A transaction that settled another Action cannot settle this one, however well it fits.
@@ -140,17 +140,29 @@ impl Pipeline {
         Ok(sightings)
     }
 
-    /// Adds what the final legs really did. If the node fails, the Action stays open for another try.
-    pub(crate) async fn with_measurement(&self, record: ActionRecord) -> ActionRecord {
-        if !record.awaits_measurement() {
-            return record;
+    /// Measures an Action that has nothing else to wait for.
+    pub(crate) async fn measured_if_ending(&self, record: ActionRecord) -> ActionRecord {
+        match record.awaits_measurement() && record.leg_to_sign().is_none() {
+            true => self.measured(record).await,
+            false => record,
         }
-        match async { self.family(record.chain.family())?.measure(&record).await }.await {
-            Ok(actual) => record.measured(actual, clock::now()),
-            Err(error) => {
-                tracing::warn!(%error, record.action.id, "an outcome cannot be measured yet");
-                record
+    }
+
+    /// Adds what the mined legs really did. If the node fails, the Action stays open for another try.
+    pub(crate) async fn measured(&self, mut record: ActionRecord) -> ActionRecord {
+        let measuring = async {
+            let family = self.family(record.chain.family())?;
+            record.blocks = family.measure_blocks(&record).await?;
+            match record.awaits_measurement() {
+                true => family.measure(&record).await.map(Some),
+                false => Ok(None),
             }
+        };
+        match measuring.await {
+            Ok(Some(actual)) => return record.measured(actual, clock::now()),
+            Ok(None) => {}
+            Err(error) => tracing::warn!(%error, record.action.id, "an outcome cannot be measured yet"),
         }
+        record
     }
 }

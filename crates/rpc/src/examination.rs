@@ -11,7 +11,13 @@ pub struct Examination {
     pub head: u64,
     /// `None` for a chain that may stand still.
     pub head_age_seconds: Option<u64>,
+    /// The engine that simulated a payment, or why none could.
+    pub simulation: Result<String>,
     pub gaps: Vec<Gap>,
+    /// What the node's plan costs in evidence, in plain sentences.
+    pub costs: Vec<String>,
+    /// Where the node's rules are not those that Lockgate expected or was told.
+    pub notices: Vec<String>,
 }
 
 /// A method that the node would not serve.

@@ -104,7 +104,7 @@ fn tell_failure(report: &mut Report, subject: &str, error: anyhow::Error) {
 }
 
 fn tell(report: &mut Report, subject: &str, chain: Chain, examination: Examination) {
-    let Examination { head, head_age_seconds, gaps } = examination;
+    let Examination { head, head_age_seconds, simulation, gaps, costs, notices } = examination;
     match head_age_seconds {
         Some(age) if age > STALE_SECONDS => report.warning(
             subject,
@@ -112,6 +112,21 @@ fn tell(report: &mut Report, subject: &str, chain: Chain, examination: Examinati
             "let the node catch up or use another, and check this machine's clock",
         ),
         _ => report.ok(subject, format!("it serves {chain}, and its head is {head}")),
+    }
+    match simulation {
+        Ok(engine) => report.ok(subject, format!("it simulates a payment on {engine}")),
+        Err(error) => report.fault(
+            subject,
+            format!("a payment cannot be simulated: {error}"),
+            "use a node or a plan that can, or correct the table's `engine`",
+        ),
+    }
+    for notice in notices {
+        let fix = "upgrade Lockgate if the chain has forked, and check the table's `hardfork`";
+        report.warning(subject, notice, fix);
+    }
+    for cost in costs {
+        report.warning(subject, cost, "if that matters, add the URL of a node that has it to `rpc`");
     }
     for Gap { method, need, answer } in gaps {
         let message =

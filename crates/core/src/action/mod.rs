@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use continuation::{Continuation, ContinuationStatus, RouteState};
-pub use record::{ActionRecord, Actual, Baseline, Leg};
+pub use record::{ActionRecord, Actual, Baseline, Leg, MeasuredBlock};
 pub use report::{ActionResult, LegReport, Reported, ReportedStatus, SignedOutput};
 pub use request::{ExecutionKind, Request, SignRequest};
 pub use settle::{Inclusion, Seen, Sighting};

@@ -46,6 +46,9 @@ pub struct ActionRecord {
     pub baseline: Option<Baseline>,
     /// Empty for a request to sign.
     pub legs: Vec<Leg>,
+    /// What the mined legs did, read while the node still had the state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<MeasuredBlock>,
     /// The net effects of the mined legs, once they are final.
     pub actual: Option<Actual>,
     /// Why it was ended with no leg to tell: before its release, or unsigned for a venue.
@@ -84,6 +87,25 @@ pub struct Leg {
 pub enum Actual {
     Measured(Effects),
     Unverifiable,
+}
+
+/// What some of an Action's transactions did in one block.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MeasuredBlock {
+    pub hash: String,
+    pub transactions: Vec<String>,
+    pub actual: Actual,
+}
+
+impl MeasuredBlock {
+    /// `None` if any of them could not be measured.
+    pub fn net(blocks: &[Self]) -> Option<Effects> {
+        let parts = blocks.iter().map(|block| match &block.actual {
+            Actual::Measured(effects) => Some(effects),
+            Actual::Unverifiable => None,
+        });
+        parts.collect::<Option<Vec<_>>>().map(Effects::net)
+    }
 }
 
 impl Leg {
@@ -141,6 +163,7 @@ impl ActionRecord {
             to_sign: vec![],
             baseline: None,
             legs: vec![],
+            blocks: vec![],
             actual: None,
             abandoned: None,
         };

@@ -41,6 +41,9 @@ pub enum Seen {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Inclusion {
     pub block: u64,
+    /// While this block stands, so does the verdict. `None` where it must be made anew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub block_hash: Option<String>,
     /// Its place in the block, where the node tells.
     pub index: Option<u64>,
     pub is_final: bool,

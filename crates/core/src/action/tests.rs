@@ -39,6 +39,7 @@ fn two_legs() -> ActionRecord {
 
 fn mined(block: u64, is_final: bool) -> Seen {
     Seen::Included(Inclusion {
+        block_hash: None,
         block,
         index: Some(0),
         is_final,

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::{Code, Error};
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     pub code: FindingCode,
@@ -50,6 +52,14 @@ pub enum FindingCode {
     NeedsConfirmation,
 }
 
+impl Finding {
+    /// For blindness that is new since the commit or the review. It may pass, and must not end a payment.
+    pub fn as_outage(&self) -> Error {
+        Code::ChainUnavailable
+            .because(format!("the node now shows less than it did; try again. {}", self.message))
+    }
+}
+
 impl std::fmt::Display for FindingCode {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
@@ -84,6 +94,11 @@ impl FindingCode {
             | Self::NeedsConfirmation
             | Self::OpaqueHash => Severity::Critical,
         }
+    }
+
+    /// It tells of what the node would not show, and not of the step.
+    pub fn is_blindness(self) -> bool {
+        matches!(self, Self::UnknownFee | Self::Untraced)
     }
 
     pub fn at(self, step: u32, message: impl Into<String>) -> Finding {

@@ -13,8 +13,8 @@ use crate::{
     evidence::{Direction, Evidence, FindingCode},
 };
 
-const APPROVE: [u8; 4] = hex!("095ea7b3");
-const TRANSFER: [u8; 4] = hex!("a9059cbb");
+const APPROVE: [u8; 4] = EvmTransaction::APPROVE;
+const TRANSFER: [u8; 4] = EvmTransaction::TRANSFER;
 
 /// Calls that give a right, each with the position of its spender. The argument after that is zero in a revocation.
 const APPROVALS: [([u8; 4], usize); 5] = [

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::{Charge, Grant, Spend};
 use crate::{
-    Address, Amount, Asset, ChainName, Code, Error, Timestamp,
-    build::Plan,
-    evidence::{Effects, Evidence, FindingCode, Severity},
+    Address, Amount, Asset, Chain, ChainName, Code, Error, Timestamp,
+    build::{BuildAction, Plan},
+    evidence::{Effects, Evidence, Finding, FindingCode, Severity},
 };
 
 /// The rule that a Build breaks.
@@ -57,6 +57,22 @@ impl Grant {
         Ok(())
     }
 
+    /// With an unknown fee or an untraced step, nothing bounds what could be lost. A plain step on an asset that the
+    /// owner has named in a budget needs no trace.
+    pub(super) fn blind_spot<'a>(&self, plan: &Plan, evidence: &'a Evidence) -> Option<&'a Finding> {
+        let is_plain = |step: u32| {
+            let Some(BuildAction::Evm(call)) = plan.actions.get(step as usize - 1) else {
+                return false;
+            };
+            let (chain, budgets) = (Chain::Evm(call.chain_id), &self.terms.budgets);
+            call.plain_asset().is_some_and(|asset| budgets.iter().any(|one| one.covers(chain, asset)))
+        };
+        evidence.report.findings.iter().find(|finding| {
+            finding.code.is_blindness()
+                && !(finding.code == FindingCode::Untraced && finding.step.is_some_and(is_plain))
+        })
+    }
+
     /// Every rule but the budgets, for the steps that `evidence` covers.
     pub(super) fn check_effects(&self, plan: &Plan, evidence: &Evidence) -> Verdict {
         let (terms, report) = (&self.terms, &evidence.report);
@@ -76,13 +92,8 @@ impl Grant {
         if let Some(app) = [maker, &plan.origin.app].into_iter().find(is_left_out) {
             return self.deny("apps", format!("the App {app} is not among its Apps"));
         }
-        // With an unknown fee or an untraced step, nothing bounds what could be lost.
-        let is_blind = |code| matches!(code, FindingCode::UnknownFee | FindingCode::Untraced);
-        if let Some(finding) = report
-            .findings
-            .iter()
-            .find(|finding| finding.severity == Severity::Critical || is_blind(finding.code))
-        {
+        let critical = report.findings.iter().find(|finding| finding.severity == Severity::Critical);
+        if let Some(finding) = critical.or_else(|| self.blind_spot(plan, evidence)) {
             return self.deny(
                 "findings",
                 format!("no grant covers the finding {}. {}", finding.code, finding.message),

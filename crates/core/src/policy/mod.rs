@@ -220,8 +220,11 @@ impl Policy {
         plan: &Plan,
         fresh: &Evidence,
     ) -> Result<()> {
-        Ok(self
-            .standing(plan.wallet, authority)?
-            .map_or(Ok(()), |grant| grant.check_effects(plan, fresh))?)
+        let Some(grant) = self.standing(plan.wallet, authority)? else { return Ok(()) };
+        // The grant covered the Build at commit, so the node could see then.
+        match grant.blind_spot(plan, fresh) {
+            Some(finding) => Err(finding.as_outage()),
+            None => Ok(grant.check_effects(plan, fresh)?),
+        }
     }
 }

@@ -15,6 +15,7 @@ pub use local::Local;
 pub use node::Node;
 
 use crate::{
+    bookkeeping::Noted,
     head::Head,
     probe::{Answer, Moment, Query},
     trace::Trace,
@@ -23,13 +24,15 @@ use crate::{
 /// Added to the wallet's balance so that a run can find the gas it needs before we ask what it can afford.
 pub const TOP_UP: U256 = U256::from_limbs([0, 1 << 32, 0, 0]);
 
-/// What a transaction that runs no code costs.
+/// What a payment to an account without code costs, unless it opens that account under Amsterdam.
 pub const TRANSFER_GAS: u64 = 21_000;
 
 /// The block that a batch runs in.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Block {
     pub number: u64,
+    /// From Amsterdam on.
+    pub slot: u64,
     pub timestamp: u64,
     pub coinbase: Address,
     pub prevrandao: B256,
@@ -80,8 +83,7 @@ pub struct Execution {
     /// Before refunds: the limit must cover this.
     pub gas_spent: u64,
     pub logs: Vec<Log>,
-    /// Senders and receivers of the native coin, where the engine tells without a trace.
-    pub paid: Vec<Address>,
+    pub noted: Noted,
     pub trace: Option<Trace>,
 }
 

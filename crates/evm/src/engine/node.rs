@@ -2,22 +2,28 @@
 
 use std::time::Instant;
 
-use alloy_primitives::{Address, Bytes, Log, U64, U128, U256, address};
-use lockgate_core::{Code, Result};
-use lockgate_rpc::{Call, Reply};
+use alloy_primitives::{Address, Bytes, Log, U64, U128, U256};
+use lockgate_core::{Code, Error, Result};
+use lockgate_rpc::{Call, NodeError, Reply};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Block, Engine, Execution, Run, Script, Status, TOP_UP, Tracing, Tx};
+use super::{Block, Engine, Execution, Run, Script, Status, TOP_UP, TRANSFER_GAS, Tracing, Tx};
 use crate::{
+    bookkeeping::Noted,
     head::Head,
+    limits::{self, too_costly},
     network::Network,
     probe::{self, PROBER_CODE, Query},
     trace::{self, AccountState, NodeTrace, Overrides},
 };
 
-/// Where `traceTransfers` says that movements of the native coin were logged.
-const TRANSFER_TRACER: Address = address!("0xeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeee");
+/// A call needs room for its limit beside what earlier calls have used. Nearly every batch uses less than this.
+const USUAL_GAS: u64 = 15_000_000;
+/// By default geth and reth simulate no more, and reth refuses to raise a block's limit past it.
+const NODE_GAS_CAP: u64 = 50_000_000;
+/// The specification's code for a call that halted.
+const HALTED: i64 = -32_015;
 
 pub struct Node<'a> {
     network: &'a Network,
@@ -47,29 +53,25 @@ struct SimulatedCall {
 
 #[derive(Deserialize)]
 struct CallError {
+    #[serde(default)]
+    code: i64,
     message: String,
     /// geth puts revert data here and leaves `returnData` empty.
     data: Option<Value>,
 }
 
 impl<'a> Node<'a> {
-    pub fn new(
-        network: &'a Network,
-        head: &'a Head,
-        wallet: Address,
-        deadline: Instant,
-    ) -> Result<Self> {
+    pub fn new(network: &'a Network, head: &'a Head, wallet: Address) -> Result<Self> {
+        let deadline = Instant::now() + limits::NODE_WAIT;
         let node = Self { network, head, wallet, balance: U256::ZERO, deadline };
-        let [balance] =
-            node.ask([Call::new("eth_getBalance", json!([wallet, { "blockHash": head.hash }]))])?;
+        let call = Call::new("eth_getBalance", json!([wallet, { "blockHash": head.hash }]));
+        let [balance] = node.wait(network.rpc.each([call]))?;
         Ok(Self { balance: balance.read()?, ..node })
     }
 
-    fn ask<const N: usize>(&self, calls: [Call; N]) -> Result<[Reply; N]> {
-        let rpc = &self.network.rpc;
-        let replies =
-            lockgate_rpc::wait(tokio::time::timeout_at(self.deadline.into(), rpc.each(calls)));
-        replies.map_err(|_| rpc.unavailable("it did not finish simulating in time"))?
+    fn wait<T>(&self, replies: impl Future<Output = Result<T>>) -> Result<T> {
+        let replies = lockgate_rpc::wait(tokio::time::timeout_at(self.deadline.into(), replies));
+        replies.map_err(|_| self.network.rpc.unavailable("it did not finish simulating in time"))?
     }
 
     fn wallet_override(&self, script: &Script) -> Overrides {
@@ -82,79 +84,114 @@ impl<'a> Node<'a> {
     }
 
     fn simulate(&self, script: &Script, probes: &[Vec<Query>]) -> Result<Vec<SimulatedCall>> {
-        let block = &script.block;
         // The sender pays for the prober's calls, since a node that validates takes none for free.
         let [prober, sender] =
             ["prober", "sender"].map(|purpose| super::unguessable_address(self.head, purpose));
-        let (mut calls, mut largest_probe) = (vec![], 0);
-        for index in 0..=script.txs.len() {
-            for (data, gas) in
-                probes.get(index).into_iter().flat_map(|queries| probe::calls(queries))
-            {
-                calls.push(call(sender, &Tx { to: prober, value: U256::ZERO, data, gas }, block));
-                largest_probe = largest_probe.max(gas);
-            }
-            calls.extend(script.txs.get(index).map(|tx| call(self.wallet, tx, block)));
-        }
-        // The block's gas limit stays real unless our own calls would not fit in it.
-        let probing = largest_probe + 30_000 * probes.iter().map(Vec::len).sum::<usize>() as u64;
-        let gas_limit =
-            block.gas_limit.max(script.txs.iter().map(|tx| tx.gas).sum::<u64>() + probing);
         let mut state = self.wallet_override(script);
         state.insert(
             prober,
             AccountState { code: Some(Bytes::from_static(PROBER_CODE)), ..AccountState::default() },
         );
         state.insert(sender, AccountState { balance: Some(TOP_UP), ..AccountState::default() });
-        let count = calls.len();
-        let request = json!({
-            // Without validation, nodes run with a base fee of zero.
-            "validation": true,
-            "traceTransfers": true,
-            "blockStateCalls": [{ "blockOverrides": header(&Block { gas_limit, ..block.clone() }), "stateOverrides": state, "calls": calls }],
-        });
-        let [reply] = self.ask([Call::new("eth_simulateV1", json!([request, self.head.hash]))])?;
-        match reply.error() {
-            Some(error) if error.is_unsupported() => {
-                let chain = self.network.chain();
-                return Err(Code::UnsupportedChain.because(format!(
-                    "{chain} can only be simulated by its own node, which does not offer eth_simulateV1; configure one that does"
-                )));
+        // A tip would move a balance that is being measured.
+        let untipped = Block { tip: 0, ..script.block.clone() };
+        // Arbitrum takes its L1 charge out of a call's gas first.
+        let least_gas = if self.head.is_nitro { probe::CALL_GAS } else { 0 };
+        let (mut calls, mut limits) = (vec![], vec![]);
+        for index in 0..=script.txs.len() {
+            let questions = probes.get(index).into_iter().flat_map(|queries| probe::calls(queries));
+            for (data, gas) in questions {
+                let tx = Tx { to: prober, value: U256::ZERO, data, gas: gas.max(least_gas) };
+                calls.push(call(sender, &tx, &untipped));
+                limits.push(tx.gas);
             }
-            // The specification's codes for an invalid transaction or a limit: trying again would not help.
-            Some(error)
-                if (-38026..=-38010).contains(&error.code)
-                    || error.says(&["insufficient funds", "intrinsic gas"]) =>
-            {
-                return Err(Code::SimulationFailed.at(
-                    "actions",
-                    format!("the node refuses to run the batch: {}", error.message),
-                ));
+            if let Some(tx) = script.txs.get(index) {
+                calls.push(call(self.wallet, tx, &script.block));
+                limits.push(tx.gas);
             }
-            _ => {}
         }
-        // A node fills a gap in block numbers with empty blocks, so ours is the last.
-        let calls = reply
-            .read::<Vec<SimulatedBlock>>()?
-            .pop()
-            .map(|block| block.calls)
-            .filter(|calls| calls.len() == count);
-        calls.ok_or_else(|| self.network.rpc.unavailable("its simulation left out calls"))
+        let run = |gas_limit| {
+            let header = self.header(&Block { gas_limit, ..script.block.clone() });
+            let ours = json!({ "blockOverrides": header, "stateOverrides": state, "calls": calls });
+            self.ask_to_simulate(&script.block, ours)
+        };
+        // The block's gas limit stays real unless our calls would not fit in it.
+        let (all, largest) = (limits.iter().sum::<u64>(), limits.iter().max().map_or(0, |gas| *gas));
+        let usual = script.block.gas_limit.max(all.min(largest + USUAL_GAS).min(NODE_GAS_CAP));
+        let mut reply = run(usual)?;
+        if usual < all && reply.error().is_some_and(is_about_gas_limits) {
+            reply = run(all)?;
+        }
+        if let Some(refusal) = reply.error().and_then(|error| self.refusal(error)) {
+            return Err(refusal);
+        }
+        let results = reply.read::<Vec<SimulatedBlock>>()?.pop().map(|block| block.calls);
+        let results = results.filter(|results| results.len() == calls.len());
+        let results =
+            results.ok_or_else(|| self.network.rpc.unavailable("its simulation left out calls"))?;
+        // geth lowers a call's gas to what is left of its own cap, and the step is not to blame.
+        let first_error = results.iter().find_map(|result| result.error.as_ref());
+        if first_error.is_some_and(|error| error.code == HALTED && error.message.contains("gas cap")) {
+            return Err(too_much_for_the_node());
+        }
+        Ok(results)
+    }
+
+    /// A node would fill a gap in block numbers with blocks 12 seconds apart, and then find ours too early.
+    fn ask_to_simulate(&self, block: &Block, ours: Value) -> Result<Reply> {
+        let empty = |number: u64| {
+            let time = block.timestamp - (block.number - number);
+            let header = json!({ "number": U64::from(number), "time": U64::from(time) });
+            json!({ "blockOverrides": header, "calls": [] })
+        };
+        let blocks = Vec::from_iter((self.head.next.number..block.number).map(empty).chain([ours]));
+        // Without validation, nodes run with a base fee of zero.
+        let request =
+            json!({ "validation": true, "traceTransfers": true, "blockStateCalls": blocks });
+        let call = Call::new("eth_simulateV1", json!([request, self.head.hash]));
+        self.wait(self.network.rpc.optional([call])).map(|[reply]| reply)
+    }
+
+    /// The errors for which trying again would not help.
+    fn refusal(&self, error: &NodeError) -> Option<Error> {
+        if error.is_unsupported() {
+            return Some(Code::UnsupportedChain.because(format!(
+                "{} can only be simulated by its own node, which does not offer eth_simulateV1 ({}); configure one that does",
+                self.network.chain(),
+                error.message
+            )));
+        }
+        if is_about_gas_limits(error) {
+            return Some(too_much_for_the_node());
+        }
+        // The specification's codes for an invalid transaction or a limit.
+        let is_invalid = (-38026..=-38010).contains(&error.code)
+            || error.says(&["insufficient funds", "intrinsic gas", "floor data gas"]);
+        is_invalid.then(|| {
+            Code::SimulationFailed
+                .at("actions", format!("the node refuses to run the batch: {}", error.message))
+        })
     }
 
     /// Traces each step on top of the changes of those before it. A node that will not leaves the rest untraced.
-    fn trace(&self, script: &Script, executions: &mut [Execution]) -> Result<()> {
+    fn trace(&self, script: &Script, executions: &mut [Execution]) {
         let mut state = self.wallet_override(script);
         for (tx, execution) in script.txs.iter().zip(executions) {
             let calls = trace::tracers().map(|mut options| {
                 options["stateOverrides"] = json!(state);
-                options["blockOverrides"] = header(&script.block);
-                Call::new(
-                    "debug_traceCall",
-                    json!([call(self.wallet, tx, &script.block), self.head.hash, options]),
-                )
+                options["blockOverrides"] = self.header(&script.block);
+                // Besu takes no block hash here.
+                let (call, block) = (call(self.wallet, tx, &script.block), self.head.number);
+                Call::new("debug_traceCall", json!([call, U64::from(block), options]))
             });
-            let Some(traced) = NodeTrace::read(&self.ask(calls)?) else { break };
+            let traced = self.wait(self.network.rpc.optional(calls)).ok();
+            // Nor does it apply the block's overrides, and the trace of another outcome would mislead.
+            let ends_alike = |traced: &NodeTrace| {
+                traced.root.error.is_none() == (execution.status == Status::Success)
+            };
+            let Some(traced) = traced.as_ref().and_then(NodeTrace::read).filter(ends_alike) else {
+                return;
+            };
             execution.trace = Some(traced.trace());
             let [_, after] = traced.diff.sides();
             for (address, changed) in after {
@@ -165,7 +202,24 @@ impl<'a> Node<'a> {
                 account.code = changed.code.or(account.code.take());
             }
         }
-        Ok(())
+    }
+
+    /// Nodes zero whatever is left out.
+    fn header(&self, block: &Block) -> Value {
+        let mut header = json!({
+            "number": U64::from(block.number),
+            "time": U64::from(block.timestamp),
+            "gasLimit": U64::from(block.gas_limit),
+            "feeRecipient": block.coinbase,
+        });
+        // A chain with a difficulty keeps other things in that field: Arbitrum its version, BNB the milliseconds.
+        if block.difficulty.is_zero() && !self.head.is_nitro {
+            header["prevRandao"] = json!(block.prevrandao);
+        }
+        if let Some(base_fee) = block.base_fee {
+            header["baseFeePerGas"] = json!(U64::from(base_fee));
+        }
+        header
     }
 }
 
@@ -191,10 +245,18 @@ impl Engine for Node<'_> {
         }
         super::check_batch_gas(&run.executions)?;
         if tracing == Tracing::On {
-            self.trace(script, &mut run.executions)?;
+            self.trace(script, &mut run.executions);
         }
         Ok(run)
     }
+}
+
+fn is_about_gas_limits(error: &NodeError) -> bool {
+    error.code == -38_015 || error.says(&["block gas limit", "gas limit reached", "gas cap exhausted"])
+}
+
+fn too_much_for_the_node() -> Error {
+    too_costly("it needs more gas than the node will simulate at once")
 }
 
 fn call(from: Address, tx: &Tx, block: &Block) -> Value {
@@ -209,46 +271,27 @@ fn call(from: Address, tx: &Tx, block: &Block) -> Value {
     call
 }
 
-/// Nodes zero whatever is left out.
-fn header(block: &Block) -> Value {
-    let mut header = json!({
-        "number": U64::from(block.number),
-        "time": U64::from(block.timestamp),
-        "gasLimit": U64::from(block.gas_limit),
-        "feeRecipient": block.coinbase,
-        "prevRandao": block.prevrandao,
-    });
-    if let Some(base_fee) = block.base_fee {
-        header["baseFeePerGas"] = json!(U64::from(base_fee));
-    }
-    header
-}
-
 fn execution(tx: &Tx, result: SimulatedCall) -> Execution {
     let gas_used = result.gas_used.to::<u64>();
     let revert_data =
         result.error.as_ref().and_then(|error| Bytes::deserialize(error.data.as_ref()?).ok());
     let output =
         revert_data.filter(|_| result.return_data.is_empty()).unwrap_or(result.return_data);
+    // anvil words every failure alike, and a halt takes all the gas that code may use.
+    let has_halted = gas_used >= tx.gas.min(crate::profile::OSAKA_GAS_CAP) && output.is_empty();
     let status = match result.error {
         _ if result.status == U64::ONE => Status::Success,
-        // Only a halt uses all of its gas, and anvil words every failure alike.
-        Some(error) if gas_used >= tx.gas && output.is_empty() => Status::Halt(format!(
+        Some(error) if has_halted => Status::Halt(format!(
             "it used all of its gas ({})",
             lockgate_core::text::inert(&error.message, 100)
         )),
         _ => Status::Revert,
     };
-    let (transfers, logs): (Vec<_>, _) =
-        result.logs.into_iter().partition(|log| log.address == TRANSFER_TRACER);
-    let paid = transfers
-        .iter()
-        .flat_map(|log| log.topics().iter().skip(1))
-        .map(|party| Address::from_word(*party))
-        .collect();
+    let mut logs = result.logs;
+    let noted = Noted::take_from(&mut logs);
     // A refund is at most a fifth of the gas spent, and a plain transfer gets none.
     let most_spent =
-        if gas_used == 21_000 { gas_used } else { gas_used.saturating_add(gas_used / 4) };
+        if gas_used == TRANSFER_GAS { gas_used } else { gas_used.saturating_add(gas_used / 4) };
     let gas_spent = result.max_used_gas.map_or(most_spent, |spent| spent.to());
-    Execution { status, output, gas_used, gas_spent, logs, paid, trace: None }
+    Execution { status, output, gas_used, gas_spent, logs, noted, trace: None }
 }

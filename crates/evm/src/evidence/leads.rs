@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use alloy_primitives::{Address, B256, Log, U256, address};
+use alloy_primitives::{Address, B256, Log, U256};
 use alloy_sol_types::{SolCall, SolEvent, sol};
 use lockgate_core::{
     Asset,
@@ -11,12 +11,10 @@ use lockgate_core::{
 
 use crate::{
     abi::interfaces::{Erc20, Erc721, Erc1155, Governed, Permit2, Weth},
+    bookkeeping::NATIVE_LOGGER,
     probe::as_address,
     trace::{Trace, TracedCall, Write},
 };
-
-/// EIP-7708 logs movements of the native coin as ERC-20 transfers from here.
-const NATIVE_LOGGER: Address = address!("0xfffffffffffffffffffffffffffffffffffffffe");
 
 sol! {
     /// ERC-6909 and ERC-777's operators, which we recognise and do not measure.

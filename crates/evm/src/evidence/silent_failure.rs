@@ -5,14 +5,18 @@ use alloy_sol_types::{SolCall, SolEvent};
 
 use crate::abi::interfaces::{EntryPoint, Erc20, Safe};
 
-/// Why a call that did not revert failed all the same. A token that returns nothing has not failed.
-pub fn reason(input: &[u8], output: &[u8], logs: &[Log]) -> Option<String> {
+pub fn may_return_false(input: &[u8]) -> bool {
     let reports = [
         Erc20::transferCall::SELECTOR,
         Erc20::transferFromCall::SELECTOR,
         Erc20::approveCall::SELECTOR,
     ];
-    if reports.iter().any(|selector| input.starts_with(selector)) && output == [0; 32] {
+    reports.iter().any(|selector| input.starts_with(selector))
+}
+
+/// Why a call that did not revert failed all the same. A token that returns nothing has not failed.
+pub fn reason(input: &[u8], output: &[u8], logs: &[Log]) -> Option<String> {
+    if may_return_false(input) && output == [0; 32] {
         return Some("the token returned false".to_owned());
     }
     logs.iter().find_map(|log| match *log.topics().first()? {

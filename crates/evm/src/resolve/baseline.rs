@@ -26,7 +26,7 @@ async fn read(network: &Network, wallet: Address) -> Result<Baseline> {
     let count = |tag| Call::new("eth_getTransactionCount", json!([wallet, tag]));
     let [block, mined, next] = network
         .rpc
-        .each([Call::new("eth_blockNumber", json!([])), count("latest"), count("pending")])
+        .together([Call::new("eth_blockNumber", json!([])), count("latest"), count("pending")])
         .await?;
     let (block, mined, next) = (
         block.read::<U64>()?.to(),
@@ -34,7 +34,7 @@ async fn read(network: &Network, wallet: Address) -> Result<Baseline> {
         next.read::<U64>()?.to::<u64>(),
     );
     let mut waiting = if next > mined { in_pool(network, wallet).await } else { vec![] };
-    waiting.retain(|tx| tx.from == wallet && (mined..next).contains(&tx.nonce.to()));
+    waiting.retain(|tx| tx.from == Some(wallet) && (mined..next).contains(&tx.nonce.to()));
     let nonce = if mined + waiting.len() as u64 >= next { mined } else { next };
     Ok(Baseline {
         block,

@@ -9,11 +9,12 @@ use lockgate_core::{
 
 use crate::{abi::interfaces::EntryPoint, trace::Frame};
 
-/// Versions 0.6, 0.7 and 0.8.
-const ENTRY_POINTS: [Address; 3] = [
+/// Versions 0.6 to 0.9.
+const ENTRY_POINTS: [Address; 4] = [
     address!("0x5FF137D4b0FDCD49DcA30c7CF57E578a026d2789"),
     address!("0x0000000071727De22E5E9d8BAf0edAc6f37da032"),
     address!("0x4337084D9E255Ff0702461CF8895CE9E3b5Ff108"),
+    address!("0x433709009B8330FDa32311DF1C2AFA402eD8D009"),
 ];
 
 pub struct BundleGas {

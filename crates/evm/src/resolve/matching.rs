@@ -19,16 +19,16 @@ fn is_call(leg: &EvmTransaction, to: Option<Address>, value: U256, input: &[u8])
 }
 
 pub fn is_direct(wallet: Address, leg: &EvmTransaction, tx: &Transaction) -> bool {
-    tx.from == wallet && is_call(leg, tx.to, tx.value, &tx.input)
+    tx.from == Some(wallet) && is_call(leg, tx.to, tx.value, tx.input())
 }
 
 /// Why the transaction is not the leg itself.
 pub fn difference(wallet: Address, leg: &EvmTransaction, tx: &Transaction) -> String {
     match () {
-        () if tx.from != wallet => format!("it is from {}, not from the wallet", tx.from),
+        () if let Some(from) = tx.from.filter(|from| *from != wallet) => format!("it is from {from}, not from the wallet"),
         () if tx.to != leg.to.evm() => format!("it is not addressed to {}", leg.to),
         () if tx.value != leg.value.0 => format!("its value is {}, not {}", tx.value, leg.value),
-        () if tx.input != leg.data => "its calldata is not what was simulated".to_owned(),
+        () if tx.input() != &leg.data[..] => "its calldata is not what was simulated".to_owned(),
         () => "it already stands for another leg".to_owned(),
     }
 }
@@ -40,7 +40,7 @@ pub fn predates(
     tx: &Transaction,
     receipt: Option<&Receipt>,
 ) -> Option<String> {
-    let is_older = match baseline.nonce.filter(|_| tx.from == wallet) {
+    let is_older = match baseline.nonce.filter(|_| tx.from == Some(wallet)) {
         Some(nonce) => {
             tx.nonce.to::<u64>() < nonce || baseline.earlier_ids.contains(&tx.hash.to_string())
         }
@@ -52,7 +52,7 @@ pub fn predates(
 /// Whether the calldata holds each leg's target and data. That is a reason to wait, never a proof.
 pub fn may_hold(legs: &[&EvmTransaction], tx: &Transaction) -> bool {
     let holds =
-        |part: &[u8]| part.is_empty() || tx.input.windows(part.len()).any(|window| window == part);
+        |part: &[u8]| part.is_empty() || tx.input().windows(part.len()).any(|window| window == part);
     legs.iter().all(|leg| leg.to.evm().is_some_and(|to| holds(&to[..])) && holds(&leg.data))
 }
 
@@ -61,6 +61,12 @@ fn revert_reason(frame: &Frame) -> String {
         Some(output) => format!("it reverted: {}", Decoder::new(&[]).revert(output)),
         None => "it reverted".to_owned(),
     }
+}
+
+/// For the reason of a revert, or because a token that logged nothing may have returned false.
+pub fn needs_trace(leg: &EvmTransaction, receipt: &Receipt) -> bool {
+    let has_logged = receipt.logs.iter().any(|log| Some(log.address) == leg.to.evm());
+    receipt.status.is_zero() || silent_failure::may_return_false(&leg.data) && !has_logged
 }
 
 pub fn direct(leg: &EvmTransaction, receipt: &Receipt, trace: Option<&Frame>) -> Carried {

@@ -2,7 +2,9 @@
 
 mod baseline;
 mod bundle;
+mod finality;
 mod matching;
+mod neighbours;
 mod observe;
 mod outcome;
 mod replacement;
@@ -12,28 +14,31 @@ use lockgate_core::{Code, Result};
 use serde::{Deserialize, de::IgnoredAny};
 
 pub use baseline::baseline;
+pub use finality::question as finality_question;
 pub use observe::observe;
-pub use outcome::measure;
+pub use outcome::measure_blocks;
+pub use replacement::Searches;
 
-/// The fields that transactions of every type and chain have.
+/// A type of transaction that is a chain's own may lack a sender and an input.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Transaction {
     hash: B256,
-    from: Address,
+    from: Option<Address>,
     to: Option<Address>,
     #[serde(default)]
     nonce: U64,
     #[serde(default)]
     value: U256,
-    input: Bytes,
+    input: Option<Bytes>,
     authorization_list: Option<Vec<IgnoredAny>>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Receipt {
-    from: Address,
+    transaction_hash: B256,
+    from: Option<Address>,
     block_hash: B256,
     block_number: U64,
     transaction_index: U64,
@@ -52,9 +57,25 @@ struct Block<T = IgnoredAny> {
     hash: B256,
     parent_hash: B256,
     number: U64,
+    timestamp: U64,
     miner: Option<Address>,
     base_fee_per_gas: Option<U256>,
     transactions: Vec<T>,
+}
+
+impl Transaction {
+    fn input(&self) -> &[u8] {
+        self.input.as_ref().map_or(&[], |input| input)
+    }
+
+    fn has_nonce(&self, wallet: Address, nonce: u64) -> bool {
+        self.from == Some(wallet) && self.nonce == U64::from(nonce)
+    }
+
+    /// Of EIP-7702.
+    fn has_authorisations(&self) -> bool {
+        self.authorization_list.as_ref().is_some_and(|list| !list.is_empty())
+    }
 }
 
 impl Receipt {

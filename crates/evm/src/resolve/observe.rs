@@ -1,4 +1,4 @@
-//! What the chain shows now for each reported transaction. Nothing is remembered but nonces, so a
+//! What the chain shows now for each reported transaction. A verdict stands while its block does, so a
 //! reorganisation simply gives another answer.
 
 use std::collections::BTreeMap;
@@ -14,14 +14,14 @@ use lockgate_rpc::Call;
 use serde_json::json;
 
 use super::{
-    Block, Receipt, Transaction,
+    Receipt, Transaction,
+    finality::{self, Standing},
     matching::{self, Carried},
-    replacement::{self, Replacement},
+    replacement::{Replacement, Search},
 };
 use crate::{
     evm_address,
     network::Network,
-    profile::{Finality, FinalityTag},
     trace::{self, Frame},
 };
 
@@ -29,10 +29,22 @@ const PARALLEL_LOOKUPS: usize = 8;
 
 struct Observer<'a> {
     network: &'a Network,
+    record: &'a ActionRecord,
     wallet: Address,
     baseline: &'a Baseline,
-    /// The highest block that is final. Read before any receipt, so that it is never ahead of them.
-    final_block: Option<u64>,
+    finality: finality::Judge<'a>,
+}
+
+/// What the node has under a hash.
+struct Found {
+    tx: Option<Transaction>,
+    mined: Option<Mined>,
+}
+
+/// A receipt whose block is on the chain.
+struct Mined {
+    receipt: Receipt,
+    is_final: bool,
 }
 
 pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sighting>> {
@@ -43,71 +55,42 @@ pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sig
     let Some(baseline) = record.baseline.as_ref().filter(|_| !by_id.is_empty()) else {
         return Ok(vec![]);
     };
-    let observer = Observer {
-        network,
-        wallet: evm_address(record.action.wallet)?,
-        baseline,
-        final_block: final_block(network).await?,
-    };
-    let lookups: Vec<_> =
-        by_id.values().map(|known| observer.follow(record.evm_transactions(), known)).collect();
+    let (wallet, finality) =
+        (evm_address(record.action.wallet)?, finality::Judge::new(network).await?);
+    let observer = Observer { network, record, wallet, baseline, finality };
+    let lookups: Vec<_> = by_id.values().map(|known| observer.follow(known)).collect();
     stream::iter(lookups).buffered(PARALLEL_LOOKUPS).try_concat().await
-}
-
-async fn final_block(network: &Network) -> Result<Option<u64>> {
-    let tag = match network.profile.finality {
-        Finality::Confirmations(blocks) => {
-            return Ok((network.rpc.call::<U64>("eth_blockNumber", json!([])).await?.to::<u64>()
-                + 1)
-            .checked_sub(blocks));
-        }
-        Finality::Tag(FinalityTag::Safe) => "safe",
-        Finality::Tag(FinalityTag::Finalized) => "finalized",
-    };
-    let block: Option<Block> =
-        network.rpc.call("eth_getBlockByNumber", json!([tag, false])).await?;
-    Ok(block.map(|block| block.number.to()))
 }
 
 impl Observer<'_> {
     /// `known` holds one sighting for each leg that one id was reported for, in order.
-    async fn follow(
-        &self,
-        transactions: &[EvmTransaction],
-        known: &[&Sighting],
-    ) -> Result<Vec<Sighting>> {
+    async fn follow(&self, known: &[&Sighting]) -> Result<Vec<Sighting>> {
+        let transactions = self.record.evm_transactions();
         let legs: Option<Vec<_>> =
             known.iter().map(|sighting| transactions.get(sighting.leg)).collect();
         let (Some(legs), Some(first)) = (legs, known.first()) else {
             return Err(Code::Internal.because("a sighting has no leg"));
         };
+        if let Some(sightings) = self.still_mined(known).await? {
+            return Ok(sightings);
+        }
         let hash = super::hash(&first.reported_id)?;
-        let (tx, receipt) = self.look_up(hash).await?;
-        let own_nonce = tx.as_ref().filter(|tx| tx.from == self.wallet).map(|tx| tx.nonce.to());
-        let mut nonce = own_nonce.or(known.iter().find_map(|sighting| sighting.nonce));
-        let mut seen = self.judge(&legs, tx.as_ref(), receipt.as_ref()).await?;
+        let found = self.look_up(hash).await?;
+        let own = found.tx.as_ref().filter(|tx| tx.from == Some(self.wallet));
+        let mut nonce = own.map(|tx| tx.nonce.to()).or(known.iter().find_map(|known| known.nonce));
+        let mut seen = self.judge(&legs, &found).await?;
         // A transaction that never was this leg says nothing about the one that takes its nonce.
         if seen.iter().all(|seen| matches!(seen, Seen::Mismatch(_))) {
             nonce = None;
         }
 
         let mut replaced_by = None;
-        if let Some(nonce) = nonce.filter(|_| receipt.is_none()) {
-            let likely = first.replaced_by.as_deref().map(super::hash).transpose()?;
-            let replacement = match likely {
-                Some(likely) if let (_, Some(receipt)) = self.look_up(likely).await? => {
-                    Some(Replacement { block: receipt.block_number.to(), hash: Some(likely) })
-                }
-                _ => {
-                    replacement::find(self.network, self.wallet, nonce, self.baseline.block).await?
-                }
-            };
-            if let Some(replacement) =
-                replacement.filter(|replacement| replacement.hash != Some(hash))
-            {
-                replaced_by = replacement.hash.map(|hash| hash.to_string());
-                seen = self.judge_replacement(&legs, &replacement).await?;
-            }
+        if let Some(nonce) = nonce.filter(|_| found.mined.is_none())
+            && let Some(replacement) = self.replacement(first, nonce).await?
+            && replacement.hash != Some(hash)
+        {
+            replaced_by = replacement.hash.map(|hash| hash.to_string());
+            seen = self.judge_replacement(&legs, &replacement).await?;
         }
         let sighting = |(known, seen): (&&Sighting, _)| Sighting {
             replaced_by: replaced_by.clone(),
@@ -118,28 +101,72 @@ impl Observer<'_> {
         Ok(known.iter().zip(seen).map(sighting).collect())
     }
 
-    /// A receipt counts only if its block is on the chain now.
-    async fn look_up(&self, hash: B256) -> Result<(Option<Transaction>, Option<Receipt>)> {
-        let rpc = &self.network.rpc;
-        let [tx, receipt] = rpc
-            .each(
-                ["eth_getTransactionByHash", "eth_getTransactionReceipt"]
-                    .map(|method| Call::new(method, json!([hash]))),
-            )
-            .await?;
+    /// The sightings again, if their block stands. By the time that it is final, its state may be gone.
+    async fn still_mined(&self, known: &[&Sighting]) -> Result<Option<Vec<Sighting>>> {
+        let inclusion = |sighting: &&Sighting| match &sighting.seen {
+            Seen::Included(inclusion) => Some(inclusion.clone()),
+            _ => None,
+        };
+        let inclusions = known.iter().map(inclusion).collect::<Option<Vec<_>>>().unwrap_or_default();
+        let Some(Inclusion { block, block_hash: Some(hash), is_final, .. }) = inclusions.first()
+        else {
+            return Ok(None);
+        };
+        let is_final = match self.finality.standing(*block, super::hash(hash)?).await? {
+            Standing::Lost => return Ok(None),
+            // A development node may be rewound. Any other lags, and takes back nothing.
+            Standing::Unreached | Standing::Mined if !self.network.is_dev_node() => *is_final,
+            Standing::Unreached => return Ok(None),
+            standing => standing == Standing::Final,
+        };
+        let again = |(known, inclusion): (&&Sighting, _)| Sighting {
+            seen: Seen::Included(Inclusion { is_final, ..inclusion }),
+            ..(*known).clone()
+        };
+        Ok(Some(known.iter().zip(inclusions).map(again).collect()))
+    }
+
+    async fn look_up(&self, hash: B256) -> Result<Found> {
+        let calls = ["eth_getTransactionByHash", "eth_getTransactionReceipt"];
+        let [tx, receipt] =
+            self.network.rpc.each(calls.map(|method| Call::new(method, json!([hash])))).await?;
         let tx = tx.read::<Option<Transaction>>()?;
         // A receipt without a block is some nodes' way of saying "pending".
         let is_mined = receipt.read::<serde_json::Value>()?["blockHash"]
             .as_str()
             .is_some_and(|hash| hash != B256::ZERO.to_string());
         if !is_mined {
-            return Ok((tx, None));
+            return Ok(Found { tx, mined: None });
         }
         let receipt: Receipt = receipt.read()?;
-        self.network.heads.saw_receipt(receipt.block_number.to());
-        let block: Option<Block> =
-            rpc.call("eth_getBlockByNumber", json!([receipt.block_number, false])).await?;
-        Ok((tx, block.is_some_and(|block| block.hash == receipt.block_hash).then_some(receipt)))
+        let number = receipt.block_number.to();
+        let is_final = match self.finality.standing(number, receipt.block_hash).await? {
+            Standing::Unreached | Standing::Lost => return Ok(Found { tx, mined: None }),
+            standing => standing == Standing::Final,
+        };
+        self.network.heads.saw_receipt(number);
+        Ok(Found { tx, mined: Some(Mined { receipt, is_final }) })
+    }
+
+    /// What took the nonce. The leg's other versions are the likeliest, and finding them takes no old state.
+    async fn replacement(&self, sighting: &Sighting, nonce: u64) -> Result<Option<Replacement>> {
+        let (network, wallet) = (self.network, self.wallet);
+        let since = (self.baseline.block, self.record.action.created_at);
+        let search = Search { network, wallet, nonce, since };
+        let Some(used_at) = search.head_if_used().await? else { return Ok(None) };
+        let versions = self.record.legs.get(sighting.leg).into_iter().flat_map(|leg| &leg.sightings);
+        let others = versions.map(|other| &other.reported_id).filter(|id| **id != sighting.reported_id);
+        let likely: Vec<_> = sighting.replaced_by.iter().chain(others.rev()).collect();
+        for id in likely {
+            if let Found { tx: Some(tx), mined: Some(Mined { receipt, .. }) } =
+                self.look_up(super::hash(id)?).await?
+                && tx.has_nonce(wallet, nonce)
+            {
+                let block = (receipt.block_number.to(), receipt.block_hash);
+                return Ok(Some(Replacement { block, hash: Some(tx.hash) }));
+            }
+        }
+        search.back_from(used_at).await
     }
 
     async fn judge_replacement(
@@ -148,14 +175,14 @@ impl Observer<'_> {
         replacement: &Replacement,
     ) -> Result<Vec<Seen>> {
         let seen = match replacement.hash {
-            Some(hash) => {
-                let (tx, receipt) = self.look_up(hash).await?;
-                self.judge(legs, tx.as_ref(), receipt.as_ref()).await?
-            }
+            Some(hash) => self.judge(legs, &self.look_up(hash).await?).await?,
             None => vec![Seen::Mismatch(String::new()); legs.len()],
         };
+        let (number, hash) = replacement.block;
+        let is_final = seen.iter().any(|seen| matches!(seen, Seen::Mismatch(_)))
+            && self.finality.standing(number, hash).await? == Standing::Final;
         let cancelled = |seen| match seen {
-            Seen::Mismatch(_) if Some(replacement.block) <= self.final_block => Seen::Cancelled(
+            Seen::Mismatch(_) if is_final => Seen::Cancelled(
                 "it was cancelled: the wallet used its nonce for something else".to_owned(),
             ),
             Seen::Mismatch(_) => Seen::Unseen,
@@ -165,18 +192,20 @@ impl Observer<'_> {
     }
 
     /// One verdict for each leg.
-    async fn judge(
-        &self,
-        legs: &[&EvmTransaction],
-        tx: Option<&Transaction>,
-        receipt: Option<&Receipt>,
-    ) -> Result<Vec<Seen>> {
+    async fn judge(&self, legs: &[&EvmTransaction], found: &Found) -> Result<Vec<Seen>> {
         let (wallet, for_all) = (self.wallet, |seen| Ok(vec![seen; legs.len()]));
-        let Some(tx) = tx else { return for_all(Seen::Unseen) };
+        let (Some(tx), mined) = (&found.tx, found.mined.as_ref()) else {
+            return for_all(Seen::Unseen);
+        };
+        if tx.from.is_none() || tx.input.is_none() {
+            let reason = "unverified: it was mined, but it is of a type that Lockgate cannot read";
+            return for_all(mined.map_or(Seen::Pending, |_| Seen::Unverified(reason.into())));
+        }
         let mismatch =
             |leg: &&EvmTransaction| Seen::Mismatch(matching::difference(wallet, leg, tx));
+        let receipt = mined.map(|mined| &mined.receipt);
         let direct = legs.iter().position(|leg| matching::is_direct(wallet, leg, tx));
-        let may_batch = direct.is_none() && self.may_batch(tx).await?;
+        let may_batch = direct.is_none() && self.may_batch(tx, receipt).await?;
         // A wallet without code may get it from this very transaction, or may have dropped it since.
         if direct.is_none() && !may_batch && !matching::may_hold(legs, tx) {
             return Ok(legs.iter().map(mismatch).collect());
@@ -184,27 +213,28 @@ impl Observer<'_> {
         if let Some(cause) = matching::predates(wallet, self.baseline, tx, receipt) {
             return for_all(Seen::Mismatch(cause));
         }
-        let root = match receipt {
+        if let Some(direct) = direct {
+            let mut seen: Vec<_> = legs.iter().map(mismatch).collect();
+            seen[direct] = match mined {
+                Some(mined) => self.judge_direct(legs[direct], tx, mined).await,
+                None => Seen::Pending,
+            };
+            return Ok(seen);
+        }
+        let root = match mined {
             Some(_) => self.trace(tx.hash).await?,
             None => None,
         };
-        if let Some(direct) = direct {
-            let mut seen: Vec<_> = legs.iter().map(mismatch).collect();
-            seen[direct] = receipt.map_or(Seen::Pending, |receipt| {
-                self.included(receipt, matching::direct(legs[direct], receipt, root.as_ref()))
-            });
-            return Ok(seen);
-        }
-        match (receipt, root) {
-            (Some(receipt), Some(root)) => Ok(matching::batched(wallet, legs, tx, receipt, &root)
-                .into_iter()
-                .map(|carried| self.included(receipt, carried))
-                .collect()),
+        match (mined, root) {
+            (Some(mined), Some(root)) => {
+                let carried = matching::batched(wallet, legs, tx, &mined.receipt, &root);
+                Ok(carried.into_iter().map(|carried| mined.seen(carried)).collect())
+            }
             _ if !matching::may_hold(legs, tx) => Ok(legs.iter().map(mismatch).collect()),
             (None, _) => for_all(Seen::Pending),
             (Some(_), None) if !may_batch => Ok(legs.iter().map(mismatch).collect()),
-            (Some(receipt), None) if receipt.status.is_zero() => {
-                for_all(self.included(receipt, Carried::Failed("it reverted".into())))
+            (Some(mined), None) if mined.receipt.status.is_zero() => {
+                for_all(mined.seen(Carried::Failed("it reverted".into())))
             }
             (Some(_), None) => for_all(Seen::Unverified(
                 "unverified: it was mined, but the node will not trace the wallet's batch".into(),
@@ -212,39 +242,57 @@ impl Observer<'_> {
         }
     }
 
-    /// Only an account with code can make calls inside another transaction.
-    async fn may_batch(&self, tx: &Transaction) -> Result<bool> {
-        let delegates = tx.authorization_list.as_ref().is_some_and(|list| !list.is_empty());
-        Ok(delegates
-            || !self
-                .network
-                .rpc
-                .call::<Bytes>("eth_getCode", json!([self.wallet, "latest"]))
-                .await?
-                .is_empty())
+    /// The receipt mostly tells all, and a trace that fails holds up nothing.
+    async fn judge_direct(&self, leg: &EvmTransaction, tx: &Transaction, mined: &Mined) -> Seen {
+        let root = match matching::needs_trace(leg, &mined.receipt) {
+            true => self.trace(tx.hash).await,
+            false => Ok(None),
+        };
+        let traced = root.as_ref().ok().and_then(Option::as_ref);
+        match mined.seen(matching::direct(leg, &mined.receipt, traced)) {
+            // Without its block's hash the verdict is not kept, and the next look asks again.
+            Seen::Included(seen) if root.is_err() && seen.failure.is_none() => {
+                Seen::Included(Inclusion { block_hash: None, ..seen })
+            }
+            seen => seen,
+        }
     }
 
+    /// Only an account with code can make calls inside another transaction.
+    async fn may_batch(&self, tx: &Transaction, receipt: Option<&Receipt>) -> Result<bool> {
+        if tx.has_authorisations() {
+            return Ok(true);
+        }
+        let (rpc, code) = (&self.network.rpc, Call::new("eth_getCode", json!([self.wallet, "latest"])));
+        let [height, code] = rpc.together([Call::new("eth_blockNumber", json!([])), code]).await?;
+        if Some(height.read::<U64>()?) < receipt.map(|receipt| receipt.block_number) {
+            return Err(rpc.unavailable("it is behind a receipt that it gave"));
+        }
+        Ok(!code.read::<Bytes>()?.is_empty())
+    }
+
+    /// `None` from a node that will not trace it. An error may pass.
     async fn trace(&self, hash: B256) -> Result<Option<Frame>> {
         let [call_tracer, _] = trace::tracers();
-        let [reply] = self
-            .network
-            .rpc
-            .each([Call::new("debug_traceTransaction", json!([hash, call_tracer]))])
-            .await?;
+        let call = Call::new("debug_traceTransaction", json!([hash, call_tracer]));
+        let [reply] = self.network.rpc.optional([call]).await?;
         Ok(reply.read().ok())
     }
+}
 
-    fn included(&self, receipt: &Receipt, carried: Carried) -> Seen {
+impl Mined {
+    fn seen(&self, carried: Carried) -> Seen {
         let failure = match carried {
             Carried::Succeeded => None,
             Carried::Failed(reason) => Some(reason),
             Carried::No(cause) => return Seen::Mismatch(cause),
         };
-        let block = receipt.block_number.to();
+        let receipt = &self.receipt;
         Seen::Included(Inclusion {
-            block,
+            block: receipt.block_number.to(),
+            block_hash: Some(receipt.block_hash.to_string()),
             index: Some(receipt.transaction_index.to()),
-            is_final: Some(block) <= self.final_block,
+            is_final: self.is_final,
             failure,
             gas_used: Some(receipt.gas_used.to::<u64>().into()),
             fee: Some(Amount(receipt.fee())),

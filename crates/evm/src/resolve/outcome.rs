@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use alloy_primitives::{Address, B256, U64, U256};
+use alloy_primitives::{Address, B256, U256};
 use lockgate_core::{
-    Result,
-    action::ActionRecord,
+    Asset, Result,
+    action::{ActionRecord, Actual, MeasuredBlock},
+    drift::{self, Difference, DifferenceKind},
     evidence::{Effects, step_number},
 };
 use lockgate_rpc::Call;
 use serde_json::json;
 
-use super::{Block, Receipt, bundle::BundleGas};
+use super::{Block, Receipt, bundle::BundleGas, neighbours::Neighbours};
 use crate::{
+    bookkeeping::Noted,
     evidence::{FeePaid, Leads, Scene},
     evm_address,
     network::Network,
@@ -21,7 +23,7 @@ use crate::{
 };
 
 /// A state to read: a block's, with some values put otherwise.
-struct Moment {
+struct State {
     block: B256,
     overrides: Overrides,
     readings: Readings,
@@ -29,127 +31,176 @@ struct Moment {
 
 /// One of our transactions.
 struct Mined {
-    leg: usize,
+    legs: Vec<usize>,
     receipt: Receipt,
     trace: Option<NodeTrace>,
 }
 
-pub async fn measure(network: &Network, record: &ActionRecord) -> Result<Option<Effects>> {
-    let mut by_block = BTreeMap::<u64, BTreeMap<u64, Mined>>::new();
-    for (leg, sighting) in record
-        .legs
-        .iter()
-        .enumerate()
-        .filter_map(|(index, leg)| Some((index, leg.inclusion().and(leg.best())?)))
-    {
-        let hash = super::hash(sighting.current_id())?;
-        let [calls, diff] = trace::tracers()
-            .map(|tracer| Call::new("debug_traceTransaction", json!([hash, tracer])));
-        let [receipt, calls, diff] = network
-            .rpc
-            .each([Call::new("eth_getTransactionReceipt", json!([hash])), calls, diff])
-            .await?;
-        let mined = Mined { leg, receipt: receipt.read()?, trace: NodeTrace::read(&[calls, diff]) };
-        by_block
-            .entry(mined.receipt.block_number.to())
-            .or_default()
-            .entry(mined.receipt.transaction_index.to())
-            .or_insert(mined);
+/// Transactions of one block that are measured as one.
+struct Unit<'a> {
+    network: &'a Network,
+    record: &'a ActionRecord,
+    wallet: Address,
+    block: &'a Block,
+    mined: &'a [Mined],
+}
+
+/// A block is measured once. One that could not be gets another try when the Action is about to end.
+pub async fn measure_blocks(network: &Network, record: &ActionRecord) -> Result<Vec<MeasuredBlock>> {
+    let mut by_block = BTreeMap::<_, BTreeMap<&str, Vec<usize>>>::new();
+    for (index, leg) in record.legs.iter().enumerate() {
+        if let Some((inclusion, sighting)) = leg.inclusion().zip(leg.best()) {
+            let block = by_block.entry((inclusion.block, &inclusion.block_hash)).or_default();
+            block.entry(sighting.current_id()).or_default().push(index);
+        }
     }
-    let mut parts = vec![];
-    for (number, mined) in by_block {
-        let block: Block =
-            network.rpc.call("eth_getBlockByNumber", json!([U64::from(number), false])).await?;
-        let mined: Vec<_> = mined.into_values().collect();
-        // A trace tells one transaction from the rest of its block. Without one, the block is measured whole.
-        let size = if mined.iter().all(|mined| mined.trace.is_some()) { 1 } else { mined.len() };
-        for unit in mined.chunks(size) {
-            let Some(effects) = measure_unit(network, record, &block, unit).await? else {
-                return Ok(None);
-            };
+    let (mut blocks, is_ending) = (vec![], record.awaits_measurement());
+    for ((_, hash), legs) in by_block {
+        let transactions = Vec::from_iter(legs.keys().map(|id| (*id).to_owned()));
+        let known = record.blocks.iter().find(|known| {
+            (Some(&known.hash), &known.transactions) == (hash.as_ref(), &transactions)
+                && !(is_ending && known.actual == Actual::Unverifiable)
+        });
+        match known {
+            Some(known) => blocks.push(known.clone()),
+            None if hash.is_none() && !is_ending => {}
+            None => {
+                let (hash, effects) = measure_block(network, record, legs).await?;
+                let actual = effects.map_or(Actual::Unverifiable, Actual::Measured);
+                blocks.push(MeasuredBlock { hash: hash.to_string(), transactions, actual });
+            }
+        }
+    }
+    Ok(blocks)
+}
+
+async fn measure_block(
+    network: &Network,
+    record: &ActionRecord,
+    legs_by_id: BTreeMap<&str, Vec<usize>>,
+) -> Result<(B256, Option<Effects>)> {
+    let (rpc, mut mined) = (&network.rpc, vec![]);
+    for (id, legs) in legs_by_id {
+        let hash = super::hash(id)?;
+        let receipt: Receipt = rpc.call("eth_getTransactionReceipt", json!([hash])).await?;
+        let tracers =
+            trace::tracers().map(|tracer| Call::new("debug_traceTransaction", json!([hash, tracer])));
+        let traces = if receipt.status.is_zero() { None } else { rpc.optional(tracers).await.ok() };
+        mined.push(Mined { legs, receipt, trace: traces.as_ref().and_then(NodeTrace::read) });
+    }
+    mined.sort_by_key(|mined| mined.receipt.transaction_index);
+    let hash = mined.first().map(|first| first.receipt.block_hash).unwrap_or_default();
+    if mined.iter().any(|mined| mined.receipt.block_hash != hash) {
+        return Err(rpc.unavailable("its receipts have moved to other blocks"));
+    }
+    let block: Block = rpc.call("eth_getBlockByHash", json!([hash, false])).await?;
+    let has_reverted = |mined: &Mined| mined.receipt.status.is_zero();
+    // A trace tells one transaction from the rest of its block. Without one, the block is measured whole.
+    let is_traced = mined.iter().all(|mined| mined.trace.is_some() || has_reverted(mined));
+    let (wallet, mut parts) = (evm_address(record.action.wallet)?, vec![]);
+    for mined in mined.chunks(if is_traced { 1 } else { mined.len() }) {
+        // A transaction that reverted did nothing but pay its fee.
+        if !mined.iter().all(has_reverted) {
+            let unit = Unit { network, record, wallet, block: &block, mined };
+            let Some(effects) = unit.measure().await? else { return Ok((hash, None)) };
             parts.push(effects);
         }
     }
-    Ok(Some(Effects::net(&parts)))
+    Ok((hash, Some(Effects::net(&parts))))
 }
 
-async fn measure_unit(
-    network: &Network,
-    record: &ActionRecord,
-    block: &Block,
-    unit: &[Mined],
-) -> Result<Option<Effects>> {
-    let wallet = evm_address(record.action.wallet)?;
-    let own = || unit.iter().map(|mined| &mined.receipt).filter(|receipt| receipt.from == wallet);
-    let traced = if let [Mined { trace, .. }] = unit { trace.as_ref() } else { None };
-    let moment = |block, overrides| Moment { block, overrides, readings: Readings::default() };
-    let mut moments = match traced {
-        Some(traced) => traced.diff.sides().map(|overrides| moment(block.hash, overrides)),
-        None if sent_in_block(network, wallet, block).await? == Some(own().count() as u64) => {
-            [block.parent_hash, block.hash].map(|hash| moment(hash, Overrides::new()))
-        }
-        // The wallet's other transactions in this block would be taken for ours.
-        None => return Ok(None),
-    };
-
-    let logs: Vec<_> = unit.iter().flat_map(|mined| mined.receipt.logs.clone()).collect();
-    let mut leads = Leads::new(wallet, None, &logs, traced.map(NodeTrace::trace).as_ref());
-    record.expected.iter().for_each(|effects| leads.follow_effects(effects));
-    let tip = |receipt: &Receipt| {
-        U256::from(receipt.gas_used).saturating_mul(
-            receipt.effective_gas_price.saturating_sub(block.base_fee_per_gas.unwrap_or_default()),
-        )
-    };
-    let bundle = traced.and_then(|traced| BundleGas::of(wallet, &traced.root, &logs));
-    let prefund = bundle.as_ref().map_or(U256::ZERO, |bundle| bundle.prefund);
-    let fee = FeePaid {
-        by_wallet: own().map(Receipt::fee).fold(prefund, U256::saturating_add),
-        tip: block
-            .miner
-            .zip(unit.iter().map(|mined| tip(&mined.receipt)).reduce(U256::saturating_add)),
-        // Receipts do not give the operator fee as an amount.
-        has_extras: traced.is_some() && own().any(|receipt| receipt.l1_fee.is_some()),
-    };
-    let step = step_number(record.steps.start + unit.first().map_or(0, |mined| mined.leg));
-    let native = network.profile.native_label();
-
-    for _ in 0..crate::limits::PROBE_ROUNDS {
-        let [before, after] = [&moments[0].readings, &moments[1].readings];
-        let reading = Scene {
-            chain: record.chain,
-            step,
-            wallet,
-            native: &native,
-            leads: &leads,
-            fee,
-            before,
-            after,
-        }
-        .read();
-        let [before, after] = &mut moments;
-        match tokio::try_join!(before.answer(network), after.answer(network))? {
-            (Some(0), Some(0)) => {
-                let mut effects = reading.effects;
-                if let Some(bundle) = bundle {
-                    effects.changes.retain(|change| !bundle.explains(change));
-                }
-                return Ok(Some(effects));
-            }
-            (Some(_), Some(_)) => {}
-            _ => break,
-        }
+impl Unit<'_> {
+    fn traced(&self) -> Option<&NodeTrace> {
+        if let [Mined { trace, .. }] = self.mined { trace.as_ref() } else { None }
     }
-    Ok(None)
+
+    /// `None` if the node cannot show what happened, or cannot show that it was our doing.
+    async fn measure(&self) -> Result<Option<Effects>> {
+        let block = self.block;
+        let state = |block, overrides| State { block, overrides, readings: Readings::default() };
+        let mut states = match self.traced() {
+            Some(traced) => traced.diff.sides().map(|overrides| state(block.hash, overrides)),
+            None => [block.parent_hash, block.hash].map(|hash| state(hash, Overrides::new())),
+        };
+        let Some(effects) = self.read(&mut states, &Neighbours::default()).await? else {
+            return Ok(None);
+        };
+        let legs = self.mined.iter().flat_map(|mined| &mined.legs);
+        let expected = Effects::net(legs.filter_map(|leg| self.record.expected.get(*leg)));
+        let differences =
+            |actual: &Effects| drift::compare(self.record.action.wallet, &expected, actual, 0);
+        let is_alone = self.traced().is_some() || block.transactions.len() == self.mined.len();
+        if is_alone || differences(&effects).is_empty() {
+            return Ok(Some(effects));
+        }
+
+        let ours = Vec::from_iter(self.mined.iter().map(|mined| mined.receipt.transaction_hash));
+        let Some(neighbours) = Neighbours::read(self.network, block.hash, &ours).await? else {
+            return Ok(None);
+        };
+        // Receipts hide the coin that contracts pass on, and tell nothing of allowances.
+        let is_ours = |difference: &Difference| {
+            difference.amounts.as_ref().is_none_or(|amounts| {
+                amounts.account == self.record.action.wallet
+                    && (amounts.asset, difference.kind) != (Asset::Native, DifferenceKind::LessLeaves)
+            })
+        };
+        Ok(self.read(&mut states, &neighbours).await?.filter(|effects| {
+            let differences = differences(effects);
+            differences.is_empty()
+                || differences.iter().any(is_ours) && !neighbours.include_one_from(self.wallet)
+        }))
+    }
+
+    async fn read(&self, states: &mut [State; 2], others: &Neighbours) -> Result<Option<Effects>> {
+        let Self { network, record, wallet, block, mined } = *self;
+        let (traced, receipts) = (self.traced(), || mined.iter().map(|mined| &mined.receipt));
+        let mut logs: Vec<_> = receipts().flat_map(|receipt| receipt.logs.clone()).collect();
+        let noted = Noted::take_from(&mut logs);
+        let mut leads = Leads::new(wallet, None, &logs, traced.map(NodeTrace::trace).as_ref());
+        leads.paid.extend(&noted.paid);
+        record.expected.iter().for_each(|effects| leads.follow_effects(effects));
+
+        let own = || receipts().filter(|receipt| receipt.from == Some(wallet));
+        let tip = |receipt: &Receipt| {
+            let base_fee = block.base_fee_per_gas.unwrap_or_default();
+            U256::from(receipt.gas_used)
+                .saturating_mul(receipt.effective_gas_price.saturating_sub(base_fee))
+        };
+        let tipped = network.profile().tipped(&noted, block.miner.unwrap_or_default());
+        let bundle = traced.and_then(|traced| BundleGas::of(wallet, &traced.root, &logs));
+        let prefund = bundle.as_ref().map_or(U256::ZERO, |bundle| bundle.prefund);
+        let fee = FeePaid {
+            by_wallet: own().map(Receipt::fee).fold(prefund, U256::saturating_add),
+            tip: Some((tipped, receipts().map(tip).fold(U256::ZERO, U256::saturating_add))),
+            // Receipts do not give the operator fee as an amount.
+            has_extras: traced.is_some() && own().any(|receipt| receipt.l1_fee.is_some()),
+        };
+        let first = mined.iter().flat_map(|mined| &mined.legs).min().unwrap_or(&0);
+        let (chain, step) = (record.chain, step_number(record.steps.start + first));
+        let (native, leads) = (&network.profile().native_label(), &leads);
+
+        for _ in 0..crate::limits::PROBE_ROUNDS {
+            let [before, after] = &others.taken_out([&states[0].readings, &states[1].readings]);
+            let scene = Scene { chain, step, wallet, native, leads, fee, before, after };
+            let mut effects = scene.read().effects;
+            let [before, after] = &mut *states;
+            match tokio::try_join!(before.answer(network), after.answer(network))? {
+                (Some(0), Some(0)) => {
+                    if let Some(bundle) = bundle {
+                        effects.changes.retain(|change| !bundle.explains(change));
+                    }
+                    return Ok(Some(effects));
+                }
+                (Some(_), Some(_)) => {}
+                _ => break,
+            }
+        }
+        Ok(None)
+    }
 }
 
-async fn sent_in_block(network: &Network, wallet: Address, block: &Block) -> Result<Option<u64>> {
-    let calls = [block.parent_hash, block.hash]
-        .map(|hash| Call::new("eth_getTransactionCount", json!([wallet, { "blockHash": hash }])));
-    let [before, after] = network.rpc.each(calls).await?.map(|reply| reply.read::<U64>().ok());
-    Ok(before.zip(after).map(|(before, after)| after.saturating_sub(before).to()))
-}
-
-impl Moment {
+impl State {
     /// How many open questions it answered, or `None` if the node cannot, as when it has pruned the block.
     async fn answer(&mut self, network: &Network) -> Result<Option<usize>> {
         let Ok(queries) = self.readings.take_wanted() else { return Ok(None) };

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     engine::{Block, Script, Tracing, Tx},
     probe::Readings,
+    profile::EngineKind,
     trace::HeaderReads,
 };
 
@@ -41,11 +42,12 @@ impl Varied {
 /// An outcome decided by one bit of a hash escapes this many draws once in 256 times.
 const DRAWS: u8 = 8;
 
-fn variants(settled: &Settled) -> Vec<(Varied, Script)> {
+fn variants(simulation: &Simulation, settled: &Settled) -> Vec<(Varied, Script)> {
     // What an untraced run looked at is unknown.
     let reads = |part: fn(&HeaderReads) -> bool| {
-        settled.executions.iter().any(|execution| {
-            execution.trace.as_ref().and_then(|trace| trace.reads.as_ref()).is_none_or(part)
+        settled.executions.iter().zip(&settled.is_bare).any(|(execution, is_bare)| {
+            let reads = execution.trace.as_ref().and_then(|trace| trace.reads.as_ref());
+            !is_bare && reads.is_none_or(part)
         })
     };
     let real = &settled.script.block;
@@ -69,10 +71,18 @@ fn variants(settled: &Settled) -> Vec<(Varied, Script)> {
                 (drawn, Address::from_word(keccak256(drawn)))
             }
         };
+        let later = u64::from(1 - draw % 2);
+        // A node gives each block a second of its own.
+        let earliest = match simulation.kind {
+            EngineKind::Local => 0,
+            EngineKind::Node => simulation.batch.head.timestamp + 1 + later,
+        };
         blocks.push((
             Varied::Block,
             Block {
-                number: real.number + u64::from(1 - draw % 2),
+                number: real.number + later,
+                slot: real.slot + later,
+                timestamp: real.timestamp.max(earliest),
                 prevrandao,
                 coinbase,
                 ..real.clone()
@@ -90,7 +100,8 @@ fn variants(settled: &Settled) -> Vec<(Varied, Script)> {
         ));
     }
     let script = |(varied, block)| {
-        (varied, Script { block, topped_up: varied == Varied::GasPrice, ..settled.script.clone() })
+        let topped_up = settled.script.topped_up || varied == Varied::GasPrice;
+        (varied, Script { block, topped_up, ..settled.script.clone() })
     };
     blocks
         .into_iter()
@@ -103,7 +114,7 @@ pub fn check(simulation: &Simulation, settled: &Settled, measured: &mut Measured
     if settled.failure.is_some() {
         return Ok(());
     }
-    for (varied, script) in variants(settled) {
+    for (varied, script) in variants(simulation, settled) {
         if let Some((index, difference)) = first_difference(simulation, varied, script, measured)? {
             let message =
                 format!("The outcome hangs on {}: in another run, {difference}.", varied.subject());
@@ -130,9 +141,9 @@ fn first_difference(
         script = Script { txs, topped_up: true, ..script };
         run = simulation.engine.run(&script, &asked, Tracing::IfCheap)?;
     }
+    let real_time = simulation.batch.head.next.timestamp;
     if let Some((index, failure)) = gas::first_failure(simulation, &script.txs, &run.executions) {
         // A deadline that passes costs only the fee. Look once more, inside it.
-        let real_time = simulation.batch.head.next.timestamp;
         return match varied {
             Varied::Time if script.block.timestamp > real_time + 1 => {
                 script.block.timestamp = real_time + 1;
@@ -176,7 +187,7 @@ fn first_difference(
         );
         // What vests or accrues is simply more a minute later.
         let accrues = |kind| {
-            varied == Varied::Time
+            script.block.timestamp > real_time
                 && kind == DifferenceKind::MoreArrives
                 && real.effects.outflows(wallet).next().is_none()
         };

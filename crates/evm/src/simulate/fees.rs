@@ -35,7 +35,7 @@ pub fn extras(
     gas: impl Iterator<Item = u64>,
 ) -> Result<Vec<Extras>> {
     let (network, block) = (&simulation.batch.network, &simulation.batch.head.next);
-    if network.profile.fee_model != FeeModel::OpStack {
+    if network.profile().fee_model != FeeModel::OpStack {
         return Ok(vec![Extras::default(); txs.len()]);
     }
     let ask = |(tx, gas): (&Tx, u64)| {
@@ -91,10 +91,11 @@ pub fn extras(
     Ok(per_tx.iter().map(read).collect())
 }
 
-/// The gas that Arbitrum adds to each transaction for its L1 data. `None` where the node will not say.
+/// The gas that Arbitrum adds to each transaction for its L1 data, unless the engine has counted it. `None` where the
+/// node will not say.
 pub fn l1_gas(simulation: &Simulation, txs: &[Tx]) -> Result<Vec<Option<u64>>> {
     let network = &simulation.batch.network;
-    if network.profile.fee_model != FeeModel::Arbitrum {
+    if network.profile().fee_model != FeeModel::Arbitrum || simulation.counts_l1_gas() {
         return Ok(vec![Some(0); txs.len()]);
     }
     let ask = |tx: &Tx| {

@@ -5,12 +5,17 @@ use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, Bytes, U256};
 use lockgate_core::{Amount, Asset, Result};
+use revm::{
+    context_interface::cfg::gas_params::{Eip2780TxInfo, GasParams},
+    primitives::{eip8037, hardfork::SpecId},
+};
 
 use super::{Simulation, fees};
 use crate::{
-    engine::{Execution, Script, Status, TOP_UP, TRANSFER_GAS, Tracing, Tx},
+    engine::{Execution, Script, Status, TOP_UP, Tracing, Tx},
     evidence::silent_failure,
-    probe::Query,
+    fork::Hardfork,
+    probe::{Answer, Query},
 };
 
 pub struct Settled {
@@ -24,8 +29,11 @@ pub struct Settled {
     pub precompiles: BTreeSet<Address>,
     /// For each step, the gas that its limit holds for L1 data. `None` is unknown.
     pub l1_gas: Vec<Option<u64>>,
+    /// For each step, whether it only pays an account without code.
+    pub is_bare: Vec<bool>,
 }
 
+#[derive(Clone)]
 pub struct Failure {
     pub reason: String,
     pub output: Bytes,
@@ -39,18 +47,26 @@ impl Failure {
 }
 
 /// State can move between simulation and mining, and unused gas costs nothing.
-fn with_headroom(spent: u64) -> u64 {
-    if spent == TRANSFER_GAS { spent } else { spent + spent / 4 + 10_000 }
+fn with_headroom(spent: u64, hardfork: Hardfork) -> u64 {
+    // A payee who empties a token balance in the meantime makes the payment open a new slot.
+    let new_slot = match hardfork {
+        Hardfork::Amsterdam | Hardfork::Unknown => {
+            eip8037::SSTORE_SET_BYTES * eip8037::CPSB_GLAMSTERDAM
+        }
+        _ => 10_000,
+    };
+    spent + spent / 4 + new_slot
 }
 
-/// Why nodes would refuse the transaction for its gas alone.
+/// Why nodes would refuse the transaction for its gas alone. Under unknown rules only the node can tell the least.
 fn unsendable(tx: &Tx, cap: u64, simulation: &Simulation) -> Option<String> {
-    let spec =
-        simulation.batch.head.hardfork.spec().unwrap_or(revm::primitives::hardfork::SpecId::CANCUN);
-    let tokens: u64 = tx.data.iter().map(|byte| if *byte == 0 { 1 } else { 4 }).sum();
-    // EIP-7623 raised what a token of calldata costs at least.
-    let least = TRANSFER_GAS
-        + tokens * if spec >= revm::primitives::hardfork::SpecId::PRAGUE { 10 } else { 4 };
+    let least = simulation.batch.head.hardfork.spec().map_or(0, |spec| {
+        let is_self_transfer = tx.to == simulation.batch.wallet;
+        let payment = Eip2780TxInfo { value: tx.value, is_self_transfer };
+        let payment = (spec >= SpecId::AMSTERDAM).then_some(payment);
+        let gas = GasParams::new_spec(spec).initial_tx_gas(&tx.data, false, 0, 0, 0, payment);
+        gas.initial_total_gas().max(gas.floor_gas())
+    });
     match tx.gas {
         gas if gas > cap => {
             Some(format!("its gas_limit of {gas} is over this chain's cap of {cap}"))
@@ -114,45 +130,46 @@ pub fn settle(simulation: &Simulation) -> Result<Settled> {
     });
     stop(&mut generous, refused);
 
-    let reference = engine.run(
-        &generous,
-        &vec![vec![Query::Balance(batch.wallet)]; generous.txs.len()],
-        Tracing::IfCheap,
-    )?;
+    let questions = |tx: &Tx| {
+        let payee = tx.data.is_empty().then_some(Query::CodeSize(tx.to));
+        [Query::Balance(batch.wallet)].into_iter().chain(payee).collect()
+    };
+    let questions: Vec<_> = generous.txs.iter().map(questions).collect();
+    let reference = engine.run(&generous, &questions, Tracing::IfCheap)?;
     let failed = first_failure(simulation, &generous.txs, &reference.executions);
     stop(&mut generous, failed);
-    let balance =
-        |answers: &Vec<Option<Bytes>>| U256::try_from_be_slice(answers.first()?.as_ref()?);
-    let funds: Vec<_> = reference
-        .answers
-        .iter()
-        .map(|answers| balance(answers).unwrap_or_default().saturating_sub(TOP_UP))
-        .collect();
+    let word = |answers: &[Answer], at: usize| U256::try_from_be_slice(answers.get(at)?.as_ref()?);
+    let made_up = if batch.is_on_credit { U256::ZERO } else { TOP_UP };
+    let (funds, is_bare): (Vec<_>, Vec<_>) = (reference.answers.iter().take(generous.txs.len()))
+        .map(|answers| {
+            let held = word(answers, 0).unwrap_or_default().saturating_sub(made_up);
+            (held, word(answers, 1) == Some(U256::ZERO))
+        })
+        .unzip();
+    let tracing = if is_bare.contains(&false) { Tracing::On } else { Tracing::IfCheap };
 
-    let mut script = Script { topped_up: false, ..generous.clone() };
+    let mut script = Script { topped_up: batch.is_on_credit, ..generous.clone() };
     let mut is_fixed: Vec<_> = batch.steps.iter().map(|step| step.has_own_limit).collect();
     let l1_gas = fees::l1_gas(simulation, &script.txs)?;
-    for (((tx, step), execution), l1_gas) in
-        script.txs.iter_mut().zip(&batch.steps).zip(&reference.executions).zip(&l1_gas)
-    {
-        if !step.has_own_limit {
-            tx.gas = step.reviewed_limit.unwrap_or(0).max(execution.gas_spent).min(cap);
-            if step.reviewed_limit != Some(tx.gas) {
-                tx.gas =
-                    with_headroom(execution.gas_spent.saturating_add(l1_gas.unwrap_or(0))).min(cap);
-            }
-        }
+    for (index, (tx, step)) in script.txs.iter_mut().zip(&batch.steps).enumerate() {
+        let spent = reference.executions[index].gas_spent.saturating_add(l1_gas[index].unwrap_or(0));
+        tx.gas = match step.reviewed_limit {
+            _ if step.has_own_limit => continue,
+            Some(reviewed) if (spent..=cap).contains(&reviewed) => reviewed,
+            _ if is_bare[index] && !batch.head.is_nitro => spent.min(cap),
+            _ => with_headroom(spent, batch.head.hardfork).min(cap),
+        };
     }
 
     let executions = loop {
         let short =
             fit_to_funds(simulation, &mut script, &mut is_fixed, &reference.executions, &funds)?;
         stop(&mut script, short);
-        let executions = engine.run(&script, &[], Tracing::On)?.executions;
+        let executions = engine.run(&script, &[], tracing)?.executions;
         let needs_more = |index: &usize| {
             !is_fixed[*index]
                 && script.txs[*index].gas < cap
-                && is_starved(&executions[*index], &reference.executions[*index])
+                && is_starved(simulation, &executions[*index], &reference.executions[*index])
         };
         match (0..executions.len()).find(needs_more) {
             Some(index) => script.txs[index].gas = (script.txs[index].gas * 2).min(cap),
@@ -181,11 +198,15 @@ pub fn settle(simulation: &Simulation) -> Result<Settled> {
         unlike_at_cap: (!is_alike).then_some(generous),
         precompiles,
         l1_gas,
+        is_bare,
     })
 }
 
 /// A step that differs without any call failing chose to, by looking at its gas: more would only hide that.
-fn is_starved(counted: &Execution, reference: &Execution) -> bool {
+fn is_starved(simulation: &Simulation, counted: &Execution, reference: &Execution) -> bool {
+    if simulation.counts_l1_gas() && counted.trace.is_none() {
+        return (&counted.status, &counted.logs) != (&reference.status, &reference.logs);
+    }
     let failed_calls =
         |execution: &Execution| execution.trace.as_ref().map(|trace| trace.failed_calls);
     let lost_a_call =
@@ -216,7 +237,7 @@ fn fit_to_funds(
             let fee = script.block.cost(tx.gas).saturating_add(extra.known());
             let shortfall = tx.value.saturating_add(fee).saturating_sub(held);
             let show = |wei| {
-                simulation.batch.network.profile.native_label().show(Amount(wei), Asset::Native)
+                simulation.batch.network.profile().native_label().show(Amount(wei), Asset::Native)
             };
             let reason = format!(
                 "insufficient funds: the wallet is short by {} ({shortfall} wei); it holds {}, sends {} and needs {} for fees",
@@ -227,9 +248,8 @@ fn fit_to_funds(
             );
             return Ok(Some((index, Failure::unsent(reason))));
         }
-        if !simulation.charges_extra_fees() {
-            extras_so_far = extras_so_far.saturating_add(extra.known());
-        }
+        // A node may have taken them already. Counting them twice errs towards a refusal.
+        extras_so_far = extras_so_far.saturating_add(extra.known());
     }
     Ok(None)
 }

@@ -32,19 +32,20 @@ pub fn measure(
     earlier: Option<Earlier>,
 ) -> Result<Measured> {
     let batch = simulation.batch;
-    let (wallet, native) = (batch.wallet, batch.network.profile.native_label());
+    let (wallet, native) = (batch.wallet, batch.network.profile().native_label());
     let lead = |(index, (tx, execution)): (usize, (&crate::engine::Tx, &Execution))| {
         let target = TracedCall { from: wallet, to: tx.to, input: tx.data.clone() };
         let mut leads = Leads::new(wallet, Some(target), &execution.logs, execution.trace.as_ref());
-        leads.paid.extend(&execution.paid);
+        leads.paid.extend(&execution.noted.paid);
         earlier.iter().for_each(|earlier| leads.follow_effects(&earlier.readings[index].effects));
         leads
     };
     let leads: Vec<_> = script.txs.iter().zip(executions).enumerate().map(lead).collect();
     let read = |index: usize, before: &dyn Moment, after: &dyn Moment| {
         let gas = executions[index].gas_used;
-        let tip = Some((script.block.coinbase, U256::from(gas) * U256::from(script.block.tip)));
-        let has_extras = simulation.charges_extra_fees();
+        let tipped = batch.network.profile().tipped(&executions[index].noted, script.block.coinbase);
+        let tip = Some((tipped, U256::from(gas) * U256::from(script.block.tip)));
+        let has_extras = simulation.may_charge_extra_fees();
         let fee = FeePaid { by_wallet: script.block.cost(gas), tip, has_extras };
         let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
         let leads = &leads[index];

@@ -5,24 +5,27 @@ mod fees;
 mod gas;
 mod measure;
 mod precompiles;
+mod rehearsal;
 mod report;
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{collections::BTreeMap, sync::Arc};
 
 use alloy_primitives::Address;
 use lockgate_core::{
-    Chain, Code, Result,
+    Chain, Code, Error, Result,
+    action::Leg,
     build::{BuildAction, EvmTransaction},
     evidence::{ChainReport, MeasuredStep, Measurement},
     family::SimulationJob,
 };
 
 pub use precompiles::is_native_to_base;
+pub use rehearsal::rehearse;
 
 use crate::{
     Evm,
     abi::Decoder,
-    engine::{Engine, Local, Node, Tx},
+    engine::{Engine, Local, Node, Tracing, Tx},
     evm_address,
     head::Head,
     limits,
@@ -39,6 +42,8 @@ struct Batch {
     steps: Vec<Planned>,
     /// The node has been asked what they touch.
     is_traced: bool,
+    /// The wallet is made up, and so is its balance.
+    is_on_credit: bool,
 }
 
 struct Planned {
@@ -58,6 +63,13 @@ struct Simulation<'a> {
     kind: EngineKind,
 }
 
+/// What one engine made of a batch.
+struct Found {
+    kind: EngineKind,
+    settled: gas::Settled,
+    steps: Vec<MeasuredStep>,
+}
+
 pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> {
     let mut by_chain = BTreeMap::<u64, Vec<_>>::new();
     for (index, action) in
@@ -75,11 +87,12 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
         let calls = transactions.iter().map(|(_, transaction)| call(transaction, 0));
         let calls = calls.collect::<Result<Vec<_>>>()?;
         let trace = async {
-            let is_local = network.profile.engine == EngineKind::Local;
+            let is_local = network.profile().engine == EngineKind::Local;
             Ok(is_local && state::learn_ahead(&network, wallet, &calls).await)
         };
-        let freshness = evm.freshness(job);
-        let (head, is_traced) = tokio::try_join!(network.head(freshness), trace)?;
+        let head = network.head_since(highest_block(job, network.chain()), evm.freshness(job));
+        let (head, is_traced) = tokio::try_join!(head, trace)?;
+        let head = network.priced_for(transactions.iter().map(|step| step.1), head).await?;
         let plan = |index, transaction: &EvmTransaction| {
             Ok(Planned {
                 index,
@@ -107,12 +120,13 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
             .map(|ours| plan(usize::MAX, ours.transaction))
             .chain(own)
             .collect::<Result<_>>()?;
-        let batch = Batch { network, head, wallet, steps, is_traced };
+        let batch = Batch { network, head, wallet, steps, is_traced, is_on_credit: false };
         let workers = if job.reviewed.is_some() { &evm.rechecks } else { &evm.workers };
         match workers.run(move || batch.run()).await {
             // What would follow a transaction that now fails is known only once it is mined.
             Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => Err(wait()),
             Err(error) if error.code == Code::TooLarge && !ahead.is_empty() => Err(wait()),
+            Err(error) if job.reviewed.is_some() => Err(as_passing_fault(error)),
             outcome => outcome.map(|(chain, mut steps)| (chain, steps.split_off(ahead.len()))),
         }
     });
@@ -126,6 +140,26 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
     Ok(Measurement { chains, steps })
 }
 
+/// The latest block that the job already knows of.
+fn highest_block(job: &SimulationJob, chain: Chain) -> u64 {
+    let reviewed = job.reviewed.iter().flat_map(|reviewed| &reviewed.report.chains);
+    let reviewed = reviewed.filter(|run| run.chain == chain).filter_map(|run| run.block);
+    let sent = job.in_flight.iter().filter(|record| record.chain == chain);
+    let mined = sent.flat_map(|record| &record.legs).filter_map(Leg::inclusion);
+    reviewed.chain(mined.map(|inclusion| inclusion.block)).max().unwrap_or(0)
+}
+
+/// A batch that was reviewed has been simulated before. If that cannot be done now, the fault is this node's or this
+/// moment's, and must not end a payment.
+fn as_passing_fault(error: Error) -> Error {
+    match error.code {
+        Code::UnsupportedChain | Code::SimulationFailed | Code::TooLarge => {
+            Code::ChainUnavailable.because(format!("it cannot be simulated again for now: {error}"))
+        }
+        _ => error,
+    }
+}
+
 fn call(transaction: &EvmTransaction, gas_cap: u64) -> Result<Tx> {
     Ok(Tx {
         to: evm_address(transaction.to)?,
@@ -137,34 +171,60 @@ fn call(transaction: &EvmTransaction, gas_cap: u64) -> Result<Tx> {
 
 impl Batch {
     fn run(&self) -> Result<(ChainReport, Vec<MeasuredStep>)> {
-        let (network, head, wallet) = (&*self.network, &*self.head, self.wallet);
-        let deadline = Instant::now() + limits::DEADLINE;
-        if let Some(spec) =
-            head.hardfork.spec().filter(|_| network.profile.engine == EngineKind::Local)
-        {
-            let txs: Vec<_> = self.steps.iter().map(|step| step.tx.clone()).collect();
-            let steps = state::on_real_state(
-                network,
-                head,
-                (wallet, &txs),
-                self.is_traced,
-                deadline,
-                |view| {
-                    let engine = Local::new(view, head, (network.id, spec), wallet, deadline);
-                    Simulation { batch: self, engine: &engine, kind: EngineKind::Local }.run()
-                },
-            )?;
-            if let Some(steps) = steps {
-                return Ok((self.report("revm", Some(head.hardfork.to_string())), steps));
-            }
-        }
-        let engine = Node::new(network, head, wallet, deadline)?;
-        let steps = Simulation { batch: self, engine: &engine, kind: EngineKind::Node }.run()?;
-        Ok((self.report("eth_simulateV1", None), steps.unwrap_or_default()))
+        let found = match self.on_revm()? {
+            Some(found) if self.head.is_strange => match self.unless_node_agrees(&found) {
+                // The node did run the sample of code as revm does.
+                Err(error) if error.code == Code::UnsupportedChain => found,
+                other => other?.unwrap_or(found),
+            },
+            Some(found) => found,
+            None => self.on_node(&Node::new(&self.network, &self.head, self.wallet)?)?,
+        };
+        Ok((self.report(found.kind), found.steps))
     }
 
-    fn report(&self, engine: &str, hardfork: Option<String>) -> ChainReport {
+    /// `None` for a chain, a fork or a batch that only the chain's own node can run.
+    fn on_revm(&self) -> Result<Option<Found>> {
+        let (network, head, wallet) = (&*self.network, &*self.head, self.wallet);
+        let kind = network.profile().engine;
+        let Some(spec) = head.hardfork.spec().filter(|_| kind == EngineKind::Local) else {
+            return Ok(None);
+        };
+        let txs: Vec<_> = self.steps.iter().map(|step| step.tx.clone()).collect();
+        state::on_real_state(network, head, (wallet, &txs), self.is_traced, |view, deadline| {
+            let engine = Local::new(view, head, (network.id, spec), wallet, deadline);
+            let simulation = Simulation { batch: self, engine: &engine, kind };
+            let settled = gas::settle(&simulation)?;
+            if settled.precompiles.iter().any(|address| self.has_own_precompile_at(*address)) {
+                return Ok(None);
+            }
+            simulation.examine(settled).map(Some)
+        })
+    }
+
+    fn on_node(&self, engine: &Node) -> Result<Found> {
+        let simulation = Simulation { batch: self, engine, kind: EngineKind::Node };
+        simulation.examine(gas::settle(&simulation)?)
+    }
+
+    /// The node's own finding, unless it runs every step as revm did.
+    fn unless_node_agrees(&self, found: &Found) -> Result<Option<Found>> {
+        let (node, ours) = (Node::new(&self.network, &self.head, self.wallet)?, &found.settled);
+        if ours.failure.is_none() {
+            let theirs = node.run(&ours.script, &[], Tracing::Off)?.executions;
+            if theirs.iter().zip(&ours.executions).all(|(theirs, ours)| theirs.is_like(ours)) {
+                return Ok(None);
+            }
+        }
+        self.on_node(&node).map(Some)
+    }
+
+    fn report(&self, kind: EngineKind) -> ChainReport {
         let head = &self.head;
+        let (engine, hardfork) = match kind {
+            EngineKind::Local => ("revm", Some(head.hardfork.to_string())),
+            EngineKind::Node => ("eth_simulateV1", None),
+        };
         let gas_price = Some(lockgate_core::Amount(head.next.cost(1)));
         ChainReport {
             chain: self.network.chain(),
@@ -179,21 +239,20 @@ impl Batch {
 }
 
 impl Simulation<'_> {
-    /// `None` when revm met something that only the chain's own node can run.
-    fn run(&self) -> Result<Option<Vec<MeasuredStep>>> {
-        let settled = gas::settle(self)?;
-        if self.kind == EngineKind::Local
-            && settled.precompiles.iter().any(|address| self.batch.has_own_precompile_at(*address))
-        {
-            return Ok(None);
-        }
+    fn examine(&self, settled: gas::Settled) -> Result<Found> {
         let mut measured = measure::measure(self, &settled.script, &settled.executions, None)?;
         environment::check(self, &settled, &mut measured)?;
-        report::steps(self, settled, measured.readings).map(Some)
+        let steps = report::steps(self, &settled, measured.readings)?;
+        Ok(Found { kind: self.kind, settled, steps })
     }
 
-    /// A node of an OP-stack chain takes the L1 fee from the wallet as it simulates. revm does not.
-    fn charges_extra_fees(&self) -> bool {
-        self.kind == EngineKind::Node && self.batch.network.profile.fee_model == FeeModel::OpStack
+    /// As it simulates an OP-stack chain, op-geth takes the L1 fee from the wallet. reth and revm do not.
+    fn may_charge_extra_fees(&self) -> bool {
+        self.kind == EngineKind::Node && self.batch.network.profile().fee_model == FeeModel::OpStack
+    }
+
+    /// Nitro's simulation adds the gas for L1 data, which hangs on the transaction's bytes and so on its limit.
+    fn counts_l1_gas(&self) -> bool {
+        self.kind == EngineKind::Node && self.batch.head.is_nitro
     }
 }

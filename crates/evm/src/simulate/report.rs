@@ -22,10 +22,10 @@ const REVERT_BYTES: usize = 516;
 
 pub fn steps(
     simulation: &Simulation,
-    settled: Settled,
+    settled: &Settled,
     readings: Vec<Reading>,
 ) -> Result<Vec<MeasuredStep>> {
-    let Settled { script, executions, failure, l1_gas, .. } = settled;
+    let Settled { script, executions, failure, l1_gas, is_bare, .. } = settled;
     let batch = simulation.batch;
     let chain = batch.network.chain();
     let extras = fees::extras(
@@ -34,7 +34,7 @@ pub fn steps(
         executions.iter().map(|execution| execution.gas_used),
     )?;
     let fee = |kind, amount| {
-        let symbol = batch.network.profile.native_symbol.clone();
+        let symbol = batch.network.profile().native_symbol.clone();
         Fee {
             asset: Asset::Native,
             amount: Amount(amount),
@@ -67,7 +67,7 @@ pub fn steps(
                 )),
             }
         }
-        if execution.trace.is_none() && execution.gas_used > 21_000 {
+        if execution.trace.is_none() && !is_bare[index] {
             let message = "The node would not trace this step, so a token or an upgrade that logs nothing may have been missed.";
             findings.push(FindingCode::Untraced.at(step, message));
         }
@@ -88,8 +88,8 @@ pub fn steps(
             findings,
         });
     }
-    if let Some((failure, step)) = failure.zip(batch.steps.get(steps.len())) {
-        steps.push(MeasuredStep::new(failed_report(simulation, &script, step, failure)?));
+    if let Some((failure, step)) = failure.as_ref().zip(batch.steps.get(steps.len())) {
+        steps.push(MeasuredStep::new(failed_report(simulation, script, step, failure.clone())?));
     }
     Ok(steps)
 }

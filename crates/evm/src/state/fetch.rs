@@ -63,13 +63,18 @@ async fn store(
 ) -> Result<()> {
     let calls: Vec<_> = keys.iter().flat_map(|key| calls(*key, snapshot.hash)).collect();
     let stored = rpc.batch(&calls).await.and_then(|replies| {
-        let mut replies = replies.as_slice();
+        let (mut replies, mut stored) = (replies.as_slice(), Ok(()));
+        // What was answered is kept, so that trying again asks only for the rest.
         for key in &keys {
-            let value = read(*key, &mut replies, &guesses)?;
-            guesses.write().insert_or_start_over(*key, value.clone());
-            snapshot.known.write().insert(*key, value);
+            match read(*key, &mut replies, &guesses) {
+                Ok(value) => {
+                    guesses.write().insert_or_start_over(*key, value.clone());
+                    snapshot.known.write().insert(*key, value);
+                }
+                Err(error) => stored = stored.and(Err(error)),
+            }
         }
-        Ok(())
+        stored
     });
     let mut in_flight = snapshot.in_flight.lock();
     keys.iter().for_each(|key| drop(in_flight.remove(key)));
@@ -97,18 +102,15 @@ fn read(key: Key, replies: &mut &[Reply], guesses: &RwLock<Known>) -> Result<Val
     struct Block {
         hash: B256,
     }
-    let (value, rest) = match (key, *replies) {
-        (Key::Account(_), [balance, nonce, code, rest @ ..]) => {
-            (account(key, balance.read()?, nonce.read::<U64>()?.to(), code.read()?, guesses), rest)
+    let count = if matches!(key, Key::Account(_)) { 3 } else { 1 };
+    match (key, replies.split_off(..count)) {
+        (Key::Account(_), Some([balance, nonce, code])) => {
+            Ok(account(key, balance.read()?, nonce.read::<U64>()?.to(), code.read()?, guesses))
         }
-        (Key::Slot(..), [word, rest @ ..]) => (Value::Word(word.read()?), rest),
-        (Key::BlockHash(_), [block, rest @ ..]) => {
-            (Value::Word(block.read::<Block>()?.hash.into()), rest)
-        }
-        _ => return Err(Code::Internal.because("a state fetch lacks a reply")),
-    };
-    *replies = rest;
-    Ok(value)
+        (Key::Slot(..), Some([word])) => Ok(Value::Word(word.read()?)),
+        (Key::BlockHash(_), Some([block])) => Ok(Value::Word(block.read::<Block>()?.hash.into())),
+        _ => Err(Code::Internal.because("a state fetch lacks a reply")),
+    }
 }
 
 /// Code that has not changed keeps its hash and its jump analysis.

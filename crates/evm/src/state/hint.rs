@@ -95,7 +95,7 @@ async fn trace(network: &Network, wallet: Address, batch: &[Tx]) {
             .concat()
     };
     let data: Bytes = batch.iter().flat_map(packed).collect();
-    let gas = U64::from(network.profile.gas_cap.unwrap_or(OSAKA_GAS_CAP));
+    let gas = U64::from(network.profile().gas_cap.unwrap_or(OSAKA_GAS_CAP));
     let call = json!({ "from": wallet, "to": wallet, "data": data, "gas": gas });
     let options = json!({ "tracer": "prestateTracer", "stateOverrides": { wallet.to_string(): { "code": Bytes::from_static(RUNNER) } } });
     let Some(reply) =

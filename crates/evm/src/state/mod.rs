@@ -115,20 +115,23 @@ pub fn on_accounts<T>(
     work(&View::new(&snapshot, &cache.guesses, wallet))
 }
 
-/// Runs `work` until it has read nothing but the head's real state. It blocks, so call it on a worker.
+/// Runs `work`, which is given its deadline, until it has read nothing but the head's real state.
+/// It blocks, so call it on a worker.
 pub fn on_real_state<T>(
     network: &Network,
     head: &Head,
     (wallet, batch): (Address, &[Tx]),
     is_traced: bool,
-    deadline: Instant,
-    work: impl Fn(&View) -> Result<T>,
+    work: impl Fn(&View, Instant) -> Result<T>,
 ) -> Result<T> {
+    let began = Instant::now();
+    // A slow node is no reason to call a batch too costly, so the time to compute stands still while we wait.
+    let mut deadline = began + limits::DEADLINE;
     let snapshot = network.state.snapshot(head.hash);
     let mut fetched = 0;
     for round in 0..limits::FETCH_ROUNDS {
         let view = View::new(&snapshot, &network.state.guesses, wallet);
-        let outcome = work(&view);
+        let outcome = work(&view, deadline);
         let (mut misses, was_blind) = view.into_misses();
         if misses.is_empty() {
             return outcome;
@@ -147,8 +150,10 @@ pub fn on_real_state<T>(
             }
         };
         let both = async { tokio::join!(fetch::fetch(network, &snapshot, misses), hint).0 };
-        lockgate_rpc::wait(tokio::time::timeout_at(deadline.into(), both))
+        let asked = Instant::now();
+        lockgate_rpc::wait(tokio::time::timeout_at((began + limits::NODE_WAIT).into(), both))
             .map_err(|_| network.rpc.unavailable("it did not deliver the state in time"))??;
+        deadline += asked.elapsed();
     }
     Err(too_costly(format!(
         "its reads depend on each other more than {} times over",

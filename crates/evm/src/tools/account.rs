@@ -44,7 +44,7 @@ pub async fn sync(scope: &Scope<'_>, on: OnChain) -> Result<Value> {
     let head = network.head(Freshness::Now).await?;
     Ok(json!({
         "chain_id": network.id,
-        "native_symbol": network.profile.native_symbol,
+        "native_symbol": network.profile().native_symbol,
         "block_number": head.number,
         "block_hash": head.hash,
         "next_base_fee": head.next.base_fee.map(Amount::from),
@@ -84,7 +84,7 @@ pub async fn balance(scope: &Scope<'_>, account: Account) -> Result<Value> {
 }
 
 fn native(network: &Network, wei: U256) -> Figure {
-    Figure::new(Amount(wei), network.profile.native_label())
+    Figure::new(Amount(wei), network.profile().native_label())
 }
 
 /// The contract whose code an account runs under EIP-7702.

@@ -49,7 +49,7 @@ pub async fn transfer(scope: &Scope<'_>, asked: Transfer) -> Result<ToolOutput> 
     let (to, asset) = (address("to", asked.to)?, asked.token.unwrap_or(Asset::Native));
     let network = scope.network(asked.chain_id)?;
     let label = match asset {
-        Asset::Native => network.profile.native_label(),
+        Asset::Native => network.profile().native_label(),
         Asset::Token(token) => token_label(network, address("token", token)?).await?,
     };
     let amount = asked.amount.to_send(decimals(&label)?);

@@ -123,6 +123,7 @@ fn judge(
             Err(_) => "it failed".to_owned(),
         });
     Seen::Included(Inclusion {
+        block_hash: None,
         block: landed.slot,
         index: None,
         is_final,

@@ -110,7 +110,13 @@ impl Leg<'_> {
         }
 
         let (base_fee, price) = (head.read::<Head>()?.base_fee_per_gas, price.read::<U256>()?);
-        let tip = base_fee.map(|base| tip.read().unwrap_or(price.saturating_sub(base)));
+        let tip = match base_fee {
+            Some(base) => {
+                let suggested = tip.read().unwrap_or(price.saturating_sub(base));
+                Some(lockgate_evm::tip_for(self.rpc, &transaction, suggested, base).await?)
+            }
+            None => None,
+        };
         // The next block's base fee is at most an eighth higher.
         let (least, comfortable) = match base_fee.zip(tip) {
             Some((base, tip)) => {

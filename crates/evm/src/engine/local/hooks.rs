@@ -30,6 +30,7 @@ pub fn install<'a>(instructions: &mut EthInstructions<EthInterpreter, Context<'a
     reads!(
         TIMESTAMP: time by block_info::timestamp,
         NUMBER: number by block_info::block_number,
+        SLOTNUM: number by block_info::slot_num,
         COINBASE: chance by block_info::coinbase,
         DIFFICULTY: chance by block_info::difficulty,
         BLOCKHASH: chance by host::blockhash,

@@ -20,6 +20,7 @@ use super::{
     recorder::Recorder,
 };
 use crate::{
+    bookkeeping::Noted,
     engine::{Block, Execution, Status, Tx},
     head::Head,
     probe::{ANSWER_BYTES, Answer},
@@ -65,7 +66,8 @@ impl<'a> Machine<'a> {
         rules.disable_nonce_check = true;
         rules.disable_eip3607 = true;
         rules.disable_block_gas_limit = true;
-        rules.tx_gas_limit_cap = Some(u64::MAX);
+        // From Amsterdam on the cap refuses nothing: it says how much of a limit code may use.
+        rules.tx_gas_limit_cap = (spec < SpecId::AMSTERDAM).then_some(u64::MAX);
         evm.ctx.block = header(&head.next);
         hooks::install(&mut evm.instruction);
         Self(evm)
@@ -98,7 +100,10 @@ impl<'a> Machine<'a> {
         self.0.ctx.chain.keeps_preimages = true;
         let result = Recording(std::marker::PhantomData).run(&mut self.0);
         let (changes, recorder) = (self.0.finalize(), std::mem::take(&mut self.0.ctx.chain));
-        let is_heedless = !recorder.saw_gas_or_funds && recorder.trace.failed_calls == 0;
+        // Amsterdam returns the gas for a new slot as soon as it is cleared, so a run can need more than it spends.
+        let is_heedless = !recorder.saw_gas_or_funds
+            && recorder.trace.failed_calls == 0
+            && !self.0.ctx.cfg.enable_amsterdam_eip8037;
         let (depth, overflowed) = (recorder.depth, recorder.overflowed);
         let execution = match result {
             Ok(result) => Execution { trace: Some(recorder.finish(&changes)), ..execution(result) },
@@ -199,6 +204,7 @@ fn record_opening(context: &mut Context, frame: &FrameInput) {
 fn header(block: &Block) -> BlockEnv {
     BlockEnv {
         number: U256::from(block.number),
+        slot_num: block.slot,
         beneficiary: block.coinbase,
         timestamp: U256::from(block.timestamp),
         gas_limit: block.gas_limit,
@@ -216,7 +222,7 @@ fn halted(reason: String, gas: u64) -> Execution {
         gas_used: gas,
         gas_spent: gas,
         logs: vec![],
-        paid: vec![],
+        noted: Noted::default(),
         trace: None,
     }
 }
@@ -238,7 +244,7 @@ fn execution(result: ExecutionResult) -> Execution {
         gas_used: gas.tx_gas_used(),
         gas_spent,
         logs,
-        paid: vec![],
+        noted: Noted::default(),
         trace: None,
     }
 }

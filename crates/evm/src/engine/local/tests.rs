@@ -59,6 +59,7 @@ fn programs() -> impl Strategy<Value = Vec<Vec<u8>>> {
 fn head() -> Head {
     let next = Block {
         number: 2,
+        slot: 0,
         timestamp: 100,
         coinbase: Address::repeat_byte(0xcb),
         prevrandao: B256::ZERO,
@@ -67,7 +68,7 @@ fn head() -> Head {
         base_fee: Some(7),
         tip: 1,
     };
-    Head { number: 1, hash: B256::ZERO, next, hardfork: Hardfork::Prague, gas_cap: AMPLE }
+    Head { number: 1, hash: B256::ZERO, timestamp: 99, next, hardfork: Hardfork::Prague, is_strange: false, is_nitro: false, gas_cap: AMPLE }
 }
 
 fn on_programs<T>(programs: &[Vec<u8>], funds: u64, work: impl FnOnce(&Local) -> T) -> T {
