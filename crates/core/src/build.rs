@@ -131,7 +131,8 @@ impl EvmTransaction {
         let Some((selector, arguments)) = self.data.split_first_chunk() else {
             return self.data.is_empty().then_some(Asset::Native);
         };
-        let is_standard = [Self::TRANSFER, Self::APPROVE].contains(selector) && arguments.len() == 64;
+        let is_standard =
+            [Self::TRANSFER, Self::APPROVE].contains(selector) && arguments.len() == 64;
         (is_standard && self.value.is_zero()).then_some(Asset::Token(self.to))
     }
 }

@@ -34,11 +34,15 @@ impl Noted {
         let account = |word: &B256| Address::from_word(*word);
         logs.retain(|log| {
             match (log.address, log.topics()) {
-                (TRANSFER_TRACER, [_, parties @ ..]) => noted.paid.extend(parties.iter().map(account)),
+                (TRANSFER_TRACER, [_, parties @ ..]) => {
+                    noted.paid.extend(parties.iter().map(account))
+                }
                 (BOR_LOGGER, [event, _, parties @ ..]) if *event == BOR_PAYMENT => {
                     noted.paid.extend(parties.iter().map(account));
                 }
-                (BOR_LOGGER, [event, _, _, to]) if *event == BOR_TIP => noted.tipped = Some(account(to)),
+                (BOR_LOGGER, [event, _, _, to]) if *event == BOR_TIP => {
+                    noted.tipped = Some(account(to))
+                }
                 _ => return true,
             }
             false

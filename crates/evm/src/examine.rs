@@ -7,7 +7,7 @@ use lockgate_core::{Result, evidence::FindingCode};
 use lockgate_rpc::{
     Call, Examination,
     Need::{Optional, Required},
-    Trial,
+    NodeError, Reply, Trial,
 };
 use serde_json::{Value, json};
 
@@ -53,14 +53,16 @@ fn trials(network: &Network, head: &Head) -> Vec<Trial> {
         ("eth_call", json!([{ "to": nobody }, block]), state),
         ("eth_blockNumber", json!([]), results),
         ("eth_getBlockByHash", json!([head.hash, false]), results),
-        ("eth_getTransactionByHash", json!([B256::ZERO]), results),
-        ("eth_getTransactionReceipt", json!([B256::ZERO]), results),
         ("eth_feeHistory", json!(["0x1", "latest", []]), fees),
         ("eth_maxPriorityFeePerGas", json!([]), fees),
     ];
     let mut trials = Vec::from_iter(
         calls.map(|(method, params, need)| Trial::succeeds(Call::new(method, params), need)),
     );
+    // geth answers these with an error while it indexes.
+    for method in ["eth_getTransactionByHash", "eth_getTransactionReceipt"] {
+        trials.push(Trial::is_known(Call::new(method, json!([B256::ZERO])), results));
+    }
     if matches!(network.profile().finality, Finality::Tag(_)) {
         let need = Required("finality, unless `confirmations` is set");
         trials.push(Trial::succeeds(resolve::finality_question(network), need));
@@ -74,17 +76,21 @@ fn trials(network: &Network, head: &Head) -> Vec<Trial> {
 
 async fn costs(network: &Network, rehearsal: Option<&Rehearsal>) -> Result<Vec<String>> {
     let head = network.head(Freshness::Now).await?;
+    let is_lacking = |reply: Option<Reply>| {
+        reply.is_none_or(|reply| reply.error().is_some_and(NodeError::is_unsupported))
+    };
     let lacks = async |method, params: Value| {
         let replies = network.rpc.optional([Call::new(method, params)]).await;
-        replies.map_or(true, |[reply]| reply.error().is_some_and(|error| error.is_unsupported()))
+        is_lacking(replies.ok().map(|[reply]| reply))
     };
-    let found = |code| {
-        rehearsal.is_some_and(|run| run.findings.iter().any(|finding| finding.code == code))
-    };
+    let found =
+        |code| rehearsal.is_some_and(|run| run.findings.iter().any(|finding| finding.code == code));
     let is_on_revm = rehearsal.is_some_and(|rehearsal| rehearsal.engine == "revm");
     let ([tracer, _], call) = (trace::tracers(), json!({ "to": Address::ZERO }));
     let simulation = json!([{ "blockStateCalls": [{ "calls": [call] }] }, head.hash]);
-    let lacks_traces = lacks("debug_traceTransaction", json!([B256::ZERO, tracer])).await;
+    // Asked once, since a node that has the method answers as one that lags would.
+    let trace = Call::new("debug_traceTransaction", json!([B256::ZERO, tracer]));
+    let lacks_traces = is_lacking(network.rpc.attempt(trace).await);
     let old = json!([Address::ZERO, U64::from(head.number.saturating_sub(OLD_STATE))]);
     let [old_state] = network.rpc.each([Call::new("eth_getBalance", old)]).await?;
     let costs = [

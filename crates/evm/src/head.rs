@@ -144,7 +144,8 @@ impl Header {
     }
 
     fn marks(&self) -> Marks {
-        let keys = self.others.iter().filter(|(key, value)| value.is_some() && fork::is_new_key(key));
+        let keys =
+            self.others.iter().filter(|(key, value)| value.is_some() && fork::is_new_key(key));
         Marks {
             has_base_fee: self.base_fee_per_gas.is_some(),
             has_difficulty: !self.difficulty.is_zero(),
@@ -216,8 +217,8 @@ impl Network {
             latest.hash.ok_or_else(|| self.rpc.unavailable("its latest block has no hash"))?;
         let rules = self.rules(hash, latest.marks(), known).await?;
         let hardfork = self.pinned_hardfork.unwrap_or(rules.hardfork);
-        let is_nitro =
-            self.profile().fee_model == FeeModel::Arbitrum || latest.others.contains_key("sendRoot");
+        let is_nitro = self.profile().fee_model == FeeModel::Arbitrum
+            || latest.others.contains_key("sendRoot");
         let mut next = self.next_block(&latest, hash, fees)?;
         if is_nitro {
             // Nitro takes no tip, and charges for L1 data only in a block that is its sequencer's.
@@ -257,8 +258,9 @@ impl Network {
             let [latest, fees @ ..] = self.rpc.each(calls).await?;
             Ok((latest.read::<Header>()?, fees))
         };
-        let is_stale =
-            |header: &Header| self.profile().block_seconds.is_some() && header.age() > STALE_SECONDS;
+        let is_stale = |header: &Header| {
+            self.profile().block_seconds.is_some() && header.age() > STALE_SECONDS
+        };
         let (mut latest, mut fees) = read().await?;
         let following = latest.number.to::<u64>().saturating_add(1);
         if is_stale(&latest) && self.turn_to_node_with(following).await.is_ok() {
@@ -324,7 +326,10 @@ impl Network {
             number: latest.number.to::<u64>().saturating_add(1),
             slot: latest.slot_number.map_or(0, |slot| slot.to::<u64>().saturating_add(1)),
             timestamp: time.max(earliest),
-            coinbase: pending.and_then(|pending| pending.miner).or(latest.miner).unwrap_or_default(),
+            coinbase: pending
+                .and_then(|pending| pending.miner)
+                .or(latest.miner)
+                .unwrap_or_default(),
             // Nobody knows it yet; all that matters is that it looks like one.
             prevrandao: keccak256(hash),
             difficulty: latest.difficulty,

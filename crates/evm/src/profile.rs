@@ -4,7 +4,10 @@ use alloy_primitives::Address;
 use lockgate_core::{Error, Result, evidence::TokenLabel};
 use serde::Deserialize;
 
-use crate::{ChainConfig, bookkeeping::{BNB_FEE_HOLDER, Noted}};
+use crate::{
+    ChainConfig,
+    bookkeeping::{BNB_FEE_HOLDER, Noted},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 pub enum EngineKind {

@@ -147,7 +147,8 @@ impl Pipeline {
         if next == stored.record {
             let sent = self.send(stored).await;
             // A node soon forgets a block's state. But a trace is slow, so the next leg goes first.
-            if sent != Ok(Progress::Saved) && (next.is_in_flight() || next.leg_to_sign().is_some()) {
+            if sent != Ok(Progress::Saved) && (next.is_in_flight() || next.leg_to_sign().is_some())
+            {
                 next = self.measured(next).await;
             }
             if next == stored.record {

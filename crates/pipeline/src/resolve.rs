@@ -161,7 +161,9 @@ impl Pipeline {
         match measuring.await {
             Ok(Some(actual)) => return record.measured(actual, clock::now()),
             Ok(None) => {}
-            Err(error) => tracing::warn!(%error, record.action.id, "an outcome cannot be measured yet"),
+            Err(error) => {
+                tracing::warn!(%error, record.action.id, "an outcome cannot be measured yet")
+            }
         }
         record
     }

@@ -29,6 +29,9 @@ pub async fn examine(config: ClusterConfig) -> Result<Examination> {
     Ok(Examination {
         head,
         head_age_seconds: time.map(|time| now.saturating_sub(time)),
+        simulation: Ok(format!("{:?}", network.engine)),
+        costs: vec![],
+        notices: vec![],
         gaps: network.rpc.gaps(trials(network.engine)).await?,
     })
 }

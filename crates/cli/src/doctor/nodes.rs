@@ -126,7 +126,11 @@ fn tell(report: &mut Report, subject: &str, chain: Chain, examination: Examinati
         report.warning(subject, notice, fix);
     }
     for cost in costs {
-        report.warning(subject, cost, "if that matters, add the URL of a node that has it to `rpc`");
+        report.warning(
+            subject,
+            cost,
+            "if that matters, add the URL of a node that has it to `rpc`",
+        );
     }
     for Gap { method, need, answer } in gaps {
         let message =

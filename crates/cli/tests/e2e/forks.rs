@@ -30,35 +30,20 @@ fn the_hardfork_is_found_and_prices_gas_as_the_node_does() {
 }
 
 #[test]
-fn a_header_from_an_unknown_fork_moves_the_chain_to_its_node() {
-    let (evm, proxy) = on_disguised(&["--chain-id", "1", "--hardfork", "osaka"], "");
-    assert_eq!(engine_of(&evm.build(&[payment(1)])), "revm");
-
-    proxy.rewrite(|call, reply| {
-        if call["method"] == "eth_getBlockByNumber" && reply["result"].is_object() {
-            reply["result"]["blockAccessListHash"] = json!(B256::repeat_byte(1));
-        }
-    });
-    evm.node.mine(1);
-    let build = evm.build(&[payment(1)]);
-    assert_eq!(engine_of(&build), "eth_simulateV1");
-    evm.send_and_compare(&build);
-
-    proxy.hide("eth_simulateV1");
-    evm.api.build(&batch(&[payment(1)])).refused("unsupported_chain");
-}
-
-#[test]
-fn a_node_that_runs_an_unknown_forks_opcode_simulates_for_itself() {
+fn a_node_that_prices_the_sample_otherwise_simulates_for_itself() {
     let node = Anvil::start();
     let proxy = Proxy::to(&node.url);
     proxy.rewrite(|call, reply| {
-        // SLOTNUM, from the fork after Osaka.
-        if call["params"][0]["data"] == "0x4b00" {
-            *reply = json!({ "jsonrpc": "2.0", "id": call["id"], "result": "0x" });
+        if call["method"] == "eth_call" && call["params"][0]["to"].is_null() {
+            // The first word is the gas that the sample's work took.
+            reply["result"] = json!(reply["result"].text().replacen("0x00", "0x01", 1));
         }
     });
-    assert_eq!(engine_of(&Evm::dev_at(node, &proxy.url).build(&[payment(1)])), "eth_simulateV1");
+    let evm = Evm::dev_at(node, &proxy.url);
+    assert_eq!(engine_of(&evm.build(&[payment(1)])), "eth_simulateV1");
+
+    proxy.hide("eth_simulateV1");
+    evm.api.build(&batch(&[payment(1)])).refused("unsupported_chain");
 }
 
 #[test]

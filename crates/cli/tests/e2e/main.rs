@@ -44,6 +44,7 @@ mod other_chains;
 mod package;
 mod page;
 mod peers;
+mod real_nodes;
 mod replacements;
 mod replicas;
 mod results;

@@ -25,18 +25,11 @@ pub fn engine_of(build: &Value) -> &str {
 }
 
 #[test]
-fn each_chain_runs_on_its_profiles_engine_and_an_unknown_one_on_its_node() {
-    let on_revm = ["1", "11155111", "10", "8453"].map(|id| (id, Engine::Revm, "ETH"));
-    let on_node =
-        [("42161", "ETH"), ("137", "POL"), ("56", "BNB"), ("59144", "ETH"), (UNKNOWN_CHAIN, "ETH")];
-    let on_node = on_node.map(|(id, symbol)| (id, Engine::Node, symbol));
-    for (id, engine, symbol) in on_revm.into_iter().chain(on_node) {
-        let (evm, _proxy) = on_disguised(&["--chain-id", id, "--hardfork", "osaka"], "");
-        let build = evm.build(&[payment(5)]);
-        assert_eq!(engine_of(&build), engine.name(), "chain {id}");
-        assert_eq!(build["simulation"]["balanceChanges"][0]["symbol"], symbol);
-        assert_eq!(evm.send_and_compare(&build), U256::from(5));
-    }
+fn an_unknown_chain_runs_on_its_node() {
+    let (evm, _proxy) = on_disguised(&["--chain-id", UNKNOWN_CHAIN], "");
+    let build = evm.build(&[payment(5)]);
+    assert_eq!(engine_of(&build), "eth_simulateV1");
+    assert_eq!(evm.send_and_compare(&build), U256::from(5));
 }
 
 #[test]
@@ -64,8 +57,14 @@ fn what_base_runs_natively_is_never_left_to_revm() {
     let (evm, proxy) = on_disguised(&["--chain-id", "8453"], "");
     let token = address!("b200000000000000000000111111111111111111");
     let factory = address!("b20f000000000000000000000000000000000000");
+    let nonces = address!("813000000000000000000000000000000000aa01");
     let pairing = Call { to: Address::with_last_byte(8), data: vec![0; 192].into(), ..payment(0) };
-    let calls = [transfer(token, fresh_address(), U256::ONE), call!(factory, "f()"), pairing];
+    let calls = [
+        transfer(token, fresh_address(), U256::ONE),
+        call!(factory, "f()"),
+        call!(nonces, "f()"),
+        pairing,
+    ];
 
     for call in &calls {
         assert_eq!(engine_of(&evm.build(std::slice::from_ref(call))), "eth_simulateV1");

@@ -4,7 +4,7 @@ use alloy_primitives::keccak256;
 
 use crate::harness::*;
 
-fn funded_wallet(node: &Anvil) -> Wallet {
+fn funded_wallet(node: &EvmPeer) -> Wallet {
     let wallet = Wallet::random();
     node.set_balance(wallet.address, ether(100));
     wallet
@@ -87,7 +87,7 @@ fn a_smart_account_batches_directly_and_through_the_entry_point() {
 }
 
 /// Whether the wallet got back the coin that it sent with `call`.
-fn refunds(node: &Anvil, wallet: &Wallet, call: Call, gas: u64) -> bool {
+fn refunds(node: &EvmPeer, wallet: &Wallet, call: Call, gas: u64) -> bool {
     let before = node.balance(call.to);
     let sent = broadcast(node, &wallet.sign(node, &call.clone().paying(ether(1)), gas));
     node.receipt(sent)["status"] == "0x1" && node.balance(call.to) == before

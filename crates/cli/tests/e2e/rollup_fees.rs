@@ -64,7 +64,8 @@ fn the_wallet_must_afford_the_l1_and_operator_fees_too(engine: Engine) {
 
 fn a_fee_that_cannot_be_read_is_unknown(engine: Engine) {
     // Neither the OP stack's oracle nor Arbitrum's node interface exists here.
-    for chain in ["8453", "42161"] {
+    // A node of Arbitrum counts the L1 gas itself, so only revm asks.
+    for chain in ["8453"].into_iter().chain((engine == Engine::Revm).then_some("42161")) {
         let evm = engine.start_on(Anvil::with(&["--chain-id", chain]), "");
         let build = evm.build(&[payment(1)]);
         assert_passed(&build);
@@ -74,13 +75,13 @@ fn a_fee_that_cannot_be_read_is_unknown(engine: Engine) {
 }
 
 #[test]
-fn arbitrums_l1_gas_is_added_to_the_gas_limit() {
+fn revm_adds_arbitrums_l1_gas_to_the_gas_limit() {
     let node = Anvil::with(&["--chain-id", "42161"]);
     // Returns (500000, 0, 0), as `gasEstimateL1Component` would.
     let stand_in = "0x6207a1205f5260605ff3".parse().unwrap();
     node.set_code(Address::with_last_byte(0xc8), &stand_in);
 
-    let build = Evm::dev_on(node).build(&[payment(1)]);
+    let build = Engine::Revm.start_on(node, "").build(&[payment(1)]);
     assert_eq!(build["simulation"]["warnings"], json!([]));
     assert!(build["report"]["steps"][0]["gasLimit"].amount() >= U256::from(521_000));
 }

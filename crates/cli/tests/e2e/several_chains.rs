@@ -5,9 +5,9 @@ use crate::harness::*;
 const OTHER_CHAIN: u64 = 4242;
 
 /// The usual scene, and a second node on which the same wallet holds one coin.
-fn two_chains() -> (Evm, Anvil) {
+fn two_chains() -> (Evm, EvmPeer) {
     let nodes = [Anvil::start(), Anvil::with(&["--chain-id", &OTHER_CHAIN.to_string()])];
-    let table = |node: &Anvil| evm_chain(node.chain_id, &[&node.url]) + "confirmations = 1\n";
+    let table = |node: &EvmPeer| evm_chain(node.chain_id, &[&node.url]) + "confirmations = 1\n";
     let home = Home::configured(&nodes.iter().map(table).collect::<String>());
     let [first, second] = nodes;
     let evm = Evm::serve_from(first, home);

@@ -59,13 +59,18 @@ impl Grant {
 
     /// With an unknown fee or an untraced step, nothing bounds what could be lost. A plain step on an asset that the
     /// owner has named in a budget needs no trace.
-    pub(super) fn blind_spot<'a>(&self, plan: &Plan, evidence: &'a Evidence) -> Option<&'a Finding> {
+    pub(super) fn blind_spot<'a>(
+        &self,
+        plan: &Plan,
+        evidence: &'a Evidence,
+    ) -> Option<&'a Finding> {
         let is_plain = |step: u32| {
             let Some(BuildAction::Evm(call)) = plan.actions.get(step as usize - 1) else {
                 return false;
             };
             let (chain, budgets) = (Chain::Evm(call.chain_id), &self.terms.budgets);
-            call.plain_asset().is_some_and(|asset| budgets.iter().any(|one| one.covers(chain, asset)))
+            call.plain_asset()
+                .is_some_and(|asset| budgets.iter().any(|one| one.covers(chain, asset)))
         };
         evidence.report.findings.iter().find(|finding| {
             finding.code.is_blindness()
@@ -92,7 +97,8 @@ impl Grant {
         if let Some(app) = [maker, &plan.origin.app].into_iter().find(is_left_out) {
             return self.deny("apps", format!("the App {app} is not among its Apps"));
         }
-        let critical = report.findings.iter().find(|finding| finding.severity == Severity::Critical);
+        let critical =
+            report.findings.iter().find(|finding| finding.severity == Severity::Critical);
         if let Some(finding) = critical.or_else(|| self.blind_spot(plan, evidence)) {
             return self.deny(
                 "findings",

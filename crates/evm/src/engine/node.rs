@@ -116,7 +116,8 @@ impl<'a> Node<'a> {
             self.ask_to_simulate(&script.block, ours)
         };
         // The block's gas limit stays real unless our calls would not fit in it.
-        let (all, largest) = (limits.iter().sum::<u64>(), limits.iter().max().map_or(0, |gas| *gas));
+        let (all, largest) =
+            (limits.iter().sum::<u64>(), limits.iter().max().map_or(0, |gas| *gas));
         let usual = script.block.gas_limit.max(all.min(largest + USUAL_GAS).min(NODE_GAS_CAP));
         let mut reply = run(usual)?;
         if usual < all && reply.error().is_some_and(is_about_gas_limits) {
@@ -131,7 +132,9 @@ impl<'a> Node<'a> {
             results.ok_or_else(|| self.network.rpc.unavailable("its simulation left out calls"))?;
         // geth lowers a call's gas to what is left of its own cap, and the step is not to blame.
         let first_error = results.iter().find_map(|result| result.error.as_ref());
-        if first_error.is_some_and(|error| error.code == HALTED && error.message.contains("gas cap")) {
+        if first_error
+            .is_some_and(|error| error.code == HALTED && error.message.contains("gas cap"))
+        {
             return Err(too_much_for_the_node());
         }
         Ok(results)
@@ -252,7 +255,8 @@ impl Engine for Node<'_> {
 }
 
 fn is_about_gas_limits(error: &NodeError) -> bool {
-    error.code == -38_015 || error.says(&["block gas limit", "gas limit reached", "gas cap exhausted"])
+    error.code == -38_015
+        || error.says(&["block gas limit", "gas limit reached", "gas cap exhausted"])
 }
 
 fn too_much_for_the_node() -> Error {

@@ -8,12 +8,8 @@ use std::sync::LazyLock;
 use alloy_primitives::{B256, Bytes, TxKind, U64};
 use lockgate_rpc::Call;
 use revm::{
-    ExecuteEvm, MainBuilder,
-    bytecode::opcode::*,
-    context::TxEnv,
-    database_interface::EmptyDB,
-    handler::MainnetContext,
-    primitives::hardfork::SpecId,
+    ExecuteEvm, MainBuilder, bytecode::opcode::*, context::TxEnv, database_interface::EmptyDB,
+    handler::MainnetContext, primitives::hardfork::SpecId,
 };
 use serde_json::json;
 
@@ -73,8 +69,12 @@ pub fn forks_returning(result: &Bytes) -> impl Iterator<Item = Hardfork> {
 }
 
 fn result_under(spec: SpecId) -> Option<Bytes> {
-    let creation =
-        TxEnv { kind: TxKind::Create, data: CODE.clone(), gas_limit: GAS_LIMIT, ..TxEnv::default() };
+    let creation = TxEnv {
+        kind: TxKind::Create,
+        data: CODE.clone(),
+        gas_limit: GAS_LIMIT,
+        ..TxEnv::default()
+    };
     let mut evm = MainnetContext::new(EmptyDB::new(), spec).build_mainnet();
     let result = evm.transact_one(creation).ok()?;
     result.is_success().then(|| result.into_output())?

@@ -25,7 +25,9 @@ pub fn is_direct(wallet: Address, leg: &EvmTransaction, tx: &Transaction) -> boo
 /// Why the transaction is not the leg itself.
 pub fn difference(wallet: Address, leg: &EvmTransaction, tx: &Transaction) -> String {
     match () {
-        () if let Some(from) = tx.from.filter(|from| *from != wallet) => format!("it is from {from}, not from the wallet"),
+        () if let Some(from) = tx.from.filter(|from| *from != wallet) => {
+            format!("it is from {from}, not from the wallet")
+        }
         () if tx.to != leg.to.evm() => format!("it is not addressed to {}", leg.to),
         () if tx.value != leg.value.0 => format!("its value is {}, not {}", tx.value, leg.value),
         () if tx.input() != &leg.data[..] => "its calldata is not what was simulated".to_owned(),
@@ -51,8 +53,9 @@ pub fn predates(
 
 /// Whether the calldata holds each leg's target and data. That is a reason to wait, never a proof.
 pub fn may_hold(legs: &[&EvmTransaction], tx: &Transaction) -> bool {
-    let holds =
-        |part: &[u8]| part.is_empty() || tx.input().windows(part.len()).any(|window| window == part);
+    let holds = |part: &[u8]| {
+        part.is_empty() || tx.input().windows(part.len()).any(|window| window == part)
+    };
     legs.iter().all(|leg| leg.to.evm().is_some_and(|to| holds(&to[..])) && holds(&leg.data))
 }
 

@@ -107,7 +107,8 @@ impl Observer<'_> {
             Seen::Included(inclusion) => Some(inclusion.clone()),
             _ => None,
         };
-        let inclusions = known.iter().map(inclusion).collect::<Option<Vec<_>>>().unwrap_or_default();
+        let inclusions =
+            known.iter().map(inclusion).collect::<Option<Vec<_>>>().unwrap_or_default();
         let Some(Inclusion { block, block_hash: Some(hash), is_final, .. }) = inclusions.first()
         else {
             return Ok(None);
@@ -154,8 +155,10 @@ impl Observer<'_> {
         let since = (self.baseline.block, self.record.action.created_at);
         let search = Search { network, wallet, nonce, since };
         let Some(used_at) = search.head_if_used().await? else { return Ok(None) };
-        let versions = self.record.legs.get(sighting.leg).into_iter().flat_map(|leg| &leg.sightings);
-        let others = versions.map(|other| &other.reported_id).filter(|id| **id != sighting.reported_id);
+        let versions =
+            self.record.legs.get(sighting.leg).into_iter().flat_map(|leg| &leg.sightings);
+        let others =
+            versions.map(|other| &other.reported_id).filter(|id| **id != sighting.reported_id);
         let likely: Vec<_> = sighting.replaced_by.iter().chain(others.rev()).collect();
         for id in likely {
             if let Found { tx: Some(tx), mined: Some(Mined { receipt, .. }) } =
@@ -263,7 +266,8 @@ impl Observer<'_> {
         if tx.has_authorisations() {
             return Ok(true);
         }
-        let (rpc, code) = (&self.network.rpc, Call::new("eth_getCode", json!([self.wallet, "latest"])));
+        let (rpc, code) =
+            (&self.network.rpc, Call::new("eth_getCode", json!([self.wallet, "latest"])));
         let [height, code] = rpc.together([Call::new("eth_blockNumber", json!([])), code]).await?;
         if Some(height.read::<U64>()?) < receipt.map(|receipt| receipt.block_number) {
             return Err(rpc.unavailable("it is behind a receipt that it gave"));

@@ -46,7 +46,10 @@ struct Unit<'a> {
 }
 
 /// A block is measured once. One that could not be gets another try when the Action is about to end.
-pub async fn measure_blocks(network: &Network, record: &ActionRecord) -> Result<Vec<MeasuredBlock>> {
+pub async fn measure_blocks(
+    network: &Network,
+    record: &ActionRecord,
+) -> Result<Vec<MeasuredBlock>> {
     let mut by_block = BTreeMap::<_, BTreeMap<&str, Vec<usize>>>::new();
     for (index, leg) in record.legs.iter().enumerate() {
         if let Some((inclusion, sighting)) = leg.inclusion().zip(leg.best()) {
@@ -83,8 +86,8 @@ async fn measure_block(
     for (id, legs) in legs_by_id {
         let hash = super::hash(id)?;
         let receipt: Receipt = rpc.call("eth_getTransactionReceipt", json!([hash])).await?;
-        let tracers =
-            trace::tracers().map(|tracer| Call::new("debug_traceTransaction", json!([hash, tracer])));
+        let tracers = trace::tracers()
+            .map(|tracer| Call::new("debug_traceTransaction", json!([hash, tracer])));
         let traces = if receipt.status.is_zero() { None } else { rpc.optional(tracers).await.ok() };
         mined.push(Mined { legs, receipt, trace: traces.as_ref().and_then(NodeTrace::read) });
     }
@@ -142,7 +145,8 @@ impl Unit<'_> {
         let is_ours = |difference: &Difference| {
             difference.amounts.as_ref().is_none_or(|amounts| {
                 amounts.account == self.record.action.wallet
-                    && (amounts.asset, difference.kind) != (Asset::Native, DifferenceKind::LessLeaves)
+                    && (amounts.asset, difference.kind)
+                        != (Asset::Native, DifferenceKind::LessLeaves)
             })
         };
         Ok(self.read(&mut states, &neighbours).await?.filter(|effects| {
@@ -181,9 +185,10 @@ impl Unit<'_> {
         let (native, leads) = (&network.profile().native_label(), &leads);
 
         for _ in 0..crate::limits::PROBE_ROUNDS {
-            let [before, after] = &others.taken_out([&states[0].readings, &states[1].readings]);
-            let scene = Scene { chain, step, wallet, native, leads, fee, before, after };
-            let mut effects = scene.read().effects;
+            let mut effects = {
+                let [before, after] = &others.taken_out([&states[0].readings, &states[1].readings]);
+                Scene { chain, step, wallet, native, leads, fee, before, after }.read().effects
+            };
             let [before, after] = &mut *states;
             match tokio::try_join!(before.answer(network), after.answer(network))? {
                 (Some(0), Some(0)) => {

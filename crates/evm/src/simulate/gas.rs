@@ -152,7 +152,8 @@ pub fn settle(simulation: &Simulation) -> Result<Settled> {
     let mut is_fixed: Vec<_> = batch.steps.iter().map(|step| step.has_own_limit).collect();
     let l1_gas = fees::l1_gas(simulation, &script.txs)?;
     for (index, (tx, step)) in script.txs.iter_mut().zip(&batch.steps).enumerate() {
-        let spent = reference.executions[index].gas_spent.saturating_add(l1_gas[index].unwrap_or(0));
+        let spent =
+            reference.executions[index].gas_spent.saturating_add(l1_gas[index].unwrap_or(0));
         tx.gas = match step.reviewed_limit {
             _ if step.has_own_limit => continue,
             Some(reviewed) if (spent..=cap).contains(&reviewed) => reviewed,

@@ -43,7 +43,8 @@ pub fn measure(
     let leads: Vec<_> = script.txs.iter().zip(executions).enumerate().map(lead).collect();
     let read = |index: usize, before: &dyn Moment, after: &dyn Moment| {
         let gas = executions[index].gas_used;
-        let tipped = batch.network.profile().tipped(&executions[index].noted, script.block.coinbase);
+        let tipped =
+            batch.network.profile().tipped(&executions[index].noted, script.block.coinbase);
         let tip = Some((tipped, U256::from(gas) * U256::from(script.block.tip)));
         let has_extras = simulation.may_charge_extra_fees();
         let fee = FeePaid { by_wallet: script.block.cost(gas), tip, has_extras };

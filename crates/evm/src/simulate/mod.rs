@@ -20,7 +20,7 @@ use lockgate_core::{
 };
 
 pub use precompiles::is_native_to_base;
-pub use rehearsal::rehearse;
+pub use rehearsal::{Rehearsal, rehearse};
 
 use crate::{
     Evm,

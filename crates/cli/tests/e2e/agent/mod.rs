@@ -30,7 +30,7 @@ fn home_with(model: &Script, rpc: &str, more: &str) -> Home {
 }
 
 /// Its `api` has every scope that a `manual` wallet needs.
-fn serve_from(node: Anvil, home: Home) -> Evm {
+fn serve_from(node: EvmPeer, home: Home) -> Evm {
     let mut evm = Evm::serve_from(node, home);
     let token = evm.server.home.json(&format!("token create --account app --scope {SCOPES}"));
     evm.api = evm.api.with_token(token["token"].text());

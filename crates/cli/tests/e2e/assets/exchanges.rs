@@ -10,7 +10,7 @@ on_both_engines!(
 );
 
 /// A pool's first trade in each second costs more gas, so these tests send each in a second of its own.
-fn one_block_a_second(node: &Anvil) {
+fn one_block_a_second(node: &EvmPeer) {
     node.rpc("anvil_setBlockTimestampInterval", json!([1]));
     node.rpc("evm_setNextBlockTimestamp", json!([now() + 3_600]));
     node.mine(1);

@@ -178,9 +178,10 @@ impl<'a> Judge<'a> {
             let limit = build["report"]["steps"][index].get("gasLimit");
             let signed = wallet.sign(node, call, limit.map_or(2_000_000, |gas| gas.amount().to()));
             let receipt = node.rpc("eth_sendRawTransactionSync", json!([signed]));
-            let returned = || node.rpc("trace_transaction", json!([receipt["transactionHash"]]));
+            let trace = json!([receipt["transactionHash"], { "tracer": "callTracer" }]);
+            let returned = || node.rpc("debug_traceTransaction", trace);
             if receipt["status"] != "0x1"
-                || (limit.is_none() && returned()[0]["result"]["output"] == json!(B256::ZERO))
+                || (limit.is_none() && returned()["output"] == json!(B256::ZERO))
             {
                 break;
             }

@@ -7,7 +7,7 @@ use crate::harness::*;
 
 on_both_engines!(old_and_missing_metadata_is_read, hostile_labels_are_bounded_and_inert);
 
-fn labelled(node: &Anvil, holder: Address, label: &[u8], decimals: u8) -> Address {
+fn labelled(node: &EvmPeer, holder: Address, label: &[u8], decimals: u8) -> Address {
     let arguments = abi_encode!("(bytes,uint8)", hex::encode_prefixed(label), decimals);
     let token = node.deploy(compiled("LabelledToken"), &arguments);
     node.transact(&call!(token, "mint(address,uint256)", holder, ether(1)));

@@ -12,7 +12,7 @@ mod untraced;
 
 use crate::harness::*;
 
-fn deploy(node: &Anvil, name: &str) -> Address {
+fn deploy(node: &EvmPeer, name: &str) -> Address {
     node.deploy(compiled(name), &[])
 }
 

@@ -8,8 +8,6 @@ use super::{
 };
 use crate::harness::*;
 
-const ROUNDS: usize = 20;
-const BATCHES_A_ROUND: usize = 25;
 const TOKENS: [&str; 7] = [
     "StandardToken",
     "SilentToken",
@@ -101,7 +99,22 @@ impl World {
 
 #[test]
 fn both_engines_foresee_every_balance_allowance_and_unit_of_gas() {
-    let evm = Engine::Revm.start();
+    compare_with(Anvil::start(), 20, 25);
+}
+
+#[test]
+fn both_engines_agree_with_geth_under_osaka() {
+    compare_with(Geth::on(Fork::Osaka).run(), 150, 1);
+}
+
+#[test]
+fn both_engines_agree_with_geth_under_amsterdam() {
+    compare_with(Geth::on(Fork::Amsterdam).run(), 150, 1);
+}
+
+/// Several batches a round need a node that can go back, as anvil can.
+fn compare_with(node: EvmPeer, rounds: usize, batches_a_round: usize) {
+    let evm = Engine::Revm.start_on(node, "");
     let chain = evm_chain(evm.node.chain_id, &[&evm.node.url]);
     let home = Home::configured(&format!("{chain}engine = {:?}", Engine::Node.name()));
     let token = home.open_account("app", &evm.me().to_string());
@@ -118,7 +131,7 @@ fn both_engines_foresee_every_balance_allowance_and_unit_of_gas() {
     let (mut random, mut passed) = (StdRng::seed_from_u64(0x10c6a7e), 0);
 
     // A round's batches all start from one block. The last of them stays, so that the state moves on.
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         let head = evm.node.head();
         let mut build_one = |_| {
             let draws = 0..random.random_range(1..=3);
@@ -131,11 +144,12 @@ fn both_engines_foresee_every_balance_allowance_and_unit_of_gas() {
             });
             (calls, builds)
         };
-        let round: Vec<_> = (0..BATCHES_A_ROUND).map(&mut build_one).collect();
+        let round: Vec<_> = (0..batches_a_round).map(&mut build_one).collect();
         for (index, (calls, builds)) in round.iter().enumerate() {
-            let snapshot = evm.node.rpc("evm_snapshot", json!([]));
+            let snapshot =
+                (index + 1 < batches_a_round).then(|| evm.node.rpc("evm_snapshot", json!([])));
             // Each engine's gas limits are sent in turn.
-            let real = judge.execute(calls, &builds[index % 2]);
+            let real = judge.execute(calls, &builds[(head as usize + index) % 2]);
             for ((engine, _), build) in engines.iter().zip(builds) {
                 assert_eq!(build["report"]["chains"][0]["engine"], engine.name());
                 assert_eq!(foreseen(build), real, "{engine:?} on {calls:#?}");
@@ -143,10 +157,11 @@ fn both_engines_foresee_every_balance_allowance_and_unit_of_gas() {
             }
             assert_eq!(findings(&builds[0]), findings(&builds[1]), "{calls:#?}");
             passed += usize::from(real.len() == calls.len());
-            if index + 1 < BATCHES_A_ROUND {
+            if let Some(snapshot) = snapshot {
                 evm.node.rpc("evm_revert", json!([snapshot]));
             }
         }
     }
-    assert!((250..=475).contains(&passed), "{passed} passed: too few of one outcome to compare");
+    let percent = 100 * passed / (rounds * batches_a_round);
+    assert!((50..=95).contains(&percent), "{percent}% passed: too few of one outcome to compare");
 }

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use crate::harness::{solana::*, *};
 
 pub enum Side {
-    Evm(Anvil, Wallet),
+    Evm(EvmPeer, Wallet),
     Svm(Surfpool, SvmWallet),
 }
 
@@ -77,7 +77,7 @@ impl Scene {
         matches!(self.side, Side::Evm(..))
     }
 
-    pub fn anvil(&self) -> &Anvil {
+    pub fn anvil(&self) -> &EvmPeer {
         let Side::Evm(node, _) = &self.side else { panic!("not an EVM scene") };
         node
     }

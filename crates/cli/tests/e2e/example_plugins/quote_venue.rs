@@ -21,7 +21,7 @@ impl Market {
         (scene, market)
     }
 
-    pub fn open(venue: Venue, node: &Anvil) -> Self {
+    pub fn open(venue: Venue, node: &EvmPeer) -> Self {
         let token = node.deploy(compiled("StandardToken"), &[]);
         let market = Self { venue, token, settlement: deploy_weth(node) };
         market.quote(|permit| permit);
@@ -73,7 +73,7 @@ impl Market {
     }
 
     /// Uses the last order's permit on chain, and returns the allowance that then stands.
-    pub fn settle(&self, node: &Anvil) -> U256 {
+    pub fn settle(&self, node: &EvmPeer) -> U256 {
         let order = self.venue.orders().pop().unwrap();
         let message = &order["quote"]["typed_data"]["message"];
         let (owner, value) = (message["owner"].address(), message["value"].amount());

@@ -10,7 +10,7 @@ fn allowing(contracts: Value) -> Value {
 struct Hosted {
     server: Server,
     api: Api,
-    node: Anvil,
+    node: EvmPeer,
 }
 
 impl Hosted {

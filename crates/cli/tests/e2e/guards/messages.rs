@@ -5,7 +5,7 @@ use crate::messages::{body, permit, personal, token_domain, typed};
 
 const ORDER: &str = "Order(uint256 amount)";
 
-fn on_the_messages_chain() -> Anvil {
+fn on_the_messages_chain() -> EvmPeer {
     Anvil::with(&["--chain-id", "1337"])
 }
 

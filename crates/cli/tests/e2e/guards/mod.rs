@@ -17,7 +17,7 @@ fn save(home: &Home, name: &str, content: impl ToString) {
 }
 
 /// A home for `node`, with more `settings` and `table` in `house.json`.
-fn home_on(node: &Anvil, settings: &str, table: &Value) -> Home {
+fn home_on(node: &EvmPeer, settings: &str, table: &Value) -> Home {
     let chain = evm_chain(node.chain_id, &[&node.url]);
     let home = Home::configured(&format!("{chain}confirmations = 1\n{settings}"));
     save(&home, "house.json", table);
@@ -25,7 +25,7 @@ fn home_on(node: &Anvil, settings: &str, table: &Value) -> Home {
 }
 
 /// A server whose guard has these EVM rules, on the chain of `node`.
-fn guarded(node: Anvil, rules: Value) -> Evm {
+fn guarded(node: EvmPeer, rules: Value) -> Evm {
     let table = json!({ "evm": rules.with("/chain_ids", [node.chain_id]) });
     let home = home_on(&node, HOUSE, &table);
     Evm::serve_from(node, home)

@@ -1,6 +1,6 @@
 //! One scenario, run on each of the two EVM engines.
 
-use super::{Anvil, Evm, Home, evm_chain, payment};
+use super::{Anvil, Evm, EvmPeer, Home, evm_chain, payment};
 
 /// Runs each `fn scenario(engine: Engine)` as two tests, `revm::scenario` and `node::scenario`.
 macro_rules! on_both_engines {
@@ -40,13 +40,13 @@ impl Engine {
     }
 
     /// The same on `node`, with more keys for its `[[evm]]` table.
-    pub fn start_on(self, node: Anvil, chain_keys: &str) -> Evm {
+    pub fn start_on(self, node: EvmPeer, chain_keys: &str) -> Evm {
         let url = node.url.clone();
         self.start_at(node, &url, chain_keys)
     }
 
     /// The same, reaching `node` at `url`. Fails unless a report then names this engine.
-    pub fn start_at(self, node: Anvil, url: &str, chain_keys: &str) -> Evm {
+    pub fn start_at(self, node: EvmPeer, url: &str, chain_keys: &str) -> Evm {
         let (chain, name) = (evm_chain(node.chain_id, &[url]), self.name());
         let settings = format!("{chain}confirmations = 1\nengine = {name:?}\n{chain_keys}");
         let evm = Evm::serve_from(node, Home::configured(&settings));

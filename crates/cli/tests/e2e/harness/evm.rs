@@ -4,14 +4,14 @@ use alloy_primitives::{Address, B256, U256};
 use serde_json::Value;
 
 use super::{
-    Anvil, Api, Call, Home, Json, Proxy, Server, UniswapV2, Wallet, batch, ether, eventually,
-    evm_chain, fresh_address, submitted,
+    Anvil, Api, Call, EvmPeer, Home, Json, Proxy, Server, UniswapV2, Wallet, batch, ether,
+    eventually, evm_chain, fresh_address, submitted,
 };
 
 pub struct Evm {
     pub server: Server,
     pub api: Api,
-    pub node: Anvil,
+    pub node: EvmPeer,
     pub wallet: Wallet,
 }
 
@@ -21,7 +21,7 @@ impl Evm {
         Self::dev_on(Anvil::start())
     }
 
-    pub fn dev_on(node: Anvil) -> Self {
+    pub fn dev_on(node: EvmPeer) -> Self {
         let url = node.url.clone();
         Self::dev_at(node, &url)
     }
@@ -34,7 +34,7 @@ impl Evm {
     }
 
     /// `lockgate dev`, reaching `node` at `url`.
-    pub fn dev_at(node: Anvil, url: &str) -> Self {
+    pub fn dev_at(node: EvmPeer, url: &str) -> Self {
         let server = Home::empty().dev(&format!("--evm-rpc {url}"));
         let wallet = Wallet::from_key(server.ready["evm"]["privateKey"].text().parse().unwrap());
         let api = server.api("evm", server.ready["token"].text());
@@ -50,7 +50,7 @@ impl Evm {
     }
 
     /// `lockgate serve` as `home` configures it. The wallet belongs to the account `app`.
-    pub fn serve_from(node: Anvil, home: Home) -> Self {
+    pub fn serve_from(node: EvmPeer, home: Home) -> Self {
         let wallet = Wallet::random();
         node.set_balance(wallet.address, ether(100));
         let token = home.open_account("app", &wallet.address.to_string());

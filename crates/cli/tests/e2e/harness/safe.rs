@@ -2,7 +2,7 @@
 
 use alloy_primitives::{Address, Bytes, U256};
 
-use super::{Anvil, Call, abi_encode, call, published};
+use super::{Call, EvmPeer, abi_encode, call, published};
 
 const NOBODY: Address = Address::ZERO;
 
@@ -13,7 +13,7 @@ pub struct Safe {
 
 impl Safe {
     /// With the fallback handler that answers EIP-1271.
-    pub fn deploy(node: &Anvil, owner: Address) -> Self {
+    pub fn deploy(node: &EvmPeer, owner: Address) -> Self {
         let deploy = |folder: &str, name: &str, arguments: &[u8]| {
             let contracts = "@safe-global/safe-contracts/build/artifacts/contracts";
             node.deploy(

@@ -3,7 +3,7 @@
 use alloy_primitives::Address;
 
 use super::{
-    Anvil, Call, abi_encode, call, compiled, deploy_token, ether, fresh_address, transfer,
+    Call, EvmPeer, abi_encode, call, compiled, deploy_token, ether, fresh_address, transfer,
 };
 
 pub struct Shop {
@@ -12,7 +12,7 @@ pub struct Shop {
 }
 
 impl Shop {
-    pub fn deploy(node: &Anvil) -> Self {
+    pub fn deploy(node: &EvmPeer) -> Self {
         let goods = deploy_token(node);
         let arguments = abi_encode!("(address,address)", goods, fresh_address());
         let address = node.deploy(compiled("Shop"), &arguments);
@@ -26,16 +26,16 @@ impl Shop {
     }
 
     /// From now on a purchase succeeds and delivers nothing.
-    pub fn stop_delivering(&self, node: &Anvil) {
+    pub fn stop_delivering(&self, node: &EvmPeer) {
         node.transact(&call!(self.address, "setDelivering(bool)", false));
     }
 
     /// From now on a purchase reverts.
-    pub fn close(&self, node: &Anvil) {
+    pub fn close(&self, node: &EvmPeer) {
         node.transact(&call!(self.address, "setOpen(bool)", false));
     }
 
-    pub fn divert_payments(&self, node: &Anvil, till: Address) {
+    pub fn divert_payments(&self, node: &EvmPeer, till: Address) {
         node.transact(&call!(self.address, "setTill(address)", till));
     }
 }

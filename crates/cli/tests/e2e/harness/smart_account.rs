@@ -5,7 +5,7 @@ use alloy_primitives::{Address, B256, Bytes, U256, address};
 use alloy_signer::SignerSync;
 use serde_json::json;
 
-use super::{Anvil, Call, Json, OPERATOR, Wallet, call, published};
+use super::{Call, EvmPeer, Json, OPERATOR, Wallet, call, published};
 
 /// The account's code trusts this address alone.
 const ENTRY_POINT: Address = address!("4337084D9E255Ff0702461CF8895CE9E3b5Ff108");
@@ -13,12 +13,12 @@ const USER_OPERATION: &str = "(address,uint256,bytes,bytes,bytes32,uint256,bytes
 
 /// A wallet that has delegated to `Simple7702Account`, and so can batch calls.
 pub struct SmartAccount<'a> {
-    node: &'a Anvil,
+    node: &'a EvmPeer,
     wallet: &'a Wallet,
 }
 
 impl<'a> SmartAccount<'a> {
-    pub fn upgrade(node: &'a Anvil, wallet: &'a Wallet) -> Self {
+    pub fn upgrade(node: &'a EvmPeer, wallet: &'a Wallet) -> Self {
         let deploy = |name: &str| {
             node.deploy(
                 published(&format!("@account-abstraction/contracts/artifacts/{name}.json")),

@@ -1,9 +1,8 @@
 //! Uniswap V2, from its published bytecode, with one funded pair.
 
 use alloy_primitives::{Address, U256};
-use serde_json::json;
 
-use super::{Anvil, Call, OPERATOR, abi_encode, call, ether, published};
+use super::{Call, EvmPeer, OPERATOR, abi_encode, call, ether, published};
 
 /// Far enough off that no test's clock reaches it.
 pub const DEADLINE: u64 = 10_000_000_000;
@@ -19,7 +18,7 @@ pub struct UniswapV2 {
 
 impl UniswapV2 {
     /// The pair holds 1,000,000 `sold` and 2,000,000 `bought`. The trader gets 1,000 `sold`.
-    pub fn deploy(node: &Anvil, trader: Address) -> Self {
+    pub fn deploy(node: &EvmPeer, trader: Address) -> Self {
         let weth = deploy_weth(node);
         let factory = node.deploy(
             published("@uniswap/v2-core/build/UniswapV2Factory.json"),
@@ -36,7 +35,7 @@ impl UniswapV2 {
         node.transact(&transfer(bought, pair, ether(2_000_000)));
         node.transact(&call!(pair, "mint(address)", OPERATOR));
         // A pair's first swap in each second costs more gas, and anvil's blocks can share a second.
-        node.rpc("evm_increaseTime", json!([1]));
+        node.let_a_second_pass();
         node.transact(&transfer(sold, trader, ether(1_000)));
         Self { router, pair, weth, sold, bought }
     }
@@ -57,7 +56,7 @@ impl UniswapV2 {
     }
 
     /// Makes `bought` dearer by about `bps`, or cheaper where it is negative.
-    pub fn move_price(&self, node: &Anvil, bps: i64) {
+    pub fn move_price(&self, node: &EvmPeer, bps: i64) {
         let token = if bps > 0 { self.sold } else { self.bought };
         let reserve = node.token_balance(token, self.pair);
         let gift = reserve * U256::from(bps.unsigned_abs()) / U256::from(10_000);
@@ -66,12 +65,12 @@ impl UniswapV2 {
     }
 }
 
-pub fn deploy_weth(node: &Anvil) -> Address {
+pub fn deploy_weth(node: &EvmPeer) -> Address {
     node.deploy(published("@uniswap/v2-periphery/build/WETH9.json"), &[])
 }
 
 /// Uniswap's own test token, all held by the operator. It emits no event as an allowance is spent.
-pub fn deploy_token(node: &Anvil) -> Address {
+pub fn deploy_token(node: &EvmPeer) -> Address {
     let supply = abi_encode!("(uint256)", ether(1_000_000_000));
     node.deploy(published("@uniswap/v2-core/build/ERC20.json"), &supply)
 }

@@ -3,8 +3,8 @@
 use alloy_primitives::{Address, U256};
 
 use super::{
-    Anvil, Call, DEADLINE, OPERATOR, abi_encode, call, deploy_token, deploy_weth, ether, published,
-    transfer,
+    Call, DEADLINE, EvmPeer, OPERATOR, abi_encode, call, deploy_token, deploy_weth, ether,
+    published, transfer,
 };
 
 const FEE: u32 = 3_000;
@@ -20,7 +20,7 @@ pub struct UniswapV3 {
 
 impl UniswapV3 {
     /// The pool holds 1,000,000 of each token. The trader gets 1,000 `sold`.
-    pub fn deploy(node: &Anvil, trader: Address) -> Self {
+    pub fn deploy(node: &EvmPeer, trader: Address) -> Self {
         let code = |package: &str, name: &str| {
             published(&format!("@uniswap/{package}/artifacts/contracts/{name}.sol/{name}.json"))
         };

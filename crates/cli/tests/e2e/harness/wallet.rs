@@ -7,7 +7,7 @@ use alloy_signer::SignerSync;
 use alloy_signer_local::PrivateKeySigner;
 use serde_json::{Value, json};
 
-use super::{Anvil, Call, Json};
+use super::{Call, EvmPeer, Json};
 
 pub struct Wallet {
     pub address: Address,
@@ -25,17 +25,17 @@ impl Wallet {
     }
 
     /// Sends every transaction of an `execute_evm` request, in order.
-    pub fn execute(&self, node: &Anvil, request: &Value) -> Vec<B256> {
+    pub fn execute(&self, node: &EvmPeer, request: &Value) -> Vec<B256> {
         assert_eq!(request["type"], "execute_evm", "{request}");
         request["transactions"].items().iter().map(|leg| self.send_leg(node, leg)).collect()
     }
 
     /// Sends one transaction of a request, with the gas limit that Lockgate chose.
-    pub fn send_leg(&self, node: &Anvil, leg: &Value) -> B256 {
+    pub fn send_leg(&self, node: &EvmPeer, leg: &Value) -> B256 {
         broadcast(node, &self.sign_leg(node, leg))
     }
 
-    pub fn sign_leg(&self, node: &Anvil, leg: &Value) -> Bytes {
+    pub fn sign_leg(&self, node: &EvmPeer, leg: &Value) -> Bytes {
         assert_eq!(leg["from"].address(), self.address);
         assert_eq!(leg["chain_id"], node.chain_id);
         let value = leg.get("value").map_or(U256::ZERO, Json::amount);
@@ -45,11 +45,11 @@ impl Wallet {
     }
 
     /// Sends a call of the wallet's own, which Lockgate did not ask for.
-    pub fn send(&self, node: &Anvil, call: &Call) -> B256 {
+    pub fn send(&self, node: &EvmPeer, call: &Call) -> B256 {
         broadcast(node, &self.sign(node, call, 2_000_000))
     }
 
-    pub fn sign(&self, node: &Anvil, call: &Call, gas_limit: u64) -> Bytes {
+    pub fn sign(&self, node: &EvmPeer, call: &Call, gas_limit: u64) -> Bytes {
         let nonce = node.rpc("eth_getTransactionCount", json!([self.address, "pending"]));
         let transaction = TxEip1559 {
             chain_id: node.chain_id,
@@ -68,9 +68,9 @@ impl Wallet {
 }
 
 /// Hands signed bytes to the node and, unless mining is paused, waits until they are mined.
-pub fn broadcast(node: &Anvil, signed: &Bytes) -> B256 {
+pub fn broadcast(node: &EvmPeer, signed: &Bytes) -> B256 {
     let hash = node.rpc("eth_sendRawTransaction", json!([signed])).text().parse().unwrap();
-    if node.rpc("anvil_getAutomine", json!([])) == true {
+    if node.mines_by_itself() {
         node.receipt(hash);
     }
     hash

@@ -37,20 +37,20 @@ pub trait Node: Sync + Sized {
 }
 
 pub struct EvmNode {
-    pub anvil: Anvil,
+    pub anvil: EvmPeer,
     pub me: Address,
     pub payee: Address,
 }
 
 impl EvmNode {
-    pub fn on(anvil: Anvil) -> (Self, Proxy, Server, String) {
+    pub fn on(anvil: EvmPeer) -> (Self, Proxy, Server, String) {
         let proxy = Proxy::to(&anvil.url);
         let Evm { server, node, wallet, .. } = Evm::dev_at(anvil, &proxy.url);
         let owner = server.ready["ownerToken"].text().to_owned();
         (Self::funding(node, wallet.address), proxy, server, owner)
     }
 
-    pub fn funding(anvil: Anvil, me: Address) -> Self {
+    pub fn funding(anvil: EvmPeer, me: Address) -> Self {
         anvil.set_balance(me, ether(100));
         Self { anvil, me, payee: fresh_address() }
     }

@@ -80,7 +80,7 @@ fn a_payment_under_a_nonce_that_came_free_after_its_commit_is_known_as_ours() {
 }
 
 /// A second anvil holds the key, as a remote signer.
-fn needing_three_confirmations() -> (Hosted<EvmNode>, Anvil) {
+fn needing_three_confirmations() -> (Hosted<EvmNode>, EvmPeer) {
     let (anvil, signer) = (Anvil::start(), Anvil::with(&["--mnemonic-random"]));
     let (proxy, me) = (Proxy::to(&anvil.url), signer.rpc("eth_accounts", json!([]))[0].address());
     let home = Home::configured(&format!(

@@ -31,7 +31,7 @@ struct Capped {
     home: Home,
     evm: Api,
     svm: Api,
-    node: Anvil,
+    node: EvmPeer,
     cluster: Surfpool,
     proxies: [Proxy; 2],
     model: Script,

@@ -22,7 +22,7 @@ impl Report {
         report
     }
 
-    fn subjects(&self, status: &str) -> Vec<&str> {
+    pub fn subjects(&self, status: &str) -> Vec<&str> {
         let checks = self.0["checks"].items().iter().filter(|check| check["status"] == status);
         checks.map(|check| check["subject"].text()).collect()
     }
@@ -115,7 +115,6 @@ fn every_url_is_examined_by_itself() {
         (1, "fault", "HTTP 401"),
         (2, "fault", "serves chain id 4242"),
         (3, "fault", "eth_simulateV1"),
-        (3, "warning", "debug_traceCall"),
         (3, "warning", "debug_traceTransaction"),
         (4, "warning", "s old"),
         (5, "fault", "UNSET_KEY"),

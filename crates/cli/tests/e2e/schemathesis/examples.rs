@@ -5,7 +5,7 @@ use alloy_signer::SignerSync;
 use crate::harness::{solana::*, *};
 
 /// Opens the account `name`, and returns its token with what `hooks.py` mixes in.
-pub fn prepare(server: &Server, node: &Anvil, cluster: &Surfpool, name: &str) -> Value {
+pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) -> Value {
     let (me, my_key) = (fresh_address(), SvmWallet::funded(cluster).address);
     node.set_balance(me, ether(100));
     let token = all_scopes_token(&server.home, name, &[me.to_string(), my_key.to_string()]);

@@ -17,7 +17,7 @@ fn import(home: &Home, wallet: &Wallet) -> Value {
     serde_json::from_slice(&std::fs::read(home.path().join("wallet")).unwrap()).unwrap()
 }
 
-fn start(home: Home, node: &Anvil, wallet: &Wallet) -> Signing {
+fn start(home: Home, node: &EvmPeer, wallet: &Wallet) -> Signing {
     node.set_balance(wallet.address, ether(10));
     Signing::start(home, &wallet.address.to_string(), json!(node.chain_id))
 }

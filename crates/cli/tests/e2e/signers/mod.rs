@@ -38,7 +38,7 @@ impl Signing {
 
     /// Has the server sign and send a call with data and value. Returns the transaction as the node has it.
     #[track_caller]
-    fn pay(&self, node: &Anvil) -> Value {
+    fn pay(&self, node: &EvmPeer) -> Value {
         let call = call!(fresh_address(), "note(uint256)", 7).paying(U256::from(1_000));
         let action = self.commit(&batch(std::slice::from_ref(&call)));
         let done = self.api.wait_for(&action, "completed");

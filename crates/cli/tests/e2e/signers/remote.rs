@@ -16,10 +16,10 @@ const CURVE_ORDER: U256 =
 
 struct Scene {
     signing: Signing,
-    node: Anvil,
+    node: EvmPeer,
     to_node: Proxy,
     to_signer: Proxy,
-    _signer: Anvil,
+    _signer: EvmPeer,
 }
 
 impl Scene {

@@ -12,7 +12,7 @@ fn erc20_artifact() -> String {
     std::fs::read_to_string(repository().join("node_modules").join(artifact("ERC20"))).unwrap()
 }
 
-fn home_with(node: &Anvil, settings: &str, files: &[(String, Vec<u8>)]) -> Home {
+fn home_with(node: &EvmPeer, settings: &str, files: &[(String, Vec<u8>)]) -> Home {
     let chain = evm_chain(node.chain_id, &[&node.url]);
     let home = Home::configured(&format!("{chain}abi_dir = \"abis\"\n{settings}"));
     let folder = home.path().join("abis");

@@ -11,7 +11,7 @@ const SECRET: &str = "whsec_dGhlIHNlY3JldCB0aGF0IGlzIGluIHVzZSBub3c=";
 const NEXT_SECRET: &str = "whsec_dGhlIHNlY3JldCB0aGF0IHdpbGwgcmVwbGFjZSBpdA==";
 
 /// `settings` are top-level keys, then `[[webhook]]` tables.
-fn home(node: &Anvil, settings: &str) -> Home {
+fn home(node: &EvmPeer, settings: &str) -> Home {
     let chain = evm_chain(node.chain_id, &[&node.url]);
     let mut home = Home::configured(&format!("{settings}\n{chain}confirmations = 1"));
     home.environment.extend([("SECRET", SECRET.into()), ("NEXT_SECRET", NEXT_SECRET.into())]);

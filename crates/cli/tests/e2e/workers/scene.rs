@@ -13,7 +13,7 @@ pub fn faulty() -> String {
     plugin_table("faulty") + "secrets = { FAULTY_KEY = '${VENUE_KEY}' }\n"
 }
 
-pub fn home(node: &Anvil, plugins: &str) -> Home {
+pub fn home(node: &EvmPeer, plugins: &str) -> Home {
     let mut home = Home::configured(&(evm_chain(node.chain_id, &[&node.url]) + plugins));
     home.environment.push(("VENUE_KEY", KEY.to_owned()));
     home

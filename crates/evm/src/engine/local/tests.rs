@@ -68,7 +68,16 @@ fn head() -> Head {
         base_fee: Some(7),
         tip: 1,
     };
-    Head { number: 1, hash: B256::ZERO, timestamp: 99, next, hardfork: Hardfork::Prague, is_strange: false, is_nitro: false, gas_cap: AMPLE }
+    Head {
+        number: 1,
+        hash: B256::ZERO,
+        timestamp: 99,
+        next,
+        hardfork: Hardfork::Prague,
+        is_strange: false,
+        is_nitro: false,
+        gas_cap: AMPLE,
+    }
 }
 
 fn on_programs<T>(programs: &[Vec<u8>], funds: u64, work: impl FnOnce(&Local) -> T) -> T {

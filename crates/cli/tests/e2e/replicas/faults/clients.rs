@@ -133,7 +133,7 @@ impl Client {
         &mut self,
         api: &Api,
         wallet: &Wallet,
-        node: &Anvil,
+        node: &EvmPeer,
         stop: &Receiver<()>,
     ) -> Vec<(Value, B256)> {
         let mut sent = vec![];

@@ -44,7 +44,7 @@ pub fn meddle(proxy: &Proxy, random: &mut StdRng, tally: &Tally) {
 }
 
 /// Mines until `stop` is disconnected. One in four blocks with a hosted transaction is undone before it is final.
-pub fn mine(node: &Anvil, mut random: StdRng, tally: &Tally, stop: &Receiver<()>) {
+pub fn mine(node: &EvmPeer, mut random: StdRng, tally: &Tally, stop: &Receiver<()>) {
     let nonce = || -> usize {
         node.rpc("eth_getTransactionCount", json!([OPERATOR, "latest"])).amount().to()
     };

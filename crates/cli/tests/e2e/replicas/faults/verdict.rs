@@ -13,7 +13,7 @@ fn all_actions(api: &Api, wallet: &str) -> Vec<Value> {
 
 /// The Action has completed, by a transaction that the chain has in the block that it names. Returns the receipt.
 #[track_caller]
-fn receipt_of(node: &Anvil, action: &Value) -> Value {
+fn receipt_of(node: &EvmPeer, action: &Value) -> Value {
     assert_eq!(action["state"], "completed", "{action:#}");
     let leg = &action["outcome"]["legs"][0];
     let receipt = node.rpc("eth_getTransactionReceipt", json!([leg["transactionId"]]));
@@ -70,7 +70,7 @@ pub fn check(scene: &Scene, outcomes: &[Outcome], budget: u64, funds: U256, tall
 
 pub fn check_holder(
     api: &Api,
-    node: &Anvil,
+    node: &EvmPeer,
     wallet: &Wallet,
     sent: &[(Value, B256)],
     tally: &Tally,
