@@ -45,6 +45,7 @@ mod package;
 mod page;
 mod peers;
 mod providers;
+mod real_nodes;
 mod replacements;
 mod replicas;
 mod results;
