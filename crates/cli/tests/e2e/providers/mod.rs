@@ -1,4 +1,4 @@
-//! Each hosted EVM provider's rules, applied by a proxy in front of a real node. No test reaches a provider.
+//! Each hosted EVM provider's rules, applied by a proxy in front of geth. No test reaches a provider.
 
 mod scene;
 mod window;

@@ -1,11 +1,11 @@
 //! What must work behind every provider.
 
-use crate::{harness::*, signers::keystore};
+use crate::harness::*;
 
 /// `lockgate serve` starts behind a proxy with these `rules`, builds a batch of six tokens that it has never seen, and
 /// pays one of them under a grant.
 pub fn pays_behind(rules: impl Fn(&Proxy)) {
-    let (node, wallet, payee) = (Anvil::start(), Wallet::random(), fresh_address());
+    let (node, wallet, payee) = (Geth::start(), Wallet::random(), fresh_address());
     node.transact(&Call::payment(wallet.address, ether(10)));
     let tokens = [(); 6].map(|()| deploy_token(&node));
     for token in tokens {
@@ -14,12 +14,12 @@ pub fn pays_behind(rules: impl Fn(&Proxy)) {
     let proxy = Proxy::to(&node.url);
     rules(&proxy);
 
-    let mut home = Home::configured(&format!(
-        "{}confirmations = 1\n[[signer]]\nkind = 'keystore'\npath = 'wallet'\npassword = '${{PASSWORD}}'",
+    let mut home = Home::empty();
+    let signer = Geth::signer(&mut home, &wallet);
+    home.configure(&format!(
+        "{}confirmations = 1\n{signer}",
         evm_chain(node.chain_id, &[&proxy.url])
     ));
-    home.environment.push(("PASSWORD", keystore::PASSWORD.into()));
-    keystore::import(&home, &wallet);
     home.open_account("app", &wallet.address.to_string());
     let scopes = "pipeline:execute,agent:read,custody:delegate,wallet:admin";
     let token = home.json(&format!("token create --account app --scope {scopes}"));

@@ -5,11 +5,11 @@ use std::process::Command;
 use super::{Signing, assert_refused, save, with_evm_signer};
 use crate::harness::*;
 
-pub const PASSWORD: &str = " correct $horse battery ";
+const PASSWORD: &str = " correct $horse battery ";
 const FROM_FILE: &str = "kind = 'keystore'\npath = 'wallet'\npassword_file = 'password'";
 
 /// Writes the file `wallet`, and returns what it holds.
-pub fn import(home: &Home, wallet: &Wallet) -> Value {
+fn import(home: &Home, wallet: &Wallet) -> Value {
     let mut cast = Command::new(repository().join("node_modules/@foundry-rs/cast/bin.mjs"));
     cast.args(["wallet", "import", "wallet", "--unsafe-password", PASSWORD, "--private-key"]);
     cast.arg(wallet.key.to_bytes().to_string()).arg("--keystore-dir").arg(home.path());

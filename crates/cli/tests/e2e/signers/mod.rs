@@ -1,7 +1,7 @@
 //! `[[signer]]`: each kind of key signs under a grant, and no secret is shown.
 
 mod keypair;
-pub mod keystore;
+mod keystore;
 mod remote;
 
 use std::os::unix::fs::PermissionsExt;
