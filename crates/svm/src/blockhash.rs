@@ -14,10 +14,12 @@ use sha2::{Digest, Sha256, digest::Output};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    cluster::{InContext, Network, confirmed},
+    cluster::{InContext, Network},
     wire,
 };
 
+/// How far ahead of our nodes the one may be that gave a caller its blockhash.
+pub const SLOTS_AHEAD: u64 = 64;
 /// A blockhash is the latest for one slot, in which one process hands out far fewer.
 const REMEMBERED: usize = 4096;
 const PAUSE: Duration = Duration::from_millis(100);
@@ -108,10 +110,12 @@ impl Issued {
 }
 
 impl Blockhash {
+    /// A lagging node's would have little of its life left, or none.
     pub async fn latest(network: &Network) -> Result<Self> {
-        let latest =
-            network.rpc.call::<InContext<Self>>("getLatestBlockhash", json!([confirmed()]));
-        Ok(latest.await?.value)
+        let floor = network.floor.slot();
+        let asked = json!([{ "commitment": "confirmed", "minContextSlot": floor }]);
+        let latest: InContext<Self> = network.rpc.call("getLatestBlockhash", asked).await?;
+        network.require_reached(latest.context.slot, floor).map(|()| latest.value)
     }
 
     pub fn stamp(&self, network: &Network, transaction: &mut SvmTransaction) -> Result<()> {

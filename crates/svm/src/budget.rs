@@ -1,10 +1,10 @@
-//! The Compute Budget program's instructions, and what a transaction's signatures cost.
+//! The Compute Budget program's instructions, and what a transaction costs.
 
 use lockgate_core::svm::{Base64, SvmInstruction};
 use solana_address::Address as Key;
 use solana_message::VersionedMessage;
 
-use crate::address;
+use crate::{address, limits};
 
 pub const PROGRAM: Key = Key::from_str_const("ComputeBudget111111111111111111111111111111");
 /// Each signature that one of these checks is charged like one of the transaction's own.
@@ -14,6 +14,8 @@ pub const PRECOMPILES: [Key; 3] = [
     Key::from_str_const("Secp256r1SigVerify1111111111111111111111111"),
 ];
 const LAMPORTS_PER_SIGNATURE: u64 = 5_000;
+/// The most that an instruction gets where the transaction sets no limit.
+const UNITS_PER_INSTRUCTION: u128 = 200_000;
 pub const SET_LIMIT: u8 = 2;
 pub const SET_PRICE: u8 = 3;
 
@@ -45,4 +47,21 @@ pub fn base_fee(message: &VersionedMessage, instructions: &[SvmInstruction]) -> 
     let checked: u64 =
         checks.filter_map(|check| check.data_base64.0.first().copied().map(u64::from)).sum();
     (u64::from(message.header().num_required_signatures) + checked) * LAMPORTS_PER_SIGNATURE
+}
+
+/// The most that the transaction can be charged, in lamports.
+pub fn most_fee(message: &VersionedMessage, instructions: &[SvmInstruction]) -> u64 {
+    let priority = match message {
+        VersionedMessage::V1(message) => message.config.priority_fee.unwrap_or(0),
+        _ => {
+            let setting = instructions.iter().find(|setting| is_setting(setting, SET_PRICE));
+            let price = setting.and_then(|setting| setting.data_base64.0.get(1..)?.first_chunk());
+            let price = u128::from(price.copied().map_or(0, u64::from_le_bytes));
+            let by_default = UNITS_PER_INSTRUCTION * instructions.len() as u128;
+            let units = limit(message, instructions).map_or(by_default, u128::from);
+            let microlamports = price * units.min(limits::COMPUTE_UNITS.into());
+            microlamports.div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)
+        }
+    };
+    base_fee(message, instructions).saturating_add(priority)
 }

@@ -1,19 +1,29 @@
 //! One configured cluster: its nodes and its caches.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use lockgate_core::{Chain, Cluster, Error, Result, svm::Commitment};
 use lockgate_rpc::{Identity, Rpc};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::simulate::Caches;
+use crate::{
+    accounts::KeysPerCall,
+    priority::{self, Bids},
+    progress::Floor,
+    resolve::{Finality, Statuses},
+    sendings::Sendings,
+    simulate::Caches,
+};
 
 const GENESIS_HASHES: [(Cluster, &str); 3] = [
     (Cluster::MainnetBeta, "5eykt4UsFv8P8NJdTREpY1vzqKqZKvdpKuc147dw2N9d"),
     (Cluster::Devnet, "EtWTRABZaYq6iMfeYKouRu166VU2xqa1wcaWoxPkrZBG"),
     (Cluster::Testnet, "4uhcVJyU9pJkvQyS88uRDiswHXSCkY3zQawwpjk2NsNY"),
 ];
+
+/// How long a start waits for the cluster's features.
+const START_PATIENCE: Duration = Duration::from_secs(3);
 
 /// One `[[svm]]` table of the configuration file. This holds URLs, so it has no `Debug`.
 #[derive(Clone, Deserialize)]
@@ -29,6 +39,8 @@ pub struct ClusterConfig {
     pub engine: EngineKind,
     /// Anchor IDLs, each in a file named after its program's address.
     pub idl_dir: Option<PathBuf>,
+    /// The most that we bid for one compute unit where the caller names no price. With 0 we never bid.
+    pub max_priority_microlamports: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -43,7 +55,14 @@ impl ClusterConfig {
     pub const PUBLIC: [(Cluster, &str); 3] = GENESIS_HASHES;
 
     pub fn new(cluster: Cluster, rpc: Vec<String>) -> Self {
-        Self { cluster, rpc, commitment: None, engine: EngineKind::default(), idl_dir: None }
+        Self {
+            cluster,
+            rpc,
+            commitment: None,
+            engine: EngineKind::default(),
+            idl_dir: None,
+            max_priority_microlamports: None,
+        }
     }
 }
 
@@ -53,6 +72,12 @@ pub struct Network {
     pub commitment: Commitment,
     pub engine: EngineKind,
     pub caches: Caches,
+    pub floor: Floor,
+    pub keys_per_call: KeysPerCall,
+    pub bids: Bids,
+    pub statuses: Statuses,
+    pub finality: Finality,
+    pub sendings: Sendings,
 }
 
 /// A result that tells which slot it is of.
@@ -73,14 +98,27 @@ pub fn confirmed() -> Value {
 }
 
 impl Network {
-    pub async fn connect(config: ClusterConfig) -> Result<Self> {
-        let network = Self::identified(config).await?;
-        network.caches.machine(&network).await?;
+    /// Fails if a node serves another cluster, but not for an outage: no node is used before it has told its cluster.
+    pub async fn connect(config: ClusterConfig) -> Result<Arc<Self>> {
+        let network = Arc::new(Self::new(config)?);
+        match network.rpc.check_identity().await {
+            Err(outage) if outage.code.may_pass() => return Ok(network),
+            checked => checked?,
+        }
+        // So that the first Build does not wait for them. Should this fail, that Build reads them.
+        let warming = Arc::clone(&network);
+        let features = tokio::spawn(async move { warming.caches.machine(&warming).await.is_ok() });
+        drop(tokio::time::timeout(START_PATIENCE, features).await);
         Ok(network)
     }
 
-    /// Its nodes are known to serve the cluster, and nothing else has been read.
+    /// Fails unless a node answers and all that do serve the cluster. Nothing else is read.
     pub async fn identified(config: ClusterConfig) -> Result<Self> {
+        let network = Self::new(config)?;
+        network.rpc.check_identity().await.map(|()| network)
+    }
+
+    fn new(config: ClusterConfig) -> Result<Self> {
         let cluster = config.cluster;
         if config.commitment == Some(Commitment::Processed) {
             return Err(Error::invalid(
@@ -106,9 +144,27 @@ impl Network {
             &config.rpc,
             Some(Identity { method: "getGenesisHash", expected, describe }),
         )?;
-        rpc.check_identity().await?;
-        let commitment = config.commitment.unwrap_or(Commitment::Finalized);
-        Ok(Self { cluster, rpc, commitment, engine: config.engine, caches: Caches::default() })
+        Ok(Self {
+            cluster,
+            rpc,
+            commitment: config.commitment.unwrap_or(Commitment::Finalized),
+            engine: config.engine,
+            caches: Caches::default(),
+            floor: Floor::default(),
+            keys_per_call: KeysPerCall::default(),
+            bids: Bids::up_to(config.max_priority_microlamports.unwrap_or(priority::DEFAULT_CAP)),
+            statuses: Statuses::default(),
+            finality: Finality::default(),
+            sendings: Sendings::default(),
+        })
+    }
+
+    /// Takes an answer of `slot` for an outage if it had to be of `floor` or later. Not every node heeds `minContextSlot`.
+    pub fn require_reached(&self, slot: u64, floor: u64) -> Result<()> {
+        match slot < floor {
+            true => Err(self.rpc.unavailable(format!("it is at slot {slot}, behind {floor}"))),
+            false => Ok(()),
+        }
     }
 
     pub fn chain(&self) -> Chain {

@@ -1,14 +1,22 @@
 //! What a key holder checks before signing: that the bytes on offer are a step of a Build, and nothing more.
 
-use lockgate_core::{Cluster, Code, Result, build::Plan, evidence::Evidence};
+use lockgate_core::{
+    Cluster, Code, Result,
+    build::Plan,
+    evidence::Evidence,
+    svm::{Base64, Commitment},
+};
 use lockgate_rpc::Rpc;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use solana_transaction::versioned::VersionedTransaction;
 
 use crate::{
     accounts::{self, Accounts},
     assemble::{Assembled, Compute, Draft},
     budget,
-    cluster::{ClusterConfig, Network},
+    cluster::{ClusterConfig, InContext, Network},
+    progress::Head,
     request::SPARE_UNITS,
     wire,
 };
@@ -25,6 +33,34 @@ impl Node {
     pub fn rpc(&self) -> &Rpc {
         &self.0.rpc
     }
+
+    /// Simulates the transaction with its own blockhash. `None` if the node is behind the slot `floor`, and so
+    /// could fail what is sound, or take a blockhash that has run out for a young one.
+    pub async fn rehearse(
+        &self,
+        transaction: &VersionedTransaction,
+        floor: u64,
+    ) -> Result<Option<Rehearsal>> {
+        #[derive(Deserialize)]
+        struct Verdict {
+            err: Option<Value>,
+        }
+        let head = Head::read(&self.0, Commitment::Confirmed).await?;
+        let options =
+            json!({ "encoding": "base64", "commitment": "confirmed", "sigVerify": false });
+        let asked = json!([Base64(wire::encode(transaction)), options]);
+        let InContext::<Verdict> { context, value } =
+            self.rpc().call("simulateTransaction", asked).await?;
+        // The two answers may be of two nodes.
+        let heights = head.height..=head.most_height_at(context.slot.max(floor));
+        Ok((context.slot >= floor).then_some(Rehearsal { error: value.err, heights }))
+    }
+}
+
+pub struct Rehearsal {
+    pub error: Option<Value>,
+    /// The least and the most that the chain's height is, by the node's answers.
+    pub heights: std::ops::RangeInclusive<u64>,
 }
 
 /// Whether [`checked`] needs a node for this step.

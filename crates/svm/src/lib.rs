@@ -11,10 +11,14 @@ pub mod holder;
 mod idl;
 mod limits;
 mod message;
+mod priority;
+mod progress;
 mod request;
 mod resolve;
 mod send;
+mod sendings;
 mod simulate;
+mod snapshot;
 mod stage;
 mod tools;
 mod wire;
@@ -69,7 +73,7 @@ pub struct Svm {
 }
 
 impl Svm {
-    /// Fails unless each cluster has a node that answers, and every node that answers has its genesis hash.
+    /// Fails if a node that answers has another cluster's genesis hash. One that is down is checked when it returns.
     pub async fn connect(clusters: Vec<ClusterConfig>) -> Result<Self> {
         let folders =
             clusters.iter().filter_map(|config| Some((config.cluster, config.idl_dir.as_ref()?)));
@@ -80,7 +84,7 @@ impl Svm {
         for network in
             futures::future::try_join_all(clusters.into_iter().map(Network::connect)).await?
         {
-            if let Some(twin) = networks.insert(network.cluster, Arc::new(network)) {
+            if let Some(twin) = networks.insert(network.cluster, network) {
                 return Err(Error::invalid(
                     "svm.cluster",
                     format!("{} is configured twice", twin.cluster),
@@ -213,7 +217,7 @@ impl ChainFamily for Svm {
         record: &ActionRecord,
         outputs: &[SignedOutput],
     ) -> Result<()> {
-        resolve::verify_signatures(record, outputs)
+        resolve::verify_signatures(self.network(record.chain)?, record, outputs).await
     }
 
     async fn unsigned(

@@ -1,4 +1,4 @@
-//! Transactions for the wallet, and their renewal: a blockhash lasts about a minute.
+//! Transactions for the wallet, and their renewal: a blockhash lasts 150 blocks, which can be half a minute.
 
 use std::{collections::BTreeSet, ops::Range};
 
@@ -7,16 +7,18 @@ use lockgate_core::{
     action::{ActionRecord, Request},
     build::Plan,
     evidence::Evidence,
+    svm::Commitment,
 };
-use serde_json::json;
 
 use crate::{
     accounts,
     assemble::{Compute, Draft},
     blockhash::{Blockhash, Issued},
     budget,
-    cluster::{Network, confirmed},
-    limits, resolve,
+    cluster::Network,
+    limits,
+    progress::Head,
+    resolve,
 };
 
 /// How far a compute limit may be raised to tell equal transactions apart.
@@ -81,14 +83,12 @@ pub async fn renewed(
     if waiting.is_empty() {
         return Ok(None);
     }
-    let height: u64 = network.rpc.call("getBlockHeight", json!([confirmed()])).await?;
-    waiting.retain(|(_, transaction)| {
-        transaction.last_valid_block_height.is_some_and(|last| height > last)
-    });
-    if waiting.is_empty() {
-        return Ok(None);
-    }
-    let Some(landed) = resolve::unreported(network, record).await? else { return Ok(None) };
+    let head = Head::read(network, Commitment::Confirmed).await?;
+    let run_out_by = |last_height: Option<u64>| head.slot_past(last_height?);
+    waiting.retain(|(_, transaction)| run_out_by(transaction.last_valid_block_height).is_some());
+    let ends = waiting.iter().map(|(_, transaction)| transaction.last_valid_block_height);
+    let Some(until) = run_out_by(ends.max().flatten()) else { return Ok(None) };
+    let Some(landed) = resolve::unreported(network, record, until).await? else { return Ok(None) };
     waiting.retain(|(_, transaction)| !landed.iter().any(|landed| landed.may_be(transaction)));
     if waiting.is_empty() {
         return Ok(None);

@@ -1,6 +1,6 @@
 //! The transactions that we send. Solana has no nonce to order them, so a wallet has one in flight at a time.
 
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use lockgate_core::{
     Code, Result, Timestamp,
@@ -8,16 +8,12 @@ use lockgate_core::{
     evidence::Evidence,
     family::{Reception, SimulationJob},
     signing::{Signed, Unsigned},
-    svm::Base64,
+    svm::{Base64, Commitment},
 };
 use lockgate_rpc::Call;
 use serde_json::json;
 
-use crate::{
-    blockhash::Issued,
-    cluster::{Network, confirmed},
-    key, request, resolve, wire,
-};
+use crate::{blockhash::Issued, cluster::Network, progress::Head, request, resolve, wire};
 
 /// A blockhash lasts 150 blocks. As many again allow for one that came from a node ahead of ours.
 const LONGEST_LIFE: u64 = 300;
@@ -40,7 +36,8 @@ pub fn wait_for_those_in_flight(job: &SimulationJob) -> Result<()> {
 
 /// A height that no blockhash known by now outlives.
 async fn latest_end(network: &Network) -> Result<u64> {
-    Ok(network.rpc.call::<u64>("getBlockHeight", json!([confirmed()])).await? + LONGEST_LIFE)
+    let head = Head::read(network, Commitment::Confirmed).await?;
+    Ok(head.most_height_at(network.floor.slot()) + LONGEST_LIFE)
 }
 
 pub async fn unsigned(
@@ -71,11 +68,9 @@ pub async fn sendable(
     now: Timestamp,
 ) -> Result<Vec<Signed>> {
     let mut sendable = vec![];
-    for (requested, output) in
-        record.svm_transactions().iter().zip(outputs).filter(|_| record.is_hosted)
-    {
-        let signed = resolve::signed_transaction(requested, key(record.action.wallet), output)
-            .map_err(|cause| Code::ResultMismatch.at("result.outputs", cause))?;
+    let pairs = record.svm_transactions().iter().zip(outputs).filter(|_| record.is_hosted);
+    for (index, (requested, output)) in pairs.enumerate() {
+        let signed = resolve::signed_transaction(network, record, index, output).await?;
         let is_ours =
             requested.recent_blockhash == Some(signed.message.recent_blockhash().to_string());
         let last_valid_block_height = match requested.last_valid_block_height.filter(|_| is_ours) {
@@ -95,8 +90,13 @@ pub async fn sendable(
 }
 
 pub async fn broadcast(network: &Network, signed: &Signed) -> Result<Reception> {
+    if let Some(last) = network.sendings.too_soon(&signed.id, Instant::now()) {
+        return Ok(last);
+    }
     // With preflight, a transaction that has come to fail is not forwarded and burns no fee.
     let options = json!({ "encoding": "base64", "preflightCommitment": "confirmed" });
     let call = Call::new("sendTransaction", json!([signed.bytes, options]));
-    network.rpc.send(call, &["already been processed", "alreadyprocessed"]).await
+    let reception = network.rpc.send(call, &["already been processed", "alreadyprocessed"]).await?;
+    network.sendings.note(&signed.id, reception.clone(), Instant::now());
+    Ok(reception)
 }

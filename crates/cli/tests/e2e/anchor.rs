@@ -79,6 +79,34 @@ fn a_legacy_idl_on_the_chain_encodes_as_anchor_does() {
 }
 
 #[test]
+fn an_idl_in_the_program_metadata_account_is_preferred_to_an_older_one() {
+    let metadata = Key::from_str_const("ProgM6JCCvbYkfKqJYHePx4xxSUSqJp7rh8Lyv7nk7S");
+    let (svm, program) = (Svm::serve(""), MARKET_PROGRAM);
+    let anchor = ask_anchor(&svm, MARKET, program);
+    let seed = [&b"idl"[..], &[0; 13]].concat();
+    let (account, _) = Key::find_program_address(&[program.as_ref(), &seed], &metadata);
+    // As `anchor idl init` leaves it: mutable, canonical, and UTF-8 JSON in zlib.
+    let publish = |owner, source: u8| {
+        let (length, packed) = anchor.published[40..].split_at(4);
+        let kind = [1, 2, 1, source];
+        let parts: [&[u8]; 9] =
+            [&[2], program.as_ref(), &[0; 32], &[1, 1], &seed, &kind, length, &[0; 5], packed];
+        svm.node.set_account(account, owner, &parts.concat());
+    };
+    let stage = || svm.api.stage(&body(program, &anchor.calls[0]["encode"]));
+
+    publish(fresh_key(), 0);
+    stage().invalid("does not exist");
+    publish(metadata, 1);
+    stage().invalid("a URL");
+
+    publish(metadata, 0);
+    let older = ask_anchor(&svm, LEGACY_VAULT, program);
+    svm.node.set_account(older.idl_account.parse().unwrap(), program, &older.published);
+    assert_encodes_as_anchor(&svm, program, &anchor);
+}
+
+#[test]
 fn an_encoded_instruction_is_simulated_and_lands() {
     let system = json!({ "instructions": [{
         "name": "transfer",

@@ -91,6 +91,10 @@ impl Chain {
         self.genesis.blockhash(self.head.height)
     }
 
+    pub fn leader(&self) -> Address {
+        self.faucet.pubkey()
+    }
+
     pub fn is_recent(&self, blockhash: &Hash) -> bool {
         self.genesis.is_recent(blockhash, self.head)
     }

@@ -1,8 +1,15 @@
 //! The JSON-RPC methods. Every commitment reads the same state, since a block is final at once.
 
 use serde_json::{Value, json};
+use solana_clock::DEFAULT_SLOTS_PER_EPOCH;
 
-use super::{accounts, blocks::BLOCKHASH_LIFE, chain::Chain, encoding::Text, transactions};
+use super::{
+    accounts,
+    blocks::{BLOCKHASH_LIFE, Block},
+    chain::Chain,
+    encoding::Text,
+    transactions,
+};
 use crate::jsonrpc::{Answer, Call, RpcError, answer};
 
 /// The release of the validator's runtime that LiteSVM is made of.
@@ -17,6 +24,12 @@ pub fn dispatch(chain: &mut Chain, call: &Call, now: u64) -> Answer {
         "getGenesisHash" => answer(chain.genesis.blockhash(0).to_string()),
         "getSlot" => answer(chain.head.slot()),
         "getBlockHeight" => answer(chain.head.height),
+        "getEpochInfo" => answer(epoch_info(chain.head)),
+        "getFirstAvailableBlock" => answer(chain.genesis.block().slot()),
+        "getSlotLeader" => answer(chain.leader().to_string()),
+        "getBlock" => transactions::of_block(chain, call),
+        // Every transaction lands at once, so there is nobody to outbid.
+        "getRecentPrioritizationFees" => answer(json!([])),
         "getMinimumBalanceForRentExemption" => {
             answer(chain.vm.minimum_balance_for_rent_exemption(call.param(0)?))
         }
@@ -45,6 +58,16 @@ fn value_at_head(chain: &Chain, call: &Call) -> Answer {
         "getSignatureStatuses" => transactions::statuses(chain, call),
         method => Err(RpcError::unknown_method(method)),
     }
+}
+
+fn epoch_info(head: Block) -> Value {
+    json!({
+        "absoluteSlot": head.slot(),
+        "blockHeight": head.height,
+        "epoch": head.slot() / DEFAULT_SLOTS_PER_EPOCH,
+        "slotIndex": head.slot() % DEFAULT_SLOTS_PER_EPOCH,
+        "slotsInEpoch": DEFAULT_SLOTS_PER_EPOCH,
+    })
 }
 
 pub fn latest_blockhash(chain: &Chain) -> Value {

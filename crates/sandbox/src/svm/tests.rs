@@ -69,6 +69,22 @@ fn a_transaction_lands_up_to_its_last_valid_height_and_no_later() {
 }
 
 #[test]
+fn the_head_and_each_block_since_the_first_can_be_read() {
+    let mut node = Node::on(&NamedTempFile::new().unwrap());
+    let signature = node.send(&node.payment(SOL), false).unwrap();
+    node.now += 3 * BLOCK_MILLIS;
+    let first = node.call("getFirstAvailableBlock", json!([])).unwrap().as_u64().unwrap();
+    let head = node.call("getEpochInfo", json!([])).unwrap();
+    assert_eq!([&head["absoluteSlot"], &head["blockHeight"]], [first + 4, 4]);
+
+    let mut block =
+        |slot| node.call("getBlock", json!([slot, { "transactionDetails": "signatures" }]));
+    assert_eq!(block(first + 1).unwrap()["signatures"], json!([signature]));
+    assert_eq!(block(first + 4).unwrap()["signatures"], json!([]));
+    assert!(block(first + 5).is_err());
+}
+
+#[test]
 fn another_chains_blockhash_is_not_recent() {
     let [mut ours, theirs] = [(); 2].map(|()| Node::on(&NamedTempFile::new().unwrap()));
     let refusal = ours.send(&theirs.payment(SOL), false).unwrap_err();

@@ -200,6 +200,26 @@ pub fn find(chain: &Chain, call: &Call) -> Answer {
     Ok(found)
 }
 
+/// A block's signatures, which is the only form in which blocks are served.
+pub fn of_block(chain: &Chain, call: &Call) -> Answer {
+    let (slot, options): (u64, Value) = (call.param(0)?, call.options(1)?);
+    if options["transactionDetails"] != "signatures" {
+        return Err(RpcError::invalid_params("transactionDetails: expected \"signatures\""));
+    }
+    let height = slot.checked_sub(chain.genesis.block().slot());
+    let height = (height.filter(|height| *height <= chain.head.height))
+        .ok_or_else(|| RpcError::new(-32004, format!("Block not available for slot {slot}")))?;
+    let landed = chain.history.iter().filter(|landed| landed.block.height == height);
+    answer(json!({
+        "blockHeight": height,
+        "blockhash": chain.genesis.blockhash(height).to_string(),
+        "previousBlockhash": chain.genesis.blockhash(height.saturating_sub(1)).to_string(),
+        "parentSlot": slot.saturating_sub(1),
+        "blockTime": null,
+        "signatures": Value::from_iter(landed.map(|landed| landed.signature.to_string())),
+    }))
+}
+
 /// Newest first.
 pub fn of_address(chain: &Chain, call: &Call) -> Answer {
     let (Text(address), page) = (call.param(0)?, call.options::<Page>(1)?);

@@ -1,5 +1,5 @@
 //! Reads one transaction's effects by comparing accounts before and after it, never from logs. Instructions
-//! tell only whether a delegation may have been set again.
+//! tell only whether a delegation may have been set again, and who gets a closed account's rent.
 
 pub mod control;
 pub mod label;

@@ -3,32 +3,29 @@
 use lockgate_core::{
     Amount, Asset,
     evidence::{FindingCode, Rent},
+    svm::SvmInstruction,
 };
 use solana_account::Account;
 use solana_address::Address as Key;
 
 use super::{Reading, Scene, control, native_label, tokens};
-use crate::address;
+use crate::{address, key};
 
 const RENT_SYSVAR: Key = Key::from_str_const("SysvarRent111111111111111111111111111111111");
+/// Rent falls in steps from this (SIMD-0437), and an account keeps the deposit that it was opened with.
+const FIRST_LAMPORTS_PER_BYTE: u64 = 6960;
+/// What an account is charged for beyond its data.
+const OVERHEAD_BYTES: u64 = 128;
+/// The instructions of both token programs that pay out an account's own lamports.
+const CLOSE_ACCOUNT: u8 = 9;
+const WITHDRAW_EXCESS_LAMPORTS: u8 = 38;
 
 fn lamports(account: Option<&Account>) -> i128 {
     account.map_or(0, |account| account.lamports.into())
 }
 
 pub fn changes(scene: &Scene, reading: &mut Reading) {
-    let rules: solana_rent::Rent = scene
-        .other(&RENT_SYSVAR)
-        .and_then(|sysvar| wincode::deserialize(&sysvar.data).ok())
-        .unwrap_or_default();
-    // A plain wallet's minimum balance is its owner's to spend, so it is not rent.
-    let deposit = |account: Option<&Account>| {
-        let holds_data = account.filter(|account| !account.data.is_empty());
-        holds_data.map_or(0, |account| {
-            i128::from(rules.minimum_balance(account.data.len()).min(account.lamports))
-        })
-    };
-
+    let deposits = Deposits::of(scene);
     let mut own = OwnFunds::default();
     for (key, before, after) in scene.accounts() {
         let fee = if key == scene.fee.0 { scene.fee.1.into() } else { 0 };
@@ -43,11 +40,17 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
             own.wrapped_gain += wrapped(ours_after) - wrapped(ours_before);
             own.withdrawn +=
                 ours_before.map_or(0, |_| (-gain).max(0)) - ours_after.map_or(0, |_| gain.max(0));
-            own.freed_rent += deposit(
-                ours_before.filter(|closed| after.is_none() && tokens::holding(closed).is_some()),
-            );
+            if let Some(held) = ours_before.filter(|held| tokens::holding(held).is_some()) {
+                let freed = (-gain).clamp(0, deposits.at_any_rate(Some(held)));
+                match heir_of(scene, key) {
+                    Heir::Wallet => own.refunded += freed,
+                    Heir::Another => {}
+                    Heir::Unnamed if after.is_none() => own.perhaps_refunded += freed,
+                    Heir::Unnamed => own.now_wrapped += reserve_drop(before, after).clamp(0, freed),
+                }
+            }
 
-            let rent = (deposit(after) - deposit(before)).clamp(0, gain.max(0));
+            let rent = deposits.paid_in(before, after).clamp(0, gain.max(0));
             if let Ok(amount @ 1..) = u64::try_from(rent) {
                 reading.effects.rent.push(Rent {
                     account: address(key),
@@ -56,7 +59,8 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
                 });
             }
             gain -= rent;
-            if gain > 0 && after.and_then(tokens::holding).is_some() {
+            let is_sent = gain + reserve_drop(before, after).min(0) > 0;
+            if is_sent && after.and_then(tokens::holding).is_some() {
                 let message =
                     format!("SOL is sent to {key}, which is a token account and not a wallet.");
                 reading.findings.push(FindingCode::RecipientIsToken.at(scene.step, message));
@@ -79,23 +83,96 @@ fn wrapped(account: Option<&Account>) -> i128 {
     held.map_or(0, |held| held.amount.into())
 }
 
+/// `SyncNative` sets a wrapped-SOL account's reserve to the present rent, and the difference becomes wrapped SOL.
+fn reserve_drop(before: Option<&Account>, after: Option<&Account>) -> i128 {
+    let reserve = |account: Option<&Account>| -> Option<i128> {
+        Option::<u64>::from(tokens::holding(account?)?.base.is_native).map(i128::from)
+    };
+    reserve(before).zip(reserve(after)).map_or(0, |(before, after)| before - after)
+}
+
+/// How much of an account's SOL is rent. A plain wallet's minimum balance is its owner's to spend, so it is none.
+struct Deposits(solana_rent::Rent);
+
+impl Deposits {
+    fn of(scene: &Scene) -> Self {
+        let sysvar = scene.other(&RENT_SYSVAR);
+        Self(sysvar.and_then(|sysvar| wincode::deserialize(&sysvar.data).ok()).unwrap_or_default())
+    }
+
+    fn at_present_rate(&self, account: Option<&Account>) -> i128 {
+        up_to(account, |bytes| self.0.minimum_balance(bytes))
+    }
+
+    fn at_any_rate(&self, account: Option<&Account>) -> i128 {
+        let first = |bytes: usize| (bytes as u64 + OVERHEAD_BYTES) * FIRST_LAMPORTS_PER_BYTE;
+        up_to(account, first).max(self.at_present_rate(account))
+    }
+
+    /// Clients that have the first rate written into them still open accounts with it.
+    fn paid_in(&self, before: Option<&Account>, after: Option<&Account>) -> i128 {
+        let size = |account: Option<&Account>| account.map_or(0, |account| account.data.len());
+        match size(after) > size(before) {
+            true => self.at_any_rate(after) - self.at_present_rate(before),
+            false => self.at_present_rate(after) - self.at_present_rate(before),
+        }
+    }
+}
+
+fn up_to(account: Option<&Account>, minimum: impl Fn(usize) -> u64) -> i128 {
+    let holds_data = account.filter(|account| !account.data.is_empty());
+    holds_data.map_or(0, |account| minimum(account.data.len()).min(account.lamports).into())
+}
+
+/// Who gets a token account's own lamports. Balances cannot tell while the wallet's SOL moves too.
+enum Heir {
+    Wallet,
+    Another,
+    /// No instruction of the transaction itself pays them out, though one that a program makes may.
+    Unnamed,
+}
+
+fn heir_of(scene: &Scene, account: Key) -> Heir {
+    let heir = |call: &SvmInstruction| match (call.data_base64.0.first(), call.accounts.as_slice())
+    {
+        (Some(&(CLOSE_ACCOUNT | WITHDRAW_EXCESS_LAMPORTS)), [source, heir, ..])
+            if tokens::PROGRAMS.contains(&key(call.program_id))
+                && key(source.pubkey) == account =>
+        {
+            Some(key(heir.pubkey))
+        }
+        _ => None,
+    };
+    match scene.instructions.iter().filter_map(heir).collect::<Vec<_>>().as_slice() {
+        [] => Heir::Unnamed,
+        heirs if heirs.iter().all(|heir| *heir == scene.wallet) => Heir::Wallet,
+        _ => Heir::Another,
+    }
+}
+
 /// The wallet's balance changes do not show what leaves its stake, nonce or token accounts.
 #[derive(Default)]
 struct OwnFunds {
     balance_gain: i128,
     wrapped_gain: i128,
-    /// What those accounts lose on balance, apart from wrapped SOL.
+    /// What those accounts lose on balance, apart from wrapped SOL. The next three are parts of it.
     withdrawn: i128,
-    /// The part of that which was the rent of token accounts that are closed.
-    freed_rent: i128,
+    /// The rent of token accounts that are closed to the wallet.
+    refunded: i128,
+    /// The rent of those that a program closes, to whomever.
+    perhaps_refunded: i128,
+    /// Rent that stays in its account, as wrapped SOL.
+    now_wrapped: i128,
 }
 
 impl OwnFunds {
     /// Lamports are conserved: what is withdrawn and does not reach the wallet reaches someone else, in some form.
     fn unshown_loss(&self) -> i128 {
-        let returned = (self.balance_gain + self.wrapped_gain).max(0);
-        // A swap often closes an account to the wallet while SOL moves, and balances cannot tell that refund apart.
-        let refunded = self.freed_rent.min(self.balance_gain.abs());
-        self.withdrawn - returned - refunded
+        // Where nothing names who gets freed rent, it passes as the wallet's only as far as the wallet's own moves.
+        let rewrapped = self.now_wrapped.min(self.balance_gain.abs() + self.wrapped_gain.abs());
+        let presumed = self.perhaps_refunded.min(self.balance_gain.abs());
+        let kept = self.refunded + rewrapped;
+        let returned = (self.balance_gain + self.wrapped_gain - kept).max(0);
+        self.withdrawn - kept - returned - presumed
     }
 }

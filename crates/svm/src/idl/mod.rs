@@ -7,6 +7,7 @@ mod borsh;
 mod excerpt;
 mod limits;
 mod names;
+mod published;
 mod schema;
 mod source;
 #[cfg(test)]

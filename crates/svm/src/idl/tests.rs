@@ -2,7 +2,6 @@
 
 use proptest::prelude::*;
 use serde_json::json;
-use solana_account::Account;
 
 use super::*;
 
@@ -108,19 +107,37 @@ fn an_account_that_cannot_be_derived_is_asked_for_by_name() {
     }
 }
 
-fn published(text: &[u8]) -> Account {
+fn legacy_account(text: &[u8]) -> Vec<u8> {
     let packed = miniz_oxide::deflate::compress_to_vec_zlib(text, 1);
-    let data = [&[0; 40], &(packed.len() as u32).to_le_bytes()[..], &packed].concat();
-    Account { data, ..Account::default() }
+    [&[0; 40], &(packed.len() as u32).to_le_bytes()[..], &packed].concat()
+}
+
+/// Uncompressed, in gzip with the optional fields of `flags`, or in zlib.
+fn metadata_account(text: &[u8], compression: u8, flags: u8) -> Vec<u8> {
+    let optional: [(u8, &[u8]); 4] = [(4, b"\x02\0\0\0"), (8, b"a\0"), (16, b"b\0"), (2, b"\0\0")];
+    let optional = optional.iter().filter(|(flag, _)| flags & flag != 0).flat_map(|(_, it)| *it);
+    let gzip: Vec<_> =
+        [0x1f, 0x8b, 8, flags, 0, 0, 0, 0, 0, 3].iter().chain(optional).copied().collect();
+    let packed = match compression {
+        0 => text.to_vec(),
+        1 => [gzip, miniz_oxide::deflate::compress_to_vec(text, 1), vec![0; 8]].concat(),
+        _ => miniz_oxide::deflate::compress_to_vec_zlib(text, 1),
+    };
+    let length = (packed.len() as u32).to_le_bytes();
+    [&[2][..], &[0; 82], &[1, compression, 1, 0], &length, &[0; 5], &packed].concat()
 }
 
 #[test]
 fn a_published_idl_is_unpacked_only_up_to_the_limit() {
     let mut text = idl(json!("u8"), json!([])).to_string().into_bytes();
+    let every_way = |text: &[u8]| {
+        let newer = (0..3).map(|way| published::in_metadata(&metadata_account(text, way, 0)));
+        newer.chain([published::in_legacy(&legacy_account(text))]).collect::<Vec<_>>()
+    };
     text.resize(limits::IDL_BYTES - 1, b' ');
-    assert!(source::unpack(Some(&published(&text))).is_ok());
+    assert!(every_way(&text).iter().all(Result::is_ok));
     text.resize(limits::IDL_BYTES + 1, b' ');
-    assert!(source::unpack(Some(&published(&text))).unwrap_err().contains("unpacks to over"));
+    assert!(every_way(&text).into_iter().all(|read| read.unwrap_err().contains("unpacks to over")));
 }
 
 proptest! {
@@ -149,13 +166,27 @@ proptest! {
 
     #[test]
     fn a_damaged_idl_account_is_refused_or_still_gives_the_same_idl(at: prop::sample::Index, byte: u8, cut: bool) {
-        let mut account = published(idl(json!("u8"), json!([])).to_string().as_bytes());
-        let whole = format!("{:?}", source::unpack(Some(&account)).unwrap());
-        let at = at.index(account.data.len());
-        if cut { account.data.truncate(at) } else { account.data[at] = byte }
-        if let Ok(idl) = source::unpack(Some(&account)) {
+        let mut data = legacy_account(idl(json!("u8"), json!([])).to_string().as_bytes());
+        let whole = format!("{:?}", published::in_legacy(&data).unwrap());
+        let at = at.index(data.len());
+        if cut { data.truncate(at) } else { data[at] = byte }
+        if let Ok(idl) = published::in_legacy(&data) {
             prop_assert!(!cut);
             prop_assert_eq!(format!("{idl:?}"), whole);
         }
+    }
+
+    #[test]
+    fn a_metadata_account_is_read_however_it_is_packed_and_refused_when_cut(
+        compression in 0..3_u8, flags in 0..32_u8, at: prop::sample::Index, byte: u8,
+    ) {
+        let text = idl(json!("u8"), json!([])).to_string();
+        let mut data = metadata_account(text.as_bytes(), compression, flags);
+        prop_assert_eq!(format!("{:?}", published::in_metadata(&data)), format!("{:?}", Idl::parse(text.as_bytes())));
+        let at = at.index(data.len());
+        prop_assert!(published::in_metadata(&data[..at]).is_err());
+        data[at] = byte;
+        let is_pointer = data[86] != 0;
+        prop_assert!(published::in_metadata(&data).is_err() || !is_pointer);
     }
 }

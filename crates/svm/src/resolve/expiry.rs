@@ -1,56 +1,84 @@
 //! Whether a reported transaction that the cluster lacks can still land.
 
-use lockgate_core::{Result, action::ActionRecord, svm::SvmTransaction};
-use lockgate_rpc::Call;
+use std::time::{Duration, Instant};
+
+use lockgate_core::{
+    Result,
+    action::ActionRecord,
+    svm::{Commitment, SvmTransaction},
+};
 use serde_json::json;
+use solana_hash::Hash;
 use solana_signature::Signature;
+use tokio::sync::Mutex;
 
 use crate::{
+    blockhash::SLOTS_AHEAD,
     cluster::{InContext, Network},
-    key, wire,
+    key,
+    progress::Head,
+    wire,
 };
 
-/// A finalized slot by which its blockhash had run out, if there is one. Only a signature of our own bytes tells which
-/// blockhash a transaction has: a wallet may have set another.
+/// An old reading only delays an expiry, and spares the node a call at every look.
+const FINALITY_TRUST: Duration = Duration::from_secs(1);
+
+/// The finalized head as it was last read.
+#[derive(Default)]
+pub struct Finality(Mutex<Option<(Instant, Head)>>);
+
+impl Finality {
+    async fn head(&self, network: &Network) -> Result<Head> {
+        let mut last = self.0.lock().await;
+        if let Some((_, head)) = last.filter(|(read_at, _)| read_at.elapsed() < FINALITY_TRUST) {
+            return Ok(head);
+        }
+        let head = Head::read(network, Commitment::Finalized).await?;
+        *last = Some((Instant::now(), head));
+        Ok(head)
+    }
+}
+
+/// A finalized slot by which its blockhash had run out, if there is one.
 pub async fn run_out_by(
     network: &Network,
     record: &ActionRecord,
     requested: &SvmTransaction,
     id: &str,
 ) -> Result<Option<u64>> {
-    let finalized = json!({ "commitment": "finalized" });
-    let slot_past = async |last: u64| {
-        // In one round trip, so that one node answers both.
-        let calls =
-            ["getBlockHeight", "getSlot"].map(|method| Call::new(method, json!([finalized])));
-        let [height, slot] = network.rpc.each(calls).await?;
-        Ok((height.read::<u64>()? > last).then_some(slot.read::<u64>()?))
-    };
-    if let Some(ours) =
-        record.legs.iter().flat_map(|leg| &leg.signed).find(|signed| signed.id == id)
-    {
-        let Some(last) = ours.last_valid_block_height else { return Ok(None) };
-        return slot_past(last).await;
-    }
-    let (Ok(transaction), Ok(signature)) =
-        (wire::decode(&requested.unsigned_transaction_base64.0), id.parse::<Signature>())
+    let (Some((blockhash, last_height)), Some(baseline)) =
+        (lifetime(record, requested, id), &record.baseline)
     else {
         return Ok(None);
     };
-    let message = &transaction.message;
-    if transaction.uses_durable_nonce() && requested.preserve_blockhash
-        || !signature.verify(key(requested.payer).as_ref(), &message.serialize())
-    {
-        return Ok(None);
+    let head = network.finality.head(network).await?;
+    let from = match last_height {
+        Some(last) => head.slot_past(last),
+        // To slots before its own, a blockhash is unknown for being too new.
+        None => Some(baseline.block + SLOTS_AHEAD).filter(|slot| *slot <= head.slot),
+    };
+    let Some(from) = from else { return Ok(None) };
+    // A last height may be a guess, for a blockhash that a wallet chose, so the node must agree in any case.
+    let asked = json!([blockhash.to_string(), { "commitment": "finalized" }]);
+    let InContext::<bool> { context, value: is_valid } =
+        network.rpc.call("isBlockhashValid", asked).await?;
+    Ok((!is_valid && context.slot >= from).then_some(context.slot))
+}
+
+/// The transaction's blockhash, and its last height if that is known. `None` if it may never run out: only a
+/// signature of our own bytes tells which blockhash a transaction has, since a wallet may have set another.
+fn lifetime(
+    record: &ActionRecord,
+    requested: &SvmTransaction,
+    id: &str,
+) -> Option<(Hash, Option<u64>)> {
+    if let Some(ours) = record.legs.iter().flat_map(|leg| &leg.signed).find(|ours| ours.id == id) {
+        let blockhash = *wire::decode(&ours.bytes.0).ok()?.message.recent_blockhash();
+        return Some((blockhash, Some(ours.last_valid_block_height?)));
     }
-    if let Some(last) = requested.last_valid_block_height {
-        return slot_past(last).await;
-    }
-    // A preserved blockhash was valid at the release. To earlier slots it is unknown for being too new.
-    let blockhash = message.recent_blockhash().to_string();
-    let valid: InContext<bool> =
-        network.rpc.call("isBlockhashValid", json!([blockhash, finalized])).await?;
-    let slot = valid.context.slot;
-    let is_later = record.baseline.as_ref().is_some_and(|baseline| slot > baseline.block);
-    Ok((!valid.value && is_later).then_some(slot))
+    let transaction = wire::decode(&requested.unsigned_transaction_base64.0).ok()?;
+    let (message, signature) = (&transaction.message, id.parse::<Signature>().ok()?);
+    let is_durable = transaction.uses_durable_nonce() && requested.preserve_blockhash;
+    (!is_durable && signature.verify(key(requested.payer).as_ref(), &message.serialize()))
+        .then(|| (*message.recent_blockhash(), requested.last_valid_block_height))
 }

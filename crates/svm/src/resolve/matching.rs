@@ -1,8 +1,8 @@
-//! Whether a landed transaction is the one that was requested, allowing for what wallets add.
+//! Whether a signed transaction is the one that was requested, allowing for what wallets add.
 
 use lockgate_core::{
     Amount,
-    svm::{SvmInstruction, SvmTransaction},
+    svm::{SvmAccount, SvmInstruction, SvmTransaction},
 };
 use solana_address::Address as Key;
 
@@ -23,7 +23,11 @@ pub fn is_addition(instruction: &SvmInstruction) -> bool {
 }
 
 /// Why it is not the requested transaction.
-pub fn difference(requested: &SvmTransaction, landed: &Landed) -> Option<String> {
+pub fn difference(
+    requested: &SvmTransaction,
+    accounts: &[SvmAccount],
+    instructions: &[SvmInstruction],
+) -> Option<String> {
     let essential = |instructions: &[SvmInstruction]| {
         instructions
             .iter()
@@ -36,10 +40,10 @@ pub fn difference(requested: &SvmTransaction, landed: &Landed) -> Option<String>
         .instructions
         .iter()
         .filter(|instruction| instruction.program_id == address(LIGHTHOUSE));
-    if landed.accounts.first().map(|payer| payer.pubkey) != Some(requested.payer) {
+    if accounts.first().map(|payer| payer.pubkey) != Some(requested.payer) {
         Some(format!("its payer is not {}", requested.payer))
-    } else if essential(&landed.instructions) != essential(&requested.instructions)
-        || !assertions.all(|assertion| landed.instructions.contains(assertion))
+    } else if essential(instructions) != essential(&requested.instructions)
+        || !assertions.all(|assertion| instructions.contains(assertion))
     {
         Some("its instructions are not the ones that were simulated".to_owned())
     } else {
@@ -47,12 +51,12 @@ pub fn difference(requested: &SvmTransaction, landed: &Landed) -> Option<String>
     }
 }
 
-pub fn excessive_fee(landed: &Landed, simulated: Amount) -> Option<String> {
-    let fee = Amount::from(landed.meta.fee);
+pub fn excessive_fee(lamports: u64, simulated: Amount) -> Option<String> {
+    let fee = Amount::from(lamports);
     let allowed = simulated.saturating_add(simulated.max(ADDED_FEE.into()));
     (fee > allowed).then(|| {
         format!(
-            "it paid a fee of {} SOL, where {} SOL was simulated",
+            "it has a fee of {} SOL, where {} SOL was simulated",
             fee.in_units(9),
             simulated.in_units(9)
         )

@@ -5,36 +5,27 @@ use lockgate_core::{
     action::{ActionRecord, Inclusion, Seen, Sighting},
     svm::{Commitment, SvmTransaction},
 };
-use lockgate_rpc::Call;
 use serde::Deserialize;
-use serde_json::json;
 use solana_transaction_error::TransactionError;
 
-use super::{Landed, expiry, matching, order};
-use crate::{
-    cluster::{InContext, Network},
-    simulate::describe_failure,
+use super::{
+    Landed, expiry,
+    history::{self, Absence},
+    matching, order,
+    statuses::{Polled, Status},
 };
-
-/// `getSignatureStatuses` takes no more.
-const SIGNATURES_PER_CALL: usize = 256;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Status {
-    confirmation_status: Option<Commitment>,
-}
+use crate::{cluster::Network, simulate::describe_failure};
 
 pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sighting>> {
     let known: Vec<_> = record.legs.iter().flat_map(|leg| &leg.sightings).collect();
-    let ids: Vec<_> = known.iter().map(|sighting| sighting.reported_id.clone()).collect();
-    let (statuses, landed) =
-        tokio::try_join!(statuses(network, &ids), Landed::fetch(network, &ids))?;
-    let commitment =
-        if record.needs_finalized { Commitment::Finalized } else { network.commitment };
+    // No node's later word undoes what is final.
+    let is_final = |seen: &Seen| matches!(seen, Seen::Included(Inclusion { is_final: true, .. }));
+    let open = known.iter().filter(|known| !is_final(&known.seen));
+    let open: Vec<_> = open.map(|known| known.reported_id.clone()).collect();
+    let polled = network.statuses.of(network, &open).await?;
 
     let mut sightings: Vec<Sighting> = vec![];
-    for ((known, status), landed) in known.into_iter().zip(statuses).zip(landed) {
+    for known in known {
         let requested = record
             .svm_transactions()
             .get(known.leg)
@@ -42,57 +33,72 @@ pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sig
         let is_taken = sightings.iter().any(|other| {
             other.reported_id == known.reported_id && matches!(other.seen, Seen::Included(_))
         });
-        let seen = match (landed, status) {
+        let look = Look { network, record, requested, known };
+        let seen = match polled.get(&known.reported_id).filter(|_| !is_final(&known.seen)) {
             _ if is_taken => Seen::Mismatch("it already stands for another leg".to_owned()),
-            (Some(landed), status) => {
-                network.caches.saw_landing(landed.slot);
-                let reached = status
-                    .and_then(|status| status.confirmation_status)
-                    .map_or(Commitment::Confirmed, |reached| reached.max(Commitment::Confirmed));
-                judge(record, known, requested, &landed, reached >= commitment)
-            }
-            (None, None) if is_lost(network, record, requested, &known.reported_id).await? => {
-                Seen::Cancelled("its blockhash expired before it landed".to_owned())
-            }
-            (None, _) => Seen::Unseen,
+            None => known.seen.clone(),
+            Some(Polled { status: None, as_of }) => look.missing(*as_of).await?,
+            Some(Polled { status: Some(status), .. }) => look.found(*status).await?,
         };
+        if let Seen::Included(inclusion) = &seen {
+            network.caches.saw_landing(inclusion.block);
+            network.floor.raise(inclusion.block);
+        }
         sightings.push(Sighting { seen, ..known.clone() });
     }
     order::place(network, &mut sightings).await?;
     Ok(sightings)
 }
 
-fn ask_statuses(ids: &[String]) -> Call {
-    Call::new("getSignatureStatuses", json!([ids, { "searchTransactionHistory": true }]))
+/// One look at one signature.
+struct Look<'a> {
+    network: &'a Network,
+    record: &'a ActionRecord,
+    requested: &'a SvmTransaction,
+    known: &'a Sighting,
 }
 
-async fn statuses(network: &Network, ids: &[String]) -> Result<Vec<Option<Status>>> {
-    let calls: Vec<_> = ids.chunks(SIGNATURES_PER_CALL).map(ask_statuses).collect();
-    let mut statuses = vec![];
-    for reply in network.rpc.batch(&calls).await? {
-        statuses.extend(reply.read::<InContext<Vec<Option<Status>>>>()?.value);
+impl Look<'_> {
+    async fn found(&self, status: Status) -> Result<Seen> {
+        let Self { network, record, requested, known } = *self;
+        let commitment =
+            if record.needs_finalized { Commitment::Finalized } else { network.commitment };
+        let is_final = status.reached() >= commitment;
+        if let Seen::Included(inclusion) = &known.seen
+            && inclusion.block == status.slot
+        {
+            return Ok(Seen::Included(Inclusion { is_final, ..inclusion.clone() }));
+        }
+        if status.reached() == Commitment::Processed {
+            return Ok(Seen::Unseen);
+        }
+        // The node that gives the transaction may lag, or have it on another fork.
+        let landed = Landed::fetch(network, std::slice::from_ref(&known.reported_id)).await?;
+        let landed = landed.into_iter().flatten().find(|landed| landed.slot == status.slot);
+        Ok(landed.map_or(Seen::Unseen, |landed| judge(record, known, requested, &landed, is_final)))
     }
-    if statuses.len() == ids.len() {
-        Ok(statuses)
-    } else {
-        Err(network.rpc.unavailable("it left out statuses"))
-    }
-}
 
-/// History is read again afterwards: what it lacks once the blockhash has run out can no longer land. The answer
-/// may come from another node, and one that has not reached that slot proves nothing.
-async fn is_lost(
-    network: &Network,
-    record: &ActionRecord,
-    requested: &SvmTransaction,
-    id: &str,
-) -> Result<bool> {
-    let Some(slot) = expiry::run_out_by(network, record, requested, id).await? else {
-        return Ok(false);
-    };
-    let [reply] = network.rpc.each([ask_statuses(&[id.to_owned()])]).await?;
-    let history: InContext<[Option<Status>; 1]> = reply.read()?;
-    Ok(history.context.slot >= slot && matches!(history.value, [None]))
+    /// A node that had got to the slot `as_of` does not know the signature.
+    async fn missing(&self, as_of: u64) -> Result<Seen> {
+        let Self { network, record, requested, known } = *self;
+        let undecided = match &known.seen {
+            Seen::Included(inclusion) if as_of <= inclusion.block => return Ok(known.seen.clone()),
+            Seen::Cancelled(_) => return Ok(known.seen.clone()),
+            Seen::Unverified(_) => known.seen.clone(),
+            _ => Seen::Unseen,
+        };
+        let id = &known.reported_id;
+        let Some(slot) = expiry::run_out_by(network, record, requested, id).await? else {
+            return Ok(undecided);
+        };
+        Ok(match history::absence(network, record, id, slot).await? {
+            Absence::Proven => Seen::Cancelled("its blockhash expired before it landed".to_owned()),
+            Absence::Undecided => undecided,
+            Absence::Pruned => Seen::Unverified(
+                "it can no longer land, but the node's history does not reach back to tell whether it did; use a node whose history does".to_owned(),
+            ),
+        })
+    }
 }
 
 fn judge(
@@ -106,9 +112,9 @@ fn judge(
         landed.slot < baseline.block || baseline.earlier_ids.contains(&known.reported_id)
     });
     let simulated_fee = record.expected_fees.get(known.leg).copied().unwrap_or_default();
-    let mismatch = matching::difference(requested, landed)
+    let mismatch = matching::difference(requested, &landed.accounts, &landed.instructions)
         .or_else(|| is_older.then(|| "it is older than this Action".to_owned()))
-        .or_else(|| matching::excessive_fee(landed, simulated_fee));
+        .or_else(|| matching::excessive_fee(landed.meta.fee, simulated_fee));
     if let Some(cause) = mismatch {
         return Seen::Mismatch(cause);
     }

@@ -10,7 +10,7 @@ use lockgate_core::{
     svm::WRAPPED_SOL,
 };
 
-use super::Landed;
+use super::{Landed, first_block, landed::TokenBalance};
 use crate::{
     cluster::Network,
     evidence::{change, native_label},
@@ -22,11 +22,34 @@ pub async fn measure(network: &Network, record: &ActionRecord) -> Result<Option<
         Some((index, leg.inclusion().and(leg.best())?.reported_id.clone()))
     });
     let (legs, ids): (Vec<_>, Vec<_>) = included.unzip();
-    let parts = legs
-        .into_iter()
-        .zip(Landed::fetch(network, &ids).await?)
-        .map(|(leg, landed)| effects(record, leg, &landed?));
+    let Some(landed) = Landed::fetch(network, &ids).await?.into_iter().collect::<Option<Vec<_>>>()
+    else {
+        // They have landed, so a node that lacks one has either pruned it or yet to reach it.
+        let [first] = network.rpc.each([first_block()]).await?;
+        let first: u64 = first.read()?;
+        let mut blocks = record.legs.iter().filter_map(|leg| Some(leg.inclusion()?.block));
+        return match blocks.any(|block| block < first) {
+            true => Ok(None),
+            false => Err(network.rpc.unavailable("it lacks a transaction that has landed")),
+        };
+    };
+    let parts = legs.into_iter().zip(&landed).map(|(leg, landed)| effects(record, leg, landed));
     Ok(parts.collect::<Option<Vec<_>>>().map(|parts| Effects::net(&parts)))
+}
+
+/// The rent of a wrapped-SOL account that `SyncNative` turned into wrapped SOL. The record shows no reserve, and a
+/// fall of it looks like lamports that were waiting to be synced, so only as much counts as was simulated.
+fn rewrapped(landed: &Landed, expected: &Effects, index: usize) -> Option<i128> {
+    let (meta, account) = (&landed.meta, landed.accounts.get(index)?.pubkey);
+    let unwrapped = |lamports: &[u64], balances: &Option<Vec<TokenBalance>>| -> Option<i128> {
+        let balance = balances.iter().flatten().find(|balance| balance.account_index == index)?;
+        let amount: i128 = balance.ui_token_amount.amount.0.saturating_to();
+        Some(i128::from(*lamports.get(index)?) - amount)
+    };
+    let fall = unwrapped(&meta.pre_balances, &meta.pre_token_balances)?
+        - unwrapped(&meta.post_balances, &meta.post_token_balances)?;
+    let simulated = expected.outflows(account).find(|change| change.asset == Asset::Native)?;
+    Some(fall.clamp(0, simulated.amount.0.saturating_to()))
 }
 
 fn effects(record: &ActionRecord, leg: usize, landed: &Landed) -> Option<Effects> {
@@ -53,7 +76,10 @@ fn effects(record: &ActionRecord, leg: usize, landed: &Landed) -> Option<Effects
             let amount = sign
                 * match *held.get(index)? {
                     // Like the simulation, this counts lamports that are not synced. The rent cancels out.
-                    lamports if endures && balance.mint == WRAPPED_SOL => lamports.into(),
+                    lamports if endures && balance.mint == WRAPPED_SOL => {
+                        let freed = rewrapped(landed, expected, index).filter(|_| sign > 0);
+                        i128::from(lamports) + freed.unwrap_or(0)
+                    }
                     _ => balance.ui_token_amount.amount.0.saturating_to::<i128>(),
                 };
             tokens

@@ -1,7 +1,8 @@
-//! Verifies what a wallet signed for a venue: a message, or a transaction whose bytes must be exact.
+//! Verifies what a wallet signed and did not send. A venue needs the exact bytes; where we send, a wallet may add
+//! what it may add to a transaction that it sends itself.
 
 use lockgate_core::{
-    Code, Error, Result,
+    Amount, Code, Error, Result,
     action::{ActionRecord, Request, SignedOutput},
     build::Payload,
     challenge::Challenge,
@@ -11,26 +12,31 @@ use solana_address::Address as Key;
 use solana_signature::Signature;
 use solana_transaction::versioned::VersionedTransaction;
 
-use crate::{key, wire};
+use super::matching;
+use crate::{accounts, assemble::Assembled, budget, cluster::Network, key, wire};
 
-pub fn verify_signatures(record: &ActionRecord, outputs: &[SignedOutput]) -> Result<()> {
+pub async fn verify_signatures(
+    network: &Network,
+    record: &ActionRecord,
+    outputs: &[SignedOutput],
+) -> Result<()> {
     let Request::Sign(request) = &record.action.request else {
         return Err(Code::Internal.because("the request asks for no signature"));
     };
     let wallet = key(record.action.wallet);
     for (index, (payload, output)) in request.payloads.iter().zip(outputs).enumerate() {
-        let verdict = match (payload, record.svm_transactions().get(index)) {
-            (Payload::SvmMessage { message_base64 }, _) => {
-                signature(output).and_then(|signature| check(signature, wallet, &message_base64.0))
-            }
-            (_, Some(requested)) => signed_transaction(requested, wallet, output).map(drop),
-            _ => Err("its payload is not for Solana".to_owned()),
-        };
-        verdict.map_err(|cause| {
-            Code::ResultMismatch.at(format!("result.outputs: {}", output.id), cause)
-        })?;
+        match payload {
+            Payload::SvmMessage { message_base64 } => signature(output)
+                .and_then(|signature| check(signature, wallet, &message_base64.0))
+                .map_err(|cause| mismatch(output, cause))?,
+            _ => drop(signed_transaction(network, record, index, output).await?),
+        }
     }
     Ok(())
+}
+
+fn mismatch(output: &SignedOutput, cause: impl std::fmt::Display) -> Error {
+    Code::ResultMismatch.at(format!("result.outputs: {}", output.id), cause)
 }
 
 pub fn verify_challenge(challenge: &Challenge, typed: &str) -> Result<()> {
@@ -59,36 +65,68 @@ fn check(signature: Signature, wallet: Key, message: &[u8]) -> Result<(), String
         .ok_or_else(|| format!("it is not the signature of {wallet} over the requested bytes"))
 }
 
-/// The requested transaction with the wallet's signature in it.
-pub fn signed_transaction(
-    requested: &SvmTransaction,
-    wallet: Key,
+/// The record's transaction at `index`, with the wallet's signature in it.
+pub async fn signed_transaction(
+    network: &Network,
+    record: &ActionRecord,
+    index: usize,
     output: &SignedOutput,
-) -> Result<VersionedTransaction, String> {
-    let mut expected = wire::decode(&requested.unsigned_transaction_base64.0)?;
-    let place = wire::signers(&expected.message)
-        .iter()
-        .position(|signer| *signer == wallet)
-        .ok_or("the wallet is no signer of it")?;
-    let signed = output
-        .signed_transaction_base64
-        .as_deref()
-        .map(|signed| wire::decode(&signed.parse::<Base64>()?.0))
-        .transpose()?;
-    match &signed {
-        Some(signed) => {
-            if !requested.preserve_blockhash {
-                expected.message.set_recent_blockhash(*signed.message.recent_blockhash());
-            }
-            expected.signatures[place] = signed.signatures.get(place).copied().unwrap_or_default();
-            if expected != *signed {
-                return Err("the signed transaction is not the requested one, byte for byte and with its co-signatures".to_owned());
-            }
+) -> Result<VersionedTransaction> {
+    let (wallet, refuse) = (key(record.action.wallet), |cause: String| mismatch(output, cause));
+    let requested = (record.svm_transactions().get(index))
+        .ok_or_else(|| mismatch(output, "its payload is not for Solana"))?;
+    let mut expected = wire::decode(&requested.unsigned_transaction_base64.0).map_err(refuse)?;
+    let place = (wire::signers(&expected.message).iter().position(|signer| *signer == wallet))
+        .ok_or_else(|| mismatch(output, "the wallet is no signer of it"))?;
+    let signed = match &output.signed_transaction_base64 {
+        Some(typed) => {
+            typed.parse::<Base64>().and_then(|bytes| wire::decode(&bytes.0)).map_err(refuse)?
         }
-        None => expected.signatures[place] = signature(output)?,
+        None => {
+            expected.signatures[place] = signature(output).map_err(refuse)?;
+            expected.clone()
+        }
+    };
+    let own = signed.signatures.get(place).copied().unwrap_or_default();
+    if !requested.preserve_blockhash {
+        expected.message.set_recent_blockhash(*signed.message.recent_blockhash());
     }
-    if output.signature.is_some() && signature(output)? != expected.signatures[place] {
-        return Err("signature is not the one in the signed transaction".to_owned());
+    expected.signatures[place] = own;
+    if signed != expected {
+        // Any change would void a co-signature.
+        if !record.is_hosted || expected.signatures.len() > 1 {
+            let cause = "the signed transaction is not the requested one, byte for byte and with its co-signatures";
+            return Err(mismatch(output, cause));
+        }
+        let tables = accounts::fetch(network, &wire::table_keys(&signed.message)).await?;
+        let amended = Assembled::new(signed.clone(), &tables).map_err(refuse)?;
+        let simulated_fee = record.expected_fees.get(index).copied().unwrap_or_default();
+        if let Some(cause) = forbidden_change(requested, &expected, &amended, simulated_fee) {
+            return Err(mismatch(output, cause));
+        }
     }
-    check(expected.signatures[place], wallet, &expected.message.serialize()).map(|()| expected)
+    if output.signature.is_some() && signature(output).map_err(refuse)? != own {
+        return Err(mismatch(output, "signature is not the one in the signed transaction"));
+    }
+    check(own, wallet, &signed.message.serialize()).map_err(refuse).map(|()| signed)
+}
+
+/// Judges before it is sent all that would be judged once it has landed.
+fn forbidden_change(
+    requested: &SvmTransaction,
+    expected: &VersionedTransaction,
+    Assembled { transaction, accounts, instructions }: &Assembled,
+    simulated_fee: Amount,
+) -> Option<String> {
+    let lifetime =
+        |one: &VersionedTransaction| (*one.message.recent_blockhash(), one.uses_durable_nonce());
+    if transaction.signatures.len() > 1 {
+        return Some("it needs another signer than the wallet".to_owned());
+    }
+    if lifetime(transaction) != lifetime(expected) {
+        return Some("its preserved blockhash or its nonce was changed".to_owned());
+    }
+    let fee = budget::most_fee(&transaction.message, instructions);
+    matching::difference(requested, accounts, instructions)
+        .or_else(|| matching::excessive_fee(fee, simulated_fee))
 }

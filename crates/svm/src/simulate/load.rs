@@ -1,4 +1,4 @@
-//! Fetches all that a batch runs on: one round trip when its programs and mints are known, and two otherwise.
+//! Fetches all that a batch runs on: one round trip when its programs and mints are known, and more otherwise.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -9,8 +9,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agave_feature_set::{FEATURE_NAMES, FeatureSet};
-use litesvm::LiteSVM;
 use lockgate_core::Result;
 use lockgate_rpc::{Call, Flights, Share};
 use parking_lot::Mutex;
@@ -18,25 +16,30 @@ use serde_json::json;
 use solana_address::Address as Key;
 
 use super::{
+    code,
     machine::{self, Local, Machine},
+    runtime::Runtime,
     sysvars,
 };
 use crate::{
-    accounts::{self, Accounts},
+    accounts::{self, Accounts, Query},
     assemble::Draft,
-    cluster::{InContext, Network, confirmed},
+    cluster::{EngineKind, InContext, Network, confirmed},
     evidence,
+    snapshot::Snapshot,
 };
 
 /// Features activate at the start of an epoch, days apart.
 const FEATURE_TRUST: Duration = Duration::from_secs(600);
 const REMEMBERED_ACCOUNTS: usize = 50_000;
-/// Reads that span calls are made again until they are of one slot.
+/// A read is made again after an upgrade, or for addresses that a lookup table gave.
 const TRIES: usize = 4;
 
 #[derive(Default)]
 pub struct Caches {
     machine: Mutex<Option<(Instant, Arc<Machine>)>>,
+    runtime: Mutex<Runtime>,
+    refreshes: Flights<(), Arc<Machine>>,
     /// The accounts that evidence last needed beside each account, such as a token account's mint.
     companions: Mutex<HashMap<Key, Vec<Key>>>,
     /// `None` is a read that must be made again.
@@ -78,13 +81,25 @@ impl Caches {
         {
             return Ok(machine.clone());
         }
-        let features = features(network).await?;
+        self.refreshes.read((), Share::UnderWay, self.refreshed(network)).await
+    }
+
+    async fn refreshed(&self, network: &Network) -> Result<Arc<Machine>> {
+        network.keys_per_call.forget();
+        let known = self.runtime.lock().clone();
+        let runtime = known.refreshed(network).await?;
+        let (features, cached) = (runtime.features(), self.machine.lock().clone());
         let machine = match cached {
             Some((_, machine)) if machine.features == features => machine,
             _ => Arc::new(Machine::new(features)),
         };
+        *self.runtime.lock() = runtime;
         *self.machine.lock() = Some((Instant::now(), machine.clone()));
         Ok(machine)
+    }
+
+    pub fn cluster_may_be_newer(&self) -> bool {
+        self.runtime.lock().may_be_newer
     }
 
     /// The error says what LiteSVM cannot load.
@@ -109,22 +124,13 @@ impl Caches {
     }
 }
 
-async fn features(network: &Network) -> Result<FeatureSet> {
-    let mut features = FeatureSet::default();
-    for (id, account) in
-        accounts::fetch(network, &FEATURE_NAMES.keys().copied().collect::<Vec<_>>()).await?
-    {
-        if let Some([1, slot @ ..]) =
-            account.and_then(|account| account.data.first_chunk::<9>().copied())
-        {
-            features.activate(&id, u64::from_le_bytes(slot));
-        }
-    }
-    // A stand-in for a validator may keep no feature accounts.
-    Ok(if features.active().is_empty() { LiteSVM::mainnet_feature_set() } else { features })
-}
-
-pub async fn load(network: &Network, drafts: &[&Draft], mut share: Share) -> Result<Arc<State>> {
+/// The state of the slot `floor` or a later one.
+pub async fn load(
+    network: &Network,
+    drafts: &[&Draft],
+    floor: u64,
+    mut share: Share,
+) -> Result<Arc<State>> {
     let preserved = |draft: &&Draft| match draft {
         Draft::Complete(transaction) => transaction.recent_blockhash.clone(),
         _ => None,
@@ -141,7 +147,7 @@ pub async fn load(network: &Network, drafts: &[&Draft], mut share: Share) -> Res
         let mut is_ours = false;
         let read = async {
             is_ours = true;
-            let Some(mut state) = read_named(network, &wanted, &mut machine).await? else {
+            let Some(mut state) = read_named(network, &wanted, floor, &mut machine).await? else {
                 return Ok(None);
             };
             read_companions(network, &mut state).await?;
@@ -149,8 +155,9 @@ pub async fn load(network: &Network, drafts: &[&Draft], mut share: Share) -> Res
         };
         let state = caches.reads.read(wanted.clone(), share, read).await?;
         // A read that was under way may be older than a transaction that we have seen land.
-        let is_fresh =
-            |state: &Arc<State>| is_ours || share == Share::BegunLater || state.slot > landed;
+        let is_fresh = |state: &Arc<State>| {
+            state.slot >= floor && (is_ours || share == Share::BegunLater || state.slot > landed)
+        };
         let Some(state) = state.filter(is_fresh) else {
             share = Share::BegunLater;
             continue;
@@ -166,13 +173,14 @@ pub async fn load(network: &Network, drafts: &[&Draft], mut share: Share) -> Res
             return Ok(state);
         }
     }
-    Err(network.rpc.unavailable("it would not give all the accounts at one slot"))
+    Err(network.rpc.unavailable("the programs or lookup tables changed with every read"))
 }
 
-/// `None` means: read again. The reads were of different slots, or a loaded program has changed.
+/// `None` means: read again, as a loaded program has changed.
 async fn read_named(
     network: &Network,
     Wanted { named, sysvars, blockhashes }: &Wanted,
+    floor: u64,
     machine: &mut Arc<Machine>,
 ) -> Result<Option<State>> {
     let (loaded, others): (Vec<Key>, Vec<Key>) =
@@ -191,30 +199,32 @@ async fn read_named(
             .collect()
     };
     let likely = Vec::from_iter(likely);
-    let checks = blockhashes
+    let checks: Vec<_> = blockhashes
         .iter()
         .map(|blockhash| Call::new("isBlockhashValid", json!([blockhash, confirmed()])))
         .collect();
 
-    let calls = [
-        accounts::calls(&pinned, None),
-        accounts::calls(&likely, None),
-        accounts::calls(&watched, Some(machine::WATCHED_BYTES)),
-        checks,
+    let queries = [
+        Query::whole(&pinned),
+        Query::whole(&likely),
+        Query::part(&watched, 0, machine::WATCHED_BYTES),
     ];
-    let mut replies = network.rpc.batch(&calls.concat()).await?.into_iter();
-    let (mut accounts, slots) = accounts::read(network, &pinned, &mut replies)?;
-    accounts.extend(accounts::read(network, &likely, &mut replies)?.0);
-    if !machine.is_current(&loaded, &accounts::read(network, &watched, &mut replies)?.0) {
-        *machine = Arc::new(Machine::new(machine.features.clone()));
+    let ([pinned, likely, watched], replies) =
+        accounts::read(network, floor, queries, &checks).await?;
+    if let Some(rest) = machine.without_outdated(&loaded, &accounts::undated(watched)) {
+        *machine = Arc::new(rest);
         return Ok(None);
     }
+    let mut snapshot = Snapshot::default();
+    snapshot.note(pinned);
+    let slot = snapshot.settle(network).await?;
+    let mut accounts = accounts::undated(likely);
+    accounts.extend(snapshot.into_accounts());
     let is_stale = |(blockhash, reply): (String, lockgate_rpc::Reply)| {
         reply.read::<InContext<bool>>().is_ok_and(|valid| !valid.value).then_some(blockhash)
     };
     let stale_blockhashes = blockhashes.iter().cloned().zip(replies).filter_map(is_stale).collect();
-    let slot = slots.iter().copied().max().filter(|slot| slots.iter().all(|other| other == slot));
-    Ok(slot.map(|slot| State {
+    Ok(Some(State {
         slot,
         accounts,
         named: named.clone(),
@@ -226,18 +236,15 @@ async fn read_named(
 
 /// Reads the code of new programs, and the accounts that evidence needs beside the named ones.
 async fn read_companions(network: &Network, state: &mut State) -> Result<()> {
-    let mut missing = BTreeSet::new();
+    let (mut missing, mut holders) = (BTreeSet::new(), BTreeSet::new());
     for (key, account) in
         state.named.iter().filter_map(|key| Some((key, state.accounts.get(key)?.as_ref()?)))
     {
         let companions = evidence::companions(key, account);
-        missing.extend(
-            companions
-                .iter()
-                .copied()
-                .chain(machine::program_data_of(account))
-                .filter(|key| !state.accounts.contains_key(key)),
-        );
+        missing.extend(companions.iter().copied());
+        if network.engine == EngineKind::Litesvm {
+            holders.extend(machine::program_data_of(account));
+        }
         if !companions.is_empty() {
             let mut remembered = network.caches.companions.lock();
             if remembered.len() >= REMEMBERED_ACCOUNTS {
@@ -246,6 +253,12 @@ async fn read_companions(network: &Network, state: &mut State) -> Result<()> {
             remembered.insert(*key, companions);
         }
     }
-    state.accounts.extend(accounts::fetch(network, &Vec::from_iter(missing)).await?);
+    let [missing, holders] = [missing, holders].map(|keys| {
+        keys.into_iter().filter(|key| !state.accounts.contains_key(key)).collect::<Vec<_>>()
+    });
+    let queries = [Query::whole(&missing), code::first_pieces(&holders)];
+    let ([missing, begun], _) = accounts::read(network, state.slot, queries, &[]).await?;
+    state.accounts.extend(accounts::undated(missing));
+    state.accounts.extend(code::completed(network, begun).await?);
     Ok(())
 }

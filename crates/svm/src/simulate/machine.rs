@@ -24,10 +24,17 @@ const LOADED_BYTES: usize = 128 << 20;
 pub struct Machine {
     pub features: FeatureSet,
     vm: LiteSVM,
-    /// For each program, the account that holds its code, and that account's start when it was loaded.
-    programs: HashMap<Key, (Key, Account)>,
-    loaded_bytes: usize,
+    programs: HashMap<Key, Loaded>,
     latest: Arc<Mutex<Option<Arc<AtSlot>>>>,
+}
+
+#[derive(Clone)]
+struct Loaded {
+    /// The account that holds the program's code.
+    holder: Key,
+    /// That account's start when it was loaded.
+    start: Account,
+    bytes: usize,
 }
 
 /// LiteSVM parses every sysvar anew whenever one is set, so those of a slot are set once.
@@ -46,7 +53,7 @@ pub fn program_data_of(program: &Account) -> Option<Key> {
     address.first_chunk().copied().map(Key::new_from_array)
 }
 
-fn start_of(account: &Account) -> Account {
+pub fn start_of(account: &Account) -> Account {
     Account { data: account.data.iter().take(WATCHED_BYTES).copied().collect(), ..*account }
 }
 
@@ -62,7 +69,7 @@ impl Machine {
             .with_log_bytes_limit(Some(limits::LOG_BYTES));
         // A program is usable from the slot that it is loaded in, which must not be later than the cluster's.
         vm.set_sysvar(&Clock::default());
-        Self { features, vm, programs: HashMap::new(), loaded_bytes: 0, latest: Arc::default() }
+        Self { features, vm, programs: HashMap::new(), latest: Arc::default() }
     }
 
     pub fn has_program(&self, program: &Key) -> bool {
@@ -70,19 +77,32 @@ impl Machine {
     }
 
     pub fn is_full(&self) -> bool {
-        self.programs.len() > LOADED_PROGRAMS || self.loaded_bytes > LOADED_BYTES
+        let bytes: usize = self.programs.values().map(|loaded| loaded.bytes).sum();
+        self.programs.len() > LOADED_PROGRAMS || bytes > LOADED_BYTES
     }
 
     /// The account whose first bytes change when the program is upgraded.
     pub fn watched_account(&self, program: &Key) -> Option<Key> {
-        self.programs.get(program).map(|(holder, _)| *holder)
+        self.programs.get(program).map(|loaded| loaded.holder)
     }
 
-    pub fn is_current(&self, programs: &[Key], watched: &Accounts) -> bool {
-        let is_same = |(holder, then): &(Key, Account)| {
-            watched.get(holder).and_then(Option::as_ref).is_some_and(|now| start_of(now) == *then)
-        };
-        programs.iter().all(|program| self.programs.get(program).is_some_and(is_same))
+    /// This machine without those of `programs` that were upgraded or closed, or `None` if it has none such.
+    pub fn without_outdated(&self, programs: &[Key], watched: &Accounts) -> Option<Self> {
+        let mut rest: Option<Self> = None;
+        for (program, loaded) in programs.iter().filter_map(|key| self.programs.get_key_value(key))
+        {
+            let now = watched.get(&loaded.holder).and_then(Option::as_ref);
+            if now.is_none_or(|now| start_of(now) != loaded.start) {
+                let rest =
+                    rest.get_or_insert_with(|| Self { latest: Arc::default(), ..self.clone() });
+                rest.programs.remove(program);
+                // An account without lamports is removed, and that cannot fail.
+                for key in [*program, loaded.holder] {
+                    drop(rest.vm.set_account(key, Account::default()));
+                }
+            }
+        }
+        rest
     }
 
     /// This machine with the state's new programs as well, or `None` if it has them all.
@@ -113,8 +133,8 @@ impl Machine {
                     .set_account(address, account.clone())
                     .map_err(|_| format!("LiteSVM cannot load the program {key}"))?;
             }
-            machine.programs.insert(*key, (holder, start_of(code)));
-            machine.loaded_bytes += code.data.len();
+            let loaded = Loaded { holder, start: start_of(code), bytes: code.data.len() };
+            machine.programs.insert(*key, loaded);
         }
         Ok(grown)
     }
@@ -124,7 +144,7 @@ impl Machine {
         let plain = named(state)
             .filter(|(key, account)| !account.executable && !sysvars::ALL.contains(key));
         // The code of a program that was closed after we loaded it.
-        let holders = self.programs.values().map(|(holder, _)| holder);
+        let holders = self.programs.values().map(|loaded| &loaded.holder);
         let closed = holders.filter(|holder| state.accounts.get(holder) == Some(&None));
         for (key, account) in plain.chain(closed.map(|holder| (holder, &nothing))) {
             set(&mut vm, key, account)?;
@@ -152,6 +172,13 @@ fn set(vm: &mut LiteSVM, key: &Key, account: &Account) -> Result<(), String> {
 
 fn named(state: &State) -> impl Iterator<Item = (&Key, &Account)> {
     state.named.iter().filter_map(|key| Some((key, state.accounts.get(key)?.as_ref()?)))
+}
+
+impl Local {
+    /// Makes `key` a plain wallet with this balance.
+    pub fn fund(&mut self, key: Key, lamports: u64) -> Result<(), String> {
+        set(&mut self.0, &key, &Account { lamports, ..Account::default() })
+    }
 }
 
 impl Engine for Local {

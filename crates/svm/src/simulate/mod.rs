@@ -1,11 +1,14 @@
 //! Simulates a Build's transactions in order, on the accounts of one slot.
 
+mod code;
 mod failure;
 mod load;
 mod machine;
 mod node;
 mod report;
-mod sysvars;
+mod runtime;
+pub mod sysvars;
+mod trial;
 
 use std::sync::Arc;
 
@@ -20,10 +23,14 @@ use solana_address::Address as Key;
 
 pub use failure::describe as describe_failure;
 pub use load::Caches;
+use load::State;
+use node::Node;
+pub use trial::plain_payment;
 
 use crate::{
     accounts::Accounts,
     assemble::{Assembled, Compute, Draft},
+    blockhash::SLOTS_AHEAD,
     cluster::{EngineKind, Network},
     key, limits,
 };
@@ -59,6 +66,11 @@ struct Batch {
     wallet: Key,
     steps: Vec<Planned>,
     on_node: bool,
+    is_recheck: bool,
+    /// The slot of the review, or of what the wallet has done since. An earlier state could fail what is sound.
+    floor: u64,
+    /// The slot by which any sound node has seen a blockhash that was known at the commit.
+    blockhash_due: u64,
 }
 
 pub async fn simulate(
@@ -77,57 +89,98 @@ pub async fn simulate(
         salt: salt.wrapping_add(index as u8),
     };
     let steps = job.steps.clone().zip(Draft::of(job.plan, job.steps.clone())?).map(plan).collect();
+    let reviewed = job.reviewed.iter().flat_map(|reviewed| &reviewed.report.chains);
+    let same_cluster = || job.in_flight.iter().filter(|record| record.chain == network.chain());
+    let released = same_cluster().filter_map(|record| Some(record.baseline.as_ref()?.block)).max();
+    let legs = same_cluster().flat_map(|record| &record.legs);
+    let relied_on = (reviewed.filter_map(|chain| chain.slot))
+        .chain(legs.filter_map(|leg| Some(leg.inclusion()?.block)))
+        .chain(released);
     let batch = Batch {
         network: network.clone(),
         wallet: key(job.plan.wallet),
         steps,
         on_node: job.on_node,
+        is_recheck: job.reviewed.is_some(),
+        floor: relied_on.fold(network.floor.slot(), u64::max),
+        blockhash_due: released.map_or(0, |slot| slot + SLOTS_AHEAD),
     };
-    let is_recheck = job.reviewed.is_some();
-    workers.run(move || batch.run(is_recheck, share)).await
+    workers.run(move || batch.run(share)).await
 }
 
 impl Batch {
-    fn run(&self, is_recheck: bool, share: Share) -> Result<Measurement> {
+    fn run(&self, share: Share) -> Result<Measurement> {
         let network = &*self.network;
         let drafts: Vec<_> = self.steps.iter().map(|step| &step.draft).collect();
-        let state = lockgate_rpc::wait(load::load(network, &drafts, share))?;
+        let state = lockgate_rpc::wait(load::load(network, &drafts, self.floor, share))?;
+        if self.is_recheck {
+            network.floor.raise(state.slot);
+        }
         let local = match network.engine {
             _ if self.on_node => Err("the mode \"rpc\" was asked for".to_owned()),
             EngineKind::Litesvm => network.caches.local_engine(&state),
             EngineKind::Rpc => Err("this server is set to the engine \"rpc\"".to_owned()),
         };
-        // Only what LiteSVM cannot load goes to the node. A program's failure is a result, whichever engine gives it.
-        let (mut engine, name): (Box<dyn Engine>, _) = match local {
-            Ok(local) => (Box::new(local), "litesvm"),
-            Err(_) if self.steps.len() == 1 => (Box::new(node::Node(network)), "rpc"),
-            Err(cause) => {
-                let fix =
-                    "the node can simulate only one transaction at a time; make a Build of each";
-                return Err(
-                    Code::UnsupportedChain.at("instructions", format!("{cause}, and {fix}"))
-                );
-            }
+        let first_on_node = || self.measure(&mut self.node(&state), "rpc", 1, &state);
+        let local = match local {
+            Ok(mut local) => self.measure(&mut local, "litesvm", self.steps.len(), &state)?,
+            Err(cause) => return self.require_one_step(&cause).and_then(|()| first_on_node()),
         };
+        // A program's failure is a result, unless it may come of a rule that the cluster has and LiteSVM lacks.
+        if passes_first(&local) || !network.caches.cluster_may_be_newer() {
+            return Ok(local);
+        }
+        match first_on_node() {
+            Ok(on_node) if passes_first(&on_node) => {
+                let cause = "the cluster runs a newer release, which passes what LiteSVM fails";
+                self.require_one_step(cause).map(|()| on_node)
+            }
+            Err(error) if error.code.may_pass() => Err(error),
+            _ => Ok(local),
+        }
+    }
 
+    fn node(&self, state: &State) -> Node<'_> {
+        Node { network: &self.network, floor: state.slot, blockhash_due: self.blockhash_due }
+    }
+
+    /// `cause` is why the node must simulate.
+    fn require_one_step(&self, cause: &str) -> Result<()> {
+        if self.steps.len() == 1 {
+            return Ok(());
+        }
+        let fix = "the node can simulate only one transaction at a time; make a Build of each";
+        Err(Code::UnsupportedChain.at("instructions", format!("{cause}, and {fix}")))
+    }
+
+    /// Runs the first `count` steps, up to one that fails.
+    fn measure(
+        &self,
+        engine: &mut dyn Engine,
+        name: &str,
+        count: usize,
+        state: &State,
+    ) -> Result<Measurement> {
         let (mut steps, mut accounts) = (vec![], state.accounts.clone());
-        for step in &self.steps {
-            let (assembled, mut execution) = step.run(&mut *engine, &accounts)?;
-            if is_recheck && steps.is_empty() && execution.error.is_none() {
-                node::confirm(network, step, &assembled, &mut execution)?;
+        for step in self.steps.iter().take(count) {
+            let (assembled, mut execution) = step.run(engine, &accounts)?;
+            if self.is_recheck && steps.is_empty() && execution.error.is_none() {
+                self.node(state).confirm(step, &assembled, &mut execution)?;
             }
             accounts.extend(execution.after.clone());
             let failed = execution.error.is_some();
-            steps.push(report::step(self, step, &assembled, execution, &state, &accounts)?);
+            steps.push(report::step(self, step, &assembled, execution, state, &accounts)?);
             if failed {
                 break;
             }
         }
-        Ok(Measurement {
-            chains: vec![ChainReport::of_slot(network.chain(), name, state.slot)],
-            steps,
-        })
+        let chains = vec![ChainReport::of_slot(self.network.chain(), name, state.slot)];
+        Ok(Measurement { chains, steps })
     }
+}
+
+fn passes_first(measurement: &Measurement) -> bool {
+    measurement.steps.first().is_some_and(|step| step.report.success)
 }
 
 impl Planned {

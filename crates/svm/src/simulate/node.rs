@@ -13,18 +13,26 @@ use solana_transaction_error::TransactionError;
 
 use super::{Engine, Execution, Planned, failure};
 use crate::{
-    accounts::{self, Accounts, NodeAccount},
+    accounts::{self, Accounts, NodeAccount, Query},
     assemble::{Assembled, Draft},
     cluster::{InContext, Network, confirmed},
+    snapshot::Snapshot,
     wire,
 };
 
-/// Accounts before and after come from two calls, which must be of one slot. Some nodes simulate on their newest
-/// slot whatever they are asked, so every other try reads the accounts there.
+/// Accounts before and after come from different calls, which must be of one state. Some nodes simulate on their
+/// newest slot whatever they are asked, so every other try reads the accounts there.
 const READS: [Commitment; 2] = [Commitment::Confirmed, Commitment::Processed];
 const TRIES: usize = 6;
 
-pub struct Node<'a>(pub &'a Network);
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    pub network: &'a Network,
+    /// A verdict from before this slot is a lagging node's, and counts for nothing.
+    pub floor: u64,
+    /// Before this slot, the node may lack a preserved blockhash for its being too new.
+    pub blockhash_due: u64,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,32 +50,6 @@ struct Replacement {
     blockhash: String,
 }
 
-fn call(transaction: &Assembled, replace_blockhash: bool, watched: &[Key]) -> Call {
-    let addresses: Vec<_> = watched.iter().map(Key::to_string).collect();
-    let options = json!({
-        "encoding": "base64",
-        "commitment": "confirmed",
-        "sigVerify": false,
-        "replaceRecentBlockhash": replace_blockhash,
-        "accounts": { "encoding": "base64", "addresses": addresses },
-    });
-    Call::new(
-        "simulateTransaction",
-        json!([Base64(wire::encode(&transaction.transaction)), options]),
-    )
-}
-
-fn read(reply: &Reply) -> Result<InContext<Simulated>> {
-    // "Invalid params" is about the transaction, such as a version that the node lacks. Asking again would not help.
-    match reply.error().filter(|error| error.code == -32602) {
-        Some(error) => Err(Code::SimulationFailed.at(
-            "transaction",
-            format!("the node refuses it: {}", text::inert(&error.message, 200)),
-        )),
-        None => reply.read(),
-    }
-}
-
 impl Simulated {
     /// An error newer than our library is still a failure.
     fn failure(&self, transaction: &Assembled) -> Option<String> {
@@ -82,44 +64,103 @@ impl Simulated {
 }
 
 impl Node<'_> {
+    fn call(&self, transaction: &Assembled, replace_blockhash: bool, watched: &[Key]) -> Call {
+        let addresses: Vec<_> = watched.iter().map(Key::to_string).collect();
+        let options = json!({
+            "encoding": "base64",
+            "commitment": "confirmed",
+            "minContextSlot": self.floor,
+            "sigVerify": false,
+            "replaceRecentBlockhash": replace_blockhash,
+            "accounts": { "encoding": "base64", "addresses": addresses },
+        });
+        Call::new(
+            "simulateTransaction",
+            json!([Base64(wire::encode(&transaction.transaction)), options]),
+        )
+    }
+
+    /// The verdict, unless it tells of the node and not of the transaction.
+    fn read(&self, reply: &Reply, replace_blockhash: bool) -> Result<InContext<Simulated>> {
+        // "Invalid params" is about the transaction, such as a version that the node lacks. Asking again would not help.
+        if let Some(error) = reply.error().filter(|error| error.code == -32602) {
+            let cause = format!("the node refuses it: {}", text::inert(&error.message, 200));
+            return Err(Code::SimulationFailed.at("transaction", cause));
+        }
+        let verdict: InContext<Simulated> = reply.read()?;
+        self.network.require_reached(verdict.context.slot, self.floor)?;
+        let lacks_blockhash = verdict.value.err == Some(json!("BlockhashNotFound"));
+        if lacks_blockhash && (replace_blockhash || verdict.context.slot < self.blockhash_due) {
+            return Err(self.network.rpc.unavailable("it has yet to see the blockhash"));
+        }
+        Ok(verdict)
+    }
+
     async fn simulate(&self, transaction: &Assembled) -> Result<Execution> {
-        let (network, writable) = (self.0, transaction.writable().collect::<Vec<_>>());
-        let simulation =
-            call(transaction, !transaction.transaction.uses_durable_nonce(), &writable);
+        let (network, writable) = (self.network, transaction.writable().collect::<Vec<_>>());
+        let replace_blockhash = !transaction.transaction.uses_durable_nonce();
+        let simulation = [self.call(transaction, replace_blockhash, &writable)];
+        let (mut before, mut verdicts) = (Snapshot::default(), vec![]);
         for commitment in READS.into_iter().cycle().take(TRIES) {
-            let mut calls = accounts::calls_at(commitment, &writable, None);
-            calls.push(simulation.clone());
-            let mut replies = network.rpc.batch(&calls).await?.into_iter();
-            let (before, slots) = accounts::read(network, &writable, &mut replies)?;
-            let Some(reply) = replies.next() else { break };
-            let InContext { context, value: simulated } = read(&reply)?;
-            let (logs, compute_units) =
-                (simulated.logs.clone().unwrap_or_default(), simulated.units_consumed.unwrap_or(0));
-            if let Some(reason) = simulated.failure(transaction) {
+            let query = Query::whole(&writable).at(commitment);
+            let ([read], replies) =
+                accounts::read(network, self.floor, [query], &simulation).await?;
+            before.note(read);
+            let Some(reply) = replies.first() else { break };
+            let verdict = self.read(reply, replace_blockhash)?;
+            if let Some(reason) = verdict.value.failure(transaction) {
                 return Ok(Execution {
                     error: Some(reason),
-                    logs,
-                    compute_units,
+                    logs: verdict.value.logs.unwrap_or_default(),
+                    compute_units: verdict.value.units_consumed.unwrap_or(0),
                     fee: 0,
                     before: Accounts::new(),
                     after: Accounts::new(),
                 });
             }
-            if slots.iter().all(|slot| *slot == context.slot) {
-                let fee = self.fee(transaction, &simulated).await?;
-                let after = simulated.accounts.filter(|after| {
-                    after.len() == writable.len() && simulated.units_consumed.is_some()
-                });
-                let after = after
-                    .ok_or_else(|| network.rpc.unavailable("its simulation left out accounts"))?;
-                let after = writable
-                    .into_iter()
-                    .zip(after.into_iter().map(|account| account?.into_account()))
-                    .collect();
-                return Ok(Execution { error: None, logs, compute_units, fee, before, after });
+            verdicts.push(verdict);
+            if let Some(at) = verdicts.iter().rposition(|one| before.holds_at(one.context.slot)) {
+                let simulated = verdicts.swap_remove(at).value;
+                return self.passed(transaction, before.into_accounts(), simulated).await;
             }
         }
         Err(network.rpc.unavailable("it would not simulate at the slot whose accounts it gave"))
+    }
+
+    async fn passed(
+        &self,
+        transaction: &Assembled,
+        before: Accounts,
+        simulated: Simulated,
+    ) -> Result<Execution> {
+        let fee = self.fee(transaction, &simulated).await?;
+        let after =
+            simulated.accounts.filter(|after| after.len() == transaction.writable().count());
+        let (after, compute_units) = (after.zip(simulated.units_consumed))
+            .ok_or_else(|| self.network.rpc.unavailable("its simulation left out accounts"))?;
+        let after = after.into_iter().map(|account| account?.into_account());
+        let after = transaction.writable().zip(after).collect();
+        let logs = simulated.logs.unwrap_or_default();
+        Ok(Execution { error: None, logs, compute_units, fee, before, after })
+    }
+
+    /// Turns an execution that passed into a failure if the node would fail it, its preserved blockhash included.
+    pub fn confirm(
+        &self,
+        step: &Planned,
+        transaction: &Assembled,
+        execution: &mut Execution,
+    ) -> Result<()> {
+        let is_preserved =
+            matches!(&step.draft, Draft::Complete(complete) if complete.preserve_blockhash);
+        let call = self.call(transaction, !is_preserved, &[]);
+        let [reply] = lockgate_rpc::wait(self.network.rpc.each([call]))?;
+        let simulated = self.read(&reply, !is_preserved)?.value;
+        if let Some(reason) = simulated.failure(transaction) {
+            (execution.error, execution.logs) = (Some(reason), simulated.logs.unwrap_or_default());
+            (execution.before, execution.after) = Default::default();
+        }
+        Ok(())
     }
 
     /// Older nodes do not say what a simulation charged.
@@ -136,7 +177,7 @@ impl Node<'_> {
             message.set_recent_blockhash(blockhash);
         }
         Ok(self
-            .0
+            .network
             .rpc
             .call::<InContext<u64>>(
                 "getFeeForMessage",
@@ -151,22 +192,4 @@ impl Engine for Node<'_> {
     fn run(&mut self, transaction: &Assembled, _keep: bool) -> Result<Execution> {
         lockgate_rpc::wait(self.simulate(transaction))
     }
-}
-
-/// Turns an execution that passed into a failure if the node would fail it, its preserved blockhash included.
-pub fn confirm(
-    network: &Network,
-    step: &Planned,
-    transaction: &Assembled,
-    execution: &mut Execution,
-) -> Result<()> {
-    let is_preserved =
-        matches!(&step.draft, Draft::Complete(complete) if complete.preserve_blockhash);
-    let [reply] = lockgate_rpc::wait(network.rpc.each([call(transaction, !is_preserved, &[])]))?;
-    let simulated = read(&reply)?.value;
-    if let Some(reason) = simulated.failure(transaction) {
-        (execution.error, execution.logs) = (Some(reason), simulated.logs.unwrap_or_default());
-        (execution.before, execution.after) = Default::default();
-    }
-    Ok(())
 }

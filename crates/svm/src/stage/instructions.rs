@@ -18,7 +18,7 @@ use solana_address::Address as Key;
 use utoipa::ToSchema;
 
 use crate::{
-    accounts,
+    accounts::{self, Accounts},
     assemble::{Compute, Draft},
     budget,
     cluster::Network,
@@ -43,7 +43,7 @@ pub struct Batch {
     address_lookup_tables: Option<Vec<Address>>,
     /// Left out, simulation chooses the limit.
     compute_units: Option<Whole>,
-    /// The price of one compute unit.
+    /// The price of one compute unit. Left out, the server bids from recent prices; 0 bids nothing.
     priority_microlamports: Option<Amount>,
     /// Who submits it: `wallet`, `venue` or `hosted`. Left out, the App and the wallet's policy decide.
     broadcaster: Option<Broadcaster>,
@@ -88,6 +88,7 @@ pub async fn stage(
     let idls = idls.completed(network, programs_to_encode(&batches)).await?;
     let (payer, cluster) = (context.wallet, network.cluster);
     let (mut staged, mut notes, mut drafts) = (vec![], vec![], vec![]);
+    let mut unpriced = BTreeSet::new();
     for (number, batch) in (1..).zip(batches) {
         let field = format!("instructions[{}]", number - 1);
         let assembly = batch.assembly(&field, number, context)?;
@@ -110,6 +111,10 @@ pub async fn stage(
                 assembly: assembly.clone(),
             });
         }
+        let sets_price = |one: &SvmInstruction| budget::is_setting(one, budget::SET_PRICE);
+        if batch.priority_microlamports.is_none() && !instructions.iter().any(sets_price) {
+            unpriced.insert(number);
+        }
         drafts.push((field, Draft::Instructions { payer, cluster, instructions, assembly }));
     }
 
@@ -121,17 +126,42 @@ pub async fn stage(
         ));
     }
     let table_keys: BTreeSet<_> = drafts.iter().flat_map(|(_, draft)| draft.tables()).collect();
-    let tables = accounts::fetch(network, &Vec::from_iter(table_keys)).await?;
+    let table_keys = Vec::from_iter(table_keys);
+    let bidding = staged.iter().filter(|one| unpriced.contains(&one.assembly.transaction));
+    let written = bidding.flat_map(|one| {
+        let written = one.instruction.accounts.iter().filter(|account| account.is_writable);
+        written.map(|account| account.pubkey).chain([payer])
+    });
+    let written: BTreeSet<_> = written.collect();
+    let (tables, bid) = tokio::try_join!(
+        accounts::fetch(network, &table_keys),
+        network.bids.for_writing(network, written)
+    )?;
     for (field, draft) in &drafts {
         let assembled = draft.assemble(Compute::Sizing, &tables);
         assembled
             .and_then(|assembled| super::check_signers(&assembled, context, draft.broadcaster()))
             .map_err(|cause| Error::invalid(field, cause))?;
     }
+    // The price is part of the plan, so it is attested, simulated, reviewed and budgeted like the caller's own.
+    for (number, (_, draft)) in (1..).zip(drafts) {
+        if bid > 0 && unpriced.contains(&number) && has_room_for_a_price(draft, &tables) {
+            for one in staged.iter_mut().filter(|one| one.assembly.transaction == number) {
+                one.assembly.priority_microlamports = Some(bid.into());
+            }
+        }
+    }
     let actions = (1..)
         .zip(staged)
         .map(|(id, instruction)| BuildAction::Svm(SvmAction::Instruction { id, instruction }));
     Ok(Staged { actions: actions.collect(), notes })
+}
+
+fn has_room_for_a_price(mut draft: Draft, tables: &Accounts) -> bool {
+    if let Draft::Instructions { assembly, .. } = &mut draft {
+        assembly.priority_microlamports = Some(Amount::ZERO);
+    }
+    draft.assemble(Compute::Sizing, tables).is_ok()
 }
 
 /// Each program whose IDL is needed, with the first field that needs it.

@@ -1,4 +1,4 @@
-//! The complete-transaction lane: bytes and co-signatures are kept exactly.
+//! The complete-transaction lane: all but a blockhash that nobody relies on is kept exactly.
 
 use lockgate_core::{
     Error, Result,
@@ -23,7 +23,7 @@ pub struct Complete {
     description: Option<String>,
     /// A tag such as `swap`.
     kind: Option<String>,
-    /// True by default, and always for a co-signed or durable-nonce transaction.
+    /// By default only for a venue, and always for a co-signed or durable-nonce transaction.
     preserve_blockhash: Option<bool>,
     /// Who submits it: `wallet`, `venue` or `hosted`. Left out, the App and the wallet's policy decide.
     broadcaster: Option<Broadcaster>,
@@ -50,9 +50,11 @@ impl Complete {
         let Assembled { mut transaction, instructions, .. } = assembled;
         let is_cosigned =
             transaction.signatures.iter().any(|signature| *signature != Default::default());
-        let preserve_blockhash = self.preserve_blockhash.unwrap_or(true)
-            || is_cosigned
-            || transaction.uses_durable_nonce();
+        // A blockhash runs out sooner than a person reviews.
+        let preserve_blockhash =
+            self.preserve_blockhash.unwrap_or(broadcaster == Broadcaster::Venue)
+                || is_cosigned
+                || transaction.uses_durable_nonce();
         if !preserve_blockhash {
             transaction.message.set_recent_blockhash(Default::default());
         }

@@ -85,6 +85,8 @@ async fn upgrade_authority(network: &Network, program: &Account) -> Result<Optio
 
 /// An account without its code, which can be megabytes long.
 async fn header(network: &Network, key: Key) -> Result<Option<Account>> {
-    let replies = network.rpc.batch(&accounts::calls(&[key], Some(HEADER_BYTES))).await?;
-    Ok(accounts::read(network, &[key], &mut replies.into_iter())?.0.remove(&key).flatten())
+    let keys = [key];
+    let query = accounts::Query::part(&keys, 0, HEADER_BYTES);
+    let ([mut read], _) = accounts::read(network, network.floor.slot(), [query], &[]).await?;
+    Ok(read.pop().and_then(|header| header.account))
 }

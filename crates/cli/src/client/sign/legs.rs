@@ -124,7 +124,7 @@ impl Holder {
                 let offered = transactions.iter().map(|one| &one.unsigned_transaction_base64);
                 let mut checked = svm::checked(Some(node), committed, offered.collect()).await?;
                 let last_height = transactions[leg].last_valid_block_height;
-                svm::sign_to_send(node.rpc(), &self.key, checked.swap_remove(leg), last_height)
+                svm::sign_to_send(node, &self.key, committed, checked.swap_remove(leg), last_height)
                     .await
             }
             _ => Err(not_as_built("it is for another chain family")),

@@ -1,25 +1,19 @@
 //! A Solana transaction: its check against the Build, and whether it could land.
 
 use lockgate_core::{Code, svm::Base64, text::inert};
-use lockgate_rpc::Rpc;
 use lockgate_svm::holder;
-use serde::Deserialize;
-use serde_json::{Value, json};
 use solana_transaction::versioned::VersionedTransaction;
 
 use super::{Key, journal::Signed, not_as_built};
-use crate::{
-    client::{
-        committed::Committed,
-        failure::{Failure, Result},
-    },
-    dev::Valued,
+use crate::client::{
+    committed::Committed,
+    failure::{Failure, Result},
 };
 
-/// About eight seconds. With less left, waiting for the server's next blockhash is the safer bet.
-const SPARE_BLOCKS: u64 = 20;
+/// Eight seconds of 200 ms slots. With less left, waiting for the server's next blockhash is the safer bet.
+const SPARE_BLOCKS: u64 = 40;
 /// The server renews a blockhash once it has run out, unless the transaction may have landed.
-const RENEWAL_BLOCKS: u64 = 75;
+const RENEWAL_BLOCKS: u64 = 150;
 
 /// One transaction for each of the Action's steps.
 pub async fn checked(
@@ -36,33 +30,29 @@ pub async fn checked(
     Ok(checked)
 }
 
-/// Signs only what the node would take now. `None` while the blockhash is about to be renewed.
+/// Signs only what the node would take now. `None` while the blockhash is about to be renewed, or the node is behind
+/// the review or a leg that has landed.
 pub async fn sign_to_send(
-    rpc: &Rpc,
+    node: &holder::Node,
     key: &Key,
+    committed: &Committed,
     mut transaction: VersionedTransaction,
     last_valid_height: Option<u64>,
 ) -> Result<Option<Signed>> {
-    #[derive(Deserialize)]
-    struct Trial {
-        err: Option<Value>,
-    }
+    let Some(rehearsal) = node.rehearse(&transaction, last_known_slot(committed)).await? else {
+        return Ok(None);
+    };
     if let Some(last) = last_valid_height {
-        let height: u64 =
-            rpc.call("getBlockHeight", json!([{ "commitment": "confirmed" }])).await?;
-        if height > last.saturating_add(RENEWAL_BLOCKS) {
+        if *rehearsal.heights.start() > last.saturating_add(RENEWAL_BLOCKS) {
             return Err(Failure::not_signed(
                 "the server does not renew the blockhash, as when an equal transaction has landed; look at the wallet's history",
             ));
         }
-        if height + SPARE_BLOCKS > last {
+        if rehearsal.heights.end().saturating_add(SPARE_BLOCKS) > last {
             return Ok(None);
         }
     }
-    let unsigned = Base64(wincode::serialize(&transaction).map_err(anyhow::Error::from)?);
-    let options = json!({ "encoding": "base64", "commitment": "confirmed", "sigVerify": false });
-    let trial: Valued<Trial> = rpc.call("simulateTransaction", json!([unsigned, options])).await?;
-    match trial.value.err {
+    match rehearsal.error {
         // Our node may be behind the server's.
         Some(error) if error == "BlockhashNotFound" && last_valid_height.is_some() => {
             return Ok(None);
@@ -77,4 +67,11 @@ pub async fn sign_to_send(
     }
     let bytes = Base64(key.sign_transaction(&mut transaction)?);
     Ok(transaction.signatures.first().map(|id| Signed { id: id.to_string(), bytes }))
+}
+
+fn last_known_slot(Committed { build, action, .. }: &Committed) -> u64 {
+    let reviewed = build.evidence.iter().flat_map(|evidence| &evidence.report.chains);
+    let landed = action.outcome.iter().flat_map(|outcome| &outcome.legs);
+    let slots = reviewed.map(|chain| chain.slot).chain(landed.map(|leg| leg.block));
+    slots.flatten().max().unwrap_or_default()
 }

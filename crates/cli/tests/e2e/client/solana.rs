@@ -62,3 +62,30 @@ fn transactions_and_messages_are_signed_with_a_keypair_and_altered_bytes_are_not
     let expected = svm.wallet.key.sign_message(b"hello").to_string();
     assert_eq!(done["actions"][0]["result"]["outputs"][0]["signature"], expected);
 }
+
+#[test]
+fn a_signer_whose_node_is_behind_the_review_waits_for_it() {
+    let (svm, payee) = (Svm::serve(""), fresh_key());
+    let (own, slot) = (Proxy::to(&svm.node.url), svm.node.slot());
+    let shell =
+        Shell::new(&svm.api).with("LOCKGATE_KEYPAIR", "id.json").with("LOCKGATE_RPC", &own.url);
+    shell.save("id.json", format!("{:?}", svm.wallet.key.to_bytes()));
+    svm.node.advance();
+    let action = svm.api.commit_one(&svm.build(&[native::transfer(svm.me(), payee, SOL)]));
+    own.rewrite(move |call, reply| {
+        if call["method"] == "simulateTransaction" {
+            let value = json!({ "err": "AccountNotFound" });
+            reply["result"] = json!({ "context": { "slot": slot }, "value": value });
+        }
+    });
+
+    let signer = shell.start(&format!("actions sign {} --yes", action["id"].text()));
+    for _ in 0..2 {
+        eventually("a rehearsal", || own.take_traffic().calls.remove("simulateTransaction"));
+    }
+    assert_eq!(svm.api.refresh(&action)["state"], "pending");
+    own.recover();
+
+    signer.finish().ok();
+    assert_eq!(svm.node.balance(payee), SOL);
+}

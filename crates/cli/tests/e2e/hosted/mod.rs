@@ -30,3 +30,4 @@ mod refusals;
 mod restores;
 mod scene;
 mod solana;
+mod solana_nodes;

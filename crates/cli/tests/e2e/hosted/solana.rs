@@ -20,7 +20,7 @@ fn a_transaction_whose_status_is_hidden_is_sent_again_unchanged_and_lands_once()
     });
     let action = hosted.pay(10);
 
-    sendings.wait_for(4);
+    sendings.wait_for(2);
     assert_eq!(hosted.agent.refresh(&action)["state"], "submitted");
     hosted.proxy.recover();
 
@@ -41,8 +41,8 @@ fn a_transaction_is_over_only_when_the_finalized_height_has_passed_its_last_vali
 
     // The chain goes on, while the node says that finality has stopped at the last valid height.
     hosted.proxy.rewrite(move |call, reply| {
-        if call["method"] == "getBlockHeight" && call["params"][0]["commitment"] == "finalized" {
-            reply["result"] = json!(last);
+        if call["method"] == "getEpochInfo" && call["params"][0]["commitment"] == "finalized" {
+            reply["result"]["blockHeight"] = json!(last);
         }
     });
     while final_height(&hosted.node) <= last {
@@ -57,33 +57,6 @@ fn a_transaction_is_over_only_when_the_finalized_height_has_passed_its_last_vali
     hosted.proxy.recover();
     hosted.complete(&hosted.pay(20));
     hosted.assert_paid(20, 1);
-}
-
-#[test]
-fn a_node_that_lags_cannot_make_a_landed_transaction_look_expired() {
-    let hosted = Hosted::<SvmNode>::granted(100);
-    let (node, slot) = (&hosted.node.surfpool, hosted.node.surfpool.slot());
-    hosted.proxy.rewrite(move |call, reply| match call["method"].text() {
-        "getSignatureStatuses" => {
-            reply["result"] = json!({ "context": { "slot": slot }, "value": [null] });
-        }
-        "getTransaction" => reply["result"] = Value::Null,
-        _ => {}
-    });
-    let action = hosted.pay(10);
-    eventually("the payment to land", || (hosted.node.paid() > 0).then_some(()));
-
-    let latest = node.rpc("getLatestBlockhash", json!([{ "commitment": "confirmed" }]));
-    while final_height(&hosted.node) <= latest["value"]["lastValidBlockHeight"].integer() {
-        node.advance();
-    }
-    // Once it has been sent twice more, a whole look has ended without giving it up.
-    hosted.sendings_are(Fate::RequestLost).wait_for(2);
-    assert_eq!(hosted.agent.refresh(&action)["state"], "submitted");
-
-    hosted.proxy.recover();
-    hosted.complete(&action);
-    hosted.assert_paid(10, 1);
 }
 
 #[test]

@@ -58,12 +58,12 @@ fn an_unknown_blockhash_is_refused_at_commit_unless_it_may_be_replaced() {
     let unknown = Hash::new_from_array([7; 32]);
     let body = complete_lane(&compile(svm.me(), &[pay_someone(&svm)], &[], unknown));
 
-    let preserved = svm.api.build(&body).ok();
+    let preserved = svm.api.build(&body.with("/transaction/preserve_blockhash", true)).ok();
     assert_eq!(findings(&preserved), ["stale_blockhash"]);
     let refusal = svm.api.commit(&preserved).refused("simulation_failed");
     assert!(mentions(&refusal, "blockhash"), "{refusal}");
 
-    let renewable = svm.api.build(&body.with("/transaction/preserve_blockhash", false)).ok();
+    let renewable = svm.api.build(&body).ok();
     svm.send_and_compare(&renewable);
     assert_no_findings(&renewable);
 }

@@ -107,3 +107,32 @@ fn commit_refuses_a_transaction_that_the_node_cannot_read() {
         "{refusal}"
     );
 }
+
+#[test]
+fn doctor_simulates_a_payment_on_the_clusters_engine_and_tells_what_a_plan_costs() {
+    let node = Surfpool::start();
+    node.set_balance(node.rpc("getSlotLeader", json!([])).text().parse().unwrap(), SOL);
+    let proxy = Proxy::to(&node.url);
+    let plan = Plan::quicknode(&proxy.url);
+    let doctor = |engine: &str| {
+        Home::configured(&format!("{}engine = {engine:?}", svm_cluster(&plan.url))).run("doctor")
+    };
+    for engine in ["litesvm", "rpc"] {
+        let report = doctor(engine).ok();
+        assert!(report.contains(&format!("simulates a payment on {engine}")), "{report}");
+        assert!(report.contains("it gives 5 accounts a call"), "{report}");
+    }
+
+    proxy.rewrite(|call, reply| {
+        if call["method"] == "simulateTransaction" && reply["error"].is_null() {
+            reply["result"]["value"]["err"] = json!("ClusterMaintenance");
+        }
+    });
+    for engine in ["litesvm", "rpc"] {
+        let report = doctor(engine).stdout;
+        assert!(
+            report.contains("cannot be simulated") && report.contains("maintenance"),
+            "{report}"
+        );
+    }
+}

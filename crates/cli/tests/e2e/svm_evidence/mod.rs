@@ -1,5 +1,6 @@
 //! Solana evidence, held to what Surfpool does when the transaction is really sent.
 
+mod bids;
 mod complete;
 mod control;
 mod engines;
@@ -8,7 +9,9 @@ mod fees;
 mod indirect;
 mod judge;
 mod nodes;
+mod programs;
 mod refusals;
+mod rent;
 mod transfers;
 mod wrapped_sol;
 

@@ -1,5 +1,10 @@
 //! What Lockgate asks of a Solana node, and what it does when the node is wrong or away.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::SeqCst},
+};
+
 use super::*;
 
 const MAINNET_GENESIS: &str = "5eykt4UsFv8P8NJdTREpY1vzqKqZKvdpKuc147dw2N9d";
@@ -21,7 +26,9 @@ fn a_build_takes_at_most_three_round_trips_cold_and_one_warm() {
     let round_trips = |body: &Value| {
         proxy.take_traffic();
         assert_passed(&svm.api.build(body).ok());
-        proxy.take_traffic().round_trips
+        // Recent prices are read beside that, once in ten seconds for the same accounts.
+        let traffic = proxy.take_traffic();
+        traffic.round_trips - traffic.calls.get("getRecentPrioritizationFees").unwrap_or(&0)
     };
 
     let cold = round_trips(&tabled);
@@ -35,7 +42,7 @@ fn a_build_takes_at_most_three_round_trips_cold_and_one_warm() {
 fn histories_are_read_only_for_a_table_or_a_program_that_could_look_at_them() {
     let (svm, proxy) = Svm::proxied();
     let slot_hashes = "SysvarS1otHashes111111111111111111111111111";
-    let reads = std::sync::Arc::new(std::sync::Mutex::new(String::new()));
+    let reads = Arc::new(std::sync::Mutex::new(String::new()));
     let noted = reads.clone();
     proxy.meddle(move |calls| {
         *noted.lock().unwrap() += &json!(calls).to_string();
@@ -154,4 +161,79 @@ fn both_engines_find_one_slot_on_a_node_that_keeps_moving() {
             (build["report"]["chains"][0]["slot"].integer() > first + 3).then_some(())
         });
     }
+}
+
+#[test]
+fn accounts_of_several_calls_are_never_mixed_across_a_change() {
+    let node = Surfpool::start();
+    let proxy = Proxy::to(&node.url);
+    let plan = Plan::quicknode(&proxy.url);
+    let svm = Svm::serve_from(node, Home::configured(&svm_cluster(&plan.url)));
+    // Keys are read in order, so these two are in the first call and the last.
+    let [low, high] = [1, 255].map(|byte| Key::from([byte; 32]));
+    let mut payment = pay_someone(&svm);
+    payment.accounts.extend([low, high].map(readonly));
+    payment.accounts.extend((0..12).map(|_| readonly(fresh_key())));
+    let body = instruction_lane(&[&[payment]]);
+    assert_passed(&svm.api.build(&body).ok());
+
+    // Every call is answered a slot later than the one before, and the wallet is emptied after its first read.
+    let (slot, emptied_at) = (AtomicU64::new(svm.node.slot()), Arc::new(AtomicU64::new(u64::MAX)));
+    proxy.intercept(|call| {
+        // Surfpool has not reached the slots that are made up here.
+        if let Some(floor) = call.pointer_mut("/params/1/minContextSlot") {
+            *floor = json!(floor.integer().min(1));
+        }
+        None
+    });
+    let (me, noted) = (svm.me().to_string(), emptied_at.clone());
+    proxy.rewrite(move |call, reply| {
+        if call["method"] != "getMultipleAccounts" {
+            return;
+        }
+        let is_last = call["params"][0].items().contains(&json!(high.to_string()));
+        let is_first_read = call["params"][1]["minContextSlot"] == 0;
+        let now = slot.fetch_add(1, SeqCst) + 1;
+        reply["result"]["context"]["slot"] =
+            json!(now + if is_last || !is_first_read { 100 } else { 0 });
+        let place = call["params"][0].items().iter().position(|key| *key == me);
+        if let Some(place) = place.filter(|_| is_last || !is_first_read) {
+            reply["result"]["value"][place]["lamports"] = json!(SOL / 2);
+            noted.fetch_min(now + 100, SeqCst);
+        }
+    });
+
+    let build = svm.api.build(&body).ok();
+    assert!(failure_reason(&build).contains("insufficient lamports"), "{build:#}");
+    assert!(build["report"]["chains"][0]["slot"].integer() >= emptied_at.load(SeqCst));
+}
+
+#[test]
+fn serve_starts_while_a_cluster_is_down_and_checks_its_genesis_hash_when_it_returns() {
+    let (node, anvil) = (Surfpool::start(), Anvil::start());
+    let proxy = Proxy::to(&node.url);
+    proxy.fail_after(0, Fault::Status(503));
+    let home = Home::configured(&(evm_chain(31337, &[&anvil.url]) + &svm_cluster(&proxy.url)));
+    let other = home.open_account("other", &OPERATOR.to_string());
+    let svm = Svm::serve_from(node, home);
+    let body = instruction_lane(&[&[pay_someone(&svm)]]);
+
+    svm.api.build(&body).refused("chain_unavailable");
+    assert_passed(&svm.server.api("evm", &other).build(&batch(&[payment(1)])).ok());
+
+    proxy.recover();
+    proxy.rewrite(|call, reply| {
+        if call["method"] == "getGenesisHash" {
+            reply["result"] = json!(MAINNET_GENESIS);
+        }
+    });
+    let refusal = svm.api.build(&body).refused("chain_unavailable");
+    assert!(mentions(&refusal, "mainnet-beta"), "{refusal}");
+
+    proxy.recover();
+    let build = eventually("the cluster", || {
+        let reply = svm.api.build(&body);
+        (!reply.is_refusal("chain_unavailable")).then(|| reply.ok())
+    });
+    svm.send_and_compare(&build);
 }

@@ -75,6 +75,64 @@ fn a_wallet_may_not_drop_the_callers_own_assertion() {
     rewritten(&svm, &asked, &asked[..1]).2.refused("result_mismatch");
 }
 
+/// Commits `asked` for `broadcaster`, and has the wallet sign `signed` in its place without sending it.
+fn signed_instead(
+    svm: &Svm,
+    broadcaster: &str,
+    asked: &Instruction,
+    signed: &[Instruction],
+) -> (Value, Reply) {
+    let body = instruction_lane(&[std::slice::from_ref(asked)]);
+    let build = svm.api.build(&body.with("/instructions/0/broadcaster", broadcaster)).ok();
+    let action = svm.api.commit_one(&build);
+    let signed = sign(compile(svm.me(), signed, &[], svm.node.blockhash()), &svm.wallet.key);
+    let output = json!({ "id": "payload_1", "signedTransactionBase64": to_base64(&signed) });
+    let reply = svm.api.report(&action, &json!({ "status": "signed", "outputs": [output] }));
+    (action, reply)
+}
+
+#[test]
+fn assertions_that_a_wallet_adds_as_it_signs_are_sent_by_the_server_but_not_given_to_a_venue() {
+    let (svm, payment) = scene();
+    let guarded = [
+        native::compute_limit(50_000),
+        native::compute_price(1_000_000),
+        payment.clone(),
+        lighthouse(ASSERT_ACCOUNT_INFO, svm.me()),
+    ];
+    signed_instead(&svm, "venue", &payment, &guarded).1.refused("result_mismatch");
+
+    let (action, reply) = signed_instead(&svm, "hosted", &payment, &guarded);
+    reply.ok();
+
+    let outcome = svm.api.wait_for(&action, "completed")["outcome"].take();
+    assert_eq!(outcome["verdict"], "as_simulated", "{outcome:#}");
+    assert!(mentions(&outcome["legs"][0]["note"], LIGHTHOUSE));
+    assert_eq!(svm.node.balance(payment.accounts[1].pubkey), SOL);
+}
+
+#[test]
+fn the_server_sends_no_other_change_that_a_wallet_signs() {
+    let (svm, payment) = scene();
+    let (me, funds) = (svm.me(), svm.node.balance(svm.me()));
+    let cosigned = instruction(LIGHTHOUSE, &[authority(fresh_key())], &[&[ASSERT_ACCOUNT_INFO]]);
+
+    for (added, cause) in [
+        (vec![native::transfer(me, fresh_key(), SOL)], "instructions"),
+        (vec![lighthouse(MEMORY_WRITE, me)], "instructions"),
+        (vec![cosigned], "another signer"),
+        (vec![native::compute_limit(1_400_000), native::compute_price(2_000_000)], "0.002805 SOL"),
+        (vec![native::compute_price(u64::MAX)], "a fee of"),
+    ] {
+        let signed = [vec![payment.clone()], added].concat();
+        let (action, reply) = signed_instead(&svm, "hosted", &payment, &signed);
+        let error = reply.refused("result_mismatch");
+        assert!(mentions(&error, cause), "{error}");
+        assert_eq!(svm.api.refresh(&action)["state"], "pending");
+    }
+    assert_eq!(svm.node.balance(me), funds);
+}
+
 #[test]
 fn a_transaction_that_fails_on_the_cluster_fails_its_action_with_the_cause() {
     let svm = Svm::serve("");

@@ -16,15 +16,6 @@ fn leg(action: &Value, index: usize) -> &Value {
     &action["request"]["transactions"][index]
 }
 
-/// Makes blocks until every blockhash from before is past, in finalized history too.
-fn outlive_blockhashes(node: &Surfpool) {
-    let latest = node.rpc("getLatestBlockhash", json!([{ "commitment": "processed" }]));
-    let last = latest["value"]["lastValidBlockHeight"].integer();
-    while node.rpc("getBlockHeight", json!([{ "commitment": "finalized" }])).integer() <= last {
-        node.advance();
-    }
-}
-
 #[test]
 fn the_web3_script_drives_both_lanes_from_build_to_outcome() {
     let (svm, payee) = (Svm::serve(""), fresh_key());

@@ -98,7 +98,7 @@ fn instructions_for_a_venue_are_renewed_and_take_a_bare_signature() {
     let body = instruction_lane(&[&[native::transfer(svm.me(), payee, SOL)]]);
     let build = svm.api.build(&body.with("/instructions/0/broadcaster", "venue")).ok();
     let action = svm.api.commit_one(&build);
-    outlive_blockhashes(&svm.node);
+    svm.node.outlive_blockhashes();
 
     let action = svm.api.refresh(&action);
     let asked = from_base64(action["request"]["payloads"][0]["transaction_base64"].text());

@@ -1,8 +1,10 @@
 //! What a Solana scenario needs beside the rest of the harness: `use crate::harness::solana::*`.
 //! Instructions are encoded here from their programs' layouts, and the real programs check them.
 
+pub mod backends;
 mod elf;
 pub mod native;
+mod plan;
 mod programs;
 mod scene;
 mod surfpool;
@@ -15,6 +17,7 @@ pub use solana_keypair::Keypair;
 pub use solana_signer::Signer;
 pub use solana_transaction::versioned::VersionedTransaction;
 
+pub use self::plan::Plan;
 pub use self::programs::{Forwarder, exiting_with, telling_the_last_slot};
 pub use self::scene::{Svm, complete_lane, instruction_lane, svm_cluster};
 pub use self::surfpool::Surfpool;

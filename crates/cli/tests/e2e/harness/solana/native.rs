@@ -42,6 +42,17 @@ pub fn compute_price(microlamports: u64) -> Instruction {
     instruction(COMPUTE_BUDGET, &[], &[&[3], &microlamports.to_le_bytes()])
 }
 
+/// Sets the rent as a feature of SIMD-0437 does when it activates.
+pub fn set_rent(node: &Surfpool, lamports_per_byte: u64) {
+    let data = [&lamports_per_byte.to_le_bytes()[..], &1_f64.to_le_bytes(), &node.data(RENT)[16..]];
+    node.set_account(
+        RENT,
+        node.account(RENT)["owner"].as_str().unwrap().parse().unwrap(),
+        &data.concat(),
+    );
+    node.advance();
+}
+
 /// A durable-nonce account under the wallet's authority.
 pub fn open_nonce(node: &Surfpool, wallet: &SvmWallet) -> Key {
     let (key, me) = (Keypair::new(), wallet.address);

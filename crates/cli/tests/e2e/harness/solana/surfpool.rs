@@ -67,6 +67,15 @@ impl Surfpool {
         eventually("a new slot", || (self.slot() > slot).then_some(()));
     }
 
+    /// Makes blocks until every blockhash from before is past, in finalized history too.
+    pub fn outlive_blockhashes(&self) {
+        let latest = self.rpc("getLatestBlockhash", json!([{ "commitment": "processed" }]));
+        let last = latest["value"]["lastValidBlockHeight"].integer();
+        while self.rpc("getBlockHeight", json!([{ "commitment": "finalized" }])).integer() <= last {
+            self.advance();
+        }
+    }
+
     /// Null where there is no such account.
     pub fn account(&self, key: Key) -> Value {
         let options = json!({ "encoding": "base64", "commitment": "confirmed" });

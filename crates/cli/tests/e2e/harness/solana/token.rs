@@ -102,7 +102,8 @@ impl Token {
     pub fn transfer(&self, from: Key, to: Key, amount: u64) -> Instruction {
         let (source, target) = (writable(self.account(from)), writable(self.account(to)));
         let accounts = [source, readonly(self.mint), target, authority(from)];
-        instruction(self.program, &accounts, &[&[12], &amount.to_le_bytes(), &[DECIMALS]])
+        let decimals = if self.mint == Self::WRAPPED_SOL.mint { 9 } else { DECIMALS };
+        instruction(self.program, &accounts, &[&[12], &amount.to_le_bytes(), &[decimals]])
     }
 
     pub fn approve(&self, owner: Key, delegate: Key, amount: u64) -> Instruction {
