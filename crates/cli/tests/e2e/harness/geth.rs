@@ -91,7 +91,7 @@ impl Geth {
 
     fn genesis(&self) -> Value {
         static OWN: LazyLock<Value> = LazyLock::new(|| {
-            let dump = Process::spawn(Command::new(binary()).args(["--dev", "dumpgenesis"]));
+            let dump = Process::spawn(Command::new(Self::binary()).args(["--dev", "dumpgenesis"]));
             serde_json::from_str(&dump.finish().ok()).unwrap()
         });
         let mut genesis = OWN.clone().with("/config/chainId", self.chain_id);
@@ -126,17 +126,17 @@ impl Geth {
             "[[signer]]\nkind = 'keystore'\npath = {path:?}\npassword = '${{WALLET_PASSWORD}}'\n"
         )
     }
-}
 
-fn binary() -> PathBuf {
-    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("geth/geth");
-    let binary = std::env::var_os("LOCKGATE_GETH").map_or(built, PathBuf::from);
-    assert!(binary.exists(), "{} is missing: run scripts/test once", binary.display());
-    binary
+    pub fn binary() -> PathBuf {
+        let built = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("geth/geth");
+        let binary = std::env::var_os("LOCKGATE_GETH").map_or(built, PathBuf::from);
+        assert!(binary.exists(), "{} is missing: run scripts/test once", binary.display());
+        binary
+    }
 }
 
 fn geth(directory: &Path) -> Command {
-    let mut command = Command::new(binary());
+    let mut command = Command::new(Geth::binary());
     command.arg("--datadir").arg(directory);
     command
 }

@@ -24,6 +24,7 @@ mod forks;
 mod lagging;
 mod lifecycle;
 mod pruning;
+mod readme;
 mod rules;
 mod scene;
 mod sending;
