@@ -14,7 +14,7 @@ use lockgate_core::{
 };
 use lockgate_evm::parsers::NodeTrace;
 use lockgate_svm::parsers::NodeAccount;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{assert_inert, read};
 

@@ -91,7 +91,7 @@ impl Geth {
 
     fn genesis(&self) -> Value {
         static OWN: LazyLock<Value> = LazyLock::new(|| {
-            let dump = Process::spawn(Command::new(Self::binary()).args(["--dev", "dumpgenesis"]));
+            let dump = Process::spawn(Command::new(Geth::binary()).args(["--dev", "dumpgenesis"]));
             serde_json::from_str(&dump.finish().ok()).unwrap()
         });
         let mut genesis = OWN.clone().with("/config/chainId", self.chain_id);

@@ -117,9 +117,9 @@ impl EvmPeer {
     /// Waits until the transaction is mined.
     pub fn receipt(&self, hash: B256) -> Value {
         eventually("a receipt", || {
-            // geth answers with an error while it indexes.
-            Some(self.ask("eth_getTransactionReceipt", json!([hash]))["result"].take())
-                .filter(Value::is_object)
+            // geth answers with an error while it indexes, and gives a receipt just before its block is the latest.
+            let receipt = self.ask("eth_getTransactionReceipt", json!([hash]))["result"].take();
+            (receipt.get("blockNumber")?.amount() <= U256::from(self.head())).then_some(receipt)
         })
     }
 

@@ -3,3 +3,4 @@
 mod budgets;
 mod messages;
 mod terms;
+mod untraced;
