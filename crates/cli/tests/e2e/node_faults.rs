@@ -182,7 +182,7 @@ fn a_providers_key_appears_in_no_reply_log_or_file() {
     let proxy = Proxy::to(&node.url);
     let mut home = Home::configured(&evm_chain(31337, &[&proxy.url.replace(API_KEY, "${KEY}")]));
     home.environment = vec![("KEY", API_KEY.to_owned()), ("LOCKGATE_LOG", "trace".to_owned())];
-    let evm = Evm::serve_from(node, home);
+    let mut evm = Evm::serve_from(node, home);
     let mut told = vec![evm.commit(&[payment(1)])];
     let mut ask = || {
         told.push(evm.api.build(&batch(&[payment(1)])).refused("chain_unavailable"));
@@ -195,10 +195,11 @@ fn a_providers_key_appears_in_no_reply_log_or_file() {
     }
     drop(proxy);
     ask();
-    let restarted = evm.server.home.run("serve");
 
     assert!(!mentions(&json!(told), API_KEY), "{told:?}");
     assert!(!evm.server.output().contains(API_KEY), "the log holds the key");
-    assert!(!restarted.failed().contains(API_KEY), "the error at start holds the key");
+    evm.restart();
+    let at_start = evm.server.output();
+    assert!(at_start.contains("a chain is down") && !at_start.contains(API_KEY), "{at_start}");
     assert!(evm.server.home.files_containing(API_KEY).is_empty());
 }
