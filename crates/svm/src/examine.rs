@@ -45,7 +45,7 @@ async fn costs(network: &Network, head: u64) -> Result<Vec<String>> {
     if network.keys_per_call.is_lowered() {
         let keys = network.keys_per_call.get();
         costs.push(format!(
-            "it gives {keys} accounts a call, so a Build takes more calls, and one with more than {keys} accounts that change in every slot may be refused"
+            "it gives {keys} accounts a call, so a Build takes more calls, and one with several accounts that change in every slot may be refused"
         ));
     }
     let [first] = network.rpc.each([resolve::first_block()]).await?;
@@ -71,11 +71,16 @@ fn trials(head: u64) -> Vec<Trial> {
         ("getLatestBlockhash", json!([confirmed()]), blockhashes),
         ("getEpochInfo", json!([confirmed()]), blockhashes),
         ("isBlockhashValid", json!([nobody, confirmed()]), blockhashes),
+        ("getBalance", json!([nobody, confirmed()]), results),
         ("getSignaturesForAddress", json!([nobody, { "limit": 1 }]), results),
         ("getSignatureStatuses", json!([[nothing], { "searchTransactionHistory": true }]), results),
         ("getTransaction", json!([nothing, confirmed()]), results),
         ("getFirstAvailableBlock", json!([]), Required("telling that a transaction has expired")),
-        ("getBlock", json!([head, signatures]), Optional("ordering the legs of one slot")),
+        (
+            "getBlock",
+            json!([head, signatures]),
+            Optional("proving an expiry, and ordering the legs of one slot"),
+        ),
         ("simulateTransaction", json!([""]), Required("the check at each commit")),
         ("getRecentPrioritizationFees", json!([[nobody]]), Optional("bidding a priority fee")),
         (

@@ -18,7 +18,7 @@ use crate::{
     cluster::{ClusterConfig, InContext, Network},
     progress::Head,
     request::SPARE_UNITS,
-    wire,
+    simulate, wire,
 };
 
 /// The key holder's own node.
@@ -34,7 +34,7 @@ impl Node {
         &self.0.rpc
     }
 
-    /// Simulates the transaction with its own blockhash. `None` if the node is behind the slot `floor`, and so
+    /// Simulates the transaction with its own blockhash. `None` if the node is busy, or behind the slot `floor`, and so
     /// could fail what is sound, or take a blockhash that has run out for a young one.
     pub async fn rehearse(
         &self,
@@ -53,7 +53,9 @@ impl Node {
             self.rpc().call("simulateTransaction", asked).await?;
         // The two answers may be of two nodes.
         let heights = head.height..=head.most_height_at(context.slot.max(floor));
-        Ok((context.slot >= floor).then_some(Rehearsal { error: value.err, heights }))
+        let is_sound =
+            context.slot >= floor && !value.err.as_ref().is_some_and(simulate::is_the_nodes);
+        Ok(is_sound.then_some(Rehearsal { error: value.err, heights }))
     }
 }
 

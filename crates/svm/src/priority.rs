@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lockgate_core::{Address, Result};
+use lockgate_core::Address;
 use lockgate_rpc::Call;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -40,24 +40,26 @@ impl Bids {
     }
 
     /// The bid, in microlamports, for transactions that write these accounts.
-    pub async fn for_writing(&self, network: &Network, written: BTreeSet<Address>) -> Result<u64> {
+    pub async fn for_writing(&self, network: &Network, written: BTreeSet<Address>) -> u64 {
         if self.cap == 0 || written.is_empty() {
-            return Ok(0);
+            return 0;
         }
         let keys: Vec<_> = written.into_iter().take(KEYS_PER_CALL).collect();
         let known = self.recent.lock().get(&keys).copied();
         if let Some((_, bid)) = known.filter(|(read_at, _)| read_at.elapsed() < TRUST) {
-            return Ok(bid);
+            return bid;
         }
         let asked = Call::new("getRecentPrioritizationFees", json!([keys]));
-        let [reply] = network.rpc.each([asked]).await?;
+        let Ok([reply]) = network.rpc.optional([asked]).await else {
+            return LEAST_BID.min(self.cap);
+        };
         let bid = reply.read().map_or(LEAST_BID, enough).min(self.cap);
         let mut recent = self.recent.lock();
         if recent.len() >= REMEMBERED {
             recent.clear();
         }
         recent.insert(keys, (Instant::now(), bid));
-        Ok(bid)
+        bid
     }
 }
 

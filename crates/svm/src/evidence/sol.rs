@@ -112,10 +112,11 @@ impl Deposits {
     /// Clients that have the first rate written into them still open accounts with it.
     fn paid_in(&self, before: Option<&Account>, after: Option<&Account>) -> i128 {
         let size = |account: Option<&Account>| account.map_or(0, |account| account.data.len());
-        match size(after) > size(before) {
-            true => self.at_any_rate(after) - self.at_present_rate(before),
-            false => self.at_present_rate(after) - self.at_present_rate(before),
-        }
+        let at_first_rate = match size(before) {
+            0 => self.at_any_rate(after),
+            held => size(after).saturating_sub(held) as i128 * i128::from(FIRST_LAMPORTS_PER_BYTE),
+        };
+        at_first_rate.max(self.at_present_rate(after) - self.at_present_rate(before))
     }
 }
 

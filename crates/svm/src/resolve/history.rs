@@ -2,14 +2,15 @@
 //!
 //! A node says `null` of a transaction that never landed, of one that it has yet to reach and of one that it has
 //! pruned, and each call may go to another node. So the answer that lacks the transaction must itself show both
-//! ends of its history: by its slot, and by a witness, a transaction that is older than the Action.
+//! ends of its history: by its slot, and by a witness, a transaction of the block at which the Action was released.
+//! A list of the wallet's transactions names no slot, so it counts only if it leads to the wallet's present balance.
 
 use lockgate_core::{
     Address, Result,
     action::{ActionRecord, Baseline},
     svm::Commitment,
 };
-use lockgate_rpc::Call;
+use lockgate_rpc::{Call, Reply};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -18,6 +19,8 @@ use crate::cluster::{InContext, Network};
 
 /// How far back we look through a wallet's transactions.
 const LISTED: usize = 100;
+/// Several, since an archive may leave out votes.
+const WITNESSES: usize = 16;
 /// Agave's errors for a block that was cleaned up, that a restart jumped over, or that its archive lacks.
 const BLOCK_IS_GONE: [i64; 3] = [-32001, -32007, -32009];
 
@@ -35,9 +38,49 @@ pub enum Absence {
     Pruned,
 }
 
-fn list(wallet: Address, commitment: Commitment, from_slot: u64) -> Call {
+/// The calls that [`Listing::read`] takes.
+fn list(wallet: Address, commitment: Commitment, from_slot: u64) -> [Call; 2] {
+    let at = json!({ "commitment": commitment, "minContextSlot": from_slot });
     let options = json!({ "commitment": commitment, "limit": LISTED, "minContextSlot": from_slot });
-    Call::new("getSignaturesForAddress", json!([wallet, options]))
+    [
+        Call::new("getBalance", json!([wallet, at])),
+        Call::new("getSignaturesForAddress", json!([wallet, options])),
+    ]
+}
+
+/// A wallet's latest transactions, newest first, and its balance at a slot.
+struct Listing {
+    slot: u64,
+    balance: u64,
+    listed: Vec<Listed>,
+}
+
+impl Listing {
+    fn read([balance, listed]: [Reply; 2]) -> Result<Self> {
+        let InContext { context, value: balance } = balance.read()?;
+        Ok(Self { slot: context.slot, balance, listed: listed.read()? })
+    }
+
+    /// Whether it has every transaction up to the slot `until`. Each costs a fee, so one that is missing would show.
+    async fn reaches(&self, network: &Network, record: &ActionRecord, until: u64) -> Result<bool> {
+        let Some(baseline) = record.baseline.as_ref().filter(|_| self.slot >= until) else {
+            return Ok(false);
+        };
+        let is_idle = self.listed.iter().all(|listed| listed.is_before(baseline));
+        if is_idle && baseline.balance == Some(self.balance.into()) {
+            return Ok(true);
+        }
+        let newest = self.listed.chunk_by(|one, next| one.slot == next.slot).take(1).flatten();
+        let newest = Vec::from_iter(newest.map(|listed| listed.signature.clone()));
+        let mut landed = Landed::fetch(network, &newest).await?.into_iter().flatten();
+        Ok(landed.any(|landed| landed.left_with(record.action.wallet) == Some(self.balance)))
+    }
+}
+
+impl Listed {
+    fn is_before(&self, baseline: &Baseline) -> bool {
+        self.slot < baseline.block || baseline.earlier_ids.contains(&self.signature)
+    }
 }
 
 pub fn first_block() -> Call {
@@ -53,11 +96,8 @@ fn reaches_back(first: u64, released: u64) -> bool {
 /// latest, however old, as a witness.
 pub async fn baseline(network: &Network, wallet: Address) -> Result<Baseline> {
     let floor = network.floor.slot();
-    let head =
-        Call::new("getSlot", json!([{ "commitment": "confirmed", "minContextSlot": floor }]));
-    let [slot, listed] =
-        network.rpc.together([head, list(wallet, Commitment::Confirmed, floor)]).await?;
-    let (slot, listed) = (slot.read()?, listed.read::<Vec<Listed>>()?);
+    let replies = network.rpc.together(list(wallet, Commitment::Confirmed, floor)).await?;
+    let Listing { slot, balance, listed } = Listing::read(replies)?;
     network.require_reached(slot, floor)?;
     let in_head = listed.iter().take_while(|listed| listed.slot >= slot).count();
     let earlier = listed.into_iter().take(in_head.max(1));
@@ -65,6 +105,7 @@ pub async fn baseline(network: &Network, wallet: Address) -> Result<Baseline> {
         block: slot,
         nonce: None,
         earlier_ids: earlier.map(|listed| listed.signature).collect(),
+        balance: Some(balance.into()),
     })
 }
 
@@ -81,57 +122,61 @@ pub async fn absence(
     if !reaches_back(first, baseline.block) {
         return Ok(Absence::Pruned);
     }
-    let [block] = network.rpc.each([order::ask_block(baseline.block.max(first))]).await?;
+    let [block] = network.rpc.optional([order::ask_block(baseline.block.max(first))]).await?;
     let in_block = match block.error() {
         Some(error) if BLOCK_IS_GONE.contains(&error.code) => None,
         Some(error) if error.is_unsupported() => Some(vec![]),
         _ => block.read::<Option<order::Block>>()?.map(|block| block.signatures),
     };
     let Some(in_block) = in_block else { return Ok(Absence::Pruned) };
-    // Any one will do, since an archive may leave out votes.
-    let witnesses = [in_block.first(), in_block.last(), baseline.earlier_ids.first()];
-    let ids: Vec<_> =
-        [id.to_owned()].into_iter().chain(witnesses.into_iter().flatten().cloned()).collect();
+    let sample = in_block.iter().step_by(in_block.len().div_ceil(WITNESSES).max(1));
+    // An older witness shows only that the node has some history.
+    let older = baseline.earlier_ids.first().filter(|_| in_block.is_empty());
+    let ids = Vec::from_iter([id.to_owned()].into_iter().chain(sample.chain(older).cloned()));
 
     // The list is asked as well since it fails where an archive is out of reach, and a status is then `null`.
-    let listing = list(record.action.wallet, Commitment::Finalized, until);
-    let [first, statuses, listed] =
-        network.rpc.together([first_block(), statuses::ask(&ids), listing]).await?;
+    let [balance, listed] = list(record.action.wallet, Commitment::Finalized, until);
+    let [first, statuses, listing @ ..] =
+        network.rpc.together([first_block(), statuses::ask(&ids), balance, listed]).await?;
     let InContext::<Vec<Option<statuses::Status>>> { context, value } = statuses.read()?;
-    let is_listed = listed.read::<Vec<Listed>>()?.iter().any(|listed| listed.signature == id);
-    let is_whole = reaches_back(first.read()?, baseline.block);
-    Ok(match value.as_slice() {
-        _ if is_listed || context.slot < until || value.len() != ids.len() => Absence::Undecided,
-        [None] if is_whole => Absence::Proven,
-        [None, witnesses @ ..] if is_whole && witnesses.iter().any(Option::is_some) => {
-            Absence::Proven
+    let listing = Listing::read(listing)?;
+    let is_listed = listing.listed.iter().any(|listed| listed.signature == id);
+    let witnesses = match value.as_slice() {
+        [None, witnesses @ ..]
+            if !is_listed && context.slot >= until && value.len() == ids.len() =>
+        {
+            witnesses
         }
-        [None, ..] => Absence::Pruned,
-        _ => Absence::Undecided,
-    })
+        _ => return Ok(Absence::Undecided),
+    };
+    let is_whole = reaches_back(first.read()?, baseline.block)
+        && (witnesses.is_empty() || witnesses.iter().any(Option::is_some))
+        && (!in_block.is_empty() || listing.reaches(network, record, until).await?);
+    Ok(if is_whole { Absence::Proven } else { Absence::Pruned })
 }
 
 /// The wallet's transactions from the Action's release to the slot `until` that were reported for none of its legs.
-/// `None` if there are too many to be sure of, or the node's history does not reach back.
+/// `None` if there are too many to be sure of, or the node's history lacks some of that time.
 pub async fn unreported(
     network: &Network,
     record: &ActionRecord,
     until: u64,
 ) -> Result<Option<Vec<Landed>>> {
-    let Baseline { block, earlier_ids, .. } = record.baseline.clone().unwrap_or_default();
-    let listing = list(record.action.wallet, Commitment::Confirmed, until);
-    let [first, listed] = network.rpc.together([first_block(), listing]).await?;
-    let listed: Vec<Listed> = listed.read()?;
-    let is_earlier =
-        |listed: &Listed| listed.slot < block || earlier_ids.contains(&listed.signature);
+    let baseline = record.baseline.clone().unwrap_or_default();
+    let [balance, listed] = list(record.action.wallet, Commitment::Confirmed, until);
+    let [first, listing @ ..] = network.rpc.together([first_block(), balance, listed]).await?;
+    let listing = Listing::read(listing)?;
+    let listed = &listing.listed;
     // A wallet in which nothing had happened has no witness.
-    let is_whole = listed.iter().any(is_earlier)
-        || (earlier_ids.is_empty() && listed.len() < LISTED && reaches_back(first.read()?, block));
-    if !is_whole {
+    let has_its_start = listed.iter().any(|listed| listed.is_before(&baseline))
+        || baseline.earlier_ids.is_empty()
+            && listed.len() < LISTED
+            && reaches_back(first.read()?, baseline.block);
+    if !has_its_start || !listing.reaches(network, record, until).await? {
         return Ok(None);
     }
     let reported = record.claimed_ids();
-    let later = listed.iter().filter(|listed| !is_earlier(listed));
+    let later = listed.iter().filter(|listed| !listed.is_before(&baseline));
     let mut later: Vec<_> = later.map(|listed| listed.signature.clone()).collect();
     later.retain(|id| !reported.contains(&id.as_str()));
     Ok(Landed::fetch(network, &later).await?.into_iter().collect())

@@ -93,6 +93,12 @@ impl Landed {
         Some(Self { slot: recorded.slot, accounts, instructions, meta: recorded.meta })
     }
 
+    /// The lamports that it left in one of its accounts.
+    pub fn left_with(&self, account: Address) -> Option<u64> {
+        let place = self.accounts.iter().position(|named| named.pubkey == account)?;
+        self.meta.post_balances.get(place).copied()
+    }
+
     /// Whether this may be the wallet's sending of that request. Wallets change blockhashes, payers and compute
     /// budgets and add tips, so anything that makes its calls in order counts, another Build's equal transaction too.
     pub fn may_be(&self, requested: &SvmTransaction) -> bool {

@@ -12,7 +12,7 @@ use super::{
     Landed, expiry,
     history::{self, Absence},
     matching, order,
-    statuses::{Polled, Status},
+    statuses::Status,
 };
 use crate::{cluster::Network, simulate::describe_failure};
 
@@ -37,8 +37,8 @@ pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sig
         let seen = match polled.get(&known.reported_id).filter(|_| !is_final(&known.seen)) {
             _ if is_taken => Seen::Mismatch("it already stands for another leg".to_owned()),
             None => known.seen.clone(),
-            Some(Polled { status: None, as_of }) => look.missing(*as_of).await?,
-            Some(Polled { status: Some(status), .. }) => look.found(*status).await?,
+            Some(None) => look.missing().await?,
+            Some(Some(status)) => look.found(*status).await?,
         };
         if let Seen::Included(inclusion) = &seen {
             network.caches.saw_landing(inclusion.block);
@@ -78,12 +78,12 @@ impl Look<'_> {
         Ok(landed.map_or(Seen::Unseen, |landed| judge(record, known, requested, &landed, is_final)))
     }
 
-    /// A node that had got to the slot `as_of` does not know the signature.
-    async fn missing(&self, as_of: u64) -> Result<Seen> {
+    /// A node does not know the signature.
+    async fn missing(&self) -> Result<Seen> {
         let Self { network, record, requested, known } = *self;
         let undecided = match &known.seen {
-            Seen::Included(inclusion) if as_of <= inclusion.block => return Ok(known.seen.clone()),
-            Seen::Cancelled(_) => return Ok(known.seen.clone()),
+            // A confirmed block is not undone, so this node lags or has lost it.
+            Seen::Included(_) | Seen::Cancelled(_) => return Ok(known.seen.clone()),
             Seen::Unverified(_) => known.seen.clone(),
             _ => Seen::Unseen,
         };

@@ -33,12 +33,8 @@ impl Status {
     }
 }
 
-/// What a node that had got to `as_of` said of one signature.
-#[derive(Clone, Copy)]
-pub struct Polled {
-    pub status: Option<Status>,
-    pub as_of: u64,
-}
+/// By signature. `None` for one that the node does not know.
+type Answers = BTreeMap<String, Option<Status>>;
 
 #[derive(Default)]
 pub struct Statuses {
@@ -52,7 +48,7 @@ pub struct Statuses {
 struct Poll {
     began: Instant,
     ended: Instant,
-    answers: Result<BTreeMap<String, Polled>>,
+    answers: Result<Answers>,
 }
 
 pub fn ask(ids: &[String]) -> Call {
@@ -61,7 +57,7 @@ pub fn ask(ids: &[String]) -> Call {
 
 impl Statuses {
     /// An answer for each id, from a call that began after this was asked.
-    pub async fn of(&self, network: &Network, ids: &[String]) -> Result<BTreeMap<String, Polled>> {
+    pub async fn of(&self, network: &Network, ids: &[String]) -> Result<Answers> {
         if ids.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -98,21 +94,20 @@ impl Statuses {
     }
 }
 
-fn pick(answers: &BTreeMap<String, Polled>, ids: &[String]) -> Option<BTreeMap<String, Polled>> {
+fn pick(answers: &Answers, ids: &[String]) -> Option<Answers> {
     ids.iter().map(|id| Some((id.clone(), *answers.get(id)?))).collect()
 }
 
-async fn poll(network: &Network, ids: Vec<String>) -> Result<BTreeMap<String, Polled>> {
+async fn poll(network: &Network, ids: Vec<String>) -> Result<Answers> {
     let calls: Vec<_> = ids.chunks(SIGNATURES_PER_CALL).map(ask).collect();
     let replies = network.rpc.batch(&calls).await?;
     let mut answers = BTreeMap::new();
     for (ids, reply) in ids.chunks(SIGNATURES_PER_CALL).zip(replies) {
-        let InContext::<Vec<Option<Status>>> { context, value } = reply.read()?;
+        let InContext::<Vec<Option<Status>>> { value, .. } = reply.read()?;
         if value.len() != ids.len() {
             return Err(network.rpc.unavailable("it left out statuses"));
         }
-        let polled = value.into_iter().map(|status| Polled { status, as_of: context.slot });
-        answers.extend(ids.iter().cloned().zip(polled));
+        answers.extend(ids.iter().cloned().zip(value));
     }
     Ok(answers)
 }

@@ -6,9 +6,19 @@ use lockgate_core::{
     svm::{SvmAccount, SvmInstruction},
     text,
 };
+use serde_json::Value;
 use solana_transaction_error::TransactionError;
 
 use crate::{address, budget};
+
+/// Whether a simulation's error tells of the node's load or state, so that the same transaction may pass next time.
+pub fn is_the_nodes(error: &Value) -> bool {
+    error.as_str().is_some_and(|name| {
+        ["ProgramCacheHitMaxLimit", "ClusterMaintenance", "AccountInUse", "CommitCancelled"]
+            .contains(&name)
+            || name.starts_with("WouldExceed")
+    })
+}
 
 pub fn describe(
     error: &TransactionError,

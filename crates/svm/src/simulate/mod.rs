@@ -21,7 +21,7 @@ use lockgate_rpc::{Share, Workers};
 use sha2::{Digest, Sha256};
 use solana_address::Address as Key;
 
-pub use failure::describe as describe_failure;
+pub use failure::{describe as describe_failure, is_the_nodes};
 pub use load::Caches;
 use load::State;
 use node::Node;
@@ -30,7 +30,6 @@ pub use trial::plain_payment;
 use crate::{
     accounts::Accounts,
     assemble::{Assembled, Compute, Draft},
-    blockhash::SLOTS_AHEAD,
     cluster::{EngineKind, Network},
     key, limits,
 };
@@ -69,8 +68,7 @@ struct Batch {
     is_recheck: bool,
     /// The slot of the review, or of what the wallet has done since. An earlier state could fail what is sound.
     floor: u64,
-    /// The slot by which any sound node has seen a blockhash that was known at the commit.
-    blockhash_due: u64,
+    committed_at: Option<u64>,
 }
 
 pub async fn simulate(
@@ -103,7 +101,7 @@ pub async fn simulate(
         on_node: job.on_node,
         is_recheck: job.reviewed.is_some(),
         floor: relied_on.fold(network.floor.slot(), u64::max),
-        blockhash_due: released.map_or(0, |slot| slot + SLOTS_AHEAD),
+        committed_at: released,
     };
     workers.run(move || batch.run(share)).await
 }
@@ -141,7 +139,7 @@ impl Batch {
     }
 
     fn node(&self, state: &State) -> Node<'_> {
-        Node { network: &self.network, floor: state.slot, blockhash_due: self.blockhash_due }
+        Node { network: &self.network, floor: state.slot, committed_at: self.committed_at }
     }
 
     /// `cause` is why the node must simulate.

@@ -15,6 +15,7 @@ use super::{Engine, Execution, Planned, failure};
 use crate::{
     accounts::{self, Accounts, NodeAccount, Query},
     assemble::{Assembled, Draft},
+    blockhash::SLOTS_AHEAD,
     cluster::{InContext, Network, confirmed},
     snapshot::Snapshot,
     wire,
@@ -30,8 +31,8 @@ pub struct Node<'a> {
     pub network: &'a Network,
     /// A verdict from before this slot is a lagging node's, and counts for nothing.
     pub floor: u64,
-    /// Before this slot, the node may lack a preserved blockhash for its being too new.
-    pub blockhash_due: u64,
+    /// The slot at which a node passed the transaction for its commit, if it has one.
+    pub committed_at: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -82,27 +83,38 @@ impl Node<'_> {
 
     /// The verdict, unless it tells of the node and not of the transaction.
     fn read(&self, reply: &Reply, replace_blockhash: bool) -> Result<InContext<Simulated>> {
-        // "Invalid params" is about the transaction, such as a version that the node lacks. Asking again would not help.
-        if let Some(error) = reply.error().filter(|error| error.code == -32602) {
+        // "Invalid params" is about the transaction, such as a version that the node lacks. Asking again would not help,
+        // unless a node has passed it before.
+        if let Some(error) =
+            reply.error().filter(|error| error.code == -32602 && self.committed_at.is_none())
+        {
             let cause = format!("the node refuses it: {}", text::inert(&error.message, 200));
             return Err(Code::SimulationFailed.at("transaction", cause));
         }
         let verdict: InContext<Simulated> = reply.read()?;
         self.network.require_reached(verdict.context.slot, self.floor)?;
         let lacks_blockhash = verdict.value.err == Some(json!("BlockhashNotFound"));
-        if lacks_blockhash && (replace_blockhash || verdict.context.slot < self.blockhash_due) {
+        let may_be_too_new =
+            self.committed_at.is_some_and(|slot| verdict.context.slot < slot + SLOTS_AHEAD);
+        if lacks_blockhash && (replace_blockhash || may_be_too_new) {
             return Err(self.network.rpc.unavailable("it has yet to see the blockhash"));
         }
-        Ok(verdict)
+        match verdict.value.err.as_ref().filter(|error| failure::is_the_nodes(error)) {
+            Some(error) => {
+                let error = text::inert(&error.to_string(), 100);
+                Err(self.network.rpc.unavailable(format!("it answers a simulation with {error}")))
+            }
+            None => Ok(verdict),
+        }
     }
 
     async fn simulate(&self, transaction: &Assembled) -> Result<Execution> {
         let (network, writable) = (self.network, transaction.writable().collect::<Vec<_>>());
         let replace_blockhash = !transaction.transaction.uses_durable_nonce();
         let simulation = [self.call(transaction, replace_blockhash, &writable)];
-        let (mut before, mut verdicts) = (Snapshot::default(), vec![]);
-        for commitment in READS.into_iter().cycle().take(TRIES) {
-            let query = Query::whole(&writable).at(commitment);
+        let (mut snapshots, mut verdicts) = (READS.map(|_| Snapshot::default()), vec![]);
+        for turn in (0..READS.len()).cycle().take(TRIES) {
+            let (before, query) = (&mut snapshots[turn], Query::whole(&writable).at(READS[turn]));
             let ([read], replies) =
                 accounts::read(network, self.floor, [query], &simulation).await?;
             before.note(read);
@@ -121,7 +133,9 @@ impl Node<'_> {
             verdicts.push(verdict);
             if let Some(at) = verdicts.iter().rposition(|one| before.holds_at(one.context.slot)) {
                 let simulated = verdicts.swap_remove(at).value;
-                return self.passed(transaction, before.into_accounts(), simulated).await;
+                return self
+                    .passed(transaction, std::mem::take(before).into_accounts(), simulated)
+                    .await;
             }
         }
         Err(network.rpc.unavailable("it would not simulate at the slot whose accounts it gave"))

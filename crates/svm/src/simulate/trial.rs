@@ -44,7 +44,7 @@ pub async fn plain_payment(network: Arc<Network>) -> Result<String> {
         // A local stand-in's leader may have nothing, and then the node's saying so is all that it can show.
         let leader = state.accounts.get(&payer).and_then(Option::as_ref);
         let has_funds = leader.is_some_and(|leader| leader.lamports >= FUNDS);
-        let mut node = Node { network: &network, floor: state.slot, blockhash_due: 0 };
+        let mut node = Node { network: &network, floor: state.slot, committed_at: None };
         failure(&mut node)?.filter(|_| has_funds).map(refuse).map_or(Ok(()), Err)?;
         Ok(if network.engine == EngineKind::Litesvm { "litesvm" } else { "rpc" }.to_owned())
     };

@@ -133,10 +133,11 @@ pub async fn stage(
         written.map(|account| account.pubkey).chain([payer])
     });
     let written: BTreeSet<_> = written.collect();
-    let (tables, bid) = tokio::try_join!(
+    let (tables, bid) = tokio::join!(
         accounts::fetch(network, &table_keys),
         network.bids.for_writing(network, written)
-    )?;
+    );
+    let tables = tables?;
     for (field, draft) in &drafts {
         let assembled = draft.assemble(Compute::Sizing, &tables);
         assembled

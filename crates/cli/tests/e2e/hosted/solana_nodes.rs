@@ -108,6 +108,39 @@ fn a_pruned_backend_cannot_borrow_the_history_of_another_behind_the_same_url() {
 }
 
 #[test]
+fn a_node_whose_archive_ends_before_the_payment_returns_no_budget() {
+    for has_blocks in [true, false] {
+        let hosted = Hosted::<SvmNode>::granted(100);
+        let (node, wallet) = (&hosted.node.surfpool, &hosted.node.wallet);
+        let old = wallet.send(node, &[native::transfer(wallet.address, fresh_key(), SOL)], &[]);
+        let (action, left) = land_unseen(&hosted, move |call, reply| {
+            backends::knowing_only(&old, call, reply);
+            if call["method"] == "getBlock" && has_blocks {
+                reply["result"]["signatures"] = json!(["1".repeat(64)]);
+            }
+        });
+
+        assert_is_unverified_until_history_returns(&hosted, &action, left);
+    }
+}
+
+#[test]
+fn a_dropped_payment_expires_on_a_plan_that_forbids_blocks() {
+    let hosted = Hosted::<SvmNode>::granted(100);
+    hosted.proxy.intercept(|call| {
+        (call["method"] == "getBlock").then(|| rpc_error(call, -32000, "Unauthorized"))
+    });
+    let (sendings, left) = (hosted.sendings_are(Fate::RequestLost), hosted.left());
+    let action = hosted.pay(10);
+    sendings.wait_for(1);
+    hosted.node.surfpool.outlive_blockhashes();
+
+    assert_eq!(statuses(&hosted.agent.wait_for(&action, "failed")), ["cancelled"]);
+    assert_eq!(hosted.left(), left);
+    assert!(hosted.server.home.run("doctor").stdout.contains("it does not serve getBlock"));
+}
+
+#[test]
 fn a_payment_that_never_landed_expires_once_a_witness_vouches_for_the_history() {
     let hosted = Hosted::<SvmNode>::granted(100);
     hosted.complete(&hosted.pay(1));
@@ -153,6 +186,7 @@ fn no_answer_of_a_lagging_node_ends_a_committed_payment() {
         ("getMultipleAccounts", 1, nothing),
         ("simulateTransaction", 2, fails(long_ago, "AccountNotFound")),
         ("simulateTransaction", 2, fails(&present, "BlockhashNotFound")),
+        ("simulateTransaction", 2, fails(&present, "ProgramCacheHitMaxLimit")),
         ("getLatestBlockhash", 2, old.clone()),
     ];
     for (paid, (method, after, result)) in (1..).zip(faults) {
@@ -177,6 +211,23 @@ fn no_answer_of_a_lagging_node_ends_a_committed_payment() {
         hosted.complete(&action);
         hosted.assert_paid(paid, paid as usize);
     }
+}
+
+#[test]
+fn a_node_that_cannot_read_what_was_passed_at_commit_ends_no_payment() {
+    let hosted = Hosted::<SvmNode>::granted(100);
+    let simulations = Arc::new(AtomicUsize::new(0));
+    let counted = simulations.clone();
+    hosted.proxy.intercept(move |call| {
+        (call["method"] == "simulateTransaction" && counted.fetch_add(1, SeqCst) > 0).then(|| {
+            rpc_error(call, -32602, "it loads an address table account that doesn't exist")
+        })
+    });
+    let action = hosted.pay(10);
+    eventually("several refusals", || (simulations.load(SeqCst) > 3).then_some(()));
+    hosted.proxy.intercept(|_| None);
+    hosted.complete(&action);
+    hosted.assert_paid(10, 1);
 }
 
 #[test]

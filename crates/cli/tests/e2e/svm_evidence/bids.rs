@@ -51,6 +51,12 @@ fn the_bid_suffices_in_three_slots_of_four_and_stays_between_a_floor_and_the_cap
     assert_eq!(bid_at(|slot| if slot == 70 { u64::MAX } else { 0 }), Some(10_000));
     assert_eq!(bid_at(|_| u64::MAX), Some(1_000_000));
 
+    proxy.meddle(|calls| match calls[0]["method"] == "getRecentPrioritizationFees" {
+        true => Fate::RequestLost,
+        false => Fate::Served,
+    });
+    assert_eq!(bid_at(|_| u64::MAX), Some(10_000));
+    proxy.recover();
     proxy.hide("getRecentPrioritizationFees");
     assert_eq!(bid_at(|_| u64::MAX), Some(10_000));
 }

@@ -131,7 +131,7 @@ fn doctor_simulates_a_payment_on_the_clusters_engine_and_tells_what_a_plan_costs
     for engine in ["litesvm", "rpc"] {
         let report = doctor(engine).stdout;
         assert!(
-            report.contains("cannot be simulated") && report.contains("maintenance"),
+            report.contains("cannot be simulated") && report.contains("Maintenance"),
             "{report}"
         );
     }

@@ -126,3 +126,21 @@ fn an_account_that_is_opened_with_the_older_deposit_has_only_been_paid_rent() {
     let rent = build["report"]["rent"][0]["amount"].amount();
     assert_eq!(rent, svm.node.balance(coin.account(payee)));
 }
+
+#[test]
+fn a_payment_to_an_account_that_grows_is_rent_only_for_the_new_bytes() {
+    let Scene { svm, .. } = &scene();
+    let (me, table, paid) = (svm.me(), fresh_key(), SOL / 100);
+    native::set_table(&svm.node, table, &[(); 250].map(|()| fresh_key()));
+    let mut data = svm.node.data(table);
+    data.splice(21..54, [1].into_iter().chain(me.to_bytes()));
+    svm.node.set_account(table, native::TABLES, &data);
+    svm.node.set_balance(table, svm.node.rent(data.len()));
+    let extend = native::extend_table(table, me, fresh_key());
+
+    let build = svm.build(&[native::transfer(me, table, paid), extend]);
+    svm.send_and_compare(&build);
+
+    assert_eq!(svm.node.data(table).len(), data.len() + 32);
+    assert_eq!(build["report"]["rent"][0]["amount"].amount(), U256::from(32 * 6960));
+}

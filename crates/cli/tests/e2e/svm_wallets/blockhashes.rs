@@ -177,7 +177,7 @@ fn a_complete_transaction_that_nobody_has_signed_outlives_a_long_review() {
 fn a_history_that_lags_or_was_pruned_renews_no_blockhash() {
     let ((svm, proxy), payee) = (Svm::proxied(), fresh_key());
     let first = commit_payment(&svm, payee);
-    svm.send(&first);
+    let older = svm.send(&first).remove(0);
     // Unlike the first, this one has an older transaction of the wallet to go by.
     let second = commit_payment(&svm, fresh_key());
     svm.send(&second);
@@ -192,6 +192,10 @@ fn a_history_that_lags_or_was_pruned_renews_no_blockhash() {
 
     // Behind one URL, one backend has the first block and another answers for the wallet.
     proxy.rewrite(|call, reply| backends::without_history(None, call, reply));
+    assert_eq!(svm.api.refresh(&second), second);
+
+    // An index that lags, and does not say so.
+    proxy.rewrite(move |call, reply| backends::knowing_only(&older, call, reply));
     assert_eq!(svm.api.refresh(&second), second);
 
     // A backend from before the first landed gives the slot and, unless asked for a later one, the history.

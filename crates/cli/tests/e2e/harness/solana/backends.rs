@@ -19,6 +19,22 @@ pub fn without_history(slot: Option<u64>, call: &Value, reply: &mut Value) {
     }
 }
 
+/// The replies of a node at the head whose index of transactions ends with `last`.
+pub fn knowing_only(last: &str, call: &Value, reply: &mut Value) {
+    match call["method"].text() {
+        "getSignatureStatuses" => {
+            let statuses = reply["result"]["value"].as_array_mut().unwrap().iter_mut();
+            let others = statuses.zip(call["params"][0].items()).filter(|(_, id)| *id != last);
+            others.for_each(|(status, _)| *status = Value::Null);
+        }
+        "getTransaction" if call["params"][0] != last => reply["result"] = Value::Null,
+        "getSignaturesForAddress" => {
+            reply["result"].as_array_mut().unwrap().retain(|listed| listed["signature"] == last);
+        }
+        _ => {}
+    }
+}
+
 /// The replies of a node that has cleaned up every block before `first`.
 pub fn pruned_before(first: u64, call: &Value, reply: &mut Value) {
     without_history(None, call, reply);

@@ -10,7 +10,7 @@ use super::{
 pub const SYSTEM: Key = Key::new_from_array([0; 32]);
 const COMPUTE_BUDGET: Key = Key::from_str_const("ComputeBudget111111111111111111111111111111");
 const STAKE: Key = Key::from_str_const("Stake11111111111111111111111111111111111111");
-const TABLES: Key = Key::from_str_const("AddressLookupTab1e1111111111111111111111111");
+pub const TABLES: Key = Key::from_str_const("AddressLookupTab1e1111111111111111111111111");
 const CLOCK: Key = Key::from_str_const("SysvarC1ock11111111111111111111111111111111");
 const RENT: Key = Key::from_str_const("SysvarRent111111111111111111111111111111111");
 const BLOCKHASHES: Key = Key::from_str_const("SysvarRecentB1ockHashes11111111111111111111");
@@ -99,6 +99,11 @@ pub fn set_table(node: &Surfpool, key: Key, addresses: &[Key]) -> AddressLookupT
     node.set_account(key, TABLES, &data);
     node.advance();
     AddressLookupTableAccount { key, addresses: addresses.to_vec() }
+}
+
+pub fn extend_table(table: Key, holder: Key, address: Key) -> Instruction {
+    let accounts = [writable(table), authority(holder)];
+    instruction(TABLES, &accounts, &[&tag(2), &1_u64.to_le_bytes(), address.as_ref()])
 }
 
 /// Makes a blank account of the Stake program's, and returns the instruction that sets it up.
