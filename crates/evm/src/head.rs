@@ -10,7 +10,7 @@ use std::{
 };
 
 use alloy_primitives::{Address, B256, U64, U128, U256, keccak256};
-use lockgate_core::Result;
+use lockgate_core::{Error, Result};
 use lockgate_rpc::{Call, Reply};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
@@ -49,6 +49,8 @@ pub struct Head {
     pub timestamp: u64,
     pub next: Block,
     pub hardfork: Hardfork,
+    /// Why revm cannot run, if the node's word is all that it lacks.
+    pub rules_withheld: Option<Error>,
     /// Its header has a field that the hardfork does not explain.
     pub is_strange: bool,
     /// The chain runs Arbitrum's Nitro, which counts L1 data as gas.
@@ -234,6 +236,9 @@ impl Network {
             hash,
             timestamp: latest.timestamp.to(),
             hardfork,
+            rules_withheld: rules.withheld.clone().filter(|_| {
+                hardfork == Hardfork::Unknown && self.profile().engine == EngineKind::Local
+            }),
             is_strange: self.pinned_hardfork.is_none() && rules.strange_keys().next().is_some(),
             is_nitro,
             gas_cap: self.profile().gas_cap.unwrap_or(fork_cap).min(next.gas_limit),
@@ -282,11 +287,9 @@ impl Network {
         let earlier = known.clone().filter(|(rules, _)| rules.marks == marks);
         let (rules, until) = match earlier {
             Some((rules, until)) if Instant::now() < until => (rules, until),
-            earlier => match Rules::ask(&self.rpc, block, &marks).await? {
-                Ok(rules) => (rules, Instant::now() + RULES_TRUST),
-                Err(error) => {
-                    tracing::debug!(%error, "a node would not show its rules");
-                    let unknown = Rules { marks, hardfork: Hardfork::Unknown };
+            earlier => match Rules::ask(&self.rpc, block, marks).await? {
+                rules if rules.withheld.is_none() => (rules, Instant::now() + RULES_TRUST),
+                unknown => {
                     (earlier.map_or(unknown, |(rules, _)| rules), Instant::now() + RULES_RETRY)
                 }
             },

@@ -2,7 +2,7 @@
 
 use lockgate_core::Result;
 
-use crate::{Call, Rpc};
+use crate::{Call, Rpc, wording::Kind};
 
 /// A node that answers, and that serves its chain.
 #[derive(Debug)]
@@ -62,7 +62,13 @@ impl Rpc {
             let method = call.method;
             let answer = match self.each([call]).await {
                 Ok([reply]) => match reply.error() {
-                    Some(error) if must_succeed || error.is_unsupported() => error.message.clone(),
+                    Some(error)
+                        if must_succeed
+                            || error.is_unsupported()
+                            || error.kind == Kind::Forbidden =>
+                    {
+                        error.message.clone()
+                    }
                     _ => continue,
                 },
                 Err(outage) if matches!(need, Need::Optional(_)) => outage.message,

@@ -193,6 +193,8 @@ impl Exchange<'_> {
                 if error.kind == Kind::NoMethod {
                     self.node.habits.lock().note_lack(method, error, now);
                 }
+            } else if matches!(self.manner, Manner::Optional) {
+                self.node.habits.lock().note_answer(self.calls[id].method);
             }
             self.done.answers.push((id, answer));
         }

@@ -4,15 +4,21 @@ use std::{collections::BTreeMap, time::Instant};
 
 use crate::{
     NodeError,
-    limits::{BATCH_CALLS, BATCH_RECOVERY, LACK_REMEMBERED},
+    limits::{BATCH_CALLS, BATCH_RECOVERY, LACK_FIRST_REMEMBERED, LACK_REMEMBERED},
 };
 
 #[derive(Default)]
 pub(crate) struct Habits {
     lowered_batch: Option<(Instant, usize)>,
-    lacking: BTreeMap<&'static str, (Instant, NodeError)>,
+    lacking: BTreeMap<&'static str, Lack>,
     /// Methods over which it has refused a whole batch.
     spoilers: BTreeMap<&'static str, Instant>,
+}
+
+struct Lack {
+    error: NodeError,
+    since: Instant,
+    until: Instant,
 }
 
 impl Habits {
@@ -31,13 +37,19 @@ impl Habits {
         is_lower
     }
 
+    /// It is believed for as long again as it has lasted, since a first refusal may be one backend's.
     pub(crate) fn note_lack(&mut self, method: &'static str, error: &NodeError, now: Instant) {
-        self.lacking.insert(method, (now, error.clone()));
+        let since = self.lacking.get(method).map_or(now, |lack| lack.since);
+        let until = now + (now - since).clamp(LACK_FIRST_REMEMBERED, LACK_REMEMBERED);
+        self.lacking.insert(method, Lack { error: error.clone(), since, until });
+    }
+
+    pub(crate) fn note_answer(&mut self, method: &str) {
+        self.lacking.remove(method);
     }
 
     pub(crate) fn lack(&self, method: &str, now: Instant) -> Option<NodeError> {
-        let (since, error) = self.lacking.get(method)?;
-        (now < *since + LACK_REMEMBERED).then(|| error.clone())
+        self.lacking.get(method).filter(|lack| now < lack.until).map(|lack| lack.error.clone())
     }
 
     pub(crate) fn note_spoiler(&mut self, method: &'static str, now: Instant) {

@@ -37,7 +37,8 @@ pub const LONGEST_RETRY_AFTER: Duration = ms(60_000);
 /// Pacing ends this long after the last refusal.
 pub const PACING: Duration = ms(30_000);
 
-/// How long a node is taken at its word that it lacks a method.
+/// The least and the most for which a node is taken at its word that it lacks a method.
+pub const LACK_FIRST_REMEMBERED: Duration = ms(2_000);
 pub const LACK_REMEMBERED: Duration = ms(300_000);
 /// After this long down, a node no longer counts as one that might offer what the others lack.
 pub const WRITTEN_OFF: Duration = ms(60_000);

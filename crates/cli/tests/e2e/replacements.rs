@@ -150,14 +150,16 @@ fn without_tracing_the_outcome_is_measured_over_the_block() {
 }
 
 #[test]
-fn without_tracing_the_wallets_other_transaction_in_the_block_leaves_the_outcome_unverified() {
+fn without_tracing_only_receipts_tell_a_leg_from_the_wallets_other_transaction_in_its_block() {
     let (evm, proxy) = Evm::proxied();
-    proxy.hide("debug_");
-    let action = stuck(&evm, &payment(5));
-    evm.wallet.send(&evm.node, &payment(7));
-    evm.node.mine(1);
+    for (hidden, verdict) in [("debug_", "as_simulated"), ("eth_getBlockReceipts", "unverified")] {
+        proxy.hide(hidden);
+        let action = stuck(&evm, &payment(5));
+        evm.wallet.send(&evm.node, &payment(7));
+        evm.node.mine(1);
 
-    assert_eq!(evm.api.wait_for(&action, "completed")["outcome"]["verdict"], "unverified");
+        assert_eq!(evm.api.wait_for(&action, "completed")["outcome"]["verdict"], verdict);
+    }
 }
 
 #[test]

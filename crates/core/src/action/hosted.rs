@@ -251,6 +251,9 @@ impl ActionRecord {
                 settled.add(chain, asset, peak.saturating_sub(simulated.of(chain, asset)));
             }
             settled.raise_to(&Spend::peak(wallet, [actual]));
+            if self.blocks.iter().any(|block| block.is_shared) {
+                settled.raise_to(&spend);
+            }
             spend = settled;
         }
         for (leg, (_, cap)) in counted {

@@ -68,6 +68,9 @@ pub struct Baseline {
     pub nonce: Option<u64>,
     /// Transactions that existed already, though their block or nonce would not tell.
     pub earlier_ids: Vec<String>,
+    /// The wallet's coin, on chains that have no nonces. Every transaction changes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub balance: Option<Amount>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -95,6 +98,8 @@ pub struct MeasuredBlock {
     pub hash: String,
     pub transactions: Vec<String>,
     pub actual: Actual,
+    /// It was measured whole, with others' transactions in it. What they paid the wallet may hide what left it.
+    pub is_shared: bool,
 }
 
 impl MeasuredBlock {

@@ -32,7 +32,7 @@ fn two_legs() -> ActionRecord {
         &authorised,
         plan.step_groups().remove(0),
         request,
-        Some(Baseline { block: 1, nonce: Some(0), earlier_ids: vec![] }),
+        Some(Baseline { block: 1, nonce: Some(0), ..Baseline::default() }),
         NOW,
     )
 }

@@ -5,7 +5,7 @@ mod sample;
 use std::collections::BTreeSet;
 
 use alloy_primitives::B256;
-use lockgate_core::{Result, text};
+use lockgate_core::{Error, Result, text};
 use lockgate_rpc::Rpc;
 use revm::primitives::hardfork::SpecId;
 use serde::{Deserialize, Serialize};
@@ -70,20 +70,21 @@ pub struct Marks {
 }
 
 /// The rules that a node showed.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Rules {
     pub marks: Marks,
     pub hardfork: Hardfork,
+    /// Why the node would not run the sample, if that is why the hardfork is unknown.
+    pub withheld: Option<Error>,
 }
 
 impl Rules {
-    /// The inner error is a node that would not run the sample.
-    pub async fn ask(rpc: &Rpc, block: B256, marks: &Marks) -> Result<Result<Self>> {
+    pub async fn ask(rpc: &Rpc, block: B256, marks: Marks) -> Result<Self> {
         let [reply] = rpc.each([sample::call(block)]).await?;
-        Ok(reply.read().map(|result| {
-            let hardfork = sample::forks_returning(&result).find(|fork| marks.fit(*fork));
-            Self { marks: marks.clone(), hardfork: hardfork.unwrap_or(Hardfork::Unknown) }
-        }))
+        let result = reply.read();
+        let forks = result.iter().flat_map(sample::forks_returning);
+        let hardfork = forks.filter(|fork| marks.fit(*fork)).min().unwrap_or(Hardfork::Unknown);
+        Ok(Self { marks, hardfork, withheld: result.err() })
     }
 
     /// Header fields that the fork does not explain. They may stand for rules that the sample does not touch.
@@ -96,6 +97,9 @@ impl Rules {
     pub fn notice(&self, pinned: Option<Hardfork>) -> Option<String> {
         let keys = Vec::from_iter(self.strange_keys().map(String::as_str)).join(", ");
         let shown = match self.hardfork {
+            _ if let Some(error) = &self.withheld => {
+                format!("it would not show its rules ({})", error.message)
+            }
             Hardfork::Unknown => "its rules are none that this release has".to_owned(),
             fork if pinned.is_some_and(|pinned| pinned != fork) => format!("it runs {fork}"),
             _ if keys.is_empty() => return None,
@@ -103,7 +107,9 @@ impl Rules {
         };
         Some(match (pinned, self.hardfork) {
             (Some(pinned), _) => {
-                format!("{shown}, and revm runs {pinned} all the same, as `hardfork` says")
+                format!(
+                    "{shown}, and revm runs {pinned} all the same, as `hardfork` says; under the wrong fork, previews and gas limits are wrong"
+                )
             }
             (None, Hardfork::Unknown) => format!("{shown}, so the node simulates in revm's place"),
             (None, _) => format!("{shown}, so revm's runs are checked by eth_simulateV1, if any"),

@@ -40,6 +40,7 @@ async fn read(network: &Network, wallet: Address) -> Result<Baseline> {
         block,
         nonce: Some(nonce),
         earlier_ids: waiting.iter().map(|tx| tx.hash.to_string()).collect(),
+        balance: None,
     })
 }
 

@@ -1,7 +1,8 @@
 //! Whether a block is on the chain, and whether it is final.
 //!
 //! Two calls may reach two nodes, and one of them may be on a branch that lost. So a block is final only when one
-//! node, in one answer, shows both that block and a finality that has passed it.
+//! node, in one answer, shows both that block and a finality that has passed it. A plan without batches has no such
+//! answer, so before a budget comes back or a leg is signed again, hashes must lead from a final block to that one.
 
 use alloy_primitives::{B256, U64};
 use lockgate_core::Result;
@@ -13,6 +14,9 @@ use crate::{
     network::Network,
     profile::{Finality, FinalityTag},
 };
+
+/// Finality passes a block by fewer than this at once, unless Lockgate was stopped.
+const LONGEST_LINK: u64 = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Standing {
@@ -39,7 +43,7 @@ impl<'a> Judge<'a> {
 
     pub async fn standing(&self, number: u64, hash: B256) -> Result<Standing> {
         let network = self.network;
-        let block = Call::new("eth_getBlockByNumber", json!([U64::from(number), false]));
+        let block = block_at(number);
         let (is_final, block) = if Some(number) <= self.final_block {
             let [finality, block] = network.rpc.together([question(network), block]).await?;
             (Some(number) <= final_block(network, &finality)?, block)
@@ -54,6 +58,33 @@ impl<'a> Judge<'a> {
             Some(_) => Standing::Mined,
         })
     }
+
+    /// Whether a block that [stands](Self::standing) as final is an ancestor of what makes it so.
+    pub async fn is_linked(&self, number: u64, hash: B256) -> Result<bool> {
+        let (network, rpc) = (self.network, &self.network.rpc);
+        let top = match network.profile().finality {
+            Finality::Confirmations(blocks) => block_at(number.saturating_add(blocks - 1)),
+            Finality::Tag(_) => question(network),
+        };
+        let [top] = rpc.each([top]).await?;
+        let Some(top) = top.read::<Option<Block>>()? else { return Ok(false) };
+        let between = number.saturating_add(1)..top.number.to();
+        if between.end.saturating_sub(number) > LONGEST_LINK {
+            return Ok(true);
+        }
+        let mut ancestor = if between.end == number { top.hash } else { top.parent_hash };
+        for reply in rpc.batch(&Vec::from_iter(between.rev().map(block_at))).await? {
+            match reply.read::<Option<Block>>()? {
+                Some(block) if block.hash == ancestor => ancestor = block.parent_hash,
+                _ => return Ok(false),
+            }
+        }
+        Ok(ancestor == hash)
+    }
+}
+
+fn block_at(number: u64) -> Call {
+    Call::new("eth_getBlockByNumber", json!([U64::from(number), false]))
 }
 
 pub fn question(network: &Network) -> Call {

@@ -65,6 +65,24 @@ pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sig
 impl Observer<'_> {
     /// `known` holds one sighting for each leg that one id was reported for, in order.
     async fn follow(&self, known: &[&Sighting]) -> Result<Vec<Sighting>> {
+        let mut sightings = self.look(known).await?;
+        for (sighting, known) in sightings.iter_mut().zip(known).filter(|(new, old)| new != *old) {
+            let mut versions =
+                self.record.legs.iter().skip(known.leg).take(1).flat_map(|leg| &leg.sightings);
+            let is_a_version = versions.any(|version| version.reported_id == sighting.current_id());
+            // A failure gives budget back, and so may a transaction that turns out to be another Action's.
+            if let Seen::Included(inclusion) = &mut sighting.seen
+                && let Some(hash) = inclusion.block_hash.as_ref().filter(|_| inclusion.is_final)
+                && (inclusion.failure.is_some() || !is_a_version)
+            {
+                inclusion.is_final =
+                    self.finality.is_linked(inclusion.block, super::hash(hash)?).await?;
+            }
+        }
+        Ok(sightings)
+    }
+
+    async fn look(&self, known: &[&Sighting]) -> Result<Vec<Sighting>> {
         let transactions = self.record.evm_transactions();
         let legs: Option<Vec<_>> =
             known.iter().map(|sighting| transactions.get(sighting.leg)).collect();
@@ -183,7 +201,8 @@ impl Observer<'_> {
         };
         let (number, hash) = replacement.block;
         let is_final = seen.iter().any(|seen| matches!(seen, Seen::Mismatch(_)))
-            && self.finality.standing(number, hash).await? == Standing::Final;
+            && self.finality.standing(number, hash).await? == Standing::Final
+            && self.finality.is_linked(number, hash).await?;
         let cancelled = |seen| match seen {
             Seen::Mismatch(_) if is_final => Seen::Cancelled(
                 "it was cancelled: the wallet used its nonce for something else".to_owned(),

@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, U256};
 use lockgate_core::{
     Asset, Result,
     action::{ActionRecord, Actual, MeasuredBlock},
-    drift::{self, Difference, DifferenceKind},
+    drift::{self, Difference},
     evidence::{Effects, step_number},
 };
 use lockgate_rpc::Call;
@@ -43,6 +43,8 @@ struct Unit<'a> {
     wallet: Address,
     block: &'a Block,
     mined: &'a [Mined],
+    /// The measurement takes in the block's other transactions too.
+    is_shared: bool,
 }
 
 /// A block is measured once. One that could not be gets another try when the Action is about to end.
@@ -59,19 +61,15 @@ pub async fn measure_blocks(
     }
     let (mut blocks, is_ending) = (vec![], record.awaits_measurement());
     for ((_, hash), legs) in by_block {
-        let transactions = Vec::from_iter(legs.keys().map(|id| (*id).to_owned()));
         let known = record.blocks.iter().find(|known| {
-            (Some(&known.hash), &known.transactions) == (hash.as_ref(), &transactions)
+            Some(&known.hash) == hash.as_ref()
+                && known.transactions.iter().eq(legs.keys())
                 && !(is_ending && known.actual == Actual::Unverifiable)
         });
         match known {
             Some(known) => blocks.push(known.clone()),
             None if hash.is_none() && !is_ending => {}
-            None => {
-                let (hash, effects) = measure_block(network, record, legs).await?;
-                let actual = effects.map_or(Actual::Unverifiable, Actual::Measured);
-                blocks.push(MeasuredBlock { hash: hash.to_string(), transactions, actual });
-            }
+            None => blocks.push(measure_block(network, record, legs).await?),
         }
     }
     Ok(blocks)
@@ -81,8 +79,9 @@ async fn measure_block(
     network: &Network,
     record: &ActionRecord,
     legs_by_id: BTreeMap<&str, Vec<usize>>,
-) -> Result<(B256, Option<Effects>)> {
+) -> Result<MeasuredBlock> {
     let (rpc, mut mined) = (&network.rpc, vec![]);
+    let transactions = legs_by_id.keys().map(|id| (*id).to_owned()).collect();
     for (id, legs) in legs_by_id {
         let hash = super::hash(id)?;
         let receipt: Receipt = rpc.call("eth_getTransactionReceipt", json!([hash])).await?;
@@ -100,16 +99,21 @@ async fn measure_block(
     let has_reverted = |mined: &Mined| mined.receipt.status.is_zero();
     // A trace tells one transaction from the rest of its block. Without one, the block is measured whole.
     let is_traced = mined.iter().all(|mined| mined.trace.is_some() || has_reverted(mined));
+    let is_shared = !is_traced && block.transactions.len() > mined.len();
+    let measured =
+        |actual| MeasuredBlock { hash: hash.to_string(), transactions, actual, is_shared };
     let (wallet, mut parts) = (evm_address(record.action.wallet)?, vec![]);
     for mined in mined.chunks(if is_traced { 1 } else { mined.len() }) {
         // A transaction that reverted did nothing but pay its fee.
         if !mined.iter().all(has_reverted) {
-            let unit = Unit { network, record, wallet, block: &block, mined };
-            let Some(effects) = unit.measure().await? else { return Ok((hash, None)) };
+            let unit = Unit { network, record, wallet, block: &block, mined, is_shared };
+            let Some(effects) = unit.measure().await? else {
+                return Ok(measured(Actual::Unverifiable));
+            };
             parts.push(effects);
         }
     }
-    Ok((hash, Some(Effects::net(&parts))))
+    Ok(measured(Actual::Measured(Effects::net(&parts))))
 }
 
 impl Unit<'_> {
@@ -132,8 +136,7 @@ impl Unit<'_> {
         let expected = Effects::net(legs.filter_map(|leg| self.record.expected.get(*leg)));
         let differences =
             |actual: &Effects| drift::compare(self.record.action.wallet, &expected, actual, 0);
-        let is_alone = self.traced().is_some() || block.transactions.len() == self.mined.len();
-        if is_alone || differences(&effects).is_empty() {
+        if !self.is_shared || differences(&effects).is_empty() {
             return Ok(Some(effects));
         }
 
@@ -142,22 +145,25 @@ impl Unit<'_> {
             return Ok(None);
         };
         // Receipts hide the coin that contracts pass on, and tell nothing of allowances.
+        let wallet = self.record.action.wallet;
+        let is_a_gift_of_coin = |difference: &Difference| {
+            let account = difference.amounts.as_ref().map(|of| (of.account, of.asset));
+            account == Some((wallet, Asset::Native)) && !difference.kind.is_worse()
+        };
         let is_ours = |difference: &Difference| {
-            difference.amounts.as_ref().is_none_or(|amounts| {
-                amounts.account == self.record.action.wallet
-                    && (amounts.asset, difference.kind)
-                        != (Asset::Native, DifferenceKind::LessLeaves)
-            })
+            difference.amounts.as_ref().is_none_or(|amounts| amounts.account == wallet)
         };
         Ok(self.read(&mut states, &neighbours).await?.filter(|effects| {
             let differences = differences(effects);
             differences.is_empty()
-                || differences.iter().any(is_ours) && !neighbours.include_one_from(self.wallet)
+                || differences.iter().any(is_ours)
+                    && !differences.iter().any(is_a_gift_of_coin)
+                    && !neighbours.include_one_from(self.wallet)
         }))
     }
 
     async fn read(&self, states: &mut [State; 2], others: &Neighbours) -> Result<Option<Effects>> {
-        let Self { network, record, wallet, block, mined } = *self;
+        let Self { network, record, wallet, block, mined, .. } = *self;
         let (traced, receipts) = (self.traced(), || mined.iter().map(|mined| &mined.receipt));
         let mut logs: Vec<_> = receipts().flat_map(|receipt| receipt.logs.clone()).collect();
         let noted = Noted::take_from(&mut logs);

@@ -78,15 +78,16 @@ impl Search<'_> {
         if searches.lock().len() >= KEPT_SEARCHES {
             searches.lock().clear();
         }
-        for number in (from.saturating_sub(BLOCKS_A_LOOK).max(self.since.0)..=from).rev() {
+        for number in (from.saturating_sub(BLOCKS_A_LOOK)..=from).rev() {
             searches.lock().insert(key, number);
             let block = self.block(number).await?;
-            if let Some(found) = self.found_in(&block) {
+            let found = self.found_in(&block);
+            let is_too_old = number <= self.since.0
+                || block.timestamp.to::<u64>().saturating_add(CLOCK_SECONDS) < self.since.1;
+            // A search that found nothing starts over, since a reorganisation may have moved the transaction.
+            if found.is_some() || is_too_old {
                 searches.lock().remove(&key);
-                return Ok(Some(found));
-            }
-            if block.timestamp.to::<u64>().saturating_add(CLOCK_SECONDS) < self.since.1 {
-                break;
+                return Ok(found);
             }
         }
         Ok(None)

@@ -173,12 +173,15 @@ impl Batch {
     fn run(&self) -> Result<(ChainReport, Vec<MeasuredStep>)> {
         let found = match self.on_revm()? {
             Some(found) if self.head.is_strange => match self.unless_node_agrees(&found) {
-                // The node did run the sample of code as revm does.
-                Err(error) if error.code == Code::UnsupportedChain => found,
+                // The node has not disagreed, and it did run the sample of code as revm does.
+                Err(error) if error.code != Code::SimulationFailed => {
+                    tracing::debug!(%error, "the node would not check revm's run");
+                    found
+                }
                 other => other?.unwrap_or(found),
             },
             Some(found) => found,
-            None => self.on_node(&Node::new(&self.network, &self.head, self.wallet)?)?,
+            None => self.in_revms_place()?,
         };
         Ok((self.report(found.kind), found.steps))
     }
@@ -199,6 +202,15 @@ impl Batch {
                 return Ok(None);
             }
             simulation.examine(settled).map(Some)
+        })
+    }
+
+    /// A node that cannot do this is no dead end while it has yet to show its rules: revm may have them.
+    fn in_revms_place(&self) -> Result<Found> {
+        let found = self.on_node(&Node::new(&self.network, &self.head, self.wallet)?);
+        found.map_err(|error| match &self.head.rules_withheld {
+            Some(outage) if error.code == Code::UnsupportedChain => outage.clone(),
+            _ => error,
         })
     }
 

@@ -90,7 +90,7 @@ impl ChainFamily for StandIn {
     }
 
     async fn baseline(&self, _: Chain, _: Address) -> Result<Baseline> {
-        Ok(Baseline { block: 1, nonce: None, earlier_ids: vec![] })
+        Ok(Baseline { block: 1, ..Baseline::default() })
     }
 
     fn transaction_id(&self, reported: &str) -> Result<String, String> {

@@ -1,7 +1,7 @@
 use lockgate_core::Code;
 
 use super::*;
-use crate::{NodeError, habits::Habits, limits, secrets::Secrets};
+use crate::{NodeError, habits::Habits, secrets::Secrets};
 
 fn on_traces(host: &Host, answer: impl Fn(&Value) -> Option<Said> + Send + Sync + 'static) {
     host.obey(move |calls| answer(calls.iter().find(|call| call["method"] == "trace")?));
@@ -82,10 +82,16 @@ async fn a_lapsed_key_or_an_unknown_tracer_is_not_remembered_as_a_lack() {
 }
 
 #[test]
-fn a_lack_is_forgotten() {
-    let (mut habits, now) = (Habits::default(), Instant::now());
+fn a_lack_is_believed_the_longer_the_longer_it_has_lasted() {
+    let (mut habits, start) = (Habits::default(), Instant::now());
     let secrets = Secrets::of(&"http://localhost".parse().unwrap());
-    habits.note_lack("trace", &NodeError::new("trace", &json!("please upgrade"), &secrets), now);
-    assert!(habits.lack("trace", now + limits::LACK_REMEMBERED / 2).is_some());
-    assert!(habits.lack("trace", now + limits::LACK_REMEMBERED).is_none());
+    let error = NodeError::new("trace", &json!("please upgrade"), &secrets);
+    let at = |seconds| start + Duration::from_secs(seconds);
+    let believed_for = |habits: &mut Habits, refused_at| {
+        habits.note_lack("trace", &error, at(refused_at));
+        (0..).find(|seconds| habits.lack("trace", at(refused_at + seconds)).is_none()).unwrap()
+    };
+    assert_eq!([0, 2, 20, 1_000].map(|time| believed_for(&mut habits, time)), [2, 2, 20, 300]);
+    habits.note_answer("trace");
+    assert_eq!(believed_for(&mut habits, 1_400), 2);
 }

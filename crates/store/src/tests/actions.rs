@@ -60,8 +60,7 @@ pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Resul
             "simulation": authorised.fresh().simulation,
         }))
         .unwrap();
-        let baseline =
-            (group.0.start == 0).then_some(Baseline { block: 1, nonce: None, earlier_ids: vec![] });
+        let baseline = (group.0.start == 0).then_some(Baseline { block: 1, ..Baseline::default() });
         ActionRecord::new(authorised, group, request, baseline, NOW)
     };
     let actions: Vec<_> = plan.step_groups().into_iter().map(action).collect();

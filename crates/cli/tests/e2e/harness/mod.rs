@@ -66,5 +66,5 @@ pub use self::smart_account::SmartAccount;
 pub use self::svm_family::SvmFamily;
 pub use self::uniswap_v2::{DEADLINE, UniswapV2, deploy_token, deploy_weth, transfer};
 pub use self::uniswap_v3::UniswapV3;
-pub use self::wait::{RUNTIME, at_once, eventually, now, sleep_past};
+pub use self::wait::{PATIENCE, RUNTIME, at_once, eventually, now, sleep_past};
 pub use self::wallet::{Wallet, broadcast};

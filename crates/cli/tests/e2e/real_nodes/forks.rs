@@ -53,10 +53,33 @@ fn a_new_header_field_has_revm_checked_by_the_node_and_takes_no_chain_down() {
     let send = [transfer(granted.dex.sold, fresh_address(), ether(1))];
     assert_eq!(engine_of(&granted.build(&send)), "eth_simulateV1");
 
+    granted.proxy.intercept(|call| {
+        (call["method"] == "eth_simulateV1").then(|| rpc_error(call, -32602, "invalid argument"))
+    });
+    assert_eq!(engine_of(&granted.build(&send)), "revm");
+
     granted.proxy.hide("eth_simulateV1");
     let build = granted.build(&send);
     assert_eq!(engine_of(&build), "revm");
     granted.complete_as_simulated(&granted.agent.commit_one(&build));
+}
+
+#[test]
+fn a_node_that_will_not_show_its_rules_for_a_while_is_only_unavailable() {
+    let rules = |proxy: &Proxy| {
+        proxy.hide("eth_simulateV1");
+        proxy.intercept(|call| {
+            (call["method"] == "eth_call").then(|| rpc_error(call, -32000, "out of workers"))
+        });
+    };
+    let granted = Granted::behind(Geth::start(), rules, &at_once_on(Engine::Revm));
+    let build = || granted.agent.build(&batch(&[payment(1)]));
+    assert!(mentions(&build().refused("chain_unavailable"), "out of workers"));
+    assert!(granted.server.output().contains("it would not show its rules"));
+
+    granted.proxy.intercept(|_| None);
+    eventually("revm to run", || (!build().is_refusal("chain_unavailable")).then_some(()));
+    granted.pay_and_swap(Engine::Revm);
 }
 
 #[test]

@@ -99,6 +99,51 @@ fn a_block_is_not_final_on_the_word_of_two_nodes() {
 }
 
 #[test]
+fn nothing_is_cancelled_in_a_block_that_the_final_one_does_not_descend_from() {
+    let node = by_hand(Fork::Osaka);
+    let proxy = Proxy::to(&node.url);
+    let settings = evm_chain(node.chain_id, &[&proxy.url]) + "confirmations = 4";
+    let evm = Evm::serve_from(node, Home::configured(&settings));
+    let action = evm.commit(&[payment(1)]);
+    let instead = evm.wallet.sign(&evm.node, &payment(2), 21_000);
+    evm.api.report(&action, &submitted(&evm.send(&action))).ok();
+    // The later blocks come from a node on another branch.
+    let fork = json!(U256::from(evm.node.head() + 2));
+    let (tell, linked) = std::sync::mpsc::channel();
+    proxy.rewrite(move |call, reply| {
+        if call["method"] == "eth_getBlockByNumber"
+            && call["params"][0] == fork
+            && call["params"][1] == false
+        {
+            reply["result"]["parentHash"] = json!(B256::repeat_byte(7));
+            tell.send(()).unwrap();
+        }
+    });
+    evm.node.mine_with(Some(&[instead]));
+    evm.node.mine(3);
+
+    (0..2).for_each(|_| linked.recv_timeout(PATIENCE).unwrap());
+    assert_eq!(evm.api.refresh(&action)["state"], "submitted");
+    proxy.rewrite(|_, _| {});
+    assert_eq!(legs(&evm.api.wait_for(&action, "failed"))[0]["status"], "cancelled");
+}
+
+#[test]
+fn one_backend_without_eth_simulate_v1_takes_no_chain_down() {
+    let granted = Granted::start(Geth::start(), &at_once_on(Engine::Node));
+    let build = || granted.agent.build(&batch(&[payment(1)]));
+    granted.proxy.intercept(|call| {
+        (call["method"] == "eth_simulateV1").then(|| rpc_error(call, -32601, "method not found"))
+    });
+    build().refused("unsupported_chain");
+    granted.proxy.intercept(|_| None);
+    eventually("the method to be tried again", || {
+        (!build().is_refusal("unsupported_chain")).then_some(())
+    });
+    granted.pay_and_swap(Engine::Node);
+}
+
+#[test]
 fn a_node_that_will_not_simulate_for_a_while_ends_no_payment() {
     let (granted, action) = swap_under_way(Engine::Node);
     granted.proxy.intercept(|call| {

@@ -4,6 +4,7 @@ use crate::harness::*;
 
 pub struct Granted {
     pub server: Server,
+    pub owner: Api,
     pub agent: Api,
     pub proxy: Proxy,
     pub node: EvmPeer,
@@ -39,10 +40,9 @@ impl Granted {
         let server = home.serve();
 
         let owner = server.api("evm", &owner);
-        let budget =
-            |asset: String, amount| json!({ "chain": chain, "asset": asset, "perCommit": amount });
+        let budget = |asset: String, amount| json!({ "chain": chain, "asset": asset, "perWindow": amount, "windowSeconds": 3600 });
         let budgets =
-            [budget("native".into(), ether(10)), budget(dex.sold.to_string(), ether(500))];
+            [budget("native".into(), ether(50)), budget(dex.sold.to_string(), ether(500))];
         let grant = json!({
             "expiresAt": now() + 3600, "chains": [chain], "budgets": budgets, "spenders": [dex.router],
         });
@@ -52,6 +52,7 @@ impl Granted {
         let scopes = ["pipeline:execute", "agent:actions:resolve", "custody:delegate"];
         Self {
             agent: owner.narrowed(&json!({ "scopes": scopes })),
+            owner,
             server,
             proxy,
             node,
@@ -62,6 +63,11 @@ impl Granted {
 
     pub fn me(&self) -> Address {
         self.wallet.address
+    }
+
+    pub fn left_of_coin(&self) -> U256 {
+        let grants = self.owner.get(&format!("/v1/wallets/{}/grants", self.me())).ok();
+        grants["grants"][0]["budgets"][0]["left"].amount()
     }
 
     /// A Build that passed, on the latest block.

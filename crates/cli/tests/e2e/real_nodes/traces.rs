@@ -103,10 +103,15 @@ fn what_receipts_cannot_explain_is_unverified_and_a_worse_price_still_differs() 
     let (node, dex, other) = (&granted.node, &granted.dex, Wallet::random());
     node.set_balance(other.address, ether(50));
     let payer = node.deploy(compiled("Payer"), &[]);
-    let action = granted.commit(&[Call::payment(fresh_address(), ether(5))]);
-    granted.pooled(1);
-    other.send(node, &call!(payer, "pay(address)", granted.me()).paying(ether(5)));
-    assert_eq!(granted.mined_to_its_end(&action)["outcome"]["verdict"], "unverified");
+    for paid_back in [4, 5, 6] {
+        let left = granted.left_of_coin();
+        let action = granted.commit(&[Call::payment(fresh_address(), ether(5))]);
+        granted.pooled(1);
+        other.send(node, &call!(payer, "pay(address)", granted.me()).paying(ether(paid_back)));
+        let action = granted.mined_to_its_end(&action);
+        assert_eq!(action["outcome"]["verdict"], "unverified");
+        assert_eq!(left - granted.left_of_coin(), ether(5) + legs(&action)[0]["fee"].amount());
+    }
 
     node.transact(&transfer(dex.sold, other.address, ether(100_000)));
     other.send(node, &dex.approve(U256::MAX));

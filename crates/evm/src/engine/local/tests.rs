@@ -74,6 +74,7 @@ fn head() -> Head {
         timestamp: 99,
         next,
         hardfork: Hardfork::Prague,
+        rules_withheld: None,
         is_strange: false,
         is_nitro: false,
         gas_cap: AMPLE,
