@@ -50,10 +50,8 @@ impl Bids {
             return bid;
         }
         let asked = Call::new("getRecentPrioritizationFees", json!([keys]));
-        let Ok([reply]) = network.rpc.optional([asked]).await else {
-            return LEAST_BID.min(self.cap);
-        };
-        let bid = reply.read().map_or(LEAST_BID, enough).min(self.cap);
+        let paid = network.rpc.optional([asked]).await.and_then(|[reply]| reply.read());
+        let bid = paid.map_or(LEAST_BID, enough).min(self.cap);
         let mut recent = self.recent.lock();
         if recent.len() >= REMEMBERED {
             recent.clear();

@@ -68,7 +68,7 @@ pub struct Baseline {
     pub nonce: Option<u64>,
     /// Transactions that existed already, though their block or nonce would not tell.
     pub earlier_ids: Vec<String>,
-    /// The wallet's coin, on chains that have no nonces. Every transaction changes it.
+    /// The wallet's coin, on chains that have no nonces. Every transaction whose fee it pays changes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub balance: Option<Amount>,
 }

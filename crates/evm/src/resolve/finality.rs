@@ -15,7 +15,7 @@ use crate::{
     profile::{Finality, FinalityTag},
 };
 
-/// Finality passes a block by fewer than this at once, unless Lockgate was stopped.
+/// Enough for all but a fast rollup, or a long pause. A free plan could not give many more blocks in time.
 const LONGEST_LINK: u64 = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

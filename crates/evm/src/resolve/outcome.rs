@@ -134,9 +134,8 @@ impl Unit<'_> {
         };
         let legs = self.mined.iter().flat_map(|mined| &mined.legs);
         let expected = Effects::net(legs.filter_map(|leg| self.record.expected.get(*leg)));
-        let differences =
-            |actual: &Effects| drift::compare(self.record.action.wallet, &expected, actual, 0);
-        if !self.is_shared || differences(&effects).is_empty() {
+        let wallet = self.record.action.wallet;
+        if !self.is_shared || drift::compare(wallet, &expected, &effects, 0).is_empty() {
             return Ok(Some(effects));
         }
 
@@ -144,21 +143,10 @@ impl Unit<'_> {
         let Some(neighbours) = Neighbours::read(self.network, block.hash, &ours).await? else {
             return Ok(None);
         };
-        // Receipts hide the coin that contracts pass on, and tell nothing of allowances.
-        let wallet = self.record.action.wallet;
-        let is_a_gift_of_coin = |difference: &Difference| {
-            let account = difference.amounts.as_ref().map(|of| (of.account, of.asset));
-            account == Some((wallet, Asset::Native)) && !difference.kind.is_worse()
-        };
-        let is_ours = |difference: &Difference| {
-            difference.amounts.as_ref().is_none_or(|amounts| amounts.account == wallet)
-        };
         Ok(self.read(&mut states, &neighbours).await?.filter(|effects| {
-            let differences = differences(effects);
+            let differences = drift::compare(wallet, &expected, effects, self.record.tolerance_bps);
             differences.is_empty()
-                || differences.iter().any(is_ours)
-                    && !differences.iter().any(is_a_gift_of_coin)
-                    && !neighbours.include_one_from(self.wallet)
+                || !neighbours.include_one_from(self.wallet) && are_our_doing(&differences, wallet)
         }))
     }
 
@@ -209,6 +197,17 @@ impl Unit<'_> {
         }
         Ok(None)
     }
+}
+
+/// Receipts hide the coin that contracts pass on, to the wallet too, and what a payee's spenders take.
+fn are_our_doing(differences: &[Difference], wallet: lockgate_core::Address) -> bool {
+    let of_wallet = || {
+        differences.iter().filter(|one| one.amounts.as_ref().is_none_or(|of| of.account == wallet))
+    };
+    let is_in_coin =
+        |one: &Difference| one.amounts.as_ref().is_some_and(|of| of.asset == Asset::Native);
+    of_wallet().any(|one| one.kind.is_worse())
+        || of_wallet().next().is_some() && !of_wallet().any(is_in_coin)
 }
 
 impl State {

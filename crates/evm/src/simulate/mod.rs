@@ -172,14 +172,7 @@ fn call(transaction: &EvmTransaction, gas_cap: u64) -> Result<Tx> {
 impl Batch {
     fn run(&self) -> Result<(ChainReport, Vec<MeasuredStep>)> {
         let found = match self.on_revm()? {
-            Some(found) if self.head.is_strange => match self.unless_node_agrees(&found) {
-                // The node has not disagreed, and it did run the sample of code as revm does.
-                Err(error) if error.code != Code::SimulationFailed => {
-                    tracing::debug!(%error, "the node would not check revm's run");
-                    found
-                }
-                other => other?.unwrap_or(found),
-            },
+            Some(found) if self.head.is_strange => self.checked_by_node(found)?,
             Some(found) => found,
             None => self.in_revms_place()?,
         };
@@ -219,16 +212,18 @@ impl Batch {
         simulation.examine(gas::settle(&simulation)?)
     }
 
-    /// The node's own finding, unless it runs every step as revm did.
-    fn unless_node_agrees(&self, found: &Found) -> Result<Option<Found>> {
+    /// The node's own finding, unless it runs every step as revm did. If it will not say, revm's stands: the node did
+    /// run the sample of code alike.
+    fn checked_by_node(&self, found: Found) -> Result<Found> {
         let (node, ours) = (Node::new(&self.network, &self.head, self.wallet)?, &found.settled);
-        if ours.failure.is_none() {
-            let theirs = node.run(&ours.script, &[], Tracing::Off)?.executions;
-            if theirs.iter().zip(&ours.executions).all(|(theirs, ours)| theirs.is_like(ours)) {
-                return Ok(None);
-            }
+        if ours.failure.is_some() {
+            return Ok(self.on_node(&node).unwrap_or(found));
         }
-        self.on_node(&node).map(Some)
+        let differs = match node.run(&ours.script, &[], Tracing::Off) {
+            Ok(run) => run.executions.iter().zip(&ours.executions).any(|(a, b)| !a.is_like(b)),
+            Err(error) => error.code == Code::SimulationFailed,
+        };
+        if differs { self.on_node(&node) } else { Ok(found) }
     }
 
     fn report(&self, kind: EngineKind) -> ChainReport {

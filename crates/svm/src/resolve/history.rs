@@ -61,7 +61,7 @@ impl Listing {
         Ok(Self { slot: context.slot, balance, listed: listed.read()? })
     }
 
-    /// Whether it has every transaction up to the slot `until`. Each costs a fee, so one that is missing would show.
+    /// Whether it has every transaction up to the slot `until`. One that is missing shows by its fee.
     async fn reaches(&self, network: &Network, record: &ActionRecord, until: u64) -> Result<bool> {
         let Some(baseline) = record.baseline.as_ref().filter(|_| self.slot >= until) else {
             return Ok(false);

@@ -70,19 +70,29 @@ impl Look<'_> {
             return Ok(Seen::Included(Inclusion { is_final, ..inclusion.clone() }));
         }
         if status.reached() == Commitment::Processed {
-            return Ok(Seen::Unseen);
+            return Ok(self.unconfirmed());
         }
         // The node that gives the transaction may lag, or have it on another fork.
         let landed = Landed::fetch(network, std::slice::from_ref(&known.reported_id)).await?;
         let landed = landed.into_iter().flatten().find(|landed| landed.slot == status.slot);
-        Ok(landed.map_or(Seen::Unseen, |landed| judge(record, known, requested, &landed, is_final)))
+        Ok(landed.map_or_else(
+            || self.unconfirmed(),
+            |landed| judge(record, known, requested, &landed, is_final),
+        ))
+    }
+
+    /// A confirmed block is not undone, so a node that does not show it lags or has lost it.
+    fn unconfirmed(&self) -> Seen {
+        match &self.known.seen {
+            seen @ Seen::Included(_) => seen.clone(),
+            _ => Seen::Unseen,
+        }
     }
 
     /// A node does not know the signature.
     async fn missing(&self) -> Result<Seen> {
         let Self { network, record, requested, known } = *self;
         let undecided = match &known.seen {
-            // A confirmed block is not undone, so this node lags or has lost it.
             Seen::Included(_) | Seen::Cancelled(_) => return Ok(known.seen.clone()),
             Seen::Unverified(_) => known.seen.clone(),
             _ => Seen::Unseen,

@@ -1,14 +1,18 @@
 //! A fork, or a header field, that arrives while Lockgate runs.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::scene::*;
 use crate::{harness::*, other_chains::engine_of};
 
 fn with_new_header_field(proxy: &Proxy) {
-    proxy.rewrite(|call, reply| {
-        if call["method"] == "eth_getBlockByNumber" && reply["result"].is_object() {
-            reply["result"]["quorumRoot"] = json!(B256::repeat_byte(1));
-        }
-    });
+    proxy.rewrite(add_header_field);
+}
+
+fn add_header_field(call: &Value, reply: &mut Value) {
+    if call["method"] == "eth_getBlockByNumber" && reply["result"].is_object() {
+        reply["result"]["quorumRoot"] = json!(B256::repeat_byte(1));
+    }
 }
 
 #[test]
@@ -52,6 +56,16 @@ fn a_new_header_field_has_revm_checked_by_the_node_and_takes_no_chain_down() {
     });
     let send = [transfer(granted.dex.sold, fresh_address(), ether(1))];
     assert_eq!(engine_of(&granted.build(&send)), "eth_simulateV1");
+
+    // Once the node has disagreed, its failing does not bring revm's result back.
+    let has_answered = AtomicBool::new(false);
+    granted.proxy.rewrite(move |call, reply| {
+        if call["method"] == "eth_simulateV1" && has_answered.swap(true, Ordering::SeqCst) {
+            *reply = rpc_error(call, -32602, "invalid argument");
+        }
+        add_header_field(call, reply);
+    });
+    granted.agent.build(&batch(&send)).refused("chain_unavailable");
 
     granted.proxy.intercept(|call| {
         (call["method"] == "eth_simulateV1").then(|| rpc_error(call, -32602, "invalid argument"))
