@@ -1,8 +1,8 @@
 //! The accounts in which programs publish their IDLs: Program Metadata's since Anchor 1.0, and Anchor's own before.
 
-use miniz_oxide::inflate::{
-    DecompressError, TINFLStatus, decompress_to_vec_with_limit, decompress_to_vec_zlib_with_limit,
-};
+use std::io::Read;
+
+use flate2::read::{GzDecoder, ZlibDecoder};
 use solana_address::Address as Key;
 
 use super::{limits, schema::Idl};
@@ -45,7 +45,7 @@ pub(super) fn in_legacy(data: &[u8]) -> Result<Idl, String> {
         let (length, rest) = rest.split_first_chunk()?;
         rest.get(..usize::try_from(u32::from_le_bytes(*length)).ok()?)
     });
-    unzlib(packed.ok_or("is cut short")?)
+    unpack(ZlibDecoder::new(packed.ok_or("is cut short")?))
 }
 
 pub(super) fn in_metadata(data: &[u8]) -> Result<Idl, String> {
@@ -57,44 +57,19 @@ pub(super) fn in_metadata(data: &[u8]) -> Result<Idl, String> {
     };
     let packed = rest.get(..u32::from_le_bytes(*length) as usize).ok_or("is cut short")?;
     match (source, compression) {
-        (0, 0) if packed.len() <= limits::IDL_BYTES => Idl::parse(packed),
-        (0, 0) => Err(too_long()),
-        (0, 1) => {
-            let deflated = gzip_body(packed).ok_or("does not hold gzip data")?;
-            parse(decompress_to_vec_with_limit(deflated, limits::IDL_BYTES), "gzip")
-        }
-        (0, 2) => unzlib(packed),
+        (0, 0) => unpack(packed),
+        (0, 1) => unpack(GzDecoder::new(packed)),
+        (0, 2) => unpack(ZlibDecoder::new(packed)),
         (0, _) => Err("has a compression that is not supported".to_owned()),
         _ => Err("only points to a URL or another account, which is not followed".to_owned()),
     }
 }
 
-fn unzlib(packed: &[u8]) -> Result<Idl, String> {
-    parse(decompress_to_vec_zlib_with_limit(packed, limits::IDL_BYTES), "zlib")
-}
-
-fn parse(unpacked: Result<Vec<u8>, DecompressError>, format: &str) -> Result<Idl, String> {
-    Idl::parse(&unpacked.map_err(|error| match error.status {
-        TINFLStatus::HasMoreOutput => too_long(),
-        _ => format!("does not hold {format} data"),
-    })?)
-}
-
-fn too_long() -> String {
-    format!("unpacks to over {} bytes", limits::IDL_BYTES)
-}
-
-/// What follows the header of RFC 1952, whose flags tell which optional fields it has.
-fn gzip_body(packed: &[u8]) -> Option<&[u8]> {
-    let [0x1f, 0x8b, 8, flags, _, _, _, _, _, _, rest @ ..] = packed else { return None };
-    let [checksum, extra, name, comment] = [2, 4, 8, 16].map(|flag| flags & flag != 0);
-    let mut rest = rest;
-    if extra {
-        let (length, fields) = rest.split_first_chunk()?;
-        rest = fields.get(usize::from(u16::from_le_bytes(*length))..)?;
+fn unpack(packed: impl Read) -> Result<Idl, String> {
+    let mut text = vec![];
+    match packed.take(limits::IDL_BYTES as u64 + 1).read_to_end(&mut text) {
+        Ok(0..=limits::IDL_BYTES) => Idl::parse(&text),
+        Ok(_) => Err(format!("unpacks to over {} bytes", limits::IDL_BYTES)),
+        Err(error) => Err(format!("does not unpack: {error}")),
     }
-    for _ in 0..u8::from(name) + u8::from(comment) {
-        rest = rest.get(rest.iter().position(|byte| *byte == 0)? + 1..)?;
-    }
-    rest.get(if checksum { 2.. } else { 0.. })
 }

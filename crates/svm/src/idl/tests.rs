@@ -1,5 +1,11 @@
 //! Refusals and bounds. The end-to-end tests compare bytes and accounts with Anchor's own client.
 
+use std::io::Read;
+
+use flate2::{
+    Compression,
+    read::{GzEncoder, ZlibEncoder},
+};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -107,22 +113,24 @@ fn an_account_that_cannot_be_derived_is_asked_for_by_name() {
     }
 }
 
+fn packed(text: &[u8], compression: u8) -> Vec<u8> {
+    let mut packed = vec![];
+    match compression {
+        0 => packed.extend(text),
+        1 => drop(GzEncoder::new(text, Compression::fast()).read_to_end(&mut packed)),
+        _ => drop(ZlibEncoder::new(text, Compression::fast()).read_to_end(&mut packed)),
+    }
+    packed
+}
+
 fn legacy_account(text: &[u8]) -> Vec<u8> {
-    let packed = miniz_oxide::deflate::compress_to_vec_zlib(text, 1);
+    let packed = packed(text, 2);
     [&[0; 40], &(packed.len() as u32).to_le_bytes()[..], &packed].concat()
 }
 
-/// Uncompressed, in gzip with the optional fields of `flags`, or in zlib.
-fn metadata_account(text: &[u8], compression: u8, flags: u8) -> Vec<u8> {
-    let optional: [(u8, &[u8]); 4] = [(4, b"\x02\0\0\0"), (8, b"a\0"), (16, b"b\0"), (2, b"\0\0")];
-    let optional = optional.iter().filter(|(flag, _)| flags & flag != 0).flat_map(|(_, it)| *it);
-    let gzip: Vec<_> =
-        [0x1f, 0x8b, 8, flags, 0, 0, 0, 0, 0, 3].iter().chain(optional).copied().collect();
-    let packed = match compression {
-        0 => text.to_vec(),
-        1 => [gzip, miniz_oxide::deflate::compress_to_vec(text, 1), vec![0; 8]].concat(),
-        _ => miniz_oxide::deflate::compress_to_vec_zlib(text, 1),
-    };
+/// Uncompressed, in gzip or in zlib.
+fn metadata_account(text: &[u8], compression: u8) -> Vec<u8> {
+    let packed = packed(text, compression);
     let length = (packed.len() as u32).to_le_bytes();
     [&[2][..], &[0; 82], &[1, compression, 1, 0], &length, &[0; 5], &packed].concat()
 }
@@ -131,7 +139,7 @@ fn metadata_account(text: &[u8], compression: u8, flags: u8) -> Vec<u8> {
 fn a_published_idl_is_unpacked_only_up_to_the_limit() {
     let mut text = idl(json!("u8"), json!([])).to_string().into_bytes();
     let every_way = |text: &[u8]| {
-        let newer = (0..3).map(|way| published::in_metadata(&metadata_account(text, way, 0)));
+        let newer = (0..3).map(|way| published::in_metadata(&metadata_account(text, way)));
         newer.chain([published::in_legacy(&legacy_account(text))]).collect::<Vec<_>>()
     };
     text.resize(limits::IDL_BYTES - 1, b' ');
@@ -178,10 +186,10 @@ proptest! {
 
     #[test]
     fn a_metadata_account_is_read_however_it_is_packed_and_refused_when_cut(
-        compression in 0..3_u8, flags in 0..32_u8, at: prop::sample::Index, byte: u8,
+        compression in 0..3_u8, at: prop::sample::Index, byte: u8,
     ) {
         let text = idl(json!("u8"), json!([])).to_string();
-        let mut data = metadata_account(text.as_bytes(), compression, flags);
+        let mut data = metadata_account(text.as_bytes(), compression);
         prop_assert_eq!(format!("{:?}", published::in_metadata(&data)), format!("{:?}", Idl::parse(text.as_bytes())));
         let at = at.index(data.len());
         prop_assert!(published::in_metadata(&data[..at]).is_err());

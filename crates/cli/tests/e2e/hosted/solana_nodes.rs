@@ -57,6 +57,17 @@ fn assert_is_unverified_until_history_returns(
     assert_eq!(hosted.node.paid(), 10 * UNIT);
 }
 
+#[track_caller]
+fn assert_a_dropped_payment_expires(hosted: &Hosted<SvmNode>) {
+    let (sendings, left) = (hosted.sendings_are(Fate::RequestLost), hosted.left());
+    let action = hosted.pay(10);
+    sendings.wait_for(1);
+    hosted.node.surfpool.outlive_blockhashes();
+
+    assert_eq!(statuses(&hosted.agent.wait_for(&action, "failed")), ["cancelled"]);
+    assert_eq!(hosted.left(), left);
+}
+
 #[test]
 fn a_height_from_one_backend_and_a_slot_from_another_expire_nothing() {
     let hosted = Hosted::<SvmNode>::granted(100);
@@ -130,13 +141,7 @@ fn a_dropped_payment_expires_on_a_plan_that_forbids_blocks() {
     hosted.proxy.intercept(|call| {
         (call["method"] == "getBlock").then(|| rpc_error(call, -32000, "Unauthorized"))
     });
-    let (sendings, left) = (hosted.sendings_are(Fate::RequestLost), hosted.left());
-    let action = hosted.pay(10);
-    sendings.wait_for(1);
-    hosted.node.surfpool.outlive_blockhashes();
-
-    assert_eq!(statuses(&hosted.agent.wait_for(&action, "failed")), ["cancelled"]);
-    assert_eq!(hosted.left(), left);
+    assert_a_dropped_payment_expires(&hosted);
     assert!(hosted.server.home.run("doctor").stdout.contains("it does not serve getBlock"));
 }
 
@@ -144,13 +149,7 @@ fn a_dropped_payment_expires_on_a_plan_that_forbids_blocks() {
 fn a_payment_that_never_landed_expires_once_a_witness_vouches_for_the_history() {
     let hosted = Hosted::<SvmNode>::granted(100);
     hosted.complete(&hosted.pay(1));
-    let (sendings, left) = (hosted.sendings_are(Fate::RequestLost), hosted.left());
-    let action = hosted.pay(10);
-    sendings.wait_for(1);
-    hosted.node.surfpool.outlive_blockhashes();
-
-    assert_eq!(statuses(&hosted.agent.wait_for(&action, "failed")), ["cancelled"]);
-    assert_eq!(hosted.left(), left);
+    assert_a_dropped_payment_expires(&hosted);
     hosted.assert_paid(1, 1);
 }
 

@@ -26,7 +26,7 @@ fn a_build_takes_at_most_three_round_trips_cold_and_one_warm() {
     let round_trips = |body: &Value| {
         proxy.take_traffic();
         assert_passed(&svm.api.build(body).ok());
-        // Recent prices are read beside that, once in ten seconds for the same accounts.
+        // Recent prices are read before that, once in ten seconds for the same accounts.
         let traffic = proxy.take_traffic();
         traffic.round_trips - traffic.calls.get("getRecentPrioritizationFees").unwrap_or(&0)
     };
