@@ -34,7 +34,7 @@ pub use feed::EventPage;
 pub use model::{Model, ModelConfig};
 pub use start::TurnRequest;
 
-/// For `tests/fuzz`. It is no part of the interface that releases keep.
+/// For `tests/fuzz`.
 #[doc(hidden)]
 pub mod parsers {
     pub use crate::reply::PartialReply;

@@ -30,7 +30,7 @@ pub use call::Answer;
 pub use catalog::{CATALOG_SCOPES, Catalog, Effect, ToolInfo};
 pub use scene::Selection;
 
-/// For `tests/fuzz`. It is no part of the interface that releases keep.
+/// For `tests/fuzz`.
 #[doc(hidden)]
 pub mod parsers {
     pub use crate::{ids::read as ids, route::Route};

@@ -11,7 +11,7 @@ use std::{
 
 use alloy_primitives::{Address, B256, U64, U128, U256, keccak256};
 use lockgate_core::{Error, Result};
-use lockgate_rpc::{Call, Reply};
+use lockgate_rpc::{Call, Floor, Reply};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
@@ -31,8 +31,6 @@ const TRUST_PER_LATENCY: u32 = 20;
 const RULES_TRUST: Duration = Duration::from_secs(300);
 /// And this soon, when it would not show them.
 const RULES_RETRY: Duration = Duration::from_secs(10);
-/// After this, a chain that is shorter than a receipt has been reorganised, and does not merely lag.
-const RECEIPT_TRUST: Duration = Duration::from_secs(60);
 /// Behind a balancer, each reading may reach a node that lags.
 const READINGS: usize = 4;
 /// On a chain with a steady pace, a head this old means a node that has lost the chain.
@@ -73,8 +71,8 @@ pub struct Heads {
     rules: tokio::sync::Mutex<Option<(Rules, Instant)>>,
     /// Since the head was last read.
     highest_receipt: AtomicU64,
-    /// The block of the highest receipt, and until when no head may be older.
-    floor: Mutex<Option<(u64, Instant)>>,
+    /// The block of the highest recent receipt.
+    floor: Floor,
 }
 
 struct Reading {
@@ -109,13 +107,10 @@ struct FeeHistory {
 impl Heads {
     pub fn saw_receipt(&self, block: u64) {
         self.highest_receipt.fetch_max(block, Relaxed);
-        if block > self.floor() {
-            *self.floor.lock() = Some((block, Instant::now() + RECEIPT_TRUST));
+        // A receipt that is seen again must not keep a reorganised chain waiting.
+        if block > self.floor.get() {
+            self.floor.raise(block);
         }
-    }
-
-    fn floor(&self) -> u64 {
-        self.floor.lock().filter(|(_, until)| Instant::now() < *until).map_or(0, |(block, _)| block)
     }
 
     fn usable(&self, asked: Instant, freshness: Freshness) -> Option<Result<Arc<Head>>> {
@@ -185,7 +180,7 @@ impl Network {
     /// A head that is no older than `block`, nor than a recent receipt. On a node that lags, a step can fail for want
     /// of what has already happened. A development node does not lag, and may be rewound.
     pub async fn head_since(&self, block: u64, freshness: Freshness) -> Result<Arc<Head>> {
-        let (block, mut freshness) = (block.max(self.heads.floor()), freshness);
+        let (block, mut freshness) = (block.max(self.heads.floor.get()), freshness);
         for _ in 0..READINGS {
             let head = self.head(freshness).await?;
             if head.number >= block || self.is_dev_node() {

@@ -59,7 +59,7 @@ pub use network::identified_node;
 pub use stage::StageBody;
 pub use tip::tip_for;
 
-/// For `tests/fuzz`. It is no part of the interface that releases keep.
+/// For `tests/fuzz`.
 #[doc(hidden)]
 pub mod parsers {
     pub use crate::{

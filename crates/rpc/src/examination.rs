@@ -2,7 +2,7 @@
 
 use lockgate_core::Result;
 
-use crate::{Call, Rpc, wording::Kind};
+use crate::{Call, Rpc};
 
 /// A node that answers, and that serves its chain.
 #[derive(Debug)]
@@ -62,13 +62,7 @@ impl Rpc {
             let method = call.method;
             let answer = match self.each([call]).await {
                 Ok([reply]) => match reply.error() {
-                    Some(error)
-                        if must_succeed
-                            || error.is_unsupported()
-                            || error.kind == Kind::Forbidden =>
-                    {
-                        error.message.clone()
-                    }
+                    Some(error) if must_succeed || error.is_refusal() => error.message.clone(),
                     _ => continue,
                 },
                 Err(outage) if matches!(need, Need::Optional(_)) => outage.message,

@@ -12,6 +12,7 @@ mod examination;
 mod exchange;
 mod fault;
 mod flights;
+mod floor;
 mod folder;
 mod habits;
 mod http;
@@ -43,13 +44,14 @@ pub use examination::{Examination, Gap, Need, Trial};
 use exchange::Manner;
 use fault::Fault;
 pub use flights::{Flights, Share};
+pub use floor::Floor;
 pub use folder::each_json_file;
 use node::{Node, Traffic};
 pub use reply::{NodeError, Reply};
 pub use urls::one_or_many;
 pub use workers::{Workers, wait};
 
-/// For `tests/fuzz`. It is no part of the interface that releases keep.
+/// For `tests/fuzz`.
 #[doc(hidden)]
 pub mod parsers {
     use crate::{Call, NodeError, response::Response, secrets::Secrets};

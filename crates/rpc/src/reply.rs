@@ -76,6 +76,11 @@ impl NodeError {
         matches!(self.kind, Kind::NoMethod | Kind::Unsupported)
     }
 
+    /// It lacks the call, or turns it away.
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.is_unsupported() || self.kind == Kind::Forbidden
+    }
+
     /// The node no longer has the state or the history that was asked for.
     pub fn is_pruned(&self) -> bool {
         self.kind == Kind::Pruned

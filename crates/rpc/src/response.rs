@@ -181,9 +181,8 @@ impl Response {
 
 /// Some hosts give each call of a batch the refusal that is meant for one method in it.
 fn is_blanket(calls: &[Call], ids: &[usize], errors: &[(Option<usize>, NodeError)]) -> bool {
-    let is_refusal = |error: &NodeError| error.is_unsupported() || error.kind == Kind::Forbidden;
     errors.len() == ids.len()
-        && errors.iter().all(|(_, error)| is_refusal(error))
+        && errors.iter().all(|(_, error)| error.is_refusal())
         && ids.windows(2).any(|pair| calls[pair[0]].method != calls[pair[1]].method)
 }
 

@@ -198,7 +198,7 @@ pub async fn read<const N: usize>(
 
 /// Whole accounts that need not be of one slot.
 pub async fn fetch(network: &Network, keys: &[Key]) -> Result<Accounts> {
-    let ([accounts], _) = read(network, network.floor.slot(), [Query::whole(keys)], &[]).await?;
+    let ([accounts], _) = read(network, network.floor.get(), [Query::whole(keys)], &[]).await?;
     Ok(undated(accounts))
 }
 

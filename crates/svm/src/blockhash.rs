@@ -112,7 +112,7 @@ impl Issued {
 impl Blockhash {
     /// A lagging node's would have little of its life left, or none.
     pub async fn latest(network: &Network) -> Result<Self> {
-        let floor = network.floor.slot();
+        let floor = network.floor.get();
         let asked = json!([{ "commitment": "confirmed", "minContextSlot": floor }]);
         let latest: InContext<Self> = network.rpc.call("getLatestBlockhash", asked).await?;
         network.require_reached(latest.context.slot, floor).map(|()| latest.value)

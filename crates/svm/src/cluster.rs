@@ -3,14 +3,13 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use lockgate_core::{Chain, Cluster, Error, Result, svm::Commitment};
-use lockgate_rpc::{Identity, Rpc};
+use lockgate_rpc::{Floor, Identity, Rpc};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     accounts::KeysPerCall,
     priority::{self, Bids},
-    progress::Floor,
     resolve::{Finality, Statuses},
     sendings::Sendings,
     simulate::Caches,
@@ -72,6 +71,7 @@ pub struct Network {
     pub commitment: Commitment,
     pub engine: EngineKind,
     pub caches: Caches,
+    /// A confirmed slot.
     pub floor: Floor,
     pub keys_per_call: KeysPerCall,
     pub bids: Bids,

@@ -47,7 +47,7 @@ use cluster::Network;
 pub use examine::examine;
 pub use stage::StageBody;
 
-/// For `tests/fuzz`. It is no part of the interface that releases keep.
+/// For `tests/fuzz`.
 #[doc(hidden)]
 pub mod parsers {
     pub use crate::{

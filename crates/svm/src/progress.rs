@@ -1,37 +1,10 @@
 //! How far the cluster has got. One URL can be many nodes, so answers are compared only through their slots.
 
-use std::time::{Duration, Instant};
-
 use lockgate_core::{Result, svm::Commitment};
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::cluster::Network;
-
-/// Longer than a usable node lags. It ends so that a local validator can be reset under a running server.
-const FLOOR_TRUST: Duration = Duration::from_secs(60);
-
-/// The latest confirmed slot that a payment has relied on. An answer from before it is a lagging node's.
-#[derive(Default)]
-pub struct Floor(Mutex<Option<(u64, Instant)>>);
-
-impl Floor {
-    pub fn slot(&self) -> u64 {
-        trusted(*self.0.lock())
-    }
-
-    pub fn raise(&self, slot: u64) {
-        let mut floor = self.0.lock();
-        if slot >= trusted(*floor) {
-            *floor = Some((slot, Instant::now()));
-        }
-    }
-}
-
-fn trusted(floor: Option<(u64, Instant)>) -> u64 {
-    floor.filter(|(_, raised)| raised.elapsed() < FLOOR_TRUST).map_or(0, |(slot, _)| slot)
-}
 
 /// A slot and its height, from one answer.
 #[derive(Debug, Clone, Copy, Deserialize)]

@@ -37,7 +37,7 @@ pub fn wait_for_those_in_flight(job: &SimulationJob) -> Result<()> {
 /// A height that no blockhash known by now outlives.
 async fn latest_end(network: &Network) -> Result<u64> {
     let head = Head::read(network, Commitment::Confirmed).await?;
-    Ok(head.most_height_at(network.floor.slot()) + LONGEST_LIFE)
+    Ok(head.most_height_at(network.floor.get()) + LONGEST_LIFE)
 }
 
 pub async fn unsigned(

@@ -1,7 +1,5 @@
 //! Reads of a chain's head and of one account.
 
-use std::time::UNIX_EPOCH;
-
 use alloy_primitives::{Address as EvmAddress, Bytes, U64, U256};
 use lockgate_core::{Address, Amount, Result, Whole, tools::Figure};
 use lockgate_rpc::Call;
@@ -33,7 +31,7 @@ pub async fn context(scope: &Scope<'_>, on: OnChain) -> Result<Value> {
     let is_undecided = scope.chosen(on.chain_id).is_none() && scope.evm.networks.len() > 1;
     let mut value =
         if is_undecided { json!({ "chain_id": null }) } else { sync(scope, on).await? };
-    value["time"] = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().into();
+    value["time"] = crate::head::unix_time().into();
     value["wallet"] = json!(scope.context.wallet_if_any()?);
     value["chains"] = scope.evm.networks.keys().copied().collect();
     Ok(value)

@@ -1,7 +1,5 @@
 //! Tools whose arguments become a stage body as they are.
 
-use std::time::UNIX_EPOCH;
-
 use lockgate_core::{
     Error, Result, Whole, arguments,
     build::{Broadcaster, Payload},
@@ -71,7 +69,7 @@ fn checked(scope: &Scope<'_>, step: Value, names: &[(&str, &str)]) -> Result<Too
     let context = StageContext {
         wallet: scope.context.wallet.clone()?,
         default_broadcaster: Broadcaster::Wallet,
-        now: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        now: crate::head::unix_time(),
     };
     stage::stage(scope.evm, &step, context).map_err(|error| arguments::renamed(error, names))?;
     Ok(ToolOutput { value: json!({}), step: Some(step) })

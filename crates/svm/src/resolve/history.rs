@@ -95,7 +95,7 @@ fn reaches_back(first: u64, released: u64) -> bool {
 /// A slot holds many transactions, so those of the wallet that are already in the head's are noted too. So is its
 /// latest, however old, as a witness.
 pub async fn baseline(network: &Network, wallet: Address) -> Result<Baseline> {
-    let floor = network.floor.slot();
+    let floor = network.floor.get();
     let replies = network.rpc.together(list(wallet, Commitment::Confirmed, floor)).await?;
     let Listing { slot, balance, listed } = Listing::read(replies)?;
     network.require_reached(slot, floor)?;

@@ -100,7 +100,7 @@ pub async fn simulate(
         steps,
         on_node: job.on_node,
         is_recheck: job.reviewed.is_some(),
-        floor: relied_on.fold(network.floor.slot(), u64::max),
+        floor: relied_on.fold(network.floor.get(), u64::max),
         committed_at: released,
     };
     workers.run(move || batch.run(share)).await

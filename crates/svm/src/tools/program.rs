@@ -87,6 +87,6 @@ async fn upgrade_authority(network: &Network, program: &Account) -> Result<Optio
 async fn header(network: &Network, key: Key) -> Result<Option<Account>> {
     let keys = [key];
     let query = accounts::Query::part(&keys, 0, HEADER_BYTES);
-    let ([mut read], _) = accounts::read(network, network.floor.slot(), [query], &[]).await?;
+    let ([mut read], _) = accounts::read(network, network.floor.get(), [query], &[]).await?;
     Ok(read.pop().and_then(|header| header.account))
 }
