@@ -1,17 +1,28 @@
 //! Evidence and outcomes, cut down to what a model or a plugin needs in order to decide.
 
-use lockgate_core::{action::Action, build::Build};
+use lockgate_core::{
+    action::Action,
+    build::Build,
+    evidence::UnmeasuredRight,
+    review::{Review, ReviewDebt, ReviewRight},
+};
 use serde_json::{Map, Value, json};
 
 pub fn of_build(build: &Build) -> Map<String, Value> {
     let Some(evidence) = &build.evidence else { return Map::new() };
-    let simulation = &evidence.simulation;
+    let (simulation, review) = (&evidence.simulation, Review::of_build(build));
+    let said = |right: &ReviewRight| format!("{} may take {}", right.spender, right.text);
+    let unmeasured = review.unmeasured_rights.iter().map(UnmeasuredRight::shown);
+    let owed = |debt: &ReviewDebt| json!({ "kind": debt.kind, "amount": debt.amount.text, "thenOwed": debt.owed.text, "market": debt.market });
     without_blanks([
         ("status", json!(simulation.status)),
         ("engines", evidence.report.chains.iter().map(|chain| chain.engine.as_str()).collect()),
         ("failure", json!(evidence.failure())),
         ("summary", json!(evidence.summary)),
         ("approvals", json!(simulation.approvals)),
+        ("rights", review.rights.iter().map(said).chain(unmeasured).collect()),
+        ("debts", review.debts.iter().map(owed).collect()),
+        ("positions", review.positions.iter().map(|one| one.description.as_str()).collect()),
         ("fees", json!(simulation.fees)),
         ("warnings", json!(simulation.warnings)),
         ("guards", json!(simulation.guards)),

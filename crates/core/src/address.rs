@@ -27,6 +27,18 @@ impl Address {
         }
     }
 
+    /// Whether nobody can have its key: an address that is written by hand to burn funds, or a precompile's.
+    pub fn is_unspendable(self) -> bool {
+        match self {
+            Self::Evm(address) => {
+                let ends = [0, 18].map(|at| u16::from_be_bytes([address[at], address[at + 1]]));
+                address[2..18] == [0; 16]
+                    && matches!(ends, [0, 0..=0x11 | 0x100 | 0xdead] | [0xdead, 0])
+            }
+            Self::Svm(key) => key == [0; 32] || self == crate::svm::INCINERATOR,
+        }
+    }
+
     /// Either spelling takes about a microsecond, and a Build names the same few addresses dozens of times.
     fn spelled<T>(self, read: impl FnOnce(&str) -> T) -> T {
         type Spelling = Option<(Address, Rc<str>)>;

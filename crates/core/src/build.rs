@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use alloy_primitives::{Bytes, hex};
+use alloy_primitives::Bytes;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Address, Amount, Asset, Chain, Family, Timestamp,
+    Address, Amount, Chain, Family, Timestamp,
     evidence::Evidence,
     limits,
     svm::{Base64, Commitment, SvmAction},
@@ -120,21 +120,6 @@ pub struct EvmTransaction {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
     pub broadcaster: Broadcaster,
-}
-
-impl EvmTransaction {
-    pub(crate) const APPROVE: [u8; 4] = hex!("095ea7b3");
-    pub(crate) const TRANSFER: [u8; 4] = hex!("a9059cbb");
-
-    /// What it acts on, if it only pays the coin, or is exactly a token's `transfer` or `approve`.
-    pub(crate) fn plain_asset(&self) -> Option<Asset> {
-        let Some((selector, arguments)) = self.data.split_first_chunk() else {
-            return self.data.is_empty().then_some(Asset::Native);
-        };
-        let is_standard =
-            [Self::TRANSFER, Self::APPROVE].contains(selector) && arguments.len() == 64;
-        (is_standard && self.value.is_zero()).then_some(Asset::Token(self.to))
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

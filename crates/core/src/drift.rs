@@ -9,7 +9,8 @@ use crate::{
     Address, Amount, Asset,
     build::Plan,
     evidence::{
-        BalanceChange, Direction, Effects, Evidence, Holding, Severity, Standard, step_number,
+        BalanceChange, Debt, DebtKind, Direction, Effects, Evidence, Holding, Position,
+        PositionKind, Severity, Standard, step_number,
     },
 };
 
@@ -44,13 +45,16 @@ pub enum DifferenceKind {
     ControlChange,
     CriticalFinding,
     MoreGas,
+    MoreDebt,
+    PositionChange,
+    LessDebt,
     LessLeaves,
     MoreArrives,
 }
 
 impl DifferenceKind {
     pub fn is_worse(self) -> bool {
-        !matches!(self, Self::LessLeaves | Self::MoreArrives)
+        !matches!(self, Self::LessLeaves | Self::MoreArrives | Self::LessDebt)
     }
 
     fn because(self, message: String) -> Difference {
@@ -140,8 +144,15 @@ pub fn compare(
         actual: comparable(actual),
         tolerance_bps,
     };
-    [comparison.balances(), comparison.recipients(), comparison.rights(), comparison.controls()]
-        .concat()
+    [
+        comparison.balances(),
+        comparison.recipients(),
+        comparison.rights(),
+        comparison.controls(),
+        comparison.debts(),
+        comparison.positions(),
+    ]
+    .concat()
 }
 
 /// Which id a mint gets depends on who mints first, so freshly minted NFTs are compared by count.
@@ -293,7 +304,76 @@ impl Comparison {
                 )));
             }
         }
+        for right in &self.actual.unmeasured_rights {
+            let mut reviewed = self.expected.unmeasured_rights.iter();
+            if !reviewed
+                .any(|known| (known.contract, known.spender) == (right.contract, right.spender))
+            {
+                found.push(DifferenceKind::NewSpender.because(right.shown()));
+            }
+        }
         found
+    }
+
+    fn debts(&self) -> Vec<Difference> {
+        let (expected, actual) = (&self.expected.debts, &self.actual.debts);
+        let new = actual.iter().filter(|debt| !expected.iter().any(|known| known.is_same(debt)));
+        let mut found = vec![];
+        for debt in expected.iter().chain(new) {
+            for (kind, verb) in [(DebtKind::Borrow, "borrows"), (DebtKind::Repay, "repays")] {
+                let [reviewed, now] = [expected, actual].map(|debts| {
+                    let same = debts.iter().find(|one| one.is_same(debt) && one.kind == kind);
+                    same.map_or(Amount::ZERO, |one| one.amount)
+                });
+                if self.beyond(Amount(now.0.abs_diff(reviewed.0)), reviewed) {
+                    let owes_more = (now > reviewed) == (kind == DebtKind::Borrow);
+                    let kind =
+                        if owes_more { DifferenceKind::MoreDebt } else { DifferenceKind::LessDebt };
+                    let [was, is] =
+                        [reviewed, now].map(|amount| Debt { amount, ..debt.clone() }.shown());
+                    let amounts =
+                        Amounts { account: self.wallet, asset: debt.asset, reviewed, now };
+                    let difference =
+                        kind.because(format!("the wallet {verb} {is} instead of {was}"));
+                    found.push(Difference { amounts: Some(amounts), ..difference });
+                }
+            }
+        }
+        found
+    }
+
+    /// Sizes are added up by contract, since a new position's id depends on who opens one first.
+    fn positions(&self) -> Vec<Difference> {
+        let (expected, actual) = (&self.expected.positions, &self.actual.positions);
+        let is_new = |position: &&Position| {
+            let mut known = expected.iter().filter(|known| known.contract == position.contract);
+            let is_reviewed = |known: &Position| {
+                known.kind >= position.kind
+                    && position.beneficiary.is_none_or(|who| known.beneficiary == Some(who))
+            };
+            (position.kind == PositionKind::Unmeasured || position.beneficiary.is_some())
+                && !known.any(is_reviewed)
+        };
+        let mut found =
+            Vec::from_iter(actual.iter().filter(is_new).map(|new| new.description.clone()));
+        let sized = expected.iter().chain(actual).filter(|position| position.size.is_some());
+        for contract in BTreeSet::from_iter(sized.map(|position| position.contract)) {
+            let totals = |side: fn(&Position) -> Amount| {
+                [expected, actual].map(|all| {
+                    all.iter().filter(|one| one.contract == contract).map(side).sum::<Amount>()
+                })
+            };
+            let ([gain, gain_now], [loss, loss_now]) =
+                (totals(Position::gain), totals(Position::loss));
+            if self.beyond(gain.saturating_sub(gain_now), gain)
+                || self.beyond(loss_now.saturating_sub(loss), loss)
+            {
+                found.push(format!(
+                    "the wallet's position at {contract} ends smaller than was shown"
+                ));
+            }
+        }
+        found.into_iter().map(|message| DifferenceKind::PositionChange.because(message)).collect()
     }
 
     fn controls(&self) -> Vec<Difference> {

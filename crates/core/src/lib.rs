@@ -15,6 +15,7 @@ pub mod app;
 pub mod arguments;
 pub mod attest;
 pub mod build;
+pub mod call;
 mod caller;
 mod canonical;
 mod chain;

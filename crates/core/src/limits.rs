@@ -37,6 +37,10 @@ pub const SKILL_FILE_BYTES: u64 = 1 << 20;
 pub const BUILD_SECONDS: u64 = 5 * 60;
 pub const ACTION_SECONDS: u64 = 15 * 60;
 pub const DEFAULT_TOLERANCE_BPS: u16 = 50;
+/// What a grant allows unless it says more. Above it, a review shows each amount's worst case.
+pub const USUAL_TOLERANCE_BPS: u16 = 100;
+/// Above it a tolerance is a critical finding, and an outcome is never `as_simulated`.
+pub const WIDE_TOLERANCE_BPS: u16 = 500;
 pub const MAX_TOLERANCE_BPS: u16 = 10_000;
 pub const MAX_ACTION_SECONDS: u64 = 24 * 60 * 60;
 /// How long background work stays with a process that may have died.
@@ -73,6 +77,11 @@ pub const TOKEN_CONFINEMENTS: usize = 256;
 /// Generations of tokens below one that the operator created.
 pub const TOKEN_DEPTH: u64 = 4;
 pub const TOKENS_PER_ACCOUNT: u64 = 100_000;
+
+/// Basis points as people read them, such as `0.5%`.
+pub fn percent(bps: u16) -> String {
+    format!("{}%", crate::Amount::from(u64::from(bps)).in_units(2))
+}
 
 /// Refuses free text that is longer than [`TEXT_BYTES`].
 pub fn check_text(field: impl std::fmt::Display, text: &str) -> crate::Result<()> {

@@ -26,13 +26,6 @@ impl Quantity {
         }
         Amount::parse_exact(&format!("{whole}{fraction:0<places$}"))
     }
-
-    /// For a transfer, where nothing is a mistake.
-    pub fn to_send(&self, decimals: u8) -> Result<Amount, String> {
-        Some(self.in_base_units(decimals)?)
-            .filter(|amount| !amount.is_zero())
-            .ok_or_else(|| "is zero; give an amount to send".to_owned())
-    }
 }
 
 impl fmt::Display for Quantity {

@@ -6,10 +6,35 @@ use utoipa::ToSchema;
 
 use crate::{Address, Cluster, build::Broadcaster, text};
 
-/// Wrapped SOL's mint, `So11111111111111111111111111111111111111112`.
-pub const WRAPPED_SOL: Address = Address::Svm(alloy_primitives::hex!(
-    "069b8857feab8184fb687f634618c035dac439dc1aeb3b5598a0f00000000001"
-));
+const fn key(base58: &str) -> Address {
+    Address::Svm(bs58::decode(base58.as_bytes()).into_array_const_unwrap())
+}
+
+pub const WRAPPED_SOL: Address = key("So11111111111111111111111111111111111111112");
+pub const COMPUTE_BUDGET: Address = key("ComputeBudget111111111111111111111111111111");
+/// The runtime burns what it is sent.
+pub(crate) const INCINERATOR: Address = key("1nc1nerator11111111111111111111111111111111");
+
+/// SPL Token and Token-2022.
+pub(crate) const TOKEN_PROGRAMS: [Address; 2] = [
+    key("TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA"),
+    key("TokenzQdBNbLqP5VEhdkAS6EPFLC1PHnBqCXEpPxuEb"),
+];
+
+/// System, both token programs, associated tokens, both memo programs and the compute budget.
+const PLAIN_PROGRAMS: [Address; 7] = [
+    Address::Svm([0; 32]),
+    TOKEN_PROGRAMS[0],
+    TOKEN_PROGRAMS[1],
+    key("ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL"),
+    key("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr"),
+    key("Memo1UhkJRfHyvLMcVucJwxXeuD728EqVDDwQDxFMNo"),
+    COMPUTE_BUDGET,
+];
+
+pub fn is_plain_program(program: Address) -> bool {
+    PLAIN_PROGRAMS.contains(&program)
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "lane", rename_all = "lowercase")]

@@ -62,7 +62,7 @@ pub struct Figure {
 
 impl Figure {
     pub fn new(amount: Amount, label: TokenLabel) -> Self {
-        Self { amount, formatted: label.decimals.map(|decimals| amount.in_units(decimals)), label }
+        Self { amount, formatted: label.decimals.map(|_| label.units(amount)), label }
     }
 }
 

@@ -334,6 +334,7 @@ impl Network {
             gas_limit: latest.gas_limit.to(),
             base_fee,
             tip,
+            blob_fee: None,
         })
     }
 }

@@ -20,6 +20,7 @@ mod evidence;
 mod examine;
 mod fork;
 mod head;
+mod insight;
 mod limits;
 mod message;
 mod network;

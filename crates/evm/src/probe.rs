@@ -166,6 +166,11 @@ pub trait Moment {
     }
 }
 
+/// A moment that can tell which slots an answer comes from.
+pub trait Source {
+    fn slots_read(&self, query: &Query) -> Vec<(Address, U256)>;
+}
+
 impl Moment for Readings {
     fn bytes(&self, query: &Query) -> Answer {
         let answer = self.answers.get(query);
@@ -195,6 +200,12 @@ impl Readings {
 
 pub fn as_address(word: U256) -> Option<Address> {
     (word.bit_len() <= 160).then(|| Address::from_word(B256::from(word)))
+}
+
+/// Amounts are smaller than addresses. Taking one for an address would fetch new state for every new amount.
+/// Addresses mined for leading zeros, such as Permit2's, still have over 96 bits.
+pub fn likely_address(word: U256) -> Option<Address> {
+    as_address(word).filter(|_| word.bit_len() > 96)
 }
 
 #[cfg(test)]

@@ -141,6 +141,6 @@ impl Profile {
     }
 
     pub fn native_label(&self) -> TokenLabel {
-        TokenLabel { symbol: Some(self.native_symbol.clone()), name: None, decimals: Some(18) }
+        TokenLabel::of_coin(&self.native_symbol, 18)
     }
 }

@@ -87,6 +87,12 @@ pub fn stage(evm: &Evm, body: &Value, context: StageContext) -> Result<Staged> {
     }
     for (index, action) in body["actions"].as_array().into_iter().flatten().enumerate() {
         abi::check_count(&format!("actions[{index}].data"), &action["data"])?;
+        let lacks_target =
+            action["to"].is_null() || matches!(action["to"].as_str(), Some("" | "0x"));
+        if lacks_target && !action["data"].is_null() {
+            let cause = "is missing, which makes this a contract deployment; Lockgate does not deploy contracts, so name the contract to call";
+            return Err(Error::invalid(format!("actions[{index}].to"), cause));
+        }
     }
     let actions = match json::read(body)? {
         StageBody { actions: Some(actions), message: None } => actions,

@@ -1,14 +1,17 @@
 //! What a transaction touched, from our own recorder or from a node's `debug_*` tracers.
 //! A trace only says where to look: amounts are read from state.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use alloy_primitives::{Address, B256, Bytes, U64, U256};
 use lockgate_rpc::Reply;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::bookkeeping::ARBOS_STATE;
+use crate::{bookkeeping::ARBOS_STATE, engine::Replay, insight::Insight};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trace {
@@ -22,6 +25,12 @@ pub struct Trace {
     pub reads: Option<HeaderReads>,
     /// Low addresses without code that were called with data: precompiles, on this chain or another.
     pub precompiles: BTreeSet<Address>,
+    /// `None` where revm did not run it, or ran it otherwise than the node.
+    pub insight: Option<Arc<Insight>>,
+    /// Of a node's trace, the run that gave the insight.
+    pub replay: Option<Arc<Replay>>,
+    /// That run looked at the blob fee.
+    pub reads_blob_fee: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -46,9 +55,10 @@ pub struct Write {
 pub struct HeaderReads {
     pub time: bool,
     pub number: bool,
-    /// Coinbase, prevrandao or a block hash.
+    /// Coinbase, prevrandao, gas limit or a block hash.
     pub chance: bool,
     pub gas_price: bool,
+    pub blob_fee: bool,
 }
 
 /// A frame of the `callTracer`.
@@ -95,6 +105,11 @@ pub fn tracers() -> [Value; 2] {
         json!({ "tracer": "callTracer" }),
         json!({ "tracer": "prestateTracer", "tracerConfig": { "diffMode": true } }),
     ]
+}
+
+/// The options of a trace of all the state that a transaction reads, for a [`Replay`].
+pub fn prestate_tracer() -> Value {
+    json!({ "tracer": "prestateTracer" })
 }
 
 /// One transaction as a node traced it.

@@ -3,7 +3,7 @@
 use axum::{Json, extract::Path};
 use lockgate_core::{
     Address, Amount, ChainName, Whole, json,
-    policy::{self, Budget, GrantTerms, MessageRule, Otherwise},
+    policy::{self, Budget, GrantTerms, MessageRule, Otherwise, Target},
 };
 use lockgate_pipeline::clock;
 use serde::Serialize;
@@ -30,11 +30,13 @@ struct Grant {
     expires_at: Whole,
     chains: Vec<ChainName>,
     apps: Option<Vec<String>>,
-    targets: Option<Vec<Address>>,
+    /// Null allows only plain payments and approvals.
+    targets: Option<Vec<Target>>,
     recipients: Option<Vec<Address>>,
     spenders: Vec<Address>,
     budgets: Vec<StandingBudget>,
     messages: Vec<MessageRule>,
+    max_tolerance_bps: u16,
     otherwise: Otherwise,
 }
 
@@ -53,6 +55,7 @@ struct GrantList {
 
 impl Grant {
     fn new(wallet: Address, policy::Grant { id, terms, charges }: policy::Grant) -> Self {
+        let max_tolerance_bps = terms.max_tolerance_bps();
         let GrantTerms {
             expires_at,
             chains,
@@ -63,6 +66,7 @@ impl Grant {
             budgets,
             messages,
             otherwise,
+            ..
         } = terms;
         let standing =
             |budget: Budget| StandingBudget { left: budget.left(&charges, clock::now()), budget };
@@ -78,6 +82,7 @@ impl Grant {
             spenders,
             budgets,
             messages,
+            max_tolerance_bps,
             otherwise,
         }
     }

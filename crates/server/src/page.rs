@@ -48,6 +48,7 @@ const FILES: &[(&str, &str)] = files![
     "review/flow.js",
     "review/headline.js",
     "review/outcome.js",
+    "review/positions.js",
     "review/recovery.js",
     "screens/action.js",
     "screens/lists.js",

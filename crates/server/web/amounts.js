@@ -10,8 +10,8 @@ import { toUnits } from "./units.js";
  * Every digit is shown. Thousands are parted by gaps, as a comma is a decimal mark to many readers.
  * @param {Amount} value
  */
-function digits({ amount, decimals }) {
-  const { whole, fraction } = toUnits(amount, decimals ?? 0);
+function digits({ amount, decimals, multiplier }) {
+  const { whole, fraction } = toUnits(amount, decimals ?? 0, multiplier);
   const leading = whole === "0" ? fraction.search(/[1-9]/) + 4 : 4;
   return h(
     "span",

@@ -86,6 +86,7 @@ export interface PromptState {
 export interface Label {
   symbol?: string | null;
   decimals?: number | null;
+  multiplier?: string;
 }
 
 export interface Amount extends Label, OnChain {
@@ -98,12 +99,32 @@ export interface Movement extends Amount {
   direction: "in" | "out";
   counterparties: string[];
   rent: Amount | null;
+  worst?: Amount;
+}
+
+export interface Payee extends Amount {
+  account: string;
+}
+
+export interface Debt extends Amount {
+  kind: "borrow" | "repay";
+  market: string;
+  owed: Amount;
+  worst?: Amount;
+}
+
+export interface Position {
+  kind: "liquidity" | "stake" | "paid_for" | "unmeasured";
+  contract: string;
+  size?: { before: string; after: string };
+  description: string;
 }
 
 export interface Right {
   spender: string;
   kind: "allowance" | "token" | "operator";
   unlimited: boolean;
+  borrows: boolean;
   allowed: Amount;
   left: Amount;
   via: string | null;
@@ -144,6 +165,10 @@ export interface Outcome {
   rejection: string | null;
   differences: string[];
   changes: { simulated: Movement | null; actual: Movement | null }[];
+  debts: Debt[];
+  positions: Position[];
+  paid: Payee[];
+  standingRights: Right[];
   legs: Leg[];
 }
 
@@ -156,6 +181,11 @@ export interface Review {
   findings: Finding[];
   assetsOut: Movement[];
   assetsIn: Movement[];
+  payees: Payee[];
+  debts: Debt[];
+  positions: Position[];
+  unmeasuredRights: { contract: string; spender: string }[];
+  rent: Amount | null;
   rights: Right[];
   rightsReduced: Right[];
   controlChanges: { account: string; what: string; before: string; after: string }[];
@@ -187,22 +217,26 @@ export interface LinkedWallet {
 export interface Budget {
   chain: Chain;
   asset: string;
+  kind?: "spend" | "debt";
   perCommit?: string;
   perWindow?: string;
   windowSeconds?: number;
   left?: string | null;
 }
 
+export type Target = string | { address: string; functions: string[] };
+
 export interface Grant {
   id: string;
   expiresAt: number;
   chains: Chain[];
   apps: string[] | null;
-  targets: string[] | null;
+  targets: Target[] | null;
   recipients: string[] | null;
   spenders: string[];
   budgets: Budget[];
-  messages: { verifyingContract?: string; primaryType?: string; startsWith?: string; unmetered: boolean }[];
+  messages: { verifyingContract?: string; primaryType?: string; chainId?: number; startsWith?: string; unmetered: boolean }[];
+  maxToleranceBps: number;
   otherwise: "refuse" | "ask";
 }
 

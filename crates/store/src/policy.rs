@@ -83,7 +83,7 @@ fn charge(row: &AnyRow) -> Result<Charge> {
         action: column(row, "action")?,
         digest: column(row, "digest")?,
         chain: document(row, "chain")?,
-        asset: word(row, "asset")?,
+        cost: column::<String>(row, "asset")?.parse().map_err(unavailable)?,
         amount: word(row, "amount")?,
         settled_at: (settled_at != RESERVED).then_some(settled_at.cast_unsigned()),
     })
@@ -103,10 +103,10 @@ pub(crate) async fn write_charges(
         .execute(&mut *connection)
         .await
         .map_err(unavailable)?;
-    for ((chain, asset), amount) in record.spend().0 {
+    for ((chain, cost), amount) in record.spend().0 {
         sqlx::query("INSERT INTO charges (action, asset, grant_id, digest, chain, amount, settled_at) VALUES ($1, $2, $3, $4, $5, $6, $7)")
             .bind(&action.id)
-            .bind(asset.to_string())
+            .bind(cost.to_string())
             .bind(grant)
             .bind(&action.digest)
             .bind(to_document(&chain)?)

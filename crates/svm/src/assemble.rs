@@ -198,6 +198,11 @@ impl Assembled {
         Ok(Self { transaction, accounts, instructions })
     }
 
+    /// In the order that compiled instructions count them.
+    pub fn keys(&self) -> Vec<Key> {
+        self.accounts.iter().map(|account| key(account.pubkey)).collect()
+    }
+
     pub fn writable(&self) -> impl Iterator<Item = Key> {
         self.accounts
             .iter()

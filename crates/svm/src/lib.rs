@@ -150,7 +150,7 @@ impl ChainFamily for Svm {
     async fn label(&self, chain: Chain, asset: Asset) -> Result<TokenLabel> {
         let network = self.network(chain)?;
         let Asset::Token(mint) = asset else { return Ok(evidence::native_label()) };
-        let keys = [key(mint), evidence::label::metadata_address(&key(mint))];
+        let keys = evidence::label::sources(key(mint));
         Ok(evidence::label::among(&accounts::fetch(network, &keys).await?, key(mint)))
     }
 

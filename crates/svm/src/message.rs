@@ -85,9 +85,9 @@ pub async fn measure(network: &Network, plan: &Plan, steps: Range<usize>) -> Res
         };
         let step = step_number(index);
         let message = PlainMessage(&message_base64.0);
-        let (call, finding) = (Some(message.call("message")), message.finding(step, false));
+        let call = Some(message.call("message"));
         Ok(MeasuredStep {
-            findings: vec![finding],
+            findings: message.findings(step, plan.wallet, false),
             ..MeasuredStep::new(StepReport { call, ..StepReport::new(step, chain) })
         })
     };

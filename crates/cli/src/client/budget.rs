@@ -4,8 +4,10 @@ use std::str::FromStr;
 
 use lockgate_apps::href::Place;
 use lockgate_core::{
-    Address, Asset, Chain, ChainName, Quantity, Whole, app::DEFAULT_APP, evidence::TokenLabel,
-    policy::Budget,
+    Address, Asset, Chain, ChainName, Quantity, Whole,
+    app::DEFAULT_APP,
+    evidence::TokenLabel,
+    policy::{Budget, BudgetKind},
 };
 use serde_json::{Value, json};
 
@@ -15,10 +17,11 @@ use super::{
     span::Span,
 };
 
-/// `ASSET=AMOUNT` for each commit, or `ASSET=AMOUNT/TIME` for a rolling window.
+/// `ASSET=AMOUNT` for each commit, or `ASSET=AMOUNT/TIME` for a rolling window. `debt:` before it makes it one for loans.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TypedBudget {
     asset: Asset,
+    kind: BudgetKind,
     quantity: Quantity,
     window: Option<Span>,
 }
@@ -33,7 +36,11 @@ impl FromStr for TypedBudget {
             Some((quantity, window)) => (quantity, Some(window.parse()?)),
             None => (limit, None),
         };
-        Ok(Self { asset: asset.parse()?, quantity: quantity.parse()?, window })
+        let (kind, asset) = match asset.strip_prefix("debt:") {
+            Some(owed) => (BudgetKind::Debt, owed),
+            None => (BudgetKind::Spend, asset),
+        };
+        Ok(Self { kind, asset: asset.parse()?, quantity: quantity.parse()?, window })
     }
 }
 
@@ -44,14 +51,15 @@ impl TypedBudget {
         wallet: Address,
         chain: ChainName,
     ) -> Result<Budget> {
-        let Self { asset, quantity, window } = self;
+        let Self { asset, kind, quantity, window } = self;
         let refuse = |cause: &str| Failure::input(format!("--budget {asset}: {cause}"));
-        let decimals = label(api, wallet, chain, *asset).await?.decimals;
-        let decimals = decimals.ok_or_else(|| refuse("it gives no decimals; use --terms"))?;
-        let amount = Some(quantity.in_base_units(decimals).map_err(|cause| refuse(&cause))?);
+        let label = label(api, wallet, chain, *asset).await?;
+        label.decimals.ok_or_else(|| refuse("it gives no decimals; use --terms"))?;
+        let amount = Some(label.base_units(quantity).map_err(|cause| refuse(&cause))?);
         Ok(Budget {
             chain,
             asset: *asset,
+            kind: *kind,
             per_commit: amount.filter(|_| window.is_none()),
             per_window: amount.filter(|_| window.is_some()),
             window_seconds: window.map(|window| Whole(window.0)),

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use lockgate_core::{
-    Address, Amount, Asset, Chain, ChainName, Whole,
-    policy::{Budget, GrantTerms, MessageRule, Otherwise},
+    Address, Amount, Asset, Chain, ChainName, Whole, limits,
+    policy::{Budget, BudgetKind, GrantTerms, MessageRule, Otherwise, Target},
 };
 use lockgate_pipeline::clock;
 use serde::Deserialize;
@@ -46,21 +46,24 @@ pub struct TermsArgs {
     /// How long it lasts, such as 7d
     #[arg(long, value_name = "TIME")]
     expires_in: Option<Span>,
-    /// In whole tokens: native=0.5 a commit, or TOKEN=100/1d; repeatable
+    /// In whole tokens: native=0.5 a commit, TOKEN=100/1d, or debt:TOKEN=100/1d for loans; repeatable
     #[arg(long, value_name = "ASSET=AMOUNT[/TIME]")]
     budget: Vec<TypedBudget>,
     /// Who may be paid; repeatable [default: anyone]
     #[arg(long, value_name = "ADDRESS")]
     recipient: Option<Vec<Address>>,
-    /// What may be called; repeatable [default: anything]
-    #[arg(long, value_name = "ADDRESS")]
-    target: Option<Vec<Address>>,
+    /// What may be called, or one function of it; repeatable [default: only plain payments and approvals]
+    #[arg(long, value_name = "ADDRESS[:FUNCTION]")]
+    target: Option<Vec<Target>>,
     /// Who may be given an allowance; repeatable [default: nobody]
     #[arg(long, value_name = "ADDRESS")]
     spender: Vec<Address>,
     /// Whose operations it covers; repeatable [default: any App's]
     #[arg(long)]
     app: Option<Vec<String>>,
+    /// The widest tolerance that a Build may ask for, in hundredths of a percent [default: 100]
+    #[arg(long, value_name = "BPS")]
+    max_tolerance_bps: Option<u64>,
     /// Hold for the owner what it does not cover, and do not refuse it
     #[arg(long)]
     ask: bool,
@@ -73,7 +76,8 @@ struct Grant {
     expires_at: u64,
     chains: Vec<ChainName>,
     apps: Option<Vec<String>>,
-    targets: Option<Vec<Address>>,
+    targets: Option<Vec<Target>>,
+    max_tolerance_bps: u16,
     recipients: Option<Vec<Address>>,
     spenders: Vec<Address>,
     budgets: Vec<StandingBudget>,
@@ -135,6 +139,7 @@ impl TermsArgs {
             spenders: self.spender,
             budgets,
             messages: vec![],
+            max_tolerance_bps: self.max_tolerance_bps.map(Whole),
             otherwise: if self.ask { Otherwise::Ask } else { Otherwise::Refuse },
         })
     }
@@ -148,13 +153,14 @@ impl Grant {
             let label =
                 budget::label(api, wallet, budget.chain, budget.asset).await.unwrap_or_default();
             let shown = |amount| label.show(amount, budget.asset);
+            let name = if budget.kind == BudgetKind::Debt { "Loans" } else { "Budget" };
             if let Some(most) = budget.per_commit {
-                sheet.row("Budget", Tone::Plain, format!("{} for each commit", shown(most)));
+                sheet.row(name, Tone::Plain, format!("{} for each commit", shown(most)));
             }
             if let (Some(most), Some(window)) = (budget.per_window, budget.window_seconds) {
                 let (left, window) = (shown(left.unwrap_or(most)), Span(window.0));
                 let text = format!("{left} left of {} in any {window}", shown(most));
-                sheet.row("Budget", Tone::Plain, text);
+                sheet.row(name, Tone::Plain, text);
             }
             if let Asset::Token(token) = budget.asset {
                 sheet.more(Tone::Dim, format!("token {token}"));
@@ -163,21 +169,29 @@ impl Grant {
                 sheet.more(Tone::Dim, format!("on {}", Chain::from(budget.chain)));
             }
         }
-        if !self.budgets.iter().any(|standing| standing.budget.asset == Asset::Native) {
+        if !self
+            .budgets
+            .iter()
+            .any(|one| one.budget.asset == Asset::Native && one.budget.kind.is_spend())
+        {
             sheet.row("Warning", Tone::Warn, "With no budget for native, it cannot pay a fee.");
         }
         sheet.list("On", self.chains.iter().map(|chain| Chain::from(*chain)), "no chain");
-        let or_any = |sheet: &mut Sheet, label, list: &Option<Vec<Address>>, any| {
-            sheet.list(label, list.iter().flatten(), if list.is_some() { "none" } else { any });
-        };
-        or_any(sheet, "Pays", &self.recipients, "anyone");
-        or_any(sheet, "Calls", &self.targets, "anything");
+        let (pays, calls) = (&self.recipients, &self.targets);
+        sheet.list("Pays", pays.iter().flatten(), if pays.is_some() { "none" } else { "anyone" });
+        let unlisted = if calls.is_some() { "none" } else { "only plain payments and approvals" };
+        sheet.list("Calls", calls.iter().flatten(), unlisted);
         sheet.list("Allows", &self.spenders, "no spender");
         sheet.list("Signs", self.messages.iter().map(|rule| json!(rule)), "no message");
         sheet.list(
             "Apps",
             self.apps.iter().flatten(),
             if self.apps.is_some() { "none" } else { "any" },
+        );
+        sheet.row(
+            "Drift",
+            Tone::Plain,
+            format!("up to {}", limits::percent(self.max_tolerance_bps)),
         );
         let is_held = self.otherwise == Otherwise::Ask;
         sheet.row("Else", Tone::Plain, if is_held { "held for the owner" } else { "refused" });

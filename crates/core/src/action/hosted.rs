@@ -16,7 +16,7 @@ use crate::{
 const REFUSED: &str = "the node refused the transaction";
 
 impl Leg {
-    fn has_succeeded(&self) -> bool {
+    pub(super) fn has_succeeded(&self) -> bool {
         self.inclusion().is_some_and(|inclusion| inclusion.failure.is_none())
     }
 
@@ -85,9 +85,7 @@ impl ActionRecord {
     /// Takes in what the simulation before a signature showed, since that is what the budget must cover.
     pub(crate) fn about_to_sign(&self, leg: usize, unsigned: &Unsigned, fresh: &Evidence) -> Self {
         let mut next = self.clone();
-        for (index, expected) in self.steps.clone().zip(&mut next.expected).skip(leg) {
-            *expected = fresh.effects(index);
-        }
+        next.expect_from(leg, fresh);
         next.expected_fees[leg] = fresh.fee_of(self.steps.start + leg);
         match (&mut next.action.request, unsigned) {
             (Request::ExecuteEvm { transactions, .. }, Unsigned::Evm { transaction, .. }) => {
@@ -235,23 +233,32 @@ impl ActionRecord {
             .zip(self.expected.iter().zip(&self.fee_caps))
             .filter(|(leg, _)| counts(leg))
             .collect();
-        let has_effects = |leg: &Leg| is_open || leg.status() != LegStatus::Failed;
+        let is_measured = !is_open && counted.iter().all(|(leg, _)| leg.inclusion().is_some());
+        let actual = match &self.actual {
+            Some(Actual::Measured(actual)) if is_measured => Some(actual),
+            _ => None,
+        };
+        let is_shared = self.blocks.iter().any(|block| block.is_shared);
+        // A contract's word that it failed returns nothing: only a revert does, or a measurement of that alone.
+        let did_nothing = |leg: &Leg| {
+            leg.status() == LegStatus::Failed
+                && (leg.inclusion().is_some_and(|mined| mined.has_reverted)
+                    || actual.is_some() && !is_shared)
+        };
+        let has_effects = |leg: &Leg| is_open || !did_nothing(leg);
         let effects =
             || counted.iter().filter(|(leg, _)| has_effects(leg)).map(|(_, (effects, _))| *effects);
         let mut spend = Spend::peak(wallet, effects());
 
-        let is_measured = counted.iter().all(|(leg, _)| leg.inclusion().is_some());
-        if let Some(Actual::Measured(actual)) =
-            self.actual.as_ref().filter(|_| !is_open && is_measured)
-        {
+        if let Some(actual) = actual {
             // The real outflow takes the simulated one's place. An allowance that stood for a while stays charged.
             let (simulated, mut settled) =
                 (Spend::outflow(wallet, effects()), Spend::outflow(wallet, [actual]));
-            for (&(chain, asset), peak) in &spend.0 {
-                settled.add(chain, asset, peak.saturating_sub(simulated.of(chain, asset)));
+            for (&(chain, cost), peak) in &spend.0 {
+                settled.add(chain, cost, peak.saturating_sub(simulated.of(chain, cost)));
             }
             settled.raise_to(&Spend::peak(wallet, [actual]));
-            if self.blocks.iter().any(|block| block.is_shared) {
+            if is_shared {
                 settled.raise_to(&spend);
             }
             spend = settled;

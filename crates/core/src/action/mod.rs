@@ -2,6 +2,7 @@
 
 mod continuation;
 mod hosted;
+mod outcome;
 mod record;
 mod report;
 mod request;
@@ -21,7 +22,7 @@ pub use settle::{Inclusion, Seen, Sighting};
 
 use crate::{
     Address, Amount, Timestamp,
-    evidence::{Approval, BalanceChange},
+    evidence::{Approval, BalanceChange, Debt, Position, Right, UnmeasuredRight},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -121,14 +122,21 @@ pub struct Outcome {
     /// The wallet's net changes on chain, without network fees.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actual: Option<WalletChanges>,
+    /// The same for all of the Action's steps, as they were reviewed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub simulated: Option<WalletChanges>,
+    /// When it ended with only some legs done: what others received from those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paid: Vec<BalanceChange>,
+    /// Then also the approvals that those legs gave and did not use up.
+    #[serde(rename = "standingRights", default, skip_serializing_if = "Vec::is_empty")]
+    pub standing_rights: Vec<Right>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// Within the Build's tolerance.
+    /// Every leg succeeded, within the Build's tolerance and within 5% of what was reviewed.
     AsSimulated,
     Differs,
     /// The node cannot show what happened.
@@ -140,6 +148,12 @@ pub enum Verdict {
 pub struct WalletChanges {
     pub balance_changes: Vec<BalanceChange>,
     pub approvals: Vec<Approval>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub debts: Vec<Debt>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub positions: Vec<Position>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmeasured_rights: Vec<UnmeasuredRight>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

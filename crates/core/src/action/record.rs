@@ -34,8 +34,11 @@ pub struct ActionRecord {
     /// Which of the Build's steps it carries.
     pub steps: Range<usize>,
     pub tolerance_bps: u16,
-    /// The simulated effects of each step.
+    /// The effects of each step in its latest simulation.
     pub expected: Vec<Effects>,
+    /// The same as they were reviewed, where that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewed: Option<Vec<Effects>>,
     /// The simulated fees of each step, added up.
     pub expected_fees: Vec<Amount>,
     /// The transactions behind a request to sign them.
@@ -162,9 +165,12 @@ impl ActionRecord {
             route: (build.plan.route.is_some() && steps.end == build.plan.all_steps().end)
                 .then_some(RouteState::Waiting),
             withheld: vec![],
+            expected: (build.evidence.iter())
+                .flat_map(|reviewed| steps.clone().map(|index| reviewed.effects(index)))
+                .collect(),
+            reviewed: None,
             steps,
             tolerance_bps,
-            expected: vec![],
             expected_fees: vec![],
             to_sign: vec![],
             baseline: None,
@@ -211,11 +217,20 @@ impl ActionRecord {
             }
             _ => None,
         };
-        self.expected = self.steps.clone().map(|index| evidence.effects(index)).collect();
+        self.expect_from(0, evidence);
         self.action.queued = baseline.is_none();
         self.baseline = baseline;
         self.action.request = request;
         self.action.expires_at = now + limits::ACTION_SECONDS;
+    }
+
+    /// Takes the effects of its steps from `first` on out of a later simulation, and keeps what was reviewed.
+    pub(super) fn expect_from(&mut self, first: usize, fresh: &Evidence) {
+        let reviewed = self.reviewed.take().unwrap_or_else(|| self.expected.clone());
+        for (index, expected) in self.steps.clone().zip(&mut self.expected).skip(first) {
+            *expected = fresh.effects(index);
+        }
+        self.reviewed = Some(reviewed).filter(|reviewed| *reviewed != self.expected);
     }
 
     /// Its Solana transactions, whether the wallet is to send them or only to sign.

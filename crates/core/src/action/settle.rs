@@ -3,13 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActionRecord, ActionResult, ActionState, Leg, LegOutcome, LegStatus, Outcome, ReportedStatus,
-    Verdict, WalletChanges, leg_id, record::Actual,
+    ActionRecord, ActionResult, ActionState, Leg, LegOutcome, LegStatus, ReportedStatus, leg_id,
+    record::Actual,
 };
-use crate::{
-    Amount, Timestamp, drift,
-    evidence::{Effects, Right},
-};
+use crate::{Amount, Timestamp, evidence::Effects};
 
 /// What the chain shows for one transaction id that was reported for one leg.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,6 +45,9 @@ pub struct Inclusion {
     pub index: Option<u64>,
     pub is_final: bool,
     pub failure: Option<String>,
+    /// The chain undid it. Any other failure is only a contract's word, and funds may have moved all the same.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_reverted: bool,
     pub gas_used: Option<Amount>,
     pub fee: Option<Amount>,
     /// What the wallet changed, within what is allowed.
@@ -275,51 +275,5 @@ impl ActionRecord {
             return (ActionState::Expired, Some("not every leg was sent in time".to_owned()));
         }
         (if self.is_signed() { ActionState::Submitted } else { ActionState::Pending }, None)
-    }
-
-    fn outcome(&self, legs: Vec<LegOutcome>, reason: Option<String>) -> Outcome {
-        let mined =
-            self.expected.iter().zip(&self.legs).filter(|(_, leg)| leg.inclusion().is_some());
-        let expected = Effects::net(mined.map(|(effects, _)| effects));
-        let is_unverified = legs.iter().any(|leg| leg.status == LegStatus::Unverified);
-        let mut outcome = Outcome {
-            legs,
-            reason,
-            verdict: is_unverified.then_some(Verdict::Unverified),
-            ..Outcome::default()
-        };
-        match &self.actual {
-            None => return outcome,
-            Some(Actual::Unverifiable) => outcome.verdict = Some(Verdict::Unverified),
-            Some(Actual::Measured(actual)) => {
-                let differences =
-                    drift::compare(self.action.wallet, &expected, actual, self.tolerance_bps);
-                outcome.differences =
-                    differences.into_iter().map(|difference| difference.message).collect();
-                let as_simulated = outcome.differences.is_empty()
-                    && !outcome.legs.iter().any(|leg| leg.status == LegStatus::Failed);
-                outcome.verdict =
-                    Some(if as_simulated { Verdict::AsSimulated } else { Verdict::Differs });
-                outcome.actual = Some(self.wallet_changes(actual));
-            }
-        }
-        Outcome { simulated: Some(self.wallet_changes(&expected)), ..outcome }
-    }
-
-    fn wallet_changes(&self, effects: &Effects) -> WalletChanges {
-        WalletChanges {
-            balance_changes: effects
-                .changes
-                .iter()
-                .filter(|change| change.account == self.action.wallet)
-                .cloned()
-                .collect(),
-            approvals: effects
-                .rights
-                .iter()
-                .filter(|right| right.before != right.after)
-                .map(Right::approval)
-                .collect(),
-        }
     }
 }

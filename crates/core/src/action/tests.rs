@@ -39,6 +39,7 @@ fn two_legs() -> ActionRecord {
 
 fn mined(block: u64, is_final: bool) -> Seen {
     Seen::Included(Inclusion {
+        has_reverted: true,
         block_hash: None,
         block,
         index: Some(0),

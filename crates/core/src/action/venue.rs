@@ -21,7 +21,7 @@ impl ActionRecord {
             Request::ExecuteSvm { transactions, .. } => self.with_svm_transactions(transactions),
             _ => self.clone(),
         };
-        next.expected = self.steps.clone().map(|index| fresh.effects(index)).collect();
+        next.expect_from(0, fresh);
         next.expected_fees = self.steps.clone().map(|index| fresh.fee_of(index)).collect();
         next
     }

@@ -1,10 +1,10 @@
 //! Turns a chain family's measurement into the evidence of a Build.
 
 use super::{
-    ChainReport, Effects, Evidence, Fee, Finding, FindingCode, Gas, Log, Report, Right, Severity,
-    Simulation, SimulationStatus, StepReport, Summary,
+    ChainReport, Effects, Evidence, Fee, Finding, FindingCode, Gas, Log, Multiplier, Position,
+    Report, Right, Severity, Simulation, SimulationStatus, StepReport, Summary,
 };
-use crate::{build::Plan, limits};
+use crate::{Address, Amount, build::Plan, limits};
 
 /// What a chain family measured.
 #[derive(Debug, Clone, Default)]
@@ -29,7 +29,7 @@ impl MeasuredStep {
     }
 
     /// The findings that follow from the measurement alone, on any chain.
-    fn general_findings(&self) -> Vec<Finding> {
+    fn general_findings(&self, wallet: Address) -> Vec<Finding> {
         let step = self.report.step;
         let unlimited =
             self.effects.rights.iter().filter(|right| right.unlimited && right.is_raised()).map(
@@ -47,33 +47,42 @@ impl MeasuredStep {
         });
         let failure =
             self.report.failure().map(|failure| FindingCode::StepFailed.at(step, failure));
-        failure.into_iter().chain(controls).chain(unlimited).collect()
+        let unmeasured = self.effects.unmeasured_rights.iter();
+        (failure.into_iter().chain(controls).chain(unlimited))
+            .chain(unmeasured.map(|right| FindingCode::UnmeasuredRight.at(step, right.shown())))
+            .chain(self.effects.positions.iter().filter_map(Position::finding))
+            .chain(self.burnt_by_address(wallet))
+            .collect()
+    }
+
+    /// Some tokens send a fee there, and a new pool its first few shares. That is not the wallet's doing.
+    fn burnt_by_address(&self, wallet: Address) -> impl Iterator<Item = Finding> {
+        let effects = &self.effects;
+        let is_lost = move |gain: &&super::BalanceChange| {
+            let largest = effects.changes.iter().filter(|change| change.asset == gain.asset);
+            let largest = largest.map(|change| change.amount).max().unwrap_or(Amount::ZERO);
+            gain.amount.saturating_add(gain.amount) >= largest
+        };
+        let gains = effects.changes.iter().filter(|gain| gain.direction == super::Direction::In);
+        let gains =
+            gains.filter(move |gain| gain.account != wallet && gain.account.is_unspendable());
+        gains.filter(is_lost).map(|gain| {
+            let (what, to) = (gain.shown(), gain.account);
+            let message = format!("{what} goes to {to}, an address that nobody can spend from.");
+            FindingCode::UnspendableRecipient.at(self.report.step, message)
+        })
     }
 }
 
 impl Evidence {
     pub fn assemble(plan: &Plan, measurement: Measurement) -> Self {
         let Measurement { chains, steps } = measurement;
-        let mut report = Report {
-            chains,
-            steps: vec![],
-            other_changes: vec![],
-            rights: vec![],
-            control_changes: vec![],
-            rent: vec![],
-            findings: vec![],
-        };
-        let (mut balance_changes, mut logs, mut log_bytes) = (vec![], vec![], 0);
+        let mut report = Report { chains, ..Report::default() };
+        let (mut effects, mut logs, mut log_bytes) = (vec![], vec![], 0);
         for step in steps {
-            report.findings.extend(step.general_findings());
+            report.findings.extend(step.general_findings(plan.wallet));
             report.findings.extend(step.findings);
-            let (own, others): (Vec<_>, _) =
-                step.effects.changes.into_iter().partition(|change| change.account == plan.wallet);
-            balance_changes.extend(own);
-            report.other_changes.extend(others);
-            report.rights.extend(step.effects.rights);
-            report.control_changes.extend(step.effects.controls);
-            report.rent.extend(step.effects.rent);
+            effects.push(step.effects);
             logs.extend(step.logs.into_iter().take_while(|log| {
                 log_bytes += log.json_bytes();
                 log_bytes <= limits::LOG_BYTES
@@ -88,6 +97,21 @@ impl Evidence {
             report
                 .findings
                 .push(Finding { step: None, ..FindingCode::LogsTruncated.at(0, message) });
+        }
+        report.findings.extend(wide_tolerance(plan.tolerance_bps));
+        let mut balance_changes = vec![];
+        effects.iter().for_each(|effects| report.take_in(effects));
+        let summary = Summary::of(plan, &effects, &report);
+        for mut change in effects.into_iter().flat_map(|effects| effects.changes) {
+            if change.account != plan.wallet {
+                report.other_changes.push(change);
+                continue;
+            }
+            let (asset, chain) = (change.asset, change.chain);
+            let scaled = change.label.multiplier.take();
+            let scaled = scaled.map(|multiplier| Multiplier { asset, chain, multiplier });
+            report.multipliers.extend(scaled.filter(|one| !report.multipliers.contains(one)));
+            balance_changes.push(change);
         }
         let steps: Vec<_> = report.steps.iter().collect();
         let passed = !steps.is_empty() && steps.iter().all(|step| step.success);
@@ -106,9 +130,30 @@ impl Evidence {
             gas: total_gas(&steps, &report.chains),
             logs,
         };
-        let summary = Summary::of(plan, &simulation, &report);
         Self { simulation, report, summary }
     }
+}
+
+impl Report {
+    /// All but the balance changes.
+    fn take_in(&mut self, effects: &Effects) {
+        self.rights.extend_from_slice(&effects.rights);
+        self.control_changes.extend_from_slice(&effects.controls);
+        self.rent.extend_from_slice(&effects.rent);
+        self.debts.extend_from_slice(&effects.debts);
+        self.positions.extend_from_slice(&effects.positions);
+        self.unmeasured_rights.extend_from_slice(&effects.unmeasured_rights);
+    }
+}
+
+fn wide_tolerance(bps: u16) -> Option<Finding> {
+    (bps > limits::WIDE_TOLERANCE_BPS).then(|| {
+        let share = limits::percent(bps);
+        let message = format!(
+            "The Build's tolerance is {share}: it is still signed if each amount has by then become that much worse."
+        );
+        Finding { step: None, ..FindingCode::WideTolerance.at(0, message) }
+    })
 }
 
 impl Log {

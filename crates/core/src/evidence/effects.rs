@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{Debt, Position, PositionKind, TokenLabel, UnmeasuredRight};
 use crate::{Address, Amount, Asset, Chain};
 
 /// What one or more steps do.
@@ -15,6 +16,12 @@ pub struct Effects {
     pub rights: Vec<Right>,
     pub controls: Vec<ControlChange>,
     pub rent: Vec<Rent>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub debts: Vec<Debt>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub positions: Vec<Position>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmeasured_rights: Vec<UnmeasuredRight>,
 }
 
 /// Lamports deposited so that a Solana account can exist. The wallet's change includes them; they make no recipient.
@@ -41,17 +48,6 @@ pub enum Standard {
 pub enum Direction {
     In,
     Out,
-}
-
-/// What a token says about itself: bounded and inert, but not to be trusted.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct TokenLabel {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub symbol: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub decimals: Option<u8>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -119,6 +115,9 @@ pub struct Right {
     /// When the right lapses, or for a permit the last moment to use the signature.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Amount>,
+    /// For a credit delegation, what the spender may borrow in the wallet's name. `asset` is then the debt token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub borrows: Option<Asset>,
     #[serde(flatten)]
     pub label: TokenLabel,
     #[serde(flatten)]
@@ -161,17 +160,6 @@ pub struct ControlChange {
     #[serde(flatten)]
     pub chain: Chain,
     pub step: u32,
-}
-
-impl TokenLabel {
-    /// An amount as a person reads it, such as `1.5 USDC`.
-    pub fn show(&self, amount: Amount, asset: Asset) -> String {
-        let name = self.symbol.clone().unwrap_or_else(|| asset.to_string());
-        match self.decimals {
-            Some(decimals) => format!("{} {name}", amount.in_units(decimals)),
-            None => format!("{amount} units of {name}"),
-        }
-    }
 }
 
 impl BalanceChange {
@@ -252,8 +240,14 @@ impl Right {
 
     /// What the spender may take after the step.
     pub fn shown(&self) -> String {
-        let name = self.label.symbol.clone().unwrap_or_else(|| self.asset.to_string());
+        let name = self.label.called(self.borrows.unwrap_or(self.asset));
         match (self.kind, self.token_id) {
+            _ if let Some(asset) = self.borrows => match self.unlimited {
+                true => format!("any loan of {name} in the wallet's name"),
+                false => {
+                    format!("a loan of {} in the wallet's name", self.label.show(self.after, asset))
+                }
+            },
             (ApprovalKind::Allowance, _) if !self.unlimited => {
                 self.label.show(self.after, self.asset)
             }
@@ -273,7 +267,7 @@ impl Right {
             approved: !self.after.is_zero(),
             unlimited: self.unlimited,
             token_id: self.token_id,
-            label: self.label.clone(),
+            label: TokenLabel { multiplier: None, ..self.label.clone() },
             chain_id: match self.chain {
                 Chain::Evm(id) => Some(id),
                 Chain::Svm(_) => None,
@@ -286,8 +280,22 @@ impl Right {
 impl Effects {
     /// The effects of several steps taken as one.
     pub fn net<'a>(steps: impl IntoIterator<Item = &'a Self> + Clone) -> Self {
+        let each = || steps.clone().into_iter();
+        Self {
+            changes: BalanceChange::net(each().flat_map(|step| &step.changes)),
+            rights: Self::net_rights(each()),
+            controls: each().flat_map(|step| step.controls.clone()).collect(),
+            rent: each().flat_map(|step| step.rent.clone()).collect(),
+            debts: Debt::net(each().flat_map(|step| &step.debts)),
+            positions: each().flat_map(|step| step.positions.clone()).collect(),
+            unmeasured_rights: each().flat_map(|step| step.unmeasured_rights.clone()).collect(),
+        }
+    }
+
+    /// Each right from before the first of these steps to after the last.
+    pub fn net_rights<'a>(steps: impl IntoIterator<Item = &'a Self>) -> Vec<Right> {
         let mut rights = Vec::<Right>::new();
-        for right in steps.clone().into_iter().flat_map(|step| &step.rights) {
+        for right in steps.into_iter().flat_map(|step| &step.rights) {
             match rights.iter_mut().find(|earlier| earlier.is_same(right)) {
                 Some(earlier) => {
                     let is_set = earlier.is_set || right.is_set;
@@ -296,18 +304,24 @@ impl Effects {
                 None => rights.push(right.clone()),
             }
         }
-        Self {
-            changes: BalanceChange::net(steps.clone().into_iter().flat_map(|step| &step.changes)),
-            rights,
-            controls: steps.clone().into_iter().flat_map(|step| step.controls.clone()).collect(),
-            rent: steps.into_iter().flat_map(|step| step.rent.clone()).collect(),
-        }
+        rights
     }
 
     pub fn outflows(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
         self.changes
             .iter()
             .filter(move |change| change.account == wallet && change.direction == Direction::Out)
+    }
+
+    pub fn inflows(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
+        self.changes
+            .iter()
+            .filter(move |change| change.account == wallet && change.direction == Direction::In)
+    }
+
+    /// Whether it is a stake account that the wallet alone can withdraw from.
+    pub fn is_own_stake(&self, account: Address) -> bool {
+        self.positions.iter().any(|one| one.kind == PositionKind::Stake && one.contract == account)
     }
 
     /// Every gain, unless the wallet has one. What it holds inside a contract leaves with no loss in its own balances.

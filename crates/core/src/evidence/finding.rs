@@ -50,6 +50,12 @@ pub enum FindingCode {
     MissingSignature,
     ControlledFundsLeave,
     NeedsConfirmation,
+    UnmeasuredRight,
+    UnmeasuredPosition,
+    UnspendableRecipient,
+    WideTolerance,
+    DelegateCall,
+    ForeignAccount,
 }
 
 impl Finding {
@@ -82,6 +88,8 @@ impl FindingCode {
             | Self::HighFee
             | Self::StaleBlockhash
             | Self::MissingSignature
+            | Self::UnmeasuredPosition
+            | Self::ForeignAccount
             | Self::UnmeteredMessage => Severity::Warning,
             Self::UnmeasuredAsset
             | Self::EnvironmentDependent
@@ -92,6 +100,10 @@ impl FindingCode {
             | Self::DurableNonce
             | Self::ControlledFundsLeave
             | Self::NeedsConfirmation
+            | Self::UnmeasuredRight
+            | Self::UnspendableRecipient
+            | Self::WideTolerance
+            | Self::DelegateCall
             | Self::OpaqueHash => Severity::Critical,
         }
     }

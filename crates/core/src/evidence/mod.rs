@@ -3,7 +3,10 @@
 mod assemble;
 mod effects;
 mod finding;
+mod label;
+mod payees;
 mod plain_message;
+mod positions;
 mod summary;
 
 use std::ops::Range;
@@ -14,10 +17,13 @@ use utoipa::ToSchema;
 pub use assemble::{MeasuredStep, Measurement};
 pub use effects::{
     Approval, ApprovalKind, BalanceChange, ControlChange, Direction, Effects, Holding, Rent, Right,
-    Standard, TokenLabel,
+    Standard,
 };
 pub use finding::{Finding, FindingCode, Severity};
+pub use label::{Multiplier, TokenLabel};
+pub use payees::payees;
 pub use plain_message::PlainMessage;
+pub use positions::{Debt, DebtKind, Position, PositionKind, Size, UnmeasuredRight};
 pub use summary::Summary;
 
 use crate::{Address, Amount, Asset, Chain};
@@ -109,7 +115,7 @@ pub struct Log {
     pub step: u32,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     /// The state that each chain was simulated on.
@@ -123,6 +129,16 @@ pub struct Report {
     pub control_changes: Vec<ControlChange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rent: Vec<Rent>,
+    /// What the wallet borrows and repays.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub debts: Vec<Debt>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub positions: Vec<Position>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmeasured_rights: Vec<UnmeasuredRight>,
+    /// For the tokens in `simulation.balanceChanges` whose holders see scaled amounts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub multipliers: Vec<Multiplier>,
     pub findings: Vec<Finding>,
 }
 
@@ -203,19 +219,25 @@ impl Evidence {
 
     /// What the step at `index` does, to every account.
     pub fn effects(&self, index: usize) -> Effects {
-        let step = step_number(index);
-        let changes = self.simulation.balance_changes.iter().chain(&self.report.other_changes);
+        fn of<T: Clone>(all: &[T], is_of_step: impl Fn(&T) -> bool) -> Vec<T> {
+            all.iter().filter(|one| is_of_step(one)).cloned().collect()
+        }
+        let (step, report) = (step_number(index), &self.report);
+        let mut changes = of(&self.simulation.balance_changes, |one| one.step == Some(step));
+        for change in &mut changes {
+            let mut scaled = report.multipliers.iter();
+            let scaled = scaled.find(|one| (one.chain, one.asset) == (change.chain, change.asset));
+            change.label.multiplier = scaled.map(|one| one.multiplier);
+        }
+        changes.extend(of(&report.other_changes, |one| one.step == Some(step)));
         Effects {
-            rent: self.report.rent.iter().filter(|rent| rent.step == step).cloned().collect(),
-            changes: changes.filter(|change| change.step == Some(step)).cloned().collect(),
-            rights: self.report.rights.iter().filter(|right| right.step == step).cloned().collect(),
-            controls: self
-                .report
-                .control_changes
-                .iter()
-                .filter(|control| control.step == step)
-                .cloned()
-                .collect(),
+            changes,
+            rights: of(&report.rights, |one| one.step == step),
+            controls: of(&report.control_changes, |one| one.step == step),
+            rent: of(&report.rent, |one| one.step == step),
+            debts: of(&report.debts, |one| one.step == step),
+            positions: of(&report.positions, |one| one.step == step),
+            unmeasured_rights: of(&report.unmeasured_rights, |one| one.step == step),
         }
     }
 
@@ -239,8 +261,12 @@ impl Evidence {
         report.rights.retain(|right| within(right.step));
         report.control_changes.retain(|change| within(change.step));
         report.rent.retain(|rent| within(rent.step));
+        report.debts.retain(|debt| within(debt.step));
+        report.positions.retain(|position| within(position.step));
+        report.unmeasured_rights.retain(|right| within(right.step));
         report.findings.retain(|finding| finding.step.is_none_or(within));
-        Self { summary: Summary::of(plan, &simulation, &report), simulation, report }
+        let effects = Vec::from_iter(steps.clone().map(|index| self.effects(index)));
+        Self { summary: Summary::of(plan, &effects, &report), simulation, report }
     }
 
     /// The simulation of some steps alone, for the request that carries them. Steps keep their numbers.

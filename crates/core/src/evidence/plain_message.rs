@@ -3,7 +3,7 @@
 use alloy_primitives::hex;
 
 use super::{Argument, DecodedCall, Finding, FindingCode, Severity};
-use crate::text;
+use crate::{Address, text};
 
 pub struct PlainMessage<'a>(pub &'a [u8]);
 
@@ -21,7 +21,14 @@ impl PlainMessage<'_> {
     }
 
     /// `is_suspect` says that a wallet may read it as a hash, whatever it looks like.
-    pub fn finding(&self, step: u32, is_suspect: bool) -> Finding {
+    pub fn findings(&self, step: u32, wallet: Address, is_suspect: bool) -> Vec<Finding> {
+        self.foreign_account(step, wallet)
+            .into_iter()
+            .chain([self.unmetered(step, is_suspect)])
+            .collect()
+    }
+
+    fn unmetered(&self, step: u32, is_suspect: bool) -> Finding {
         let unmetered = |message| FindingCode::UnmeteredMessage.at(step, message);
         // A hash that is valid UTF-8 is cheap to find, so only printable ASCII passes as text.
         if is_suspect
@@ -35,6 +42,20 @@ impl PlainMessage<'_> {
         } else {
             unmetered("The message is not readable text, so what its signature allows is unknown.")
         }
+    }
+
+    /// Sign-In with Ethereum and with Solana both name the account on their second line.
+    fn foreign_account(&self, step: u32, wallet: Address) -> Option<Finding> {
+        let mut lines = self.text()?.lines().map(str::trim).filter(|line| !line.is_empty());
+        lines.next().filter(|first| first.contains("sign in with your"))?;
+        let named = lines.next()?;
+        let is_own = match wallet {
+            Address::Evm(_) => named.eq_ignore_ascii_case(&wallet.to_string()),
+            Address::Svm(_) => named == wallet.to_string(),
+        };
+        let message =
+            format!("The message signs in as {}, which is not this wallet.", text::quoted(named));
+        (!is_own).then(|| FindingCode::ForeignAccount.at(step, message))
     }
 
     fn text(&self) -> Option<&str> {

@@ -3,8 +3,11 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{BalanceChange, Direction, Report, Simulation, StepReport};
-use crate::{Address, ChainName, Family, build::Plan};
+use super::{
+    BalanceChange, Debt, DebtKind, Direction, Effects, FindingCode, PositionKind, Report, Severity,
+    StepReport, payees,
+};
+use crate::{Address, Amount, Asset, ChainName, Family, build::Plan};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -14,6 +17,7 @@ pub struct Summary {
     pub action_count: usize,
     pub transaction_count: usize,
     pub assets_in: Vec<BalanceChange>,
+    /// Without the coin, where all that leaves of it is rent.
     pub assets_out: Vec<BalanceChange>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contracts: Option<Vec<Address>>,
@@ -22,84 +26,165 @@ pub struct Summary {
     pub chains: Vec<ChainName>,
 }
 
-impl Summary {
-    pub(super) fn of(plan: &Plan, simulation: &Simulation, report: &Report) -> Self {
-        let steps = plan.steps();
-        let transaction_count = steps.iter().filter(|step| !step.is_message).count();
-        let (assets_in, assets_out): (Vec<_>, Vec<_>) =
-            BalanceChange::net(&simulation.balance_changes)
-                .into_iter()
-                .partition(|change| change.direction == Direction::In);
-        let (gives, gets) = (
-            listed(assets_out.iter().map(BalanceChange::shown)),
-            listed(assets_in.iter().map(BalanceChange::shown)),
-        );
-        let rights = super::Effects::net([&super::Effects {
-            rights: report.rights.clone(),
-            ..Default::default()
-        }])
-        .rights;
-        let allows = listed(
-            rights
-                .iter()
-                .filter(|right| right.is_raised())
-                .map(|right| format!("{} to take {}", right.spender, right.shown())),
-        );
-        let controls = listed(
-            report
-                .control_changes
-                .iter()
-                .map(|control| format!("the {} of {}", control.what, control.account)),
-        );
+/// Each kind of effect in a few words, or `None` where there is none.
+struct Words {
+    pays: Option<String>,
+    gives: Option<String>,
+    gets: Option<String>,
+    borrows: Option<String>,
+    repays: Option<String>,
+    stakes: Option<String>,
+    rent: Option<String>,
+    allows: Option<String>,
+    empowers: Option<String>,
+    controls: Option<String>,
+}
 
-        let failure = report.steps.iter().find_map(StepReport::failure);
-        // This loss shows in no balance of the wallet.
-        let unshown = report
-            .findings
-            .iter()
-            .find(|finding| finding.code == super::FindingCode::ControlledFundsLeave);
-        let title = match (&gives, &gets, &allows, &controls) {
-            _ if failure.is_some() => "Simulation failed".to_owned(),
-            _ if unshown.is_some() => "Give away funds that the wallet controls".to_owned(),
-            (.., Some(controls)) => format!("Change {controls}"),
-            (Some(gives), Some(gets), ..) => format!("Exchange {gives} for {gets}"),
-            (Some(gives), ..) => format!("Send {gives}"),
-            (_, _, Some(allows), _) => format!("Allow {allows}"),
-            (_, Some(gets), ..) => format!("Receive {gets}"),
-            _ if transaction_count == 0 => "Sign a message".to_owned(),
-            _ => "No asset moves".to_owned(),
+impl Summary {
+    /// `steps` are the effects of the steps that `report` covers.
+    pub(super) fn of(plan: &Plan, steps: &[Effects], report: &Report) -> Self {
+        let planned = plan.steps();
+        let transaction_count = planned.iter().filter(|step| !step.is_message).count();
+        let own = steps.iter().flat_map(|step| &step.changes);
+        let own = BalanceChange::net(own.filter(|change| change.account == plan.wallet));
+        let (assets_in, mut assets_out): (Vec<_>, Vec<_>) =
+            own.into_iter().partition(|change| change.direction == Direction::In);
+        let rent = assets_out.extract_if(.., |change| change.is_only_rent(steps)).next();
+        let words = Words::of(plan.wallet, steps, [&assets_out, &assets_in], rent);
+        let (title, description) = match report.steps.iter().find_map(StepReport::failure) {
+            Some(failure) => ("Simulation failed".to_owned(), failure),
+            None => (words.title(report, transaction_count), words.description(report)),
         };
-        let clauses =
-            [("gives up", gives), ("receives", gets), ("allows", allows), ("changes", controls)];
-        let clauses: Vec<_> = clauses
-            .into_iter()
-            .filter_map(|(verb, what)| Some(format!("{verb} {}", what?)))
-            .collect();
-        let description = failure
-            .or(unshown.map(|finding| finding.message.clone()))
-            .unwrap_or_else(|| match clauses.as_slice() {
-                [] => "No change to the wallet's balances and no new approval was measured."
-                    .to_owned(),
-                clauses => format!("The wallet {}.", clauses.join("; ")),
-            });
 
         let targets = distinct(report.steps.iter().flat_map(|step| step.targets.iter().copied()));
         let (contracts, programs) = match plan.chain_family {
             Family::Evm => (Some(targets), None),
             Family::Svm => (None, Some(targets)),
         };
-        let chains = distinct(steps.iter().map(|step| step.chain.into()));
-        let action_count = plan.actions.len();
         Self {
             title,
             description,
-            action_count,
+            action_count: plan.actions.len(),
             transaction_count,
             assets_in,
             assets_out,
             contracts,
             programs,
-            chains,
+            chains: distinct(planned.iter().map(|step| step.chain.into())),
+        }
+    }
+}
+
+impl BalanceChange {
+    /// Whether this net change of the wallet's is no more than the rent of these steps, which is a cost and no payment.
+    pub(crate) fn is_only_rent(&self, steps: &[Effects]) -> bool {
+        let rent = steps.iter().flat_map(|step| &step.rent).map(|rent| rent.amount);
+        (self.asset, self.direction) == (Asset::Native, Direction::Out) && self.amount <= rent.sum()
+    }
+}
+
+impl Words {
+    fn of(
+        wallet: Address,
+        steps: &[Effects],
+        [out, arriving]: [&[BalanceChange]; 2],
+        rent: Option<BalanceChange>,
+    ) -> Self {
+        let debts = Debt::net(steps.iter().flat_map(|step| &step.debts));
+        let debts = |kind| listed(debts.iter().filter(|debt| debt.kind == kind).map(Debt::shown));
+        let positions = steps.iter().flat_map(|step| &step.positions);
+        let stakes = positions.filter(|position| position.kind == PositionKind::Stake);
+        let staked: Amount = stakes.clone().map(super::Position::gain).sum();
+        let staked = staked.saturating_sub(stakes.map(super::Position::loss).sum());
+        let raised = Effects::net_rights(steps).into_iter().filter(super::Right::is_raised);
+        let empowered = steps.iter().flat_map(|step| &step.unmeasured_rights);
+        let controls = steps.iter().flat_map(|step| &step.controls);
+        let paid = |gain: &BalanceChange| format!("{} to {}", gain.shown(), gain.account);
+        Self {
+            pays: listed(payees(wallet, steps).iter().map(paid)),
+            gives: listed(out.iter().map(BalanceChange::shown)),
+            gets: listed(arriving.iter().map(BalanceChange::shown)),
+            borrows: debts(DebtKind::Borrow),
+            repays: debts(DebtKind::Repay),
+            stakes: match out {
+                [coin] if coin.asset == Asset::Native && coin.amount == staked => {
+                    Some(coin.shown())
+                }
+                _ => None,
+            },
+            rent: rent.map(|rent| format!("{} as rent for new accounts", rent.shown())),
+            allows: listed(raised.map(|one| format!("{} to take {}", one.spender, one.shown()))),
+            empowers: listed(distinct(empowered.map(|one| one.spender.to_string())).into_iter()),
+            controls: listed(controls.map(|one| format!("the {} of {}", one.what, one.account))),
+        }
+    }
+
+    /// The gravest thing that happens.
+    fn title(&self, report: &Report, transaction_count: usize) -> String {
+        let finds = |code| {
+            report.findings.iter().any(|one| one.code == code && one.severity > Severity::Info)
+        };
+        let is_unmeasured =
+            finds(FindingCode::UnmeasuredPosition) || finds(FindingCode::UnmeasuredAsset);
+        let keeps = |kind| report.positions.iter().any(|position| position.kind == kind);
+        let title = match self {
+            _ if finds(FindingCode::ControlledFundsLeave) => {
+                return "Give away funds that the wallet controls".to_owned();
+            }
+            Self { controls: Some(controls), .. } => return format!("Change {controls}"),
+            Self { empowers: Some(who), .. } => {
+                return format!("Give {who} a right that could not be measured");
+            }
+            Self { borrows: Some(debt), pays: Some(paid), .. } => {
+                format!("Borrow {debt}, and pay {paid}")
+            }
+            Self { borrows: Some(debt), .. } => format!("Borrow {debt}"),
+            Self { pays: Some(paid), gives: Some(gives), .. } => format!("Pay {paid}, for {gives}"),
+            Self { pays: Some(paid), .. } => format!("Pay {paid}"),
+            Self { repays: Some(debt), .. } => format!("Repay {debt}"),
+            Self { stakes: Some(stake), .. } => format!("Stake {stake}"),
+            Self { gives: Some(gives), gets: Some(gets), .. } => {
+                format!("Exchange {gives} for {gets}")
+            }
+            Self { gives: Some(gives), .. } => format!("Send {gives}"),
+            Self { allows: Some(allows), .. } => format!("Allow {allows}"),
+            Self { gets: Some(gets), .. } => format!("Receive {gets}"),
+            _ if transaction_count == 0 => return "Sign a message".to_owned(),
+            _ if is_unmeasured => return "Make a change that could not be measured".to_owned(),
+            _ if keeps(PositionKind::Stake) => "Change a stake".to_owned(),
+            _ if keeps(PositionKind::Liquidity) => "Change a liquidity position".to_owned(),
+            Self { rent: Some(rent), .. } => format!("Pay {rent}"),
+            _ => "No asset moves".to_owned(),
+        };
+        if is_unmeasured { title + ", with effects that could not be measured" } else { title }
+    }
+
+    fn description(&self, report: &Report) -> String {
+        let clauses = [
+            ("pays", &self.pays),
+            ("borrows", &self.borrows),
+            ("repays", &self.repays),
+            ("gives up", &self.gives),
+            ("receives", &self.gets),
+            ("deposits", &self.rent),
+            ("allows", &self.allows),
+            ("changes", &self.controls),
+        ];
+        let clause =
+            |(verb, what): (&str, &Option<String>)| Some(format!("{verb} {}", what.as_ref()?));
+        let clauses = Vec::from_iter(clauses.into_iter().filter_map(clause));
+        let measured = (!clauses.is_empty()).then(|| format!("The wallet {}.", clauses.join("; ")));
+        // None of these shows in a balance of the wallet.
+        let unshown = report.findings.iter().filter(|finding| {
+            use FindingCode::*;
+            matches!(finding.code, ControlledFundsLeave | UnmeasuredRight | UnmeasuredPosition)
+        });
+        let sized = report.positions.iter().filter(|position| position.size.is_some());
+        let others = unshown.map(|one| &one.message).chain(sized.map(|one| &one.description));
+        let sentences = Vec::from_iter(measured.iter().chain(others.take(3)).map(String::as_str));
+        match sentences.is_empty() {
+            true => "No change to the wallet's balances and no new approval was measured.".into(),
+            false => sentences.join(" "),
         }
     }
 }

@@ -10,11 +10,9 @@ use super::{Allowed, PlannedStep, Verdict};
 use crate::{
     Address, Chain, Whole,
     build::EvmTransaction,
+    call::{APPROVE, TRANSFER},
     evidence::{Direction, Evidence, FindingCode},
 };
-
-const APPROVE: [u8; 4] = EvmTransaction::APPROVE;
-const TRANSFER: [u8; 4] = EvmTransaction::TRANSFER;
 
 /// Calls that give a right, each with the position of its spender. The argument after that is zero in a revocation.
 const APPROVALS: [([u8; 4], usize); 5] = [
@@ -76,7 +74,9 @@ impl EvmRules {
         // What an allowed spender is told in a message of its own gives it nothing that it could not take.
         let targets = evidence.step(step.index).map_or(&[][..], |report| &report.targets);
         let hides_spenders = |code| match code {
-            FindingCode::UnmeasuredAsset | FindingCode::Untraced => true,
+            FindingCode::UnmeasuredAsset | FindingCode::UnmeasuredRight | FindingCode::Untraced => {
+                true
+            }
             FindingCode::UnmeteredMessage => !targets.iter().all(|one| self.spenders.has(one)),
             _ => false,
         };

@@ -1,17 +1,12 @@
 //! What a table allows on Solana: programs, discriminators and delegates.
 
-use alloy_primitives::hex;
-
 use super::{Allowed, Verdict};
-use crate::{Address, Cluster, evidence::Effects, svm::SvmInstruction};
+use crate::{
+    Address, Cluster,
+    evidence::Effects,
+    svm::{COMPUTE_BUDGET, SvmInstruction, TOKEN_PROGRAMS},
+};
 
-const COMPUTE_BUDGET: Address =
-    Address::Svm(hex!("0306466fe5211732ffecadba72c39be7bc8ce5bbc5f7126b2c439b3a40000000"));
-/// SPL Token and Token-2022.
-const TOKEN_PROGRAMS: [Address; 2] = [
-    Address::Svm(hex!("06ddf6e1d765a193d9cbe146ceeb79ac1cb485ed5f5b37913a8cf5857eff00a9")),
-    Address::Svm(hex!("06ddf6e1ee758fde18425dbce46ccddab61afc4d83b90d27febdf928d8a18bfc")),
-];
 const APPROVE: u8 = 4;
 const APPROVE_CHECKED: u8 = 13;
 
@@ -39,8 +34,10 @@ impl SvmRules {
     }
 
     pub(super) fn check_effects(&self, effects: &Effects) -> Verdict {
-        let mut given = effects.rights.iter().filter(|right| right.is_given());
-        given.try_for_each(|right| self.check_delegate(right.spender))
+        let given =
+            effects.rights.iter().filter(|right| right.is_given()).map(|right| right.spender);
+        let unmeasured = effects.unmeasured_rights.iter().map(|right| right.spender);
+        given.chain(unmeasured).try_for_each(|delegate| self.check_delegate(delegate))
     }
 
     fn check_delegate(&self, delegate: Address) -> Verdict {

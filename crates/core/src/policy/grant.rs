@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::MessageRule;
+use super::{Budget, Charge, MessageRule, Target, targets};
 use crate::{
-    Address, Amount, Asset, Chain, ChainName, Code, Error, Result, Timestamp, Whole,
-    json::or_default, limits,
+    Address, Asset, Chain, ChainName, Code, Error, Result, Timestamp, Whole, json::or_default,
+    limits,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -17,9 +17,9 @@ pub struct GrantTerms {
     /// Left out, any App.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub apps: Option<Vec<String>>,
-    /// The contracts or programs that a step may address. Left out, any.
+    /// The contracts or programs that a step may address. Left out, only plain payments and approvals.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub targets: Option<Vec<Address>>,
+    pub targets: Option<Vec<Target>>,
     /// Who may gain what the wallet loses, pools included. Left out, anyone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipients: Option<Vec<Address>>,
@@ -31,21 +31,11 @@ pub struct GrantTerms {
     /// The messages that may be signed for a plugin's route. Left out, none.
     #[serde(default, deserialize_with = "or_default")]
     pub messages: Vec<MessageRule>,
+    /// The widest `toleranceBps` that a Build may have. Left out, 100.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tolerance_bps: Option<Whole>,
     #[serde(default, deserialize_with = "or_default")]
     pub otherwise: Otherwise,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Budget {
-    pub chain: ChainName,
-    pub asset: Asset,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub per_commit: Option<Amount>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub per_window: Option<Amount>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub window_seconds: Option<Whole>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -66,44 +56,12 @@ pub struct Grant {
     pub charges: Vec<Charge>,
 }
 
-/// What one Action has reserved or spent of one asset.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Charge {
-    pub action: String,
-    pub digest: String,
-    pub chain: Chain,
-    pub asset: Asset,
-    pub amount: Amount,
-    /// `None` while it is reserved. A reservation never rolls out of a window.
-    pub settled_at: Option<Timestamp>,
-}
-
-impl Budget {
-    pub fn covers(&self, chain: Chain, asset: Asset) -> bool {
-        self.chain == chain.into() && self.asset == asset
-    }
-
-    /// What is left of its window, if it has one.
-    pub fn left<'a>(
-        &self,
-        charges: impl IntoIterator<Item = &'a Charge>,
-        now: Timestamp,
-    ) -> Option<Amount> {
-        let window = self.window_seconds?.0;
-        // Times are whole seconds, so a charge counts through the window's last one.
-        let counts = |charge: &&Charge| {
-            self.covers(charge.chain, charge.asset)
-                && charge.settled_at.is_none_or(|at| now <= at.saturating_add(window))
-        };
-        Some(
-            self.per_window?.saturating_sub(
-                charges.into_iter().filter(counts).map(|charge| charge.amount).sum(),
-            ),
-        )
-    }
-}
-
 impl GrantTerms {
+    pub fn max_tolerance_bps(&self) -> u16 {
+        let most = self.max_tolerance_bps.and_then(|most| most.0.try_into().ok());
+        most.unwrap_or(limits::USUAL_TOLERANCE_BPS)
+    }
+
     pub fn longest_window(&self) -> u64 {
         self.budgets
             .iter()
@@ -121,8 +79,15 @@ impl GrantTerms {
                 format!("must be in Unix seconds, after {now} and within 100 years"),
             ));
         }
+        if self.max_tolerance_bps > Some(Whole(limits::MAX_TOLERANCE_BPS.into())) {
+            let cause =
+                format!("is in hundredths of a percent, and at most {}", limits::MAX_TOLERANCE_BPS);
+            return Err(Error::invalid("maxToleranceBps", cause));
+        }
+        let targets = self.targets.as_deref().unwrap_or_default();
+        let called = Vec::from_iter(targets.iter().map(Target::address));
         let addresses = [
-            ("targets", self.targets.as_deref()),
+            ("targets", Some(&called[..])),
             ("recipients", self.recipients.as_deref()),
             ("spenders", Some(&self.spenders[..])),
         ];
@@ -152,6 +117,7 @@ impl GrantTerms {
                 ));
             }
         }
+        targets::validate(targets, family)?;
         if self.chains.is_empty() {
             return Err(Error::invalid("chains", "is empty; name at least one chain"));
         }

@@ -1,199 +1,252 @@
 //! Whether one grant covers a Build. It is judged on simulated effects, never on what the caller says.
+//! What could not be measured is covered only where the owner named that very function.
 
-use serde::Serialize;
-
-use super::{Charge, Grant, Spend};
+use super::{Grant, denial::Breaches, targets::function_of};
 use crate::{
-    Address, Amount, Asset, Chain, ChainName, Code, Error, Timestamp,
+    Address, Chain, ChainName, Timestamp,
     build::{BuildAction, Plan},
-    evidence::{Effects, Evidence, Finding, FindingCode, Severity},
+    call::Call,
+    evidence::{Effects, Evidence, Finding, FindingCode, Severity, StepReport},
+    limits, svm,
 };
 
-/// The rule that a Build breaks.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Denial {
-    pub grant: String,
-    /// The grant's own field, such as `recipients` or `budgets[0].perWindow`, or `findings`.
-    pub rule: String,
-    #[serde(skip)]
-    pub message: String,
-    #[serde(flatten)]
-    pub budget: Option<Shortfall>,
+/// One simulated step, as a grant sees it.
+struct Step<'a> {
+    report: &'a StepReport,
+    actions: &'a [BuildAction],
+    calls: Vec<Call<'a>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Shortfall {
-    pub asset: Asset,
-    pub needed: Amount,
-    pub left: Amount,
+fn steps<'a>(plan: &'a Plan, evidence: &'a Evidence) -> impl Iterator<Item = Step<'a>> {
+    plan.actions_by_step().enumerate().filter_map(|(index, actions)| {
+        let calls = actions.iter().flat_map(BuildAction::calls);
+        let calls = calls.filter(|call| call.target != svm::COMPUTE_BUDGET).collect();
+        Some(Step { report: evidence.step(index)?, actions, calls })
+    })
 }
 
-impl From<Box<Denial>> for Error {
-    fn from(denial: Box<Denial>) -> Self {
-        let message = format!(
-            "the rule {} of the grant {} refuses it: {}",
-            denial.rule, denial.grant, denial.message
-        );
-        Code::PolicyDenied.because(message).with_details(serde_json::json!(denial))
+impl Step<'_> {
+    fn findings<'e>(&self, evidence: &'e Evidence) -> impl Iterator<Item = &'e Finding> {
+        let step = Some(self.report.step);
+        evidence.report.findings.iter().filter(move |finding| finding.step == step)
+    }
+
+    /// The calls that can do what no evidence measures: on Solana, those of programs that are not plain.
+    fn doubtful_calls(&self) -> Vec<&Call<'_>> {
+        let foreign = Vec::from_iter(self.calls.iter().filter(|call| call.plain_asset.is_none()));
+        if foreign.is_empty() { self.calls.iter().collect() } else { foreign }
+    }
+
+    /// Its selector is what counts: the signature is the caller's, and two can share one.
+    fn function(&self, call: &Call) -> String {
+        match self.report.call.as_ref().filter(|_| self.calls.len() == 1) {
+            Some(decoded) => format!("{} ({})", function_of(call), decoded.signature),
+            None => function_of(call),
+        }
     }
 }
-
-pub type Verdict = Result<(), Box<Denial>>;
 
 impl Grant {
-    pub(super) fn deny(&self, rule: &str, message: String) -> Verdict {
-        Err(Box::new(Denial {
-            grant: self.id.clone(),
-            rule: rule.to_owned(),
-            message,
-            budget: None,
-        }))
-    }
-
-    pub(super) fn check_time(&self, now: Timestamp) -> Verdict {
+    pub(super) fn check_time(&self, now: Timestamp, broken: &mut Breaches) {
         if now >= self.terms.expires_at.0 {
-            return self.deny("expiresAt", format!("it expired at {}", self.terms.expires_at.0));
+            broken.add("expiresAt", format!("it expired at {}", self.terms.expires_at.0));
         }
-        Ok(())
     }
 
-    /// With an unknown fee or an untraced step, nothing bounds what could be lost. A plain step on an asset that the
-    /// owner has named in a budget needs no trace.
+    /// Every rule but the time and the budgets, for the steps that `evidence` covers.
+    pub(super) fn check_effects(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
+        self.check_plan(plan, broken);
+        self.check_findings(plan, evidence, broken);
+        self.check_messages(plan, evidence, broken);
+        for step in steps(plan, evidence) {
+            self.check_targets(&step, plan, evidence, broken);
+        }
+        self.check_spenders(evidence, broken);
+        self.check_recipients(plan, evidence, broken);
+    }
+
+    fn check_plan(&self, plan: &Plan, broken: &mut Breaches) {
+        let terms = &self.terms;
+        for step in plan.steps() {
+            if !terms.chains.contains(&ChainName::from(step.chain)) {
+                broken.add("chains", format!("{} is not among its chains", step.chain));
+            }
+        }
+        // Explicit actions are the App `default`. Naming another must not reach its grants, nor dodge its guards.
+        let maker = plan.made_by.as_deref().unwrap_or(crate::app::DEFAULT_APP);
+        for app in [maker, &plan.origin.app] {
+            if terms.apps.as_ref().is_some_and(|apps| !apps.iter().any(|listed| listed == app)) {
+                broken.add("apps", format!("the App {app} is not among its Apps"));
+            }
+        }
+        let (asked, most) = (plan.tolerance_bps, self.terms.max_tolerance_bps());
+        if asked > most {
+            let message = format!(
+                "amounts may come out worse by {} (toleranceBps {asked}), and it allows {}; make the Build with toleranceBps {most}, or set maxToleranceBps to {asked}",
+                limits::percent(asked),
+                limits::percent(most)
+            );
+            broken.add("maxToleranceBps", message);
+        }
+    }
+
+    fn is_plain(&self, chain: Chain, call: &Call) -> bool {
+        let budgets = &self.terms.budgets;
+        call.plain_asset.is_some_and(|asset| {
+            asset == crate::Asset::Native
+                || budgets.iter().any(|one| one.covers(chain, asset.into()))
+        })
+    }
+
+    fn names(&self, call: &Call) -> bool {
+        self.terms.targets.iter().flatten().any(|target| target.names(call))
+    }
+
+    /// A finding that tells what the node would not show, if this grant needs to see it.
     pub(super) fn blind_spot<'a>(
         &self,
         plan: &Plan,
         evidence: &'a Evidence,
     ) -> Option<&'a Finding> {
-        let is_plain = |step: u32| {
-            let Some(BuildAction::Evm(call)) = plan.actions.get(step as usize - 1) else {
-                return false;
-            };
-            let (chain, budgets) = (Chain::Evm(call.chain_id), &self.terms.budgets);
-            call.plain_asset()
-                .is_some_and(|asset| budgets.iter().any(|one| one.covers(chain, asset)))
-        };
-        evidence.report.findings.iter().find(|finding| {
-            finding.code.is_blindness()
-                && !(finding.code == FindingCode::Untraced && finding.step.is_some_and(is_plain))
+        steps(plan, evidence).find_map(|step| {
+            let mut blind = step.findings(evidence).filter(|one| one.code.is_blindness());
+            blind.find(|finding| !self.covers(finding, &step))
         })
     }
 
-    /// Every rule but the budgets, for the steps that `evidence` covers.
-    pub(super) fn check_effects(&self, plan: &Plan, evidence: &Evidence) -> Verdict {
-        let (terms, report) = (&self.terms, &evidence.report);
-        let lacks = |list: &Option<Vec<Address>>, address| {
-            list.as_ref().is_some_and(|list| !list.contains(&address))
+    fn covers(&self, finding: &Finding, step: &Step) -> bool {
+        let is_named = || step.doubtful_calls().into_iter().all(|call| self.names(call));
+        let is_plain = || step.calls.iter().all(|call| self.is_plain(step.report.chain, call));
+        match finding.code {
+            FindingCode::UnknownFee => false,
+            FindingCode::Untraced => is_plain() || is_named(),
+            FindingCode::UnmeasuredPosition => finding.severity == Severity::Info || is_named(),
+            // Its holder must be among the spenders too.
+            FindingCode::UnmeasuredRight => is_named(),
+            FindingCode::ForeignDomain => self.names_domain(step.actions),
+            _ => finding.severity < Severity::Critical,
+        }
+    }
+
+    fn check_findings(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
+        let uncoverable = |Finding { code, message, .. }: &Finding| {
+            format!("no grant covers the finding {code}. {}", message.trim_end_matches('.'))
         };
-        if let Some(step) =
-            plan.steps().iter().find(|step| !terms.chains.contains(&ChainName::from(step.chain)))
-        {
-            return self.deny("chains", format!("{} is not among its chains", step.chain));
+        // `maxToleranceBps` decides on a wide tolerance.
+        let of_no_step = evidence.report.findings.iter().filter(|finding| {
+            finding.step.is_none()
+                && finding.severity == Severity::Critical
+                && finding.code != FindingCode::WideTolerance
+        });
+        of_no_step.for_each(|finding| broken.add("findings", uncoverable(finding)));
+        for step in steps(plan, evidence) {
+            for finding in step.findings(evidence).filter(|one| !self.covers(one, &step)) {
+                use FindingCode::*;
+                let fix = match finding.code {
+                    Untraced | UnmeasuredPosition | UnmeasuredRight => {
+                        let calls =
+                            step.doubtful_calls().into_iter().filter(|one| !self.names(one));
+                        let named =
+                            calls.map(|call| format!("{} of {}", step.function(call), call.target));
+                        format!(
+                            "targets names the function {}",
+                            Vec::from_iter(named).join(" and ")
+                        )
+                    }
+                    ForeignDomain => "an entry of messages has that chainId".to_owned(),
+                    _ => {
+                        broken.add("findings", uncoverable(finding));
+                        continue;
+                    }
+                };
+                let (code, said) = (finding.code, finding.message.trim_end_matches('.'));
+                broken.add(
+                    "findings",
+                    format!("the finding {code} is covered only if {fix}. {said}"),
+                );
+            }
         }
-        // Explicit actions are the App `default`. Naming another must not reach its grants, nor dodge its guards.
-        let maker = plan.made_by.as_deref().unwrap_or(crate::app::DEFAULT_APP);
-        let is_left_out = |app: &&str| {
-            terms.apps.as_ref().is_some_and(|apps| !apps.iter().any(|listed| listed == app))
+    }
+
+    fn check_targets(&self, step: &Step, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
+        let Some(targets) = &self.terms.targets else {
+            // A token that leaves without a budget breaks that rule, and adding one mends both.
+            let leaves = |call: &Call| {
+                let spend = super::Spend::peak(
+                    plan.wallet,
+                    [&evidence.effects(step.report.step as usize - 1)],
+                );
+                call.plain_asset.is_some_and(|asset| !spend.of(step.report.chain, asset).is_zero())
+            };
+            for call in &step.calls {
+                if !self.is_plain(step.report.chain, call) && !leaves(call) {
+                    let message = format!(
+                        "without targets it covers only plain payments and approvals, and this calls {} of {}; add that address to targets",
+                        step.function(call),
+                        call.target
+                    );
+                    broken.add("targets", message);
+                }
+            }
+            return;
         };
-        if let Some(app) = [maker, &plan.origin.app].into_iter().find(is_left_out) {
-            return self.deny("apps", format!("the App {app} is not among its Apps"));
+        let is_listed = |address: Address| targets.iter().any(|one| one.address() == address);
+        for target in step.report.targets.iter().filter(|target| !is_listed(**target)) {
+            broken.add("targets", format!("{target} is not among its targets"));
         }
-        let critical =
-            report.findings.iter().find(|finding| finding.severity == Severity::Critical);
-        if let Some(finding) = critical.or_else(|| self.blind_spot(plan, evidence)) {
-            return self.deny(
-                "findings",
-                format!("no grant covers the finding {}. {}", finding.code, finding.message),
-            );
+        for call in step.calls.iter().filter(|call| !targets.iter().any(|one| one.allows(call))) {
+            let message = match is_listed(call.target) {
+                true => {
+                    format!("{} is not among its functions of {}", step.function(call), call.target)
+                }
+                false => format!("{} is not among its targets", call.target),
+            };
+            broken.add("targets", message);
         }
-        self.check_messages(plan, evidence)?;
-        if let Some(target) = report
-            .steps
-            .iter()
-            .flat_map(|step| &step.targets)
-            .find(|target| lacks(&terms.targets, **target))
-        {
-            return self.deny("targets", format!("{target} is not among its targets"));
+    }
+
+    fn check_spenders(&self, evidence: &Evidence, broken: &mut Breaches) {
+        let report = &evidence.report;
+        let given = report.rights.iter().filter(|right| right.is_given());
+        let given = given.map(|right| (right.spender, format!("may take {}", right.shown())));
+        let unmeasured = report.unmeasured_rights.iter().map(|right| {
+            (
+                right.spender,
+                format!("gets a right at {} that could not be measured", right.contract),
+            )
+        });
+        for (spender, what) in given.chain(unmeasured) {
+            if !self.terms.spenders.contains(&spender) {
+                broken.add("spenders", format!("{spender} {what}, and is not among its spenders"));
+            }
         }
-        if let Some(right) = report
-            .rights
-            .iter()
-            .find(|right| right.is_given() && !terms.spenders.contains(&right.spender))
-        {
-            return self.deny(
-                "spenders",
-                format!(
-                    "{} may take {}, and is not among its spenders",
-                    right.spender,
-                    right.shown()
-                ),
-            );
-        }
+    }
+
+    fn check_recipients(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
+        let Some(recipients) = &self.terms.recipients else { return };
+        let mut check = |account: Address, what: &dyn Fn() -> String| {
+            if !recipients.contains(&account) {
+                broken.add(
+                    "recipients",
+                    format!("{account} {}, and is not among its recipients", what()),
+                );
+            }
+        };
         // Over the whole batch too: one step may park the funds with an allowed recipient, and the next collect them.
         let steps: Vec<_> = plan.all_steps().map(|index| evidence.effects(index)).collect();
         let net = Effects::net(&steps);
-        let mut gains = (steps.iter().chain([&net]))
-            .flat_map(|effects| effects.recipients(plan.wallet))
+        let gains = (steps.iter().chain([&net]))
+            .flat_map(|effects| {
+                effects.recipients(plan.wallet).chain(effects.passed_on(plan.wallet))
+            })
             .chain(steps.iter().flat_map(|step| step.unreturned_gains(plan.wallet)));
-        if let Some(gain) = gains.find(|gain| lacks(&terms.recipients, gain.account)) {
-            return self.deny(
-                "recipients",
-                format!(
-                    "{} receives {}, and is not among its recipients",
-                    gain.account,
-                    gain.shown()
-                ),
-            );
+        for gain in gains.filter(|gain| !net.is_own_stake(gain.account)) {
+            check(gain.account, &|| format!("receives {}", gain.shown()));
         }
-        Ok(())
-    }
-
-    /// Whether the budgets have room for `spend` by the Build `digest`, beside the other `charges`.
-    pub(super) fn check_budgets(
-        &self,
-        spend: &Spend,
-        digest: &str,
-        charges: &[&Charge],
-        now: Timestamp,
-    ) -> Verdict {
-        for (&(chain, asset), &needed) in &spend.0 {
-            let short = |rule: String, left: Amount| {
-                let fees = if asset == Asset::Native { ", the fee cap included," } else { "" };
-                let message = format!(
-                    "it needs {needed} base units of {asset} on {chain}{fees} and {left} are left"
-                );
-                Err(Box::new(Denial {
-                    grant: self.id.clone(),
-                    rule,
-                    message,
-                    budget: Some(Shortfall { asset, needed, left }),
-                }))
-            };
-            let mut budgets = self
-                .terms
-                .budgets
-                .iter()
-                .enumerate()
-                .filter(|(_, budget)| budget.covers(chain, asset))
-                .peekable();
-            if budgets.peek().is_none() {
-                return short("budgets".to_owned(), Amount::ZERO);
-            }
-            let same_build = charges.iter().filter(|charge| {
-                charge.digest == digest && (charge.chain, charge.asset) == (chain, asset)
-            });
-            let same_build: Amount = same_build.map(|charge| charge.amount).sum();
-            for (index, budget) in budgets {
-                let per_commit = budget.per_commit.map(|most| most.saturating_sub(same_build));
-                for (name, left) in [
-                    ("perCommit", per_commit),
-                    ("perWindow", budget.left(charges.iter().copied(), now)),
-                ] {
-                    if let Some(left) = left.filter(|left| needed > *left) {
-                        return short(format!("budgets[{index}].{name}"), left);
-                    }
-                }
+        for position in &net.positions {
+            if let Some(beneficiary) = position.beneficiary {
+                check(beneficiary, &|| format!("is credited at {}", position.contract));
             }
         }
-        Ok(())
     }
 }

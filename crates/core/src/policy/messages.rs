@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Grant, judge::Verdict};
+use super::{Grant, denial::Breaches};
 use crate::{
-    Address, Error, Family, Result,
+    Address, Error, Family, Result, Whole,
     build::{BuildAction, Payload, Plan},
     evidence::{Evidence, FindingCode, step_number},
     json::or_default,
@@ -21,6 +21,9 @@ pub struct MessageRule {
     pub verifying_contract: Option<Address>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub primary_type: Option<String>,
+    /// The domain's chain, for a venue whose domain is not the chain that it serves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chain_id: Option<Whole>,
     /// The text that an EIP-191 or a Solana message begins with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub starts_with: Option<String>,
@@ -39,6 +42,9 @@ impl MessageRule {
         }
         let (field, cause) =
             match (self.verifying_contract, &self.primary_type, self.starts_with.as_deref()) {
+                (.., Some(_)) if self.chain_id.is_some() => {
+                    ("chainId", "is for typed data, and not for startsWith")
+                }
                 (None, None, Some("")) => ("startsWith", "is empty, and would allow any message"),
                 (None, None, Some(_)) if !self.unmetered => (
                     "unmetered",
@@ -62,7 +68,9 @@ impl MessageRule {
         match (payload, &self.starts_with) {
             (Payload::EvmTypedData { typed_data }, None) => {
                 let own = self.verifying_contract.zip(self.primary_type.as_deref());
-                own.is_some() && own == contract_and_type(typed_data)
+                own.is_some()
+                    && own == contract_and_type(typed_data)
+                    && self.chain_id.is_none_or(|id| typed_data["domain"]["chainId"] == id.0)
             }
             (_, Some(start)) => {
                 payload.plain_bytes().is_some_and(|bytes| bytes.starts_with(start.as_bytes()))
@@ -90,14 +98,24 @@ fn described(payload: &Payload) -> String {
 }
 
 impl Grant {
-    pub(super) fn check_messages(&self, plan: &Plan, evidence: &Evidence) -> Verdict {
+    /// Whether an entry names this message with its domain's chain.
+    pub(super) fn names_domain(&self, actions: &[BuildAction]) -> bool {
+        let [BuildAction::Message(message)] = actions else { return false };
+        self.terms
+            .messages
+            .iter()
+            .any(|rule| rule.chain_id.is_some() && rule.names(&message.payload))
+    }
+
+    pub(super) fn check_messages(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
         for (index, actions) in plan.actions_by_step().enumerate() {
             let [BuildAction::Message(message)] = actions else { continue };
             let (payload, rules) = (&message.payload, self.terms.messages.iter().enumerate());
             let naming = rules.filter(|(_, rule)| rule.names(payload));
             let Some((entry, rule)) = naming.max_by_key(|(_, rule)| rule.unmetered) else {
                 let cause = format!("{} is not among its messages", described(payload));
-                return self.deny("messages", cause);
+                broken.add("messages", cause);
+                continue;
             };
             let finding = evidence.report.findings.iter().find(|finding| {
                 finding.code == FindingCode::UnmeteredMessage
@@ -113,11 +131,14 @@ impl Grant {
                 None if is_for_any_chain => "It has no chainId, so it may be good on other chains.",
                 None => continue,
             };
-            return self.deny(
+            broken.add(
                 &format!("messages[{entry}].unmetered"),
-                format!("no budget can count {}. {cause}", described(payload)),
+                format!(
+                    "no budget can count {}. {}",
+                    described(payload),
+                    cause.trim_end_matches('.')
+                ),
             );
         }
-        Ok(())
     }
 }

@@ -1,22 +1,30 @@
 //! Who may sign: decided by the wallet's current policy and by nothing else.
 
+mod budget;
+mod denial;
 mod grant;
 mod judge;
 mod messages;
 mod spend;
+mod targets;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use utoipa::ToSchema;
 
-pub use grant::{Budget, Charge, Grant, GrantTerms, Otherwise};
+pub use budget::{Budget, BudgetKind, Charge};
+pub use grant::{Grant, GrantTerms, Otherwise};
 pub use messages::MessageRule;
-pub use spend::{Spend, fee_cap};
+pub use spend::{Cost, Spend, fee_cap};
+pub use targets::{Target, TargetFunctions};
+
+use budget::Claim;
+use denial::Breaches;
 
 use crate::{
     Address, Asset, Caller, Code, Error, Family, Result, Scope, Timestamp,
-    action::ActionRecord,
+    action::{ActionRecord, Request},
     build::{Broadcaster, Plan},
     evidence::{Evidence, step_number},
 };
@@ -149,40 +157,37 @@ impl Policy {
         caller.require(Scope::CustodyDelegate)?;
         // Each Action reserves for itself, so their peaks add up.
         let mut spend = Spend::default();
+        let effects = Vec::from_iter(plan.all_steps().map(|index| evidence.effects(index)));
         for (steps, step) in plan.step_groups() {
-            let peak = Spend::peak(
-                plan.wallet,
-                &steps.clone().map(|index| evidence.effects(index)).collect::<Vec<_>>(),
-            );
-            peak.0.into_iter().for_each(|((chain, asset), amount)| spend.add(chain, asset, amount));
+            let peak = Spend::peak(plan.wallet, &effects[steps.clone()]);
+            peak.0.into_iter().for_each(|((chain, cost), amount)| spend.add(chain, cost, amount));
             steps.for_each(|index| {
                 spend.add(step.chain, Asset::Native, fee_cap(plan.wallet, evidence, index))
             });
         }
-        let mut denials = vec![];
+        let label = &|chain, cost: Cost| cost.label(chain, &effects, &evidence.simulation.fees);
+        let (claim, mut denials) = (Claim { spend: &spend, digest: "", label }, vec![]);
         for grant in &self.grants {
-            let charges: Vec<_> = grant.charges.iter().collect();
-            let verdict = grant.check_time(now).and_then(|()| grant.check_effects(plan, evidence));
-            match verdict.and_then(|()| grant.check_budgets(&spend, "", &charges, now)) {
-                Ok(()) => return Ok(Authority::Grant { id: grant.id.clone() }),
-                Err(denial) => denials.push((
-                    grant.terms.otherwise == Otherwise::Ask && grant.check_time(now).is_ok(),
-                    denial,
-                )),
+            let mut broken = Breaches::default();
+            grant.check_time(now, &mut broken);
+            grant.check_effects(plan, evidence, &mut broken);
+            grant.check_budgets(&claim, &Vec::from_iter(&grant.charges), now, &mut broken);
+            if broken.first().is_none() {
+                return Ok(Authority::Grant { id: grant.id.clone() });
             }
+            let asks = grant.terms.otherwise == Otherwise::Ask && !broken.includes("expiresAt");
+            denials.push((asks, grant, broken));
         }
         // The grant that came closest says most.
-        match denials.into_iter().max_by_key(|(asks, denial)| {
-            (
-                *asks,
-                denial.budget.is_some(),
-                !["expiresAt", "chains"].contains(&denial.rule.as_str()),
-            )
-        }) {
-            Some((true, denial)) => {
-                Ok(Authority::Held { rule: denial.rule, reason: denial.message })
+        let closest = denials.into_iter().min_by_key(|(asks, _, broken)| {
+            (!asks, broken.includes("expiresAt") || broken.includes("chains"), broken.distance())
+        });
+        match closest {
+            Some((true, _, broken)) => {
+                let rule = broken.first().map(|first| first.rule.clone()).unwrap_or_default();
+                Ok(Authority::Held { rule, reason: broken.reason() })
             }
-            Some((false, denial)) => Err(denial.into()),
+            Some((false, grant, broken)) => Err(broken.into_error(&grant.id)),
             None => Err(denied(plan.wallet, "grants", "is auto and has no grant")),
         }
     }
@@ -210,8 +215,18 @@ impl Policy {
         };
         let others: Vec<_> =
             grant.charges.iter().filter(|charge| charge.action != record.action.id).collect();
-        grant.check_time(now)?;
-        Ok(grant.check_budgets(&record.spend(), &record.action.digest, &others, now)?)
+        let fees = match &record.action.request {
+            Request::ExecuteEvm { simulation, .. } | Request::ExecuteSvm { simulation, .. } => {
+                &simulation.fees[..]
+            }
+            Request::Sign(_) => &[],
+        };
+        let label = &|chain, cost: Cost| cost.label(chain, &record.expected, fees);
+        let claim = Claim { spend: &record.spend(), digest: &record.action.digest, label };
+        let mut broken = Breaches::default();
+        grant.check_time(now, &mut broken);
+        grant.check_budgets(&claim, &others, now, &mut broken);
+        broken.refuse(&grant.id)
     }
 
     pub(crate) fn confirm_effects(
@@ -222,9 +237,11 @@ impl Policy {
     ) -> Result<()> {
         let Some(grant) = self.standing(plan.wallet, authority)? else { return Ok(()) };
         // The grant covered the Build at commit, so the node could see then.
-        match grant.blind_spot(plan, fresh) {
-            Some(finding) => Err(finding.as_outage()),
-            None => Ok(grant.check_effects(plan, fresh)?),
+        if let Some(finding) = grant.blind_spot(plan, fresh) {
+            return Err(finding.as_outage());
         }
+        let mut broken = Breaches::default();
+        grant.check_effects(plan, fresh, &mut broken);
+        broken.refuse(&grant.id)
     }
 }

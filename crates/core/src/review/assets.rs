@@ -1,5 +1,6 @@
 //! Amounts in token units: what leaves, what arrives and what it costs.
 
+use alloy_primitives::{U256, U512, ruint::UintTryFrom};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -7,6 +8,7 @@ use super::{plain, push_new};
 use crate::{
     Address, Amount, Asset, Chain,
     evidence::{BalanceChange, Direction, Effects, Fee, FeeKind, TokenLabel},
+    limits,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -18,6 +20,9 @@ pub struct AssetAmount {
     /// What the token calls itself. Only `asset` tells it from a look-alike.
     pub symbol: Option<String>,
     pub decimals: Option<u8>,
+    /// Holders see base units times this, over 10^18. `units` and `text` have it applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub multiplier: Option<Amount>,
     pub token_id: Option<Amount>,
     /// In base units.
     pub amount: Amount,
@@ -36,6 +41,17 @@ pub struct Movement {
     pub counterparties: Vec<Address>,
     /// The part that is deposited so that Solana accounts can exist.
     pub rent: Option<AssetAmount>,
+    /// The worst that is still signed, where the tolerance is over 1%.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worst: Option<AssetAmount>,
+}
+
+/// What someone else receives.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Payee {
+    pub account: Address,
+    #[serde(flatten)]
+    pub amount: AssetAmount,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -61,9 +77,10 @@ impl AssetAmount {
             chain,
             symbol: label.symbol.as_deref().map(plain),
             decimals: label.decimals,
+            multiplier: label.multiplier,
             token_id,
             amount,
-            units: amount.in_units(label.decimals.unwrap_or(0)),
+            units: label.units(amount),
             text: token_id.map_or_else(|| text.clone(), |id| format!("{text} (token {id})")),
         }
     }
@@ -75,8 +92,13 @@ impl AssetAmount {
 
     /// Some amount of the coin that `fee` is paid in.
     pub(super) fn in_coin_of(fee: &Fee, amount: Amount) -> Self {
-        let (symbol, decimals) = (Some(fee.symbol.clone()), Some(fee.decimals));
-        Self::new(fee.chain, fee.asset, &TokenLabel { symbol, name: None, decimals }, None, amount)
+        Self::new(
+            fee.chain,
+            fee.asset,
+            &TokenLabel::of_coin(&fee.symbol, fee.decimals),
+            None,
+            amount,
+        )
     }
 }
 
@@ -87,16 +109,12 @@ impl Movement {
             amount: AssetAmount::like(change, change.amount),
             counterparties: change.counterparty.into_iter().collect(),
             rent: None,
+            worst: None,
         }
     }
 
-    /// The wallet's net changes over these steps.
-    pub(super) fn net(wallet: Address, steps: &[Effects]) -> Vec<Self> {
-        let own = steps.iter().flat_map(|step| &step.changes).filter(|one| one.account == wallet);
-        BalanceChange::net(own).iter().map(|total| Self::over(steps, total)).collect()
-    }
-
-    fn over(steps: &[Effects], total: &BalanceChange) -> Self {
+    /// One of the wallet's net changes over these steps.
+    pub(super) fn over(steps: &[Effects], total: &BalanceChange, tolerance_bps: u16) -> Self {
         let kind = |one: &BalanceChange| (one.chain, one.asset.unwrapped(), one.token_id);
         let adds_to_total = |one: &BalanceChange| {
             one.holding() == total.holding() && one.direction == total.direction
@@ -118,7 +136,25 @@ impl Movement {
         let pays_rent =
             (total.asset, total.direction) == (Asset::Native, Direction::Out) && !rent.is_zero();
         let rent = pays_rent.then(|| AssetAmount::like(total, rent.min(total.amount)));
-        Self { counterparties, rent, ..Self::of(total) }
+        let worst = worst(total.amount, total.direction, tolerance_bps);
+        let worst = worst.map(|amount| AssetAmount::like(total, amount));
+        Self { counterparties, rent, worst, ..Self::of(total) }
+    }
+}
+
+/// The most that may leave or the least that may arrive, where the tolerance is wider than usual.
+pub(super) fn worst(amount: Amount, direction: Direction, tolerance_bps: u16) -> Option<Amount> {
+    let slack = U512::from(amount.0) * U512::from(tolerance_bps) / U512::from(10_000);
+    let slack = Amount(U256::uint_try_from(slack).unwrap_or(U256::MAX));
+    (tolerance_bps > limits::USUAL_TOLERANCE_BPS).then(|| match direction {
+        Direction::Out => amount.saturating_add(slack),
+        Direction::In => amount.saturating_sub(slack),
+    })
+}
+
+impl Payee {
+    pub(super) fn of(gain: &BalanceChange) -> Self {
+        Self { account: gain.account, amount: AssetAmount::like(gain, gain.amount) }
     }
 }
 

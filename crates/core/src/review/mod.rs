@@ -3,6 +3,7 @@
 //! Its text is inert, and its amounts are exact. Only `claims` holds the caller's words.
 
 mod assets;
+mod debts;
 mod flows;
 mod outcome;
 mod rights;
@@ -15,7 +16,8 @@ use std::{cmp::Reverse, ops::Range};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use assets::{AssetAmount, Movement, ReviewFee};
+pub use assets::{AssetAmount, Movement, Payee, ReviewFee};
+pub use debts::ReviewDebt;
 pub use flows::Flow;
 pub use outcome::{Comparison, ReviewOutcome};
 pub use rights::ReviewRight;
@@ -26,8 +28,8 @@ use crate::{
     action::Action,
     build::{Build, Plan},
     evidence::{
-        ChainReport, ControlChange, Direction, Evidence, Finding, GuardResult, GuardStatus,
-        Severity, SimulationStatus, step_number,
+        BalanceChange, ChainReport, ControlChange, Debt, Direction, Evidence, Finding, GuardResult,
+        GuardStatus, Position, Severity, SimulationStatus, UnmeasuredRight, payees, step_number,
     },
     limits, text,
 };
@@ -52,12 +54,19 @@ pub struct Review {
     /// Net over the steps, without fees.
     pub assets_out: Vec<Movement>,
     pub assets_in: Vec<Movement>,
+    /// Those who end up with what the wallet's assets were exchanged for, or with what it borrows.
+    pub payees: Vec<Payee>,
+    pub debts: Vec<ReviewDebt>,
+    pub positions: Vec<Position>,
+    pub unmeasured_rights: Vec<UnmeasuredRight>,
     /// What others may take, even if a later step uses it up.
     pub rights: Vec<ReviewRight>,
     /// Rights that only shrink or end.
     pub rights_reduced: Vec<ReviewRight>,
     pub control_changes: Vec<ControlChange>,
     pub fees: Vec<ReviewFee>,
+    /// Deposits for new Solana accounts, where no other coin leaves. Otherwise they are in its movement.
+    pub rent: Option<AssetAmount>,
     /// Of the Action, or else of the Build.
     pub expires_at: Timestamp,
     /// How much worse an amount may be at commit.
@@ -158,6 +167,11 @@ impl Review {
             findings: vec![],
             assets_out: vec![],
             assets_in: vec![],
+            payees: vec![],
+            debts: vec![],
+            positions: vec![],
+            unmeasured_rights: vec![],
+            rent: None,
             rights: vec![],
             rights_reduced: vec![],
             control_changes: vec![],
@@ -182,8 +196,11 @@ impl Review {
 
     fn with(self, evidence: Evidence, range: &Range<usize>) -> Self {
         let effects: Vec<_> = range.clone().map(|index| evidence.effects(index)).collect();
-        let (assets_out, assets_in) = Movement::net(self.wallet, &effects)
-            .into_iter()
+        let own = effects.iter().flat_map(|step| &step.changes);
+        let mut own = BalanceChange::net(own.filter(|change| change.account == self.wallet));
+        let rent = own.extract_if(.., |change| change.is_only_rent(&effects)).next();
+        let (assets_out, assets_in) = (own.iter())
+            .map(|total| Movement::over(&effects, total, self.tolerance_bps))
             .partition(|movement| movement.direction == Direction::Out);
         let (rights, rights_reduced) = rights::gained_and_reduced(&evidence.report.rights);
         let step_failure = evidence.failure();
@@ -216,6 +233,13 @@ impl Review {
             findings,
             assets_out,
             assets_in,
+            payees: payees(self.wallet, &effects).iter().map(Payee::of).collect(),
+            debts: (Debt::net(&report.debts).iter())
+                .map(|debt| ReviewDebt::of(debt, self.tolerance_bps))
+                .collect(),
+            positions: report.positions.into_iter().map(inert_position).collect(),
+            unmeasured_rights: report.unmeasured_rights,
+            rent: rent.map(|rent| AssetAmount::like(&rent, rent.amount)),
             rights,
             rights_reduced,
             control_changes: report.control_changes,
@@ -243,6 +267,10 @@ impl ReviewOrigin {
             operations: operations.collect(),
         }
     }
+}
+
+fn inert_position(position: Position) -> Position {
+    Position { description: plain(&position.description), ..position }
 }
 
 fn plain(words: &str) -> String {

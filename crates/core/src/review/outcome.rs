@@ -3,10 +3,10 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Movement, plain, push_new};
+use super::{Movement, Payee, ReviewDebt, ReviewRight, inert_position, plain, push_new, rights};
 use crate::{
     action::{Action, ActionResult, ActionState, LegOutcome, Outcome, Verdict, WalletChanges},
-    evidence::BalanceChange,
+    evidence::{BalanceChange, Position},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -20,6 +20,13 @@ pub struct ReviewOutcome {
     pub differences: Vec<String>,
     /// One for each asset. Empty until the chain's side is measured.
     pub changes: Vec<Comparison>,
+    /// On chain.
+    pub debts: Vec<ReviewDebt>,
+    pub positions: Vec<Position>,
+    /// When only some legs were done: what others received, and what they may still take.
+    pub paid: Vec<Payee>,
+    #[serde(rename = "standingRights")]
+    pub standing_rights: Vec<ReviewRight>,
     pub legs: Vec<LegOutcome>,
 }
 
@@ -35,8 +42,16 @@ impl ReviewOutcome {
         if action.state == ActionState::Pending && action.outcome.is_none() {
             return None;
         }
-        let Outcome { mut legs, reason, verdict, differences, actual, simulated } =
-            action.outcome.clone().unwrap_or_default();
+        let Outcome {
+            mut legs,
+            reason,
+            verdict,
+            differences,
+            actual,
+            simulated,
+            paid,
+            standing_rights,
+        } = action.outcome.clone().unwrap_or_default();
         for leg in &mut legs {
             leg.note = leg.note.as_deref().map(plain);
             leg.reason = leg.reason.as_deref().map(plain);
@@ -51,6 +66,21 @@ impl ReviewOutcome {
             reason: reason.as_deref().map(plain),
             rejection,
             differences: differences.iter().map(|difference| plain(difference)).collect(),
+            debts: actual
+                .iter()
+                .flat_map(|actual| &actual.debts)
+                .map(|debt| ReviewDebt::of(debt, 0))
+                .collect(),
+            positions: actual
+                .iter()
+                .flat_map(|actual| actual.positions.clone())
+                .map(inert_position)
+                .collect(),
+            paid: paid.iter().map(Payee::of).collect(),
+            standing_rights: standing_rights
+                .iter()
+                .map(|one| rights::line(one, one, one))
+                .collect(),
             changes: simulated.zip(actual).map(compared).unwrap_or_default(),
             legs,
         })

@@ -17,6 +17,8 @@ pub struct ReviewRight {
     /// What the spender may take, such as `5 USDC` or `all of the wallet's USDC`.
     pub text: String,
     pub unlimited: bool,
+    /// The spender may borrow this in the wallet's name, and take none of its balance.
+    pub borrows: bool,
     pub before: AssetAmount,
     /// The most that any step allows, since a later step may never land.
     pub allowed: AssetAmount,
@@ -45,13 +47,14 @@ pub(super) fn gained_and_reduced(rights: &[Right]) -> (Vec<ReviewRight>, Vec<Rev
     (gained, reduced)
 }
 
-fn line(first: &Right, peak: &Right, last: &Right) -> ReviewRight {
-    let amount =
-        |amount| AssetAmount::new(peak.chain, peak.asset, &peak.label, peak.token_id, amount);
-    let name = peak.label.symbol.clone().unwrap_or_else(|| peak.asset.to_string());
+pub(super) fn line(first: &Right, peak: &Right, last: &Right) -> ReviewRight {
+    let asset = peak.borrows.unwrap_or(peak.asset);
+    let amount = |amount| AssetAmount::new(peak.chain, asset, &peak.label, peak.token_id, amount);
+    let name = peak.label.called(asset);
     let text = match peak.token_id {
         _ if !peak.after.is_zero() => peak.shown(),
         Some(id) => format!("nothing of token {id} of {name}"),
+        None if peak.borrows.is_some() => format!("no loan of {name}"),
         None => format!("no {name}"),
     };
     ReviewRight {
@@ -59,6 +62,7 @@ fn line(first: &Right, peak: &Right, last: &Right) -> ReviewRight {
         kind: peak.kind,
         text: plain(&text),
         unlimited: peak.unlimited,
+        borrows: peak.borrows.is_some(),
         before: amount(first.before),
         allowed: amount(peak.after),
         left: amount(last.after),

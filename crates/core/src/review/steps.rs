@@ -81,7 +81,7 @@ pub(super) fn of(
             messages.push(ReviewMessage { step, chain, content });
             continue;
         }
-        let calls: Vec<_> = actions.iter().flat_map(calls).collect();
+        let calls: Vec<_> = actions.iter().flat_map(BuildAction::calls).collect();
         let value = match (actions, report.and_then(|report| report.fees.first())) {
             ([BuildAction::Evm(sent)], _) if sent.value.is_zero() => None,
             ([BuildAction::Evm(sent)], Some(fee)) => Some(AssetAmount::in_coin_of(fee, sent.value)),
@@ -100,9 +100,9 @@ pub(super) fn of(
                 None => StepStatus::NotRun,
             },
             broadcaster: planned[index].broadcaster,
-            targets: calls.iter().map(|(target, _)| *target).collect(),
+            targets: calls.iter().map(|call| call.target).collect(),
             value,
-            data_bytes: calls.iter().map(|(_, bytes)| bytes).sum(),
+            data_bytes: calls.iter().map(|call| call.data.len()).sum(),
             call,
             revert: report.and_then(|report| Some(plain(&report.revert.as_ref()?.reason))),
             gas_used: report.and_then(|report| report.gas_used),
@@ -110,19 +110,6 @@ pub(super) fn of(
         });
     }
     (steps, messages)
-}
-
-/// Each target, with the size of the data that it gets.
-fn calls(action: &BuildAction) -> Vec<(Address, usize)> {
-    let instructions = match action {
-        BuildAction::Evm(transaction) => return vec![(transaction.to, transaction.data.len())],
-        BuildAction::Message(_) => &[][..],
-        BuildAction::Svm(SvmAction::Instruction { instruction, .. }) => {
-            std::slice::from_ref(&instruction.instruction)
-        }
-        BuildAction::Svm(SvmAction::Transaction { transaction, .. }) => &transaction.instructions,
-    };
-    instructions.iter().map(|one| (one.program_id, one.data_base64.0.len())).collect()
 }
 
 fn plain_content(payload: &Payload) -> Option<DecodedCall> {

@@ -9,6 +9,10 @@ sol! {
         function name() returns (string);
         function symbol() returns (string);
         function decimals() returns (uint8);
+        function totalSupply() returns (uint256);
+        function nonces(address owner) returns (uint256);
+        /// ERC-8056.
+        function uiMultiplier() returns (uint256);
         function balanceOf(address holder) returns (uint256);
         function allowance(address owner, address spender) returns (uint256);
         function approve(address spender, uint256 amount) returns (bool);
@@ -75,6 +79,49 @@ sol! {
             bytes32 indexed hash, address indexed sender, address indexed paymaster,
             uint256 nonce, bool success, uint256 gasCost, uint256 gasUsed
         );
+    }
+
+    interface DebtToken {
+        event BorrowAllowanceDelegated(address indexed owner, address indexed delegate, address indexed asset, uint256 amount);
+        function UNDERLYING_ASSET_ADDRESS() returns (address);
+        function borrowAllowance(address owner, address delegate) returns (uint256);
+    }
+
+    interface CToken {
+        event Failure(uint256 error, uint256 info, uint256 detail);
+        function underlying() returns (address);
+        function borrowIndex() returns (uint256);
+        function borrowBalanceStored(address account) returns (uint256);
+        function mint(uint256 amount);
+        function redeem(uint256 tokens);
+        function redeemUnderlying(uint256 amount);
+        function borrow(uint256 amount);
+        function repayBorrow(uint256 amount);
+        function repayBorrowBehalf(address borrower, uint256 amount);
+        function liquidateBorrow(address borrower, uint256 amount, address collateral);
+        function exitMarket(address market);
+    }
+
+    interface Comptroller {
+        function checkMembership(address account, address market) returns (bool);
+    }
+
+    interface Comet {
+        function baseToken() returns (address);
+        function borrowBalanceOf(address account) returns (uint256);
+    }
+
+    interface PositionsV3 {
+        event IncreaseLiquidity(uint256 indexed id, uint128 liquidity, uint256 amount0, uint256 amount1);
+        event DecreaseLiquidity(uint256 indexed id, uint128 liquidity, uint256 amount0, uint256 amount1);
+        event Collect(uint256 indexed id, address recipient, uint256 amount0, uint256 amount1);
+        function positions(uint256 id);
+    }
+
+    interface PositionsV4 {
+        event ModifyLiquidity(bytes32 indexed pool, address indexed manager, int24 lower, int24 upper, int256 change, bytes32 id);
+        function getPositionLiquidity(uint256 id) returns (uint128);
+        function clear(address currency, uint256 amount);
     }
 
     interface GasPriceOracle {

@@ -2,6 +2,7 @@
 
 mod local;
 mod node;
+mod replay;
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -9,15 +10,16 @@ use std::{
 };
 
 use alloy_primitives::{Address, B256, Bytes, Log, U256, keccak256};
-use lockgate_core::Result;
+use lockgate_core::{Amount, Result, call};
 
 pub use local::Local;
 pub use node::Node;
+pub use replay::Replay;
 
 use crate::{
     bookkeeping::Noted,
     head::Head,
-    probe::{Answer, Moment, Query},
+    probe::{Answer, Moment, Query, Source},
     trace::Trace,
 };
 
@@ -41,6 +43,8 @@ pub struct Block {
     /// `None` on a chain without EIP-1559, where the tip is the whole gas price.
     pub base_fee: Option<u64>,
     pub tip: u128,
+    /// `None` is the least that it can be. No header tells the next one without the chain's schedule.
+    pub blob_fee: Option<u128>,
 }
 
 /// A transaction from the wallet.
@@ -110,6 +114,8 @@ pub trait Witness {
     /// After so many transactions.
     fn at(&self, moment: usize) -> &dyn Moment;
 
+    fn source(&self, moment: usize) -> &dyn Source;
+
     /// An error means that the questions cost too much, and no answer may be used.
     fn verdict(&self) -> Result<()>;
 }
@@ -121,6 +127,13 @@ impl Block {
 
     pub fn cost(&self, gas: u64) -> U256 {
         U256::from(gas) * U256::from(self.gas_price())
+    }
+}
+
+impl Tx {
+    /// Whether it has the form of a payment, or of a standard transfer or approval.
+    pub fn is_plain(&self, wallet: Address) -> bool {
+        call::plain_asset(wallet.into(), self.to.into(), Amount(self.value), &self.data).is_some()
     }
 }
 

@@ -8,7 +8,9 @@ use lockgate_rpc::{Call, NodeError, Reply};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Block, Engine, Execution, Run, Script, Status, TOP_UP, TRANSFER_GAS, Tracing, Tx};
+use super::{
+    Block, Engine, Execution, Replay, Run, Script, Status, TOP_UP, TRANSFER_GAS, Tracing, Tx,
+};
 use crate::{
     bookkeeping::Noted,
     head::Head,
@@ -180,22 +182,29 @@ impl<'a> Node<'a> {
     fn trace(&self, script: &Script, executions: &mut [Execution]) {
         let mut state = self.wallet_override(script);
         for (tx, execution) in script.txs.iter().zip(executions) {
-            let calls = trace::tracers().map(|mut options| {
+            let [calls, diff] = trace::tracers();
+            let calls = [calls, diff, trace::prestate_tracer()].map(|mut options| {
                 options["stateOverrides"] = json!(state);
                 options["blockOverrides"] = self.header(&script.block);
                 // Besu takes no block hash here.
                 let (call, block) = (call(self.wallet, tx, &script.block), self.head.number);
                 Call::new("debug_traceCall", json!([call, U64::from(block), options]))
             });
-            let traced = self.wait(self.network.rpc.optional(calls)).ok();
+            let Ok([calls, diff, prestate]) = self.wait(self.network.rpc.optional(calls)) else {
+                return;
+            };
             // Nor does it apply the block's overrides, and the trace of another outcome would mislead.
             let ends_alike = |traced: &NodeTrace| {
                 traced.root.error.is_none() == (execution.status == Status::Success)
             };
-            let Some(traced) = traced.as_ref().and_then(NodeTrace::read).filter(ends_alike) else {
+            let Some(traced) = NodeTrace::read(&[calls, diff]).filter(ends_alike) else {
                 return;
             };
-            execution.trace = Some(traced.trace());
+            let trace = execution.trace.insert(traced.trace());
+            if let Ok(prestate) = prestate.read() {
+                let (chain, sent) = ((self.network.id, self.head), (self.wallet, tx.clone()));
+                Replay::new(chain, script.block.clone(), sent, prestate).complete(trace);
+            }
             let [_, after] = traced.diff.sides();
             for (address, changed) in after {
                 let account = state.entry(address).or_default();
@@ -221,6 +230,9 @@ impl<'a> Node<'a> {
         }
         if let Some(base_fee) = block.base_fee {
             header["baseFeePerGas"] = json!(U64::from(base_fee));
+        }
+        if let Some(blob_fee) = block.blob_fee {
+            header["blobBaseFee"] = json!(U128::from(blob_fee));
         }
         header
     }

@@ -8,7 +8,7 @@ use lockgate_core::{
     evidence::{BalanceChange, Direction, Standard, TokenLabel},
 };
 
-use super::{Reading, Scene, honesty, label, leads::ContractLeads};
+use super::{Reading, Scene, debts, honesty, label, leads::ContractLeads};
 use crate::{
     abi::interfaces::{Erc20, Erc721, Erc1155},
     probe::Query,
@@ -97,6 +97,24 @@ pub fn native(scene: &Scene, reading: &mut Reading) {
     reading.effects.changes.extend(changes);
 }
 
+/// An NFT from before ERC-721 logs its id where a token logs an amount. Its `ownerOf` gives it away.
+pub fn as_early_nft(
+    scene: &Scene,
+    contract: Address,
+    leads: &ContractLeads,
+) -> Option<ContractLeads> {
+    let mut own = leads.moves().filter(|moved| moved.id.is_none() && moved.involves(scene.wallet));
+    let moves = own.clone().count();
+    let held = count(scene, contract, scene.wallet)
+        .filter(|_| moves > 0 && leads.standard <= Some(Standard::Erc20))?;
+    let changes_hands = |id| {
+        let [before, after] = owners(scene, contract, id);
+        before != after && [before, after].contains(&scene.wallet)
+    };
+    let is_a_count = (U256::ONE..=U256::from(moves)).contains(&held.before.abs_diff(held.after));
+    (is_a_count && own.any(|moved| changes_hands(moved.amount))).then(|| leads.of_ids())
+}
+
 /// Any contract that does not say that it holds NFTs is tried as an ERC-20.
 pub fn standard(scene: &Scene, contract: Address, leads: &ContractLeads) -> Standard {
     if let Some(standard @ (Standard::Erc721 | Standard::Erc1155)) = leads.standard {
@@ -154,8 +172,22 @@ pub fn token(
     if !is_of_interest && !is_half_read && own_count.is_none_or(|own| own.before == own.after) {
         return;
     }
+    let moved = balances.iter().filter(|balance| balance.before != balance.after);
+    reading
+        .measured
+        .extend(moved.clone().flat_map(|balance| questions(contract, standard, balance)));
+    // A debt token is only ever minted or burnt.
+    let is_passed =
+        [Balance::gain, Balance::loss].map(|side| moved.clone().any(|one| !side(one).is_zero()));
+    if is_passed[0] != is_passed[1]
+        && standard == Standard::Erc20
+        && let Some(asset) = debts::owed_by_holders(scene, contract)
+    {
+        let owed = own_count.map_or([U256::ZERO; 2], |own| [own.before, own.after]);
+        return debts::record(scene, contract, asset, owed, reading);
+    }
     let label = label::read(scene.after, contract);
-    let nft_label = TokenLabel { decimals: Some(0), ..label.clone() };
+    let nft_label = TokenLabel { decimals: Some(0), multiplier: None, ..label.clone() };
     for balance in &balances {
         let (standard, label) =
             if balance.id.is_some() { (standard, &nft_label) } else { (Standard::Erc20, &label) };
@@ -184,6 +216,21 @@ pub fn token(
         },
         reading,
     );
+}
+
+/// Those that measured this balance. An NFT is counted too, and passing it on ends its approval.
+fn questions(contract: Address, standard: Standard, balance: &Balance) -> Vec<Query> {
+    match (standard, balance.id, balance.holder) {
+        (Standard::Erc1155, Some(id), holder) => {
+            vec![Query::call(contract, &Erc1155::balanceOfCall { holder, id })]
+        }
+        (_, Some(id), holder) => vec![
+            balance_of(contract, holder),
+            Query::call(contract, &Erc721::ownerOfCall { id }),
+            Query::call(contract, &Erc721::getApprovedCall { id }),
+        ],
+        (_, None, holder) => vec![balance_of(contract, holder)],
+    }
 }
 
 fn balance_of(contract: Address, holder: Address) -> Query {

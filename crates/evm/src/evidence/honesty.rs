@@ -9,13 +9,11 @@ use lockgate_core::{
 };
 
 use super::{
-    Reading, Scene,
+    ROUNDING, Reading, Scene,
     assets::{Balance, sum},
     leads::{ContractLeads, Move},
 };
-
-/// Tokens that keep shares, such as stETH, round a transfer by a few units.
-const ROUNDING: U256 = U256::from_limbs([4, 0, 0, 0]);
+use crate::{abi::interfaces::Erc20, probe::Query};
 
 pub struct Token<'a> {
     pub contract: Address,
@@ -46,14 +44,41 @@ impl Token<'_> {
     }
 
     /// Whether the wallet gives some up and we cannot say to whom, so that no guard on recipients could judge it.
-    fn loses_track(&self, wallet: Address) -> bool {
+    fn loses_track(&self, scene: &Scene) -> bool {
+        let wallet = scene.wallet;
         let [gain, loss] = self.measured(wallet);
         let mut paid =
             self.leads.moves().filter(|moved| moved.from == wallet && !moved.to.is_zero());
-        let is_burnt = self.leads.logged.iter().any(|moved| moved.to.is_zero());
+        let is_burnt = || {
+            self.leads.logged.iter().any(|moved| moved.to.is_zero()) || self.supply_agrees(scene)
+        };
         let nobody_gains = self.balances.iter().all(|balance| balance.gain().is_zero());
         loss.saturating_sub(gain) > ROUNDING
-            && (nobody_gains && !is_burnt || paid.any(|moved| self.of(moved.to).next().is_none()))
+            && (nobody_gains && !is_burnt() || paid.any(|moved| self.of(moved.to).next().is_none()))
+    }
+
+    /// Whether the total supply changes by what the measured balances do, so that no holder can have been missed.
+    fn supply_agrees(&self, scene: &Scene) -> bool {
+        let supply =
+            scene.numbers(self.contract, &Query::call(self.contract, &Erc20::totalSupplyCall {}));
+        let measured =
+            [Balance::gain, Balance::loss].map(|side| sum(self.balances.iter().map(side)));
+        supply.is_some_and(|[before, after]| gap([after, before], measured) <= ROUNDING)
+    }
+
+    /// Interest that `balanceOf` has long shown is logged as a mint, or taken off a burn, at the next transfer.
+    fn logs_old_interest(&self, scene: &Scene) -> bool {
+        let wallet = scene.wallet;
+        let ([gain, loss], [logged_gain, logged_loss]) =
+            (self.measured(wallet), claimed(&self.leads.logged, wallet));
+        self.own_count.is_some_and(|own| !own.before.is_zero() && own.before != own.after)
+            && logged_gain.saturating_add(loss) > gain.saturating_add(logged_loss)
+            && self
+                .leads
+                .logged
+                .iter()
+                .any(|moved| moved.involves(wallet) && moved.involves(Address::ZERO))
+            && self.supply_agrees(scene)
     }
 
     /// Whether the logs give the wallet's change in any NFT other than it is.
@@ -133,12 +158,18 @@ pub fn check_token(scene: &Scene, token: &Token, reading: &mut Reading) {
         return;
     }
 
-    if token.standard == Standard::Erc20 && token.loses_track(wallet) {
+    if token.standard == Standard::Erc20 && token.loses_track(scene) {
         let message = format!("The wallet gives up {name}, but who receives it could not be read.");
         scene.find(reading, FindingCode::UnmeasuredAsset, message);
     }
     check_claims(scene, token, reading);
 
+    // Where that address gains the tokens, the finding follows from its balance.
+    let burns = leads.called.iter().find(|moved| moved.from == wallet && moved.to.is_zero());
+    if burns.is_some() && !measured[1].is_zero() && token.measured(Address::ZERO)[0].is_zero() {
+        let message = format!("{name} is sent to the zero address, which burns it.");
+        scene.find(reading, FindingCode::UnspendableRecipient, message);
+    }
     let sent_to_itself =
         leads.called.iter().any(|moved| moved.from == wallet && moved.to == token.contract);
     if sent_to_itself && !token.measured(token.contract)[0].is_zero() {
@@ -156,9 +187,10 @@ fn check_claims(scene: &Scene, token: &Token, reading: &mut Reading) {
     let (is_fungible, is_still) = (token.standard == Standard::Erc20, measured == [U256::ZERO; 2]);
     let has_fee = is_fungible && check_fee(scene, token, reading);
     let is_mismatch = if is_fungible {
-        // Interest-bearing tokens log what has accrued along with what moved.
         let slack = (measured[0].max(measured[1]) / U256::from(100)).max(ROUNDING);
-        !has_fee && gap(claimed(&leads.logged, wallet), measured) > slack
+        !has_fee
+            && gap(claimed(&leads.logged, wallet), measured) > slack
+            && !token.logs_old_interest(scene)
     } else {
         token.misnames_an_id(wallet)
     };

@@ -4,7 +4,7 @@ use alloy_primitives::{Address, U256};
 use lockgate_core::{evidence::TokenLabel, text};
 
 use crate::{
-    abi::interfaces::Erc20,
+    abi::interfaces::{Comet, Erc20},
     probe::{Moment, Query},
 };
 
@@ -17,7 +17,16 @@ pub fn read(readings: &dyn Moment, token: Address) -> TokenLabel {
         decimals: readings
             .word(&Query::glance(token, &Erc20::decimalsCall {}))
             .and_then(|decimals| decimals.try_into().ok()),
+        multiplier: None,
     }
+    .scaled_by(multiplier(readings, token))
+}
+
+/// ERC-8056. A contract whose fallback answers every question alike has none.
+fn multiplier(readings: &dyn Moment, token: Address) -> Option<U256> {
+    let multiplier = readings.word(&Query::glance(token, &Erc20::uiMultiplierCall {}))?;
+    let unknown = Query::glance(token, &Comet::baseTokenCall {});
+    (readings.word(&unknown) != Some(multiplier)).then_some(multiplier)
 }
 
 /// A `string`, which the prober may have cut short, or the `bytes32` of early tokens.

@@ -10,13 +10,20 @@ use lockgate_core::{
 };
 
 use crate::{
-    abi::interfaces::{Erc20, Erc721, Erc1155, Governed, Permit2, Weth},
+    abi::interfaces::{
+        DebtToken, Erc20, Erc721, Erc1155, Governed, Permit2, PositionsV3, PositionsV4, Weth,
+    },
     bookkeeping::NATIVE_LOGGER,
-    probe::as_address,
+    probe::{as_address, likely_address},
     trace::{Trace, TracedCall, Write},
 };
 
 sol! {
+    /// From before the standards settled which fields are indexed.
+    interface Unindexed {
+        event Transfer(address from, address to, uint256 amount);
+    }
+
     /// ERC-6909 and ERC-777's operators, which we recognise and do not measure.
     interface Unmeasured {
         event Transfer(address caller, address indexed owner, address indexed to, uint256 indexed id, uint256 amount);
@@ -36,10 +43,15 @@ pub struct Leads {
     pub contracts: BTreeMap<Address, ContractLeads>,
     /// Permit2's address, the token and the spender, and whether the step says that it set the allowance.
     pub permit2: BTreeMap<[Address; 3], bool>,
+    /// Managers of liquidity positions, with the ids that the step touches.
+    pub liquidity: BTreeSet<(Address, U256)>,
+    /// Of the functions that were called.
+    pub selectors: Vec<[u8; 4]>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct ContractLeads {
+    pub has_logged: bool,
     /// What its logs make it out to be.
     pub standard: Option<Standard>,
     pub logged: Vec<Move>,
@@ -123,6 +135,9 @@ impl Leads {
                 contract.ids.entry(id.0).or_default().extend(change.account.evm());
             }
         }
+        for market in effects.debts.iter().filter_map(|debt| debt.market.evm()) {
+            self.contract(market).has_logged = true;
+        }
         for right in &effects.rights {
             let Some((token, spender)) = token(right.asset).zip(right.spender.evm()) else {
                 continue;
@@ -164,7 +179,15 @@ impl Leads {
             self.permit2.insert([log.address, token, spender], true);
         }
 
+        let in_v3 = (event::<PositionsV3::IncreaseLiquidity>(log).map(|change| change.id))
+            .or_else(|| event::<PositionsV3::DecreaseLiquidity>(log).map(|change| change.id))
+            .or_else(|| event::<PositionsV3::Collect>(log).map(|change| change.id));
+        let in_v4 = event::<PositionsV4::ModifyLiquidity>(log)
+            .map(|change| (change.manager, change.id.into()));
+        self.liquidity.extend(in_v3.map(|id| (log.address, id)).or(in_v4));
+
         let contract = self.contract(log.address);
+        contract.has_logged = true;
         let givers = [
             event::<Unmeasured::Transfer>(log).map(|moved| moved.owner),
             event::<Unmeasured::Approval>(log)
@@ -176,6 +199,8 @@ impl Leads {
         contract.takes_unmeasured |= givers.contains(&Some(wallet));
         let nobody = Address::ZERO;
         if let Some(Erc20::Transfer { from, to, amount }) = event(log) {
+            contract.log_move(Standard::Erc20, Move { from, to, id: None, amount });
+        } else if let Some(Unindexed::Transfer { from, to, amount }) = event(log) {
             contract.log_move(Standard::Erc20, Move { from, to, id: None, amount });
         } else if let Some(Weth::Deposit { to, amount }) = event(log) {
             contract.note_move(Move { from: nobody, to, id: None, amount });
@@ -191,6 +216,10 @@ impl Leads {
             }
         } else if let Some(set) = event::<Erc20::Approval>(log).filter(|set| set.owner == wallet) {
             contract.named_spenders.insert(set.spender);
+        } else if let Some(set) =
+            event::<DebtToken::BorrowAllowanceDelegated>(log).filter(|set| set.owner == wallet)
+        {
+            contract.named_spenders.insert(set.delegate);
         } else if let Some(set) = event::<Erc721::Approval>(log).filter(|set| set.owner == wallet) {
             contract.standard = Some(Standard::Erc721);
             contract.ids.entry(set.id).or_default();
@@ -248,6 +277,7 @@ impl Leads {
             self.permit2.entry([*to, token, *from]).or_default();
         }
 
+        self.selectors.extend(input.first_chunk());
         let contract = self.contract(*to);
         contract.is_called_by_wallet |= *from == wallet;
         if let Some(Erc20::transferCall { to, amount }) = call(input) {
@@ -295,15 +325,9 @@ fn call<C: SolCall>(input: &[u8]) -> Option<C> {
     input.starts_with(&C::SELECTOR).then(|| C::abi_decode(input).ok())?
 }
 
-/// Amounts are smaller than addresses. Taking one for an address would fetch new state for every new amount.
-/// Addresses mined for leading zeros, such as Permit2's, still have over 96 bits.
-fn likely_address(word: U256) -> Option<Address> {
-    as_address(word).filter(|_| word.bit_len() > 96)
-}
-
 impl ContractLeads {
     /// Every claim that something moved, by a log or by a call.
-    pub fn moves(&self) -> impl Iterator<Item = &Move> {
+    pub fn moves(&self) -> impl Iterator<Item = &Move> + Clone {
         self.logged.iter().chain(&self.called)
     }
 
@@ -311,6 +335,18 @@ impl ContractLeads {
     pub fn sets_allowance(&self, wallet: Address, spender: Address) -> bool {
         let is_drawn_on = self.moves().any(|moved| moved.from == wallet && !moved.amount.is_zero());
         self.named_spenders.contains(&spender) && (self.is_called_by_wallet || !is_drawn_on)
+    }
+
+    /// The same leads, with each logged amount taken as a token's id.
+    pub fn of_ids(&self) -> Self {
+        let mut leads = Self { standard: Some(Standard::Erc721), logged: vec![], ..self.clone() };
+        for moved in &self.logged {
+            leads.note_move(Move { id: Some(moved.amount), amount: U256::ONE, ..*moved });
+        }
+        for moved in &self.called {
+            leads.ids.entry(moved.amount).or_default();
+        }
+        leads
     }
 
     fn log_move(&mut self, standard: Standard, moved: Move) {

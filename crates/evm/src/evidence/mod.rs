@@ -3,11 +3,14 @@
 
 mod assets;
 mod control;
+mod debts;
 mod honesty;
 pub mod label;
 mod leads;
+mod liquidity;
 mod rights;
 pub mod silent_failure;
+mod unexplained;
 
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
@@ -18,8 +21,12 @@ use lockgate_core::{
 pub use control::PROXY_SLOTS;
 pub use leads::{Leads, named_accounts};
 pub use rights::{is_key, is_unlimited};
+pub use unexplained::Sight;
 
 use crate::probe::{Moment, Query};
+
+/// Tokens that keep shares, such as stETH, round a transfer by a few units.
+const ROUNDING: U256 = U256::from_limbs([4, 0, 0, 0]);
 
 /// One step, and what is known of the state around it.
 pub struct Scene<'a> {
@@ -31,6 +38,8 @@ pub struct Scene<'a> {
     pub fee: FeePaid,
     pub before: &'a dyn Moment,
     pub after: &'a dyn Moment,
+    /// `None` where nothing tells whose the written slots are.
+    pub sight: Option<Sight<'a>>,
 }
 
 /// What the network fee did to native balances, so that it can be left out of them.
@@ -46,6 +55,12 @@ pub struct FeePaid {
 pub struct Reading {
     pub effects: Effects,
     pub findings: Vec<Finding>,
+    /// The questions whose answers are in the effects. They explain the slots that they read.
+    measured: Vec<Query>,
+    /// Those that keep a liquidity position of the wallet's, which the step touches.
+    liquidity_managers: Vec<Address>,
+    /// Tokens with an `unmeasured_asset` finding.
+    unreadable: Vec<Address>,
 }
 
 impl Scene<'_> {
@@ -54,14 +69,30 @@ impl Scene<'_> {
         let mut reading = Reading::default();
         assets::native(self, &mut reading);
         for (contract, leads) in &self.leads.contracts {
+            let early_nft = assets::as_early_nft(self, *contract, leads);
+            let leads = early_nft.as_ref().unwrap_or(leads);
             let standard = assets::standard(self, *contract, leads);
+            let earlier = reading.findings.len();
             assets::token(self, *contract, leads, standard, &mut reading);
             rights::on_token(self, *contract, leads, standard, &mut reading);
             control::changes(self, *contract, leads, &mut reading);
+            if reading.findings[earlier..]
+                .iter()
+                .any(|one| one.code == FindingCode::UnmeasuredAsset)
+            {
+                reading.unreadable.push(*contract);
+            }
         }
         rights::on_permit2(self, &mut reading);
         BalanceChange::name_counterparties(&mut reading.effects.changes);
+        for (contract, leads) in &self.leads.contracts {
+            debts::in_market(self, *contract, leads, &mut reading);
+        }
+        liquidity::positions(self, &mut reading);
         honesty::check_target(self, &mut reading);
+        if let Some(sight) = self.sight {
+            unexplained::check(self, sight, &mut reading);
+        }
         reading
     }
 

@@ -6,9 +6,9 @@ use lockgate_core::{
     evidence::{ApprovalKind, FindingCode, Right, Standard},
 };
 
-use super::{Reading, Scene, assets, label, leads::ContractLeads};
+use super::{Reading, Scene, assets, debts, label, leads::ContractLeads};
 use crate::{
-    abi::interfaces::{Erc20, Erc721, Permit2},
+    abi::interfaces::{DebtToken, Erc20, Erc721, Permit2},
     probe::Query,
 };
 
@@ -49,6 +49,7 @@ fn right(
         token_id: None,
         via: None,
         deadline: None,
+        borrows: None,
         label: label::read(scene.after, token),
         chain: scene.chain,
         step: scene.step,
@@ -95,9 +96,16 @@ pub fn on_token(
             let is_set = kind == ApprovalKind::Allowance && leads.sets_allowance(owner, spender);
             let right = right(scene, token, spender, kind, standard, [before, after]);
             record(scene, spender, Right { is_set, ..right }, reading);
+            reading.measured.push(query);
+            // A permit that sets it uses up a nonce.
+            if is_set && scene.sight.is_some_and(|sight| !sight.is_plain) {
+                reading.measured.push(Query::glance(token, &Erc20::noncesCall { owner }));
+            }
         }
         // An ERC-721's `approve` looks like an ERC-20's, and is read by its id.
         None if kind == ApprovalKind::Allowance && standard == Standard::Erc721 => {}
+        None if kind == ApprovalKind::Allowance
+            && on_credit(scene, token, (spender, is_named), reading) => {}
         None if is_named && !scene.after.has_no_code(token) => {
             let message = format!(
                 "This step approves {spender} on {token}, but what it may then take could not be read."
@@ -124,10 +132,30 @@ pub fn on_token(
     }
 }
 
+/// Aave's credit delegation. Whether the token has such a thing.
+fn on_credit(
+    scene: &Scene,
+    token: Address,
+    (delegate, is_set): (Address, bool),
+    reading: &mut Reading,
+) -> bool {
+    let query =
+        Query::glance(token, &DebtToken::borrowAllowanceCall { owner: scene.wallet, delegate });
+    let Some(sides) = scene.numbers(token, &query) else { return false };
+    let Some(asset) = debts::owed_by_holders(scene, token) else { return false };
+    if sides[0] != sides[1] || is_set {
+        let right = right(scene, token, delegate, ApprovalKind::Allowance, Standard::Erc20, sides);
+        let label = debts::label_of(scene, asset);
+        record(scene, delegate, Right { is_set, borrows: Some(asset), label, ..right }, reading);
+        reading.measured.push(query);
+    }
+    true
+}
+
 /// An NFT's approval is a right over the wallet only while the wallet owns it.
 fn on_nft(scene: &Scene, token: Address, id: U256, reading: &mut Reading) {
-    let approved = scene
-        .both(|readings| readings.address(&Query::call(token, &Erc721::getApprovedCall { id })));
+    let query = Query::call(token, &Erc721::getApprovedCall { id });
+    let approved = scene.both(|readings| readings.address(&query));
     let owners = assets::owners(scene, token, id);
     let [before, after] = [0, 1].map(|side| {
         approved[side].filter(|spender| !spender.is_zero() && owners[side] == scene.wallet)
@@ -135,6 +163,7 @@ fn on_nft(scene: &Scene, token: Address, id: U256, reading: &mut Reading) {
     if before == after {
         return;
     }
+    reading.measured.push(query);
     for (spender, held) in [(before, [U256::ONE, U256::ZERO]), (after, [U256::ZERO, U256::ONE])] {
         let Some(spender) = spender else { continue };
         let right = Right {
@@ -154,6 +183,7 @@ pub fn on_permit2(scene: &Scene, reading: &mut Reading) {
             readings.bytes(&query).and_then(|answer| word(&answer, 0).zip(word(&answer, 32)))
         });
         let [Some((before, lapsed_at)), Some((after, lapses_at))] = sides else { continue };
+        reading.measured.push(query);
         // More time for the same amount is a new right.
         let before = if lapses_at > lapsed_at && !after.is_zero() { U256::ZERO } else { before };
         if before != after || is_named {

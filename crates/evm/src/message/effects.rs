@@ -3,6 +3,7 @@
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
     Amount, Asset, Chain,
+    call::PERMIT2,
     evidence::{
         ApprovalKind, BalanceChange, Direction, FindingCode, MeasuredStep, Right, Standard,
         StepReport, TokenLabel,
@@ -12,7 +13,8 @@ use lockgate_core::{
 
 use super::{
     Message,
-    permit::{Allowance, PERMIT2, Permit},
+    permit::{Allowance, Permit},
+    safe::SafeTx,
     typed_data::TypedData,
 };
 use crate::{
@@ -35,7 +37,9 @@ pub fn read(
     });
     let mut reader = Reader { wallet, chain, step, state: Some(state), measured };
     match message {
-        Message::Personal(personal) => reader.measured.findings.push(personal.finding(step)),
+        Message::Personal(personal) => {
+            reader.measured.findings.extend(personal.findings(step, wallet))
+        }
         Message::Typed(typed) => reader.typed_data(typed),
     }
     reader.measured
@@ -87,7 +91,29 @@ impl Reader<'_> {
         }
         let name = &typed.primary_type;
         match permit {
-            None => self.unmetered(format!("The {name} message is of no known type")),
+            None if let Some(safe_tx) = SafeTx::recognise(typed) => self.safe_tx(&safe_tx),
+            None => {
+                self.unmetered(format!("The {name} message is of no known type"));
+                if let Some(account) = typed.signs_in_as().filter(|account| *account != self.wallet)
+                {
+                    let message =
+                        format!("The message signs in as {account}, which is not this wallet.");
+                    self.find(FindingCode::ForeignAccount, message);
+                }
+            }
+            Some(Permit::Nft { id, allowance }) => {
+                let right = self.right(allowance, None);
+                let kind = if id.is_some() { ApprovalKind::Token } else { ApprovalKind::Operator };
+                let (token_id, unlimited) =
+                    (id.map(Amount), id.is_none() && !right.after.is_zero());
+                self.record(Right {
+                    kind,
+                    standard: Standard::Erc721,
+                    token_id,
+                    unlimited,
+                    ..right
+                });
+            }
             Some(Permit::Token { owner, .. } | Permit::Transfer { from: owner, .. })
                 if owner != self.wallet =>
             {
@@ -106,11 +132,32 @@ impl Reader<'_> {
         }
     }
 
+    fn safe_tx(&mut self, safe_tx: &SafeTx) {
+        self.measured.report.call.iter_mut().for_each(|call| call.args.extend(safe_tx.arguments()));
+        let SafeTx { safe, to, .. } = safe_tx;
+        if safe_tx.is_delegate_call {
+            let message = format!(
+                "The Safe {safe} will run the code of {to} as its own (operation 1). That code can take all that the Safe holds, and replace its owners."
+            );
+            self.find(FindingCode::DelegateCall, message);
+        }
+        let function = safe_tx.call.as_ref().map_or("", |call| &call.signature);
+        let of = if function.is_empty() { "" } else { " of " };
+        self.unmetered(format!(
+            "The message has the Safe {safe} call {function}{of}{to}, which was not simulated"
+        ));
+    }
+
     fn allow(&mut self, allowance: Allowance, via: Option<Address>) {
+        let right = self.right(allowance, via);
+        self.record(right);
+    }
+
+    fn right(&mut self, allowance: Allowance, via: Option<Address>) -> Right {
         let Allowance { token, spender, amount, deadline } = allowance;
         // The spender can use up what stands and then the permit, so a permit is new in full.
         let before = self.standing(token, spender, via).filter(|_| amount.is_zero());
-        let right = Right {
+        Right {
             account: self.wallet.into(),
             spender: spender.into(),
             asset: Asset::Token(token.into()),
@@ -124,10 +171,15 @@ impl Reader<'_> {
             token_id: None,
             via: via.map(Into::into),
             deadline: deadline.map(Amount),
+            borrows: None,
             label: self.label(token),
             chain: self.chain,
             step: self.step,
-        };
+        }
+    }
+
+    fn record(&mut self, right: Right) {
+        let spender = right.spender.evm().unwrap_or_default();
         let code_size = self.state.and_then(|state| state.word(&Query::CodeSize(spender)));
         if right.is_raised() && spender != self.wallet && code_size.is_some_and(is_key) {
             let shown = right.shown();

@@ -6,6 +6,7 @@ mod limits;
 mod node;
 mod permit;
 mod personal;
+mod safe;
 mod schema;
 mod signature;
 #[cfg(test)]

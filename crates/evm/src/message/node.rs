@@ -146,6 +146,10 @@ impl Node {
         Some(self.scalar(member)?.as_uint()?.0)
     }
 
+    pub fn bytes(&self, member: &str) -> Option<&[u8]> {
+        self.scalar(member)?.as_bytes()
+    }
+
     pub fn flag(&self, member: &str) -> Option<bool> {
         self.scalar(member)?.as_bool()
     }

@@ -1,16 +1,18 @@
 //! The typed data whose meaning we know. Each is recognised by its whole `encodeType`, which is what the
 //! contract checks, and never by the names of its fields.
 
-use alloy_primitives::{Address, U256, address};
+use alloy_primitives::{Address, U256};
 
 use super::{node::Node, typed_data::TypedData};
-
-pub const PERMIT2: Address = address!("0x000000000022D473030F116dDEE9F6B43aC78BA3");
 
 const EIP_2612: &str =
     "Permit(address owner,address spender,uint256 value,uint256 nonce,uint256 deadline)";
 const DAI: &str =
     "Permit(address holder,address spender,uint256 nonce,uint256 expiry,bool allowed)";
+/// ERC-4494, as Uniswap's positions have it.
+const NFT: &str = "Permit(address spender,uint256 tokenId,uint256 nonce,uint256 deadline)";
+const ALL_NFTS: &str =
+    "PermitForAll(address operator,bool approved,uint256 nonce,uint256 deadline)";
 const EIP_3009: [&str; 2] = [
     "TransferWithAuthorization(address from,address to,uint256 value,uint256 validAfter,uint256 validBefore,bytes32 nonce)",
     "ReceiveWithAuthorization(address from,address to,uint256 value,uint256 validAfter,uint256 validBefore,bytes32 nonce)",
@@ -41,6 +43,11 @@ pub enum Permit {
     },
     /// At most one for each token. The owner is whoever signs.
     Permit2(Vec<Allowance>),
+    /// For one NFT, or else for an operator. The amount is 1 or 0, and the owner is whoever signs.
+    Nft {
+        id: Option<U256>,
+        allowance: Allowance,
+    },
     Transfer {
         token: Address,
         from: Address,
@@ -69,7 +76,15 @@ impl Permit {
             let allowance = Allowance { token, spender, amount, deadline };
             Some(Self::Token { owner: message.address(owner)?, allowance })
         };
+        let on_nft = |spender, id, is_approved: bool| {
+            let (token, spender) = (typed.verifying_contract()?, message.address(spender)?);
+            let (amount, deadline) =
+                (U256::from(is_approved && !spender.is_zero()), message.uint("deadline"));
+            Some(Self::Nft { id, allowance: Allowance { token, spender, amount, deadline } })
+        };
         match encode_type {
+            NFT => on_nft("spender", Some(message.uint("tokenId")?), true),
+            ALL_NFTS => on_nft("operator", None, message.flag("approved")?),
             EIP_2612 => on_token("owner", message.uint("value")?, message.uint("deadline")),
             DAI => on_token(
                 "holder",

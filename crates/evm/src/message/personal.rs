@@ -1,6 +1,6 @@
 //! EIP-191 messages, as `personal_sign` takes them.
 
-use alloy_primitives::{B256, Bytes, eip191_hash_message};
+use alloy_primitives::{Address, B256, Bytes, eip191_hash_message};
 use lockgate_core::{
     Code, Error, Result,
     evidence::{DecodedCall, Finding, PlainMessage},
@@ -46,14 +46,14 @@ impl Personal {
         PlainMessage(&self.bytes).call("personal_sign")
     }
 
-    pub fn finding(&self, step: u32) -> Finding {
+    pub fn findings(&self, step: u32, wallet: Address) -> Vec<Finding> {
         let is_suspect = match self.bytes.len() {
             32 => self.is_hex,
             // Some wallets read hex without its prefix as bytes, and pad it to whole ones.
             63 | 64 => !self.is_hex && is_hex(&self.bytes),
             _ => false,
         };
-        PlainMessage(&self.bytes).finding(step, is_suspect)
+        PlainMessage(&self.bytes).findings(step, wallet.into(), is_suspect)
     }
 }
 

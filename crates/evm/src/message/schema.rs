@@ -1,4 +1,4 @@
-//! The `types` of EIP-712 typed data. Names are plain identifiers, so an `encodeType` has one reading.
+//! The `types` of EIP-712 typed data. Names are plain identifiers, a type's with colons too, so an `encodeType` has one reading.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,7 +48,7 @@ pub fn read(field: &str, declarations: &Declarations) -> Result<Schema> {
     }
     let mut schema = Schema::new();
     for (name, declared) in declarations {
-        check_identifier(name).map_err(|cause| Error::invalid(field, cause))?;
+        check_identifier(name, "_:").map_err(|cause| Error::invalid(field, cause))?;
         if is_reserved(name) {
             return Err(Error::invalid(field, format!("{name} is a Solidity type; rename it")));
         }
@@ -73,7 +73,7 @@ fn members(field: &str, declared: &[Declared], all: &Declarations) -> Result<Vec
     let mut names = BTreeSet::new();
     let member = |(index, member): (usize, &Declared)| {
         let refuse = |part, cause| Error::invalid(format!("{field}[{index}].{part}"), cause);
-        check_identifier(&member.name).map_err(|cause| refuse("name", cause))?;
+        check_identifier(&member.name, "_").map_err(|cause| refuse("name", cause))?;
         if !names.insert(member.name.clone()) {
             return Err(refuse("name", format!("{} is declared twice", member.name)));
         }
@@ -122,13 +122,13 @@ fn uses(name: &str, all: &Declarations) -> BTreeSet<String> {
     found
 }
 
-fn check_identifier(name: &str) -> Result<(), String> {
+fn check_identifier(name: &str, marks: &str) -> Result<(), String> {
     let is_plain = (1..=limits::NAME_CHARS).contains(&name.len())
         && !name.starts_with(|c: char| c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
     is_plain.then_some(()).ok_or_else(|| {
         let (name, most) = (text::quoted(name), limits::NAME_CHARS);
-        format!("{name} is not an identifier: use up to {most} ASCII letters, digits and _")
+        format!("{name} is not an identifier: use up to {most} ASCII letters, digits and {marks}")
     })
 }
 

@@ -79,7 +79,8 @@ fn a_later_permit_adds_to_an_earlier_one_and_a_revocation_hides_neither() {
 fn personal_messages_are_told_apart() {
     assert!(Personal::read("m", &format!("0X{}", "ab".repeat(32))).is_err());
     let judged = |message: &str| {
-        let finding = Personal::read("m", message).unwrap().finding(1);
+        let finding =
+            Personal::read("m", message).unwrap().findings(1, Default::default()).remove(0);
         (finding.code, finding.severity)
     };
     let text = (FindingCode::UnmeteredMessage, Severity::Info);

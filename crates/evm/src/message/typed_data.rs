@@ -86,6 +86,15 @@ impl TypedData {
         self.domain.address("verifyingContract")
     }
 
+    /// The account that it names, if its type calls it a sign-in. Those have no standard form.
+    pub fn signs_in_as(&self) -> Option<Address> {
+        let name = self.primary_type.to_ascii_lowercase().replace('_', "");
+        ["signin", "login", "auth"].iter().find(|word| name.ends_with(*word))?;
+        ["address", "account", "wallet", "user"]
+            .iter()
+            .find_map(|member| self.message.address(member))
+    }
+
     /// What the wallet is given.
     pub fn json(&self) -> Value {
         let mut domain = self.domain.json();

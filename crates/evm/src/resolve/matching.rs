@@ -10,6 +10,8 @@ use crate::{abi::Decoder, evidence::silent_failure, trace::Frame};
 #[derive(Debug, Clone)]
 pub enum Carried {
     Succeeded,
+    Reverted(String),
+    /// It stands, and the contract says that it failed.
     Failed(String),
     No(String),
 }
@@ -74,11 +76,15 @@ pub fn needs_trace(leg: &EvmTransaction, receipt: &Receipt) -> bool {
 
 pub fn direct(leg: &EvmTransaction, receipt: &Receipt, trace: Option<&Frame>) -> Carried {
     if receipt.status.is_zero() {
-        return Carried::Failed(trace.map_or_else(|| "it reverted".to_owned(), revert_reason));
+        return Carried::Reverted(trace.map_or_else(|| "it reverted".to_owned(), revert_reason));
     }
     let output = trace.and_then(|root| root.output.clone()).unwrap_or_default();
-    let failure = silent_failure::reason(&leg.data, &output, &receipt.logs)
-        .or_else(|| silent_failure::failed_user_operation(&receipt.logs));
+    by_its_word(leg, &output, receipt)
+}
+
+fn by_its_word(leg: &EvmTransaction, output: &[u8], receipt: &Receipt) -> Carried {
+    let failure =
+        leg.to.evm().and_then(|to| silent_failure::reason(to, &leg.data, output, &receipt.logs));
     failure.map_or(Carried::Succeeded, Carried::Failed)
 }
 
@@ -106,7 +112,9 @@ pub fn batched(
         };
         let Some(found) = position(true).or_else(|| position(false)) else {
             return match is_cut_short {
-                true => Carried::Failed("the wallet's batch reverted before this call".to_owned()),
+                true => {
+                    Carried::Reverted("the wallet's batch reverted before this call".to_owned())
+                }
                 false => Carried::No(
                     "the wallet's batch does not make this exact call in this order".to_owned(),
                 ),
@@ -114,16 +122,10 @@ pub fn batched(
         };
         let (frame, stands) = own[next + found];
         next += found + 1;
-        let logs: Vec<_> =
-            receipt.logs.iter().filter(|log| Some(log.address) == frame.to).cloned().collect();
-        match silent_failure::reason(
-            &leg.data,
-            frame.output.as_deref().map_or(&[], |output| output),
-            &logs,
-        ) {
-            _ if frame.error.is_some() => Carried::Failed(revert_reason(frame)),
-            _ if !stands => Carried::Failed("the wallet's batch reverted".to_owned()),
-            failure => failure.map_or(Carried::Succeeded, Carried::Failed),
+        match frame.output.as_deref().map_or(&[][..], |output| output) {
+            _ if frame.error.is_some() => Carried::Reverted(revert_reason(frame)),
+            _ if !stands => Carried::Reverted("the wallet's batch reverted".to_owned()),
+            output => by_its_word(leg, output, receipt),
         }
     };
     legs.iter().map(find).collect()

@@ -60,6 +60,7 @@ struct Block<T = IgnoredAny> {
     timestamp: U64,
     miner: Option<Address>,
     base_fee_per_gas: Option<U256>,
+    mix_hash: Option<B256>,
     transactions: Vec<T>,
 }
 

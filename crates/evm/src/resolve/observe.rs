@@ -256,7 +256,7 @@ impl Observer<'_> {
             (None, _) => for_all(Seen::Pending),
             (Some(_), None) if !may_batch => Ok(legs.iter().map(mismatch).collect()),
             (Some(mined), None) if mined.receipt.status.is_zero() => {
-                for_all(mined.seen(Carried::Failed("it reverted".into())))
+                for_all(mined.seen(Carried::Reverted("it reverted".into())))
             }
             (Some(_), None) => for_all(Seen::Unverified(
                 "unverified: it was mined, but the node will not trace the wallet's batch".into(),
@@ -305,9 +305,10 @@ impl Observer<'_> {
 
 impl Mined {
     fn seen(&self, carried: Carried) -> Seen {
+        let has_reverted = matches!(carried, Carried::Reverted(_));
         let failure = match carried {
             Carried::Succeeded => None,
-            Carried::Failed(reason) => Some(reason),
+            Carried::Reverted(reason) | Carried::Failed(reason) => Some(reason),
             Carried::No(cause) => return Seen::Mismatch(cause),
         };
         let receipt = &self.receipt;
@@ -317,6 +318,7 @@ impl Mined {
             index: Some(receipt.transaction_index.to()),
             is_final: self.is_final,
             failure,
+            has_reverted,
             gas_used: Some(receipt.gas_used.to::<u64>().into()),
             fee: Some(Amount(receipt.fee())),
             note: None,

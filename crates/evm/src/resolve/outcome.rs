@@ -15,11 +15,13 @@ use serde_json::json;
 use super::{Block, Receipt, bundle::BundleGas, neighbours::Neighbours};
 use crate::{
     bookkeeping::Noted,
-    evidence::{FeePaid, Leads, Scene},
+    engine::{self, Replay, Tx},
+    evidence::{FeePaid, Leads, Scene, Sight},
     evm_address,
+    head::Freshness,
     network::Network,
     probe::{self, Readings},
-    trace::{self, NodeTrace, Overrides},
+    trace::{self, NodeTrace, Overrides, Trace, TracedCall},
 };
 
 /// A state to read: a block's, with some values put otherwise.
@@ -34,6 +36,8 @@ struct Mined {
     legs: Vec<usize>,
     receipt: Receipt,
     trace: Option<NodeTrace>,
+    /// What it read, where it is the wallet's own call and no plain one.
+    prestate: Option<Overrides>,
 }
 
 /// Transactions of one block that are measured as one.
@@ -85,10 +89,19 @@ async fn measure_block(
     for (id, legs) in legs_by_id {
         let hash = super::hash(id)?;
         let receipt: Receipt = rpc.call("eth_getTransactionReceipt", json!([hash])).await?;
-        let tracers = trace::tracers()
-            .map(|tracer| Call::new("debug_traceTransaction", json!([hash, tracer])));
-        let traces = if receipt.status.is_zero() { None } else { rpc.optional(tracers).await.ok() };
-        mined.push(Mined { legs, receipt, trace: traces.as_ref().and_then(NodeTrace::read) });
+        let is_doubtful = |leg: &usize| {
+            record
+                .evm_transactions()
+                .get(*leg)
+                .is_some_and(|sent| sent.call().plain_asset.is_none())
+        };
+        let is_replayed =
+            receipt.from == record.action.wallet.evm() && legs.iter().any(is_doubtful);
+        let (trace, prestate) = match receipt.status.is_zero() {
+            true => (None, None),
+            false => traces(network, hash, is_replayed).await.unwrap_or_default(),
+        };
+        mined.push(Mined { legs, receipt, trace, prestate });
     }
     mined.sort_by_key(|mined| mined.receipt.transaction_index);
     let hash = mined.first().map(|first| first.receipt.block_hash).unwrap_or_default();
@@ -116,9 +129,59 @@ async fn measure_block(
     Ok(measured(Actual::Measured(Effects::net(&parts))))
 }
 
+/// In one request, since a node that is slow to trace is slow for each.
+async fn traces(
+    network: &Network,
+    hash: B256,
+    with_prestate: bool,
+) -> Result<(Option<NodeTrace>, Option<Overrides>)> {
+    let ask = |tracer| Call::new("debug_traceTransaction", json!([hash, tracer]));
+    let [calls, diff] = trace::tracers().map(ask);
+    if !with_prestate {
+        return Ok((NodeTrace::read(&network.rpc.optional([calls, diff]).await?), None));
+    }
+    let [calls, diff, prestate] =
+        network.rpc.optional([calls, diff, ask(trace::prestate_tracer())]).await?;
+    Ok((NodeTrace::read(&[calls, diff]), prestate.read().ok()))
+}
+
 impl Unit<'_> {
     fn traced(&self) -> Option<&NodeTrace> {
         if let [Mined { trace, .. }] = self.mined { trace.as_ref() } else { None }
+    }
+
+    /// The node's trace, with what revm adds to it, and the call that it is of.
+    async fn followed(&self) -> Result<Option<(Trace, TracedCall)>> {
+        let [Mined { trace: Some(traced), prestate, receipt, .. }] = self.mined else {
+            return Ok(None);
+        };
+        let (root, mut trace) = (&traced.root, traced.trace());
+        let call = TracedCall {
+            from: root.from,
+            to: root.to.unwrap_or_default(),
+            input: root.input.clone(),
+        };
+        let Some(prestate) = prestate.clone() else { return Ok(Some((trace, call))) };
+        let (head, mined) = (self.network.head(Freshness::Recent).await?, self.block);
+        let block = engine::Block {
+            number: mined.number.to(),
+            timestamp: mined.timestamp.to(),
+            coinbase: mined.miner.unwrap_or_default(),
+            prevrandao: mined.mix_hash.unwrap_or_default(),
+            base_fee: mined.base_fee_per_gas.map(|fee| fee.saturating_to()),
+            ..head.next.clone()
+        };
+        // It succeeded, so any limit that is ample will do.
+        let gas = receipt.gas_used.to::<u64>().saturating_mul(4).max(head.gas_cap);
+        let tx = Tx {
+            to: call.to,
+            value: root.value.unwrap_or_default(),
+            data: call.input.clone(),
+            gas,
+        };
+        Replay::new((self.network.id, &head), block, (self.wallet, tx), prestate)
+            .complete(&mut trace);
+        Ok(Some((trace, call)))
     }
 
     /// `None` if the node cannot show what happened, or cannot show that it was our doing.
@@ -155,7 +218,9 @@ impl Unit<'_> {
         let (traced, receipts) = (self.traced(), || mined.iter().map(|mined| &mined.receipt));
         let mut logs: Vec<_> = receipts().flat_map(|receipt| receipt.logs.clone()).collect();
         let noted = Noted::take_from(&mut logs);
-        let mut leads = Leads::new(wallet, None, &logs, traced.map(NodeTrace::trace).as_ref());
+        let followed = self.followed().await?;
+        let trace = followed.as_ref().map(|(trace, _)| trace);
+        let mut leads = Leads::new(wallet, None, &logs, trace);
         leads.paid.extend(&noted.paid);
         record.expected.iter().for_each(|effects| leads.follow_effects(effects));
 
@@ -181,7 +246,17 @@ impl Unit<'_> {
         for _ in 0..crate::limits::PROBE_ROUNDS {
             let mut effects = {
                 let [before, after] = &others.taken_out([&states[0].readings, &states[1].readings]);
-                Scene { chain, step, wallet, native, leads, fee, before, after }.read().effects
+                Replay::with_sources(trace.and_then(|trace| trace.replay.as_deref()), |sources| {
+                    let sight =
+                        followed.as_ref().zip(sources).and_then(|((trace, call), sources)| {
+                            let (insight, timestamp) =
+                                (trace.insight.as_deref()?, block.timestamp.to());
+                            Some(Sight { call, is_plain: false, timestamp, insight, sources })
+                        });
+                    Scene { chain, step, wallet, native, leads, fee, before, after, sight }
+                        .read()
+                        .effects
+                })
             };
             let [before, after] = &mut *states;
             match tokio::try_join!(before.answer(network), after.answer(network))? {

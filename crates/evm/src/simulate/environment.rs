@@ -1,5 +1,7 @@
 //! Runs the batch again in other blocks that it could land in, to see whether the wallet's outcome hangs on which.
 
+use std::collections::BTreeSet;
+
 use alloy_primitives::{Address, B256, keccak256};
 use lockgate_core::{
     Result,
@@ -17,7 +19,7 @@ use crate::{
     engine::{Block, Script, Tracing, Tx},
     probe::Readings,
     profile::EngineKind,
-    trace::HeaderReads,
+    trace::{HeaderReads, Trace},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +27,7 @@ enum Varied {
     Time,
     Block,
     GasPrice,
+    BlobFee,
     GasLimit,
 }
 
@@ -32,8 +35,9 @@ impl Varied {
     fn subject(self) -> &'static str {
         match self {
             Self::Time => "the second in which it is mined",
-            Self::Block => "the block that it lands in (its number, coinbase or randomness)",
+            Self::Block => "the block that it lands in (its number, coinbase, size or randomness)",
             Self::GasPrice => "the gas price",
+            Self::BlobFee => "the blob fee",
             Self::GasLimit => "the gas limit",
         }
     }
@@ -41,6 +45,8 @@ impl Varied {
 
 /// An outcome decided by one bit of a hash escapes this many draws once in 256 times.
 const DRAWS: u8 = 8;
+/// The least but one, and ten thousand gwei.
+const BLOB_FEES: [u128; 2] = [2, 10_u128.pow(13)];
 
 fn variants(simulation: &Simulation, settled: &Settled) -> Vec<(Varied, Script)> {
     // What an untraced run looked at is unknown.
@@ -85,6 +91,7 @@ fn variants(simulation: &Simulation, settled: &Settled) -> Vec<(Varied, Script)>
                 timestamp: real.timestamp.max(earliest),
                 prevrandao,
                 coinbase,
+                gas_limit: real.gas_limit + later,
                 ..real.clone()
             },
         ));
@@ -98,6 +105,18 @@ fn variants(simulation: &Simulation, settled: &Settled) -> Vec<(Varied, Script)>
                 ..real.clone()
             },
         ));
+    }
+    let reads_blob_fee =
+        |trace: &Trace| trace.reads_blob_fee || trace.reads.is_some_and(|reads| reads.blob_fee);
+    if settled
+        .executions
+        .iter()
+        .filter_map(|execution| execution.trace.as_ref())
+        .any(reads_blob_fee)
+    {
+        blocks.extend(
+            BLOB_FEES.map(|fee| (Varied::BlobFee, Block { blob_fee: Some(fee), ..real.clone() })),
+        );
     }
     let script = |(varied, block)| {
         let topped_up = settled.script.topped_up || varied == Varied::GasPrice;
@@ -114,25 +133,36 @@ pub fn check(simulation: &Simulation, settled: &Settled, measured: &mut Measured
     if settled.failure.is_some() {
         return Ok(());
     }
+    // Each step gets its own finding: a later one is checked and signed without those before it.
+    let steps = &simulation.batch.steps;
+    let mut open =
+        BTreeSet::from_iter((0..measured.readings.len()).filter(|at| !steps[*at].is_in_flight()));
     for (varied, script) in variants(simulation, settled) {
-        if let Some((index, difference)) = first_difference(simulation, varied, script, measured)? {
-            let message =
-                format!("The outcome hangs on {}: in another run, {difference}.", varied.subject());
-            let finding = FindingCode::EnvironmentDependent
-                .at(step_number(simulation.batch.steps[index].index), message);
-            measured.readings[index].findings.push(finding);
+        if open.is_empty() {
             break;
+        }
+        for (index, difference) in differences(simulation, varied, script, measured)? {
+            if open.remove(&index) {
+                let message = format!(
+                    "The outcome hangs on {}: in another run, {difference}.",
+                    varied.subject()
+                );
+                let finding =
+                    FindingCode::EnvironmentDependent.at(step_number(steps[index].index), message);
+                measured.readings[index].findings.push(finding);
+            }
         }
     }
     Ok(())
 }
 
-fn first_difference(
+/// The steps that end otherwise under this script, and how.
+fn differences(
     simulation: &Simulation,
     varied: Varied,
     mut script: Script,
     real: &Measured,
-) -> Result<Option<(usize, String)>> {
+) -> Result<Vec<(usize, String)>> {
     let asked: Vec<_> = real.moments.iter().map(Readings::asked).collect();
     let mut run = simulation.engine.run(&script, &asked, Tracing::IfCheap)?;
     if gas::first_failure(simulation, &script.txs, &run.executions).is_some() {
@@ -141,17 +171,22 @@ fn first_difference(
         script = Script { txs, topped_up: true, ..script };
         run = simulation.engine.run(&script, &asked, Tracing::IfCheap)?;
     }
+    let mut found = vec![];
     let real_time = simulation.batch.head.next.timestamp;
     if let Some((index, failure)) = gas::first_failure(simulation, &script.txs, &run.executions) {
         // A deadline that passes costs only the fee. Look once more, inside it.
-        return match varied {
-            Varied::Time if script.block.timestamp > real_time + 1 => {
-                script.block.timestamp = real_time + 1;
-                first_difference(simulation, varied, script, real)
-            }
-            Varied::Time => Ok(None),
-            _ => Ok(Some((index, format!("it fails ({})", failure.reason)))),
-        };
+        if varied == Varied::Time && script.block.timestamp > real_time + 1 {
+            script.block.timestamp = real_time + 1;
+            return differences(simulation, varied, script, real);
+        }
+        if simulation.batch.steps[index].is_in_flight() {
+            return Err(super::must_wait());
+        }
+        found.extend(
+            (varied != Varied::Time).then(|| (index, format!("it fails ({})", failure.reason))),
+        );
+        script.txs.truncate(index);
+        run.executions.truncate(index);
     }
     let learn = |(queries, answers)| {
         let mut moment = Readings::default();
@@ -175,22 +210,28 @@ fn first_difference(
             .retain(|change| change.account == wallet || !coinbases.contains(&change.account));
         effects
     };
-    Ok(real.readings.iter().zip(&other.readings).enumerate().find_map(|(index, (real, other))| {
-        if real.effects == other.effects {
-            return None;
-        }
-        let differences = drift::compare(
-            wallet,
-            &without_miner(&real.effects),
-            &without_miner(&other.effects),
-            DEFAULT_TOLERANCE_BPS,
-        );
-        // What vests or accrues is simply more a minute later.
-        let accrues = |kind| {
-            script.block.timestamp > real_time
-                && kind == DifferenceKind::MoreArrives
-                && real.effects.outflows(wallet).next().is_none()
-        };
-        Some((index, differences.into_iter().find(|difference| !accrues(difference.kind))?.message))
-    }))
+    found.extend(real.readings.iter().zip(&other.readings).enumerate().filter_map(
+        |(index, (real, other))| {
+            if real.effects == other.effects {
+                return None;
+            }
+            let differences = drift::compare(
+                wallet,
+                &without_miner(&real.effects),
+                &without_miner(&other.effects),
+                DEFAULT_TOLERANCE_BPS,
+            );
+            // What vests or accrues is simply more a minute later.
+            let accrues = |kind| {
+                script.block.timestamp > real_time
+                    && kind == DifferenceKind::MoreArrives
+                    && real.effects.outflows(wallet).next().is_none()
+            };
+            Some((
+                index,
+                differences.into_iter().find(|difference| !accrues(difference.kind))?.message,
+            ))
+        },
+    ));
+    Ok(found)
 }

@@ -88,8 +88,7 @@ pub fn first_failure(
         |(index, ((tx, execution), step))| {
             let reason = match &execution.status {
                 Status::Success => {
-                    silent_failure::reason(&tx.data, &execution.output, &execution.logs)
-                        .or_else(|| silent_failure::failed_user_operation(&execution.logs))?
+                    silent_failure::reason(tx.to, &tx.data, &execution.output, &execution.logs)?
                 }
                 Status::Revert => step.decoder.revert(&execution.output),
                 Status::Halt(reason) => format!("{reason}, with a gas limit of {}", tx.gas),

@@ -5,10 +5,10 @@ use lockgate_core::{Result, evidence::step_number};
 
 use super::Simulation;
 use crate::{
-    engine::{Execution, Script, Tracing},
-    evidence::{FeePaid, Leads, Reading, Scene},
+    engine::{Execution, Replay, Script, Tracing},
+    evidence::{FeePaid, Leads, Reading, Scene, Sight},
     limits::{PROBE_ROUNDS, too_costly},
-    probe::{Moment, Readings},
+    probe::{Moment, Readings, Source},
     trace::TracedCall,
 };
 
@@ -41,7 +41,9 @@ pub fn measure(
         leads
     };
     let leads: Vec<_> = script.txs.iter().zip(executions).enumerate().map(lead).collect();
-    let read = |index: usize, before: &dyn Moment, after: &dyn Moment| {
+    let read = |index: usize,
+                [before, after]: [&dyn Moment; 2],
+                sources: Option<[&dyn Source; 2]>| {
         let gas = executions[index].gas_used;
         let tipped =
             batch.network.profile().tipped(&executions[index].noted, script.block.coinbase);
@@ -50,10 +52,20 @@ pub fn measure(
         let fee = FeePaid { by_wallet: script.block.cost(gas), tip, has_extras };
         let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
         let leads = &leads[index];
-        Scene { chain, step, wallet, native: &native, leads, fee, before, after }.read()
+        let insight = executions[index].trace.as_ref().and_then(|trace| trace.insight.as_deref());
+        let sight =
+            insight.zip(sources).zip(leads.target.as_ref()).map(|((insight, sources), call)| {
+                let (is_plain, timestamp) =
+                    (script.txs[index].is_plain(wallet), script.block.timestamp);
+                Sight { call, is_plain, timestamp, insight, sources }
+            });
+        Scene { chain, step, wallet, native: &native, leads, fee, before, after, sight }.read()
     };
     if let Some(witness) = simulation.engine.witness(script)? {
-        let read = |index| read(index, witness.at(index), witness.at(index + 1));
+        let read = |index| {
+            let around = [index, index + 1];
+            read(index, around.map(|at| witness.at(at)), Some(around.map(|at| witness.source(at))))
+        };
         let readings = (0..leads.len()).map(read).collect();
         return witness.verdict().map(|()| Measured { readings, moments: vec![] });
     }
@@ -61,7 +73,12 @@ pub fn measure(
     let mut moments = earlier.map(|earlier| earlier.moments).unwrap_or_default();
     moments.resize_with(leads.len() + 1, Readings::default);
     for _ in 0..PROBE_ROUNDS {
-        let read = |index| read(index, &moments[index], &moments[index + 1]);
+        let read = |index: usize| {
+            let replay = executions[index].trace.as_ref().and_then(|trace| trace.replay.as_deref());
+            Replay::with_sources(replay, |sources| {
+                read(index, [&moments[index], &moments[index + 1]], sources)
+            })
+        };
         let readings = (0..leads.len()).map(read).collect();
         let wanted = moments.iter_mut().map(Readings::take_wanted).collect::<Result<Vec<_>>>()?;
         if wanted.iter().all(Vec::is_empty) {

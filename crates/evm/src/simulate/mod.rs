@@ -109,10 +109,8 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
         } else {
             send::unmined(&network, &head, job).await?.1
         };
-        let wait =
-            || Code::RateLimited.because("the wallet's transactions in flight must land first");
         if ahead.len() > limits::UNMINED {
-            return Err(wait());
+            return Err(must_wait());
         }
         let own = transactions.into_iter().map(|(index, transaction)| plan(index, transaction));
         let steps = ahead
@@ -124,8 +122,8 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
         let workers = if job.reviewed.is_some() { &evm.rechecks } else { &evm.workers };
         match workers.run(move || batch.run()).await {
             // What would follow a transaction that now fails is known only once it is mined.
-            Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => Err(wait()),
-            Err(error) if error.code == Code::TooLarge && !ahead.is_empty() => Err(wait()),
+            Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => Err(must_wait()),
+            Err(error) if error.code == Code::TooLarge && !ahead.is_empty() => Err(must_wait()),
             Err(error) if job.reviewed.is_some() => Err(as_passing_fault(error)),
             outcome => outcome.map(|(chain, mut steps)| (chain, steps.split_off(ahead.len()))),
         }
@@ -138,6 +136,10 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
         steps.truncate(failed + 1);
     }
     Ok(Measurement { chains, steps })
+}
+
+fn must_wait() -> Error {
+    Code::RateLimited.because("the wallet's transactions in flight must land first")
 }
 
 /// The latest block that the job already knows of.
@@ -167,6 +169,12 @@ fn call(transaction: &EvmTransaction, gas_cap: u64) -> Result<Tx> {
         data: transaction.data.clone(),
         gas: transaction.gas.map_or(gas_cap, |gas| gas.0.saturating_to()),
     })
+}
+
+impl Planned {
+    fn is_in_flight(&self) -> bool {
+        self.index == usize::MAX
+    }
 }
 
 impl Batch {

@@ -1,10 +1,12 @@
 //! Puts what was measured into the report's terms.
 
-use alloy_primitives::{U256, hex};
+use alloy_primitives::{Address, U256, hex};
 use alloy_sol_types::SolCall;
 use lockgate_core::{
     Amount, Asset, Result,
-    evidence::{Fee, FeeKind, FindingCode, Log, MeasuredStep, Revert, StepReport, step_number},
+    evidence::{
+        Fee, FeeKind, Finding, FindingCode, Log, MeasuredStep, Revert, StepReport, step_number,
+    },
 };
 
 use super::{
@@ -13,7 +15,7 @@ use super::{
 };
 use crate::{
     abi::interfaces::Erc20,
-    engine::{Script, Tracing},
+    engine::{Execution, Script, Tracing, Tx},
     evidence::Reading,
     probe::Query,
 };
@@ -50,7 +52,7 @@ pub fn steps(
     for (index, ((execution, reading), extras)) in
         executions.iter().zip(readings).zip(extras).enumerate()
     {
-        let Reading { effects, mut findings } = reading;
+        let Reading { effects, mut findings, .. } = reading;
         let mut report = blank_report(simulation, &batch.steps[index]);
         let step = report.step;
         (report.gas_used, report.gas_limit) =
@@ -67,9 +69,8 @@ pub fn steps(
                 )),
             }
         }
-        if execution.trace.is_none() && !is_bare[index] {
-            let message = "The node would not trace this step, so a token or an upgrade that logs nothing may have been missed.";
-            findings.push(FindingCode::Untraced.at(step, message));
+        if !is_bare[index] {
+            findings.extend(blind_spots(step, batch.wallet, &script.txs[index], execution));
         }
         let log = |log: &alloy_primitives::Log| {
             let topics = log.topics().iter().map(ToString::to_string).collect();
@@ -92,6 +93,27 @@ pub fn steps(
         steps.push(MeasuredStep::new(failed_report(simulation, script, step, failure.clone())?));
     }
     Ok(steps)
+}
+
+/// What could not be looked into. A plain step does what its measured balances show, and any other may do more.
+fn blind_spots(step: u32, wallet: Address, tx: &Tx, execution: &Execution) -> Vec<Finding> {
+    let cause = match &execution.trace {
+        None => {
+            "The node would not trace this step, so a token or an upgrade that logs nothing may have been missed."
+        }
+        Some(trace) if trace.insight.is_some() || tx.is_plain(wallet) => return vec![],
+        Some(_) => {
+            "This step could not be followed closely enough to tell whose records it changes."
+        }
+    };
+    let unmeasured = (!tx.is_plain(wallet)).then(|| {
+        let message = format!(
+            "Debts, deposits and rights that the call to {} changes may not be shown.",
+            tx.to
+        );
+        FindingCode::UnmeasuredPosition.at(step, message)
+    });
+    [FindingCode::Untraced.at(step, cause)].into_iter().chain(unmeasured).collect()
 }
 
 fn blank_report(simulation: &Simulation, step: &Planned) -> StepReport {

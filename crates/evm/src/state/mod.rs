@@ -22,6 +22,7 @@ use crate::{
     head::Head,
     limits::{self, too_costly},
     network::Network,
+    trace::Overrides,
 };
 
 /// Enough for requests that began just before the head moved.
@@ -98,21 +99,31 @@ impl StateCache {
     }
 }
 
-#[cfg(test)]
-pub fn on_accounts<T>(
-    accounts: &[(Address, AccountInfo)],
-    wallet: Address,
-    work: impl FnOnce(&View) -> T,
-) -> T {
-    let cache = StateCache::default();
-    let snapshot = cache.snapshot(B256::ZERO);
-    for (address, account) in accounts {
-        snapshot
-            .known
-            .write()
-            .insert(Key::Account(*address), Value::Account(account.clone().into()));
+/// A state that is known whole. Whatever it lacks is empty.
+pub struct FixedState {
+    snapshot: Snapshot,
+    no_guesses: RwLock<Known>,
+}
+
+impl FixedState {
+    pub fn new(accounts: Overrides) -> Self {
+        let (mut known, no_guesses) = (Known::default(), RwLock::default());
+        for (address, state) in accounts {
+            let (key, nonce) = (Key::Account(address), state.nonce.unwrap_or_default().to());
+            let (balance, code) =
+                (state.balance.unwrap_or_default(), state.code.unwrap_or_default());
+            known.insert(key, fetch::account(key, balance, nonce, code, &no_guesses));
+            for (slot, value) in state.storage {
+                known.insert(Key::Slot(address, slot.into()), Value::Word(value.into()));
+            }
+        }
+        let (known, in_flight) = (RwLock::new(known), Mutex::default());
+        Self { snapshot: Snapshot { hash: B256::ZERO, known, in_flight }, no_guesses }
     }
-    work(&View::new(&snapshot, &cache.guesses, wallet))
+
+    pub fn view(&self, wallet: Address) -> View<'_> {
+        View::new(&self.snapshot, &self.no_guesses, wallet)
+    }
 }
 
 /// Runs `work`, which is given its deadline, until it has read nothing but the head's real state.

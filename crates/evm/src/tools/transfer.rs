@@ -52,8 +52,7 @@ pub async fn transfer(scope: &Scope<'_>, asked: Transfer) -> Result<ToolOutput> 
         Asset::Native => network.profile().native_label(),
         Asset::Token(token) => token_label(network, address("token", token)?).await?,
     };
-    let amount = asked.amount.to_send(decimals(&label)?);
-    let amount = amount.map_err(|cause| Error::invalid("amount", cause))?;
+    let amount = label.to_send(&asked.amount).map_err(|cause| Error::invalid("amount", cause))?;
     let mut action = match asset {
         Asset::Native => json!({ "to": asked.to, "value": amount }),
         Asset::Token(token) => json!({
@@ -74,8 +73,8 @@ pub async fn approve(scope: &Scope<'_>, asked: Approve) -> Result<ToolOutput> {
     let spender = address("spender", asked.spender)?;
     let network = scope.network(asked.chain_id)?;
     let label = token_label(network, address("token", asked.token)?).await?;
-    let amount = asked.amount.in_base_units(decimals(&label)?);
-    let amount = amount.map_err(|cause| Error::invalid("amount", cause))?;
+    let amount =
+        label.base_units(&asked.amount).map_err(|cause| Error::invalid("amount", cause))?;
     let action = json!({
         "to": asked.token,
         "data": { "signature": "approve(address spender,uint256 amount)", "args": [spender, amount] },
@@ -93,14 +92,11 @@ async fn token_label(network: &Network, token: EvmAddress) -> Result<TokenLabel>
     let head = network.head(Freshness::Now).await?;
     let read =
         |state: &Readings| Some(label::read(state, token)).filter(|_| !state.has_no_code(token));
-    read_state(network, head.hash, read).await?.ok_or_else(|| no_contract("token", token, network))
-}
-
-fn decimals(label: &TokenLabel) -> Result<u8> {
-    label.decimals.ok_or_else(|| {
-        Error::invalid(
-            "token",
-            "gives no decimals, so the amount cannot be converted; use evm_stage_tx with base units",
-        )
-    })
+    let label = read_state(network, head.hash, read).await?;
+    let label = label.ok_or_else(|| no_contract("token", token, network))?;
+    let cause =
+        "gives no decimals, so the amount cannot be converted; use evm_stage_tx with base units";
+    Some(label)
+        .filter(|label| label.decimals.is_some())
+        .ok_or_else(|| Error::invalid("token", cause))
 }

@@ -13,7 +13,7 @@ import { moment, span } from "../time.js";
  * @param {Label} label
  * @param {boolean} namesChain
  */
-function budgetEntry({ chain, asset, perCommit, perWindow, windowSeconds, left }, label, namesChain) {
+function budgetEntry({ chain, asset, kind, perCommit, perWindow, windowSeconds, left }, label, namesChain) {
   const of = (/** @type {string} */ baseUnits) => ({ ...label, asset, amount: baseUnits });
   const window = perWindow &&
     left &&
@@ -35,6 +35,7 @@ function budgetEntry({ chain, asset, perCommit, perWindow, windowSeconds, left }
   return h(
     "div",
     "budget",
+    kind === "debt" && badge("warning", "For loans"),
     window || null,
     perCommit &&
       h(
@@ -59,13 +60,24 @@ function addresses(list, unlimited) {
   return list.length > 0 ? list.map((one) => h("div", "", address(one))) : "None";
 }
 
+/** @param {Grant["targets"]} list */
+function targets(list) {
+  if (!list) return "Only plain payments and approvals";
+  const entries = list.map((one) =>
+    typeof one === "string"
+      ? h("div", "", address(one))
+      : h("div", "", address(one.address), " only ", foreign(one.functions.join(" "), "mono")),
+  );
+  return list.length > 0 ? entries : "None";
+}
+
 /** @param {Grant["messages"][number]} rule */
-const messageRule = ({ verifyingContract, primaryType, startsWith, unmetered }) =>
+const messageRule = ({ verifyingContract, primaryType, chainId, startsWith, unmetered }) =>
   h(
     "div",
     "",
     verifyingContract
-      ? [foreign(primaryType ?? "", "mono"), " for ", address(verifyingContract)]
+      ? [foreign(primaryType ?? "", "mono"), " for ", address(verifyingContract), !!chainId && ` on chain ${chainId}`]
       : ["Text that starts with ", foreign(startsWith ?? "", "mono")],
     unmetered && [" ", badge("warning", "Outside the budgets")],
   );
@@ -89,10 +101,11 @@ export const grantEntry = (grant, labels, revoke) =>
     facts([
       ["Chains", grant.chains.map(chainName).join(", ")],
       ["Recipients", addresses(grant.recipients, "Anyone")],
-      ["Targets", addresses(grant.targets, "Any contract")],
+      ["Targets", targets(grant.targets)],
       ["Spenders", addresses(grant.spenders, "")],
       ["Apps", grant.apps ? foreign(grant.apps.join(", ") || "None") : "Any"],
       grant.messages.length > 0 && ["Messages", grant.messages.map(messageRule)],
+      ["Tolerance", `Up to ${grant.maxToleranceBps / 100}%`],
       ["Otherwise", grant.otherwise === "ask" ? "Held for you" : "Refused"],
     ]),
   );

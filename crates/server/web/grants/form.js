@@ -9,7 +9,7 @@ import { newKey } from "../signing/reading.js";
 import { toBaseUnits } from "../units.js";
 import { readLabel } from "./labels.js";
 
-/** @import { Budget, Chain, Family, Me } from "../types.js" */
+/** @import { Budget, Chain, Family, Me, Target } from "../types.js" */
 
 const DAY = 86_400;
 
@@ -35,6 +35,10 @@ function budgetRow(chains, remove) {
   });
   const [perWindow, perCommit] = [0, 1].map(() => h("input", { inputmode: "decimal", autocomplete: "off" }));
   const window = select(WINDOWS, String(DAY));
+  const kind = select([
+    ["spend", "Spending"],
+    ["debt", "Borrowing"],
+  ]);
   const found = h("span", { role: "status" });
   const chosen = () => ({ chain: chains[chain.selectedIndex], asset: token.value.trim() || "native" });
 
@@ -74,17 +78,18 @@ function budgetRow(chains, remove) {
       field("Rolling period", window),
       field("Limit at a time", perCommit),
     ),
+    field("What it limits", kind),
     button("quiet", () => remove(element), "Remove"),
   );
 
   /** @returns {Promise<Budget>} */
   async function read() {
     const which = chosen();
-    const { decimals } = await measure(which);
+    const { decimals, multiplier } = await measure(which);
     /** @type {(name: string, input: HTMLInputElement) => string | undefined} */
     const parse = (name, input) => {
       try {
-        return input.value.trim() ? toBaseUnits(input.value, decimals) : undefined;
+        return input.value.trim() ? toBaseUnits(input.value, decimals, multiplier) : undefined;
       } catch (error) {
         input.focus();
         throw new Error(`${name}: ${messageOf(error)}.`);
@@ -93,16 +98,31 @@ function budgetRow(chains, remove) {
     const limits = { perWindow: parse("Limit per period", perWindow), perCommit: parse("Limit at a time", perCommit) };
     if (!limits.perWindow && !limits.perCommit)
       throw new Error("Give each budget a limit per period, a limit at a time, or both.");
-    return { ...which, ...limits, windowSeconds: limits.perWindow ? Number(window.value) : undefined };
+    const windowSeconds = limits.perWindow ? Number(window.value) : undefined;
+    return { ...which, kind: kind.value === "debt" ? "debt" : "spend", ...limits, windowSeconds };
   }
   return { element, read };
 }
 
 /**
  * Left empty, it is left out of the grant.
- * @param {HTMLTextAreaElement | HTMLInputElement} input
+ * @param {{ value: string }} input
  */
 const entries = (input) => input.value.match(/[^\s,;]+/g) ?? undefined;
+
+/**
+ * A signature has commas of its own, so a target with a function takes a whole line.
+ * @param {HTMLTextAreaElement} input
+ */
+function targetEntries({ value }) {
+  const targets = value.split("\n").flatMap((line) => {
+    const [, address, named] = /^\s*(\w+)\s*:(.+)$/.exec(line.trimEnd()) ?? [];
+    /** @type {Target[]} */
+    const entry = named ? [{ address, functions: [named.trim()] }] : (entries({ value: line }) ?? []);
+    return entry;
+  });
+  return targets.length > 0 ? targets : undefined;
+}
 
 /**
  * @param {Me} me
@@ -131,6 +151,7 @@ export function grantForm(me, wallet, family, close) {
   );
   const apps = h("input", { autocomplete: "off", spellcheck: "false", placeholder: "Any" });
   const days = h("input", { type: "number", min: "1", max: "36500", value: "7", required: true });
+  const tolerance = h("input", { type: "number", min: "0", max: "100", step: "0.01", value: "1", required: true });
   const otherwise = select([
     ["refuse", "Refuse it"],
     ["ask", "Hold it for me"],
@@ -146,9 +167,10 @@ export function grantForm(me, wallet, family, close) {
       chains: [...new Set(limits.map(({ chain }) => chain))],
       budgets: limits,
       recipients: entries(recipients),
-      targets: entries(targets),
+      targets: targetEntries(targets),
       spenders: entries(spenders),
       apps: entries(apps),
+      maxToleranceBps: Math.round(tolerance.valueAsNumber * 100),
       otherwise: otherwise.value,
     };
     await call("POST", `wallets/${wallet}/grants`, { body, key });
@@ -173,7 +195,7 @@ export function grantForm(me, wallet, family, close) {
     field(
       "Targets",
       targets,
-      `The ${family === "evm" ? "contracts and addresses" : "programs"} that may be called. Empty allows any, even one that holds your deposits.`,
+      `The ${family === "evm" ? "contracts and addresses" : "programs"} that may be called, one a line. Write address:function to allow only that one, even where its effects cannot be measured. Empty allows only plain payments and approvals.`,
     ),
     field("Spenders", spenders, "Who may be given an allowance. Empty allows nobody."),
     h(
@@ -183,6 +205,7 @@ export function grantForm(me, wallet, family, close) {
       field("Days until it ends", days),
       field("What it does not cover", otherwise),
     ),
+    field("Widest tolerance, in percent", tolerance, "How much worse than its preview an agent may let an amount be."),
     alert,
     h("div", "inline", h("button", "primary", "Create grant"), button("", close, "Cancel")),
   );

@@ -5,6 +5,7 @@ import { chainName, chainOf } from "../chains.js";
 import { h } from "../dom.js";
 import { address, card, facts, foreign, notice } from "../parts.js";
 import { moment } from "../time.js";
+import { debtEntry, payeeEntry, positionEntry, unmeasuredEntry } from "./positions.js";
 
 /** @import { Amount, Movement, Review, Right } from "../types.js" */
 
@@ -44,6 +45,7 @@ function side(movements, review) {
       "div",
       "entry",
       h("div", "figure", signedAmount(movement)),
+      movement.worst && line("At worst", amount(movement.worst)),
       movement.counterparties.map((other) =>
         line(movement.direction === "out" ? "To" : "From", [address(other), shareOf(other, movement, review)]),
       ),
@@ -62,7 +64,7 @@ export function extent(right, value) {
   if (value.amount === "0") return ["no ", symbol(value)];
   if (right.kind === "token") return [symbol(value), ` no. ${value.tokenId}`];
   const isAll = right.kind === "operator" || (right.unlimited && value.amount === right.allowed.amount);
-  return isAll ? [h("span", "unlimited", "all your"), " ", symbol(value)] : amount(value);
+  return isAll ? [h("span", "unlimited", right.borrows ? "any amount of" : "all your"), " ", symbol(value)] : amount(value);
 }
 
 /**
@@ -84,7 +86,7 @@ function rightEntry(right, review) {
   return h(
     "div",
     "entry",
-    h("div", "figure smaller", "May take ", extent(right, allowed)),
+    h("div", "figure smaller", right.borrows ? "May borrow in your name " : "May take ", extent(right, allowed)),
     line("Who", address(right.spender)),
     tokenLine(allowed),
     right.via && line("Through", address(right.via)),
@@ -101,11 +103,13 @@ function rightEntry(right, review) {
 }
 
 /** @param {Review} review */
-function fees({ fees, wallet, steps }) {
+function fees({ fees, rent, wallet, steps }) {
   if (fees.length === 0)
     return h("p", "muted", steps.length === 0 ? "A message has no network fee." : "No fee was measured.");
   const paid = fees.map((fee) => [amount(fee), fee.payer !== wallet && line("Paid by", address(fee.payer))]);
-  return facts(fees.map((fee, index) => [FEES[fee.kind] ?? fee.kind, paid[index]]));
+  /** @type {[string, import("../dom.js").Child][]} */
+  const rows = fees.map((fee, index) => [FEES[fee.kind] ?? fee.kind, paid[index]]);
+  return facts([...rows, !!rent && ["Rent for new accounts", amount(rent)]]);
 }
 
 /** @param {Review["messages"][number]} message */
@@ -129,6 +133,7 @@ function messageCard({ content }) {
  */
 export function effects(review, isAhead) {
   const { assetsOut, assetsIn, rights, rightsReduced, controlChanges, part } = review;
+  const { payees, debts, positions, unmeasuredRights } = review;
   const controls = controlChanges.map(({ account, what, before, after }) =>
     h(
       "div",
@@ -149,9 +154,13 @@ export function effects(review, isAhead) {
           : `This is part ${part.number} of ${part.of}. The others are reviewed on their own pages.`,
       ),
     !isAhead && h("h2", "divider", "What was simulated"),
+    payees.length > 0 && card("Ends up with", payees.map(payeeEntry)),
+    debts.length > 0 && card("Debts", debts.map(debtEntry)),
     moves &&
       h("div", "sides", card("Leaves your wallet", side(assetsOut, review)), card("Arrives", side(assetsIn, review))),
     controls.length > 0 && card("Changes of control", controls),
+    positions.length > 0 && card("Positions", positions.map(positionEntry)),
+    unmeasuredRights.length > 0 && card("Rights that could not be measured", unmeasuredRights.map(unmeasuredEntry)),
     rights.length > 0 &&
       card(
         "Approvals",

@@ -3,6 +3,7 @@
 import { amount, signedAmount, tokenLine } from "../amounts.js";
 import { h } from "../dom.js";
 import { address, badge, card, foreign, notice, quote } from "../parts.js";
+import { debtEntry, payeeEntry, positionEntry } from "./positions.js";
 
 /** @import { Leg, Movement, Outcome, Review } from "../types.js" */
 /** @import { Tone } from "../parts.js" */
@@ -29,7 +30,7 @@ function verdict({ state, verdict }) {
   if (state === "rejected") return ["plain", "It was rejected."];
   if (state === "expired") return ["plain", "It expired."];
   if (state === "failed") return ["critical", "It did not complete."];
-  if (verdict === "differs") return ["critical", "It went worse than was simulated."];
+  if (verdict === "differs") return ["critical", "It did not go as it was simulated."];
   if (verdict === "unverified") return ["warning", "The node cannot show what it did."];
   if (state !== "completed") return ["info", "It has begun, and is not final yet."];
   return ["good", verdict ? "It went as simulated." : "It was signed, and the signature is valid."];
@@ -87,6 +88,9 @@ export function outcome(review) {
     notice(tone, h("strong", "", words), reasons),
     outcome.rejection && [h("small", "muted", "In the words of whoever rejected it"), quote(outcome.rejection)],
     comparison(outcome),
+    outcome.debts.map(debtEntry),
+    outcome.positions.map(positionEntry),
+    outcome.paid.length > 0 && [h("strong", "", "Already paid"), outcome.paid.map(payeeEntry)],
     wasSent &&
       h(
         "ol",

@@ -10,10 +10,10 @@ use crate::{address, wire::LOOKUP_TABLE_PROGRAM};
 pub const UPGRADEABLE_LOADER: Key =
     Key::from_str_const("BPFLoaderUpgradeab1e11111111111111111111111");
 pub const SYSTEM: Key = Key::new_from_array([0; 32]);
-const STAKE: Key = Key::from_str_const("Stake11111111111111111111111111111111111111");
+pub const STAKE: Key = Key::from_str_const("Stake11111111111111111111111111111111111111");
 const VOTE: Key = Key::from_str_const("Vote111111111111111111111111111111111111111");
 /// Where a Token-2022 mint's extensions begin.
-const EXTENSIONS_AT: usize = 166;
+pub const EXTENSIONS_AT: usize = 166;
 const PROGRAM_DATA: u8 = 3;
 /// The time and the epoch until which a stake is locked.
 const LOCKUP: std::ops::Range<usize> = 76..92;

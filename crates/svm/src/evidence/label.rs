@@ -1,16 +1,25 @@
 //! What a mint calls itself, in its Token-2022 metadata or its Metaplex account. It is never trusted.
 
-use lockgate_core::{evidence::TokenLabel, svm::WRAPPED_SOL, text};
+use lockgate_core::{Amount, Quantity, evidence::TokenLabel, svm::WRAPPED_SOL, text};
+use solana_account::Account;
 use solana_address::Address as Key;
-use spl_token_2022_interface::extension::{BaseStateWithExtensions, ExtensionType};
+use solana_clock::Clock;
+use spl_token_2022_interface::{
+    extension::{
+        BaseStateWithExtensions, ExtensionType, StateWithExtensions,
+        interest_bearing_mint::InterestBearingConfig, scaled_ui_amount::ScaledUiAmountConfig,
+    },
+    state::Mint,
+};
 
 use super::{Scene, tokens};
 use crate::accounts::Accounts;
 
 const METAPLEX: Key = Key::from_str_const("metaqbxxUerdq28cj1RbAWkYQm3ybzjb6a8bt518x1s");
+pub const CLOCK: Key = Key::from_str_const("SysvarC1ock11111111111111111111111111111111");
 
 pub fn native_label() -> TokenLabel {
-    TokenLabel { symbol: Some("SOL".into()), name: None, decimals: Some(9) }
+    TokenLabel::of_coin("SOL", 9)
 }
 
 pub fn metadata_address(mint: &Key) -> Key {
@@ -21,15 +30,11 @@ pub fn read(scene: &Scene, key: Key) -> TokenLabel {
     among(scene.others, key)
 }
 
-/// `accounts` should hold the mint and its metadata account.
+/// `accounts` should hold the mint's [`sources`].
 pub fn among(accounts: &Accounts, key: Key) -> TokenLabel {
     let find = |key: &Key| accounts.get(key)?.as_ref();
     if crate::address(key) == WRAPPED_SOL {
-        return TokenLabel {
-            symbol: Some("WSOL".into()),
-            name: Some("Wrapped SOL".into()),
-            decimals: Some(9),
-        };
+        return TokenLabel { name: Some("Wrapped SOL".into()), ..TokenLabel::of_coin("WSOL", 9) };
     }
     let mint = find(&key).and_then(tokens::mint);
     // Both begin with an authority and the mint, and Metaplex with a tag before those.
@@ -45,7 +50,30 @@ pub fn among(accounts: &Accounts, key: Key) -> TokenLabel {
         symbol: take_text(&mut rest, 32),
         name,
         decimals: mint.as_ref().map(|mint| mint.base.decimals),
+        multiplier: None,
     }
+    .scaled_by(mint.and_then(|mint| multiplier(&mint, find(&CLOCK)?)).map(|times| times.0))
+}
+
+/// What one token shows as at the cluster's time, by the token program's own arithmetic, in 18 decimals.
+fn multiplier(mint: &StateWithExtensions<Mint>, clock: &Account) -> Option<Amount> {
+    let (scaled, interest) = (
+        mint.get_extension::<ScaledUiAmountConfig>(),
+        mint.get_extension::<InterestBearingConfig>(),
+    );
+    // It works in floating point, which holds 15 digits.
+    let (one, places, now) =
+        (10_u64.pow(15), 15, wincode::deserialize::<Clock>(&clock.data).ok()?.unix_timestamp);
+    let shown = match scaled {
+        Ok(scaled) => scaled.amount_to_ui_amount(one, places, now),
+        Err(_) => interest.ok()?.amount_to_ui_amount(one, places, now),
+    };
+    shown?.parse::<Quantity>().ok()?.in_base_units(18).ok()
+}
+
+/// The accounts that a mint's label is read from.
+pub fn sources(mint: Key) -> [Key; 3] {
+    [mint, metadata_address(&mint), CLOCK]
 }
 
 /// A Token-2022 account's extensions: the type of each, and its bytes.
@@ -61,12 +89,12 @@ pub fn extensions(mut entries: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
     })
 }
 
-fn extension(entries: &[u8], wanted: u16) -> Option<&[u8]> {
+pub fn extension(entries: &[u8], wanted: u16) -> Option<&[u8]> {
     extensions(entries).find(|(kind, _)| *kind == wanted).map(|(_, value)| value)
 }
 
 /// A Borsh string, which Metaplex pads with zeros.
-fn take_text(bytes: &mut &[u8], max_chars: usize) -> Option<String> {
+pub fn take_text(bytes: &mut &[u8], max_chars: usize) -> Option<String> {
     let (length, rest) = bytes.split_first_chunk()?;
     let (label, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
     *bytes = rest;

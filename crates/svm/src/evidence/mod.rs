@@ -1,10 +1,14 @@
 //! Reads one transaction's effects by comparing accounts before and after it, never from logs. Instructions
-//! tell only whether a delegation may have been set again, and who gets a closed account's rent.
+//! tell only whether a delegation may have been set again, and the few [`Deed`]s that balances cannot show.
 
 pub mod control;
+pub mod core_nft;
+mod deeds;
 pub mod label;
 mod sol;
+mod stake;
 pub mod tokens;
+mod unexplained;
 
 use lockgate_core::{
     Amount, Asset, Chain, Result,
@@ -15,6 +19,7 @@ use solana_account::Account;
 use solana_address::Address as Key;
 
 pub use control::{SYSTEM, UPGRADEABLE_LOADER};
+pub use deeds::{Deed, Deeds};
 pub use label::native_label;
 
 use crate::{accounts::Accounts, address};
@@ -26,6 +31,8 @@ pub struct Scene<'a> {
     /// Who paid it, and how much.
     pub fee: (Key, u64),
     pub instructions: &'a [SvmInstruction],
+    /// Of those instructions, and of the inner ones where the engine shows them.
+    pub deeds: &'a Deeds,
     /// The writable accounts.
     pub before: &'a Accounts,
     pub after: &'a Accounts,
@@ -76,9 +83,13 @@ impl Scene<'_> {
     pub fn read(&self) -> Result<(Effects, Vec<Finding>)> {
         let mut reading = Reading::default();
         sol::changes(self, &mut reading);
+        sol::of_seed_accounts(self, &mut reading);
         tokens::changes(self, &mut reading)?;
         tokens::delegates(self, &mut reading);
+        core_nft::changes(self, &mut reading);
         control::changes(self, &mut reading);
+        stake::positions(self, &mut reading);
+        unexplained::check(self, &mut reading);
         BalanceChange::name_counterparties(&mut reading.effects.changes);
         Ok((reading.effects, reading.findings))
     }

@@ -3,22 +3,21 @@
 use lockgate_core::{
     Amount, Asset,
     evidence::{FindingCode, Rent},
-    svm::SvmInstruction,
 };
 use solana_account::Account;
 use solana_address::Address as Key;
 
-use super::{Reading, Scene, control, native_label, tokens};
-use crate::{address, key};
+use super::{Deed, Reading, Scene, UPGRADEABLE_LOADER, control, native_label, tokens};
+use crate::address;
 
 const RENT_SYSVAR: Key = Key::from_str_const("SysvarRent111111111111111111111111111111111");
 /// Rent falls in steps from this (SIMD-0437), and an account keeps the deposit that it was opened with.
 const FIRST_LAMPORTS_PER_BYTE: u64 = 6960;
 /// What an account is charged for beyond its data.
 const OVERHEAD_BYTES: u64 = 128;
-/// The instructions of both token programs that pay out an account's own lamports.
-const CLOSE_ACCOUNT: u8 = 9;
-const WITHDRAW_EXCESS_LAMPORTS: u8 = 38;
+/// Instructions of the System program.
+const ASSIGN_WITH_SEED: u8 = 10;
+const TRANSFER_WITH_SEED: u8 = 11;
 
 fn lamports(account: Option<&Account>) -> i128 {
     account.map_or(0, |account| account.lamports.into())
@@ -45,7 +44,7 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
                 match heir_of(scene, key) {
                     Heir::Wallet => own.refunded += freed,
                     Heir::Another => {}
-                    Heir::Unnamed if after.is_none() => own.perhaps_refunded += freed,
+                    Heir::Unnamed if after.is_none() => {}
                     Heir::Unnamed => own.now_wrapped += reserve_drop(before, after).clamp(0, freed),
                 }
             }
@@ -65,6 +64,12 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
                     format!("SOL is sent to {key}, which is a token account and not a wallet.");
                 reading.findings.push(FindingCode::RecipientIsToken.at(scene.step, message));
             }
+            if let Some(what) = dead_end(before, after).filter(|_| is_sent) {
+                let message = format!(
+                    "SOL is sent to {key}, which is {what} and not a wallet. It is almost certainly lost."
+                );
+                reading.findings.push(FindingCode::UnspendableRecipient.at(scene.step, message));
+            }
         }
         reading.effects.changes.extend(scene.change(key, Asset::Native, native_label(), gain));
     }
@@ -76,6 +81,35 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
         );
         reading.findings.push(FindingCode::ControlledFundsLeave.at(scene.step, message));
     }
+}
+
+/// Nothing in a seed-derived account tells whose it is, so here the instruction has to.
+pub fn of_seed_accounts(scene: &Scene, reading: &mut Reading) {
+    for instruction in
+        scene.instructions.iter().filter(|call| call.program_id == address(Default::default()))
+    {
+        let (from, base, to) =
+            match (instruction.data_base64.0.first(), instruction.accounts.as_slice()) {
+                (Some(&TRANSFER_WITH_SEED), [from, base, to, ..]) => (from, base, Some(to.pubkey)),
+                (Some(&ASSIGN_WITH_SEED), [from, base, ..]) => (from, base, None),
+                _ => continue,
+            };
+        if base.pubkey == address(scene.wallet) && to != Some(base.pubkey) {
+            let message = format!(
+                "The SOL of {}, an account derived from the wallet, passes to someone else.",
+                from.pubkey
+            );
+            reading.findings.push(FindingCode::ControlledFundsLeave.at(scene.step, message));
+        }
+    }
+}
+
+/// What the account is, if nobody can spend what it is sent. One that grows needs the lamports as rent.
+fn dead_end(before: Option<&Account>, after: Option<&Account>) -> Option<&'static str> {
+    let account =
+        before.filter(|before| after.is_some_and(|after| after.data.len() == before.data.len()))?;
+    let is_program = account.executable || account.owner == UPGRADEABLE_LOADER;
+    tokens::mint(account).map(|_| "a token's mint").or(is_program.then_some("a program"))
 }
 
 fn wrapped(account: Option<&Account>) -> i128 {
@@ -129,22 +163,16 @@ fn up_to(account: Option<&Account>, minimum: impl Fn(usize) -> u64) -> i128 {
 enum Heir {
     Wallet,
     Another,
-    /// No instruction of the transaction itself pays them out, though one that a program makes may.
+    /// No instruction that we saw pays them out.
     Unnamed,
 }
 
 fn heir_of(scene: &Scene, account: Key) -> Heir {
-    let heir = |call: &SvmInstruction| match (call.data_base64.0.first(), call.accounts.as_slice())
-    {
-        (Some(&(CLOSE_ACCOUNT | WITHDRAW_EXCESS_LAMPORTS)), [source, heir, ..])
-            if tokens::PROGRAMS.contains(&key(call.program_id))
-                && key(source.pubkey) == account =>
-        {
-            Some(key(heir.pubkey))
-        }
+    let heirs = scene.deeds.iter().filter_map(|(_, deed)| match *deed {
+        Deed::Frees { account: freed, heir } if freed == account => Some(heir),
         _ => None,
-    };
-    match scene.instructions.iter().filter_map(heir).collect::<Vec<_>>().as_slice() {
+    });
+    match Vec::from_iter(heirs).as_slice() {
         [] => Heir::Unnamed,
         heirs if heirs.iter().all(|heir| *heir == scene.wallet) => Heir::Wallet,
         _ => Heir::Another,
@@ -156,12 +184,10 @@ fn heir_of(scene: &Scene, account: Key) -> Heir {
 struct OwnFunds {
     balance_gain: i128,
     wrapped_gain: i128,
-    /// What those accounts lose on balance, apart from wrapped SOL. The next three are parts of it.
+    /// What those accounts lose on balance, apart from wrapped SOL. The next two are parts of it.
     withdrawn: i128,
     /// The rent of token accounts that are closed to the wallet.
     refunded: i128,
-    /// The rent of those that a program closes, to whomever.
-    perhaps_refunded: i128,
     /// Rent that stays in its account, as wrapped SOL.
     now_wrapped: i128,
 }
@@ -171,9 +197,8 @@ impl OwnFunds {
     fn unshown_loss(&self) -> i128 {
         // Where nothing names who gets freed rent, it passes as the wallet's only as far as the wallet's own moves.
         let rewrapped = self.now_wrapped.min(self.balance_gain.abs() + self.wrapped_gain.abs());
-        let presumed = self.perhaps_refunded.min(self.balance_gain.abs());
         let kept = self.refunded + rewrapped;
         let returned = (self.balance_gain + self.wrapped_gain - kept).max(0);
-        self.withdrawn - kept - returned - presumed
+        self.withdrawn - kept - returned
     }
 }

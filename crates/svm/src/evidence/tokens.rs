@@ -121,6 +121,12 @@ fn check_recipient(scene: &Scene, token: Key, owner: Key, reading: &mut Reading)
         );
         return Err(Error::invalid(format!("step {}", scene.step), cause));
     }
+    if scene.other(&owner).is_some_and(|owner| owner.executable) && owner != SYSTEM {
+        let message = format!(
+            "Tokens go to an account owned by the program {owner}, which cannot sign for them."
+        );
+        reading.findings.push(FindingCode::UnspendableRecipient.at(scene.step, message));
+    }
     if owner == token {
         let message = format!(
             "Tokens go to an account owned by their own mint {token}, where they are almost certainly lost."
@@ -211,6 +217,7 @@ pub(super) fn delegates(scene: &Scene, reading: &mut Reading) {
                 token_id: None,
                 via: Some(address(account)),
                 deadline: None,
+                borrows: None,
                 label: label::read(scene, mint),
                 chain: scene.chain,
                 step: scene.step,

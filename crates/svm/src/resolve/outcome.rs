@@ -1,19 +1,23 @@
 //! What landed transactions really did, from the balances that the cluster recorded before and after each.
-//! It records no delegates or authorities, so those are not compared.
+//! It records no account's data, so delegates and authorities are not compared, and a Core NFT is taken to have
+//! gone as it did in the last simulation.
 
 use std::collections::BTreeMap;
 
 use lockgate_core::{
-    Address, Asset, Result,
+    Address, Amount, Asset, Result,
     action::ActionRecord,
-    evidence::{BalanceChange, Direction, Effects, TokenLabel, step_number},
+    evidence::{
+        BalanceChange, Direction, Effects, Position, PositionKind, Size, TokenLabel, step_number,
+    },
     svm::WRAPPED_SOL,
 };
 
 use super::{Landed, first_block, landed::TokenBalance};
 use crate::{
+    address,
     cluster::Network,
-    evidence::{change, native_label},
+    evidence::{change, core_nft, native_label},
     key,
 };
 
@@ -135,7 +139,29 @@ fn effects(record: &ActionRecord, leg: usize, landed: &Landed) -> Option<Effects
             gain,
         )
     });
-    let mut changes: Vec<_> = native.chain(tokens).collect();
+    let place_of = |account| landed.accounts.iter().position(|named| named.pubkey == account);
+    let calls_core = meta.err.is_none() && place_of(address(core_nft::PROGRAM)).is_some();
+    let nfts = expected.changes.iter().filter(|change| {
+        let is_listed = |mint| before.iter().chain(after).any(|balance| balance.mint == mint);
+        calls_core && matches!(change.asset, Asset::Token(asset) if !is_listed(asset))
+    });
+    let mut changes: Vec<_> = native.chain(tokens).chain(nfts.cloned()).collect();
     BalanceChange::name_counterparties(&mut changes);
-    Some(Effects { changes, ..Effects::default() })
+    let stakes = expected
+        .positions
+        .iter()
+        .filter(|one| one.kind == PositionKind::Stake && meta.err.is_none());
+    let positions = stakes.filter_map(|stake| {
+        let at = place_of(stake.contract)?;
+        let (before, after) =
+            ((*meta.pre_balances.get(at)?).into(), (*meta.post_balances.get(at)?).into());
+        // The lamports were the wallet's stake only where the simulation found them to be.
+        let own =
+            |simulated: Amount, lamports| if simulated.is_zero() { simulated } else { lamports };
+        let size = stake
+            .size
+            .map(|size| Size { before: own(size.before, before), after: own(size.after, after) });
+        Some(Position { size, ..stake.clone() })
+    });
+    Some(Effects { changes, positions: positions.collect(), ..Effects::default() })
 }

@@ -12,7 +12,12 @@ use solana_address::Address as Key;
 use solana_clock::Clock;
 
 use super::{Engine, Execution, failure, load::State, sysvars};
-use crate::{accounts::Accounts, assemble::Assembled, evidence::UPGRADEABLE_LOADER, limits};
+use crate::{
+    accounts::Accounts,
+    assemble::Assembled,
+    evidence::{Deed, UPGRADEABLE_LOADER},
+    limits,
+};
 
 const NATIVE_LOADER: Key = Key::from_str_const("NativeLoader1111111111111111111111111111111");
 /// The loaders' headers, which hold the slot of the last deployment, fit in this.
@@ -203,8 +208,19 @@ impl Engine for Local {
                 (Some(reason), failed.meta, Accounts::new(), Accounts::new())
             }
         };
+        let keys = transaction.keys();
+        let inner = meta.inner_instructions.iter().enumerate().flat_map(|(index, inner)| {
+            let keys = &keys;
+            inner.iter().filter_map(move |inner| {
+                let (call, at) =
+                    (&inner.instruction, |at: &u8| keys.get(usize::from(*at)).copied());
+                let accounts = call.accounts.iter().map(at).collect::<Option<Vec<_>>>()?;
+                Some((index, Deed::of(at(&call.program_id_index)?, &accounts, &call.data)?))
+            })
+        });
         Ok(Execution {
             error,
+            inner: inner.collect(),
             logs: meta.logs,
             compute_units: meta.compute_units_consumed,
             fee: meta.fee,

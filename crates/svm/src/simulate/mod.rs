@@ -31,6 +31,7 @@ use crate::{
     accounts::Accounts,
     assemble::{Assembled, Compute, Draft},
     cluster::{EngineKind, Network},
+    evidence::Deeds,
     key, limits,
 };
 
@@ -41,6 +42,8 @@ pub struct Execution {
     pub logs: Vec<String>,
     pub compute_units: u64,
     pub fee: u64,
+    /// Of its inner instructions.
+    pub inner: Deeds,
     /// Its writable accounts before and after. Both are empty if it failed.
     pub before: Accounts,
     pub after: Accounts,

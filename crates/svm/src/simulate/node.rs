@@ -17,6 +17,7 @@ use crate::{
     assemble::{Assembled, Draft},
     blockhash::SLOTS_AHEAD,
     cluster::{InContext, Network, confirmed},
+    evidence::Deed,
     snapshot::Snapshot,
     wire,
 };
@@ -44,6 +45,13 @@ struct Simulated {
     units_consumed: Option<u64>,
     fee: Option<u64>,
     replacement_blockhash: Option<Replacement>,
+    inner_instructions: Option<Vec<Inner>>,
+}
+
+#[derive(Deserialize)]
+struct Inner {
+    index: usize,
+    instructions: Vec<Value>,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +80,7 @@ impl Node<'_> {
             "commitment": "confirmed",
             "minContextSlot": self.floor,
             "sigVerify": false,
+            "innerInstructions": !watched.is_empty(),
             "replaceRecentBlockhash": replace_blockhash,
             "accounts": { "encoding": "base64", "addresses": addresses },
         });
@@ -126,6 +135,7 @@ impl Node<'_> {
                     logs: verdict.value.logs.unwrap_or_default(),
                     compute_units: verdict.value.units_consumed.unwrap_or(0),
                     fee: 0,
+                    inner: vec![],
                     before: Accounts::new(),
                     after: Accounts::new(),
                 });
@@ -155,7 +165,13 @@ impl Node<'_> {
         let after = after.into_iter().map(|account| account?.into_account());
         let after = transaction.writable().zip(after).collect();
         let logs = simulated.logs.unwrap_or_default();
-        Ok(Execution { error: None, logs, compute_units, fee, before, after })
+        let (keys, mut inner) = (transaction.keys(), vec![]);
+        for Inner { index, instructions } in simulated.inner_instructions.unwrap_or_default() {
+            inner.extend(
+                instructions.iter().filter_map(|one| Some((index, Deed::of_reply(one, &keys)?))),
+            );
+        }
+        Ok(Execution { error: None, logs, compute_units, fee, inner, before, after })
     }
 
     /// Turns an execution that passed into a failure if the node would fail it, its preserved blockhash included.

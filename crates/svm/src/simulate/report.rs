@@ -9,13 +9,17 @@ use lockgate_core::{
 };
 
 use super::{Batch, Execution, Planned, load::State};
-use crate::{accounts::Accounts, address, assemble::Assembled, budget, evidence::Scene, wire};
+use crate::{
+    accounts::Accounts,
+    address,
+    assemble::Assembled,
+    budget,
+    evidence::{Deed, Scene},
+    wire,
+};
 
 /// 0.01 SOL: two thousand plain transfers.
 const HIGH_FEE: u64 = 10_000_000;
-/// Instructions of the System program.
-const ASSIGN_WITH_SEED: u8 = 10;
-const TRANSFER_WITH_SEED: u8 = 11;
 const LINE_CHARS: usize = 2000;
 
 pub fn step(
@@ -78,7 +82,11 @@ pub fn step(
         .collect();
 
     let Execution { before, after, fee, .. } = &execution;
+    let own = assembled.instructions.iter().enumerate();
+    let own =
+        own.filter_map(|(index, instruction)| Some((index, Deed::of_instruction(instruction)?)));
     let scene = Scene {
+        deeds: &own.chain(execution.inner.iter().cloned()).collect(),
         chain,
         step: number,
         wallet: batch.wallet,
@@ -113,24 +121,6 @@ fn envelope_findings(
         findings.push(FindingCode::DurableNonce.at(step, "It uses a durable nonce: once signed it never expires, and can be sent when its effects differ."));
     } else if state.stale_blockhashes.contains(&blockhash.to_string()) {
         findings.push(FindingCode::StaleBlockhash.at(step, "The node does not know its blockhash. Unless that is brand new it has expired, and commit will refuse."));
-    }
-    // Nothing in a seed-derived account tells whose it is, so here the instruction has to.
-    for instruction in
-        assembled.instructions.iter().filter(|call| call.program_id == address(Default::default()))
-    {
-        let (from, base, to) =
-            match (instruction.data_base64.0.first(), instruction.accounts.as_slice()) {
-                (Some(&TRANSFER_WITH_SEED), [from, base, to, ..]) => (from, base, Some(to.pubkey)),
-                (Some(&ASSIGN_WITH_SEED), [from, base, ..]) => (from, base, None),
-                _ => continue,
-            };
-        if base.pubkey == address(batch.wallet) && to != Some(base.pubkey) {
-            let message = format!(
-                "The SOL of {}, an account derived from the wallet, passes to someone else.",
-                from.pubkey
-            );
-            findings.push(FindingCode::ControlledFundsLeave.at(step, message));
-        }
     }
     let signers = wire::signers(&transaction.message).iter().zip(&transaction.signatures);
     for (signer, _) in signers

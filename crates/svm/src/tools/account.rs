@@ -58,7 +58,9 @@ pub async fn info(scope: &Scope<'_>, asked: Account) -> Result<Value> {
     value["data_base64"] = json!(Base64(shown.to_vec()));
     value["truncated"] = (shown.len() < account.data.len()).into();
 
-    let mut others = accounts::fetch(network, &evidence::companions(&key, &account)).await?;
+    let mut wanted = evidence::companions(&key, &account);
+    wanted.extend((!wanted.is_empty()).then_some(label::CLOCK));
+    let mut others = accounts::fetch(network, &wanted).await?;
     others.insert(key, Some(account.clone()));
     if let Some(held) = tokens::holding(&account) {
         value["token_account"] = holdings::entry(key, account.owner, &held, &others);

@@ -67,7 +67,7 @@ pub async fn list(scope: &Scope<'_>, asked: Holdings) -> Result<Value> {
     found.truncate(limits::HOLDINGS);
 
     let mints: BTreeSet<_> = found.iter().map(|(.., held)| held.base.mint).collect();
-    let labelling = mints.into_iter().flat_map(|mint| [mint, label::metadata_address(&mint)]);
+    let labelling = mints.into_iter().flat_map(label::sources);
     let others = accounts::fetch(network, &Vec::from_iter(labelling)).await?;
     let entries = found.iter().map(|(key, program, held)| entry(*key, *program, held, &others));
     Ok(json!({

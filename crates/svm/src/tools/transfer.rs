@@ -12,10 +12,7 @@ use solana_account::Account;
 use solana_address::Address as Key;
 use solana_instruction::{AccountMeta, Instruction};
 use spl_token_2022_interface::{
-    extension::{
-        BaseStateWithExtensions, StateWithExtensions, interest_bearing_mint::InterestBearingConfig,
-        scaled_ui_amount::ScaledUiAmountConfig, transfer_hook::TransferHook,
-    },
+    extension::{BaseStateWithExtensions, StateWithExtensions, transfer_hook::TransferHook},
     instruction::transfer_checked,
     state::Mint,
 };
@@ -98,8 +95,7 @@ fn check_recipient(account: &Account) -> Result<(), String> {
 
 impl Payment<'_> {
     fn amount(&self, label: &TokenLabel) -> Result<u64> {
-        let decimals = label.decimals.ok_or_else(|| Error::invalid("mint", "gives no decimals"))?;
-        let amount = self.quantity.to_send(decimals).and_then(|amount| {
+        let amount = label.to_send(self.quantity).and_then(|amount| {
             amount.0.try_into().map_err(|_| "does not fit in 64 bits of base units".to_owned())
         });
         amount.map_err(|cause| Error::invalid("amount", cause))
@@ -118,7 +114,7 @@ impl Payment<'_> {
 
     /// Whether the wallet has the tokens is for simulation to say: an earlier step may bring them.
     async fn in_token(&self, mint: Key) -> Result<Draft> {
-        let found = accounts::fetch(self.network, &[mint, label::metadata_address(&mint)]).await?;
+        let found = accounts::fetch(self.network, &label::sources(mint)).await?;
         let account = found.get(&mint).and_then(Option::as_ref);
         let (program, state) = account
             .and_then(|account| Some((account.owner, tokens::mint(account)?)))
@@ -176,11 +172,6 @@ fn check_extensions(mint: &StateWithExtensions<'_, Mint>) -> Result<(), &'static
     let hook = mint.get_extension::<TransferHook>().ok();
     if hook.and_then(|hook| Option::<Key>::from(hook.program_id)).is_some() {
         return Err("has a transfer hook, which needs accounts that only its program knows");
-    }
-    if mint.get_extension::<ScaledUiAmountConfig>().is_ok()
-        || mint.get_extension::<InterestBearingConfig>().is_ok()
-    {
-        return Err("shows its amounts scaled or with interest, so an amount has two readings");
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{
     Sheet, Tone,
-    review::{EXCERPT_CHARS, signed},
+    review::{EXCERPT_CHARS, owed, signed},
 };
 
 /// What an open Action waits for.
@@ -84,6 +84,11 @@ pub fn outcome(sheet: &mut Sheet, action: &Action, review: &Review) {
         if simulated != actual {
             sheet.more(Tone::Warn, format!("{simulated} was simulated"));
         }
+    }
+    outcome.debts.iter().for_each(|debt| sheet.row("On chain", Tone::Plain, owed(debt)));
+    outcome.positions.iter().for_each(|one| sheet.row("On chain", Tone::Plain, &one.description));
+    for payee in &outcome.paid {
+        sheet.row("Paid", Tone::Warn, format!("{} to {}", payee.amount.text, payee.account));
     }
     let unit = if review.chain_family == Family::Svm { "slot" } else { "block" };
     for (leg, step) in outcome.legs.iter().zip(&review.steps) {

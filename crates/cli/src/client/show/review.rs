@@ -2,8 +2,11 @@
 
 use lockgate_core::{
     Asset, Chain,
-    evidence::{ApprovalKind, Direction, FeeKind, Finding, GuardStatus, Severity},
-    review::{AssetAmount, Movement, Part, Review, ReviewRight, ReviewStatus},
+    evidence::{
+        ApprovalKind, DebtKind, Direction, FeeKind, Finding, FindingCode, GuardStatus, Severity,
+    },
+    limits,
+    review::{AssetAmount, Movement, Part, Review, ReviewDebt, ReviewRight, ReviewStatus},
     text::inert,
 };
 use lockgate_pipeline::clock;
@@ -70,10 +73,24 @@ pub fn signed(movement: &Movement) -> String {
 }
 
 fn effects(sheet: &mut Sheet, review: &Review) {
+    for payee in &review.payees {
+        sheet.row("Pays", Tone::Strong, format!("{} to {}", payee.amount.text, payee.account));
+        identify(sheet, review, &payee.amount);
+    }
+    for debt in &review.debts {
+        sheet.row(
+            "Debt",
+            if debt.kind == DebtKind::Borrow { Tone::Warn } else { Tone::Good },
+            owed(debt),
+        );
+        debt.worst
+            .iter()
+            .for_each(|worst| sheet.more(Tone::Warn, format!("at worst {}", worst.text)));
+        sheet.more(Tone::Plain, format!("at {}", debt.market));
+        identify(sheet, review, &debt.amount);
+    }
     if review.assets_out.is_empty() {
-        // A message's signature can move what no simulation shows.
-        let nothing =
-            if review.messages.is_empty() { "nothing" } else { "nothing that was measured" };
+        let nothing = if may_lose_unseen(review) { "nothing that was measured" } else { "nothing" };
         sheet.row("Out", Tone::Plain, nothing);
     }
     for movement in review.assets_out.iter().chain(&review.assets_in) {
@@ -82,6 +99,9 @@ fn effects(sheet: &mut Sheet, review: &Review) {
             Direction::In => ("In", Tone::Good, "from"),
         };
         sheet.row(label, tone, signed(movement));
+        if let Some(worst) = &movement.worst {
+            sheet.more(Tone::Warn, format!("at worst {}", worst.text));
+        }
         for counterparty in &movement.counterparties {
             sheet.more(Tone::Plain, format!("{side} {counterparty}"));
         }
@@ -89,6 +109,17 @@ fn effects(sheet: &mut Sheet, review: &Review) {
             sheet.more(Tone::Plain, format!("of which {} is rent for new accounts", rent.text));
         }
         identify(sheet, review, &movement.amount);
+    }
+    for position in review.positions.iter().filter(|position| position.size.is_some()) {
+        sheet.row("Position", Tone::Plain, &position.description);
+    }
+    for right in &review.unmeasured_rights {
+        sheet.row(
+            "Allows",
+            Tone::Bad,
+            format!("{} something that could not be measured", right.spender),
+        );
+        sheet.more(Tone::Plain, format!("at {}", right.contract));
     }
     for right in &review.rights {
         sheet.row("Allows", Tone::Warn, format!("{} may take {}", right.spender, right.text));
@@ -121,6 +152,28 @@ fn effects(sheet: &mut Sheet, review: &Review) {
         }
         identify(sheet, review, &fee.amount);
     }
+    if let Some(rent) = &review.rent {
+        sheet.row("Rent", Tone::Plain, format!("{} for new accounts", rent.text));
+    }
+    let share = limits::percent(review.tolerance_bps);
+    sheet.row(
+        "Drift",
+        Tone::Plain,
+        format!("tolerance {share}: still signed if amounts are that much worse"),
+    );
+}
+
+/// A message's signature can move what no simulation shows, and so can a step that was not measured whole.
+fn may_lose_unseen(review: &Review) -> bool {
+    let is_unmeasured = |finding: &Finding| finding.code == FindingCode::UnmeasuredPosition;
+    !review.messages.is_empty()
+        || !review.critical.is_empty()
+        || review.findings.iter().any(is_unmeasured)
+}
+
+pub fn owed(debt: &ReviewDebt) -> String {
+    let verb = if debt.kind == DebtKind::Borrow { "borrows" } else { "repays" };
+    format!("{verb} {}, and then owes {}", debt.amount.text, debt.owed.text)
 }
 
 /// Any token can call itself anything, so its address always goes with it.

@@ -276,7 +276,7 @@ fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
                         action,
                         digest,
                         chain: CHAIN,
-                        asset,
+                        cost: asset.into(),
                         amount,
                         settled_at: None,
                     });

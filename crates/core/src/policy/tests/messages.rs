@@ -78,3 +78,19 @@ proptest! {
         prop_assert_eq!(rule.as_deref(), is_awaited.contains(&false).then_some("venue"));
     }
 }
+
+#[test]
+fn a_foreign_domain_is_covered_only_by_an_entry_that_names_its_chain() {
+    let entry =
+        json!({ "verifyingContract": address(1), "primaryType": "Order", "unmetered": true });
+    let rule = |named: Option<u64>, domain| {
+        let mut entry = entry.clone();
+        entry["chainId"] = json!(named);
+        let plan = routed(vec![typed(1, "Order", Some(domain))], vec![1]);
+        broken_rule(&json!([entry]), &plan, (domain != 1).then_some(FindingCode::ForeignDomain))
+    };
+    assert_eq!(rule(Some(1337), 1337), None);
+    assert_eq!(rule(None, 1337).as_deref(), Some("findings"));
+    assert_eq!(rule(Some(1337), 5).as_deref(), Some("findings"));
+    assert_eq!(rule(Some(1337), 1).as_deref(), Some("messages"));
+}

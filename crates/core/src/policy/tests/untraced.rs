@@ -1,4 +1,4 @@
-//! What a grant covers on a node that gives no traces.
+//! What a grant covers without targets, and on a node that gives no traces.
 
 use alloy_primitives::hex;
 use proptest::{collection::vec, prelude::*, sample::select};
@@ -17,10 +17,11 @@ const APPROVE: [u8; 4] = hex!("095ea7b3");
 const TRANSFER_FROM: [u8; 4] = hex!("23b872dd");
 const BUDGETED: u8 = 1;
 
-fn policy() -> Policy {
+fn policy(targets: serde_json::Value) -> Policy {
     let budgets = [json!("native"), json!(address(BUDGETED))]
         .map(|asset| json!({ "chain": 1, "asset": asset, "perCommit": "1000000000000000000" }));
-    let terms = json!({ "expiresAt": NOW + 1, "chains": [1], "budgets": budgets });
+    let terms =
+        json!({ "expiresAt": NOW + 1, "chains": [1], "budgets": budgets, "targets": targets });
     let terms = serde_json::from_value(terms).unwrap();
     Policy {
         mode: Some(Mode::Auto),
@@ -32,7 +33,7 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn only_a_plain_step_on_a_budgeted_asset_needs_no_trace(
+    fn only_a_plain_step_on_a_budgeted_asset_needs_no_target_and_no_trace(
         selector in select(vec![&TRANSFER[..], &APPROVE, &TRANSFER_FROM, &TRANSFER[..3], &[]]),
         arguments in prop_oneof![Just(vec![]), vec(any::<u8>(), 64), vec(any::<u8>(), 1..100)],
         (to, value) in (1..3_u8, 0..2_u64),
@@ -48,9 +49,13 @@ proptest! {
             ..transaction(value)
         };
         let plan = Plan { actions: vec![BuildAction::Evm(step)], ..plan(0) };
+        let policy = || policy(json!([address(to)]));
         let mut seen = evidence(&plan, Effects::default());
         let authority = policy().decide(&plan, &seen, &caller(), NOW)?;
         prop_assert_eq!(&authority, &Authority::Grant { id: "grt".into() });
+
+        let unlisted = self::policy(json!(null)).decide(&plan, &seen, &caller(), NOW);
+        prop_assert_eq!(unlisted.is_ok(), is_plain);
 
         seen.report.findings.push(blindness.at(1, ""));
         let at_commit = policy().decide(&plan, &seen, &caller(), NOW).err();

@@ -82,6 +82,11 @@ impl Point {
 }
 
 impl Read {
+    pub fn slot(&self) -> Option<(Address, U256)> {
+        let Self::Slot(contract, slot, _) = self else { return None };
+        Some((*contract, *slot))
+    }
+
     fn of_account(address: Address, account: Option<&AccountInfo>) -> Self {
         Self::Account(address, account.map(|info| (info.balance, info.nonce, info.code_hash)))
     }

@@ -1,6 +1,6 @@
 //! The opcodes that the [`Recorder`](super::recorder::Recorder) watches. An inspector would pay on every other too.
 
-use alloy_primitives::{Address, U256};
+use alloy_primitives::Address;
 use revm::{
     bytecode::opcode::{self, CALL, CALLCODE, DELEGATECALL, STATICCALL},
     context::ContextTr,
@@ -14,6 +14,9 @@ use revm::{
 };
 
 use super::machine::Context;
+
+/// Of a struct whose hash is a key, such as an order.
+const PREIMAGE_BYTES: usize = 1024;
 
 type Step<'s, 'a> = InstructionContext<'s, Context<'a>, EthInterpreter>;
 
@@ -34,6 +37,8 @@ pub fn install<'a>(instructions: &mut EthInstructions<EthInterpreter, Context<'a
         COINBASE: chance by block_info::coinbase,
         DIFFICULTY: chance by block_info::difficulty,
         BLOCKHASH: chance by host::blockhash,
+        GASLIMIT: chance by block_info::gaslimit,
+        BLOBBASEFEE: blob_fee by block_info::blob_basefee,
         GASPRICE: gas_price by tx_info::gasprice,
         BASEFEE: gas_price by block_info::basefee
     );
@@ -47,17 +52,16 @@ fn top_address(step: &Step) -> Option<Address> {
     step.interpreter.stack.peek(0).ok().map(|word| Address::from_word(word.into()))
 }
 
-/// Two hashed words may be the key and the slot of a mapping.
+/// What is hashed may be the key and the slot of a mapping.
 fn keccak256(Step { interpreter, host }: Step) -> InstructionExecResult {
-    let is_pair = host.chain.keeps_preimages && interpreter.stack.peek(1) == Ok(U256::from(64));
-    let offset = interpreter.stack.peek(0).ok().filter(|_| is_pair);
+    let [offset, length] =
+        [0, 1].map(|at| interpreter.stack.peek(at).unwrap_or_default().saturating_to());
     system::keccak256(Step { interpreter, host })?;
-    if let Some(offset) = offset
+    if host.chain.keeps_preimages
+        && (1..=PREIMAGE_BYTES).contains(&length)
         && let Ok(hash) = interpreter.stack.peek(0)
     {
-        let hashed = interpreter.memory.slice_len(offset.saturating_to(), 64);
-        let halves = [U256::from_be_slice(&hashed[..32]), U256::from_be_slice(&hashed[32..])];
-        host.chain.preimages.insert(hash, halves);
+        host.chain.note_preimage(hash, &interpreter.memory.slice_len(offset, length));
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use revm::{
         BlockEnv, CfgEnv, ContextTr, Journal, LocalContextTr, TxEnv,
         result::{EVMError, ExecutionResult, HaltReason},
     },
+    context_interface::block::BlobExcessGasAndPrice,
     handler::{EvmTr, FrameResult, Handler, ItemOrResult, MainnetEvm, MainnetHandler},
     interpreter::{CallScheme, FrameInput, GasTracker, interpreter_action::FrameInit},
     primitives::hardfork::SpecId,
@@ -123,7 +124,6 @@ impl<'a> Machine<'a> {
         self.0.finalize();
         self.0.ctx.local.clear();
         self.0.frame_stack.clear();
-        let HeaderReads { time, number, chance, gas_price } = self.0.ctx.chain.reads;
         let returned = result.as_ref().filter(|result| result.is_ok() || result.is_revert());
         Answered {
             gas_used: gas - returned.map_or(0, |result| result.gas.remaining()),
@@ -132,7 +132,7 @@ impl<'a> Machine<'a> {
                 long if long.len() > ANSWER_BYTES => Bytes::copy_from_slice(&long[..ANSWER_BYTES]),
                 output => output,
             }),
-            read_the_block: time || number || chance || gas_price,
+            read_the_block: self.0.ctx.chain.reads != HeaderReads::default(),
         }
     }
 
@@ -211,7 +211,10 @@ fn header(block: &Block) -> BlockEnv {
         basefee: block.base_fee.unwrap_or(0),
         difficulty: block.difficulty,
         prevrandao: Some(block.prevrandao),
-        ..BlockEnv::default()
+        blob_excess_gas_and_price: Some(BlobExcessGasAndPrice {
+            excess_blob_gas: 0,
+            blob_gasprice: block.blob_fee.unwrap_or(1),
+        }),
     }
 }
 

@@ -1,27 +1,38 @@
 //! Records a [`Trace`] while revm runs.
 
-use alloy_primitives::{Address, Bytes, U256, map::HashMap};
+use std::sync::Arc;
+
+use alloy_primitives::{
+    Address, Bytes, U256,
+    map::{AddressSet, HashMap},
+};
 use revm::{handler::FrameResult, interpreter::CallInputs, state::EvmState};
 
 use crate::{
+    insight::Insight,
     limits,
+    probe::likely_address,
     simulate::is_native_to_base,
     trace::{HeaderReads, Trace, TracedCall, Write},
 };
 
 /// Enough for the arguments that name holders and spenders.
 const INPUT_BYTES: usize = 4096;
-/// A struct in a mapping puts its fields this close after the hashed slot.
-const STRUCT_SLOTS: u64 = 4;
-/// Permit2 nests three mappings.
-const MAPPING_DEPTH: usize = 4;
+/// Of what one transaction hashes. A step that hashes more cannot be looked into.
+const PREIMAGES_BYTES: usize = 8 << 20;
+/// What is kept beside each preimage.
+const PREIMAGE_OVERHEAD: usize = 96;
+const ARGUMENTS: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Recorder {
     pub trace: Trace,
     pub reads: HeaderReads,
     pub keeps_preimages: bool,
-    pub preimages: HashMap<U256, [U256; 2]>,
+    preimages: HashMap<U256, Bytes>,
+    preimage_bytes: usize,
+    arguments: AddressSet,
+    batched_calls: usize,
     /// Some code could tell how much gas was left, or how much the wallet holds.
     pub saw_gas_or_funds: bool,
     /// The most frames that were open at once.
@@ -39,37 +50,47 @@ struct Frame {
 
 impl Recorder {
     pub fn finish(mut self, state: &EvmState) -> Trace {
-        for (contract, account) in state {
-            for (slot, value) in account.changed_storage_slots() {
-                let mut keys = vec![];
-                self.collect_keys(*slot, MAPPING_DEPTH, &mut keys);
+        let is_whole = self.preimage_bytes <= PREIMAGES_BYTES && self.arguments.len() < ARGUMENTS;
+        let mut insight = Insight {
+            preimages: self.preimages.into_iter().collect(),
+            arguments: self.arguments.into_iter().collect(),
+            batched_calls: self.batched_calls,
+            ..Insight::default()
+        };
+        insight.preimages.sort_unstable_by_key(|(hash, _)| *hash);
+        for (&contract, account) in state {
+            for (&slot, value) in &account.storage {
                 let (before, after) = (value.original_value, value.present_value);
-                self.trace.writes.push(Write {
-                    contract: *contract,
-                    slot: *slot,
-                    before,
-                    after,
-                    keys,
-                });
+                if before != after {
+                    let keys = insight.path(slot).keys;
+                    self.trace.writes.push(Write { contract, slot, before, after, keys });
+                }
+                insight.loaded.extend((!before.is_zero()).then_some((contract, slot, before)));
             }
+            let code =
+                account.info.code.as_ref().filter(|code| !code.is_empty() && !account.is_created());
+            insight.code.extend(code.map(|code| (contract, code.original_bytes())));
         }
+        insight.arguments.sort_unstable();
+        insight.loaded.sort_unstable();
+        insight.code.sort_unstable_by_key(|(contract, _)| *contract);
         // A caller that first looks for code there never makes the call, so being loaded is enough.
         self.trace.precompiles.extend(state.keys().filter(|address| is_native_to_base(**address)));
         self.trace.writes.sort_by_key(|write| (write.contract, write.slot));
-        Trace { reads: Some(self.reads), ..self.trace }
+        Trace {
+            reads: Some(self.reads),
+            insight: is_whole.then(|| Arc::new(insight)),
+            ..self.trace
+        }
     }
 
-    /// Solidity hashes key then slot, and Vyper slot then key, so both halves are followed.
-    fn collect_keys(&self, slot: U256, depth: usize, keys: &mut Vec<U256>) -> bool {
-        let hashed = (0..STRUCT_SLOTS)
-            .find_map(|offset| self.preimages.get(&slot.wrapping_sub(U256::from(offset))));
-        let Some(halves) = hashed.filter(|_| depth > 0) else { return false };
-        for half in halves {
-            if !self.collect_keys(*half, depth - 1, keys) {
-                keys.push(*half);
-            }
+    pub fn note_preimage(&mut self, hash: U256, hashed: &[u8]) {
+        if self.preimage_bytes <= PREIMAGES_BYTES {
+            self.preimages.entry(hash).or_insert_with(|| {
+                self.preimage_bytes += hashed.len() + PREIMAGE_OVERHEAD;
+                Bytes::copy_from_slice(hashed)
+            });
         }
-        true
     }
 
     pub fn open_call(&mut self, call: &CallInputs, input: &[u8], wallet: Address) {
@@ -83,6 +104,16 @@ impl Recorder {
         if call.transfers_value() {
             self.trace.paid.extend([from, to]);
         }
+        if !call.is_static && self.arguments.len() < ARGUMENTS {
+            let words = input
+                .get(4..)
+                .unwrap_or_default()
+                .chunks_exact(32)
+                .take(limits::CALLDATA_BYTES / 32);
+            self.arguments.extend(words.map(U256::from_be_slice).filter_map(likely_address));
+        }
+        self.batched_calls +=
+            usize::from(call.scheme.is_delegate_call() && call.bytecode_address == to);
         if call.scheme.is_call() && !call.is_static {
             self.overflowed |= self.trace.calls.len() == limits::CALLS;
             if !self.overflowed {

@@ -4,16 +4,14 @@ use std::time::Duration;
 
 use alloy_primitives::{B256, Bytes, U256};
 use proptest::prelude::*;
-use revm::{
-    bytecode::opcode::*,
-    state::{AccountInfo, Bytecode},
-};
+use revm::bytecode::opcode::*;
 
 use super::*;
 use crate::{
     engine::{Block, Tx},
     fork::Hardfork,
-    state,
+    state::FixedState,
+    trace::AccountState,
 };
 
 const WALLET: Address = Address::repeat_byte(0xaa);
@@ -67,6 +65,7 @@ fn head() -> Head {
         gas_limit: 30_000_000,
         base_fee: Some(7),
         tip: 1,
+        blob_fee: None,
     };
     Head {
         number: 1,
@@ -82,17 +81,15 @@ fn head() -> Head {
 }
 
 fn on_programs<T>(programs: &[Vec<u8>], funds: u64, work: impl FnOnce(&Local) -> T) -> T {
-    let funded = |code: &Vec<u8>| {
-        AccountInfo::from_bytecode(Bytecode::new_legacy(code.clone().into()))
-            .with_balance(U256::from(100))
+    let funded = |code: &Vec<u8>, funds: u64| AccountState {
+        code: Some(code.clone().into()),
+        balance: Some(U256::from(funds)),
+        ..AccountState::default()
     };
-    let accounts: Vec<_> = ((0..).map(contract).zip(programs.iter().map(funded)))
-        .chain([(WALLET, AccountInfo::from_balance(U256::from(funds)))])
-        .collect();
+    let accounts = (0..).map(contract).zip(programs.iter().map(|code| funded(code, 100)));
+    let state = FixedState::new(accounts.chain([(WALLET, funded(&vec![], funds))]).collect());
     let (head, deadline) = (head(), Instant::now() + Duration::from_secs(3600));
-    state::on_accounts(&accounts, WALLET, |view| {
-        work(&Local::new(view, &head, (1, SpecId::PRAGUE), WALLET, deadline))
-    })
+    work(&Local::new(&state.view(WALLET), &head, (1, SpecId::PRAGUE), WALLET, deadline))
 }
 
 fn script(targets: &[u8], topped_up: bool) -> Script {

@@ -12,7 +12,7 @@ use lockgate_core::{Error, Result};
 use super::{Local, check_time, history::Read, machine::Machine, timeline::Timeline};
 use crate::{
     engine::{Block, Witness},
-    probe::{self, Answer, Moment, Query},
+    probe::{self, Answer, Moment, Query, Source},
 };
 
 /// An answer that took more reads is worked out anew each time, which bounds what is kept.
@@ -77,6 +77,10 @@ impl Witness for Of<'_, '_> {
         &self.moments[moment]
     }
 
+    fn source(&self, moment: usize) -> &dyn Source {
+        &self.moments[moment]
+    }
+
     fn verdict(&self) -> Result<()> {
         self.refusal.take().map_or(Ok(()), Err)
     }
@@ -105,6 +109,23 @@ impl Moment for At<'_, '_> {
     }
 }
 
+impl Source for At<'_, '_> {
+    fn slots_read(&self, query: &Query) -> Vec<(Address, U256)> {
+        let slots = |reads: &[Read]| Vec::from_iter(reads.iter().filter_map(Read::slot));
+        // Asking counts its cost, and keeps the reads unless they are many.
+        if self.bytes(query).is_none() {
+            return vec![];
+        }
+        let answers = self.local.answers.borrow();
+        let held = answers.get(query).and_then(|Answers(held)| held[self.index % 2].as_ref());
+        held.and_then(|held| held.worked.reads.as_deref()).map(slots).unwrap_or_else(|| {
+            let machine = &mut *self.local.machine.borrow_mut();
+            machine.go_to(self.timeline.at(self.index));
+            slots(&Worked::keeping(usize::MAX, query, machine).reads.unwrap_or_default())
+        })
+    }
+}
+
 impl At<'_, '_> {
     fn work_out(&self, query: &Query, held: &[Option<Held>; 2]) -> Result<Rc<Worked>> {
         let machine = &mut *self.local.machine.borrow_mut();
@@ -128,6 +149,10 @@ impl At<'_, '_> {
 
 impl Worked {
     fn out(query: &Query, machine: &mut Machine) -> Self {
+        Self::keeping(KEPT_READS, query, machine)
+    }
+
+    fn keeping(most_reads: usize, query: &Query, machine: &mut Machine) -> Self {
         machine.world().reads = Some(Vec::with_capacity(4));
         let mut word = |address: Address, read: fn(revm::state::AccountInfo) -> U256| {
             let Ok(account) = revm::Database::basic(machine.world(), address);
@@ -152,7 +177,7 @@ impl Worked {
             answer,
             // On a node, questions asked together warm the state for each other.
             gas_used: gas_used.saturating_sub(reads.len() as u64 * COLD_SURCHARGE),
-            reads: Some(reads).filter(|reads| reads.len() <= KEPT_READS),
+            reads: Some(reads).filter(|reads| reads.len() <= most_reads),
             block: read_the_block.then(|| Rc::clone(&world.point.block)),
         }
     }

@@ -1,0 +1,95 @@
+//! Liquidity positions that are NFTs, as in Uniswap V3 and V4. Their size changes while the NFT stays put.
+
+use alloy_primitives::{Address, U256};
+use alloy_sol_types::SolCall;
+use lockgate_core::{
+    Amount,
+    evidence::{Position, PositionKind, Size},
+};
+
+use super::{Reading, Scene, assets};
+use crate::{
+    abi::interfaces::{PositionsV3, PositionsV4},
+    probe::{Moment, Query},
+};
+
+/// V3 answers with twelve words, of which this is the liquidity.
+const V3_LIQUIDITY_WORD: usize = 7;
+const V3_WORDS: usize = 12;
+
+struct Change {
+    manager: Address,
+    id: U256,
+    owners: [Address; 2],
+    size: [U256; 2],
+}
+
+/// `None` where the contract is neither kind of manager.
+fn size(scene: &Scene, manager: Address, id: U256, reading: &mut Reading) -> Option<[U256; 2]> {
+    let v3 = Query::call(manager, &PositionsV3::positionsCall { id });
+    let v4 = Query::call(manager, &PositionsV4::getPositionLiquidityCall { id });
+    let read = |state: &dyn Moment| {
+        let words = state.bytes(&v3).filter(|answer| answer.len() == V3_WORDS * 32);
+        let in_v4 = state.word(&v4);
+        words.map(|words| U256::from_be_slice(&words[V3_LIQUIDITY_WORD * 32..][..32])).or(in_v4)
+    };
+    let sides = scene.both(read);
+    reading.measured.extend([v3, v4]);
+    // V3 refuses to tell of a position that does not exist.
+    (sides != [None, None]).then(|| sides.map(Option::unwrap_or_default))
+}
+
+pub fn positions(scene: &Scene, reading: &mut Reading) {
+    let mut changes = vec![];
+    for &(manager, id) in &scene.leads.liquidity {
+        let owners = assets::owners(scene, manager, id);
+        let size = size(scene, manager, id, reading);
+        changes.extend(size.map(|size| Change { manager, id, owners, size }));
+    }
+    let (wallet, place) = (scene.wallet, (scene.chain, scene.step));
+    let held = Vec::from_iter(changes.iter().filter(|change| change.owners[0] == wallet));
+    reading.liquidity_managers.extend(held.iter().map(|change| change.manager));
+
+    for &Change { manager, id, owners, size: [before, after] } in &changes {
+        let new = |kind, description| Position::new(kind, manager.into(), description, place);
+        if owners[1] == wallet && before != after {
+            let verb = if after > before { "grows" } else { "shrinks" };
+            let words = format!(
+                "The wallet's liquidity position {id} at {manager} {verb} from {before} to {after}."
+            );
+            let size = Some(Size { before: Amount(before), after: Amount(after) });
+            reading
+                .effects
+                .positions
+                .push(Position { size, ..new(PositionKind::Liquidity, words) });
+        } else if owners[0] == owners[1] && after > before {
+            let kind =
+                if held.is_empty() { PositionKind::PaidFor } else { PositionKind::Unmeasured };
+            let words = format!(
+                "The liquidity position {id} at {manager} grows, and it belongs to {}.",
+                owners[1]
+            );
+            reading
+                .effects
+                .positions
+                .push(Position { beneficiary: Some(owners[1].into()), ..new(kind, words) });
+        }
+    }
+    // What a position pays out can go into another, or be forfeited, without passing through any balance.
+    let shrunk = held.iter().find(|change| change.size[1] < change.size[0]);
+    let moves_on = shrunk.is_some() && changes.iter().any(|change| change.size[1] > change.size[0]);
+    let forfeits = || scene.leads.selectors.contains(&PositionsV4::clearCall::SELECTOR);
+    if let Some(Change { manager, id, .. }) =
+        shrunk.or(held.first()).filter(|_| moves_on || forfeits())
+    {
+        let words = format!(
+            "What the liquidity position {id} at {manager} pays out does not all reach the wallet, and its worth could not be measured."
+        );
+        reading.effects.positions.push(Position::new(
+            PositionKind::Unmeasured,
+            (*manager).into(),
+            words,
+            place,
+        ));
+    }
+}

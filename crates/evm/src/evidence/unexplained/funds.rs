@@ -1,0 +1,103 @@
+//! Funds that pass between others on the wallet's authority. No balance of the wallet shows them.
+
+use alloy_primitives::U256;
+use lockgate_core::{
+    Address, Amount, Asset,
+    evidence::{BalanceChange, DebtKind, Direction, FindingCode, PositionKind},
+};
+
+use super::{Found, Inquiry, Written};
+use crate::{evidence::ROUNDING, insight::holds};
+
+pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
+    let (effects, wallet) = (inquiry.effects, inquiry.wallet);
+    let step = inquiry.scene.step;
+    for loss in effects.losses_of_others(wallet).filter(|loss| !inquiry.accounts_for(loss, written))
+    {
+        let Some(gain) = gain_beyond_payment(inquiry, loss) else { continue };
+        let (source, what) = (
+            loss.account,
+            BalanceChange { amount: loss.amount.min(gain.amount), ..loss.clone() }.shown(),
+        );
+        // Pools along a route each gain one asset and lose another.
+        let is_one_way = !inquiry.gains_anything(source)
+            || effects.bare_gains(wallet).any(|bare| bare.holding() == gain.holding());
+        if inquiry.has_standing(|one| is_one_way || source == one.contract.into()) {
+            let message = format!(
+                "{what} goes from {source} to {}, on the wallet's authority.",
+                gain.account
+            );
+            found.findings.push(FindingCode::ControlledFundsLeave.at(step, message));
+        } else if !inquiry.gives_up || inquiry.has_standing(|_| true) {
+            let words = format!(
+                "{what} goes from {source} to {}, and nothing that was measured accounts for that.",
+                gain.account
+            );
+            found.add(inquiry.position(PositionKind::Unmeasured, inquiry.sight.call.to, words));
+        }
+    }
+    for gain in effects
+        .bare_gains(wallet)
+        .filter(|gain| inquiry.is_minted(gain) && !inquiry.is_receipt(gain))
+    {
+        let is_chosen = gain.account.evm().is_some_and(|to| holds(&inquiry.sight.call.input, to));
+        if (is_chosen || !inquiry.gives_up)
+            && found.findings.is_empty()
+            && inquiry.has_standing(|_| true)
+        {
+            let message = format!(
+                "{} is minted for {}, on the wallet's authority.",
+                gain.shown(),
+                gain.account
+            );
+            found.findings.push(FindingCode::ControlledFundsLeave.at(step, message));
+        }
+    }
+}
+
+/// The largest gain of someone else in the lost asset, if together they gain more of it than the wallet pays.
+fn gain_beyond_payment<'a>(
+    inquiry: &'a Inquiry,
+    loss: &BalanceChange,
+) -> Option<&'a BalanceChange> {
+    let is_alike = |one: &&BalanceChange| (one.asset, one.token_id) == (loss.asset, loss.token_id);
+    let gains = inquiry.effects.changes.iter().filter(is_alike);
+    let gains = gains.filter(|one| one.direction == Direction::In && one.account != inquiry.wallet);
+    let paid: Amount =
+        inquiry.effects.outflows(inquiry.wallet).filter(is_alike).map(|one| one.amount).sum();
+    let gained: Amount = gains.clone().map(|gain| gain.amount).sum();
+    let slack = if loss.token_id.is_some() { U256::ZERO } else { ROUNDING };
+    gains.max_by_key(|gain| gain.amount).filter(|_| gained.saturating_sub(paid).0 > slack)
+}
+
+impl Inquiry<'_> {
+    /// Whether a budget counts what this account loses: the wallet redeems that account's own token, or borrows it.
+    pub(super) fn accounts_for(&self, loss: &BalanceChange, written: &[Written]) -> bool {
+        let spends_a_record = written.iter().any(|one| {
+            loss.account == one.write.contract.into() && one.is_under_wallet && one.rise().is_none()
+        });
+        self.gives_up_token(loss.account) && !spends_a_record || self.borrows(loss.amount)
+    }
+
+    /// In any asset, since a loan may be unwrapped on its way.
+    pub(super) fn borrows(&self, amount: Amount) -> bool {
+        let mut loans = self.effects.debts.iter().filter(|debt| debt.kind == DebtKind::Borrow);
+        loans.any(|loan| loan.amount.0.abs_diff(amount.0) <= ROUNDING)
+    }
+
+    fn gains_anything(&self, account: Address) -> bool {
+        self.effects.inflows(account).next().is_some()
+    }
+
+    pub(super) fn is_minted(&self, gain: &BalanceChange) -> bool {
+        let is_source = |one: &BalanceChange| {
+            (one.asset, one.token_id, one.direction) == (gain.asset, gain.token_id, Direction::Out)
+        };
+        gain.asset != Asset::Native && !self.effects.changes.iter().any(is_source)
+    }
+
+    /// A token whose own contract takes the funds in, as a vault's share or a wrapped coin.
+    pub(super) fn is_receipt(&self, gain: &BalanceChange) -> bool {
+        matches!(gain.asset, Asset::Token(token) if self.gains_anything(token))
+    }
+}

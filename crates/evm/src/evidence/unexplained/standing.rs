@@ -1,0 +1,72 @@
+//! Signs that the step ran on the wallet's authority: a contract found the wallet in its own storage or code, and
+//! no measured balance or allowance accounts for that.
+
+use alloy_primitives::Address;
+
+use super::Inquiry;
+use crate::{
+    abi::interfaces::Erc20,
+    insight::{holds, word_holds},
+    probe::Query,
+};
+
+pub struct Standing {
+    pub contract: Address,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// It holds a record under the wallet's address: a deposit, a role, a module's place in a list.
+    Listed,
+    /// It holds the address itself, as that of an owner.
+    Owner,
+    /// The same, of a liquidity position that is measured.
+    Liquidity,
+}
+
+impl Inquiry<'_> {
+    pub(super) fn standing(&self) -> &[Standing] {
+        self.standing.get_or_init(|| {
+            let (wallet, insight) = (self.scene.wallet, self.sight.insight);
+            let in_storage = insight.loaded.iter().filter_map(|&(contract, slot, value)| {
+                let own = self.own_change(contract);
+                let is_routine =
+                    self.explained.contains_key(&(contract, slot)) || contract == wallet;
+                let kind = match () {
+                    () if is_routine => return None,
+                    // A token that moves looks up much about its holder: allowances, votes, exemptions.
+                    () if insight.path(slot).holds(wallet) => (own.is_none()
+                        && !self.is_balance(contract, slot))
+                    .then_some(Kind::Listed)?,
+                    () if !word_holds(value, wallet) => return None,
+                    () if self.reading.liquidity_managers.contains(&contract) => Kind::Liquidity,
+                    () => Kind::Owner,
+                };
+                Some(Standing { contract, kind })
+            });
+            let in_code = insight
+                .code
+                .iter()
+                .filter(|(contract, code)| *contract != wallet && holds(code, wallet));
+            let in_code = in_code.map(|&(contract, _)| Standing { contract, kind: Kind::Owner });
+            // So may the token that is paid, about its own owner.
+            let counts = |one: &Standing| {
+                let is_fungible =
+                    self.own_change(one.contract).is_some_and(|own| own.token_id.is_none());
+                !(is_fungible && self.sight.is_plain)
+            };
+            in_storage.chain(in_code).filter(counts).collect()
+        })
+    }
+
+    /// A balance that the step only looks at, as a fee discount or a health check does.
+    fn is_balance(&self, contract: Address, slot: alloy_primitives::U256) -> bool {
+        let balance = Query::call(contract, &Erc20::balanceOfCall { holder: self.scene.wallet });
+        self.sight.sources[0].slots_read(&balance).contains(&(contract, slot))
+    }
+
+    pub(super) fn has_standing(&self, counts: impl Fn(&Standing) -> bool) -> bool {
+        self.standing().iter().any(counts)
+    }
+}

@@ -1,0 +1,217 @@
+//! Writes that name someone else: a right over something of the wallet's, or a position that goes to them.
+
+use alloy_primitives::{Address, U256};
+use lockgate_core::{
+    Asset,
+    evidence::{Position, PositionKind, UnmeasuredRight},
+};
+
+use super::{Found, Inquiry, Written, standing::Kind};
+use crate::{
+    abi::interfaces::{Comptroller, Erc20},
+    insight::{holds, word_holds},
+    probe::{Query, as_address},
+};
+
+/// Prices and indices stay below this, and all but one address in 65,536 is above it.
+const SURE_ADDRESS_BITS: usize = 144;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Key,
+    Value,
+}
+
+/// Reports the writes that name someone else, and leaves the others in `written`.
+pub fn take_out(inquiry: &Inquiry, written: &mut Vec<Written>, found: &mut Found) {
+    let is_taken = Vec::from_iter(written.iter().map(|one| {
+        if let Some(heir) = heir(inquiry, one, written) {
+            let contract = one.write.contract;
+            let words = format!("Something that the wallet holds at {contract} passes to {heir}. Its worth could not be measured.");
+            let position = inquiry.position(PositionKind::Unmeasured, contract, words);
+            found.add(Position { beneficiary: Some(heir.into()), ..position });
+            return true;
+        }
+        let parties = parties(inquiry, one);
+        parties.iter().filter(|(party, place)| report(inquiry, one, *party, *place, found)).count() > 0
+    }));
+    let mut is_taken = is_taken.into_iter();
+    written.retain(|_| is_taken.next() == Some(false));
+}
+
+/// Whose record rises where the wallet's falls in the same mapping.
+fn heir(inquiry: &Inquiry, one: &Written, all: &[Written]) -> Option<Address> {
+    if one.is_explained || one.is_under_wallet || one.rise().is_none() || one.raises_a_flag() {
+        return None;
+    }
+    let (contract, wallet) = (one.write.contract, inquiry.scene.wallet);
+    let mut falls = all.iter().filter(|own| {
+        own.write.contract == contract
+            && own.is_under_wallet
+            && !own.is_explained
+            && own.rise().is_none()
+    });
+    let heir = falls.find_map(|own| {
+        let mut differing =
+            own.path.keys.iter().zip(&one.path.keys).filter(|(own, other)| own != other);
+        let (own_key, other_key) =
+            differing.next().filter(|_| own.path.keys.len() == one.path.keys.len())?;
+        (differing.next().is_none() && as_address(*own_key) == Some(wallet))
+            .then(|| as_address(*other_key))?
+    })?;
+    (!is_recipient(inquiry, contract, heir)).then_some(heir)
+}
+
+/// A token keeps records of its recipients, in itself or, for its own `transfer`, in the contracts that it calls.
+fn is_recipient(inquiry: &Inquiry, contract: Address, party: Address) -> bool {
+    let call = inquiry.sight.call;
+    let token = if inquiry.sight.is_plain { call.to } else { contract };
+    inquiry.changes_in(token).any(|change| change.account == party.into())
+}
+
+/// The other addresses that a write stores, or under which it raises something.
+fn parties(inquiry: &Inquiry, one: &Written) -> Vec<(Address, Place)> {
+    let (write, after) = (one.write, one.write.after.to_be_bytes::<32>());
+    let is_supplied = |party: &Address| {
+        inquiry.sight.insight.has_argument(*party) && holds(&inquiry.sight.call.input, *party)
+    };
+    // Where the wallet's own record names someone, it matters little who chose them.
+    let is_own = one.concerns_wallet() && inquiry.own_change(write.contract).is_none();
+    let is_bystander = |party: &Address| !inquiry.scene.leads.contracts.contains_key(party);
+
+    let stored = runs(inquiry, &after).filter(|party| {
+        (is_supplied(party) || is_own && is_bystander(party) && is_copied(inquiry, one, *party))
+            && !word_holds(write.before, *party)
+            && !is_answered(inquiry, one, *party)
+    });
+    let mut parties = Vec::from_iter(stored.map(|party| (party, Place::Value)));
+    if !one.is_explained && one.rise().is_some() {
+        let is_switch = is_own && (one.raises_a_flag() || write.after == U256::MAX);
+        let flagged = one.path.accounts().filter(|party| is_switch && is_bystander(party));
+        parties.extend(
+            one.path
+                .parts()
+                .flat_map(|part| runs(inquiry, part))
+                .filter(is_supplied)
+                .chain(flagged)
+                .map(|party| (party, Place::Key)),
+        );
+    }
+    parties.retain(|(party, _)| is_someone_else(inquiry, write.contract, *party));
+    parties
+}
+
+/// Each run of 20 bytes. Calldata inside calldata is shifted by its selector, so a word of it can hold four zeros and
+/// the start of an address. Such a run is left out, where the whole address is known.
+fn runs<'a>(inquiry: &'a Inquiry, bytes: &'a [u8]) -> impl Iterator<Item = Address> {
+    let calldata = &inquiry.sight.call.input;
+    let is_cut = move |at: usize| {
+        bytes[at..].starts_with(&[0; 4])
+            && bytes.get(at + 4..at + 24).map(Address::from_slice).is_some_and(|whole| {
+                whole[16..] != [0; 4]
+                    && inquiry.sight.insight.has_argument(whole)
+                    && holds(calldata, whole)
+                    || whole == inquiry.scene.wallet
+            })
+    };
+    bytes
+        .windows(20)
+        .enumerate()
+        .filter(move |(at, _)| !is_cut(*at))
+        .map(|(_, run)| Address::from_slice(run))
+}
+
+/// An address is taken from somewhere. A number that merely looks like one was worked out.
+fn is_copied(inquiry: &Inquiry, one: &Written, party: Address) -> bool {
+    let (insight, word) = (inquiry.sight.insight, U256::from_be_bytes(party.into_word().0));
+    let is_in_bytes = || {
+        holds(&inquiry.sight.call.input, party)
+            || insight.code.iter().any(|(_, code)| holds(code, party))
+    };
+    word.bit_len() > SURE_ADDRESS_BITS
+        && (insight.has_argument(party)
+            || insight.loaded.iter().any(|(.., value)| *value == word)
+            || word == one.write.after
+                && (is_in_bytes()
+                    || insight.loaded.iter().any(|(.., value)| word_holds(*value, party))))
+}
+
+/// A slot can pack an address beside a balance. It is explained only by a question whose answer has it.
+fn is_answered(inquiry: &Inquiry, one: &Written, party: Address) -> bool {
+    let mut questions =
+        inquiry.explained.get(&(one.write.contract, one.write.slot)).into_iter().flatten();
+    questions
+        .any(|query| inquiry.scene.after.bytes(query).is_some_and(|answer| holds(&answer, party)))
+}
+
+/// Calldata also names the assets and the market that a step is about, and large amounts look like addresses.
+fn is_someone_else(inquiry: &Inquiry, contract: Address, party: Address) -> bool {
+    let (scene, effects) = (inquiry.scene, inquiry.effects);
+    let (asset, word) = (Asset::Token(party.into()), U256::from_be_bytes(party.into_word().0));
+    let is_market = || {
+        let member = Comptroller::checkMembershipCall { account: scene.wallet, market: party };
+        scene.both(|state| state.word(&Query::glance(contract, &member)))
+            == [Some(U256::ZERO), Some(U256::ONE)]
+    };
+    ![scene.wallet, contract, inquiry.sight.call.to].contains(&party)
+        && !effects.changes.iter().any(|change| change.asset == asset || change.amount.0 == word)
+        && !effects.debts.iter().any(|debt| debt.asset == asset)
+        && !effects.rights.iter().any(|right| {
+            right.after.0 == word || right.via == Some(contract.into()) && right.asset == asset
+        })
+        && !scene.before.has_no_code(contract)
+        && !is_market()
+}
+
+/// Whether it made a right or a position of the write.
+fn report(
+    inquiry: &Inquiry,
+    one: &Written,
+    party: Address,
+    place: Place,
+    found: &mut Found,
+) -> bool {
+    let (contract, scene) = (one.write.contract, inquiry.scene);
+    if !one.concerns_wallet() && is_recipient(inquiry, contract, party) {
+        return false;
+    }
+    let is_flag = place == Place::Key && one.raises_a_flag();
+    let is_credit =
+        place == Place::Key && !is_flag && one.rise().is_some_and(|rise| inquiry.is_paid(rise));
+    let on_authority =
+        || inquiry.has_standing(|one| one.kind != Kind::Liquidity || one.contract == contract);
+    let is_right = one.concerns_wallet()
+        || is_flag && one.path.is_keyed_by(party)
+        || place == Place::Value && !inquiry.gives_up
+        || on_authority();
+    if is_right && !is_credit {
+        let right = UnmeasuredRight {
+            contract: contract.into(),
+            spender: party.into(),
+            chain: scene.chain,
+            step: scene.step,
+        };
+        found.rights.extend(Some(right).filter(|right| !found.rights.contains(right)));
+        return true;
+    }
+    let is_payee = match place {
+        Place::Key => one.path.is_keyed_by(party),
+        Place::Value => {
+            party.into_word().iter().take_while(|byte| **byte == 0).count() * 8
+                <= 256 - SURE_ADDRESS_BITS
+        }
+    };
+    let is_token = || scene.after.word(&Query::glance(party, &Erc20::totalSupplyCall {})).is_some();
+    if !is_payee || scene.leads.contracts.contains_key(&party) && !is_credit || is_token() {
+        return false;
+    }
+    let kind = if inquiry.gives_up { PositionKind::PaidFor } else { PositionKind::Unmeasured };
+    let words = format!(
+        "{contract} records something for {party}. What it is worth to them could not be measured."
+    );
+    found.add(Position {
+        beneficiary: Some(party.into()),
+        ..inquiry.position(kind, contract, words)
+    });
+    true
+}

@@ -1,0 +1,301 @@
+//! What a transaction does for the wallet in accounts that we cannot decode. It needs no knowledge of any program.
+//!
+//! Anyone can add a payment of one lamport to a transaction, so a payment bounds only what its own instruction does.
+
+mod ties;
+
+use lockgate_core::{
+    Address, Amount, Asset,
+    evidence::{
+        BalanceChange, Direction, Effects, Finding, FindingCode, Position, PositionKind, Severity,
+    },
+    svm::{self, SvmInstruction},
+};
+use memchr::memmem;
+use solana_account::Account;
+use solana_address::Address as Key;
+
+use super::{Deed, Reading, SYSTEM, Scene, UPGRADEABLE_LOADER, control, core_nft, label, tokens};
+use crate::{address, key, wire::LOOKUP_TABLE_PROGRAM};
+
+/// Their accounts are trees of hashes, whose leaves are compressed NFTs.
+const COMPRESSION: [Key; 2] = [
+    Key::from_str_const("cmtDvXumGCrqC1Age74AVPhSRVXJMd8PJS91L8KbNCK"),
+    Key::from_str_const("mcmt6YrQEMKw8Mw43FmpRLmf7BqRnFMKmAcbxE3xkAW"),
+];
+const CONFIDENTIAL_BALANCE: u16 = 5;
+
+/// An account of a program that we cannot decode, whose data the transaction changes.
+struct Record<'a> {
+    key: Key,
+    program: Key,
+    before: &'a [u8],
+    after: &'a [u8],
+}
+
+/// A top-level instruction of such a program that is given the wallet.
+struct Foreign<'a> {
+    instruction: &'a SvmInstruction,
+    pays: bool,
+}
+
+struct Inquiry<'a> {
+    scene: &'a Scene<'a>,
+    effects: &'a Effects,
+    foreign: Vec<Foreign<'a>>,
+}
+
+fn holds(data: &[u8], key: Key) -> bool {
+    memmem::find(data, key.as_ref()).is_some()
+}
+
+fn is_opaque(account: &Account) -> bool {
+    let decoded = [SYSTEM, control::STAKE, UPGRADEABLE_LOADER, LOOKUP_TABLE_PROGRAM];
+    !account.executable
+        && !decoded.contains(&account.owner)
+        && !tokens::PROGRAMS.contains(&account.owner)
+}
+
+fn data(account: Option<&Account>) -> &[u8] {
+    account.map_or(&[], |account| &account.data)
+}
+
+fn names(instruction: &SvmInstruction, account: Key) -> bool {
+    instruction.accounts.iter().any(|named| named.pubkey == address(account))
+}
+
+pub(super) fn check(scene: &Scene, reading: &mut Reading) {
+    let inquiry = Inquiry::new(scene, &reading.effects);
+    let (mut rights, mut positions) = (vec![], vec![]);
+    for record in inquiry.records() {
+        match ties::of(&inquiry, &record) {
+            tied if tied.is_empty() => positions.extend(inquiry.judge(&record)),
+            tied => rights.extend(tied),
+        }
+    }
+    positions.extend(inquiry.confidential());
+    let finding = inquiry.funds(&mut positions);
+    let is_told = finding.is_some()
+        || rights.len() + positions.len() > 0
+        || reading.findings.iter().any(|finding| finding.severity == Severity::Critical);
+    positions.extend(inquiry.without_effect().filter(|_| !is_told));
+
+    reading.effects.unmeasured_rights.extend(rights);
+    reading.effects.positions.extend(positions);
+    reading.findings.extend(finding);
+}
+
+impl<'a> Inquiry<'a> {
+    fn new(scene: &'a Scene<'a>, effects: &'a Effects) -> Self {
+        let mut inquiry = Self { scene, effects, foreign: vec![] };
+        for (index, instruction) in scene.instructions.iter().enumerate() {
+            let is_known = svm::is_plain_program(instruction.program_id)
+                || key(instruction.program_id) == control::STAKE;
+            if !is_known && names(instruction, scene.wallet) {
+                let pays =
+                    scene.deeds.iter().any(|(of, deed)| *of == index && inquiry.is_payment(deed));
+                inquiry.foreign.push(Foreign { instruction, pays });
+            }
+        }
+        inquiry
+    }
+
+    /// Out of the wallet's own funds, and not as rent.
+    fn is_payment(&self, deed: &Deed) -> bool {
+        let (Deed::Pays { source, destination, authorities }, wallet) = (deed, self.scene.wallet)
+        else {
+            return false;
+        };
+        let is_rent = destination.is_some_and(|to| {
+            self.effects.rent.iter().any(|rent| rent.account == address(to))
+                && *source == wallet
+                && self.effects.inflows(address(to)).next().is_none()
+        });
+        let is_own =
+            self.owner_of(*source).map_or(authorities.contains(&wallet), |owner| owner == wallet);
+        is_own && !is_rent && self.effects.outflows(address(wallet)).next().is_some()
+    }
+
+    /// `None` for an account that is no token account before the transaction.
+    fn owner_of(&self, account: Key) -> Option<Key> {
+        Some(tokens::holding(self.scene.before.get(&account)?.as_ref()?)?.base.owner)
+    }
+
+    fn records(&self) -> impl Iterator<Item = Record<'a>> {
+        self.scene.accounts().filter_map(|(key, before, after)| {
+            let program = before.into_iter().chain(after).find(|account| is_opaque(account))?.owner;
+            let is_measured = core_nft::changes_hands(before, after)
+                || self.effects.controls.iter().any(|control| control.account == address(key));
+            let (before, after) = (data(before), data(after));
+            (before != after && !is_measured).then_some(Record { key, program, before, after })
+        })
+    }
+
+    fn touching(&self, record: &Record) -> impl Iterator<Item = &Foreign<'a>> + Clone {
+        let account = record.key;
+        self.foreign.iter().filter(move |one| names(one.instruction, account))
+    }
+
+    /// What the wallet receives out of someone else's account.
+    fn drawn(&self) -> Option<&BalanceChange> {
+        let wallet = address(self.scene.wallet);
+        self.effects
+            .inflows(wallet)
+            .find(|gain| self.losses().any(|loss| loss.asset.unwrapped() == gain.asset.unwrapped()))
+    }
+
+    /// Of accounts whose funds are not the wallet's anyway.
+    fn losses(&self) -> impl Iterator<Item = &BalanceChange> {
+        self.effects.losses_of_others(address(self.scene.wallet)).filter(|loss| {
+            let account = self.scene.before.get(&key(loss.account)).and_then(Option::as_ref);
+            !account.is_some_and(|account| control::holds_funds_of(self.scene.wallet, account))
+        })
+    }
+
+    fn position(&self, kind: PositionKind, account: Key, words: String) -> Position {
+        Position::new(kind, address(account), words, (self.scene.chain, self.scene.step))
+    }
+
+    fn judge(&self, record: &Record) -> Option<Position> {
+        let Record { key, program, before, after } = *record;
+        let [held, is_held] = [before, after].map(|data| holds(data, self.scene.wallet));
+        let mut touching = self.touching(record);
+        // An account is often opened by one instruction, and paid into by the next.
+        let is_paid_for = match before.is_empty() {
+            true => self.foreign.iter().any(|one| one.pays),
+            false => touching.clone().all(|one| one.pays),
+        };
+        let cause = match self.drawn() {
+            _ if held && !is_held => "no longer names the wallet".to_owned(),
+            _ if touching.next().is_none() => return None,
+            _ if COMPRESSION.contains(&program) => {
+                "holds compressed NFTs, and one of them changes".to_owned()
+            }
+            _ if !is_paid_for => {
+                "changes on the wallet's signature, in an instruction that pays nothing in"
+                    .to_owned()
+            }
+            _ if !is_held => return None,
+            Some(gain) => format!(
+                "changes as the wallet receives {}, as for a loan or a withdrawal",
+                gain.shown()
+            ),
+            None => {
+                let words = format!(
+                    "The account {key} of the program {program} keeps a record for the wallet that is no token. Only what the wallet gives up was measured."
+                );
+                return Some(self.position(PositionKind::PaidFor, key, words));
+            }
+        };
+        let words = format!(
+            "The account {key} of the program {program} {cause}. What that is worth could not be measured."
+        );
+        Some(self.position(PositionKind::Unmeasured, key, words))
+    }
+
+    fn confidential(&self) -> impl Iterator<Item = Position> {
+        let hidden = |account: Option<&'a Account>| {
+            label::extension(account?.data.get(control::EXTENSIONS_AT..)?, CONFIDENTIAL_BALANCE)
+        };
+        let changed = self.scene.accounts().filter(move |(key, before, after)| {
+            hidden(*before).is_some_and(|balance| Some(balance) != hidden(*after))
+                && self.owner_of(*key) == Some(self.scene.wallet)
+        });
+        changed.map(|(key, ..)| {
+            let words = format!("The confidential balance of the wallet's token account {key} changes, and cannot be read.");
+            self.position(PositionKind::Unmeasured, key, words)
+        })
+    }
+
+    /// Whether the instruction is given an account that names the wallet, as a multisig names its members.
+    fn has_standing(&self, foreign: &Foreign) -> bool {
+        let accounts = foreign.instruction.accounts.iter().filter_map(|named| {
+            let named = key(named.pubkey);
+            self.scene.before.get(&named).map_or(self.scene.other(&named), Option::as_ref)
+        });
+        accounts
+            .filter(|account| is_opaque(account))
+            .any(|account| holds(&account.data, self.scene.wallet))
+    }
+
+    /// Funds of others that move on the wallet's signature: as a delegate's, or by its standing with a program.
+    fn funds(&self, positions: &mut Vec<Position>) -> Option<Finding> {
+        let (wallet, step) = (self.scene.wallet, self.scene.step);
+        let as_delegate = self.scene.deeds.iter().any(|(_, deed)| match deed {
+            Deed::Pays { source, authorities, .. } => {
+                authorities.contains(&wallet)
+                    && self.owner_of(*source).is_some_and(|owner| owner != wallet)
+            }
+            Deed::Frees { .. } => false,
+        });
+        let stands =
+            |pays: bool| self.foreign.iter().any(|one| one.pays == pays && self.has_standing(one));
+        let passed = self.losses().find_map(|loss| Some((loss, self.gain_beyond_payment(loss)?)));
+        let (account, words) = match (passed, self.drawn()) {
+            (Some((loss, gain)), _) => {
+                let what =
+                    BalanceChange { amount: loss.amount.min(gain.amount), ..loss.clone() }.shown();
+                let words = format!(
+                    "{what} goes from {} to {}, on the wallet's signature.",
+                    loss.account, gain.account
+                );
+                if as_delegate || stands(false) {
+                    return Some(FindingCode::ControlledFundsLeave.at(step, words));
+                }
+                Some((loss.account, words))
+                    .filter(|_| stands(true) || self.foreign.iter().any(|one| !one.pays))?
+            }
+            (None, gain) if as_delegate || gain.is_some() && stands(false) => {
+                let loss = self.losses().next()?;
+                let words = format!(
+                    "The wallet draws {} from {}, whose funds it commands.",
+                    loss.shown(),
+                    loss.account
+                );
+                (loss.account, words)
+            }
+            _ => return None,
+        };
+        if positions.iter().all(|position| position.kind != PositionKind::Unmeasured) {
+            positions.push(self.position(PositionKind::Unmeasured, key(account), words));
+        }
+        None
+    }
+
+    fn gain_beyond_payment(&self, loss: &BalanceChange) -> Option<&BalanceChange> {
+        let wallet = address(self.scene.wallet);
+        let is_alike = |one: &&BalanceChange| one.asset.unwrapped() == loss.asset.unwrapped();
+        let gains = self.effects.changes.iter().filter(is_alike);
+        let gains = gains.filter(|one| one.direction == Direction::In && one.account != wallet);
+        let paid: Amount =
+            self.effects.outflows(wallet).filter(is_alike).map(|one| one.amount).sum();
+        let rent = self
+            .effects
+            .rent
+            .iter()
+            .map(|rent| rent.amount)
+            .filter(|_| loss.asset.unwrapped() == Asset::Native);
+        let gained: Amount = gains.clone().map(|gain| gain.amount).sum();
+        gains.max_by_key(|gain| gain.amount).filter(|_| gained > paid.saturating_sub(rent.sum()))
+    }
+
+    fn without_effect(&self) -> Option<Position> {
+        let (effects, wallet) = (self.effects, self.scene.wallet);
+        let is_own = |account: Address| {
+            let held = self.scene.before.get(&key(account)).and_then(Option::as_ref);
+            account == address(wallet)
+                || held.is_some_and(|held| control::holds_funds_of(wallet, held))
+        };
+        let has_effect = effects.changes.iter().any(|change| is_own(change.account))
+            || effects.rights.len() + effects.controls.len() + effects.positions.len() > 0;
+        let (changed, ..) = self.scene.accounts().find(|(key, before, after)| {
+            let changes =
+                data(*before) != data(*after) || effects.outflows(address(*key)).next().is_some();
+            changes && !has_effect && !is_own(address(*key))
+        })?;
+        let words = format!(
+            "The transaction changes the account {changed}, and nothing that could be measured for the wallet."
+        );
+        Some(self.position(PositionKind::Unmeasured, changed, words))
+    }
+}
