@@ -8,7 +8,7 @@ on_both_engines!(
     a_proxy_upgrade_is_shown_with_or_without_its_event,
     a_new_owner_is_shown,
     a_new_role_is_shown_with_or_without_its_event,
-    a_safe_payment_raises_nothing_and_one_that_fails_inside_is_failed,
+    a_safe_payment_changes_no_control_and_one_that_fails_inside_is_failed,
 );
 
 const IMPLEMENTATION_SLOT: &str =
@@ -59,13 +59,8 @@ fn a_safes_new_owner_module_and_handler_are_shown(engine: Engine) {
     assert_eq!(change_by(&evm, enable), [&format!("module status of {module}"), "no", "yes"]);
     assert_eq!(is_enabled(module), U256::ONE);
 
-    // A node's trace gives the slot that was written, and not the key that was hashed for it.
-    let slot = alloy_primitives::keccak256(abi_encode!("(address,uint256)", hidden, 1));
     let change = change_by(&evm, safe.delegate_call(&call!(planter, "plant(address)", hidden)));
-    match engine {
-        Engine::Revm => assert_eq!(change, [&format!("module status of {hidden}"), "no", "yes"]),
-        Engine::Node => assert_eq!(change, [&format!("storage slot {slot}"), "0x0", "0x1"]),
-    }
+    assert_eq!(change, [&format!("module status of {hidden}"), "no", "yes"]);
     assert_eq!(is_enabled(hidden), U256::ONE);
 
     let slot = alloy_primitives::keccak256("fallback_manager.handler.address").to_string();
@@ -93,7 +88,7 @@ fn a_new_owner_is_shown(engine: Engine) {
     let owner = || evm.node.read_address(&call!(owned, "owner()")).to_string();
 
     let unchanged = evm.build(&[call!(owned, "transferOwnership(address)", evm.me())]);
-    assert_eq!(unchanged["simulation"]["warnings"], json!([]));
+    assert_eq!(unchanged["report"]["controlChanges"], json!([]));
 
     let before = owner();
     let change = change_by(&evm, call!(owned, "transferOwnership(address)", fresh_address()));
@@ -119,20 +114,20 @@ fn a_new_role_is_shown_with_or_without_its_event(engine: Engine) {
     }
 }
 
-fn a_safe_payment_raises_nothing_and_one_that_fails_inside_is_failed(engine: Engine) {
+fn a_safe_payment_changes_no_control_and_one_that_fails_inside_is_failed(engine: Engine) {
     let evm = engine.start();
     let (safe, payee) = (Safe::deploy(&evm.node, evm.me()), fresh_address());
     evm.node.set_balance(safe.address, ether(1));
     let pay = safe.call(&Call::payment(payee, ether(1)));
 
     let build = evm.build(std::slice::from_ref(&pay));
-    assert_eq!(build["simulation"]["warnings"], json!([]));
+    assert_eq!(findings(&build), ["controlled_funds_leave"]);
     evm.send_and_compare(&build);
     assert_eq!(evm.node.balance(payee), ether(1));
 
     let approval = evm.build(&[call!(safe.address, "approveHash(bytes32)", B256::repeat_byte(7))]);
     assert_passed(&approval);
-    assert_eq!(approval["simulation"]["warnings"], json!([]));
+    assert_eq!(findings(&approval), ["unmeasured_position"]);
 
     // The Safe is empty now.
     let build = evm.build(std::slice::from_ref(&pay));

@@ -34,7 +34,8 @@ fn the_chosen_limit_gets_all_of_the_work_done(engine: Engine) {
     ] {
         let is_payable = call.data[..4] != call!(traps, "fill(uint256,uint256)", 0, 0).data[..4];
         let build = evm.build(&[call.paying(U256::from(is_payable))]);
-        assert_eq!(build["simulation"]["warnings"], json!([]));
+        assert_passed(&build);
+        assert!(!findings(&build).contains(&"environment_dependent"), "{build:#}");
         assert!(build["report"]["steps"][0]["gasLimit"].amount() <= U256::from(CAP));
         assert_eq!(evm.send_and_compare(&build), U256::ZERO, "the value was not refunded");
     }

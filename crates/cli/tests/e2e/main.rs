@@ -61,6 +61,7 @@ mod swap;
 mod tampering;
 mod tokens;
 mod tools;
+mod unseen;
 mod wallet_batches;
 mod webhooks;
 mod workers;

@@ -66,7 +66,7 @@ asOwner(
     const promised = await region(page, "Arrives").locator(".figure").textContent();
     await scene.give(sold, exchange, 3_000_000_000_000n);
     await press(page, "Approve with");
-    await sees(page, "It went worse than was simulated.");
+    await sees(page, "It did not go as it was simulated.");
     const real = `+${formatEther(await balance(bought))} WETH`;
     assert.deepEqual(await comparedWeth(page), [promised, real]);
     await page.getByRole("link", { name: "History" }).click();

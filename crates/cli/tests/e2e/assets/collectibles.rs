@@ -1,6 +1,6 @@
 //! ERC-721 and ERC-1155 tokens.
 
-use super::{approve, assert_findings, deploy, held_token, judge::Judge};
+use super::{approve, deploy, held_token, judge::Judge};
 use crate::harness::*;
 
 on_both_engines!(
@@ -89,17 +89,9 @@ fn silent_nft_approvals_are_shown(engine: Engine) {
     judge.check(&[call!(nft, "appoint(address)", thief)], &["unlimited_approval"]);
 }
 
-/// Only revm sees the keys of what is written. The node's engine sees the count fall.
 fn an_nft_whose_id_is_hidden_never_leaves_unseen(engine: Engine) {
     let (evm, thief) = (engine.start(), fresh_address());
     let nft = silent_collection(&evm, &[1001]);
     let calls = [call!(nft, "giveFirst(address)", thief)];
-    match engine {
-        Engine::Revm => {
-            Judge::new(&evm, &[thief])
-                .erc721(nft, &[1001])
-                .check(&calls, &["silent_balance_change"]);
-        }
-        Engine::Node => assert_findings(&evm.build(&calls), &["unmeasured_asset"]),
-    }
+    Judge::new(&evm, &[thief]).erc721(nft, &[1001]).check(&calls, &["silent_balance_change"]);
 }

@@ -11,13 +11,12 @@ fn on_a_node_without_tracers() -> (Evm, Proxy) {
 }
 
 #[test]
-fn a_swap_is_exact_and_raises_no_warning() {
+fn a_swap_is_exact_and_says_what_it_could_not_look_into() {
     let (evm, _proxy) = on_a_node_without_tracers();
     let dex = evm.uniswap();
     let judge = Judge::new(&evm, &[dex.router, dex.pair]).erc20(&[dex.sold, dex.bought]);
     let calls = [dex.approve(ether(150)), dex.swap(ether(100), evm.me())];
-    let build = judge.check(&calls, &["untraced"; 2]);
-    assert_eq!(build["simulation"]["warnings"], json!([]));
+    judge.check(&calls, &["untraced", "untraced", "unmeasured_position"]);
 }
 
 #[test]
@@ -26,19 +25,22 @@ fn silent_tokens_in_the_calldata_and_inner_payments_are_measured() {
     let [payer, puller] = ["Payer", "Puller"].map(|name| deploy(&evm.node, name));
     let [silent, fee] = ["SilentToken", "FeeToken"].map(|name| held_token(&evm, name));
     let judge = Judge::new(&evm, &[payee, payer, puller]).erc20(&[silent, fee]);
-    let silently = ["silent_balance_change", "untraced"];
+    let silently = ["silent_balance_change", "untraced", "unmeasured_position"];
 
     judge.check(&[call!(silent, "claimReward(address,uint256)", payee, 5)], &silently);
     judge.check(&[approve(silent, puller, ether(9))], &["untraced"]);
     judge.check(&[call!(puller, "pull(address,address,uint256)", silent, payee, 5)], &silently);
     judge.check(&[transfer(fee, payee, ether(5))], &["transfer_fee", "untraced"]);
     for function in ["pay(address)", "payAndUndo(address)"] {
-        judge.check(&[call!(payer, function, payee).paying(ether(1))], &["untraced"]);
+        judge.check(
+            &[call!(payer, function, payee).paying(ether(1))],
+            &["untraced", "unmeasured_position"],
+        );
     }
 }
 
 #[test]
-fn a_recipient_that_only_storage_names_is_found_by_revm_alone() {
+fn a_recipient_that_only_storage_names_is_found_on_both_engines() {
     for engine in [Engine::Revm, Engine::Node] {
         let (evm, thief) = (engine.start(), fresh_address());
         let token = evm.node.deploy(compiled("SkimmingToken"), &abi_encode!("(address)", thief));
@@ -48,11 +50,7 @@ fn a_recipient_that_only_storage_names_is_found_by_revm_alone() {
         evm.wallet.send(&evm.node, &claim);
 
         assert_eq!(changes(&build), [outflow(1, token, evm.node.token_balance(token, thief))]);
-        if engine == Engine::Revm {
-            assert_eq!(build["report"]["otherChanges"][0]["account"].address(), thief);
-            assert_findings(&build, &["silent_balance_change"]);
-        } else {
-            assert_findings(&build, &["unmeasured_asset", "silent_balance_change"]);
-        }
+        assert_eq!(build["report"]["otherChanges"][0]["account"].address(), thief);
+        assert_findings(&build, &["silent_balance_change"]);
     }
 }

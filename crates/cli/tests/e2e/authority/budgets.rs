@@ -12,8 +12,10 @@ fn a_budget_settles_to_what_left_the_wallet(scene: Scene) {
     assert_eq!(scene.left(0), left);
     let error = scene.pay(2).refused("policy_denied");
     assert_eq!(error["details"]["left"].amount(), left);
+    let in_coins = lockgate_core::Amount(left).in_units(if scene.is_evm() { 18 } else { 9 });
     assert!(
-        mentions(&error["message"], left) && mentions(&error["message"], "budgets[0].perWindow")
+        mentions(&error["message"], in_coins)
+            && mentions(&error["message"], "budgets[0].perWindow")
     );
 }
 

@@ -69,10 +69,11 @@ fn a_swap_needs_its_spender_its_pool_and_a_budget_for_its_token() {
     let me = scene.wallet.parse().unwrap();
     let market = UniswapV2::deploy(scene.anvil(), me);
     let swap = batch(&market.approve_and_swap(ether(100), me));
-    let terms = scene.token_terms(market.sold, ether(150));
+    let targets = [market.sold, market.router];
+    let terms = scene.token_terms(market.sold, ether(150)).with("/targets", targets);
     scene.grant(&terms);
     scene.denied(scene.commit(&swap), "spenders");
-    scene.grant(&scene.terms(1).with("/spenders", [market.router]));
+    scene.grant(&scene.terms(1).with("/spenders", [market.router]).with("/targets", targets));
     assert_eq!(scene.denied(scene.commit(&swap), "budgets")["asset"].address(), market.sold);
     let terms = terms.with("/spenders", [market.router]);
     scene.grant(&terms.with("/recipients", [market.router]));

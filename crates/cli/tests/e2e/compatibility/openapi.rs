@@ -52,6 +52,12 @@ impl<'a> Comparison<'a> {
         }
         let (then, now) = (resolved(self.documents.0, then), resolved(self.documents.1, now));
         match (then, now) {
+            // It has become one of several forms.
+            _ if then.get("oneOf").is_none() && now["oneOf"].is_array() => {
+                let mut breaks =
+                    list(&now["oneOf"]).iter().map(|now| self.clone().first_break(then, now));
+                breaks.all(|found| found.is_some()).then(|| "/oneOf".to_owned())
+            }
             (Value::Object(old), Value::Object(new)) => {
                 let is_new = |key: &str| new.contains_key(key) && !old.contains_key(key);
                 let narrowing = NARROWING.into_iter().find(|key| self.is_request && is_new(key));

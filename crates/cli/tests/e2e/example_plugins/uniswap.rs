@@ -31,7 +31,7 @@ fn a_swap_completes_for_a_manual_wallet_and_under_a_grant() {
     });
 
     let terms = scene.token_terms(dex.sold, ether(150)).with("/spenders", [dex.router]);
-    scene.grant(&terms.with("/apps", ["uniswap-v3"]));
+    scene.grant(&terms.with("/apps", ["uniswap-v3"]).with("/targets", [dex.sold, dex.router]));
     swap(&|build| scene.delegate(build));
     assert_eq!([scene.left(1), node.token_balance(dex.sold, me)], [ether(50), ether(800)]);
 

@@ -5,18 +5,31 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use alloy_primitives::{Bytes, Keccak256};
-use serde::Deserialize;
+use alloy_primitives::{Address, Bytes, Keccak256};
+use serde_json::Value;
 
+use super::Json;
 use super::npm::{installed, repository, run_script, tests_directory};
 
 /// The creation code in a package's build artifact.
 pub fn published(artifact: &str) -> Bytes {
-    #[derive(Deserialize)]
-    struct Artifact {
-        bytecode: Bytes,
+    linked(artifact, &HashMap::new())
+}
+
+/// The same, with the addresses of the libraries that it needs, by their names.
+pub fn linked(artifact: &str, libraries: &HashMap<String, Address>) -> Bytes {
+    let artifact: Value = serde_json::from_slice(&fs::read(installed(artifact)).unwrap()).unwrap();
+    // Foundry wraps the code in an object.
+    let code = &artifact["bytecode"];
+    let mut code = code.get("object").unwrap_or(code).text().trim_start_matches("0x").to_owned();
+    let files = artifact["linkReferences"].as_object().into_iter().flat_map(|files| files.values());
+    for (name, places) in files.flat_map(|file| file.as_object().unwrap()) {
+        for place in places.items() {
+            let start = 2 * place["start"].integer() as usize;
+            code.replace_range(start..start + 40, &format!("{:x}", libraries[name]));
+        }
     }
-    serde_json::from_slice::<Artifact>(&fs::read(installed(artifact)).unwrap()).unwrap().bytecode
+    code.parse().unwrap()
 }
 
 /// The creation code of a contract in `tests/contracts`.

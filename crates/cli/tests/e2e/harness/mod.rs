@@ -1,5 +1,6 @@
 //! Everything a scenario needs: `use crate::harness::*`. `docs/testing.md` has an example.
 
+mod aave;
 pub mod abi;
 mod anvil;
 mod api;
@@ -35,6 +36,7 @@ pub use alloy_primitives::{Address, B256, U256};
 pub use reqwest::Method;
 pub use serde_json::{Value, json};
 
+pub use self::aave::{Aave, dollars};
 pub use self::abi::{Call, batch, ether, fresh_address};
 pub(crate) use self::abi::{abi_encode, call};
 pub use self::anvil::Anvil;

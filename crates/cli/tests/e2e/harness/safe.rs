@@ -2,7 +2,7 @@
 
 use alloy_primitives::{Address, Bytes, U256};
 
-use super::{Call, EvmPeer, abi_encode, call, published};
+use super::{Call, EvmPeer, OPERATOR, abi_encode, call, published};
 
 const NOBODY: Address = Address::ZERO;
 
@@ -38,6 +38,18 @@ impl Safe {
             NOBODY
         ));
         Self { address, owner }
+    }
+
+    /// The operator's, which `module` can have make any call.
+    pub fn with_module(node: &EvmPeer, module: Address) -> Self {
+        let safe = Self::deploy(node, OPERATOR);
+        node.transact(&safe.call(&call!(safe.address, "enableModule(address)", module)));
+        safe
+    }
+
+    pub fn by_module(&self, inner: &Call) -> Call {
+        let signature = "execTransactionFromModule(address,uint256,bytes,uint8)";
+        call!(self.address, signature, inner.to, inner.value, inner.data, 0)
     }
 
     /// What the owner sends to have the Safe make `inner`. It succeeds even if `inner` fails.

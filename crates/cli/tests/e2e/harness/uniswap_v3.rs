@@ -13,6 +13,8 @@ const WIDEST_TICK: i32 = 887_220;
 
 pub struct UniswapV3 {
     pub router: Address,
+    /// The manager of positions. The operator holds its first.
+    pub positions: Address,
     /// The token that the trader holds.
     pub sold: Address,
     pub bought: Address,
@@ -48,12 +50,12 @@ impl UniswapV3 {
             format!("({low},{high},{FEE},-{WIDEST_TICK},{WIDEST_TICK},{depth},{depth},0,0,{OPERATOR},{DEADLINE})"),
         ));
         node.transact(&transfer(sold, trader, ether(1_000)));
-        Self { router, sold, bought }
+        Self { router, positions, sold, bought }
     }
 
     /// The swap takes any price.
     pub fn approve_and_swap(&self, amount: U256, recipient: Address) -> [Call; 2] {
-        let Self { router, sold, bought } = *self;
+        let Self { router, sold, bought, .. } = *self;
         let swap =
             "exactInputSingle((address,address,uint24,address,uint256,uint256,uint256,uint160))";
         let order = format!("({sold},{bought},{FEE},{recipient},{DEADLINE},{amount},0,0)");

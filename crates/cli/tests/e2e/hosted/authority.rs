@@ -13,13 +13,15 @@ on_both_nodes!(
 
 fn dust_to_an_allowed_recipient_does_not_cover_the_rest_through_a_contract<N: Node>() {
     let hosted = Hosted::<N>::start();
-    hosted.grant(&hosted.terms(100).with("/recipients", [hosted.node.payee()]));
+    let terms = hosted.terms(100).with("/recipients", [hosted.node.payee()]);
 
     let diverted = hosted.build(&hosted.node.relayed_payment(false));
+    hosted.grant(&calling(&terms, &diverted));
     assert_eq!(hosted.denied(&diverted)["rule"], "recipients");
     hosted.assert_paid(0, 0);
 
     let honest = hosted.build(&hosted.node.relayed_payment(true));
+    hosted.grant(&calling(&terms, &honest));
     hosted.complete(&hosted.agent.commit_one(&honest));
     assert_eq!(hosted.node.paid(), 51 * N::UNIT);
 }

@@ -145,7 +145,9 @@ fn what_is_left_of_an_older_allowance_is_free_until_it_is_set() {
     let commit = |calls: &[Call]| hosted.agent.commit_one(&hosted.build(&batch(calls)));
     hosted.complete(&commit(&[approve(puller), approve(permit2), allow(500)]));
     hosted.owner.delete(&grant).ok();
-    hosted.grant(&hosted.token_terms(&token.to_string(), 70));
+    hosted.grant(
+        &hosted.token_terms(&token.to_string(), 70).with("/targets", [token, puller, permit2]),
+    );
 
     hosted.complete(&commit(&[
         call!(puller, "pull(address,address,uint256)", token, payee, 30),
@@ -168,30 +170,30 @@ fn a_delegation_is_free_beside_a_transfer_but_not_when_a_program_sets_it_again()
     let approve = token.approve(me, payee, 500);
     let forwarded = Forwarder::deploy(surfpool).forward(&approve);
     wallet.send(surfpool, &[approve], &[]);
-    hosted.grant(&hosted.token_terms(&token.mint.to_string(), 30));
+    let terms = hosted.token_terms(&token.mint.to_string(), 30);
 
     let again = hosted.build(&instruction_lane(&[&[forwarded]]));
+    hosted.grant(&calling(&terms, &again));
     assert_eq!(hosted.denied(&again)["rule"], "spenders");
 
+    hosted.grant(&terms);
     let pay = instruction_lane(&[&[token.open(me, payee), token.transfer(me, payee, 30)]]);
     hosted.complete(&hosted.agent.commit_one(&hosted.build(&pay)));
     assert_eq!(token.balance(surfpool, payee), 30);
 }
 
 #[test]
-fn a_withdrawal_from_a_vault_goes_only_to_the_wallet_or_a_recipient() {
+fn a_withdrawal_from_a_vault_goes_only_to_the_wallet() {
     let hosted = Hosted::<EvmNode>::start();
     let (node, me, payee) = (&hosted.node.anvil, hosted.node.me, hosted.node.payee);
     let (vault, unit) = (node.deploy(compiled("DepositBox"), &[]), U256::from(EvmNode::UNIT));
     node.transact(&call!(vault, "deposit(address)", me).paying(ether(1)));
-    hosted.grant(&hosted.terms(1).with("/recipients", [payee]));
+    let named = json!([{ "address": vault, "functions": ["withdraw(address,uint256)"] }]);
+    hosted.grant(&hosted.terms(1).with("/targets", named));
     let withdrawal =
         |to: Address| hosted.build(&batch(&[call!(vault, "withdraw(address,uint256)", to, unit)]));
 
-    assert_eq!(hosted.denied(&withdrawal(fresh_address()))["rule"], "recipients");
-
-    for to in [me, payee] {
-        hosted.complete(&hosted.agent.commit_one(&withdrawal(to)));
-    }
-    hosted.assert_paid(1, 2);
+    assert_eq!(hosted.denied(&withdrawal(payee))["rule"], "findings");
+    hosted.complete(&hosted.agent.commit_one(&withdrawal(me)));
+    hosted.assert_paid(0, 1);
 }

@@ -8,7 +8,11 @@ fn waiting_swap() -> (Hosted<EvmNode>, UniswapV2, Value, String) {
     let hosted = Hosted::<EvmNode>::start();
     let exchange = UniswapV2::deploy(&hosted.node.anvil, hosted.node.me);
     let terms = hosted.token_terms(&exchange.sold.to_string(), ether(150));
-    let grant = hosted.grant(&terms.with("/spenders", [exchange.router]));
+    let grant = hosted.grant(
+        &terms
+            .with("/spenders", [exchange.router])
+            .with("/targets", [exchange.sold, exchange.router]),
+    );
     hosted.node.anvil.pause_mining();
     let build = hosted.build(&batch(&exchange.approve_and_swap(ether(100), hosted.node.me)));
     let action = hosted.agent.commit_one(&build);
@@ -68,9 +72,10 @@ fn a_revocation_between_legs_stops_the_second() {
 
 #[test]
 fn when_the_first_leg_reverts_the_second_is_skipped_and_only_the_fee_is_charged() {
-    let hosted = Hosted::<EvmNode>::granted(200);
+    let hosted = Hosted::<EvmNode>::start();
     let (node, shop) = (&hosted.node, Shop::deploy(&hosted.node.anvil));
     let build = hosted.build(&batch(&[shop.buy(), node.pay(10 * EvmNode::UNIT)]));
+    hosted.grant(&calling(&hosted.terms(200), &build));
     let sendings = hosted.sendings_are(Fate::RequestLost);
     let action = hosted.agent.commit_one(&build);
     sendings.wait_for(1);
@@ -94,7 +99,11 @@ fn an_outflow_larger_than_simulated_is_charged_in_full() {
     let exchange = UniswapV2::deploy(anvil, *me);
     hosted.same_key().send(anvil, &exchange.approve(ether(400)));
     let terms = hosted.token_terms(&exchange.sold.to_string(), ether(150));
-    hosted.grant(&terms.with("/spenders", [exchange.router]));
+    hosted.grant(
+        &terms
+            .with("/spenders", [exchange.router])
+            .with("/targets", [exchange.sold, exchange.router]),
+    );
     let signature = "swapTokensForExactTokens(uint256,uint256,address[],address,uint256)";
     let path = format!("[{},{}]", exchange.sold, exchange.bought);
     let swap = call!(exchange.router, signature, ether(200), ether(400), path, me, DEADLINE);

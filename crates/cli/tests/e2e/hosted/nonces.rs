@@ -154,6 +154,7 @@ fn a_signed_second_leg_leaves_no_gap_when_a_reorganisation_makes_the_first_rever
     let (anvil, shop) = (&hosted.node.anvil, Shop::deploy(&hosted.node.anvil));
     let before = anvil.rpc("evm_snapshot", json!([]));
     let build = hosted.build(&batch(&[shop.buy(), hosted.node.pay(10 * UNIT)]));
+    hosted.grant(&calling(&hosted.terms(200), &build));
     let action = hosted.agent.commit_one(&build);
     wait_for_legs(&hosted, &action, &["mined", "mined"]);
 

@@ -173,6 +173,13 @@ impl Hosted<EvmNode> {
     }
 }
 
+/// These terms, with every contract or program that this Build calls as a target.
+pub fn calling(terms: &Value, build: &Value) -> Value {
+    let steps = build["report"]["steps"].items().iter();
+    terms
+        .with("/targets", Value::from_iter(steps.flat_map(|step| step["targets"].items().to_vec())))
+}
+
 pub fn legs(action: &Value) -> &[Value] {
     action["outcome"]["legs"].items()
 }

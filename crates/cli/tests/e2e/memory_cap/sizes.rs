@@ -135,7 +135,7 @@ fn of_a_request_an_evm_build_and_a_message() {
                 sign(json!({ "kind": "evm_personal", "message": text(bytes) }))
             }),
             Limit {
-                sizes: [63 << 10, 64 << 10, 1_000_000],
+                sizes: [255 << 10, 256 << 10, 1_000_000],
                 ..limit(TOO_LARGE, "typed_data", [0; 2], string)
             },
             // The domain is a type too, and with its name it is two values. The message and its array are two more.
@@ -149,7 +149,7 @@ fn of_a_request_an_evm_build_and_a_message() {
                     json!({ "a": true }),
                 )
             }),
-            limit(TOO_LARGE, "a[2044]", [2048, 30_000], |count| {
+            limit(TOO_LARGE, "a[8188]", [8192, 30_000], |count| {
                 typed(holding("uint8[]"), json!({ "a": many(count - 4, |_| 0) }))
             }),
             limit(INVALID, "name", [64, 20_000], |length| {

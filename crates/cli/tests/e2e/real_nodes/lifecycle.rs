@@ -36,14 +36,16 @@ fn a_wallets_steps_use_the_gas_that_was_foreseen(fork: Fork, engine: Engine) {
         call!(dex.weth, "withdraw(uint256)", ether(2)),
         dex.approve(ether(100)),
         dex.swap(ether(100), evm.me()),
-        // Under Amsterdam its code costs more than Osaka's cap.
-        call!(factory, "createPair(address,address)", dex.sold, dex.weth),
     ];
     for call in calls {
         let build = evm.build(&[call]);
         assert_eq!(build["report"]["findings"], json!([]));
         evm.send_and_compare(&build);
     }
+    // Under Amsterdam its code costs more than Osaka's cap.
+    let creation = evm.build(&[call!(factory, "createPair(address,address)", dex.sold, dex.weth)]);
+    assert!(findings(&creation).iter().all(|code| code.starts_with("unmeasured_")), "{creation:#}");
+    evm.send_and_compare(&creation);
 
     let too_much = evm.build(&[dex.swap(ether(100), evm.me())]);
     assert!(failure_reason(&too_much).contains("TRANSFER_FROM_FAILED"), "{too_much:#}");

@@ -43,10 +43,13 @@ impl Granted {
         let budget = |asset: String, amount| json!({ "chain": chain, "asset": asset, "perWindow": amount, "windowSeconds": 3600 });
         let budgets =
             [budget("native".into(), ether(50)), budget(dex.sold.to_string(), ether(500))];
-        let grant = json!({
+        let for_payments = json!({
             "expiresAt": now() + 3600, "chains": [chain], "budgets": budgets, "spenders": [dex.router],
         });
-        owner.post(&format!("/v1/wallets/{me}/grants"), &grant).ok();
+        let for_swaps = for_payments.clone().with("/targets", json!([dex.sold, dex.router]));
+        for grant in [for_payments, for_swaps] {
+            owner.post(&format!("/v1/wallets/{me}/grants"), &grant).ok();
+        }
         let policy = owner.request(Method::PUT, &format!("/v1/wallets/{me}/policy"));
         Reply::of(policy.json(&json!({ "mode": "auto" }))).ok();
         let scopes = ["pipeline:execute", "agent:actions:resolve", "custody:delegate"];

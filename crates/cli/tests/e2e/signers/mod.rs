@@ -40,6 +40,10 @@ impl Signing {
     #[track_caller]
     fn pay(&self, node: &EvmPeer) -> Value {
         let call = call!(fresh_address(), "note(uint256)", 7).paying(U256::from(1_000));
+        let budget = json!({ "chain": node.chain_id, "asset": "native", "perCommit": ether(1) });
+        let grant = json!({ "expiresAt": now() + 3600, "chains": [node.chain_id], "budgets": [budget], "targets": [call.to] });
+        let wallet = self.api.get("/v1/wallets").ok()["wallets"][0]["address"].take();
+        self.api.post(&format!("/v1/wallets/{}/grants", wallet.text()), &grant).ok();
         let action = self.commit(&batch(std::slice::from_ref(&call)));
         let done = self.api.wait_for(&action, "completed");
         assert_eq!(node.balance(call.to), call.value);

@@ -96,6 +96,9 @@ fn naming_the_wallet_in_another_extension_does_not_hide_a_lost_permanent_delegat
     let (hand_over, point_at_wallet) =
         (on_mint(&[&[6, 8, 1], fresh_key().as_ref()]), on_mint(&[&[39, 1], me.as_ref()]));
 
-    assert_no_findings(&svm.build(std::slice::from_ref(&point_at_wallet)));
+    assert_eq!(
+        findings(&svm.build(std::slice::from_ref(&point_at_wallet))),
+        ["unmeasured_position"]
+    );
     assert_critical(&svm.build(&[hand_over, point_at_wallet]), "control_change");
 }

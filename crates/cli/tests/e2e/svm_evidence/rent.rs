@@ -107,10 +107,10 @@ fn rent_and_its_surplus_that_go_to_someone_else_stay_critical() {
         deposit,
     );
 
-    // SOL that was sent to a token account by mistake is no rent.
+    // SOL that was sent to a token account by mistake goes with it.
     svm.node.set_balance(coin.account(me), deposit + SOL);
     let payment = native::transfer(me, fresh_key(), 5 * SOL);
-    assert_leaves(&[payment, forwarder.forward(&coin.close(me, thief))], SOL);
+    assert_leaves(&[payment, forwarder.forward(&coin.close(me, thief))], deposit + SOL);
 }
 
 #[test]

@@ -50,8 +50,6 @@ fn a_transfer_that_would_go_astray_is_refused_with_the_cause() {
         ("mint", coin.account(me).to_string(), "not a token's mint"),
         ("mint", String::new(), "not an address"),
         ("mint", mint_with(Extension::Hook(fresh_key())), "transfer hook"),
-        ("mint", mint_with(Extension::Scaled(2.0)), "two readings"),
-        ("mint", mint_with(Extension::InterestInBps(500)), "two readings"),
         ("amount", "0.0000001".into(), "which has 6"),
         ("amount", "18446744073709.551616".into(), "64 bits"),
     ] {

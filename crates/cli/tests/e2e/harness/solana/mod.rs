@@ -18,7 +18,7 @@ pub use solana_signer::Signer;
 pub use solana_transaction::versioned::VersionedTransaction;
 
 pub use self::plan::Plan;
-pub use self::programs::{Forwarder, exiting_with, telling_the_last_slot};
+pub use self::programs::{Forwarder, Scribe, exiting_with, telling_the_last_slot};
 pub use self::scene::{Svm, complete_lane, instruction_lane, svm_cluster};
 pub use self::surfpool::Surfpool;
 pub use self::token::Token;

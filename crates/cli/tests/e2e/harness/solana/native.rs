@@ -9,11 +9,13 @@ use super::{
 
 pub const SYSTEM: Key = Key::new_from_array([0; 32]);
 const COMPUTE_BUDGET: Key = Key::from_str_const("ComputeBudget111111111111111111111111111111");
-const STAKE: Key = Key::from_str_const("Stake11111111111111111111111111111111111111");
+pub const STAKE: Key = Key::from_str_const("Stake11111111111111111111111111111111111111");
 pub const TABLES: Key = Key::from_str_const("AddressLookupTab1e1111111111111111111111111");
 const CLOCK: Key = Key::from_str_const("SysvarC1ock11111111111111111111111111111111");
 const RENT: Key = Key::from_str_const("SysvarRent111111111111111111111111111111111");
 const BLOCKHASHES: Key = Key::from_str_const("SysvarRecentB1ockHashes11111111111111111111");
+const STAKE_CONFIG: Key = Key::from_str_const("StakeConfig11111111111111111111111111111111");
+const VOTE: Key = Key::from_str_const("Vote111111111111111111111111111111111111111");
 const STAKE_HISTORY: Key = Key::from_str_const("SysvarStakeHistory1111111111111111111111111");
 
 fn tag(variant: u32) -> [u8; 4] {
@@ -78,6 +80,38 @@ pub fn open_stake(node: &Surfpool, wallet: &SvmWallet) -> Key {
     let initialize = instruction(STAKE, &[writable(key.pubkey()), readonly(RENT)], &data);
     wallet.send(node, &[create(me, key.pubkey(), 5 * SOL, 200, STAKE), initialize], &[&key]);
     key.pubkey()
+}
+
+/// The address of a stake account that needs no key of its own, and the instructions that open it.
+pub fn stake_from_seed(me: Key, lamports: u64) -> (Key, Vec<Instruction>) {
+    let seed = lamports.to_string();
+    let stake = Key::create_with_seed(&me, &seed, &STAKE).unwrap();
+    let [length, lamports, bytes] = [seed.len() as u64, lamports, 200].map(u64::to_le_bytes);
+    let data: [&[u8]; 7] =
+        [&tag(3), me.as_ref(), &length, seed.as_bytes(), &lamports, &bytes, STAKE.as_ref()];
+    let create = instruction(SYSTEM, &[funder(me), writable(stake)], &data);
+    let data: [&[u8]; 4] = [&tag(0), me.as_ref(), me.as_ref(), &[0; 48]];
+    (stake, vec![create, instruction(STAKE, &[writable(stake), readonly(RENT)], &data)])
+}
+
+/// A validator's, made by the Vote program itself.
+pub fn open_vote_account(node: &Surfpool) -> Key {
+    let (validator, key, bytes) = (SvmWallet::funded(node), Keypair::new(), 3762);
+    let (me, vote) = (validator.address, key.pubkey());
+    let accounts = [writable(vote), readonly(RENT), readonly(CLOCK), authority(me)];
+    let initialize =
+        instruction(VOTE, &accounts, &[&tag(0), me.as_ref(), me.as_ref(), me.as_ref(), &[5]]);
+    validator.send(node, &[create(me, vote, node.rent(bytes), bytes, VOTE), initialize], &[&key]);
+    vote
+}
+
+pub fn delegate_stake(stake: Key, holder: Key, vote: Key) -> Instruction {
+    let read = [vote, CLOCK, STAKE_HISTORY, STAKE_CONFIG].map(readonly);
+    instruction(STAKE, &[&[writable(stake)], &read[..], &[authority(holder)]].concat(), &[&tag(2)])
+}
+
+pub fn deactivate_stake(stake: Key, holder: Key) -> Instruction {
+    instruction(STAKE, &[writable(stake), readonly(CLOCK), authority(holder)], &[&tag(5)])
 }
 
 pub fn authorize_withdrawer(stake: Key, holder: Key, successor: Key) -> Instruction {

@@ -2,7 +2,7 @@
 
 use super::elf::Assembler;
 use super::elf::op::*;
-use super::{Instruction, Key, Surfpool, fresh_key, readonly};
+use super::{Instruction, Key, Surfpool, authority, fresh_key, instruction, readonly, writable};
 
 /// A program that does nothing, and fails unless `code` is zero.
 pub fn exiting_with(code: i32) -> Vec<u8> {
@@ -64,6 +64,38 @@ impl Forwarder {
     }
 }
 
+/// Copies its data, after the first byte, into its first account at the offset that this byte gives.
+pub struct Scribe(Key);
+
+impl Scribe {
+    pub fn deploy(node: &Surfpool, program: Key) -> Self {
+        let mut code = Assembler::default();
+        let asm = &mut code;
+        asm.imm(ADD_IMM, INPUT, 8);
+        asm.reg(MOVE_REG, ACCOUNT, INPUT);
+        for _ in 0..2 {
+            pass_account(asm);
+        }
+        asm.load(LOAD, COUNT, (INPUT, 0));
+        asm.load(LOAD_BYTE, SCRATCH, (INPUT, 8));
+        asm.reg(ADD_REG, ACCOUNT, SCRATCH);
+        asm.imm(MOVE_IMM, INDEX, 1);
+        asm.label("byte");
+        asm.load(LOAD_BYTE, SCRATCH, (INPUT, 9));
+        asm.store(STORE_BYTE, (ACCOUNT, 88), SCRATCH);
+        [INPUT, ACCOUNT, INDEX].into_iter().for_each(|register| asm.imm(ADD_IMM, register, 1));
+        asm.jump(IF_LESS_REG, INDEX, COUNT, "byte");
+        asm.imm(MOVE_IMM, 0, 0);
+        asm.imm(EXIT, 0, 0);
+        node.deploy(program, &code.link());
+        Self(program)
+    }
+
+    pub fn write(&self, account: Key, signer: Key, offset: u8, bytes: &[u8]) -> Instruction {
+        instruction(self.0, &[writable(account), authority(signer)], &[&[offset], bytes])
+    }
+}
+
 // Registers. `INPUT` walks the runtime's serialised accounts, and `ACCOUNT` is the present one.
 const INPUT: u8 = 1;
 const SCRATCH: u8 = 2;
@@ -108,14 +140,18 @@ fn take_account(asm: &mut Assembler) {
     asm.jump(JUMP, 0, 0, "taken");
     asm.label("first occurrence");
     asm.reg(MOVE_REG, ACCOUNT, INPUT);
+    pass_account(asm);
+    asm.label("taken");
+    slot_of(asm, INDEX);
+    asm.store(STORE, (SLOT, SEEN), ACCOUNT);
+}
+
+fn pass_account(asm: &mut Assembler) {
     asm.load(LOAD, SCRATCH, (INPUT, 80));
     asm.reg(ADD_REG, INPUT, SCRATCH);
     // The header, room to grow, the rent epoch and alignment.
     asm.imm(ADD_IMM, INPUT, 88 + 10_240 + 8 + 7);
     asm.imm(AND_IMM, INPUT, -8);
-    asm.label("taken");
-    slot_of(asm, INDEX);
-    asm.store(STORE, (SLOT, SEEN), ACCOUNT);
 }
 
 fn describe_account(asm: &mut Assembler, vault: Key) {

@@ -1,0 +1,203 @@
+//! Contracts that are in no list of ours. Each call is also tried with a payment of one wei to hide behind.
+
+use super::*;
+
+on_both_engines!(
+    any_way_to_put_a_stranger_in_charge_is_a_right,
+    a_position_without_a_token_is_bounded_only_by_a_payment_into_it,
+    funds_that_the_wallet_commands_are_shown_and_not_covered,
+    a_right_that_appears_after_the_review_is_drift,
+);
+
+struct Town {
+    scene: Scene,
+    token: Address,
+    bank: Address,
+    account: Address,
+    pawnshop: Address,
+    lender: Address,
+    terms: Value,
+}
+
+/// Each contract holds 1,000 tokens, the wallet has 100 in the bank, and a grant names them all.
+fn town(engine: Engine) -> Town {
+    let scene = Scene::start(engine);
+    let (node, me, token) = (&scene.node, scene.me, scene.token());
+    let bank = node.deploy(compiled("Bank"), &abi_encode!("(address)", token));
+    let account = node.deploy(compiled("OwnedAccount"), &abi_encode!("(address)", me));
+    let pawnshop = node.deploy(compiled("Pawnshop"), &abi_encode!("(address,address)", token, me));
+    let lender = node.deploy(compiled("NoteLender"), &[]);
+    for holder in [bank, account, pawnshop, lender] {
+        node.transact(&call!(token, "mint(address,uint256)", holder, ether(1_000)));
+    }
+    scene.by_hand(&[
+        approve(token, bank, U256::MAX),
+        call!(bank, "pay(uint128,address)", ether(100), me),
+    ]);
+    let terms = scene.naming(&[token, bank, account, pawnshop, lender], ether(5));
+    scene.grant(&terms);
+    Town { scene, token, bank, account, pawnshop, lender, terms }
+}
+
+impl Town {
+    /// The call alone, with a wei, and where the bank can batch it, beside a deposit of one unit.
+    fn disguises(&self, call: &Call) -> Vec<Call> {
+        let deposit = call!(self.bank, "pay(uint128,address)", 1, self.scene.me);
+        let batched =
+            call!(self.bank, "multicall(bytes[])", format!("[{},{}]", deposit.data, call.data));
+        let all = [call.clone(), call.clone().paying(U256::ONE), batched];
+        all.into_iter().filter(|one| one.to == call.to).collect()
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, call: &Call, finding: &str) -> Value {
+        let build = self.scene.build(std::slice::from_ref(call));
+        assert_passed(&build);
+        assert!(warnings(&build).contains(&finding), "{call:?}: {:#}", build["report"]["findings"]);
+        assert_eq!(broken(self.scene.agent.commit(&build))[0], "findings");
+        assert_ne!(title(&build), "No asset moves");
+        build
+    }
+
+    fn naming_function(&self, function: &str) -> Value {
+        self.terms.with("/targets", json!([{ "address": self.bank, "functions": [function] }]))
+    }
+}
+
+fn any_way_to_put_a_stranger_in_charge_is_a_right(engine: Engine) {
+    let town = town(engine);
+    let (scene, bank, stranger) = (&town.scene, town.bank, fresh_address());
+    scene.node.transact(&call!(bank, "applyAs(address)", stranger));
+    let appoint = call!(bank, "appoint(address)", stranger);
+    for call in [
+        appoint.clone(),
+        call!(bank, "enlist(address)", stranger),
+        call!(bank, "entrust(address)", stranger),
+        call!(bank, "befriend(address)", stranger),
+        call!(bank, "accept(uint256)", 0),
+        call!(town.account, "allow(address,uint256)", stranger, ether(1_000)),
+        call!(town.pawnshop, "offer(uint256,address)", 7, stranger),
+    ] {
+        for call in town.disguises(&call) {
+            let build = town.assert_refused(&call, "unmeasured_right");
+            assert_eq!(build["report"]["unmeasuredRights"][0]["spender"].address(), stranger);
+            assert!(title(&build).contains(&stranger.to_string()));
+        }
+    }
+
+    let (named, build) = (town.naming_function("appoint(address who)"), scene.build(&[appoint]));
+    scene.grant(&named);
+    assert_eq!(broken(scene.agent.commit(&build)), ["spenders"]);
+    scene.grant(&town.terms.with("/spenders", [stranger]));
+    assert_eq!(broken(scene.agent.commit(&build)), ["findings"]);
+    scene.grant(&named.with("/spenders", [stranger]));
+    let action = scene.lands(&build);
+    let steward = scene.node.read_address(&call!(bank, "steward(address)", scene.me));
+    assert_eq!(action["outcome"]["actual"]["unmeasuredRights"][0]["spender"].address(), steward);
+
+    scene.by_hand(&[call!(bank, "enlist(address)", stranger)]);
+    assert_warns(
+        &scene.build(&[call!(bank, "dismiss(address)", stranger)]),
+        &["unmeasured_position"],
+    );
+}
+
+fn a_position_without_a_token_is_bounded_only_by_a_payment_into_it(engine: Engine) {
+    let town = town(engine);
+    let (scene, bank, me, stranger) = (&town.scene, town.bank, town.scene.me, fresh_address());
+    let deposit = scene.lands_quietly(&[call!(bank, "pay(uint128,address)", ether(1), me)]);
+    assert_eq!(findings(&deposit), ["unmeasured_position"]);
+    let loan = call!(bank, "lend(uint128,address)", ether(900), me);
+    for call in [
+        loan.clone(),
+        call!(bank, "assign(uint128,address)", ether(100), stranger),
+        call!(town.pawnshop, "draw(uint256,uint256)", 7, ether(900)),
+    ] {
+        town.disguises(&call)
+            .iter()
+            .for_each(|call| drop(town.assert_refused(call, "unmeasured_position")));
+    }
+    let withdrawal = call!(bank, "take(uint128,address)", ether(50), me);
+    for call in [
+        &withdrawal,
+        &call!(bank, "visit()"),
+        &call!(town.lender, "lend(address,uint256)", town.token, ether(900)),
+    ] {
+        town.assert_refused(call, "unmeasured_position");
+    }
+
+    scene.grant(&town.terms.with("/recipients", [bank]));
+    let gift = scene.build(&[call!(bank, "pay(uint128,address)", ether(1), stranger)]);
+    assert_eq!(broken(scene.agent.commit(&gift)), ["recipients"]);
+    scene.grant(&town.naming_function(&withdrawal.data.to_string()[..10]));
+    assert_eq!(broken(scene.agent.commit(&scene.build(&[loan]))), ["findings", "targets"]);
+    scene.lands(&scene.build(&[withdrawal]));
+    assert_eq!(scene.node.read(&call!(bank, "accounts(address)", me)), ether(51));
+}
+
+fn funds_that_the_wallet_commands_are_shown_and_not_covered(engine: Engine) {
+    let town = town(engine);
+    let (scene, token, me, stranger) = (&town.scene, town.token, town.scene.me, fresh_address());
+    let safe = Safe::with_module(&scene.node, me);
+    scene.node.transact(&call!(token, "mint(address,uint256)", safe.address, ether(900_000)));
+    scene.node.set_balance(safe.address, ether(900));
+    let payment = safe.by_module(&transfer(token, stranger, ether(900_000)));
+    let functions = [payment.data.to_string()[..10].to_owned()];
+    let named =
+        json!([town.bank, town.account, { "address": safe.address, "functions": functions }]);
+    scene.grant(&town.terms.with("/targets", named));
+
+    let build = town.assert_refused(&payment, "controlled_funds_leave");
+    assert!(
+        mentions(&build["summary"], format!("900000 STD goes from {} to {stranger}", safe.address)),
+        "{}",
+        build["summary"]
+    );
+    town.assert_refused(
+        &safe.by_module(&Call::payment(stranger, ether(900))),
+        "controlled_funds_leave",
+    );
+    for call in [
+        call!(town.account, "forward(address,address,uint256)", token, stranger, ether(900)),
+        call!(town.bank, "lend(uint128,address)", ether(900), stranger),
+    ] {
+        town.disguises(&call)
+            .iter()
+            .for_each(|call| drop(town.assert_refused(call, "controlled_funds_leave")));
+    }
+
+    scene.grant(&town.terms.with("/targets", [safe.address]));
+    town.assert_refused(&safe.by_module(&approve(token, stranger, U256::MAX)), "unmeasured_right");
+    town.assert_refused(
+        &safe.by_module(&transfer(token, me, ether(900_000))),
+        "unmeasured_position",
+    );
+}
+
+fn a_right_that_appears_after_the_review_is_drift(engine: Engine) {
+    let town = town(engine);
+    let (scene, bank) = (&town.scene, town.bank);
+    scene.set_mode("manual");
+    let applicant = |who: Address| {
+        let first = alloy_primitives::keccak256(B256::with_last_byte(5));
+        scene.node.rpc("anvil_setStorageAt", json!([bank, first, who.into_word()]));
+        scene.node.mine(1);
+    };
+    scene.node.transact(&call!(bank, "applyAs(address)", fresh_address()));
+    let (build, other) = (scene.build(&[call!(bank, "accept(uint256)", 0)]), fresh_address());
+    let action = scene.agent.commit_one(&scene.build(&[call!(bank, "accept(uint256)", 0)]));
+    applicant(other);
+    let refusal = scene.agent.commit(&build).refused("simulation_drift");
+    assert!(mentions(&refusal["details"], other), "{refusal}");
+
+    scene
+        .agent
+        .report(&action, &submitted(&scene.wallet.execute(&scene.node, &action["request"])))
+        .ok();
+    let outcome = scene.ended(&action)["outcome"].take();
+    assert_eq!(scene.node.read_address(&call!(bank, "steward(address)", scene.me)), other);
+    assert!(
+        outcome["verdict"] == "differs" && mentions(&outcome["differences"], other),
+        "{outcome:#}"
+    );
+}
