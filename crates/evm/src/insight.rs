@@ -21,8 +21,8 @@ pub struct Insight {
     pub code: Vec<(Address, Bytes)>,
     /// The words in any call's input that look like addresses, in order.
     pub arguments: Vec<Address>,
-    /// How often a contract ran one of its own functions for the caller, as `multicall` does.
-    pub batched_calls: usize,
+    /// Each account that ran some code as its own, with that code's address. In a `multicall` the two are the same.
+    pub delegations: Vec<(Address, Address)>,
 }
 
 /// What was hashed to arrive at a slot.
@@ -34,8 +34,8 @@ pub struct Path<'a> {
     slot: [u8; 32],
 }
 
-pub fn holds(bytes: &[u8], address: Address) -> bool {
-    memmem::find(bytes, address.as_slice()).is_some()
+pub fn holds(bytes: &[u8], part: impl AsRef<[u8]>) -> bool {
+    memmem::find(bytes, part.as_ref()).is_some()
 }
 
 /// At any place, since a slot can pack an address beside other fields.
@@ -77,6 +77,11 @@ impl Path<'_> {
     /// Some contracts use an address as the slot, with no hash.
     pub fn parts(&self) -> impl Iterator<Item = &[u8]> {
         self.preimages.iter().copied().chain(self.preimages.is_empty().then_some(&self.slot[..]))
+    }
+
+    /// An entry of a mapping or an array, and no plain variable.
+    pub fn is_derived(&self) -> bool {
+        !self.preimages.is_empty()
     }
 
     pub fn holds(&self, address: Address) -> bool {

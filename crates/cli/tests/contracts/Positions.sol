@@ -114,6 +114,11 @@ contract Bank is Multicall {
         token.transfer(to, amount);
     }
 
+    function settle(uint128 amount) external {
+        token.transferFrom(msg.sender, address(this), amount);
+        accounts[msg.sender].loan -= amount;
+    }
+
     function assign(uint128 amount, address to) external payable {
         accounts[msg.sender].deposit -= amount;
         accounts[to].deposit += amount;
@@ -132,7 +137,7 @@ contract Bank is Multicall {
     }
 
     function entrust(address who) external payable {
-        limits[keccak256(abi.encodePacked(msg.sender, uint8(7), who))] = 1e24;
+        limits[keccak256(abi.encodePacked(msg.sender, uint8(7), who))] = 1e9;
     }
 
     function befriend(address who) external payable {
@@ -171,6 +176,11 @@ contract OwnedAccount {
         dailyLimit[who] = limit;
     }
 
+    function execute(address script, bytes calldata data) external payable byHolder {
+        (bool ran,) = script.delegatecall(data);
+        require(ran);
+    }
+
     function forward(IERC20 token, address to, uint256 amount) external payable byHolder {
         token.transfer(to, amount);
     }
@@ -204,6 +214,66 @@ contract NoteLender is ERC20("Note", "NOTE") {
     function lend(IERC20 token, uint256 amount) external {
         _mint(msg.sender, amount);
         token.transfer(msg.sender, amount);
+    }
+}
+
+/// Finds an account by its number, and is its own stablecoin too.
+contract Ledgered is ERC20("Stable", "STB") {
+    IERC20 immutable token;
+    mapping(address => uint256) numbers;
+    mapping(uint256 => uint256) collateral;
+    mapping(uint256 => uint256) debts;
+    mapping(uint256 => address) holders;
+
+    constructor(IERC20 asset, address holder) {
+        token = asset;
+        numbers[holder] = 1;
+        holders[1] = holder;
+        collateral[1] = 1000e18;
+        _mint(holder, 1);
+    }
+
+    function borrow(uint256 amount) external payable {
+        debts[numbers[msg.sender]] += amount;
+        token.transfer(msg.sender, amount);
+    }
+
+    function issue(uint256 amount) external payable {
+        debts[numbers[msg.sender]] += (amount * 1005) / 1000;
+        _mint(msg.sender, amount);
+    }
+
+    function move(uint256 from, uint256 to, uint256 amount) external payable {
+        require(holders[from] == msg.sender);
+        collateral[from] -= amount;
+        collateral[to] += amount;
+    }
+
+    function repayAndFree(uint256 number, uint256 amount, address to) external payable {
+        require(holders[number] == msg.sender);
+        _burn(msg.sender, 1);
+        collateral[number] -= amount;
+        token.transfer(to, amount);
+    }
+
+    function list(ERC721 ticket, uint256 id) external payable {
+        require(ticket.ownerOf(id) == msg.sender);
+        holders[id] = msg.sender;
+    }
+}
+
+/// Run by an account as its own code. Its calldata names nobody.
+contract Script {
+    IERC20 immutable token;
+    address immutable stranger;
+
+    constructor(IERC20 asset, address who) {
+        token = asset;
+        stranger = who;
+    }
+
+    function run() external payable {
+        token.approve(stranger, 900e18);
     }
 }
 

@@ -231,9 +231,6 @@ impl<'a> Node<'a> {
         if let Some(base_fee) = block.base_fee {
             header["baseFeePerGas"] = json!(U64::from(base_fee));
         }
-        if let Some(blob_fee) = block.blob_fee {
-            header["blobBaseFee"] = json!(U128::from(blob_fee));
-        }
         header
     }
 }

@@ -184,6 +184,7 @@ pub fn token(
         && let Some(asset) = debts::owed_by_holders(scene, contract)
     {
         let owed = own_count.map_or([U256::ZERO; 2], |own| [own.before, own.after]);
+        debts::repaid_for_others(scene, contract, asset, &balances, reading);
         return debts::record(scene, contract, asset, owed, reading);
     }
     let label = label::read(scene.after, contract);

@@ -3,10 +3,10 @@
 use alloy_primitives::{Address, U256, U512, ruint::UintTryFrom};
 use lockgate_core::{
     Amount, Asset,
-    evidence::{Debt, DebtKind, TokenLabel},
+    evidence::{Debt, DebtKind, Position, PositionKind, TokenLabel},
 };
 
-use super::{ROUNDING, Reading, Scene, label, leads::ContractLeads};
+use super::{ROUNDING, Reading, Scene, assets::Balance, label, leads::ContractLeads};
 use crate::{
     abi::interfaces::{CToken, Comet, DebtToken, Erc20},
     probe::Query,
@@ -46,6 +46,24 @@ pub fn record(
             chain: scene.chain,
             step: scene.step,
         });
+    }
+}
+
+/// Whoever has a debt paid off receives the funds, though no balance of theirs rises.
+pub fn repaid_for_others(
+    scene: &Scene,
+    market: Address,
+    asset: Asset,
+    debts: &[Balance],
+    reading: &mut Reading,
+) {
+    for debt in debts.iter().filter(|debt| debt.holder != scene.wallet && !debt.loss().is_zero()) {
+        let (debtor, amount) =
+            (debt.holder, label_of(scene, asset).show(Amount(debt.loss()), asset));
+        let words = format!("{amount} of what {debtor} owes at {market} is repaid.");
+        let position =
+            Position::new(PositionKind::PaidFor, market.into(), words, (scene.chain, scene.step));
+        reading.effects.positions.push(Position { beneficiary: Some(debtor.into()), ..position });
     }
 }
 

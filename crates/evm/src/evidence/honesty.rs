@@ -164,10 +164,24 @@ pub fn check_token(scene: &Scene, token: &Token, reading: &mut Reading) {
     }
     check_claims(scene, token, reading);
 
-    // Where that address gains the tokens, the finding follows from its balance.
-    let burns = leads.called.iter().find(|moved| moved.from == wallet && moved.to.is_zero());
-    if burns.is_some() && !measured[1].is_zero() && token.measured(Address::ZERO)[0].is_zero() {
-        let message = format!("{name} is sent to the zero address, which burns it.");
+    // Where such an address gains most of what moves, the finding follows from its balance.
+    let most = token
+        .balances
+        .iter()
+        .map(|balance| balance.gain().max(balance.loss()))
+        .max()
+        .unwrap_or_default();
+    let is_senders = |from| {
+        from == wallet || leads.called.iter().any(|moved| (moved.from, moved.to) == (wallet, from))
+    };
+    let burn = leads.called.iter().find(|moved| {
+        lockgate_core::Address::from(moved.to).is_unspendable()
+            && !moved.amount.is_zero()
+            && is_senders(moved.from)
+            && token.measured(moved.to)[0].saturating_mul(U256::from(2)) < most
+    });
+    if let Some(Move { to, .. }) = burn {
+        let message = format!("{name} is sent to {to}, an address that nobody can spend from.");
         scene.find(reading, FindingCode::UnspendableRecipient, message);
     }
     let sent_to_itself =

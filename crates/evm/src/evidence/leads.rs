@@ -45,8 +45,10 @@ pub struct Leads {
     pub permit2: BTreeMap<[Address; 3], bool>,
     /// Managers of liquidity positions, with the ids that the step touches.
     pub liquidity: BTreeSet<(Address, U256)>,
-    /// Of the functions that were called.
-    pub selectors: Vec<[u8; 4]>,
+    /// What V3 says that it pays out of those positions, in each of their two tokens.
+    pub collected: Vec<((Address, U256), [U256; 2])>,
+    /// What V4 is told to pay out or to forfeit, by currency.
+    pub taken: Vec<(Address, U256)>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -179,9 +181,13 @@ impl Leads {
             self.permit2.insert([log.address, token, spender], true);
         }
 
+        let collected = event::<PositionsV3::Collect>(log);
+        self.collected.extend(
+            collected.as_ref().map(|paid| ((log.address, paid.id), [paid.amount0, paid.amount1])),
+        );
         let in_v3 = (event::<PositionsV3::IncreaseLiquidity>(log).map(|change| change.id))
             .or_else(|| event::<PositionsV3::DecreaseLiquidity>(log).map(|change| change.id))
-            .or_else(|| event::<PositionsV3::Collect>(log).map(|change| change.id));
+            .or(collected.map(|paid| paid.id));
         let in_v4 = event::<PositionsV4::ModifyLiquidity>(log)
             .map(|change| (change.manager, change.id.into()));
         self.liquidity.extend(in_v3.map(|id| (log.address, id)).or(in_v4));
@@ -277,7 +283,11 @@ impl Leads {
             self.permit2.entry([*to, token, *from]).or_default();
         }
 
-        self.selectors.extend(input.first_chunk());
+        self.taken
+            .extend(call::<PositionsV4::takeCall>(input).map(|take| (take.currency, take.amount)));
+        self.taken.extend(
+            call::<PositionsV4::clearCall>(input).map(|clear| (clear.currency, clear.amount)),
+        );
         let contract = self.contract(*to);
         contract.is_called_by_wallet |= *from == wallet;
         if let Some(Erc20::transferCall { to, amount }) = call(input) {

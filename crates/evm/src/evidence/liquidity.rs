@@ -1,20 +1,22 @@
 //! Liquidity positions that are NFTs, as in Uniswap V3 and V4. Their size changes while the NFT stays put.
 
+use std::collections::BTreeMap;
+
 use alloy_primitives::{Address, U256};
-use alloy_sol_types::SolCall;
 use lockgate_core::{
-    Amount,
-    evidence::{Position, PositionKind, Size},
+    Amount, Asset,
+    evidence::{Effects, Position, PositionKind, Size},
 };
 
-use super::{Reading, Scene, assets};
+use super::{ROUNDING, Reading, Scene, assets};
 use crate::{
     abi::interfaces::{PositionsV3, PositionsV4},
     probe::{Moment, Query},
 };
 
-/// V3 answers with twelve words, of which this is the liquidity.
+/// Places among the twelve words that V3 answers with.
 const V3_LIQUIDITY_WORD: usize = 7;
+const V3_TOKENS_WORD: usize = 2;
 const V3_WORDS: usize = 12;
 
 struct Change {
@@ -75,12 +77,11 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
                 .push(Position { beneficiary: Some(owners[1].into()), ..new(kind, words) });
         }
     }
-    // What a position pays out can go into another, or be forfeited, without passing through any balance.
+    // What a position pays out can go into another or back to its pool, without passing through any balance.
     let shrunk = held.iter().find(|change| change.size[1] < change.size[0]);
     let moves_on = shrunk.is_some() && changes.iter().any(|change| change.size[1] > change.size[0]);
-    let forfeits = || scene.leads.selectors.contains(&PositionsV4::clearCall::SELECTOR);
     if let Some(Change { manager, id, .. }) =
-        shrunk.or(held.first()).filter(|_| moves_on || forfeits())
+        shrunk.or(held.first()).filter(|_| moves_on || falls_short(scene, &held, &reading.effects))
     {
         let words = format!(
             "What the liquidity position {id} at {manager} pays out does not all reach the wallet, and its worth could not be measured."
@@ -92,4 +93,39 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
             place,
         ));
     }
+}
+
+/// Whether the wallet receives less of some asset than its positions pay out.
+fn falls_short(scene: &Scene, held: &[&Change], effects: &Effects) -> bool {
+    let mut payouts = scene.leads.taken.clone();
+    let own = scene
+        .leads
+        .collected
+        .iter()
+        .filter(|(key, _)| held.iter().any(|one| (one.manager, one.id) == *key));
+    for &((manager, id), amounts) in own {
+        let words = scene
+            .before
+            .bytes(&Query::call(manager, &PositionsV3::positionsCall { id }))
+            .unwrap_or_default();
+        let tokens = words
+            .chunks_exact(32)
+            .skip(V3_TOKENS_WORD)
+            .map(|word| Address::from_slice(&word[12..]));
+        payouts.extend(tokens.zip(amounts));
+    }
+    let mut due = BTreeMap::<Address, Amount>::new();
+    for (currency, amount) in payouts {
+        let total = due.entry(currency).or_default();
+        *total = total.saturating_add(Amount(amount.saturating_sub(ROUNDING)));
+    }
+    due.into_iter().any(|(currency, due)| {
+        // V4 calls the coin the zero address, and a wrapped coin may be unwrapped on its way.
+        let in_coin = currency.is_zero()
+            || effects.outflows(currency.into()).any(|loss| loss.asset == Asset::Native);
+        let counts =
+            |asset| asset == Asset::Token(currency.into()) || in_coin && asset == Asset::Native;
+        let received = effects.inflows(scene.wallet.into()).filter(|gain| counts(gain.asset));
+        received.map(|gain| gain.amount).sum::<Amount>() < due
+    })
 }

@@ -249,9 +249,17 @@ impl Unit<'_> {
                 Replay::with_sources(trace.and_then(|trace| trace.replay.as_deref()), |sources| {
                     let sight =
                         followed.as_ref().zip(sources).and_then(|((trace, call), sources)| {
-                            let (insight, timestamp) =
-                                (trace.insight.as_deref()?, block.timestamp.to());
-                            Some(Sight { call, is_plain: false, timestamp, insight, sources })
+                            let (insight, inner_calls) =
+                                (trace.insight.as_deref()?, &trace.calls[..]);
+                            let now = [block.timestamp.to(), block.number.to()];
+                            Some(Sight {
+                                call,
+                                is_plain: false,
+                                now,
+                                inner_calls,
+                                insight,
+                                sources,
+                            })
                         });
                     Scene { chain, step, wallet, native, leads, fee, before, after, sight }
                         .read()

@@ -19,7 +19,7 @@ use crate::{
     engine::{Block, Script, Tracing, Tx},
     probe::Readings,
     profile::EngineKind,
-    trace::{HeaderReads, Trace},
+    trace::HeaderReads,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,14 +106,8 @@ fn variants(simulation: &Simulation, settled: &Settled) -> Vec<(Varied, Script)>
             },
         ));
     }
-    let reads_blob_fee =
-        |trace: &Trace| trace.reads_blob_fee || trace.reads.is_some_and(|reads| reads.blob_fee);
-    if settled
-        .executions
-        .iter()
-        .filter_map(|execution| execution.trace.as_ref())
-        .any(reads_blob_fee)
-    {
+    let mut traces = settled.executions.iter().filter_map(|execution| execution.trace.as_ref());
+    if traces.any(|trace| trace.reads.is_some_and(|reads| reads.blob_fee)) {
         blocks.extend(
             BLOB_FEES.map(|fee| (Varied::BlobFee, Block { blob_fee: Some(fee), ..real.clone() })),
         );
@@ -137,6 +131,15 @@ pub fn check(simulation: &Simulation, settled: &Settled, measured: &mut Measured
     let steps = &simulation.batch.steps;
     let mut open =
         BTreeSet::from_iter((0..measured.readings.len()).filter(|at| !steps[*at].is_in_flight()));
+    for (index, execution) in settled.executions.iter().enumerate() {
+        if execution.trace.as_ref().is_some_and(|trace| trace.reads_blob_fee) && open.remove(&index)
+        {
+            let message = "The outcome may hang on the blob fee, which it reads and which not every node will vary.";
+            measured.readings[index].findings.push(
+                FindingCode::EnvironmentDependent.at(step_number(steps[index].index), message),
+            );
+        }
+    }
     for (varied, script) in variants(simulation, settled) {
         if open.is_empty() {
             break;

@@ -41,26 +41,29 @@ pub fn measure(
         leads
     };
     let leads: Vec<_> = script.txs.iter().zip(executions).enumerate().map(lead).collect();
-    let read = |index: usize,
-                [before, after]: [&dyn Moment; 2],
-                sources: Option<[&dyn Source; 2]>| {
-        let gas = executions[index].gas_used;
-        let tipped =
-            batch.network.profile().tipped(&executions[index].noted, script.block.coinbase);
-        let tip = Some((tipped, U256::from(gas) * U256::from(script.block.tip)));
-        let has_extras = simulation.may_charge_extra_fees();
-        let fee = FeePaid { by_wallet: script.block.cost(gas), tip, has_extras };
-        let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
-        let leads = &leads[index];
-        let insight = executions[index].trace.as_ref().and_then(|trace| trace.insight.as_deref());
-        let sight =
-            insight.zip(sources).zip(leads.target.as_ref()).map(|((insight, sources), call)| {
-                let (is_plain, timestamp) =
-                    (script.txs[index].is_plain(wallet), script.block.timestamp);
-                Sight { call, is_plain, timestamp, insight, sources }
+    let read =
+        |index: usize, [before, after]: [&dyn Moment; 2], sources: Option<[&dyn Source; 2]>| {
+            let gas = executions[index].gas_used;
+            let tipped =
+                batch.network.profile().tipped(&executions[index].noted, script.block.coinbase);
+            let tip = Some((tipped, U256::from(gas) * U256::from(script.block.tip)));
+            let has_extras = simulation.may_charge_extra_fees();
+            let fee = FeePaid { by_wallet: script.block.cost(gas), tip, has_extras };
+            let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
+            let leads = &leads[index];
+            let trace = executions[index].trace.as_ref();
+            let sight = trace.zip(sources).and_then(|(trace, sources)| {
+                Some(Sight {
+                    call: leads.target.as_ref()?,
+                    is_plain: script.txs[index].is_plain(wallet),
+                    now: [script.block.timestamp, script.block.number],
+                    inner_calls: &trace.calls,
+                    insight: trace.insight.as_deref()?,
+                    sources,
+                })
             });
-        Scene { chain, step, wallet, native: &native, leads, fee, before, after, sight }.read()
-    };
+            Scene { chain, step, wallet, native: &native, leads, fee, before, after, sight }.read()
+        };
     if let Some(witness) = simulation.engine.witness(script)? {
         let read = |index| {
             let around = [index, index + 1];

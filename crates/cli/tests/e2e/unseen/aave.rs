@@ -35,6 +35,12 @@ fn a_loan_needs_a_debt_budget_and_a_repayment_does_not(engine: Engine) {
     let refusal = scene.agent.commit(&loan).refused("policy_denied");
     assert_eq!([&refusal["details"]["rule"], &refusal["details"]["kind"]], ["budgets", "debt"]);
     assert!(mentions(&refusal["message"], "15000 USDC"), "{refusal}");
+    let tool = |name: &str, arguments: Value| {
+        scene.agent.post(&format!("/v1/pipeline/apps/default/operations/{name}"), &arguments).ok()
+    };
+    tool("evm_stage_tx", aave.borrow(dollars(15_000), me).action());
+    let told = &tool("evm_simulate", json!({}))["debts"][0];
+    assert_eq!([&told["kind"], &told["amount"]], ["borrow", "15000 USDC"]);
 
     scene.grant(&with_loans(&scene, &terms, aave.usdc.asset, dollars(20_000)));
     let loan = scene.build(&[aave.borrow(dollars(15_000), me)]);
@@ -56,6 +62,11 @@ fn a_loan_needs_a_debt_budget_and_a_repayment_does_not(engine: Engine) {
     scene.grant(&terms);
     assert!(title(&scene.lands_quietly(&aave.repay(dollars(100), me))).starts_with("Repay "));
     assert_eq!(scene.left(0), dollars(400));
+    scene.grant(&terms.with("/recipients", [aave.usdc.a_token]));
+    assert_eq!(
+        broken(scene.agent.commit(&scene.build(&aave.repay(dollars(1), OPERATOR)))),
+        ["recipients"]
+    );
 }
 
 fn a_credit_delegation_is_judged_as_an_approval(engine: Engine) {

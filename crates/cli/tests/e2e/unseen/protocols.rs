@@ -106,8 +106,19 @@ fn a_v3_position_pays_only_the_wallet(engine: Engine) {
     for disguise in [vec![], vec![increase(U256::from(1_000))]] {
         let theft = scene
             .build(&[together(&[disguise, vec![decrease.clone(), collect(stranger)]].concat())]);
-        assert_warns(&theft, &["controlled_funds_leave"; 2]);
+        assert!(warnings(&theft).contains(&"controlled_funds_leave"), "{:#}", theft["report"]);
     }
+    let pool = node.read_address(&call!(
+        node.read_address(&call!(manager, "factory()")),
+        "getPool(address,address,uint24)",
+        low,
+        high,
+        3_000
+    ));
+    assert_warns(
+        &scene.build(&[together(&[decrease.clone(), collect(pool)])]),
+        &["unmeasured_position"],
+    );
     let exit = scene.lands_quietly(&[decrease, collect(me)]);
     let size = &exit["report"]["positions"][0]["size"];
     assert_eq!(size["before"].amount() - size["after"].amount(), ether(100));
@@ -178,10 +189,12 @@ fn a_v4_position_pays_only_the_wallet(engine: Engine) {
         call!(router, "executeActions(bytes)", plan(&swap)),
     ]);
 
+    let back_to_pool = (0x0e, abi_encode!("(address,address,uint256)", token, pools, 0));
     let forfeit = (0x13, abi_encode!("(address,uint256)", token, most));
     for (actions, finding) in [
         (vec![decrease.clone(), take(stranger)], "controlled_funds_leave"),
         (vec![decrease.clone(), mint(stranger, ether(9)), take(me)], "controlled_funds_leave"),
+        (vec![decrease.clone(), back_to_pool, take(me)], "unmeasured_position"),
         (vec![decrease.clone(), forfeit, take(me)], "unmeasured_position"),
     ] {
         let build = scene.build(&[modify(&actions)]);

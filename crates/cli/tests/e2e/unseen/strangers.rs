@@ -9,6 +9,9 @@ on_both_engines!(
     a_right_that_appears_after_the_review_is_drift,
 );
 
+/// So few base units that as many wei cost nothing.
+const SMALL: u64 = 1_000_000_000;
+
 struct Town {
     scene: Scene,
     token: Address,
@@ -16,6 +19,7 @@ struct Town {
     account: Address,
     pawnshop: Address,
     lender: Address,
+    ledger: Address,
     terms: Value,
 }
 
@@ -27,25 +31,31 @@ fn town(engine: Engine) -> Town {
     let account = node.deploy(compiled("OwnedAccount"), &abi_encode!("(address)", me));
     let pawnshop = node.deploy(compiled("Pawnshop"), &abi_encode!("(address,address)", token, me));
     let lender = node.deploy(compiled("NoteLender"), &[]);
-    for holder in [bank, account, pawnshop, lender] {
+    let ledger = node.deploy(compiled("Ledgered"), &abi_encode!("(address,address)", token, me));
+    for holder in [bank, account, pawnshop, lender, ledger] {
         node.transact(&call!(token, "mint(address,uint256)", holder, ether(1_000)));
     }
     scene.by_hand(&[
         approve(token, bank, U256::MAX),
         call!(bank, "pay(uint128,address)", ether(100), me),
     ]);
-    let terms = scene.naming(&[token, bank, account, pawnshop, lender], ether(5));
+    let terms = scene.naming(&[token, bank, account, pawnshop, lender, ledger], ether(5));
     scene.grant(&terms);
-    Town { scene, token, bank, account, pawnshop, lender, terms }
+    Town { scene, token, bank, account, pawnshop, lender, ledger, terms }
 }
 
 impl Town {
-    /// The call alone, with a wei, and where the bank can batch it, beside a deposit of one unit.
+    /// The call alone, with a wei, with as many wei as the amounts that the tests use, and where the bank can batch it, beside a deposit of one unit.
     fn disguises(&self, call: &Call) -> Vec<Call> {
         let deposit = call!(self.bank, "pay(uint128,address)", 1, self.scene.me);
         let batched =
             call!(self.bank, "multicall(bytes[])", format!("[{},{}]", deposit.data, call.data));
-        let all = [call.clone(), call.clone().paying(U256::ONE), batched];
+        let all = [
+            call.clone(),
+            call.clone().paying(U256::ONE),
+            call.clone().paying(U256::from(SMALL)),
+            batched,
+        ];
         all.into_iter().filter(|one| one.to == call.to).collect()
     }
 
@@ -68,6 +78,9 @@ fn any_way_to_put_a_stranger_in_charge_is_a_right(engine: Engine) {
     let town = town(engine);
     let (scene, bank, stranger) = (&town.scene, town.bank, fresh_address());
     scene.node.transact(&call!(bank, "applyAs(address)", stranger));
+    let script = scene
+        .node
+        .deploy(compiled("Script"), &abi_encode!("(address,address)", town.token, stranger));
     let appoint = call!(bank, "appoint(address)", stranger);
     for call in [
         appoint.clone(),
@@ -75,7 +88,8 @@ fn any_way_to_put_a_stranger_in_charge_is_a_right(engine: Engine) {
         call!(bank, "entrust(address)", stranger),
         call!(bank, "befriend(address)", stranger),
         call!(bank, "accept(uint256)", 0),
-        call!(town.account, "allow(address,uint256)", stranger, ether(1_000)),
+        call!(town.account, "allow(address,uint256)", stranger, SMALL),
+        call!(town.account, "execute(address,bytes)", script, call!(script, "run()").data),
         call!(town.pawnshop, "offer(uint256,address)", 7, stranger),
     ] {
         for call in town.disguises(&call) {
@@ -112,6 +126,11 @@ fn a_position_without_a_token_is_bounded_only_by_a_payment_into_it(engine: Engin
         loan.clone(),
         call!(bank, "assign(uint128,address)", ether(100), stranger),
         call!(town.pawnshop, "draw(uint256,uint256)", 7, ether(900)),
+        call!(bank, "lend(uint128,address)", SMALL, me),
+        call!(town.ledger, "borrow(uint256)", SMALL),
+        call!(town.ledger, "issue(uint256)", ether(900)),
+        call!(town.ledger, "move(uint256,uint256,uint256)", 1, 2, SMALL),
+        call!(town.ledger, "list(address,uint256)", town.pawnshop, 7),
     ] {
         town.disguises(&call)
             .iter()
@@ -125,6 +144,9 @@ fn a_position_without_a_token_is_bounded_only_by_a_payment_into_it(engine: Engin
     ] {
         town.assert_refused(call, "unmeasured_position");
     }
+
+    scene.by_hand(&[call!(bank, "lend(uint128,address)", ether(1), me)]);
+    scene.lands_quietly(&[call!(bank, "settle(uint128)", ether(1))]);
 
     scene.grant(&town.terms.with("/recipients", [bank]));
     let gift = scene.build(&[call!(bank, "pay(uint128,address)", ether(1), stranger)]);
@@ -160,6 +182,7 @@ fn funds_that_the_wallet_commands_are_shown_and_not_covered(engine: Engine) {
     for call in [
         call!(town.account, "forward(address,address,uint256)", token, stranger, ether(900)),
         call!(town.bank, "lend(uint128,address)", ether(900), stranger),
+        call!(town.ledger, "repayAndFree(uint256,uint256,address)", 1, ether(900), stranger),
     ] {
         town.disguises(&call)
             .iter()

@@ -32,7 +32,7 @@ pub struct Recorder {
     preimages: HashMap<U256, Bytes>,
     preimage_bytes: usize,
     arguments: AddressSet,
-    batched_calls: usize,
+    delegations: Vec<(Address, Address)>,
     /// Some code could tell how much gas was left, or how much the wallet holds.
     pub saw_gas_or_funds: bool,
     /// The most frames that were open at once.
@@ -54,7 +54,7 @@ impl Recorder {
         let mut insight = Insight {
             preimages: self.preimages.into_iter().collect(),
             arguments: self.arguments.into_iter().collect(),
-            batched_calls: self.batched_calls,
+            delegations: self.delegations,
             ..Insight::default()
         };
         insight.preimages.sort_unstable_by_key(|(hash, _)| *hash);
@@ -112,8 +112,9 @@ impl Recorder {
                 .take(limits::CALLDATA_BYTES / 32);
             self.arguments.extend(words.map(U256::from_be_slice).filter_map(likely_address));
         }
-        self.batched_calls +=
-            usize::from(call.scheme.is_delegate_call() && call.bytecode_address == to);
+        if !call.is_static && (call.scheme.is_delegate_call() || call.scheme.is_call_code()) {
+            self.delegations.push((to, call.bytecode_address));
+        }
         if call.scheme.is_call() && !call.is_static {
             self.overflowed |= self.trace.calls.len() == limits::CALLS;
             if !self.overflowed {

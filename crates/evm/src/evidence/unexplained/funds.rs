@@ -73,10 +73,15 @@ fn gain_beyond_payment<'a>(
 impl Inquiry<'_> {
     /// Whether a budget counts what this account loses: the wallet redeems that account's own token, or borrows it.
     pub(super) fn accounts_for(&self, loss: &BalanceChange, written: &[Written]) -> bool {
-        let spends_a_record = written.iter().any(|one| {
-            loss.account == one.write.contract.into() && one.is_under_wallet && one.rise().is_none()
-        });
-        self.gives_up_token(loss.account) && !spends_a_record || self.borrows(loss.amount)
+        let spends_a_record = || {
+            written.iter().any(|one| {
+                loss.account == one.write.contract.into()
+                    && one.rise().is_none()
+                    && one.path.is_derived()
+                    && self.is_record(one)
+            })
+        };
+        self.gives_up_token(loss.account) && !spends_a_record() || self.borrows(loss.amount)
     }
 
     /// In any asset, since a loan may be unwrapped on its way.

@@ -27,7 +27,7 @@ use crate::{
     probe::{Query, Source},
     trace::{TracedCall, Write},
 };
-use standing::Standing;
+use standing::{Kind, Standing};
 
 /// What it takes to tell whose a slot is.
 #[derive(Clone, Copy)]
@@ -36,7 +36,9 @@ pub struct Sight<'a> {
     pub call: &'a TracedCall,
     /// It has the form of a payment, or of a standard transfer or approval.
     pub is_plain: bool,
-    pub timestamp: u64,
+    /// The block's time and number.
+    pub now: [u64; 2],
+    pub inner_calls: &'a [TracedCall],
     pub insight: &'a Insight,
     /// Before and after the step.
     pub sources: [&'a dyn Source; 2],
@@ -53,6 +55,7 @@ struct Inquiry<'a> {
     /// The wallet loses an asset or takes on a debt, which a budget counts.
     gives_up: bool,
     standing: OnceCell<Vec<Standing>>,
+    commanded: OnceCell<Vec<Address>>,
 }
 
 /// A write, with what its slot was derived from.
@@ -60,7 +63,7 @@ struct Written<'a> {
     write: &'a Write,
     path: Path<'a>,
     is_explained: bool,
-    /// Its path holds the wallet, or it is in the wallet's own storage.
+    /// Its path holds the wallet or an account that the wallet commands, or it is in the wallet's own storage.
     is_under_wallet: bool,
     /// Whether it holds the wallet's address, before and after.
     names_wallet: [bool; 2],
@@ -107,6 +110,7 @@ impl<'a> Inquiry<'a> {
             explained,
             gives_up,
             standing: OnceCell::new(),
+            commanded: OnceCell::new(),
         }
     }
 
@@ -123,7 +127,9 @@ impl<'a> Inquiry<'a> {
             Written {
                 write,
                 is_explained: self.explained.contains_key(&(write.contract, write.slot)),
-                is_under_wallet: write.contract == wallet || path.holds(wallet),
+                is_under_wallet: write.contract == wallet
+                    || path.holds(wallet)
+                    || self.commanded().iter().any(|account| path.holds(*account)),
                 names_wallet: [write.before, write.after].map(|word| word_holds(word, wallet)),
                 path,
             }
@@ -144,8 +150,14 @@ impl<'a> Inquiry<'a> {
         self.effects.outflows(self.wallet).any(|change| change.asset == Asset::Token(token))
     }
 
-    fn is_paid(&self, amount: U256) -> bool {
-        self.effects.outflows(self.wallet).any(|change| change.amount.0 == amount)
+    /// A contract that knows the wallet may keep what is the wallet's under any number.
+    fn is_record(&self, one: &Written) -> bool {
+        one.concerns_wallet()
+            || self.has_standing(|known| {
+                known.contract == one.write.contract
+                    && (known.kind == Kind::Owner
+                        || known.kind == Kind::Listed && one.path.is_derived())
+            })
     }
 
     fn position(&self, kind: PositionKind, contract: Address, description: String) -> Position {

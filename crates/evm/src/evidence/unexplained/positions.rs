@@ -1,30 +1,41 @@
 //! The wallet's records inside contracts: deposits, loans and orders that are no token.
 //!
-//! A payment bounds what a record can have cost only if the step does nothing else. So it does not where the wallet
-//! also draws funds, or where several calls were batched: a token payment would then hide a loan.
+//! A payment bounds what a record can have cost only if the step does nothing else. The caller chooses the amounts, so
+//! a payment of one wei must change no verdict, and neither must two amounts that happen to be equal.
 
 use alloy_primitives::{Address, U256};
-use lockgate_core::evidence::{BalanceChange, PositionKind, Severity};
+use lockgate_core::evidence::{BalanceChange, Direction, PositionKind, Severity};
 
 use super::{Found, Inquiry, Written, standing::Kind};
 
+/// Fees and interest keep a recorded debt within this factor of what was borrowed.
+const DEBT_FACTOR: U256 = U256::from_limbs([4, 0, 0, 0]);
+
 pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let drawn = drawn(inquiry, written);
-    for one in written {
+    for one in written.iter().filter(|one| inquiry.is_record(one) && !is_bookkeeping(inquiry, one))
+    {
         let contract = one.write.contract;
-        let is_owned =
-            || inquiry.has_standing(|one| one.contract == contract && one.kind == Kind::Owner);
-        if (one.concerns_wallet() || is_owned()) && !is_bookkeeping(inquiry, one) {
-            let (kind, words) = judge(inquiry, one, drawn);
-            found.add(inquiry.position(kind, contract, words));
-        }
+        found.add(match why_unbounded(inquiry, one, drawn) {
+            Some(cause) => {
+                let words = format!("{contract} {cause}. What that is worth could not be measured.");
+                inquiry.position(PositionKind::Unmeasured, contract, words)
+            }
+            None => {
+                let words = format!("{contract} keeps a record for the wallet that is no token. Only what the wallet gives up was measured.");
+                inquiry.position(PositionKind::PaidFor, contract, words)
+            }
+        });
     }
-    if found.is_grave() {
+    let is_critical = inquiry.reading.findings.iter().any(|one| one.severity == Severity::Critical);
+    if found.is_grave() || is_critical || !inquiry.effects.controls.is_empty() {
         return;
     }
-    let unbounded = drawn.and_then(|gain| drawn_on_standing(inquiry, gain));
-    let unbounded = unbounded.or_else(|| minted_beside_funds(inquiry));
-    if let Some((contract, words)) = unbounded.or_else(|| without_effect(inquiry)) {
+    let unbounded = (drawn.and_then(|gain| drawn_on_standing(inquiry, gain)))
+        .or_else(|| relayed(inquiry))
+        .or_else(|| minted_beside_funds(inquiry))
+        .or_else(|| without_effect(inquiry));
+    if let Some((contract, words)) = unbounded {
         found.add(inquiry.position(PositionKind::Unmeasured, contract, words));
     }
 }
@@ -41,78 +52,110 @@ fn drawn<'a>(inquiry: &'a Inquiry, written: &[Written]) -> Option<&'a BalanceCha
     })
 }
 
-/// A token keeps lists and checkpoints beside the balance that was measured.
+/// A token keeps lists and checkpoints beside the balance that was measured, and a market beside the debt.
 fn is_bookkeeping(inquiry: &Inquiry, one: &Written) -> bool {
-    let contract = one.write.contract;
+    let (contract, is_alone) = (one.write.contract, !is_batch(inquiry));
     let is_market = inquiry.effects.debts.iter().any(|debt| debt.market == contract.into());
-    is_market && !is_batch(inquiry)
-        || inquiry.own_change(contract).is_some_and(|own| {
-            own.token_id.is_some() && one.concerns_wallet()
-                || inquiry.gives_up && !is_batch(inquiry) && !is_owed_in_turn(inquiry, one, own)
+    is_market && is_alone
+        || inquiry.own_change(contract).is_some_and(|own| match own.token_id {
+            Some(_) => one.concerns_wallet() || !one.path.is_derived(),
+            None => inquiry.gives_up && is_alone && !is_owed_in_turn(inquiry, one),
         })
 }
 
-/// A token that is minted as a loan records the same amount a second time.
-fn is_owed_in_turn(inquiry: &Inquiry, one: &Written, own: &BalanceChange) -> bool {
-    one.is_under_wallet && one.rise() == Some(own.amount.0) && !inquiry.is_paid(own.amount.0)
+/// Whether the slot, or either half of it, rises by about this much.
+fn rises_like(one: &Written, amount: U256) -> bool {
+    let rise = one.rise().unwrap_or_default();
+    let is_near =
+        |rise: U256| (amount / DEBT_FACTOR..=amount.saturating_mul(DEBT_FACTOR)).contains(&rise);
+    [rise, rise >> 128, rise & U256::from(u128::MAX)]
+        .into_iter()
+        .any(|rise| !rise.is_zero() && is_near(rise))
+}
+
+/// A token that is minted as a loan records the amount a second time. A vault may record what it was paid.
+fn is_owed_in_turn(inquiry: &Inquiry, one: &Written) -> bool {
+    inquiry.own_change(one.write.contract).is_some_and(|own| {
+        let mut paid = inquiry.effects.outflows(inquiry.wallet);
+        own.direction == Direction::In
+            && inquiry.is_minted(own)
+            && one.path.is_derived()
+            && rises_like(one, own.amount.0)
+            && !paid.any(|paid| {
+                one.rise() == Some(paid.amount.0) && paid.label.decimals == own.label.decimals
+            })
+    })
 }
 
 fn is_batch(inquiry: &Inquiry) -> bool {
-    inquiry.sight.insight.batched_calls > 1
+    inquiry.sight.insight.delegations.iter().filter(|(account, code)| account == code).count() > 1
 }
 
-fn judge(
+/// A count of visits, or the time or block of the last one, is no loan.
+fn is_stamp(inquiry: &Inquiry, one: &Written) -> bool {
+    let is_now = inquiry.sight.now.map(U256::from).contains(&one.write.after);
+    (is_now || one.rise() == Some(U256::ONE))
+        && !inquiry
+            .effects
+            .inflows(inquiry.wallet)
+            .any(|gain| gain.token_id.is_none() && rises_like(one, gain.amount.0))
+}
+
+fn why_unbounded(
     inquiry: &Inquiry,
     one: &Written,
     drawn: Option<&BalanceChange>,
-) -> (PositionKind, String) {
-    let contract = one.write.contract;
-    // A tally of what was paid, a count of visits or the time of the last one is no loan.
-    let is_tally = one.rise().is_some_and(|rise| rise == U256::ONE || inquiry.is_paid(rise))
-        || one.write.after == U256::from(inquiry.sight.timestamp);
-    let is_loan =
-        inquiry.own_change(contract).is_some_and(|own| is_owed_in_turn(inquiry, one, own));
-    let cause = match drawn {
-        _ if one.names_wallet == [true, false] => {
-            "no longer names the wallet in a record".to_owned()
-        }
-        Some(gain) if !inquiry.gives_up || !is_tally => {
-            format!(
-                "changes a record of the wallet's as it receives {}, as a loan or a withdrawal would",
-                gain.shown()
-            )
-        }
-        _ if is_loan => {
-            "records what it mints for the wallet a second time, as it would a loan".to_owned()
+) -> Option<String> {
+    let cause = match (one.names_wallet, drawn) {
+        ([true, false], _) => "no longer names the wallet in a record",
+        (_, Some(gain)) if !inquiry.gives_up || !is_stamp(inquiry, one) => {
+            let gain = gain.shown();
+            return Some(format!(
+                "changes a record of the wallet's as it receives {gain}, as a loan or a withdrawal would"
+            ));
         }
         _ if !inquiry.gives_up => {
-            "changes a record of the wallet's, and the wallet pays nothing in".to_owned()
+            "changes a record of the wallet's, and the wallet pays nothing in"
+        }
+        _ if is_owed_in_turn(inquiry, one) => {
+            "records what it mints for the wallet a second time, as it would a loan"
         }
         _ if is_batch(inquiry) => {
-            "changes a record of the wallet's, in one of several batched calls".to_owned()
+            "changes a record of the wallet's, in one of several batched calls"
         }
-        _ => {
-            let words = format!(
-                "{contract} keeps a record for the wallet that is no token. Only what the wallet gives up was measured."
-            );
-            return (PositionKind::PaidFor, words);
+        ([false, true], _) if inquiry.has_standing(|one| one.kind == Kind::Owner) => {
+            "opens a record on something that the wallet owns and keeps, as a listing or a pledge would"
         }
+        _ => return None,
     };
-    (
-        PositionKind::Unmeasured,
-        format!("{contract} {cause}. What that is worth could not be measured."),
-    )
+    Some(cause.to_owned())
 }
 
-/// A loan against an NFT, or a payment out of an account that the wallet commands, writes nothing under its address.
+/// A payment out of an account that the wallet commands may write nothing there.
 fn drawn_on_standing(inquiry: &Inquiry, gain: &BalanceChange) -> Option<(Address, String)> {
-    let counts = |kind| kind == Kind::Owner || kind == Kind::Listed && !inquiry.gives_up;
-    let contract = inquiry.standing().iter().find(|one| counts(one.kind))?.contract;
+    let pays_it = |contract: Address| inquiry.effects.outflows(contract.into()).next().is_some();
+    let counts = |kind, contract| match kind {
+        Kind::Owner => true,
+        Kind::Listed => !inquiry.gives_up || pays_it(contract),
+        Kind::Liquidity => false,
+    };
+    let contract = inquiry.standing().iter().find(|one| counts(one.kind, one.contract))?.contract;
     let words = format!(
         "The wallet draws {} on its standing at {contract}. What it gives up or owes for that could not be measured.",
         gain.shown()
     );
     Some((contract, words))
+}
+
+/// What a Safe or a proxy does in its own name is in none of the wallet's balances.
+fn relayed(inquiry: &Inquiry) -> Option<(Address, String)> {
+    let account = *inquiry.commanded().first()?;
+    Some((
+        account,
+        format!(
+            "The wallet has {account} act in its own name. What that account gives up or owes could not be measured."
+        ),
+    ))
 }
 
 /// A debt token of an unknown kind looks like a gift.
@@ -138,12 +181,7 @@ fn minted_beside_funds(inquiry: &Inquiry) -> Option<(Address, String)> {
 fn without_effect(inquiry: &Inquiry) -> Option<(Address, String)> {
     let (effects, call, leads) = (inquiry.effects, inquiry.sight.call, inquiry.scene.leads);
     let has_effect = effects.changes.iter().any(|change| change.account == inquiry.wallet)
-        || effects.rights.len()
-            + effects.controls.len()
-            + effects.debts.len()
-            + effects.positions.len()
-            > 0
-        || inquiry.reading.findings.iter().any(|finding| finding.severity == Severity::Critical);
+        || effects.rights.len() + effects.debts.len() + effects.positions.len() > 0;
     // A log can be an order to someone who watches the chain.
     let does_something = !effects.changes.is_empty()
         || leads

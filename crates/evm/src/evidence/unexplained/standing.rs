@@ -2,6 +2,7 @@
 //! no measured balance or allowance accounts for that.
 
 use alloy_primitives::Address;
+use lockgate_core::evidence::{BalanceChange, Direction};
 
 use super::Inquiry;
 use crate::{
@@ -30,15 +31,18 @@ impl Inquiry<'_> {
         self.standing.get_or_init(|| {
             let (wallet, insight) = (self.scene.wallet, self.sight.insight);
             let in_storage = insight.loaded.iter().filter_map(|&(contract, slot, value)| {
-                let own = self.own_change(contract);
+                let is_issuer =
+                    |own: &BalanceChange| own.direction == Direction::In && self.is_minted(own);
                 let is_routine =
                     self.explained.contains_key(&(contract, slot)) || contract == wallet;
                 let kind = match () {
                     () if is_routine => return None,
-                    // A token that moves looks up much about its holder: allowances, votes, exemptions.
-                    () if insight.path(slot).holds(wallet) => (own.is_none()
-                        && !self.is_balance(contract, slot))
-                    .then_some(Kind::Listed)?,
+                    // A token that is passed on looks up much about its holder: allowances, votes, exemptions.
+                    () if insight.path(slot).holds(wallet) => {
+                        (self.own_change(contract).is_none_or(is_issuer)
+                            && !self.is_balance(contract, slot))
+                        .then_some(Kind::Listed)?
+                    }
                     () if !word_holds(value, wallet) => return None,
                     () if self.reading.liquidity_managers.contains(&contract) => Kind::Liquidity,
                     () => Kind::Owner,
@@ -57,6 +61,34 @@ impl Inquiry<'_> {
                 !(is_fungible && self.sight.is_plain)
             };
             in_storage.chain(in_code).filter(counts).collect()
+        })
+    }
+
+    /// The contracts that know the wallet and do as its calldata says: they make a call that it spells out, or run
+    /// code that it names.
+    pub(super) fn commanded(&self) -> &[Address] {
+        self.commanded.get_or_init(|| {
+            let (calldata, sight) = (&self.sight.call.input, self.sight);
+            let calls = sight.inner_calls.iter().filter(|call| {
+                call.from != self.scene.wallet
+                    && call.from != call.to
+                    && call.input.len() >= 4
+                    && holds(calldata, &call.input)
+            });
+            let scripts = sight
+                .insight
+                .delegations
+                .iter()
+                .filter(|(account, code)| account != code && holds(calldata, code));
+            let mut accounts = Vec::from_iter(
+                calls.map(|call| call.from).chain(scripts.map(|(account, _)| *account)),
+            );
+            accounts.sort_unstable();
+            accounts.dedup();
+            accounts.retain(|account| {
+                self.has_standing(|one| one.contract == *account && one.kind != Kind::Liquidity)
+            });
+            accounts
         })
     }
 

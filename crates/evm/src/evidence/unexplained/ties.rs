@@ -10,7 +10,7 @@ use super::{Found, Inquiry, Written, standing::Kind};
 use crate::{
     abi::interfaces::{Comptroller, Erc20},
     insight::{holds, word_holds},
-    probe::{Query, as_address},
+    probe::{Query, likely_address},
 };
 
 /// Prices and indices stay below this, and all but one address in 65,536 is above it.
@@ -25,41 +25,53 @@ enum Place {
 /// Reports the writes that name someone else, and leaves the others in `written`.
 pub fn take_out(inquiry: &Inquiry, written: &mut Vec<Written>, found: &mut Found) {
     let is_taken = Vec::from_iter(written.iter().map(|one| {
-        if let Some(heir) = heir(inquiry, one, written) {
-            let contract = one.write.contract;
-            let words = format!("Something that the wallet holds at {contract} passes to {heir}. Its worth could not be measured.");
-            let position = inquiry.position(PositionKind::Unmeasured, contract, words);
-            found.add(Position { beneficiary: Some(heir.into()), ..position });
-            return true;
-        }
-        let parties = parties(inquiry, one);
-        parties.iter().filter(|(party, place)| report(inquiry, one, *party, *place, found)).count() > 0
+        let is_handed_on =
+            hand_on(inquiry, one, written).map(|position| found.add(position)).is_some();
+        let reported =
+            |(party, place): &(Address, Place)| report(inquiry, one, *party, *place, found);
+        is_handed_on || parties(inquiry, one).into_iter().filter(reported).count() > 0
     }));
     let mut is_taken = is_taken.into_iter();
     written.retain(|_| is_taken.next() == Some(false));
 }
 
-/// Whose record rises where the wallet's falls in the same mapping.
-fn heir(inquiry: &Inquiry, one: &Written, all: &[Written]) -> Option<Address> {
-    if one.is_explained || one.is_under_wallet || one.rise().is_none() || one.raises_a_flag() {
-        return None;
-    }
-    let (contract, wallet) = (one.write.contract, inquiry.scene.wallet);
+/// An entry that rises as one of the wallet's falls: its neighbour in the mapping, or any other by as much.
+fn hand_on(inquiry: &Inquiry, one: &Written, all: &[Written]) -> Option<Position> {
+    let (contract, keys) = (one.write.contract, &one.path.keys);
+    let is_asset = |key: Address| inquiry.changes_in(key).next().is_some();
+    let rise = one.rise().filter(|_| {
+        !one.is_explained && !one.is_under_wallet && one.path.is_derived() && !one.raises_a_flag()
+    })?;
     let mut falls = all.iter().filter(|own| {
         own.write.contract == contract
-            && own.is_under_wallet
             && !own.is_explained
             && own.rise().is_none()
+            && own.path.keys != *keys
+            && inquiry.is_record(own)
     });
     let heir = falls.find_map(|own| {
-        let mut differing =
-            own.path.keys.iter().zip(&one.path.keys).filter(|(own, other)| own != other);
-        let (own_key, other_key) =
-            differing.next().filter(|_| own.path.keys.len() == one.path.keys.len())?;
-        (differing.next().is_none() && as_address(*own_key) == Some(wallet))
-            .then(|| as_address(*other_key))?
+        let mut differing = own.path.keys.iter().zip(keys).filter(|(own, other)| own != other);
+        match (differing.next(), differing.next()) {
+            // The smallest keys are the slots that mappings are declared at, and tell two mappings apart.
+            (Some((_, &key)), None) if own.path.keys.len() == keys.len() && key.bit_len() > 8 => {
+                Some(likely_address(key)).filter(|heir| !heir.is_some_and(is_asset))
+            }
+            _ => (own.write.before - own.write.after == rise && !one.path.accounts().any(is_asset))
+                .then_some(None),
+        }
     })?;
-    (!is_recipient(inquiry, contract, heir)).then_some(heir)
+    let is_token = inquiry.sight.is_plain || inquiry.own_change(contract).is_some();
+    if heir.map_or(is_token, |heir| is_recipient(inquiry, contract, heir)) {
+        return None;
+    }
+    let to = heir.map_or("another record".to_owned(), |heir| heir.to_string());
+    let words = format!(
+        "Something that the wallet holds at {contract} passes to {to}. Its worth could not be measured."
+    );
+    Some(Position {
+        beneficiary: heir.map(Into::into),
+        ..inquiry.position(PositionKind::Unmeasured, contract, words)
+    })
 }
 
 /// A token keeps records of its recipients, in itself or, for its own `transfer`, in the contracts that it calls.
@@ -77,7 +89,10 @@ fn parties(inquiry: &Inquiry, one: &Written) -> Vec<(Address, Place)> {
     };
     // Where the wallet's own record names someone, it matters little who chose them.
     let is_own = one.concerns_wallet() && inquiry.own_change(write.contract).is_none();
-    let is_bystander = |party: &Address| !inquiry.scene.leads.contracts.contains_key(party);
+    // A script can call anyone, so under its account even a contract that takes part may be a stranger.
+    let is_scripted = inquiry.commanded().iter().any(|account| one.path.holds(*account));
+    let is_bystander =
+        |party: &Address| is_scripted || !inquiry.scene.leads.contracts.contains_key(party);
 
     let stored = runs(inquiry, &after).filter(|party| {
         (is_supplied(party) || is_own && is_bystander(party) && is_copied(inquiry, one, *party))
@@ -86,7 +101,7 @@ fn parties(inquiry: &Inquiry, one: &Written) -> Vec<(Address, Place)> {
     });
     let mut parties = Vec::from_iter(stored.map(|party| (party, Place::Value)));
     if !one.is_explained && one.rise().is_some() {
-        let is_switch = is_own && (one.raises_a_flag() || write.after == U256::MAX);
+        let is_switch = is_scripted || is_own && (one.raises_a_flag() || write.after == U256::MAX);
         let flagged = one.path.accounts().filter(|party| is_switch && is_bystander(party));
         parties.extend(
             one.path
@@ -154,6 +169,7 @@ fn is_someone_else(inquiry: &Inquiry, contract: Address, party: Address) -> bool
             == [Some(U256::ZERO), Some(U256::ONE)]
     };
     ![scene.wallet, contract, inquiry.sight.call.to].contains(&party)
+        && !inquiry.commanded().contains(&party)
         && !effects.changes.iter().any(|change| change.asset == asset || change.amount.0 == word)
         && !effects.debts.iter().any(|debt| debt.asset == asset)
         && !effects.rights.iter().any(|right| {
@@ -176,15 +192,13 @@ fn report(
         return false;
     }
     let is_flag = place == Place::Key && one.raises_a_flag();
-    let is_credit =
-        place == Place::Key && !is_flag && one.rise().is_some_and(|rise| inquiry.is_paid(rise));
     let on_authority =
         || inquiry.has_standing(|one| one.kind != Kind::Liquidity || one.contract == contract);
     let is_right = one.concerns_wallet()
         || is_flag && one.path.is_keyed_by(party)
         || place == Place::Value && !inquiry.gives_up
         || on_authority();
-    if is_right && !is_credit {
+    if is_right {
         let right = UnmeasuredRight {
             contract: contract.into(),
             spender: party.into(),
@@ -202,7 +216,7 @@ fn report(
         }
     };
     let is_token = || scene.after.word(&Query::glance(party, &Erc20::totalSupplyCall {})).is_some();
-    if !is_payee || scene.leads.contracts.contains_key(&party) && !is_credit || is_token() {
+    if !is_payee || scene.leads.contracts.contains_key(&party) || is_token() {
         return false;
     }
     let kind = if inquiry.gives_up { PositionKind::PaidFor } else { PositionKind::Unmeasured };
