@@ -11,6 +11,8 @@ const fn key(base58: &str) -> Address {
 }
 
 pub const WRAPPED_SOL: Address = key("So11111111111111111111111111111111111111112");
+pub(crate) const SYSTEM: Address = Address::Svm([0; 32]);
+pub(crate) const STAKE: Address = key("Stake11111111111111111111111111111111111111");
 pub const COMPUTE_BUDGET: Address = key("ComputeBudget111111111111111111111111111111");
 /// The runtime burns what it is sent.
 pub(crate) const INCINERATOR: Address = key("1nc1nerator11111111111111111111111111111111");
@@ -23,7 +25,7 @@ pub(crate) const TOKEN_PROGRAMS: [Address; 2] = [
 
 /// System, both token programs, associated tokens, both memo programs and the compute budget.
 const PLAIN_PROGRAMS: [Address; 7] = [
-    Address::Svm([0; 32]),
+    SYSTEM,
     TOKEN_PROGRAMS[0],
     TOKEN_PROGRAMS[1],
     key("ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL"),

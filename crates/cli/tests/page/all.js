@@ -5,6 +5,7 @@ import "./evm.js";
 import "./solana.js";
 import "./interruptions.js";
 import "./authority.js";
+import "./unseen.js";
 import "./hostile.js";
 import "./access.js";
 import "./units.js";

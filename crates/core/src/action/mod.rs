@@ -81,6 +81,7 @@ impl Action {
 pub struct Held {
     /// The field of the grant that the Build does not fit.
     pub rule: String,
+    /// One line for each rule that is broken.
     pub reason: String,
 }
 

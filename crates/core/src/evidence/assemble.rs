@@ -4,7 +4,7 @@ use super::{
     ChainReport, Effects, Evidence, Fee, Finding, FindingCode, Gas, Log, Multiplier, Position,
     Report, Right, Severity, Simulation, SimulationStatus, StepReport, Summary,
 };
-use crate::{Address, Amount, build::Plan, limits};
+use crate::{Address, Amount, Asset, build::Plan, limits};
 
 /// What a chain family measured.
 #[derive(Debug, Clone, Default)]
@@ -55,13 +55,14 @@ impl MeasuredStep {
             .collect()
     }
 
-    /// Some tokens send a fee there, and a new pool its first few shares. That is not the wallet's doing.
+    /// Some EVM tokens send a fee there, and a new pool its first few shares. That is not the wallet's doing.
     fn burnt_by_address(&self, wallet: Address) -> impl Iterator<Item = Finding> {
         let effects = &self.effects;
         let is_lost = move |gain: &&super::BalanceChange| {
             let largest = effects.changes.iter().filter(|change| change.asset == gain.asset);
             let largest = largest.map(|change| change.amount).max().unwrap_or(Amount::ZERO);
-            gain.amount.saturating_add(gain.amount) >= largest
+            let is_evm_token = matches!(gain.asset, Asset::Token(Address::Evm(_)));
+            !is_evm_token || gain.amount.saturating_add(gain.amount) >= largest
         };
         let gains = effects.changes.iter().filter(|gain| gain.direction == super::Direction::In);
         let gains =

@@ -319,9 +319,13 @@ impl Effects {
             .filter(move |change| change.account == wallet && change.direction == Direction::In)
     }
 
-    /// Whether it is a stake account that the wallet alone can withdraw from.
+    /// Whether it is left as a stake account that the wallet alone commands.
     pub fn is_own_stake(&self, account: Address) -> bool {
-        self.positions.iter().any(|one| one.kind == PositionKind::Stake && one.contract == account)
+        let last = self
+            .positions
+            .iter()
+            .rfind(|one| one.kind == PositionKind::Stake && one.contract == account);
+        last.and_then(|stake| stake.size).is_some_and(|size| !size.after.is_zero())
     }
 
     /// Every gain, unless the wallet has one. What it holds inside a contract leaves with no loss in its own balances.

@@ -1,5 +1,7 @@
 //! Who ends up with the funds, where the wallet's own changes would name only a pool, or nobody.
 
+use std::collections::BTreeSet;
+
 use super::{BalanceChange, Direction, Effects};
 use crate::Address;
 
@@ -37,25 +39,30 @@ impl Effects {
     }
 }
 
-/// What others gain over these steps in assets that the wallet does not lose: the proceeds of a swap or of an
-/// unwrapping. A fee that is smaller than the wallet's own share makes no payee.
+/// What others gain over these steps, unless the wallet only sends it: the proceeds of a swap or of an unwrapping, or a
+/// payment beside one. A fee that is smaller than the wallet's own share makes no payee.
 pub fn payees(wallet: Address, steps: &[Effects]) -> Vec<BalanceChange> {
     if steps.iter().all(|step| step.bare_gains(wallet).next().is_none()) {
         return vec![];
     }
     let net = Effects::net(steps);
-    let paid = steps.iter().filter(|step| !step.returns_something(wallet));
-    let paid = Vec::from_iter(paid.flat_map(|step| step.bare_gains(wallet)));
-    let passed_on = Vec::from_iter(net.passed_on(wallet));
+    let (exchanges, payments): (Vec<_>, Vec<_>) =
+        steps.iter().partition(|step| step.returns_something(wallet));
+    let payments = payments.into_iter().filter(|step| step.outflows(wallet).next().is_some());
+    let paid = BTreeSet::from_iter(
+        payments.flat_map(|step| step.bare_gains(wallet)).map(BalanceChange::holding),
+    );
+    let passed_on = BTreeSet::from_iter(net.passed_on(wallet).map(BalanceChange::holding));
     let is_payee = |gain: &&BalanceChange| {
-        let is_like = |own: &&BalanceChange| {
-            (own.chain, own.asset.unwrapped()) == (gain.chain, gain.asset.unwrapped())
-        };
-        let outweighs = || net.inflows(wallet).filter(is_like).all(|own| own.amount < gain.amount);
-        !net.outflows(wallet).any(|own| is_like(&own))
-            && !net.is_own_stake(gain.account)
-            && (paid.iter().any(|paid| paid.holding() == gain.holding())
-                || passed_on.contains(gain) && outweighs())
+        let own = net.changes.iter().filter(|own| {
+            (own.account, own.chain, own.asset.unwrapped())
+                == (wallet, gain.chain, gain.asset.unwrapped())
+        });
+        let outweighs = own.into_iter().all(|own| own.amount < gain.amount);
+        let is_only_sent = exchanges.is_empty() && !outweighs;
+        !net.is_own_stake(gain.account)
+            && (paid.contains(&gain.holding()) && !is_only_sent
+                || passed_on.contains(&gain.holding()) && outweighs)
     };
     net.bare_gains(wallet).filter(is_payee).cloned().collect()
 }

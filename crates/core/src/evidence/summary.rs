@@ -76,10 +76,23 @@ impl Summary {
 }
 
 impl BalanceChange {
-    /// Whether this net change of the wallet's is no more than the rent of these steps, which is a cost and no payment.
+    /// How much of this net change of the wallet's is rent. Someone else may have paid the rent, so what others gain is none.
+    pub(crate) fn rent_part(&self, steps: &[Effects]) -> Amount {
+        let rent: Amount = steps.iter().flat_map(|step| &step.rent).map(|rent| rent.amount).sum();
+        if rent.is_zero() || (self.asset, self.direction) != (Asset::Native, Direction::Out) {
+            return Amount::ZERO;
+        }
+        let gains = steps.iter().flat_map(|step| &step.changes).filter(|one| {
+            one.direction == Direction::In
+                && one.asset.unwrapped() == Asset::Native
+                && one.holding() != self.holding()
+        });
+        rent.min(self.amount.saturating_sub(gains.map(|gain| gain.amount).sum()))
+    }
+
+    /// Rent is a cost, and no payment.
     pub(crate) fn is_only_rent(&self, steps: &[Effects]) -> bool {
-        let rent = steps.iter().flat_map(|step| &step.rent).map(|rent| rent.amount);
-        (self.asset, self.direction) == (Asset::Native, Direction::Out) && self.amount <= rent.sum()
+        self.rent_part(steps) == self.amount
     }
 }
 
@@ -139,12 +152,20 @@ impl Words {
                 format!("Borrow {debt}, and pay {paid}")
             }
             Self { borrows: Some(debt), .. } => format!("Borrow {debt}"),
-            Self { pays: Some(paid), gives: Some(gives), .. } => format!("Pay {paid}, for {gives}"),
+            Self { pays: Some(paid), gives: Some(gives), gets: Some(gets), .. } => {
+                format!("Pay {paid}; in all, exchange {gives} for {gets}")
+            }
+            Self { pays: Some(paid), gives: Some(gives), .. } => {
+                format!("Pay {paid}; in all, give up {gives}")
+            }
             Self { pays: Some(paid), .. } => format!("Pay {paid}"),
             Self { repays: Some(debt), .. } => format!("Repay {debt}"),
             Self { stakes: Some(stake), .. } => format!("Stake {stake}"),
             Self { gives: Some(gives), gets: Some(gets), .. } => {
                 format!("Exchange {gives} for {gets}")
+            }
+            Self { gives: Some(gives), .. } if keeps(PositionKind::Liquidity) => {
+                format!("Add {gives} to a liquidity position")
             }
             Self { gives: Some(gives), .. } => format!("Send {gives}"),
             Self { allows: Some(allows), .. } => format!("Allow {allows}"),

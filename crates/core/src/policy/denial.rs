@@ -62,13 +62,13 @@ impl Breaches {
         (others.count(), self.listed.len())
     }
 
-    pub fn reason(&self) -> String {
+    pub fn reason(&self, between: &str) -> String {
         let sentences = self.listed.iter().enumerate().map(|(index, breach)| match index {
             0 => breach.message.clone(),
             _ => format!("Also the rule {}: {}", breach.rule, breach.message),
         });
         let rest = (self.unlisted > 0).then(|| format!("And {} more like these", self.unlisted));
-        Vec::from_iter(sentences.chain(rest)).join(". ")
+        Vec::from_iter(sentences.chain(rest)).join(between)
     }
 
     /// Passes if there is none.
@@ -82,7 +82,8 @@ impl Breaches {
         let mut details = budget.map_or(json!({}), |budget| json!(budget));
         (details["grant"], details["rule"]) = (json!(grant), json!(rule));
         details["broken"] = json!(self.listed);
-        let message = format!("the rule {rule} of the grant {grant} refuses it: {}", self.reason());
+        let message =
+            format!("the rule {rule} of the grant {grant} refuses it: {}", self.reason(". "));
         Code::PolicyDenied.because(message).with_details(details)
     }
 }

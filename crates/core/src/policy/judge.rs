@@ -235,13 +235,13 @@ impl Grant {
         // Over the whole batch too: one step may park the funds with an allowed recipient, and the next collect them.
         let steps: Vec<_> = plan.all_steps().map(|index| evidence.effects(index)).collect();
         let net = Effects::net(&steps);
-        let gains = (steps.iter().chain([&net]))
-            .flat_map(|effects| {
-                effects.recipients(plan.wallet).chain(effects.passed_on(plan.wallet))
-            })
-            .chain(steps.iter().flat_map(|step| step.unreturned_gains(plan.wallet)));
-        for gain in gains.filter(|gain| !net.is_own_stake(gain.account)) {
-            check(gain.account, &|| format!("receives {}", gain.shown()));
+        let gains =
+            steps.iter().map(|step| (step, Vec::from_iter(step.unreturned_gains(plan.wallet))));
+        for (effects, unreturned) in gains.chain([(&net, vec![])]) {
+            let gains = effects.recipients(plan.wallet).chain(effects.passed_on(plan.wallet));
+            for gain in gains.chain(unreturned).filter(|gain| !effects.is_own_stake(gain.account)) {
+                check(gain.account, &|| format!("receives {}", gain.shown()));
+            }
         }
         for position in &net.positions {
             if let Some(beneficiary) = position.beneficiary {

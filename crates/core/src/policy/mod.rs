@@ -185,7 +185,7 @@ impl Policy {
         match closest {
             Some((true, _, broken)) => {
                 let rule = broken.first().map(|first| first.rule.clone()).unwrap_or_default();
-                Ok(Authority::Held { rule, reason: broken.reason() })
+                Ok(Authority::Held { rule, reason: broken.reason("\n") })
             }
             Some((false, grant, broken)) => Err(broken.into_error(&grant.id)),
             None => Err(denied(plan.wallet, "grants", "is auto and has no grant")),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use crate::{Address, Code, Error, Family, Result, call::Call, limits, text};
+use crate::{Address, Code, Error, Family, Result, call::Call, limits, svm, text};
 
 /// Stands for a call without data.
 const RECEIVE: &str = "receive()";
@@ -114,6 +114,10 @@ pub(super) fn validate(targets: &[Target], family: Family) -> Result<()> {
         );
     }
     for (index, target) in targets.iter().enumerate() {
+        if matches!(target, Target::Functions(named) if named.functions.is_empty()) {
+            let cause = "is empty; name a function, or give the address alone";
+            return Err(Error::invalid(format!("targets[{index}].functions"), cause));
+        }
         for (place, function) in target.functions().iter().enumerate() {
             let field = format!("targets[{index}].functions[{place}]");
             limits::check_text(&field, function)?;
@@ -157,11 +161,13 @@ fn leading_bytes(function: &str, family: Family) -> Result<Vec<u8>, String> {
 
 /// The function of a call, as an owner would name it.
 pub(super) fn function_of(call: &Call) -> String {
-    match call.target.family() {
-        Family::Evm if call.data.is_empty() => RECEIVE.to_owned(),
-        Family::Evm => hex::encode_prefixed(&call.data[..call.data.len().min(4)]),
-        Family::Svm => hex::encode_prefixed(&call.data[..call.data.len().min(8)]),
-    }
+    let length = match call.target {
+        Address::Evm(_) if call.data.is_empty() => return RECEIVE.to_owned(),
+        Address::Evm(_) | svm::SYSTEM | svm::STAKE => 4,
+        program if svm::is_plain_program(program) => 1,
+        _ => 8,
+    };
+    hex::encode_prefixed(&call.data[..call.data.len().min(length)])
 }
 
 #[cfg(test)]

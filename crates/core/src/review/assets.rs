@@ -119,7 +119,7 @@ impl Movement {
         let adds_to_total = |one: &BalanceChange| {
             one.holding() == total.holding() && one.direction == total.direction
         };
-        let (mut counterparties, mut rent) = (vec![], Amount::ZERO);
+        let mut counterparties = vec![];
         for step in steps.iter().filter(|step| step.changes.iter().any(adds_to_total)) {
             for change in &step.changes {
                 let is_opposite = kind(change) == kind(total)
@@ -131,11 +131,9 @@ impl Movement {
                     push_new(&mut counterparties, named);
                 }
             }
-            rent = rent.saturating_add(step.rent.iter().map(|rent| rent.amount).sum());
         }
-        let pays_rent =
-            (total.asset, total.direction) == (Asset::Native, Direction::Out) && !rent.is_zero();
-        let rent = pays_rent.then(|| AssetAmount::like(total, rent.min(total.amount)));
+        let rent = Some(total.rent_part(steps)).filter(|rent| !rent.is_zero());
+        let rent = rent.map(|rent| AssetAmount::like(total, rent));
         let worst = worst(total.amount, total.direction, tolerance_bps);
         let worst = worst.map(|amount| AssetAmount::like(total, amount));
         Self { counterparties, rent, worst, ..Self::of(total) }

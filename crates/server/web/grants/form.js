@@ -195,7 +195,7 @@ export function grantForm(me, wallet, family, close) {
     field(
       "Targets",
       targets,
-      `The ${family === "evm" ? "contracts and addresses" : "programs"} that may be called, one a line. Write address:function to allow only that one, even where its effects cannot be measured. Empty allows only plain payments and approvals.`,
+      `The ${family === "evm" ? "contracts and addresses" : "programs"} that may be called, one a line, with the tokens that are sent or approved. Write address:function to allow only that one, even where its effects cannot be measured. Empty allows only plain payments and approvals.`,
     ),
     field("Spenders", spenders, "Who may be given an allowance. Empty allows nobody."),
     h(

@@ -18,14 +18,15 @@ import { correction, recovery } from "./recovery.js";
 
 /** @type {Record<string, string>} A grant's rules, as they hold an Action. */
 const RULES = {
+  maxToleranceBps: "It may come out worse than its preview by more than the grant allows.",
   perWindow: "It needs more than is left of a budget.",
   perCommit: "It needs more than a budget allows at a time.",
-  budgets: "An asset would leave that has no budget.",
+  budgets: "An asset would leave or be borrowed that has no budget.",
   recipients: "It pays someone who is not a listed recipient.",
   targets: "It calls something that is not a listed target.",
   spenders: "It approves someone who is not a listed spender.",
   apps: "It comes from an App that is not listed.",
-  findings: "It has a finding that no grant can cover.",
+  findings: "It has a finding that the grant does not cover.",
 };
 
 /** @param {Action} action */
@@ -146,7 +147,7 @@ export function decisionPanel(me, refresh) {
           "warning",
           h("strong", "", "No grant covers this."),
           h("p", "", RULES[action.held.rule.split(".").at(-1) ?? ""]),
-          foreign(action.held.reason, "muted small"),
+          action.held.reason.split("\n").map((reason) => h("p", "", foreign(reason, "muted small"))),
         ),
         cannot
           ? h("p", "muted", cannot)

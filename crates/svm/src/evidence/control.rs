@@ -55,6 +55,16 @@ pub fn holds_funds_of(wallet: Key, account: &Account) -> bool {
         && authorities(account).first().is_some_and(|(_, holder)| *holder == Some(wallet))
 }
 
+/// Anyone can open a stake in the wallet's name, and keep it from the wallet by a lockup or by delegating it for ever.
+pub fn is_wholly_staked_by(wallet: Key, account: &Account) -> bool {
+    let is_unlocked = account.data.get(LOCKUP).is_some_and(|end| end == [0; 16]);
+    let holders = authorities(account);
+    let is_own = |(what, holder): &(&str, Option<Key>)| {
+        *holder == Some(wallet) || *what == "lockup custodian" && is_unlocked
+    };
+    account.owner == STAKE && !holders.is_empty() && holders.iter().all(is_own)
+}
+
 pub(super) fn changes(scene: &Scene, reading: &mut Reading) {
     let (chain, step, wallet) = (scene.chain, scene.step, scene.wallet);
     for (key, before, after) in scene.accounts() {

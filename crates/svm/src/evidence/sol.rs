@@ -3,19 +3,23 @@
 use lockgate_core::{
     Amount, Asset,
     evidence::{FindingCode, Rent},
+    svm,
 };
 use solana_account::Account;
 use solana_address::Address as Key;
 
-use super::{Deed, Reading, Scene, UPGRADEABLE_LOADER, control, native_label, tokens};
-use crate::address;
+use super::{Deed, Reading, SYSTEM, Scene, UPGRADEABLE_LOADER, control, native_label, tokens};
+use crate::{address, key};
 
 const RENT_SYSVAR: Key = Key::from_str_const("SysvarRent111111111111111111111111111111111");
 /// Rent falls in steps from this (SIMD-0437), and an account keeps the deposit that it was opened with.
 const FIRST_LAMPORTS_PER_BYTE: u64 = 6960;
 /// What an account is charged for beyond its data.
 const OVERHEAD_BYTES: u64 = 128;
+/// A mint with its metadata fits in this.
+const TOKEN_ACCOUNT_BYTES: usize = 1024;
 /// Instructions of the System program.
+const ALLOCATE_WITH_SEED: u8 = 9;
 const ASSIGN_WITH_SEED: u8 = 10;
 const TRANSFER_WITH_SEED: u8 = 11;
 
@@ -50,6 +54,7 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
             }
 
             let rent = deposits.paid_in(before, after).clamp(0, gain.max(0));
+            let rent = if takes_rent(scene, key, after) { rent } else { 0 };
             if let Ok(amount @ 1..) = u64::try_from(rent) {
                 reading.effects.rent.push(Rent {
                     account: address(key),
@@ -85,13 +90,23 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
 
 /// Nothing in a seed-derived account tells whose it is, so here the instruction has to.
 pub fn of_seed_accounts(scene: &Scene, reading: &mut Reading) {
+    let stays_own = |account| {
+        let after = scene.after.get(&key(account)).and_then(Option::as_ref);
+        after.is_some_and(|after| {
+            after.owner == SYSTEM || control::holds_funds_of(scene.wallet, after)
+        })
+    };
     for instruction in
         scene.instructions.iter().filter(|call| call.program_id == address(Default::default()))
     {
         let (from, base, to) =
             match (instruction.data_base64.0.first(), instruction.accounts.as_slice()) {
                 (Some(&TRANSFER_WITH_SEED), [from, base, to, ..]) => (from, base, Some(to.pubkey)),
-                (Some(&ASSIGN_WITH_SEED), [from, base, ..]) => (from, base, None),
+                (Some(&(ALLOCATE_WITH_SEED | ASSIGN_WITH_SEED)), [from, base, ..])
+                    if !stays_own(from.pubkey) =>
+                {
+                    (from, base, None)
+                }
                 _ => continue,
             };
         if base.pubkey == address(scene.wallet) && to != Some(base.pubkey) {
@@ -102,6 +117,22 @@ pub fn of_seed_accounts(scene: &Scene, reading: &mut Reading) {
             reading.findings.push(FindingCode::ControlledFundsLeave.at(scene.step, message));
         }
     }
+}
+
+/// Whoever can close an account gets its rent, so a large one, or a blank one of any program, is a way to pay them.
+fn takes_rent(scene: &Scene, account: Key, after: Option<&Account>) -> bool {
+    let is_set_up = || {
+        scene.instructions.iter().any(|instruction| {
+            !svm::is_plain_program(instruction.program_id)
+                && instruction.accounts.iter().any(|named| named.pubkey == address(account))
+        })
+    };
+    after.is_some_and(|after| {
+        let is_for_tokens = tokens::holding(after).is_some() || tokens::mint(after).is_some();
+        is_for_tokens && after.data.len() <= TOKEN_ACCOUNT_BYTES
+            || control::holds_funds_of(scene.wallet, after)
+            || is_set_up()
+    })
 }
 
 /// What the account is, if nobody can spend what it is sent. One that grows needs the lamports as rent.

@@ -1,4 +1,4 @@
-//! Stake accounts that the wallet can withdraw from. What it puts there is still its own.
+//! Stake accounts that the wallet alone commands. What it puts there is still its own.
 
 use lockgate_core::{
     Asset,
@@ -22,9 +22,7 @@ fn delegation(account: &Account) -> Option<(Key, bool)> {
 }
 
 pub fn positions(scene: &Scene, reading: &mut Reading) {
-    let is_own = |account: &&Account| {
-        account.owner == control::STAKE && control::holds_funds_of(scene.wallet, account)
-    };
+    let is_own = |account: &&Account| control::is_wholly_staked_by(scene.wallet, account);
     for (key, before, after) in scene.accounts() {
         let sides = [before, after].map(|account| account.filter(is_own));
         if sides[0] == sides[1] {

@@ -49,7 +49,7 @@ pub fn standing(sheet: &mut Sheet, action: &Action) {
     };
     sheet.row("Action", tone, format!("{id} is {state}{remark}"));
     if let Some(held) = &action.held {
-        sheet.row("Held", Tone::Warn, &held.reason);
+        held.reason.lines().for_each(|reason| sheet.row("Held", Tone::Warn, reason));
     }
     if let Some(failure) = action.signer_failure.as_ref().filter(|_| state.is_open()) {
         sheet.row("Signer", Tone::Warn, failure);

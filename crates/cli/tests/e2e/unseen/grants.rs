@@ -53,6 +53,7 @@ fn a_function_that_cannot_be_read_is_refused_by_its_field() {
     };
     create(json!([{ "address": scene.me, "functions": ["0xa9059cbb", "transfer"] }]))
         .invalid("targets[0].functions[1]");
+    create(json!([{ "address": scene.me, "functions": [] }])).invalid("targets[0].functions");
     create(json!([{ "address": scene.me }])).invalid("targets[0]");
 
     let (token, shell) = (scene.token(), Shell::new(&scene.owner));

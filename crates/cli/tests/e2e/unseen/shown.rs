@@ -79,6 +79,14 @@ fn the_payee_leads_the_summary(engine: Engine) {
     assert!(title(&scene.build(&swap)).starts_with("Exchange 100 "));
     for (calls, start) in [
         ([&swap[..], &[transfer(dex.bought, payee, ether(50))]].concat(), "Pay 50 UNI-V2"),
+        ([&swap[..], &[transfer(dex.sold, payee, ether(500))]].concat(), "Pay 500 UNI-V2"),
+        (
+            vec![
+                call!(dex.weth, "withdraw(uint256)", ether(2)),
+                Call::payment(payee, ether(2) + U256::ONE),
+            ],
+            "Pay 2.0",
+        ),
         (
             vec![call!(dex.weth, "withdraw(uint256)", ether(2)), Call::payment(payee, ether(2))],
             "Pay 2 ETH",
@@ -95,7 +103,7 @@ fn the_payee_leads_the_summary(engine: Engine) {
 }
 
 fn each_step_that_hangs_on_the_block_or_the_blob_fee_says_so(engine: Engine) {
-    let scene = Scene::on(Geth::on(Fork::Osaka).run(), engine);
+    let scene = Scene::start(engine);
     let fickle = scene.node.deploy(compiled("Fickle"), &[]);
     let calls = ["byBlock()", "byBlock()", "byBlobFee()"]
         .map(|function| call!(fickle, function).paying(ether(1)));

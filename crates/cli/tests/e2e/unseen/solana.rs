@@ -50,9 +50,14 @@ fn any_other_program_is_a_finding_even_beside_a_payment() {
         scene.terms(5).with("/targets", [program, native::SYSTEM].map(|key| key.to_string()));
     scene.grant(&terms);
     let member = scribe.write(record, me, 40, stranger.as_ref());
+    // Its key signs, whichever program owns its account.
+    node.set_account(stranger, program, &[1]);
+    let mut as_an_account = member.clone();
+    as_an_account.accounts.push(readonly(stranger));
     for (instruction, finding) in [
         (scribe.write(record, me, 8, stranger.as_ref()), "unmeasured_right"),
         (member.clone(), "unmeasured_right"),
+        (as_an_account, "unmeasured_right"),
         (scribe.write(record, me, 8, &[0; 32]), "unmeasured_position"),
         (scribe.write(record, me, 72, &15_000_u64.to_le_bytes()), "unmeasured_position"),
         (scribe.write(tree, me, 0, &[9; 8]), "unmeasured_position"),
@@ -144,6 +149,55 @@ fn staking_is_named_and_covered_by_a_grant_for_the_stake_program() {
 }
 
 #[test]
+fn a_stake_or_a_deposit_that_a_stranger_can_reach_is_a_payment() {
+    let scene = Scene::svm();
+    let ((node, _, me), stranger) = (peers(&scene), SvmWallet::funded(peers(&scene).0));
+    let targets = [native::SYSTEM, native::STAKE].map(|key| key.to_string());
+    scene.grant(&scene.terms(50).with("/targets", targets).with("/recipients", [""; 0]));
+    let refused = |transactions: &[&[Instruction]]| {
+        broken(scene.agent.commit(&scene.build(&instruction_lane(transactions))))
+    };
+
+    let [blank, locked] = [fresh_key(), fresh_key()];
+    let too_late = native::initialize_stake(node, blank, me, me, 0);
+    assert_eq!(refused(&[&[native::transfer(me, blank, SOL)], &[too_late]]), ["recipients"]);
+    stranger.send(
+        node,
+        &[native::initialize_stake(node, locked, stranger.address, me, i64::MAX)],
+        &[],
+    );
+    assert_eq!(refused(&[&[native::transfer(me, locked, SOL)]]), ["recipients"]);
+
+    let program = Forwarder::deploy(node).program;
+    let (large, opening) = native::create_from_seed(me, node.rent(100_000), 100_000, program);
+    assert_eq!(refused(&[&[opening]]), ["recipients"]);
+    node.set_balance(large, 30 * SOL);
+    assert_eq!(
+        refused(&[&[native::allocate_from_seed(me, node.rent(100_000), program)]])[0],
+        "findings"
+    );
+}
+
+#[test]
+fn a_freeze_is_a_finding_even_beside_a_payment() {
+    let svm = Svm::serve("");
+    let (node, me, holder) = (&svm.node, svm.me(), fresh_key());
+    let coin = Token::issue(node, holder, 5, None);
+    let mut mint = node.data(coin.mint);
+    mint.splice(46..82, [1, 0, 0, 0].into_iter().chain(me.to_bytes()));
+    node.set_account(coin.mint, coin.program, &mint);
+    let freeze = instruction(
+        coin.program,
+        &[writable(coin.account(holder)), readonly(coin.mint), authority(me)],
+        &[&[10]],
+    );
+    assert_warns(
+        &svm.build(&[native::transfer(me, holder, SOL), freeze]),
+        &["unmeasured_position"],
+    );
+}
+
+#[test]
 fn a_scaled_token_is_shown_and_sent_as_holders_see_it_with_rent_as_a_cost() {
     let scene = Scene::svm();
     let ((node, _, me), payee) = (peers(&scene), fresh_key());
@@ -182,7 +236,7 @@ fn sol_for_a_mint_a_program_or_the_incinerator_is_critical_in_any_lane() {
     let (node, me) = (&svm.node, svm.me());
     let incinerator = Key::from_str_const("1nc1nerator11111111111111111111111111111111");
     for to in [Token::issue(node, me, 1, None).mint, Forwarder::deploy(node).program, incinerator] {
-        let payment = [native::transfer(me, to, SOL)];
+        let payment = [native::transfer(me, to, SOL), native::transfer(me, fresh_key(), 3 * SOL)];
         for body in [
             instruction_lane(&[&payment]),
             complete_lane(&compile(me, &payment, &[], node.blockhash())),

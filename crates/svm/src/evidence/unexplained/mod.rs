@@ -14,6 +14,7 @@ use lockgate_core::{
 use memchr::memmem;
 use solana_account::Account;
 use solana_address::Address as Key;
+use spl_token_2022_interface::extension::BaseStateWithExtensions;
 
 use super::{Deed, Reading, SYSTEM, Scene, UPGRADEABLE_LOADER, control, core_nft, label, tokens};
 use crate::{address, key, wire::LOOKUP_TABLE_PROGRAM};
@@ -73,7 +74,7 @@ pub(super) fn check(scene: &Scene, reading: &mut Reading) {
             tied => rights.extend(tied),
         }
     }
-    positions.extend(inquiry.confidential());
+    positions.extend(inquiry.confidential().chain(inquiry.administered()));
     let finding = inquiry.funds(&mut positions);
     let is_told = finding.is_some()
         || rights.len() + positions.len() > 0
@@ -124,10 +125,16 @@ impl<'a> Inquiry<'a> {
     fn records(&self) -> impl Iterator<Item = Record<'a>> {
         self.scene.accounts().filter_map(|(key, before, after)| {
             let program = before.into_iter().chain(after).find(|account| is_opaque(account))?.owner;
-            let is_measured = core_nft::changes_hands(before, after)
-                || self.effects.controls.iter().any(|control| control.account == address(key));
+            let is_measured = core_nft::changes_hands(before, after) || self.changes_control(key);
+            let is_assigned =
+                before.zip(after).is_some_and(|(before, after)| before.owner != after.owner);
             let (before, after) = (data(before), data(after));
-            (before != after && !is_measured).then_some(Record { key, program, before, after })
+            ((before != after || is_assigned) && !is_measured).then_some(Record {
+                key,
+                program,
+                before,
+                after,
+            })
         })
     }
 
@@ -205,6 +212,31 @@ impl<'a> Inquiry<'a> {
             let words = format!("The confidential balance of the wallet's token account {key} changes, and cannot be read.");
             self.position(PositionKind::Unmeasured, key, words)
         })
+    }
+
+    /// What the wallet does as a mint's authority, other than minting: freezing a holder, or changing the token's terms.
+    fn administered(&self) -> impl Iterator<Item = Position> {
+        let wallet = self.scene.wallet;
+        self.scene.accounts().filter_map(move |(key, before, after)| {
+            let (before, after) = before.zip(after).filter(|_| !self.changes_control(key))?;
+            let words = match [before, after].map(tokens::holding) {
+                [Some(was), Some(is)] => {
+                    let freezer = tokens::mint(self.scene.other(&is.base.mint)?)?.base.freeze_authority;
+                    (was.base.is_frozen() != is.base.is_frozen() && Option::from(freezer) == Some(wallet))
+                        .then(|| format!("The token account {key} is frozen or thawed, on the wallet's authority."))?
+                }
+                _ => {
+                    let [was, is] = [tokens::mint(before)?, tokens::mint(after)?];
+                    (was.get_tlv_data() != is.get_tlv_data() && holds(&before.data, wallet))
+                        .then(|| format!("The terms of the token {key} change, and the wallet is one of its authorities."))?
+                }
+            };
+            Some(self.position(PositionKind::Unmeasured, key, words))
+        })
+    }
+
+    fn changes_control(&self, account: Key) -> bool {
+        self.effects.controls.iter().any(|control| control.account == address(account))
     }
 
     /// Whether the instruction is given an account that names the wallet, as a multisig names its members.
@@ -291,7 +323,9 @@ impl<'a> Inquiry<'a> {
         let (changed, ..) = self.scene.accounts().find(|(key, before, after)| {
             let changes =
                 data(*before) != data(*after) || effects.outflows(address(*key)).next().is_some();
-            changes && !has_effect && !is_own(address(*key))
+            changes
+                && !has_effect
+                && (!is_own(address(*key)) || before.is_some_and(|own| own.owner == control::STAKE))
         })?;
         let words = format!(
             "The transaction changes the account {changed}, and nothing that could be measured for the wallet."

@@ -74,13 +74,20 @@ fn looks_random(key: Key) -> bool {
     !bytes.is_ascii() && bytes.iter().filter(|byte| **byte == 0).count() <= MOST_ZEROS
 }
 
-/// A record also names its market, its mints and its vaults, which are nobody.
+/// A record also names its market, its mints and its vaults. But whoever made one of those may hold its key, and can
+/// sign with it whichever program owns it, so they pass only where the wallet opens the record or pays into it.
 fn can_act(inquiry: &Inquiry, record: &Record, party: Key) -> bool {
+    let is_new = record.before.is_empty();
+    let is_paid_into = is_new || inquiry.touching(record).all(|one| one.pays);
     match inquiry.scene.other(&party) {
+        Some(account) if account.executable => false,
+        _ if party.is_on_curve() && !is_paid_into => true,
         Some(account) if let Some(held) = tokens::holding(account) => {
             held.base.owner != inquiry.scene.wallet && held.base.owner.is_on_curve()
         }
-        Some(account) if account.owner != SYSTEM => false,
-        _ => party.is_on_curve() || !record.before.is_empty(),
+        Some(account) if account.owner != SYSTEM && account.data.iter().any(|byte| *byte != 0) => {
+            false
+        }
+        _ => party.is_on_curve() || !is_new,
     }
 }

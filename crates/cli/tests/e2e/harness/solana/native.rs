@@ -82,14 +82,34 @@ pub fn open_stake(node: &Surfpool, wallet: &SvmWallet) -> Key {
     key.pubkey()
 }
 
+/// An account that is derived from the wallet and from a number, and that number as an instruction gives it.
+fn seeded(me: Key, number: u64, program: Key) -> (Key, Vec<u8>) {
+    let seed = number.to_string();
+    let written = [me.as_ref(), &(seed.len() as u64).to_le_bytes(), seed.as_bytes()].concat();
+    (Key::create_with_seed(&me, &seed, &program).unwrap(), written)
+}
+
+/// Its lamports are its seed.
+pub fn create_from_seed(me: Key, lamports: u64, bytes: u64, program: Key) -> (Key, Instruction) {
+    let (account, seed) = seeded(me, lamports, program);
+    let data: [&[u8]; 5] =
+        [&tag(3), &seed, &lamports.to_le_bytes(), &bytes.to_le_bytes(), program.as_ref()];
+    (account, instruction(SYSTEM, &[funder(me), writable(account)], &data))
+}
+
+/// Hands it to the program, with no data.
+pub fn allocate_from_seed(me: Key, number: u64, program: Key) -> Instruction {
+    let (account, seed) = seeded(me, number, program);
+    instruction(
+        SYSTEM,
+        &[writable(account), authority(me)],
+        &[&tag(9), &seed, &[0; 8], program.as_ref()],
+    )
+}
+
 /// The address of a stake account that needs no key of its own, and the instructions that open it.
 pub fn stake_from_seed(me: Key, lamports: u64) -> (Key, Vec<Instruction>) {
-    let seed = lamports.to_string();
-    let stake = Key::create_with_seed(&me, &seed, &STAKE).unwrap();
-    let [length, lamports, bytes] = [seed.len() as u64, lamports, 200].map(u64::to_le_bytes);
-    let data: [&[u8]; 7] =
-        [&tag(3), me.as_ref(), &length, seed.as_bytes(), &lamports, &bytes, STAKE.as_ref()];
-    let create = instruction(SYSTEM, &[funder(me), writable(stake)], &data);
+    let (stake, create) = create_from_seed(me, lamports, 200, STAKE);
     let data: [&[u8]; 4] = [&tag(0), me.as_ref(), me.as_ref(), &[0; 48]];
     (stake, vec![create, instruction(STAKE, &[writable(stake), readonly(RENT)], &data)])
 }

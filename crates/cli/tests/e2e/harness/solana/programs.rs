@@ -71,11 +71,13 @@ impl Scribe {
     pub fn deploy(node: &Surfpool, program: Key) -> Self {
         let mut code = Assembler::default();
         let asm = &mut code;
+        asm.load(LOAD, COUNT, (INPUT, 0));
         asm.imm(ADD_IMM, INPUT, 8);
         asm.reg(MOVE_REG, ACCOUNT, INPUT);
-        for _ in 0..2 {
-            pass_account(asm);
-        }
+        asm.label("account");
+        pass_account(asm);
+        asm.imm(ADD_IMM, COUNT, -1);
+        asm.jump(IF_OTHER_IMM, COUNT, 0, "account");
         asm.load(LOAD, COUNT, (INPUT, 0));
         asm.load(LOAD_BYTE, SCRATCH, (INPUT, 8));
         asm.reg(ADD_REG, ACCOUNT, SCRATCH);
