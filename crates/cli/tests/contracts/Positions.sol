@@ -356,3 +356,48 @@ contract Fickle {
         if (block.blobbasefee == 1) payable(msg.sender).transfer(msg.value);
     }
 }
+
+/// A lender that is its own share token, and keeps debts in units of its own.
+contract Pair is ERC20("Pair", "PAIR") {
+    ERC20 immutable asset;
+    mapping(address => uint256) debtShares;
+
+    constructor(ERC20 asset_, address holder) {
+        asset = asset_;
+        _mint(holder, 1 ether);
+    }
+
+    function operate(uint256 redeemed, uint256 borrowed) external payable {
+        _burn(msg.sender, redeemed);
+        debtShares[msg.sender] += borrowed * 1e6;
+        asset.transfer(msg.sender, redeemed + borrowed);
+    }
+
+    function issue(uint256 amount) external payable {
+        debtShares[msg.sender] += amount * 1e6;
+        _mint(msg.sender, amount);
+    }
+}
+
+/// Holds a deposit that can leave for another chain, or back a leveraged position.
+contract Exchange {
+    mapping(address => uint256) margin;
+    mapping(address => uint256) size;
+
+    event Bridged(uint256 amount);
+
+    constructor(address holder) {
+        margin[holder] = 1000 ether;
+    }
+
+    function bridge(uint256 amount) external payable {
+        margin[msg.sender] -= amount;
+        emit Bridged(amount);
+    }
+
+    function increase(uint256 by) external payable {
+        margin[msg.sender] += msg.value;
+        size[msg.sender] += by;
+        require(size[msg.sender] <= margin[msg.sender] * 50);
+    }
+}

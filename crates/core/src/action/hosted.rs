@@ -7,7 +7,7 @@ use super::{
 use crate::{
     Asset, Result, Timestamp,
     build::EvmTransaction,
-    evidence::Evidence,
+    evidence::{Effects, Evidence},
     family::Reception,
     policy::{Authority, Spend},
     signing::{Signed, Unsigned},
@@ -251,9 +251,10 @@ impl ActionRecord {
         let mut spend = Spend::peak(wallet, effects());
 
         if let Some(actual) = actual {
-            // The real outflow takes the simulated one's place. An allowance that stood for a while stays charged.
-            let (simulated, mut settled) =
-                (Spend::outflow(wallet, effects()), Spend::outflow(wallet, [actual]));
+            // The real net outflow takes the simulated one's place. What one leg paid and another received stays
+            // charged, and so does an allowance that stood for a while.
+            let simulated = Spend::outflow(wallet, [&Effects::net(effects())]);
+            let mut settled = Spend::outflow(wallet, [actual]);
             for (&(chain, cost), peak) in &spend.0 {
                 settled.add(chain, cost, peak.saturating_sub(simulated.of(chain, cost)));
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{BalanceChange, Direction, Effects};
-use crate::Address;
+use crate::{Address, Amount, Asset};
 
 impl Effects {
     /// The gains of others who give nothing.
@@ -23,6 +23,38 @@ impl Effects {
         lost.sort_unstable();
         self.bare_gains(wallet)
             .filter(move |gain| lost.binary_search(&(gain.chain, gain.asset)).is_ok())
+    }
+
+    /// The gains of all who end up with funds: what the wallet loses, or what is passed on.
+    pub fn receivers(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
+        let direct = BTreeSet::from_iter(self.recipients(wallet).map(BalanceChange::holding));
+        self.recipients(wallet)
+            .chain(self.passed_on(wallet).filter(move |gain| !direct.contains(&gain.holding())))
+    }
+
+    /// The largest gain of someone else in the asset that is lost, if together they gain more of it than the wallet
+    /// pays, by over `slack`.
+    pub fn gain_beyond_payment(
+        &self,
+        wallet: Address,
+        loss: &BalanceChange,
+        slack: Amount,
+    ) -> Option<&BalanceChange> {
+        let is_alike = |one: &&BalanceChange| {
+            (one.asset.unwrapped(), one.token_id) == (loss.asset.unwrapped(), loss.token_id)
+        };
+        let gains = self.changes.iter().filter(is_alike);
+        let gains = gains.filter(|one| one.direction == Direction::In && one.account != wallet);
+        let paid: Amount = self.outflows(wallet).filter(is_alike).map(|one| one.amount).sum();
+        let rent = self
+            .rent
+            .iter()
+            .map(|rent| rent.amount)
+            .filter(|_| loss.asset.unwrapped() == Asset::Native);
+        let gained: Amount = gains.clone().map(|gain| gain.amount).sum();
+        gains
+            .max_by_key(|gain| gain.amount)
+            .filter(|_| gained.saturating_sub(paid.saturating_sub(rent.sum())) > slack)
     }
 
     pub fn losses_of_others(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
@@ -53,12 +85,15 @@ pub fn payees(wallet: Address, steps: &[Effects]) -> Vec<BalanceChange> {
         payments.flat_map(|step| step.bare_gains(wallet)).map(BalanceChange::holding),
     );
     let passed_on = BTreeSet::from_iter(net.passed_on(wallet).map(BalanceChange::holding));
+    let own = Vec::from_iter(net.changes.iter().filter(|change| change.account == wallet));
     let is_payee = |gain: &&BalanceChange| {
-        let own = net.changes.iter().filter(|own| {
-            (own.account, own.chain, own.asset.unwrapped())
-                == (wallet, gain.chain, gain.asset.unwrapped())
+        let mut alike = own.iter().filter(|own| {
+            (own.chain, own.asset.unwrapped()) == (gain.chain, gain.asset.unwrapped())
         });
-        let outweighs = own.into_iter().all(|own| own.amount < gain.amount);
+        // A token that keeps shares may credit a unit or two more than it debits.
+        let slack =
+            |own: &BalanceChange| Amount::from(2 * u64::from(own.direction == Direction::Out));
+        let outweighs = alike.all(|own| own.amount.saturating_add(slack(own)) < gain.amount);
         let is_only_sent = exchanges.is_empty() && !outweighs;
         !net.is_own_stake(gain.account)
             && (paid.contains(&gain.holding()) && !is_only_sent

@@ -86,6 +86,7 @@ impl BalanceChange {
             one.direction == Direction::In
                 && one.asset.unwrapped() == Asset::Native
                 && one.holding() != self.holding()
+                && !steps.iter().any(|step| step.is_own_stake(one.account))
         });
         rent.min(self.amount.saturating_sub(gains.map(|gain| gain.amount).sum()))
     }

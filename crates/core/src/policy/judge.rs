@@ -238,7 +238,7 @@ impl Grant {
         let gains =
             steps.iter().map(|step| (step, Vec::from_iter(step.unreturned_gains(plan.wallet))));
         for (effects, unreturned) in gains.chain([(&net, vec![])]) {
-            let gains = effects.recipients(plan.wallet).chain(effects.passed_on(plan.wallet));
+            let gains = effects.receivers(plan.wallet);
             for gain in gains.chain(unreturned).filter(|gain| !effects.is_own_stake(gain.account)) {
                 check(gain.account, &|| format!("receives {}", gain.shown()));
             }

@@ -3,6 +3,7 @@
 use lockgate_core::evidence::ControlChange;
 use solana_account::Account;
 use solana_address::Address as Key;
+use solana_clock::Clock;
 
 use super::{Reading, Scene, label, tokens};
 use crate::{address, wire::LOOKUP_TABLE_PROGRAM};
@@ -35,7 +36,7 @@ fn authorities(account: &Account) -> Vec<(&'static str, Option<Key>)> {
         ];
     }
     match (account.owner, data.first()) {
-        (SYSTEM, _) if data.len() == 80 => vec![("nonce authority", at(8))],
+        (SYSTEM, _) if data.len() >= 80 => vec![("nonce authority", at(8))],
         (STAKE, Some(1 | 2)) => vec![
             ("withdraw authority", at(44)),
             ("stake authority", at(12)),
@@ -55,9 +56,15 @@ pub fn holds_funds_of(wallet: Key, account: &Account) -> bool {
         && authorities(account).first().is_some_and(|(_, holder)| *holder == Some(wallet))
 }
 
+pub fn has_authority_over(wallet: Key, account: &Account) -> bool {
+    authorities(account).iter().any(|(_, holder)| *holder == Some(wallet))
+}
+
 /// Anyone can open a stake in the wallet's name, and keep it from the wallet by a lockup or by delegating it for ever.
-pub fn is_wholly_staked_by(wallet: Key, account: &Account) -> bool {
-    let is_unlocked = account.data.get(LOCKUP).is_some_and(|end| end == [0; 16]);
+pub fn is_wholly_staked_by(wallet: Key, account: &Account, now: &Clock) -> bool {
+    let end = account.data.get(LOCKUP).and_then(|end| wincode::deserialize::<(i64, u64)>(end).ok());
+    let is_unlocked =
+        end.is_some_and(|(time, epoch)| time <= now.unix_timestamp && epoch <= now.epoch);
     let holders = authorities(account);
     let is_own = |(what, holder): &(&str, Option<Key>)| {
         *holder == Some(wallet) || *what == "lockup custodian" && is_unlocked

@@ -54,7 +54,7 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
             }
 
             let rent = deposits.paid_in(before, after).clamp(0, gain.max(0));
-            let rent = if takes_rent(scene, key, after) { rent } else { 0 };
+            let rent = if takes_rent(scene.wallet, after) { rent } else { 0 };
             if let Ok(amount @ 1..) = u64::try_from(rent) {
                 reading.effects.rent.push(Rent {
                     account: address(key),
@@ -93,7 +93,8 @@ pub fn of_seed_accounts(scene: &Scene, reading: &mut Reading) {
     let stays_own = |account| {
         let after = scene.after.get(&key(account)).and_then(Option::as_ref);
         after.is_some_and(|after| {
-            after.owner == SYSTEM || control::holds_funds_of(scene.wallet, after)
+            after.owner == SYSTEM && after.data.is_empty()
+                || control::holds_funds_of(scene.wallet, after)
         })
     };
     for instruction in
@@ -120,18 +121,15 @@ pub fn of_seed_accounts(scene: &Scene, reading: &mut Reading) {
 }
 
 /// Whoever can close an account gets its rent, so a large one, or a blank one of any program, is a way to pay them.
-fn takes_rent(scene: &Scene, account: Key, after: Option<&Account>) -> bool {
-    let is_set_up = || {
-        scene.instructions.iter().any(|instruction| {
-            !svm::is_plain_program(instruction.program_id)
-                && instruction.accounts.iter().any(|named| named.pubkey == address(account))
-        })
-    };
+fn takes_rent(wallet: Key, after: Option<&Account>) -> bool {
     after.is_some_and(|after| {
         let is_for_tokens = tokens::holding(after).is_some() || tokens::mint(after).is_some();
+        // Only its own program can have written there.
+        let is_set_up = !svm::is_plain_program(address(after.owner))
+            && after.data.iter().any(|byte| *byte != 0);
         is_for_tokens && after.data.len() <= TOKEN_ACCOUNT_BYTES
-            || control::holds_funds_of(scene.wallet, after)
-            || is_set_up()
+            || control::holds_funds_of(wallet, after)
+            || is_set_up
     })
 }
 

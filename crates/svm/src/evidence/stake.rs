@@ -7,7 +7,7 @@ use lockgate_core::{
 use solana_account::Account;
 use solana_address::Address as Key;
 
-use super::{Reading, Scene, control, native_label};
+use super::{Reading, Scene, control, label, native_label};
 use crate::address;
 
 const DELEGATED: u8 = 2;
@@ -22,10 +22,30 @@ fn delegation(account: &Account) -> Option<(Key, bool)> {
 }
 
 pub fn positions(scene: &Scene, reading: &mut Reading) {
-    let is_own = |account: &&Account| control::is_wholly_staked_by(scene.wallet, account);
+    let now = scene
+        .other(&label::CLOCK)
+        .and_then(|clock| wincode::deserialize(&clock.data).ok())
+        .unwrap_or_default();
+    let is_own = |account: &&Account| control::is_wholly_staked_by(scene.wallet, account, &now);
     for (key, before, after) in scene.accounts() {
         let sides = [before, after].map(|account| account.filter(is_own));
         if sides[0] == sides[1] {
+            let [was, is] = [before, after].map(|account| account.and_then(delegation));
+            let is_shared = |account: &Account| {
+                account.owner == control::STAKE
+                    && control::has_authority_over(scene.wallet, account)
+            };
+            if was != is && before.is_some_and(is_shared) {
+                let words = format!(
+                    "The delegation of the stake account {key} changes. Someone else has a say over it too."
+                );
+                reading.effects.positions.push(Position::new(
+                    PositionKind::Unmeasured,
+                    address(key),
+                    words,
+                    (scene.chain, scene.step),
+                ));
+            }
             continue;
         }
         let [before, after] = sides.map(|own| own.map_or(0, |own| own.lamports).into());

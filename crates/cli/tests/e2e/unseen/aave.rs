@@ -59,6 +59,11 @@ fn a_loan_needs_a_debt_budget_and_a_repayment_does_not(engine: Engine) {
     let again = scene.agent.commit(&scene.build(&[aave.borrow(dollars(6_000), me)]));
     assert_eq!(broken(again), ["budgets[0].perWindow"]);
 
+    let spent =
+        [aave.borrow(dollars(90), me), transfer(aave.usdc.asset, fresh_address(), dollars(90))];
+    scene.lands_quietly(&spent);
+    assert_eq!(scene.left(1), dollars(410));
+
     scene.grant(&terms);
     assert!(title(&scene.lands_quietly(&aave.repay(dollars(100), me))).starts_with("Repay "));
     assert_eq!(scene.left(0), dollars(400));

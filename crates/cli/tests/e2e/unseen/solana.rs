@@ -124,7 +124,7 @@ fn staking_is_named_and_covered_by_a_grant_for_the_stake_program() {
     let scene = Scene::svm();
     let (node, _, me) = peers(&scene);
     let targets = [native::SYSTEM, native::STAKE].map(|key| key.to_string());
-    scene.grant(&scene.terms(5).with("/targets", targets).with("/recipients", [""; 0]));
+    scene.grant(&scene.terms(5).with("/targets", &targets).with("/recipients", [""; 0]));
     let (stake, opening) = native::stake_from_seed(me, 2 * SOL);
     let validator = native::open_vote_account(node);
     let staking =
@@ -137,9 +137,18 @@ fn staking_is_named_and_covered_by_a_grant_for_the_stake_program() {
     let ending = build(&scene, &[native::deactivate_stake(stake, me)]);
     assert_eq!((title(&ending), findings(&ending)), ("Change a stake", vec![]));
     lands(&scene, &ending);
-    let withdrawal = build(&scene, &[native::withdraw_stake(stake, me, me, 2 * SOL)]);
-    assert_eq!((title(&withdrawal), findings(&withdrawal)), ("Receive 2 SOL", vec![]));
-    lands(&scene, &withdrawal);
+    let withdrawal = native::withdraw_stake(stake, me, me, 2 * SOL);
+    let alone = build(&scene, std::slice::from_ref(&withdrawal));
+    assert_eq!((title(&alone), findings(&alone)), ("Receive 2 SOL", vec![]));
+
+    // What one transaction brings in does not pay for what the next sends out.
+    let payee = fresh_key();
+    scene.grant(&scene.terms(5).with("/targets", &targets));
+    lands(
+        &scene,
+        &scene.build(&instruction_lane(&[&[withdrawal], &[native::transfer(me, payee, 2 * SOL)]])),
+    );
+    assert!(scene.left(0) <= U256::from(5 * SOL - node.balance(payee)), "{}", scene.left(0));
 
     scene.grant(&scene.terms(5));
     assert_eq!(
@@ -170,11 +179,24 @@ fn a_stake_or_a_deposit_that_a_stranger_can_reach_is_a_payment() {
 
     let program = Forwarder::deploy(node).program;
     let (large, opening) = native::create_from_seed(me, node.rent(100_000), 100_000, program);
-    assert_eq!(refused(&[&[opening]]), ["recipients"]);
-    node.set_balance(large, 30 * SOL);
-    assert_eq!(
-        refused(&[&[native::allocate_from_seed(me, node.rent(100_000), program)]])[0],
-        "findings"
+    let as_a_spare = instruction(native::STAKE, &[readonly(large)], &[&13_u32.to_le_bytes()]);
+    assert_eq!(refused(&[&[opening, as_a_spare]]), ["recipients"]);
+    // Anyone can make a nonce account of a blank one, and is then its authority.
+    for (bytes, program) in [(0, program), (81, native::SYSTEM)] {
+        node.set_balance(native::create_from_seed(me, 7, 0, program).0, 30 * SOL);
+        let allocation = native::allocate_from_seed(me, 7, bytes, program);
+        let build = build(&scene, &[allocation, native::transfer(me, stranger.address, 1)]);
+        assert!(warnings(&build).contains(&"controlled_funds_leave"), "{:#}", build["report"]);
+    }
+
+    let delegation = native::delegate_stake(locked, me, native::open_vote_account(node));
+    let mut shared = node.data(locked);
+    shared.splice(12..44, me.to_bytes());
+    node.set_account(locked, native::STAKE, &shared);
+    node.set_balance(locked, 5 * SOL);
+    assert_warns(
+        &build(&scene, &[delegation, native::transfer(me, stranger.address, 1)]),
+        &["unmeasured_position"],
     );
 }
 

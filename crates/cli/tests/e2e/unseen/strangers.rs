@@ -5,6 +5,7 @@ use super::*;
 on_both_engines!(
     any_way_to_put_a_stranger_in_charge_is_a_right,
     a_position_without_a_token_is_bounded_only_by_a_payment_into_it,
+    a_small_payment_hides_no_loan_leverage_or_spent_deposit,
     funds_that_the_wallet_commands_are_shown_and_not_covered,
     a_right_that_appears_after_the_review_is_drift,
 );
@@ -155,6 +156,28 @@ fn a_position_without_a_token_is_bounded_only_by_a_payment_into_it(engine: Engin
     assert_eq!(broken(scene.agent.commit(&scene.build(&[loan]))), ["findings", "targets"]);
     scene.lands(&scene.build(&[withdrawal]));
     assert_eq!(scene.node.read(&call!(bank, "accounts(address)", me)), ether(51));
+}
+
+fn a_small_payment_hides_no_loan_leverage_or_spent_deposit(engine: Engine) {
+    let town = town(engine);
+    let (scene, token, me) = (&town.scene, town.token, town.scene.me);
+    let pair = scene.node.deploy(compiled("Pair"), &abi_encode!("(address,address)", token, me));
+    let exchange = scene.node.deploy(compiled("Exchange"), &abi_encode!("(address)", me));
+    scene.node.transact(&call!(token, "mint(address,uint256)", pair, ether(1_000)));
+    scene.grant(&scene.naming(&[token, pair, exchange], ether(5)));
+    for call in [
+        call!(pair, "operate(uint256,uint256)", 1, ether(900)),
+        call!(pair, "issue(uint256)", ether(900)),
+        call!(exchange, "bridge(uint256)", SMALL),
+        call!(exchange, "increase(uint256)", ether(50_000)),
+    ] {
+        for call in town.disguises(&call) {
+            town.assert_refused(&call, "unmeasured_position");
+        }
+    }
+    let with_fee = call!(exchange, "increase(uint256)", SMALL).paying(ether(1));
+    town.assert_refused(&with_fee, "unmeasured_position");
+    scene.lands_quietly(&[call!(pair, "operate(uint256,uint256)", SMALL, 0)]);
 }
 
 fn funds_that_the_wallet_commands_are_shown_and_not_covered(engine: Engine) {

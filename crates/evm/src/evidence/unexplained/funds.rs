@@ -1,6 +1,5 @@
 //! Funds that pass between others on the wallet's authority. No balance of the wallet shows them.
 
-use alloy_primitives::U256;
 use lockgate_core::{
     Address, Amount, Asset,
     evidence::{BalanceChange, DebtKind, Direction, FindingCode, PositionKind},
@@ -14,7 +13,8 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let step = inquiry.scene.step;
     for loss in effects.losses_of_others(wallet).filter(|loss| !inquiry.accounts_for(loss, written))
     {
-        let Some(gain) = gain_beyond_payment(inquiry, loss) else { continue };
+        let slack = if loss.token_id.is_some() { Amount::ZERO } else { Amount(ROUNDING) };
+        let Some(gain) = effects.gain_beyond_payment(wallet, loss, slack) else { continue };
         let (source, what) = (
             loss.account,
             BalanceChange { amount: loss.amount.min(gain.amount), ..loss.clone() }.shown(),
@@ -53,21 +53,6 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
             found.findings.push(FindingCode::ControlledFundsLeave.at(step, message));
         }
     }
-}
-
-/// The largest gain of someone else in the lost asset, if together they gain more of it than the wallet pays.
-fn gain_beyond_payment<'a>(
-    inquiry: &'a Inquiry,
-    loss: &BalanceChange,
-) -> Option<&'a BalanceChange> {
-    let is_alike = |one: &&BalanceChange| (one.asset, one.token_id) == (loss.asset, loss.token_id);
-    let gains = inquiry.effects.changes.iter().filter(is_alike);
-    let gains = gains.filter(|one| one.direction == Direction::In && one.account != inquiry.wallet);
-    let paid: Amount =
-        inquiry.effects.outflows(inquiry.wallet).filter(is_alike).map(|one| one.amount).sum();
-    let gained: Amount = gains.clone().map(|gain| gain.amount).sum();
-    let slack = if loss.token_id.is_some() { U256::ZERO } else { ROUNDING };
-    gains.max_by_key(|gain| gain.amount).filter(|_| gained.saturating_sub(paid).0 > slack)
 }
 
 impl Inquiry<'_> {

@@ -8,6 +8,7 @@
 
 mod funds;
 mod positions;
+mod records;
 mod standing;
 mod ties;
 

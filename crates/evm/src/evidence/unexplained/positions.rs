@@ -3,13 +3,14 @@
 //! A payment bounds what a record can have cost only if the step does nothing else. The caller chooses the amounts, so
 //! a payment of one wei must change no verdict, and neither must two amounts that happen to be equal.
 
-use alloy_primitives::{Address, U256};
-use lockgate_core::evidence::{BalanceChange, Direction, PositionKind, Severity};
+use alloy_primitives::Address;
+use lockgate_core::evidence::{BalanceChange, PositionKind, Severity};
 
-use super::{Found, Inquiry, Written, standing::Kind};
-
-/// Fees and interest keep a recorded debt within this factor of what was borrowed.
-const DEBT_FACTOR: U256 = U256::from_limbs([4, 0, 0, 0]);
+use super::{
+    Found, Inquiry, Written,
+    records::{is_stamp, why_beyond_payment},
+    standing::Kind,
+};
 
 pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let drawn = drawn(inquiry, written);
@@ -59,46 +60,12 @@ fn is_bookkeeping(inquiry: &Inquiry, one: &Written) -> bool {
     is_market && is_alone
         || inquiry.own_change(contract).is_some_and(|own| match own.token_id {
             Some(_) => one.concerns_wallet() || !one.path.is_derived(),
-            None => inquiry.gives_up && is_alone && !is_owed_in_turn(inquiry, one),
+            None => inquiry.gives_up && is_alone && why_beyond_payment(inquiry, one).is_none(),
         })
-}
-
-/// Whether the slot, or either half of it, rises by about this much.
-fn rises_like(one: &Written, amount: U256) -> bool {
-    let rise = one.rise().unwrap_or_default();
-    let is_near =
-        |rise: U256| (amount / DEBT_FACTOR..=amount.saturating_mul(DEBT_FACTOR)).contains(&rise);
-    [rise, rise >> 128, rise & U256::from(u128::MAX)]
-        .into_iter()
-        .any(|rise| !rise.is_zero() && is_near(rise))
-}
-
-/// A token that is minted as a loan records the amount a second time. A vault may record what it was paid.
-fn is_owed_in_turn(inquiry: &Inquiry, one: &Written) -> bool {
-    inquiry.own_change(one.write.contract).is_some_and(|own| {
-        let mut paid = inquiry.effects.outflows(inquiry.wallet);
-        own.direction == Direction::In
-            && inquiry.is_minted(own)
-            && one.path.is_derived()
-            && rises_like(one, own.amount.0)
-            && !paid.any(|paid| {
-                one.rise() == Some(paid.amount.0) && paid.label.decimals == own.label.decimals
-            })
-    })
 }
 
 fn is_batch(inquiry: &Inquiry) -> bool {
     inquiry.sight.insight.delegations.iter().filter(|(account, code)| account == code).count() > 1
-}
-
-/// A count of visits, or the time or block of the last one, is no loan.
-fn is_stamp(inquiry: &Inquiry, one: &Written) -> bool {
-    let is_now = inquiry.sight.now.map(U256::from).contains(&one.write.after);
-    (is_now || one.rise() == Some(U256::ONE))
-        && !inquiry
-            .effects
-            .inflows(inquiry.wallet)
-            .any(|gain| gain.token_id.is_none() && rises_like(one, gain.amount.0))
 }
 
 fn why_unbounded(
@@ -117,16 +84,13 @@ fn why_unbounded(
         _ if !inquiry.gives_up => {
             "changes a record of the wallet's, and the wallet pays nothing in"
         }
-        _ if is_owed_in_turn(inquiry, one) => {
-            "records what it mints for the wallet a second time, as it would a loan"
-        }
         _ if is_batch(inquiry) => {
             "changes a record of the wallet's, in one of several batched calls"
         }
         ([false, true], _) if inquiry.has_standing(|one| one.kind == Kind::Owner) => {
             "opens a record on something that the wallet owns and keeps, as a listing or a pledge would"
         }
-        _ => return None,
+        _ => why_beyond_payment(inquiry, one)?,
     };
     Some(cause.to_owned())
 }

@@ -2,21 +2,20 @@
 //!
 //! Anyone can add a payment of one lamport to a transaction, so a payment bounds only what its own instruction does.
 
+mod funds;
 mod ties;
+mod token_accounts;
 
 use lockgate_core::{
-    Address, Amount, Asset,
-    evidence::{
-        BalanceChange, Direction, Effects, Finding, FindingCode, Position, PositionKind, Severity,
-    },
+    Address,
+    evidence::{BalanceChange, Effects, Position, PositionKind, Severity},
     svm::{self, SvmInstruction},
 };
 use memchr::memmem;
 use solana_account::Account;
 use solana_address::Address as Key;
-use spl_token_2022_interface::extension::BaseStateWithExtensions;
 
-use super::{Deed, Reading, SYSTEM, Scene, UPGRADEABLE_LOADER, control, core_nft, label, tokens};
+use super::{Deed, Reading, SYSTEM, Scene, UPGRADEABLE_LOADER, control, core_nft, tokens};
 use crate::{address, key, wire::LOOKUP_TABLE_PROGRAM};
 
 /// Their accounts are trees of hashes, whose leaves are compressed NFTs.
@@ -24,7 +23,6 @@ const COMPRESSION: [Key; 2] = [
     Key::from_str_const("cmtDvXumGCrqC1Age74AVPhSRVXJMd8PJS91L8KbNCK"),
     Key::from_str_const("mcmt6YrQEMKw8Mw43FmpRLmf7BqRnFMKmAcbxE3xkAW"),
 ];
-const CONFIDENTIAL_BALANCE: u16 = 5;
 
 /// An account of a program that we cannot decode, whose data the transaction changes.
 struct Record<'a> {
@@ -200,115 +198,8 @@ impl<'a> Inquiry<'a> {
         Some(self.position(PositionKind::Unmeasured, key, words))
     }
 
-    fn confidential(&self) -> impl Iterator<Item = Position> {
-        let hidden = |account: Option<&'a Account>| {
-            label::extension(account?.data.get(control::EXTENSIONS_AT..)?, CONFIDENTIAL_BALANCE)
-        };
-        let changed = self.scene.accounts().filter(move |(key, before, after)| {
-            hidden(*before).is_some_and(|balance| Some(balance) != hidden(*after))
-                && self.owner_of(*key) == Some(self.scene.wallet)
-        });
-        changed.map(|(key, ..)| {
-            let words = format!("The confidential balance of the wallet's token account {key} changes, and cannot be read.");
-            self.position(PositionKind::Unmeasured, key, words)
-        })
-    }
-
-    /// What the wallet does as a mint's authority, other than minting: freezing a holder, or changing the token's terms.
-    fn administered(&self) -> impl Iterator<Item = Position> {
-        let wallet = self.scene.wallet;
-        self.scene.accounts().filter_map(move |(key, before, after)| {
-            let (before, after) = before.zip(after).filter(|_| !self.changes_control(key))?;
-            let words = match [before, after].map(tokens::holding) {
-                [Some(was), Some(is)] => {
-                    let freezer = tokens::mint(self.scene.other(&is.base.mint)?)?.base.freeze_authority;
-                    (was.base.is_frozen() != is.base.is_frozen() && Option::from(freezer) == Some(wallet))
-                        .then(|| format!("The token account {key} is frozen or thawed, on the wallet's authority."))?
-                }
-                _ => {
-                    let [was, is] = [tokens::mint(before)?, tokens::mint(after)?];
-                    (was.get_tlv_data() != is.get_tlv_data() && holds(&before.data, wallet))
-                        .then(|| format!("The terms of the token {key} change, and the wallet is one of its authorities."))?
-                }
-            };
-            Some(self.position(PositionKind::Unmeasured, key, words))
-        })
-    }
-
     fn changes_control(&self, account: Key) -> bool {
         self.effects.controls.iter().any(|control| control.account == address(account))
-    }
-
-    /// Whether the instruction is given an account that names the wallet, as a multisig names its members.
-    fn has_standing(&self, foreign: &Foreign) -> bool {
-        let accounts = foreign.instruction.accounts.iter().filter_map(|named| {
-            let named = key(named.pubkey);
-            self.scene.before.get(&named).map_or(self.scene.other(&named), Option::as_ref)
-        });
-        accounts
-            .filter(|account| is_opaque(account))
-            .any(|account| holds(&account.data, self.scene.wallet))
-    }
-
-    /// Funds of others that move on the wallet's signature: as a delegate's, or by its standing with a program.
-    fn funds(&self, positions: &mut Vec<Position>) -> Option<Finding> {
-        let (wallet, step) = (self.scene.wallet, self.scene.step);
-        let as_delegate = self.scene.deeds.iter().any(|(_, deed)| match deed {
-            Deed::Pays { source, authorities, .. } => {
-                authorities.contains(&wallet)
-                    && self.owner_of(*source).is_some_and(|owner| owner != wallet)
-            }
-            Deed::Frees { .. } => false,
-        });
-        let stands =
-            |pays: bool| self.foreign.iter().any(|one| one.pays == pays && self.has_standing(one));
-        let passed = self.losses().find_map(|loss| Some((loss, self.gain_beyond_payment(loss)?)));
-        let (account, words) = match (passed, self.drawn()) {
-            (Some((loss, gain)), _) => {
-                let what =
-                    BalanceChange { amount: loss.amount.min(gain.amount), ..loss.clone() }.shown();
-                let words = format!(
-                    "{what} goes from {} to {}, on the wallet's signature.",
-                    loss.account, gain.account
-                );
-                if as_delegate || stands(false) {
-                    return Some(FindingCode::ControlledFundsLeave.at(step, words));
-                }
-                Some((loss.account, words))
-                    .filter(|_| stands(true) || self.foreign.iter().any(|one| !one.pays))?
-            }
-            (None, gain) if as_delegate || gain.is_some() && stands(false) => {
-                let loss = self.losses().next()?;
-                let words = format!(
-                    "The wallet draws {} from {}, whose funds it commands.",
-                    loss.shown(),
-                    loss.account
-                );
-                (loss.account, words)
-            }
-            _ => return None,
-        };
-        if positions.iter().all(|position| position.kind != PositionKind::Unmeasured) {
-            positions.push(self.position(PositionKind::Unmeasured, key(account), words));
-        }
-        None
-    }
-
-    fn gain_beyond_payment(&self, loss: &BalanceChange) -> Option<&BalanceChange> {
-        let wallet = address(self.scene.wallet);
-        let is_alike = |one: &&BalanceChange| one.asset.unwrapped() == loss.asset.unwrapped();
-        let gains = self.effects.changes.iter().filter(is_alike);
-        let gains = gains.filter(|one| one.direction == Direction::In && one.account != wallet);
-        let paid: Amount =
-            self.effects.outflows(wallet).filter(is_alike).map(|one| one.amount).sum();
-        let rent = self
-            .effects
-            .rent
-            .iter()
-            .map(|rent| rent.amount)
-            .filter(|_| loss.asset.unwrapped() == Asset::Native);
-        let gained: Amount = gains.clone().map(|gain| gain.amount).sum();
-        gains.max_by_key(|gain| gain.amount).filter(|_| gained > paid.saturating_sub(rent.sum()))
     }
 
     fn without_effect(&self) -> Option<Position> {
@@ -323,9 +214,7 @@ impl<'a> Inquiry<'a> {
         let (changed, ..) = self.scene.accounts().find(|(key, before, after)| {
             let changes =
                 data(*before) != data(*after) || effects.outflows(address(*key)).next().is_some();
-            changes
-                && !has_effect
-                && (!is_own(address(*key)) || before.is_some_and(|own| own.owner == control::STAKE))
+            changes && !has_effect && !is_own(address(*key))
         })?;
         let words = format!(
             "The transaction changes the account {changed}, and nothing that could be measured for the wallet."

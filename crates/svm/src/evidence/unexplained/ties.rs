@@ -77,8 +77,8 @@ fn looks_random(key: Key) -> bool {
 /// A record also names its market, its mints and its vaults. But whoever made one of those may hold its key, and can
 /// sign with it whichever program owns it, so they pass only where the wallet opens the record or pays into it.
 fn can_act(inquiry: &Inquiry, record: &Record, party: Key) -> bool {
-    let is_new = record.before.is_empty();
-    let is_paid_into = is_new || inquiry.touching(record).all(|one| one.pays);
+    let is_blank = record.before.iter().all(|byte| *byte == 0);
+    let is_paid_into = is_blank || inquiry.touching(record).all(|one| one.pays);
     match inquiry.scene.other(&party) {
         Some(account) if account.executable => false,
         _ if party.is_on_curve() && !is_paid_into => true,
@@ -88,6 +88,6 @@ fn can_act(inquiry: &Inquiry, record: &Record, party: Key) -> bool {
         Some(account) if account.owner != SYSTEM && account.data.iter().any(|byte| *byte != 0) => {
             false
         }
-        _ => party.is_on_curve() || !is_new,
+        _ => party.is_on_curve() || !record.before.is_empty(),
     }
 }

@@ -97,13 +97,12 @@ pub fn create_from_seed(me: Key, lamports: u64, bytes: u64, program: Key) -> (Ke
     (account, instruction(SYSTEM, &[funder(me), writable(account)], &data))
 }
 
-/// Hands it to the program, with no data.
-pub fn allocate_from_seed(me: Key, number: u64, program: Key) -> Instruction {
+pub fn allocate_from_seed(me: Key, number: u64, bytes: u64, program: Key) -> Instruction {
     let (account, seed) = seeded(me, number, program);
     instruction(
         SYSTEM,
         &[writable(account), authority(me)],
-        &[&tag(9), &seed, &[0; 8], program.as_ref()],
+        &[&tag(9), &seed, &bytes.to_le_bytes(), program.as_ref()],
     )
 }
 

@@ -1,5 +1,9 @@
 //! Drift: how effects differ from the ones that were reviewed, and whether that is worse for the wallet.
 
+mod positions;
+#[cfg(test)]
+mod tests;
+
 use std::{collections::BTreeSet, ops::Range};
 
 use alloy_primitives::{U256, U512};
@@ -9,8 +13,7 @@ use crate::{
     Address, Amount, Asset,
     build::Plan,
     evidence::{
-        BalanceChange, Debt, DebtKind, Direction, Effects, Evidence, Holding, Position,
-        PositionKind, Severity, Standard, step_number,
+        BalanceChange, Direction, Effects, Evidence, Holding, Severity, Standard, step_number,
     },
 };
 
@@ -236,7 +239,7 @@ impl Comparison {
     fn recipients(&self) -> Vec<Difference> {
         let new = self
             .actual
-            .recipients(self.wallet)
+            .receivers(self.wallet)
             .filter(|gain| moved(&self.expected, gain.holding(), Direction::In).is_zero());
         let mut found: Vec<_> = new
             .map(|gain| {
@@ -257,7 +260,7 @@ impl Comparison {
         let payees: Vec<_> = if only_pays {
             self.expected.changes.iter().filter(is_gain).collect()
         } else {
-            self.expected.recipients(self.wallet).collect()
+            self.expected.receivers(self.wallet).collect()
         };
         for gain in payees {
             let now = moved(&self.actual, gain.holding(), Direction::In);
@@ -315,67 +318,6 @@ impl Comparison {
         found
     }
 
-    fn debts(&self) -> Vec<Difference> {
-        let (expected, actual) = (&self.expected.debts, &self.actual.debts);
-        let new = actual.iter().filter(|debt| !expected.iter().any(|known| known.is_same(debt)));
-        let mut found = vec![];
-        for debt in expected.iter().chain(new) {
-            for (kind, verb) in [(DebtKind::Borrow, "borrows"), (DebtKind::Repay, "repays")] {
-                let [reviewed, now] = [expected, actual].map(|debts| {
-                    let same = debts.iter().find(|one| one.is_same(debt) && one.kind == kind);
-                    same.map_or(Amount::ZERO, |one| one.amount)
-                });
-                if self.beyond(Amount(now.0.abs_diff(reviewed.0)), reviewed) {
-                    let owes_more = (now > reviewed) == (kind == DebtKind::Borrow);
-                    let kind =
-                        if owes_more { DifferenceKind::MoreDebt } else { DifferenceKind::LessDebt };
-                    let [was, is] =
-                        [reviewed, now].map(|amount| Debt { amount, ..debt.clone() }.shown());
-                    let amounts =
-                        Amounts { account: self.wallet, asset: debt.asset, reviewed, now };
-                    let difference =
-                        kind.because(format!("the wallet {verb} {is} instead of {was}"));
-                    found.push(Difference { amounts: Some(amounts), ..difference });
-                }
-            }
-        }
-        found
-    }
-
-    /// Sizes are added up by contract, since a new position's id depends on who opens one first.
-    fn positions(&self) -> Vec<Difference> {
-        let (expected, actual) = (&self.expected.positions, &self.actual.positions);
-        let is_new = |position: &&Position| {
-            let mut known = expected.iter().filter(|known| known.contract == position.contract);
-            let is_reviewed = |known: &Position| {
-                known.kind >= position.kind
-                    && position.beneficiary.is_none_or(|who| known.beneficiary == Some(who))
-            };
-            (position.kind == PositionKind::Unmeasured || position.beneficiary.is_some())
-                && !known.any(is_reviewed)
-        };
-        let mut found =
-            Vec::from_iter(actual.iter().filter(is_new).map(|new| new.description.clone()));
-        let sized = expected.iter().chain(actual).filter(|position| position.size.is_some());
-        for contract in BTreeSet::from_iter(sized.map(|position| position.contract)) {
-            let totals = |side: fn(&Position) -> Amount| {
-                [expected, actual].map(|all| {
-                    all.iter().filter(|one| one.contract == contract).map(side).sum::<Amount>()
-                })
-            };
-            let ([gain, gain_now], [loss, loss_now]) =
-                (totals(Position::gain), totals(Position::loss));
-            if self.beyond(gain.saturating_sub(gain_now), gain)
-                || self.beyond(loss_now.saturating_sub(loss), loss)
-            {
-                found.push(format!(
-                    "the wallet's position at {contract} ends smaller than was shown"
-                ));
-            }
-        }
-        found.into_iter().map(|message| DifferenceKind::PositionChange.because(message)).collect()
-    }
-
     fn controls(&self) -> Vec<Difference> {
         let new =
             self.actual.controls.iter().filter(|control| {
@@ -391,80 +333,5 @@ impl Comparison {
             ))
         })
         .collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{DifferenceKind::*, *};
-    use crate::fixtures::{self, WALLET, address, allowance, change, swap};
-    use proptest::prelude::*;
-
-    fn worse_kinds(expected: &Effects, actual: &Effects) -> Vec<DifferenceKind> {
-        compare(WALLET, expected, actual, 50)
-            .iter()
-            .map(|difference| difference.kind)
-            .filter(|kind| kind.is_worse())
-            .collect()
-    }
-
-    fn payment(shares: &[(u8, i64)]) -> Effects {
-        let mut changes =
-            vec![change(WALLET, 1, -shares.iter().map(|(_, share)| share).sum::<i64>())];
-        changes.extend(shares.iter().map(|(payee, share)| change(address(*payee), 1, *share)));
-        Effects { changes, ..Default::default() }
-    }
-
-    #[test]
-    fn a_payment_may_not_change_hands() {
-        assert_eq!(
-            worse_kinds(&payment(&[(7, 1000)]), &payment(&[(7, 999), (8, 1)])),
-            [NewRecipient]
-        );
-        assert_eq!(
-            worse_kinds(&payment(&[(7, 990), (8, 10)]), &payment(&[(7, 10), (8, 990)])),
-            [RecipientGetsLess]
-        );
-        assert_eq!(worse_kinds(&payment(&[(7, 1000)]), &payment(&[(7, 900)])), []);
-    }
-
-    #[test]
-    fn only_a_raised_or_unrevoked_allowance_is_drift() {
-        let rights = |before, after| Effects {
-            rights: vec![allowance(before, after)],
-            ..Default::default()
-        };
-        assert_eq!(worse_kinds(&Effects::default(), &rights(0, 1)), [NewSpender]);
-        assert_eq!(worse_kinds(&rights(0, 100), &rights(0, 200)), [HigherApproval]);
-        assert_eq!(worse_kinds(&rights(100, 0), &rights(100, 100)), [NewSpender]);
-        assert_eq!(worse_kinds(&rights(100, 0), &rights(100, 20)), []);
-        assert_eq!(worse_kinds(&rights(100, 100), &rights(0, 100)), []);
-    }
-
-    #[test]
-    fn a_mint_may_get_another_id_but_a_purchase_may_not() {
-        let nft = |id: u64, source| {
-            let (standard, token_id) = (Some(Standard::Erc721), Some(id.into()));
-            let gain = BalanceChange {
-                standard,
-                token_id,
-                counterparty: Some(address(source)),
-                ..change(WALLET, 1, 1)
-            };
-            Effects { changes: vec![gain], ..Default::default() }
-        };
-        assert_eq!(worse_kinds(&nft(5, 0), &nft(6, 0)), []);
-        assert_eq!(worse_kinds(&nft(5, 9), &nft(6, 9)), [LessArrives]);
-    }
-
-    proptest! {
-        #![proptest_config(fixtures::seeded())]
-        #[test]
-        fn a_swap_drifts_exactly_when_a_side_is_worse_by_over_the_tolerance(
-            paid in 990..1010_i64, got in 990..1010_i64, now_paid in 990..1010_i64, now_got in 990..1010_i64,
-        ) {
-            let is_worse = now_paid * 10_000 > paid * 10_050 || now_got * 10_000 < got * 9_950;
-            prop_assert_eq!(!worse_kinds(&swap(paid, got), &swap(now_paid, now_got)).is_empty(), is_worse);
-        }
     }
 }
