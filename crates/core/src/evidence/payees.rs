@@ -1,6 +1,6 @@
 //! Who ends up with the funds, where the wallet's own changes would name only a pool, or nobody.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{BalanceChange, Direction, Effects};
 use crate::{Address, Amount, Asset};
@@ -69,6 +69,32 @@ impl Effects {
             || self.positions.iter().any(|position| !position.gain().is_zero())
             || self.debts.iter().any(|debt| debt.kind == super::DebtKind::Repay)
     }
+
+    /// The bare gains that the wallet pays for. Beside a trade, one that is smaller than the trade is only a fee.
+    fn payments(&self, wallet: Address) -> Vec<&BalanceChange> {
+        let lost = BTreeSet::from_iter(self.outflows(wallet).map(|loss| loss.asset.unwrapped()));
+        let bare = self.bare_gains(wallet).filter(|_| !lost.is_empty());
+        if !self.returns_something(wallet) {
+            return bare.collect();
+        }
+        let bare = BTreeMap::from_iter(bare.map(|gain| (gain.holding(), gain)));
+        let mut traded = BTreeMap::<_, Amount>::new();
+        for gain in self.changes.iter().filter(|one| one.direction == Direction::In) {
+            if lost.contains(&gain.asset.unwrapped()) && !bare.contains_key(&gain.holding()) {
+                // Wrapping is a trade too, but has no fee.
+                let total = traded.entry(gain.asset.unwrapped()).or_default();
+                if gain.account != wallet {
+                    *total = total.saturating_add(gain.amount);
+                }
+            }
+        }
+        let is_payment = |gain: &&BalanceChange| {
+            let asset = gain.asset.unwrapped();
+            lost.contains(&asset) && gain.amount > traded.get(&asset).copied().unwrap_or_default()
+        };
+        // Where nobody trades, those who gain are a vault or a pool that takes a deposit.
+        bare.into_values().filter(|_| !traded.is_empty()).filter(is_payment).collect()
+    }
 }
 
 /// What others gain over these steps, unless the wallet only sends it: the proceeds of a swap or of an unwrapping, or a
@@ -78,12 +104,9 @@ pub fn payees(wallet: Address, steps: &[Effects]) -> Vec<BalanceChange> {
         return vec![];
     }
     let net = Effects::net(steps);
-    let (exchanges, payments): (Vec<_>, Vec<_>) =
-        steps.iter().partition(|step| step.returns_something(wallet));
-    let payments = payments.into_iter().filter(|step| step.outflows(wallet).next().is_some());
-    let paid = BTreeSet::from_iter(
-        payments.flat_map(|step| step.bare_gains(wallet)).map(BalanceChange::holding),
-    );
+    let exchanges = steps.iter().any(|step| step.returns_something(wallet));
+    let payments = steps.iter().flat_map(|step| step.payments(wallet));
+    let paid = BTreeSet::from_iter(payments.map(BalanceChange::holding));
     let passed_on = BTreeSet::from_iter(net.passed_on(wallet).map(BalanceChange::holding));
     let own = Vec::from_iter(net.changes.iter().filter(|change| change.account == wallet));
     let is_payee = |gain: &&BalanceChange| {
@@ -94,10 +117,30 @@ pub fn payees(wallet: Address, steps: &[Effects]) -> Vec<BalanceChange> {
         let slack =
             |own: &BalanceChange| Amount::from(2 * u64::from(own.direction == Direction::Out));
         let outweighs = alike.all(|own| own.amount.saturating_add(slack(own)) < gain.amount);
-        let is_only_sent = exchanges.is_empty() && !outweighs;
+        let is_only_sent = !exchanges && !outweighs;
         !net.is_own_stake(gain.account)
             && (paid.contains(&gain.holding()) && !is_only_sent
                 || passed_on.contains(&gain.holding()) && outweighs)
     };
     net.bare_gains(wallet).filter(is_payee).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{WALLET, address, change, swap};
+
+    #[test]
+    fn a_gain_beside_a_swap_is_a_payment_once_it_is_more_than_the_trade() {
+        let (stranger, sold, other) = (address(7), 1, 3);
+        let payees_of = |token, amount: i64| {
+            let mut all = swap(100, 7).changes;
+            all.extend([change(WALLET, token, -amount), change(stranger, token, amount)]);
+            let step = Effects { changes: BalanceChange::net(&all), ..Effects::default() };
+            Vec::from_iter(payees(WALLET, &[step]).iter().map(|gain| gain.account))
+        };
+        assert_eq!(payees_of(sold, 2), []);
+        assert_eq!(payees_of(sold, 101), [stranger]);
+        assert_eq!(payees_of(other, 2), [stranger]);
+    }
 }

@@ -241,6 +241,16 @@ fn a_scaled_token_is_shown_and_sent_as_holders_see_it_with_rent_as_a_cost() {
 }
 
 #[test]
+fn a_payee_beside_a_wrapping_leads_the_summary() {
+    let scene = Scene::svm();
+    let ((_, _, me), payee) = (peers(&scene), fresh_key());
+    let wrapping = token::wrap(me, SOL);
+    assert!(title(&build(&scene, &wrapping)).starts_with("Exchange "));
+    let both = build(&scene, &[wrapping, vec![native::transfer(me, payee, SOL / 2)]].concat());
+    assert!(title(&both).starts_with(&format!("Pay 0.5 SOL to {payee}")), "{}", title(&both));
+}
+
+#[test]
 fn a_token_with_interest_is_shown_with_it() {
     let svm = Svm::serve("");
     let (node, me, payee) = (&svm.node, svm.me(), fresh_key());
