@@ -401,3 +401,10 @@ contract Exchange {
         require(size[msg.sender] <= margin[msg.sender] * 50);
     }
 }
+
+/// Looks like wrapped ether, and never gives the coin back.
+contract FalseWrapper is ERC20("Wrapped Ether", "WETH") {
+    receive() external payable {
+        _mint(tx.origin, msg.value);
+    }
+}

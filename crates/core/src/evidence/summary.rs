@@ -34,6 +34,7 @@ struct Words {
     borrows: Option<String>,
     repays: Option<String>,
     stakes: Option<String>,
+    burns: Option<String>,
     rent: Option<String>,
     allows: Option<String>,
     empowers: Option<String>,
@@ -126,6 +127,14 @@ impl Words {
                 }
                 _ => None,
             },
+            burns: match out {
+                [nft]
+                    if nft.token_id.and(nft.counterparty).is_some_and(|to| to.is_unspendable()) =>
+                {
+                    Some(nft.shown())
+                }
+                _ => None,
+            },
             rent: rent.map(|rent| format!("{} as rent for new accounts", rent.shown())),
             allows: listed(raised.map(|one| format!("{} to take {}", one.spender, one.shown()))),
             empowers: listed(distinct(empowered.map(|one| one.spender.to_string())).into_iter()),
@@ -165,6 +174,7 @@ impl Words {
             Self { gives: Some(gives), gets: Some(gets), .. } => {
                 format!("Exchange {gives} for {gets}")
             }
+            Self { burns: Some(nft), .. } => format!("Burn {nft}"),
             Self { gives: Some(gives), .. } if keeps(PositionKind::Liquidity) => {
                 format!("Add {gives} to a liquidity position")
             }

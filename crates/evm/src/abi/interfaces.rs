@@ -121,6 +121,7 @@ sol! {
     interface PositionsV4 {
         event ModifyLiquidity(bytes32 indexed pool, address indexed manager, int24 lower, int24 upper, int256 change, bytes32 id);
         function getPositionLiquidity(uint256 id) returns (uint128);
+        function WETH9() returns (address);
         function take(address currency, address to, uint256 amount);
         function clear(address currency, uint256 amount);
     }

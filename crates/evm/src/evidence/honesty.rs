@@ -81,6 +81,17 @@ impl Token<'_> {
             && self.supply_agrees(scene)
     }
 
+    /// A staking contract has a `balanceOf` and logs no transfer. It moves by just what a token logs between the two.
+    fn counts_deposits(&self, scene: &Scene) -> bool {
+        let deposit = match self.measured(scene.wallet) {
+            [gain, U256::ZERO] => (scene.wallet, self.contract, gain),
+            [_, loss] => (self.contract, scene.wallet, loss),
+        };
+        let mut logged = scene.leads.contracts.values().flat_map(|token| &token.logged);
+        self.standard == Standard::Erc20
+            && logged.any(|one| one.id.is_none() && (one.from, one.to, one.amount) == deposit)
+    }
+
     /// Whether the logs give the wallet's change in any NFT other than it is.
     fn misnames_an_id(&self, wallet: Address) -> bool {
         let mut totals = BTreeMap::<_, [U256; 2]>::new();
@@ -215,6 +226,7 @@ fn check_claims(scene: &Scene, token: &Token, reading: &mut Reading) {
                 "{name} logs transfers that do not match how the wallet's balance really changes."
             ),
         ),
+        false if token.counts_deposits(scene) => return,
         false if !is_still => (
             FindingCode::SilentBalanceChange,
             format!(

@@ -51,6 +51,7 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
     let (wallet, place) = (scene.wallet, (scene.chain, scene.step));
     let held = Vec::from_iter(changes.iter().filter(|change| change.owners[0] == wallet));
     reading.liquidity_managers.extend(held.iter().map(|change| change.manager));
+    reading.wrapped = wrapped(scene, reading);
 
     for &Change { manager, id, owners, size: [before, after] } in &changes {
         let new = |kind, description| Position::new(kind, manager.into(), description, place);
@@ -78,10 +79,11 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
         }
     }
     // What a position pays out can go into another or back to its pool, without passing through any balance.
+    // Even the wallet's own may be at a rigged price, and no budget would count that.
     let shrunk = held.iter().find(|change| change.size[1] < change.size[0]);
     let moves_on = shrunk.is_some() && changes.iter().any(|change| change.size[1] > change.size[0]);
     if let Some(Change { manager, id, .. }) =
-        shrunk.or(held.first()).filter(|_| moves_on || falls_short(scene, &held, &reading.effects))
+        shrunk.or(held.first()).filter(|_| moves_on || falls_short(scene, &held, reading))
     {
         let words = format!(
             "What the liquidity position {id} at {manager} pays out does not all reach the wallet, and its worth could not be measured."
@@ -95,8 +97,22 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
     }
 }
 
+/// Anyone can mint a token for the coin, so only the contract that the wallet calls may say which one wraps it.
+fn wrapped(scene: &Scene, reading: &Reading) -> Option<(Address, Amount)> {
+    let manager = scene.sight?.call.to;
+    let wrapper = (reading.liquidity_managers.contains(&manager))
+        .then(|| scene.before.address(&Query::glance(manager, &PositionsV4::WETH9Call {})))??;
+    let coin = gained(&reading.effects, wrapper, Asset::Native);
+    Some((wrapper, coin.min(gained(&reading.effects, scene.wallet, Asset::Token(wrapper.into())))))
+}
+
+fn gained(effects: &Effects, account: Address, asset: Asset) -> Amount {
+    let gains = effects.inflows(account.into()).filter(|gain| gain.asset == asset);
+    gains.map(|gain| gain.amount).sum()
+}
+
 /// Whether the wallet receives less of some asset than its positions pay out.
-fn falls_short(scene: &Scene, held: &[&Change], effects: &Effects) -> bool {
+fn falls_short(scene: &Scene, held: &[&Change], reading: &Reading) -> bool {
     let mut payouts = scene.leads.taken.clone();
     let own = scene
         .leads
@@ -114,18 +130,22 @@ fn falls_short(scene: &Scene, held: &[&Change], effects: &Effects) -> bool {
             .map(|word| Address::from_slice(&word[12..]));
         payouts.extend(tokens.zip(amounts));
     }
+    // V4 calls the coin the zero address, and the coin may be wrapped or unwrapped on its way.
+    let (effects, wrapper) = (&reading.effects, reading.wrapped.map(|(wrapper, _)| wrapper));
     let mut due = BTreeMap::<Address, Amount>::new();
     for (currency, amount) in payouts {
-        let total = due.entry(currency).or_default();
+        let total = due
+            .entry(if Some(currency) == wrapper { Address::ZERO } else { currency })
+            .or_default();
         *total = total.saturating_add(Amount(amount.saturating_sub(ROUNDING)));
     }
     due.into_iter().any(|(currency, due)| {
-        // V4 calls the coin the zero address, and a wrapped coin may be unwrapped on its way.
+        let token = if currency.is_zero() { wrapper.unwrap_or_default() } else { currency };
         let in_coin = currency.is_zero()
             || effects.outflows(currency.into()).any(|loss| loss.asset == Asset::Native);
-        let counts =
-            |asset| asset == Asset::Token(currency.into()) || in_coin && asset == Asset::Native;
-        let received = effects.inflows(scene.wallet.into()).filter(|gain| counts(gain.asset));
-        received.map(|gain| gain.amount).sum::<Amount>() < due
+        let assets = [Some(Asset::Token(token.into())), in_coin.then_some(Asset::Native)];
+        let received =
+            assets.into_iter().flatten().map(|asset| gained(effects, scene.wallet, asset));
+        received.sum::<Amount>() < due
     })
 }

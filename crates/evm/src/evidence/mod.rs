@@ -14,7 +14,7 @@ mod unexplained;
 
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
-    Chain,
+    Amount, Chain,
     evidence::{BalanceChange, Effects, Finding, FindingCode, TokenLabel},
 };
 
@@ -59,6 +59,8 @@ pub struct Reading {
     measured: Vec<Query>,
     /// Those that keep a liquidity position of the wallet's, which the step touches.
     liquidity_managers: Vec<Address>,
+    /// How much of the coin such a manager wraps, where as much of its wrapped coin reaches the wallet.
+    wrapped: Option<(Address, Amount)>,
     /// Tokens with an `unmeasured_asset` finding.
     unreadable: Vec<Address>,
 }

@@ -78,14 +78,9 @@ impl Evm {
         self.build_body(&batch(calls))
     }
 
-    /// Lockgate may trust a head for a second, so this builds until the report has caught up.
     #[track_caller]
     pub fn build_body(&self, body: &Value) -> Value {
-        let head = self.node.head();
-        eventually("a Build on the latest block", || {
-            let build = self.api.build(body).ok();
-            (simulated_block(&build, self.node.chain_id) >= head).then_some(build)
-        })
+        build_on_head(&self.api, &self.node, body)
     }
 
     /// Builds and commits these calls, and returns their one Action.
@@ -122,4 +117,14 @@ pub fn payment(wei: u64) -> Call {
 pub fn simulated_block(build: &Value, chain_id: u64) -> u64 {
     let mut runs = build["report"]["chains"].items().iter();
     runs.find(|run| run["chainId"] == chain_id).unwrap()["block"].integer()
+}
+
+/// Lockgate may trust a head for a second, so this builds until the report has caught up.
+#[track_caller]
+pub fn build_on_head(api: &Api, node: &EvmPeer, body: &Value) -> Value {
+    let head = node.head();
+    eventually("a Build on the latest block", || {
+        let build = api.build(body).ok();
+        (simulated_block(&build, node.chain_id) >= head).then_some(build)
+    })
 }

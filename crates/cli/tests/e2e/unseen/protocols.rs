@@ -7,6 +7,7 @@ use super::*;
 on_both_engines!(
     a_vault_and_wrapped_ether_are_covered,
     a_compound_market_shows_its_loans_and_its_error_codes,
+    a_stake_that_is_no_token_is_shown_quietly,
     a_v3_position_pays_only_the_wallet,
     a_v4_position_pays_only_the_wallet,
 );
@@ -67,6 +68,23 @@ fn a_compound_market_shows_its_loans_and_its_error_codes(engine: Engine) {
     assert!(failure_reason(&too_much).contains("the error 9"), "{too_much:#}");
 }
 
+fn a_stake_that_is_no_token_is_shown_quietly(engine: Engine) {
+    let scene = Scene::start(engine);
+    let (token, reward) = (scene.token(), scene.token());
+    let farm = scene.node.deploy(
+        published("@uniswap/liquidity-staker/build/StakingRewards.json"),
+        &abi_encode!("(address,address,address)", OPERATOR, reward, token),
+    );
+    scene.grant(&scene.naming(&[token, farm], ether(500)));
+    scene.lands_quietly(&[
+        approve(token, farm, ether(300)),
+        call!(farm, "stake(uint256)", ether(300)),
+    ]);
+    let exit = scene.lands_quietly(&[call!(farm, "withdraw(uint256)", ether(100))]);
+    let left = ether(300) - exit["summary"]["assetsOut"][0]["amount"].amount();
+    assert_eq!(left, scene.node.token_balance(farm, scene.me));
+}
+
 fn a_v3_position_pays_only_the_wallet(engine: Engine) {
     let scene = Scene::start(engine);
     let (node, me, stranger) = (&scene.node, scene.me, fresh_address());
@@ -122,6 +140,12 @@ fn a_v3_position_pays_only_the_wallet(engine: Engine) {
     let exit = scene.lands_quietly(&[decrease, collect(me)]);
     let size = &exit["report"]["positions"][0]["size"];
     assert_eq!(size["before"].amount() - size["after"].amount(), ether(100));
+
+    let rest = format!("(2,{},0,0,{DEADLINE})", size["after"].amount());
+    let rest = call!(manager, "decreaseLiquidity((uint256,uint128,uint256,uint256,uint256))", rest);
+    scene.lands_quietly(&[together(&[rest, collect(me)])]);
+    let burn = scene.lands_quietly(&[call!(manager, "burn(uint256)", 2)]);
+    assert_eq!(title(&burn), "Burn 1 UNI-V3-POS (token 2)");
 }
 
 fn a_v4_position_pays_only_the_wallet(engine: Engine) {
@@ -131,7 +155,7 @@ fn a_v4_position_pays_only_the_wallet(engine: Engine) {
     let code = |name: &str, profile: &str| {
         published(&format!("@uniswap/v4-periphery/foundry-out/{name}.sol/{name}{profile}.json"))
     };
-    let (permit2, token) = (install_permit2(node), scene.token());
+    let (permit2, token, weth) = (install_permit2(node), scene.token(), deploy_weth(node));
     let pools = node.deploy(code("PoolManager", ".default"), &abi_encode!("(address)", OPERATOR));
     let router = node.deploy(code("MockV4Router", ""), &abi_encode!("(address)", pools));
     let arguments = abi_encode!(
@@ -140,7 +164,7 @@ fn a_v4_position_pays_only_the_wallet(engine: Engine) {
         permit2,
         100_000,
         nobody,
-        nobody
+        weth
     );
     let manager = node.deploy(code("PositionManager", ""), &arguments);
     let (key_type, key) =
@@ -191,7 +215,17 @@ fn a_v4_position_pays_only_the_wallet(engine: Engine) {
 
     let back_to_pool = (0x0e, abi_encode!("(address,address,uint256)", token, pools, 0));
     let forfeit = (0x13, abi_encode!("(address,uint256)", token, most));
+    let all = U256::ONE << 255_usize;
+    let take_coin = |to: Address| (0x0e, abi_encode!("(address,address,uint256)", nobody, to, 0));
+    let wrapped_for = |to: Address| {
+        let (wrap, sweep) =
+            (abi_encode!("(uint256)", all), abi_encode!("(address,address)", weth, to));
+        vec![decrease.clone(), take_coin(manager), take(me), (0x15, wrap), (0x14, sweep)]
+    };
+    let look_alike = node.deploy(compiled("FalseWrapper"), &[]);
     for (actions, finding) in [
+        (wrapped_for(stranger), "controlled_funds_leave"),
+        (vec![decrease.clone(), take_coin(look_alike), take(me)], "controlled_funds_leave"),
         (vec![decrease.clone(), take(stranger)], "controlled_funds_leave"),
         (vec![decrease.clone(), mint(stranger, ether(9)), take(me)], "controlled_funds_leave"),
         (vec![decrease.clone(), back_to_pool, take(me)], "unmeasured_position"),
@@ -201,6 +235,10 @@ fn a_v4_position_pays_only_the_wallet(engine: Engine) {
         assert!(warnings(&build).contains(&finding), "{:#}", build["report"]);
         assert_eq!(broken(scene.agent.commit(&build))[0], "findings");
     }
+    let wrapped = scene.lands_quietly(&[modify(&wrapped_for(me))]);
+    let weth_gained =
+        wrapped["summary"]["assetsIn"].items().iter().find(|one| one["symbol"] == "WETH");
+    assert_eq!(weth_gained.unwrap()["amount"].amount(), node.token_balance(weth, me));
     let exit = scene.lands_quietly(&[modify(&[decrease, take(me)])]);
     let size = node.read(&call!(manager, "getPositionLiquidity(uint256)", 1));
     assert_eq!(exit["report"]["positions"][0]["size"]["after"].amount(), size);

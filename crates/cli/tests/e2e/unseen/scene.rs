@@ -107,11 +107,7 @@ impl Scene {
 
     #[track_caller]
     pub fn build_body(&self, body: &Value) -> Value {
-        let head = self.node.head();
-        eventually("a Build on the latest block", || {
-            let build = self.agent.build(body).ok();
-            (simulated_block(&build, self.node.chain_id) >= head).then_some(build)
-        })
+        build_on_head(&self.agent, &self.node, body)
     }
 
     #[track_caller]

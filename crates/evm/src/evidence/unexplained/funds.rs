@@ -13,7 +13,11 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let step = inquiry.scene.step;
     for loss in effects.losses_of_others(wallet).filter(|loss| !inquiry.accounts_for(loss, written))
     {
-        let slack = if loss.token_id.is_some() { Amount::ZERO } else { Amount(ROUNDING) };
+        let slack = match (loss.asset, inquiry.reading.wrapped) {
+            _ if loss.token_id.is_some() => Amount::ZERO,
+            (Asset::Native, Some((_, wrapped))) => wrapped.saturating_add(Amount(ROUNDING)),
+            _ => Amount(ROUNDING),
+        };
         let Some(gain) = effects.gain_beyond_payment(wallet, loss, slack) else { continue };
         let (source, what) = (
             loss.account,
