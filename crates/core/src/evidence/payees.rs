@@ -2,8 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use alloy_primitives::U256;
+
 use super::{BalanceChange, Direction, Effects};
 use crate::{Address, Amount, Asset};
+
+/// A gain of up to a tenth of a trade passes for its fee.
+const FEE_DIVISOR: U256 = U256::from_limbs([10, 0, 0, 0]);
 
 impl Effects {
     /// The gains of others who give nothing.
@@ -70,30 +75,40 @@ impl Effects {
             || self.debts.iter().any(|debt| debt.kind == super::DebtKind::Repay)
     }
 
-    /// The bare gains that the wallet pays for. Beside a trade, one that is smaller than the trade is only a fee.
+    /// The bare gains that the wallet pays for. Beside a trade, one that is small is only a fee.
     fn payments(&self, wallet: Address) -> Vec<&BalanceChange> {
         let lost = BTreeSet::from_iter(self.outflows(wallet).map(|loss| loss.asset.unwrapped()));
         let bare = self.bare_gains(wallet).filter(|_| !lost.is_empty());
         if !self.returns_something(wallet) {
             return bare.collect();
         }
-        let bare = BTreeMap::from_iter(bare.map(|gain| (gain.holding(), gain)));
-        let mut traded = BTreeMap::<_, Amount>::new();
-        for gain in self.changes.iter().filter(|one| one.direction == Direction::In) {
-            if lost.contains(&gain.asset.unwrapped()) && !bare.contains_key(&gain.holding()) {
-                // Wrapping is a trade too, but has no fee.
-                let total = traded.entry(gain.asset.unwrapped()).or_default();
-                if gain.account != wallet {
-                    *total = total.saturating_add(gain.amount);
-                }
-            }
-        }
-        let is_payment = |gain: &&BalanceChange| {
-            let asset = gain.asset.unwrapped();
-            lost.contains(&asset) && gain.amount > traded.get(&asset).copied().unwrap_or_default()
+        let bare = BTreeSet::from_iter(bare.map(|gain| gain.account));
+        let gains = self.changes.iter().filter(|one| one.direction == Direction::In);
+        // A vault or a wrapped coin gives its own token, which no balance of its own shows.
+        let issued = BTreeSet::from_iter(gains.clone().map(|gain| gain.asset));
+        let own = BTreeSet::from_iter(self.inflows(wallet).map(|gain| gain.asset));
+        let (mut paid, taken): (Vec<_>, Vec<_>) =
+            gains.filter(|gain| lost.contains(&gain.asset.unwrapped())).partition(|gain| {
+                bare.contains(&gain.account) && !issued.contains(&Asset::Token(gain.account))
+            });
+        // Where nobody trades with the wallet, those who gain keep its deposit.
+        let trades = |gain: &&BalanceChange| {
+            !bare.contains(&gain.account) || own.contains(&Asset::Token(gain.account))
         };
-        // Where nobody trades, those who gain are a vault or a pool that takes a deposit.
-        bare.into_values().filter(|_| !traded.is_empty()).filter(is_payment).collect()
+        if !taken.iter().any(trades) {
+            return vec![];
+        }
+        let mut traded = BTreeMap::<_, Amount>::new();
+        for gain in taken.iter().filter(|gain| gain.account != wallet) {
+            let total = traded.entry(gain.asset.unwrapped()).or_default();
+            *total = total.saturating_add(gain.amount);
+        }
+        paid.retain(|gain| {
+            traded
+                .get(&gain.asset.unwrapped())
+                .is_none_or(|trade| gain.amount.0 > trade.0 / FEE_DIVISOR)
+        });
+        paid
     }
 }
 
@@ -130,17 +145,35 @@ mod tests {
     use super::*;
     use crate::fixtures::{WALLET, address, change, swap};
 
+    fn payees_of(changes: &[BalanceChange]) -> Vec<Address> {
+        let step = Effects { changes: BalanceChange::net(changes), ..Effects::default() };
+        Vec::from_iter(payees(WALLET, &[step]).iter().map(|gain| gain.account))
+    }
+
+    fn paid(to: Address, token: u8, amount: i64) -> [BalanceChange; 2] {
+        [change(WALLET, token, -amount), change(to, token, amount)]
+    }
+
     #[test]
-    fn a_gain_beside_a_swap_is_a_payment_once_it_is_more_than_the_trade() {
-        let (stranger, sold, other) = (address(7), 1, 3);
-        let payees_of = |token, amount: i64| {
-            let mut all = swap(100, 7).changes;
-            all.extend([change(WALLET, token, -amount), change(stranger, token, amount)]);
-            let step = Effects { changes: BalanceChange::net(&all), ..Effects::default() };
-            Vec::from_iter(payees(WALLET, &[step]).iter().map(|gain| gain.account))
-        };
-        assert_eq!(payees_of(sold, 2), []);
-        assert_eq!(payees_of(sold, 101), [stranger]);
-        assert_eq!(payees_of(other, 2), [stranger]);
+    fn a_gain_beside_a_swap_or_a_deposit_is_a_payment_unless_it_is_a_small_fee() {
+        let (stranger, vault) = (address(7), 5);
+        let deposit = [&paid(address(vault), 1, 100)[..], &[change(WALLET, vault, 90)]].concat();
+        for trade in [swap(100, 7).changes, deposit] {
+            let beside =
+                |token, amount| payees_of(&[&trade[..], &paid(stranger, token, amount)].concat());
+            assert_eq!(beside(1, 10), []);
+            assert_eq!(beside(1, 11), [stranger]);
+            assert_eq!(beside(3, 2), [stranger]);
+        }
+    }
+
+    #[test]
+    fn a_wrapper_on_the_route_is_no_payee_and_makes_none_of_a_pool() {
+        let (wrapper, pool, nft) = (5, address(8), 6);
+        let wrapping = [&paid(address(wrapper), 1, 70)[..], &[change(pool, wrapper, 70)]].concat();
+        let second_swap = [change(pool, 2, -5), change(WALLET, 2, 5)];
+        assert_eq!(payees_of(&[&wrapping[..], &second_swap, &swap(30, 2).changes].concat()), []);
+        let liquidity = [&paid(pool, 2, 40)[..], &[change(WALLET, nft, 1)]].concat();
+        assert_eq!(payees_of(&[wrapping, liquidity].concat()), []);
     }
 }

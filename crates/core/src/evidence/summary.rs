@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::{
     BalanceChange, Debt, DebtKind, Direction, Effects, FindingCode, PositionKind, Report, Severity,
-    StepReport, payees,
+    Standard, StepReport, payees,
 };
 use crate::{Address, Amount, Asset, ChainName, Family, build::Plan};
 
@@ -114,6 +114,9 @@ impl Words {
         let raised = Effects::net_rights(steps).into_iter().filter(super::Right::is_raised);
         let empowered = steps.iter().flat_map(|step| &step.unmeasured_rights);
         let controls = steps.iter().flat_map(|step| &step.controls);
+        let mut changes = steps.iter().flat_map(|step| &step.changes);
+        let is_received =
+            changes.any(|one| one.direction == Direction::In && !one.account.is_unspendable());
         let paid = |gain: &BalanceChange| format!("{} to {}", gain.shown(), gain.account);
         Self {
             pays: listed(payees(wallet, steps).iter().map(paid)),
@@ -128,10 +131,9 @@ impl Words {
                 _ => None,
             },
             burns: match out {
-                [nft]
-                    if nft.token_id.and(nft.counterparty).is_some_and(|to| to.is_unspendable()) =>
-                {
-                    Some(nft.shown())
+                // Solana's tokens have no standard, and may only be turning confidential.
+                [token] if token.standard > Some(Standard::Native) && !is_received => {
+                    Some(token.shown())
                 }
                 _ => None,
             },
@@ -174,7 +176,7 @@ impl Words {
             Self { gives: Some(gives), gets: Some(gets), .. } => {
                 format!("Exchange {gives} for {gets}")
             }
-            Self { burns: Some(nft), .. } => format!("Burn {nft}"),
+            Self { burns: Some(token), .. } if !is_unmeasured => format!("Burn {token}"),
             Self { gives: Some(gives), .. } if keeps(PositionKind::Liquidity) => {
                 format!("Add {gives} to a liquidity position")
             }
