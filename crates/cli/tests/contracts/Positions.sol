@@ -402,6 +402,50 @@ contract Exchange {
     }
 }
 
+/// Keeps deposits in layouts where the slot does not simply fall, and sends them to another chain.
+contract Layouts {
+    struct Packed {
+        uint96 balance;
+        uint32 changes;
+    }
+
+    mapping(address => Packed) packed;
+    mapping(address => int256) signed;
+    mapping(uint256 => address) owners;
+    mapping(uint256 => uint256) owned;
+    mapping(address => uint256) numbers;
+    mapping(uint256 => uint256) numbered;
+
+    constructor(address holder) {
+        (packed[holder].balance, signed[holder]) = (50 ether, 50 ether);
+        (owners[700], owned[700]) = (holder, 50 ether);
+        (numbers[holder], numbered[800]) = (800, 50 ether);
+    }
+
+    function deposit() external payable {
+        packed[msg.sender].balance += uint96(msg.value);
+        packed[msg.sender].changes += 1;
+    }
+
+    function sendPacked(uint96 amount) external payable {
+        packed[msg.sender].balance -= amount;
+        packed[msg.sender].changes += 1;
+    }
+
+    function sendOnCredit(int256 amount) external payable {
+        signed[msg.sender] -= amount;
+    }
+
+    function sendHalf(uint256 id) external payable {
+        require(owners[id] == msg.sender);
+        owned[id] /= 2;
+    }
+
+    function sendAll() external payable {
+        numbered[numbers[msg.sender]] = 0;
+    }
+}
+
 /// Looks like wrapped ether, and never gives the coin back.
 contract FalseWrapper is ERC20("Wrapped Ether", "WETH") {
     receive() external payable {

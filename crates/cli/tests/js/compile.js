@@ -6,8 +6,11 @@ import solc from "solc";
 
 const require = createRequire(import.meta.url);
 
-/** @param {string} path */
-const source = (path) => readFileSync(path, "utf8");
+/**
+ * A protocol that publishes only its source may pin an older compiler than ours.
+ * @param {string} path
+ */
+const source = (path) => readFileSync(path, "utf8").replace("pragma solidity 0.", "pragma solidity ^0.");
 
 const sources = Object.fromEntries(
   process.argv.slice(2).map((path) => [basename(path), { content: source(path) }]),

@@ -224,11 +224,12 @@ fn differences(
                 &without_miner(&other.effects),
                 DEFAULT_TOLERANCE_BPS,
             );
-            // What vests or accrues is simply more a minute later.
+            // What vests or accrues is simply more a minute later, and so is a reward that comes with a withdrawal.
             let accrues = |kind| {
                 script.block.timestamp > real_time
                     && kind == DifferenceKind::MoreArrives
-                    && real.effects.outflows(wallet).next().is_none()
+                    && (real.effects.outflows(wallet).next().is_none()
+                        || real.effects.inflows(wallet).count() > 1)
             };
             Some((
                 index,

@@ -4,6 +4,7 @@ mod aave;
 mod failures;
 mod grants;
 mod messages;
+mod morpho;
 mod protocols;
 mod random;
 mod scene;

@@ -7,7 +7,7 @@ use super::*;
 on_both_engines!(
     a_vault_and_wrapped_ether_are_covered,
     a_compound_market_shows_its_loans_and_its_error_codes,
-    a_stake_that_is_no_token_is_shown_quietly,
+    a_farm_shows_its_stake_and_needs_functions_named_once_it_pays_rewards,
     a_v3_position_pays_only_the_wallet,
     a_v4_position_pays_only_the_wallet,
 );
@@ -68,7 +68,7 @@ fn a_compound_market_shows_its_loans_and_its_error_codes(engine: Engine) {
     assert!(failure_reason(&too_much).contains("the error 9"), "{too_much:#}");
 }
 
-fn a_stake_that_is_no_token_is_shown_quietly(engine: Engine) {
+fn a_farm_shows_its_stake_and_needs_functions_named_once_it_pays_rewards(engine: Engine) {
     let scene = Scene::start(engine);
     let (token, reward) = (scene.token(), scene.token());
     let farm = scene.node.deploy(
@@ -83,6 +83,17 @@ fn a_stake_that_is_no_token_is_shown_quietly(engine: Engine) {
     let exit = scene.lands_quietly(&[call!(farm, "withdraw(uint256)", ether(100))]);
     let left = ether(300) - exit["summary"]["assetsOut"][0]["amount"].amount();
     assert_eq!(left, scene.node.token_balance(farm, scene.me));
+
+    scene.node.transact(&call!(reward, "mint(address,uint256)", farm, ether(10_000)));
+    scene.node.transact(&call!(farm, "notifyRewardAmount(uint256)", ether(10_000)));
+    scene.node.rpc("evm_increaseTime", json!([3_000]));
+    scene.node.mine(1);
+    let exit = scene.build(&[call!(farm, "exit()")]);
+    assert_warns(&exit, &["unmeasured_position"]);
+    let named = json!([{ "address": farm, "functions": ["exit()"] }]);
+    scene.grant(&scene.naming(&[farm], ether(500)).with("/targets", named));
+    assert_eq!(scene.ended(&scene.agent.commit_one(&exit))["state"], "completed");
+    assert_eq!(scene.node.token_balance(token, scene.me), ether(1_000));
 }
 
 fn a_v3_position_pays_only_the_wallet(engine: Engine) {

@@ -164,12 +164,17 @@ fn a_small_payment_hides_no_loan_leverage_or_spent_deposit(engine: Engine) {
     let pair = scene.node.deploy(compiled("Pair"), &abi_encode!("(address,address)", token, me));
     let exchange = scene.node.deploy(compiled("Exchange"), &abi_encode!("(address)", me));
     scene.node.transact(&call!(token, "mint(address,uint256)", pair, ether(1_000)));
-    scene.grant(&scene.naming(&[token, pair, exchange], ether(5)));
+    let layouts = scene.node.deploy(compiled("Layouts"), &abi_encode!("(address)", me));
+    scene.grant(&scene.naming(&[token, pair, exchange, layouts], ether(5)));
     for call in [
         call!(pair, "operate(uint256,uint256)", 1, ether(900)),
         call!(pair, "issue(uint256)", ether(900)),
         call!(exchange, "bridge(uint256)", SMALL),
         call!(exchange, "increase(uint256)", ether(50_000)),
+        call!(layouts, "sendPacked(uint96)", ether(49)),
+        call!(layouts, "sendOnCredit(int256)", ether(500)),
+        call!(layouts, "sendHalf(uint256)", 700),
+        call!(layouts, "sendAll()"),
     ] {
         for call in town.disguises(&call) {
             town.assert_refused(&call, "unmeasured_position");
@@ -178,6 +183,7 @@ fn a_small_payment_hides_no_loan_leverage_or_spent_deposit(engine: Engine) {
     let with_fee = call!(exchange, "increase(uint256)", SMALL).paying(ether(1));
     town.assert_refused(&with_fee, "unmeasured_position");
     scene.lands_quietly(&[call!(pair, "operate(uint256,uint256)", SMALL, 0)]);
+    scene.lands_quietly(&[call!(layouts, "deposit()").paying(ether(1))]);
 }
 
 fn funds_that_the_wallet_commands_are_shown_and_not_covered(engine: Engine) {

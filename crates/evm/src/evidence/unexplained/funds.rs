@@ -1,5 +1,7 @@
 //! Funds that pass between others on the wallet's authority. No balance of the wallet shows them.
 
+use std::collections::BTreeSet;
+
 use lockgate_core::{
     Address, Amount, Asset,
     evidence::{BalanceChange, DebtKind, Direction, FindingCode, PositionKind},
@@ -11,6 +13,7 @@ use crate::{evidence::ROUNDING, insight::holds};
 pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let (effects, wallet) = (inquiry.effects, inquiry.wallet);
     let step = inquiry.scene.step;
+    let bare = BTreeSet::from_iter(effects.bare_gains(wallet).map(BalanceChange::holding));
     for loss in effects.losses_of_others(wallet).filter(|loss| !inquiry.accounts_for(loss, written))
     {
         let slack = match (loss.asset, inquiry.reading.wrapped) {
@@ -24,8 +27,7 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
             BalanceChange { amount: loss.amount.min(gain.amount), ..loss.clone() }.shown(),
         );
         // Pools along a route each gain one asset and lose another.
-        let is_one_way = !inquiry.gains_anything(source)
-            || effects.bare_gains(wallet).any(|bare| bare.holding() == gain.holding());
+        let is_one_way = bare.contains(&gain.holding()) || !inquiry.gains_anything(source);
         if inquiry.has_standing(|one| is_one_way || source == one.contract.into()) {
             let message = format!(
                 "{what} goes from {source} to {}, on the wallet's authority.",
@@ -70,13 +72,26 @@ impl Inquiry<'_> {
                     && self.is_record(one)
             })
         };
-        self.gives_up_token(loss.account) && !spends_a_record() || self.borrows(loss.amount)
+        self.gives_up_token(loss.account) && !spends_a_record() || self.borrows(loss)
     }
 
-    /// In any asset, since a loan may be unwrapped on its way.
-    pub(super) fn borrows(&self, amount: Amount) -> bool {
+    /// Whether this is a measured loan on its way.
+    pub(super) fn borrows(&self, change: &BalanceChange) -> bool {
         let mut loans = self.effects.debts.iter().filter(|debt| debt.kind == DebtKind::Borrow);
-        loans.any(|loan| loan.amount.0.abs_diff(amount.0) <= ROUNDING)
+        loans.any(|loan| {
+            loan.amount.0.abs_diff(change.amount.0) <= ROUNDING
+                && self.may_become(loan.asset, change.asset)
+        })
+    }
+
+    /// A payout arrives as it is, or unwrapped.
+    pub(super) fn may_become(&self, paid: Asset, arriving: Asset) -> bool {
+        match (paid, arriving) {
+            (Asset::Token(token), Asset::Native) => {
+                self.effects.outflows(token).any(|loss| loss.asset == Asset::Native)
+            }
+            _ => paid == arriving,
+        }
     }
 
     fn gains_anything(&self, account: Address) -> bool {

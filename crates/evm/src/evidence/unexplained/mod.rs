@@ -7,12 +7,16 @@
 //! - [`funds`] finds funds that move on that standing, and [`positions`] the wallet's other records.
 
 mod funds;
+mod packing;
 mod positions;
 mod records;
 mod standing;
 mod ties;
 
-use std::{cell::OnceCell, collections::BTreeMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
@@ -57,6 +61,7 @@ struct Inquiry<'a> {
     gives_up: bool,
     standing: OnceCell<Vec<Standing>>,
     commanded: OnceCell<Vec<Address>>,
+    markets: OnceCell<BTreeSet<(Address, &'a [u8])>>,
 }
 
 /// A write, with what its slot was derived from.
@@ -112,6 +117,7 @@ impl<'a> Inquiry<'a> {
             gives_up,
             standing: OnceCell::new(),
             commanded: OnceCell::new(),
+            markets: OnceCell::new(),
         }
     }
 

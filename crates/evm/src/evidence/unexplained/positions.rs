@@ -3,14 +3,20 @@
 //! A payment bounds what a record can have cost only if the step does nothing else. The caller chooses the amounts, so
 //! a payment of one wei must change no verdict, and neither must two amounts that happen to be equal.
 
+use std::collections::BTreeMap;
+
 use alloy_primitives::Address;
-use lockgate_core::evidence::{BalanceChange, PositionKind, Severity};
+use lockgate_core::{
+    Amount, Asset,
+    evidence::{BalanceChange, PositionKind, Severity},
+};
 
 use super::{
     Found, Inquiry, Written,
     records::{is_stamp, why_beyond_payment},
     standing::Kind,
 };
+use crate::evidence::ROUNDING;
 
 pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let drawn = drawn(inquiry, written);
@@ -44,12 +50,20 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
 /// What the wallet receives that is neither a measured loan, nor the proceeds of redeeming, nor a receipt.
 fn drawn<'a>(inquiry: &'a Inquiry, written: &[Written]) -> Option<&'a BalanceChange> {
     let (effects, wallet) = (inquiry.effects, inquiry.wallet);
-    let redeems = (effects.losses_of_others(wallet))
-        .any(|loss| inquiry.gives_up_token(loss.account) && inquiry.accounts_for(loss, written));
+    let mut redeemed = BTreeMap::<Asset, Amount>::new();
+    for loss in effects.losses_of_others(wallet) {
+        if inquiry.gives_up_token(loss.account) && inquiry.accounts_for(loss, written) {
+            let total = redeemed.entry(loss.asset).or_default();
+            *total = total.saturating_add(loss.amount);
+        }
+    }
     effects.inflows(wallet).find(|gain| {
+        let sources = redeemed.iter().filter(|(asset, _)| inquiry.may_become(**asset, gain.asset));
+        let proceeds: Amount = sources.map(|(_, amount)| *amount).sum();
+        let is_redeemed = !proceeds.is_zero() && gain.amount.saturating_sub(proceeds).0 <= ROUNDING;
         let is_issued =
             inquiry.is_minted(gain) && (gain.token_id.is_some() || inquiry.is_receipt(gain));
-        !(redeems || is_issued || inquiry.borrows(gain.amount))
+        !(is_redeemed || is_issued || inquiry.borrows(gain))
     })
 }
 
@@ -129,7 +143,7 @@ fn minted_beside_funds(inquiry: &Inquiry) -> Option<(Address, String)> {
         gain.token_id.is_none()
             && inquiry.is_minted(gain)
             && !inquiry.is_receipt(gain)
-            && !inquiry.borrows(gain.amount)
+            && !inquiry.borrows(gain)
     })?;
     let moves_funds = effects.inflows(wallet).count() > 1
         || effects.losses_of_others(wallet).any(|loss| !inquiry.gives_up_token(loss.account));

@@ -1,5 +1,7 @@
 //! Writes that name someone else: a right over something of the wallet's, or a position that goes to them.
 
+use std::collections::BTreeSet;
+
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
     Asset,
@@ -9,7 +11,7 @@ use lockgate_core::{
 use super::{Found, Inquiry, Written, standing::Kind};
 use crate::{
     abi::interfaces::{Comptroller, Erc20},
-    insight::{holds, word_holds},
+    insight::{KEY_AND_SLOT, holds, word_holds},
     probe::{Query, likely_address},
 };
 
@@ -103,9 +105,11 @@ fn parties(inquiry: &Inquiry, one: &Written) -> Vec<(Address, Place)> {
     if !one.is_explained && one.rise().is_some() {
         let is_switch = is_scripted || is_own && (one.raises_a_flag() || write.after == U256::MAX);
         let flagged = one.path.accounts().filter(|party| is_switch && is_bystander(party));
+        let may_allow = one.concerns_wallet() && (one.raises_a_flag() || write.after == U256::MAX);
         parties.extend(
             one.path
                 .parts()
+                .filter(|part| may_allow || !inquiry.is_market(write.contract, part))
                 .flat_map(|part| runs(inquiry, part))
                 .filter(is_supplied)
                 .chain(flagged)
@@ -114,6 +118,29 @@ fn parties(inquiry: &Inquiry, one: &Written) -> Vec<(Address, Place)> {
     }
     parties.retain(|(party, _)| is_someone_else(inquiry, write.contract, *party));
     parties
+}
+
+impl Inquiry<'_> {
+    /// A market may be known by the hash of its terms, which name its oracle and its other asset. Those get nothing.
+    /// Such terms name an asset that moves, and already key something that is not the wallet's.
+    fn is_market(&self, contract: Address, terms: &[u8]) -> bool {
+        let markets = || {
+            let insight = self.sight.insight;
+            let shared =
+                insight.loaded.iter().map(|(contract, slot, _)| (*contract, insight.path(*slot)));
+            let shared = shared.filter(|(_, path)| !path.holds(self.scene.wallet));
+            let mut markets = BTreeSet::from_iter(shared.flat_map(|(contract, path)| {
+                path.into_structs().map(move |terms| (contract, terms))
+            }));
+            markets.retain(|(_, terms)| {
+                let mut named =
+                    terms.chunks_exact(32).map(U256::from_be_slice).filter_map(likely_address);
+                named.any(|asset| self.changes_in(asset).next().is_some())
+            });
+            markets
+        };
+        terms.len() > KEY_AND_SLOT && self.markets.get_or_init(markets).contains(&(contract, terms))
+    }
 }
 
 /// Each run of 20 bytes. Calldata inside calldata is shifted by its selector, so a word of it can hold four zeros and
@@ -163,7 +190,7 @@ fn is_answered(inquiry: &Inquiry, one: &Written, party: Address) -> bool {
 fn is_someone_else(inquiry: &Inquiry, contract: Address, party: Address) -> bool {
     let (scene, effects) = (inquiry.scene, inquiry.effects);
     let (asset, word) = (Asset::Token(party.into()), U256::from_be_bytes(party.into_word().0));
-    let is_market = || {
+    let is_entered_market = || {
         let member = Comptroller::checkMembershipCall { account: scene.wallet, market: party };
         scene.both(|state| state.word(&Query::glance(contract, &member)))
             == [Some(U256::ZERO), Some(U256::ONE)]
@@ -176,7 +203,7 @@ fn is_someone_else(inquiry: &Inquiry, contract: Address, party: Address) -> bool
             right.after.0 == word || right.via == Some(contract.into()) && right.asset == asset
         })
         && !scene.before.has_no_code(contract)
-        && !is_market()
+        && !is_entered_market()
 }
 
 /// Whether it made a right or a position of the write.

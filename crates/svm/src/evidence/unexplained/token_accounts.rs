@@ -30,17 +30,22 @@ impl<'a> Inquiry<'a> {
         self.scene.accounts().filter_map(move |(key, before, after)| {
             let after = after.filter(|_| !self.changes_control(key))?;
             let words = match tokens::holding(after) {
- Some(is) => {
- let was_frozen = before.and_then(tokens::holding).is_some_and(|was| was.base.is_frozen());
-                    let freezer = tokens::mint(self.scene.other(&is.base.mint)?)?.base.freeze_authority;
-                    (was_frozen != is.base.is_frozen() && Option::from(freezer) == Some(wallet))
-                        .then(|| format!("The token account {key} is frozen or thawed, on the wallet's authority."))?
+                Some(is) => {
+                    let was = before.and_then(tokens::holding);
+                    let was_frozen = was.is_some_and(|was| was.base.is_frozen());
+                    let mint = tokens::mint(self.scene.other(&is.base.mint)?)?;
+                    let is_freezer = Option::from(mint.base.freeze_authority) == Some(wallet);
+                    if was_frozen == is.base.is_frozen() || !is_freezer {
+                        return None;
+                    }
+                    format!("The token account {key} is frozen or thawed, on the wallet's authority.")
                 }
-None => {
-let before = before?;
- let [was, is] = [tokens::mint(before)?, tokens::mint(after)?];
-                    (was.get_tlv_data() != is.get_tlv_data() && holds(&before.data, wallet))
-                        .then(|| format!("The terms of the token {key} change, and the wallet is one of its authorities."))?
+                None => {
+                    let before = before.filter(|before| holds(&before.data, wallet))?;
+                    if tokens::mint(before)?.get_tlv_data() == tokens::mint(after)?.get_tlv_data() {
+                        return None;
+                    }
+                    format!("The terms of the token {key} change, and the wallet is one of its authorities.")
                 }
             };
             Some(self.position(PositionKind::Unmeasured, key, words))
