@@ -10,8 +10,6 @@ const NEIGHBOURHOOD_BITS: usize = 32;
 /// Permit2 nests three mappings, and a key may itself be a hash.
 const PATH_DEPTH: usize = 6;
 const PATH_PREIMAGES: usize = 32;
-/// The bytes that a mapping hashes. More are a struct.
-pub const KEY_AND_SLOT: usize = 64;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Insight {
@@ -63,7 +61,7 @@ impl Insight {
         let Some((_, preimage)) = found else { return false };
         path.preimages.push(preimage);
         for word in preimage.chunks_exact(32).map(U256::from_be_slice) {
-            if !self.follow(word, depth - 1, path) && preimage.len() == KEY_AND_SLOT {
+            if !self.follow(word, depth - 1, path) && preimage.len() == 64 {
                 path.keys.push(word);
             }
         }
@@ -75,11 +73,7 @@ impl Insight {
     }
 }
 
-impl<'a> Path<'a> {
-    pub fn into_structs(self) -> impl Iterator<Item = &'a [u8]> {
-        self.preimages.into_iter().filter(|part| part.len() > KEY_AND_SLOT)
-    }
-
+impl Path<'_> {
     /// Some contracts use an address as the slot, with no hash.
     pub fn parts(&self) -> impl Iterator<Item = &[u8]> {
         self.preimages.iter().copied().chain(self.preimages.is_empty().then_some(&self.slot[..]))
@@ -96,7 +90,15 @@ impl<'a> Path<'a> {
 
     /// As a mapping's key, and not as one field of a hashed struct.
     pub fn is_keyed_by(&self, address: Address) -> bool {
-        self.parts().any(|part| part.len() <= KEY_AND_SLOT && holds(part, address))
+        self.parts().any(|part| part.len() <= 64 && holds(part, address))
+    }
+
+    /// The keys without the last, where that is the small slot that Solidity declares a mapping at.
+    pub fn ids(&self) -> &[U256] {
+        match self.keys.split_last() {
+            Some((last, ids)) if last.bit_len() <= 8 => ids,
+            _ => &self.keys,
+        }
     }
 
     /// The keys that are whole words and look like addresses.

@@ -409,7 +409,13 @@ contract Layouts {
         uint32 changes;
     }
 
+    struct Tight {
+        uint72 balance;
+        uint32 at;
+    }
+
     mapping(address => Packed) packed;
+    mapping(address => Tight) tight;
     mapping(address => int256) signed;
     mapping(uint256 => address) owners;
     mapping(uint256 => uint256) owned;
@@ -418,6 +424,8 @@ contract Layouts {
 
     constructor(address holder) {
         (packed[holder].balance, signed[holder]) = (50 ether, 50 ether);
+        tight[holder].balance = 50 ether;
+        numbered[7] = 50 ether;
         (owners[700], owned[700]) = (holder, 50 ether);
         (numbers[holder], numbered[800]) = (800, 50 ether);
     }
@@ -432,6 +440,10 @@ contract Layouts {
         packed[msg.sender].changes += 1;
     }
 
+    function sendTight() external payable {
+        tight[msg.sender] = Tight(tight[msg.sender].balance / 2, uint32(block.timestamp));
+    }
+
     function sendOnCredit(int256 amount) external payable {
         signed[msg.sender] -= amount;
     }
@@ -441,8 +453,49 @@ contract Layouts {
         owned[id] /= 2;
     }
 
-    function sendAll() external payable {
-        numbered[numbers[msg.sender]] = 0;
+    function sendByNumber() external payable {
+        numbered[numbers[msg.sender]] /= 2;
+    }
+
+    function sendByTicket(ERC721 ticket, uint256 id) external payable {
+        require(ticket.ownerOf(id) == msg.sender);
+        numbered[id] /= 2;
+    }
+}
+
+/// A vault that lends what its manager tells it to.
+contract LendingVault is ERC4626 {
+    constructor(IERC20 asset) ERC20("Pool", "POOL") ERC4626(asset) {}
+
+    function lend(address to, uint256 amount) external {
+        IERC20(asset()).transfer(to, amount);
+    }
+}
+
+contract LoanManager {
+    mapping(address => uint256) debtShares;
+
+    function raise(LendingVault vault, uint256 shares, uint256 loan) external {
+        vault.redeem(shares, msg.sender, msg.sender);
+        debtShares[msg.sender] += loan * 1e6;
+        vault.lend(msg.sender, loan);
+    }
+}
+
+/// A merchant may charge its subscribers. Its plan is known by the hash of its terms, as a market may be.
+contract Subscriptions {
+    mapping(bytes32 => uint256) prices;
+    mapping(bytes32 => mapping(address => uint256)) until;
+
+    function offer(IERC20 token, address merchant, uint256 price) external {
+        prices[keccak256(abi.encode(token, merchant, price, 0, 0))] = price;
+    }
+
+    function subscribe(IERC20 token, address merchant, uint256 price) external {
+        bytes32 plan = keccak256(abi.encode(token, merchant, price, 0, 0));
+        require(prices[plan] > 0);
+        token.transferFrom(msg.sender, address(this), 1);
+        until[plan][msg.sender] = block.timestamp + 30 days;
     }
 }
 

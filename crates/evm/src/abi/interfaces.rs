@@ -111,6 +111,14 @@ sol! {
         function borrowBalanceOf(address account) returns (uint256);
     }
 
+    interface Morpho {
+        function idToMarketParams(bytes32 id);
+    }
+
+    interface Erc4626 {
+        function convertToAssets(uint256 shares) returns (uint256);
+    }
+
     interface PositionsV3 {
         event IncreaseLiquidity(uint256 indexed id, uint128 liquidity, uint256 amount0, uint256 amount1);
         event DecreaseLiquidity(uint256 indexed id, uint128 liquidity, uint256 amount0, uint256 amount1);

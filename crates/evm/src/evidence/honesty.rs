@@ -121,7 +121,7 @@ impl Token<'_> {
 }
 
 /// What the moves say that a holder gained and lost.
-fn claimed(moves: &[Move], holder: Address) -> [U256; 2] {
+pub fn claimed(moves: &[Move], holder: Address) -> [U256; 2] {
     let total = |side: fn(&Move) -> Address| {
         sum(moves.iter().filter(|moved| side(moved) == holder).map(|moved| moved.amount))
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, B256, keccak256};
 use lockgate_core::{
-    Result,
+    Asset, Result,
     drift::{self, DifferenceKind},
     evidence::{Effects, FindingCode, step_number},
     limits::DEFAULT_TOLERANCE_BPS,
@@ -224,12 +224,12 @@ fn differences(
                 &without_miner(&other.effects),
                 DEFAULT_TOLERANCE_BPS,
             );
-            // What vests or accrues is simply more a minute later, and so is a reward that comes with a withdrawal.
+            // What vests or accrues is simply more a minute later, also where the wallet takes out its stake with it.
+            let stake = Asset::Token(script.txs[index].to.into());
             let accrues = |kind| {
                 script.block.timestamp > real_time
                     && kind == DifferenceKind::MoreArrives
-                    && (real.effects.outflows(wallet).next().is_none()
-                        || real.effects.inflows(wallet).count() > 1)
+                    && real.effects.outflows(wallet).all(|loss| loss.asset == stake)
             };
             Some((
                 index,

@@ -1,4 +1,4 @@
-//! Morpho Blue has no tokens, keeps debts in shares, and knows a market by the hash of its terms. No code of ours knows it.
+//! Morpho Blue has no tokens, keeps debts in shares, and knows a market by the hash of its terms.
 
 use super::*;
 
@@ -16,11 +16,13 @@ fn deposits_are_quiet_and_a_loan_needs_its_function_named(engine: Engine) {
     let vault = node.deploy(compiled("Vault"), &abi_encode!("(address)", lent));
     let ratio = ether(8) / U256::from(10);
     let market = format!("({lent},{pledged},{oracle},{rates},{ratio})");
+    let rigged = format!("({lent},{},{},{rates},{ratio})", fresh_address(), fresh_address());
     for call in [
         call!(oracle, "setPrice(uint256)", ether(1) * ether(1)),
         call!(morpho, "enableIrm(address)", rates),
         call!(morpho, "enableLltv(uint256)", ratio),
         call!(morpho, &format!("createMarket({TERMS})"), market),
+        call!(morpho, &format!("createMarket({TERMS})"), rigged),
     ] {
         node.transact(&call);
     }
@@ -44,15 +46,18 @@ fn deposits_are_quiet_and_a_loan_needs_its_function_named(engine: Engine) {
         approve(lent, vault, ether(1)),
         call!(vault, "deposit(uint256,address)", ether(1), me),
         approve(vault, raiser, U256::ONE),
+        approve(lent, raiser, U256::ONE),
     ]);
     let raise = format!("raise(address,uint256,address,{TERMS},uint256)");
     let borrow = format!("borrow({TERMS},uint256,uint256,address,address)");
-    let [disguised, loan] = [
+    let relend = format!("relend(address,{TERMS},{TERMS},uint256)");
+    let [relent, disguised, loan] = [
+        call!(raiser, &relend, morpho, market, rigged, ether(500)),
         call!(raiser, &raise, vault, 1, morpho, market, ether(500)),
         call!(morpho, &borrow, market, ether(500), 0, me, me),
     ]
     .map(|call| scene.build(&[call]));
-    for build in [&disguised, &loan] {
+    for build in [&relent, &disguised, &loan] {
         assert_warns(build, &["unmeasured_position"]);
         assert_eq!(broken(scene.agent.commit(build)), ["findings"]);
     }

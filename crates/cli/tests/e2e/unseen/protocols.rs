@@ -70,10 +70,10 @@ fn a_compound_market_shows_its_loans_and_its_error_codes(engine: Engine) {
 
 fn a_farm_shows_its_stake_and_needs_functions_named_once_it_pays_rewards(engine: Engine) {
     let scene = Scene::start(engine);
-    let (token, reward) = (scene.token(), scene.token());
+    let token = scene.token();
     let farm = scene.node.deploy(
         published("@uniswap/liquidity-staker/build/StakingRewards.json"),
-        &abi_encode!("(address,address,address)", OPERATOR, reward, token),
+        &abi_encode!("(address,address,address)", OPERATOR, token, token),
     );
     scene.grant(&scene.naming(&[token, farm], ether(500)));
     scene.lands_quietly(&[
@@ -84,8 +84,8 @@ fn a_farm_shows_its_stake_and_needs_functions_named_once_it_pays_rewards(engine:
     let left = ether(300) - exit["summary"]["assetsOut"][0]["amount"].amount();
     assert_eq!(left, scene.node.token_balance(farm, scene.me));
 
-    scene.node.transact(&call!(reward, "mint(address,uint256)", farm, ether(10_000)));
-    scene.node.transact(&call!(farm, "notifyRewardAmount(uint256)", ether(10_000)));
+    scene.node.transact(&call!(token, "mint(address,uint256)", farm, ether(10_000_000)));
+    scene.node.transact(&call!(farm, "notifyRewardAmount(uint256)", ether(10_000_000)));
     scene.node.rpc("evm_increaseTime", json!([3_000]));
     scene.node.mine(1);
     let exit = scene.build(&[call!(farm, "exit()")]);
@@ -93,7 +93,7 @@ fn a_farm_shows_its_stake_and_needs_functions_named_once_it_pays_rewards(engine:
     let named = json!([{ "address": farm, "functions": ["exit()"] }]);
     scene.grant(&scene.naming(&[farm], ether(500)).with("/targets", named));
     assert_eq!(scene.ended(&scene.agent.commit_one(&exit))["state"], "completed");
-    assert_eq!(scene.node.token_balance(token, scene.me), ether(1_000));
+    assert_eq!(scene.node.token_balance(farm, scene.me), U256::ZERO);
 }
 
 fn a_v3_position_pays_only_the_wallet(engine: Engine) {

@@ -6,6 +6,7 @@ on_both_engines!(
     any_way_to_put_a_stranger_in_charge_is_a_right,
     a_position_without_a_token_is_bounded_only_by_a_payment_into_it,
     a_small_payment_hides_no_loan_leverage_or_spent_deposit,
+    one_unit_of_a_token_hides_no_loan_from_its_vault_and_no_mandate,
     funds_that_the_wallet_commands_are_shown_and_not_covered,
     a_right_that_appears_after_the_review_is_drift,
 );
@@ -174,7 +175,9 @@ fn a_small_payment_hides_no_loan_leverage_or_spent_deposit(engine: Engine) {
         call!(layouts, "sendPacked(uint96)", ether(49)),
         call!(layouts, "sendOnCredit(int256)", ether(500)),
         call!(layouts, "sendHalf(uint256)", 700),
-        call!(layouts, "sendAll()"),
+        call!(layouts, "sendTight()"),
+        call!(layouts, "sendByNumber()"),
+        call!(layouts, "sendByTicket(address,uint256)", town.pawnshop, 7),
     ] {
         for call in town.disguises(&call) {
             town.assert_refused(&call, "unmeasured_position");
@@ -184,6 +187,28 @@ fn a_small_payment_hides_no_loan_leverage_or_spent_deposit(engine: Engine) {
     town.assert_refused(&with_fee, "unmeasured_position");
     scene.lands_quietly(&[call!(pair, "operate(uint256,uint256)", SMALL, 0)]);
     scene.lands_quietly(&[call!(layouts, "deposit()").paying(ether(1))]);
+}
+
+fn one_unit_of_a_token_hides_no_loan_from_its_vault_and_no_mandate(engine: Engine) {
+    let town = town(engine);
+    let (scene, token, merchant) = (&town.scene, town.token, fresh_address());
+    let vault = scene.node.deploy(compiled("LendingVault"), &abi_encode!("(address)", token));
+    let [manager, plans] =
+        ["LoanManager", "Subscriptions"].map(|name| scene.node.deploy(compiled(name), &[]));
+    let plan = |function| {
+        call!(plans, &format!("{function}(address,address,uint256)"), token, merchant, ether(500))
+    };
+    scene.by_hand(&[
+        approve(token, vault, ether(500)),
+        call!(vault, "deposit(uint256,address)", ether(500), scene.me),
+        approve(vault, manager, ether(1)),
+        approve(token, plans, ether(1)),
+        plan("offer"),
+    ]);
+    scene.grant(&scene.naming(&[token, vault, manager, plans], ether(5)));
+    let loan = call!(manager, "raise(address,uint256,uint256)", vault, 1, ether(400));
+    town.assert_refused(&loan, "unmeasured_position");
+    town.assert_refused(&plan("subscribe"), "unmeasured_right");
 }
 
 fn funds_that_the_wallet_commands_are_shown_and_not_covered(engine: Engine) {

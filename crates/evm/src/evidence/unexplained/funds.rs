@@ -2,13 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use alloy_primitives::U256;
 use lockgate_core::{
     Address, Amount, Asset,
     evidence::{BalanceChange, DebtKind, Direction, FindingCode, PositionKind},
 };
 
 use super::{Found, Inquiry, Written};
-use crate::{evidence::ROUNDING, insight::holds};
+use crate::{
+    abi::interfaces::Erc4626,
+    evidence::{ROUNDING, honesty::claimed},
+    insight::holds,
+    probe::Query,
+};
 
 pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let (effects, wallet) = (inquiry.effects, inquiry.wallet);
@@ -72,7 +78,35 @@ impl Inquiry<'_> {
                     && self.is_record(one)
             })
         };
-        self.gives_up_token(loss.account) && !spends_a_record() || self.borrows(loss)
+        self.gives_up_token(loss.account) && !spends_a_record() && !self.pays_beyond_shares(loss)
+            || self.borrows(loss)
+    }
+
+    /// A vault may lend too, and have another contract keep the debt. Its own price may lag by a hundredth.
+    fn pays_beyond_shares(&self, loss: &BalanceChange) -> bool {
+        let worth = loss.account.evm().and_then(|vault| {
+            let shares = self.own_change(vault)?.amount.0;
+            self.scene.before.word(&Query::call(vault, &Erc4626::convertToAssetsCall { shares }))
+        });
+        worth.is_some_and(|worth| {
+            loss.amount.0.saturating_sub(worth) > ROUNDING.max(worth / U256::from(100))
+        })
+    }
+
+    /// Whether more of a token passes both in and out of this contract than the wallet pays. No balance shows that.
+    pub(super) fn turns_over(&self, contract: alloy_primitives::Address) -> bool {
+        self.scene.leads.contracts.iter().any(|(token, leads)| {
+            let token = Asset::Token((*token).into());
+            let [gross_in, gross_out] = claimed(&leads.logged, contract);
+            let paid = self.effects.outflows(self.wallet).filter(|paid| {
+                paid.asset == token || paid.asset == Asset::Native && self.wraps(token)
+            });
+            gross_in.min(gross_out) > paid.map(|paid| paid.amount).sum::<Amount>().0
+        })
+    }
+
+    fn wraps(&self, token: Asset) -> bool {
+        matches!(token, Asset::Token(token) if self.effects.inflows(token).any(|gain| gain.asset == Asset::Native))
     }
 
     /// Whether this is a measured loan on its way.

@@ -13,10 +13,7 @@ mod records;
 mod standing;
 mod ties;
 
-use std::{
-    cell::OnceCell,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{cell::OnceCell, collections::BTreeMap};
 
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
@@ -61,7 +58,6 @@ struct Inquiry<'a> {
     gives_up: bool,
     standing: OnceCell<Vec<Standing>>,
     commanded: OnceCell<Vec<Address>>,
-    markets: OnceCell<BTreeSet<(Address, &'a [u8])>>,
 }
 
 /// A write, with what its slot was derived from.
@@ -117,7 +113,6 @@ impl<'a> Inquiry<'a> {
             gives_up,
             standing: OnceCell::new(),
             commanded: OnceCell::new(),
-            markets: OnceCell::new(),
         }
     }
 
@@ -160,6 +155,7 @@ impl<'a> Inquiry<'a> {
     /// A contract that knows the wallet may keep what is the wallet's under any number.
     fn is_record(&self, one: &Written) -> bool {
         one.concerns_wallet()
+            || self.is_under_own_id(one)
             || self.has_standing(|known| {
                 known.contract == one.write.contract
                     && (known.kind == Kind::Owner

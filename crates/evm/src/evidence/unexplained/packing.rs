@@ -2,9 +2,15 @@
 
 use alloy_primitives::U256;
 
+pub const LOW_HALF: U256 = U256::from_limbs([u64::MAX, u64::MAX, 0, 0]);
+
 /// What the fields that fall lose together, each in its place. A field is seldom full, so they are told apart by the bytes
-/// that are zero both before and after.
-pub fn fall(before: U256, after: U256) -> U256 {
+/// that are zero both before and after, by a field that holds the time, and by the middle of the slot.
+pub fn fall(before: U256, after: U256, now: u64) -> U256 {
+    let time = U256::from(u32::MAX);
+    let stamp = (0..29).map(|at| 8 * at).find(|shift| (after >> *shift) & time == U256::from(now));
+    let rest = !stamp.map_or(U256::ZERO, |shift| time << shift);
+    let (before, after) = (before & rest, after & rest);
     let (mut total, mut field) = (U256::ZERO, U256::ZERO);
     for at in 0..32 {
         field |= U256::from(0xff) << (8 * at);
@@ -13,7 +19,7 @@ pub fn fall(before: U256, after: U256) -> U256 {
             field = U256::ZERO;
         }
     }
-    total
+    total.max((before & LOW_HALF).saturating_sub(after & LOW_HALF))
 }
 
 /// A signed field that falls below zero fills its upper bytes with ones.
@@ -31,14 +37,14 @@ mod tests {
         #![proptest_config(crate::seeded())]
         #[test]
         fn a_balance_is_seen_to_fall_under_a_time_that_rises(
-            [one, other]: [u64; 2], time: u32, start in 0..8_usize, width in 9..17_usize,
+            [one, other]: [u64; 2], now in 1_700_000_000..2_000_000_000_u64, start in 0..8_usize, width in 8..17_usize,
         ) {
             let word = |balance: u64, time: u64| {
                 (U256::from(balance) | U256::from(time) << (8 * width)) << (8 * start)
             };
-            let (low, high, time) = (one.min(other), one.max(other), u64::from(time));
-            prop_assert_eq!(fall(word(high, time), word(low, time + 1)), U256::from(high - low) << (8 * start));
-            prop_assert!(fall(word(low, time), word(high, time)).is_zero());
+            let (low, high, then) = (one.min(other), one.max(other), now - 40_000);
+            prop_assert_eq!(fall(word(high, then), word(low, now), now), U256::from(high - low) << (8 * start));
+            prop_assert!(fall(word(low, then), word(high, now), now).is_zero());
         }
     }
 }

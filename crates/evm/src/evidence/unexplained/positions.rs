@@ -87,6 +87,7 @@ fn why_unbounded(
     one: &Written,
     drawn: Option<&BalanceChange>,
 ) -> Option<String> {
+    let contract = one.write.contract;
     let cause = match (one.names_wallet, drawn) {
         ([true, false], _) => "no longer names the wallet in a record",
         (_, Some(gain)) if !inquiry.gives_up || !is_stamp(inquiry, one) => {
@@ -100,6 +101,11 @@ fn why_unbounded(
         }
         _ if is_batch(inquiry) => {
             "changes a record of the wallet's, in one of several batched calls"
+        }
+        _ if inquiry.has_standing(|known| known.contract == contract)
+            && inquiry.turns_over(contract) =>
+        {
+            "changes a record of the wallet's as it pays out and takes back more than the wallet pays, as it would to lend and reinvest"
         }
         ([false, true], _) if inquiry.has_standing(|one| one.kind == Kind::Owner) => {
             "opens a record on something that the wallet owns and keeps, as a listing or a pledge would"

@@ -6,12 +6,15 @@ use lockgate_core::{
     evidence::{BalanceChange, Direction},
 };
 
-use super::{Inquiry, Written, packing, standing::Kind};
+use super::{
+    Inquiry, Written,
+    packing::{self, LOW_HALF},
+    standing::{Kind, Standing},
+};
 use crate::{abi::interfaces::Erc20, insight::holds, probe::Query};
 
 /// Fees and interest keep a recorded debt within this factor of what was borrowed.
 const DEBT_FACTOR: U256 = U256::from_limbs([4, 0, 0, 0]);
-const LOW_HALF: U256 = U256::from_limbs([u64::MAX, u64::MAX, 0, 0]);
 
 pub fn why_beyond_payment(inquiry: &Inquiry, one: &Written) -> Option<&'static str> {
     Some(match () {
@@ -95,19 +98,19 @@ fn rises_on_request(inquiry: &Inquiry, one: &Written) -> bool {
 /// A repayment lowers a record by the tokens paid. The coin proves nothing, since any call can carry some as a fee.
 fn is_spent(inquiry: &Inquiry, one: &Written) -> bool {
     let (before, after) = (one.write.before, one.write.after);
-    let fall = packing::fall(before, after);
+    let fall = packing::fall(before, after, inquiry.sight.now[0]);
     let is_repaid = inquiry.effects.outflows(inquiry.wallet).any(|paid| {
         paid.asset != Asset::Native && [paid.amount.0, paid.amount.0 << 128].contains(&fall)
     });
     let is_handled_by_token =
         inquiry.sight.is_plain || inquiry.own_change(one.write.contract).is_some();
     // A market's own figures, such as its rates, fall too.
-    let is_kept_by_number = one.path.is_derived()
-        && (after.is_zero()
-            || inquiry.has_standing(|known| {
-                (known.contract, known.kind) == (one.write.contract, Kind::Owner)
-            }));
-    let is_own = one.concerns_wallet() || is_chosen(inquiry, fall) || is_kept_by_number;
+    let is_owners =
+        |known: &Standing| (known.contract, known.kind) == (one.write.contract, Kind::Owner);
+    let is_own = one.concerns_wallet()
+        || is_chosen(inquiry, fall)
+        || inquiry.is_under_own_id(one)
+        || inquiry.has_standing(is_owners);
     let falls = packing::turns_negative(before, after)
         || !(fall.is_zero() || is_repaid || marks_an_end(inquiry, one));
     is_own && falls && !is_handled_by_token

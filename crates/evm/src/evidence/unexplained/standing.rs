@@ -1,10 +1,10 @@
 //! Signs that the step ran on the wallet's authority: a contract found the wallet in its own storage or code, and
 //! no measured balance or allowance accounts for that.
 
-use alloy_primitives::Address;
+use alloy_primitives::{Address, U256};
 use lockgate_core::evidence::{BalanceChange, Direction};
 
-use super::Inquiry;
+use super::{Inquiry, Written};
 use crate::{
     abi::interfaces::Erc20,
     insight::{holds, word_holds},
@@ -14,6 +14,8 @@ use crate::{
 pub struct Standing {
     pub contract: Address,
     pub kind: Kind,
+    /// What may number the wallet's account: the value of its record, or the keys under which it is the owner.
+    pub ids: Vec<U256>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,13 +49,19 @@ impl Inquiry<'_> {
                     () if self.reading.liquidity_managers.contains(&contract) => Kind::Liquidity,
                     () => Kind::Owner,
                 };
-                Some(Standing { contract, kind })
+                let ids = match kind {
+                    Kind::Listed => vec![value],
+                    Kind::Owner => insight.path(slot).ids().to_vec(),
+                    Kind::Liquidity => vec![],
+                };
+                Some(Standing { contract, kind, ids })
             });
             let in_code = insight
                 .code
                 .iter()
                 .filter(|(contract, code)| *contract != wallet && holds(code, wallet));
-            let in_code = in_code.map(|&(contract, _)| Standing { contract, kind: Kind::Owner });
+            let in_code =
+                in_code.map(|&(contract, _)| Standing { contract, kind: Kind::Owner, ids: vec![] });
             // So may the token that is paid, about its own owner.
             let counts = |one: &Standing| {
                 let is_fungible =
@@ -93,9 +101,14 @@ impl Inquiry<'_> {
     }
 
     /// A balance that the step only looks at, as a fee discount or a health check does.
-    fn is_balance(&self, contract: Address, slot: alloy_primitives::U256) -> bool {
+    fn is_balance(&self, contract: Address, slot: U256) -> bool {
         let balance = Query::call(contract, &Erc20::balanceOfCall { holder: self.scene.wallet });
         self.sight.sources[0].slots_read(&balance).contains(&(contract, slot))
+    }
+
+    /// In any contract, since an account may be an NFT of another.
+    pub(super) fn is_under_own_id(&self, one: &Written) -> bool {
+        self.has_standing(|known| known.ids.iter().any(|id| one.path.ids().contains(id)))
     }
 
     pub(super) fn has_standing(&self, counts: impl Fn(&Standing) -> bool) -> bool {

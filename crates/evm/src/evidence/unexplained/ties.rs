@@ -1,8 +1,6 @@
 //! Writes that name someone else: a right over something of the wallet's, or a position that goes to them.
 
-use std::collections::BTreeSet;
-
-use alloy_primitives::{Address, U256};
+use alloy_primitives::{Address, U256, keccak256};
 use lockgate_core::{
     Asset,
     evidence::{Position, PositionKind, UnmeasuredRight},
@@ -10,13 +8,14 @@ use lockgate_core::{
 
 use super::{Found, Inquiry, Written, standing::Kind};
 use crate::{
-    abi::interfaces::{Comptroller, Erc20},
-    insight::{KEY_AND_SLOT, holds, word_holds},
+    abi::interfaces::{Comptroller, Erc20, Morpho},
+    insight::{holds, word_holds},
     probe::{Query, likely_address},
 };
 
 /// Prices and indices stay below this, and all but one address in 65,536 is above it.
 const SURE_ADDRESS_BITS: usize = 144;
+const MORPHO_TERMS_BYTES: usize = 5 * 32;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
@@ -105,11 +104,10 @@ fn parties(inquiry: &Inquiry, one: &Written) -> Vec<(Address, Place)> {
     if !one.is_explained && one.rise().is_some() {
         let is_switch = is_scripted || is_own && (one.raises_a_flag() || write.after == U256::MAX);
         let flagged = one.path.accounts().filter(|party| is_switch && is_bystander(party));
-        let may_allow = one.concerns_wallet() && (one.raises_a_flag() || write.after == U256::MAX);
         parties.extend(
             one.path
                 .parts()
-                .filter(|part| may_allow || !inquiry.is_market(write.contract, part))
+                .filter(|part| !is_morpho_market(inquiry, write.contract, part))
                 .flat_map(|part| runs(inquiry, part))
                 .filter(is_supplied)
                 .chain(flagged)
@@ -120,27 +118,12 @@ fn parties(inquiry: &Inquiry, one: &Written) -> Vec<(Address, Place)> {
     parties
 }
 
-impl Inquiry<'_> {
-    /// A market may be known by the hash of its terms, which name its oracle and its other asset. Those get nothing.
-    /// Such terms name an asset that moves, and already key something that is not the wallet's.
-    fn is_market(&self, contract: Address, terms: &[u8]) -> bool {
-        let markets = || {
-            let insight = self.sight.insight;
-            let shared =
-                insight.loaded.iter().map(|(contract, slot, _)| (*contract, insight.path(*slot)));
-            let shared = shared.filter(|(_, path)| !path.holds(self.scene.wallet));
-            let mut markets = BTreeSet::from_iter(shared.flat_map(|(contract, path)| {
-                path.into_structs().map(move |terms| (contract, terms))
-            }));
-            markets.retain(|(_, terms)| {
-                let mut named =
-                    terms.chunks_exact(32).map(U256::from_be_slice).filter_map(likely_address);
-                named.any(|asset| self.changes_in(asset).next().is_some())
-            });
-            markets
-        };
-        terms.len() > KEY_AND_SLOT && self.markets.get_or_init(markets).contains(&(contract, terms))
-    }
+/// Morpho knows a market by the hash of its terms, which name its assets and its oracle. Those get no right.
+/// The same layout could be a merchant's mandate, so the contract must confirm the market.
+fn is_morpho_market(inquiry: &Inquiry, contract: Address, terms: &[u8]) -> bool {
+    let market = || Query::glance(contract, &Morpho::idToMarketParamsCall { id: keccak256(terms) });
+    terms.len() == MORPHO_TERMS_BYTES
+        && inquiry.scene.before.bytes(&market()).is_some_and(|known| known == *terms)
 }
 
 /// Each run of 20 bytes. Calldata inside calldata is shifted by its selector, so a word of it can hold four zeros and
@@ -190,7 +173,7 @@ fn is_answered(inquiry: &Inquiry, one: &Written, party: Address) -> bool {
 fn is_someone_else(inquiry: &Inquiry, contract: Address, party: Address) -> bool {
     let (scene, effects) = (inquiry.scene, inquiry.effects);
     let (asset, word) = (Asset::Token(party.into()), U256::from_be_bytes(party.into_word().0));
-    let is_entered_market = || {
+    let is_market = || {
         let member = Comptroller::checkMembershipCall { account: scene.wallet, market: party };
         scene.both(|state| state.word(&Query::glance(contract, &member)))
             == [Some(U256::ZERO), Some(U256::ONE)]
@@ -203,7 +186,7 @@ fn is_someone_else(inquiry: &Inquiry, contract: Address, party: Address) -> bool
             right.after.0 == word || right.via == Some(contract.into()) && right.asset == asset
         })
         && !scene.before.has_no_code(contract)
-        && !is_entered_market()
+        && !is_market()
 }
 
 /// Whether it made a right or a position of the write.
