@@ -37,6 +37,7 @@ pub struct Trace {
 pub struct TracedCall {
     pub from: Address,
     pub to: Address,
+    pub value: U256,
     pub input: Bytes,
 }
 
@@ -180,11 +181,17 @@ impl NodeTrace {
             }) else {
                 continue;
             };
-            if frame.value.is_some_and(|value| !value.is_zero()) {
+            let value = frame.value.unwrap_or_default();
+            if !value.is_zero() {
                 trace.paid.extend([frame.from, to]);
             }
             if frame.kind == "CALL" {
-                trace.calls.push(TracedCall { from: frame.from, to, input: frame.input.clone() });
+                trace.calls.push(TracedCall {
+                    from: frame.from,
+                    to,
+                    value,
+                    input: frame.input.clone(),
+                });
             }
         }
         let [before, after] = self.diff.sides();

@@ -6,6 +6,7 @@ import {ERC20} from "@openzeppelin/contracts/token/ERC20/ERC20.sol";
 import {ERC4626} from "@openzeppelin/contracts/token/ERC20/extensions/ERC4626.sol";
 import {ERC721} from "@openzeppelin/contracts/token/ERC721/ERC721.sol";
 import {Multicall} from "@openzeppelin/contracts/utils/Multicall.sol";
+import {Payer} from "./Payments.sol";
 
 /// OpenZeppelin's vault.
 contract Vault is ERC4626 {
@@ -373,6 +374,11 @@ contract Pair is ERC20("Pair", "PAIR") {
         asset.transfer(msg.sender, redeemed + borrowed);
     }
 
+    function payOut(address holder, uint256 redeemed, uint256 lent) external {
+        _burn(holder, redeemed);
+        asset.transfer(holder, redeemed + lent);
+    }
+
     function issue(uint256 amount) external payable {
         debtShares[msg.sender] += amount * 1e6;
         _mint(msg.sender, amount);
@@ -421,6 +427,7 @@ contract Layouts {
     mapping(uint256 => uint256) owned;
     mapping(address => uint256) numbers;
     mapping(uint256 => uint256) numbered;
+    uint256[] listed = [uint256(50 ether)];
 
     constructor(address holder) {
         (packed[holder].balance, signed[holder]) = (50 ether, 50 ether);
@@ -457,29 +464,76 @@ contract Layouts {
         numbered[numbers[msg.sender]] /= 2;
     }
 
+    function sendAll() external payable {
+        listed[numbers[msg.sender] - 800] = 0;
+    }
+
     function sendByTicket(ERC721 ticket, uint256 id) external payable {
         require(ticket.ownerOf(id) == msg.sender);
         numbered[id] /= 2;
     }
 }
 
-/// A vault that lends what its manager tells it to.
+/// A vault that lends too, and has a register keep the debts. It pays its fees with each redemption.
 contract LendingVault is ERC4626 {
-    constructor(IERC20 asset) ERC20("Pool", "POOL") ERC4626(asset) {}
+    DebtRegister immutable register;
 
-    function lend(address to, uint256 amount) external {
-        IERC20(asset()).transfer(to, amount);
+    constructor(IERC20 asset, address member) ERC20("Pool", "POOL") ERC4626(asset) {
+        register = new DebtRegister(member);
+    }
+
+    function raise(uint256 shares, uint256 loan, address to) external {
+        redeem(shares, msg.sender, msg.sender);
+        register.note(msg.sender, loan * 1e6);
+        IERC20(asset()).transfer(to, loan);
+    }
+
+    function redeemWithFees(uint256 shares) external {
+        redeem(shares, msg.sender, msg.sender);
+        register.check(msg.sender);
+        IERC20(asset()).transfer(address(register), 5 ether);
     }
 }
 
-contract LoanManager {
+contract DebtRegister {
+    mapping(address => bool) members;
     mapping(address => uint256) debtShares;
 
-    function raise(LendingVault vault, uint256 shares, uint256 loan) external {
-        vault.redeem(shares, msg.sender, msg.sender);
-        debtShares[msg.sender] += loan * 1e6;
-        vault.lend(msg.sender, loan);
+    constructor(address member) {
+        members[member] = true;
     }
+
+    function check(address who) public view {
+        require(members[who]);
+    }
+
+    function note(address who, uint256 shares) external {
+        check(who);
+        debtShares[who] += shares;
+    }
+}
+
+/// Keeps the debts of a vault that has no price for its shares, and of loans in the coin.
+contract LoanManager {
+    mapping(address => uint256) collateral;
+    mapping(address => uint256) debtShares;
+
+    constructor(address holder) {
+        collateral[holder] = 1000 ether;
+    }
+
+    function raise(Pair vault, uint256 shares, uint256 loan) external {
+        debtShares[msg.sender] += loan * 1e6;
+        vault.payOut(msg.sender, shares, loan);
+    }
+
+    function relend(Payer market, uint256 loan) external payable {
+        require(collateral[msg.sender] > loan);
+        debtShares[msg.sender] += loan * 1e6;
+        market.pay{value: loan}(payable(this));
+    }
+
+    receive() external payable {}
 }
 
 /// A merchant may charge its subscribers. Its plan is known by the hash of its terms, as a market may be.

@@ -116,6 +116,7 @@ sol! {
     }
 
     interface Erc4626 {
+        function asset() returns (address);
         function convertToAssets(uint256 shares) returns (uint256);
     }
 

@@ -269,7 +269,7 @@ impl Leads {
         contract.writes.push(write.clone());
     }
 
-    fn follow_call(&mut self, TracedCall { from, to, input }: &TracedCall) {
+    fn follow_call(&mut self, TracedCall { from, to, input, .. }: &TracedCall) {
         let (wallet, is_traced) = (self.wallet, self.is_traced);
         let pulls = match call::<Permit2::transferFrom_0Call>(input) {
             Some(pull) => vec![(pull.from, pull.token)],

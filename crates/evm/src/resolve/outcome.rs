@@ -159,6 +159,7 @@ impl Unit<'_> {
         let call = TracedCall {
             from: root.from,
             to: root.to.unwrap_or_default(),
+            value: root.value.unwrap_or_default(),
             input: root.input.clone(),
         };
         let Some(prestate) = prestate.clone() else { return Ok(Some((trace, call))) };
@@ -173,12 +174,7 @@ impl Unit<'_> {
         };
         // It succeeded, so any limit that is ample will do.
         let gas = receipt.gas_used.to::<u64>().saturating_mul(4).max(head.gas_cap);
-        let tx = Tx {
-            to: call.to,
-            value: root.value.unwrap_or_default(),
-            data: call.input.clone(),
-            gas,
-        };
+        let tx = Tx { to: call.to, value: call.value, data: call.input.clone(), gas };
         Replay::new((self.network.id, &head), block, (self.wallet, tx), prestate)
             .complete(&mut trace);
         Ok(Some((trace, call)))

@@ -224,12 +224,13 @@ fn differences(
                 &without_miner(&other.effects),
                 DEFAULT_TOLERANCE_BPS,
             );
-            // What vests or accrues is simply more a minute later, also where the wallet takes out its stake with it.
+            // What vests or accrues is simply more a minute later, also beside a stake that goes in or comes out.
             let stake = Asset::Token(script.txs[index].to.into());
             let accrues = |kind| {
                 script.block.timestamp > real_time
                     && kind == DifferenceKind::MoreArrives
-                    && real.effects.outflows(wallet).all(|loss| loss.asset == stake)
+                    && (real.effects.inflows(wallet).count() > 1
+                        || real.effects.outflows(wallet).all(|loss| loss.asset == stake))
             };
             Some((
                 index,

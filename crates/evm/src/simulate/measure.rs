@@ -34,7 +34,8 @@ pub fn measure(
     let batch = simulation.batch;
     let (wallet, native) = (batch.wallet, batch.network.profile().native_label());
     let lead = |(index, (tx, execution)): (usize, (&crate::engine::Tx, &Execution))| {
-        let target = TracedCall { from: wallet, to: tx.to, input: tx.data.clone() };
+        let target =
+            TracedCall { from: wallet, to: tx.to, value: tx.value, input: tx.data.clone() };
         let mut leads = Leads::new(wallet, Some(target), &execution.logs, execution.trace.as_ref());
         leads.paid.extend(&execution.noted.paid);
         earlier.iter().for_each(|earlier| leads.follow_effects(&earlier.readings[index].effects));

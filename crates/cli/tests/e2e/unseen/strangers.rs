@@ -177,6 +177,7 @@ fn a_small_payment_hides_no_loan_leverage_or_spent_deposit(engine: Engine) {
         call!(layouts, "sendHalf(uint256)", 700),
         call!(layouts, "sendTight()"),
         call!(layouts, "sendByNumber()"),
+        call!(layouts, "sendAll()"),
         call!(layouts, "sendByTicket(address,uint256)", town.pawnshop, 7),
     ] {
         for call in town.disguises(&call) {
@@ -191,24 +192,36 @@ fn a_small_payment_hides_no_loan_leverage_or_spent_deposit(engine: Engine) {
 
 fn one_unit_of_a_token_hides_no_loan_from_its_vault_and_no_mandate(engine: Engine) {
     let town = town(engine);
-    let (scene, token, merchant) = (&town.scene, town.token, fresh_address());
-    let vault = scene.node.deploy(compiled("LendingVault"), &abi_encode!("(address)", token));
-    let [manager, plans] =
-        ["LoanManager", "Subscriptions"].map(|name| scene.node.deploy(compiled(name), &[]));
+    let (scene, token, me, stranger) = (&town.scene, town.token, town.scene.me, fresh_address());
+    let [vault, pair] = ["LendingVault", "Pair"].map(|name| {
+        scene.node.deploy(compiled(name), &abi_encode!("(address,address)", token, me))
+    });
+    let manager = scene.node.deploy(compiled("LoanManager"), &abi_encode!("(address)", me));
+    let [payer, plans] =
+        ["Payer", "Subscriptions"].map(|name| scene.node.deploy(compiled(name), &[]));
     let plan = |function| {
-        call!(plans, &format!("{function}(address,address,uint256)"), token, merchant, ether(500))
+        call!(plans, &format!("{function}(address,address,uint256)"), token, stranger, ether(500))
     };
+    scene.node.set_balance(manager, ether(400));
     scene.by_hand(&[
         approve(token, vault, ether(500)),
-        call!(vault, "deposit(uint256,address)", ether(500), scene.me),
-        approve(vault, manager, ether(1)),
+        call!(vault, "deposit(uint256,address)", ether(500), me),
+        call!(token, "mint(address,uint256)", pair, ether(500)),
         approve(token, plans, ether(1)),
         plan("offer"),
     ]);
-    scene.grant(&scene.naming(&[token, vault, manager, plans], ether(5)));
-    let loan = call!(manager, "raise(address,uint256,uint256)", vault, 1, ether(400));
-    town.assert_refused(&loan, "unmeasured_position");
+    scene.grant(&scene.naming(&[token, vault, pair, manager, plans], ether(5)));
+    let raise_for = |to: Address| call!(vault, "raise(uint256,uint256,address)", 1, ether(400), to);
+    for loan in [
+        raise_for(me),
+        call!(manager, "raise(address,uint256,uint256)", pair, 1, ether(400)),
+        call!(manager, "relend(address,uint256)", payer, ether(400)).paying(U256::ONE),
+    ] {
+        town.assert_refused(&loan, "unmeasured_position");
+    }
+    town.assert_refused(&raise_for(stranger), "controlled_funds_leave");
     town.assert_refused(&plan("subscribe"), "unmeasured_right");
+    scene.lands_quietly(&[call!(vault, "redeemWithFees(uint256)", ether(1))]);
 }
 
 fn funds_that_the_wallet_commands_are_shown_and_not_covered(engine: Engine) {

@@ -119,7 +119,7 @@ impl Recorder {
             self.overflowed |= self.trace.calls.len() == limits::CALLS;
             if !self.overflowed {
                 let input = Bytes::copy_from_slice(&input[..input.len().min(INPUT_BYTES)]);
-                self.trace.calls.push(TracedCall { from, to, input });
+                self.trace.calls.push(TracedCall { from, to, value: call.call_value(), input });
             }
         }
     }

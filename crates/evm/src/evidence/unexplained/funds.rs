@@ -11,23 +11,31 @@ use lockgate_core::{
 use super::{Found, Inquiry, Written};
 use crate::{
     abi::interfaces::Erc4626,
-    evidence::{ROUNDING, honesty::claimed},
+    evidence::{ROUNDING, assets::sum, honesty::claimed},
     insight::holds,
     probe::Query,
+    trace::TracedCall,
 };
 
 pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let (effects, wallet) = (inquiry.effects, inquiry.wallet);
     let step = inquiry.scene.step;
     let bare = BTreeSet::from_iter(effects.bare_gains(wallet).map(BalanceChange::holding));
-    for loss in effects.losses_of_others(wallet).filter(|loss| !inquiry.accounts_for(loss, written))
-    {
+    for loss in effects.losses_of_others(wallet) {
+        let is_accounted = inquiry.accounts_for(loss, written);
+        if is_accounted && inquiry.within_shares(loss) == loss.amount {
+            continue;
+        }
         let slack = match (loss.asset, inquiry.reading.wrapped) {
             _ if loss.token_id.is_some() => Amount::ZERO,
             (Asset::Native, Some((_, wrapped))) => wrapped.saturating_add(Amount(ROUNDING)),
             _ => Amount(ROUNDING),
         };
         let Some(gain) = effects.gain_beyond_payment(wallet, loss, slack) else { continue };
+        // Beyond the shares' worth, a vault pays its own fees. The caller chooses whom a loan goes to.
+        if is_accounted && !inquiry.is_chosen(gain.account) {
+            continue;
+        }
         let (source, what) = (
             loss.account,
             BalanceChange { amount: loss.amount.min(gain.amount), ..loss.clone() }.shown(),
@@ -52,8 +60,7 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
         .bare_gains(wallet)
         .filter(|gain| inquiry.is_minted(gain) && !inquiry.is_receipt(gain))
     {
-        let is_chosen = gain.account.evm().is_some_and(|to| holds(&inquiry.sight.call.input, to));
-        if (is_chosen || !inquiry.gives_up)
+        if (inquiry.is_chosen(gain.account) || !inquiry.gives_up)
             && found.findings.is_empty()
             && inquiry.has_standing(|_| true)
         {
@@ -78,30 +85,56 @@ impl Inquiry<'_> {
                     && self.is_record(one)
             })
         };
-        self.gives_up_token(loss.account) && !spends_a_record() && !self.pays_beyond_shares(loss)
-            || self.borrows(loss)
+        self.gives_up_token(loss.account) && !spends_a_record() || self.borrows(loss)
     }
 
-    /// A vault may lend too, and have another contract keep the debt. Its own price may lag by a hundredth.
-    fn pays_beyond_shares(&self, loss: &BalanceChange) -> bool {
+    /// As much of a vault's loss as the redeemed shares were worth, where it tells. It may lend too, and have another
+    /// contract keep the debt. Its price may lag by a hundredth.
+    pub(super) fn within_shares(&self, loss: &BalanceChange) -> Amount {
         let worth = loss.account.evm().and_then(|vault| {
-            let shares = self.own_change(vault)?.amount.0;
-            self.scene.before.word(&Query::call(vault, &Erc4626::convertToAssetsCall { shares }))
+            let (shares, before) = (self.own_change(vault)?.amount.0, self.scene.before);
+            let asset = before.address(&Query::glance(vault, &Erc4626::assetCall {}));
+            let worth =
+                before.word(&Query::call(vault, &Erc4626::convertToAssetsCall { shares }))?;
+            let is_priced =
+                loss.asset == Asset::Native || loss.asset == Asset::Token(asset?.into());
+            Some(if is_priced {
+                worth.saturating_add(ROUNDING.max(worth / U256::from(100)))
+            } else {
+                U256::ZERO
+            })
         });
-        worth.is_some_and(|worth| {
-            loss.amount.0.saturating_sub(worth) > ROUNDING.max(worth / U256::from(100))
-        })
+        worth.map_or(loss.amount, |worth| loss.amount.min(Amount(worth)))
     }
 
-    /// Whether more of a token passes both in and out of this contract than the wallet pays. No balance shows that.
+    fn is_chosen(&self, account: Address) -> bool {
+        account.evm().is_some_and(|account| holds(&self.sight.call.input, account))
+    }
+
+    /// Whether more of an asset passes both in and out of this contract than the wallet pays. No balance shows that.
     pub(super) fn turns_over(&self, contract: alloy_primitives::Address) -> bool {
-        self.scene.leads.contracts.iter().any(|(token, leads)| {
-            let token = Asset::Token((*token).into());
-            let [gross_in, gross_out] = claimed(&leads.logged, contract);
+        let coin = |side: fn(&TracedCall) -> alloy_primitives::Address| {
+            sum(self
+                .sight
+                .inner_calls
+                .iter()
+                .filter(|call| side(call) == contract)
+                .map(|call| call.value))
+        };
+        let tokens = self.scene.leads.contracts.iter();
+        let tokens = tokens.map(|(token, leads)| {
+            (Asset::Token((*token).into()), claimed(&leads.logged, contract))
+        });
+        let mut flows =
+            tokens.chain([(Asset::Native, [coin(|call| call.to), coin(|call| call.from)])]);
+        flows.any(|(asset, [gross_in, gross_out])| {
             let paid = self.effects.outflows(self.wallet).filter(|paid| {
-                paid.asset == token || paid.asset == Asset::Native && self.wraps(token)
+                self.may_become(paid.asset, asset)
+                    || paid.asset == Asset::Native && self.wraps(asset)
             });
-            gross_in.min(gross_out) > paid.map(|paid| paid.amount).sum::<Amount>().0
+            // A buyer may send a little too much, and get it back.
+            let paid = sum(paid.map(|paid| paid.amount.0));
+            gross_in.min(gross_out) > paid.saturating_add(paid / U256::from(4))
         })
     }
 

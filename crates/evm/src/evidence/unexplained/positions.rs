@@ -54,7 +54,7 @@ fn drawn<'a>(inquiry: &'a Inquiry, written: &[Written]) -> Option<&'a BalanceCha
     for loss in effects.losses_of_others(wallet) {
         if inquiry.gives_up_token(loss.account) && inquiry.accounts_for(loss, written) {
             let total = redeemed.entry(loss.asset).or_default();
-            *total = total.saturating_add(loss.amount);
+            *total = total.saturating_add(inquiry.within_shares(loss));
         }
     }
     effects.inflows(wallet).find(|gain| {

@@ -7,14 +7,14 @@ use lockgate_core::{
 };
 
 use super::{
-    Inquiry, Written,
-    packing::{self, LOW_HALF},
+    Inquiry, Written, packing,
     standing::{Kind, Standing},
 };
 use crate::{abi::interfaces::Erc20, insight::holds, probe::Query};
 
 /// Fees and interest keep a recorded debt within this factor of what was borrowed.
 const DEBT_FACTOR: U256 = U256::from_limbs([4, 0, 0, 0]);
+const LOW_HALF: U256 = U256::from_limbs([u64::MAX, u64::MAX, 0, 0]);
 
 pub fn why_beyond_payment(inquiry: &Inquiry, one: &Written) -> Option<&'static str> {
     Some(match () {
@@ -68,14 +68,21 @@ fn rises_beside_mint(inquiry: &Inquiry, one: &Written) -> bool {
     })
 }
 
-/// A lender can be its own share token, so redeeming one unit says nothing of the rest that it pays out.
+/// A lender can be its own share token, or tell a vault to pay, so redeeming one unit says nothing of the rest that is paid out.
+/// A contract that keeps rewards is told by the vault, and tells it nothing.
 fn rises_beside_redemption(inquiry: &Inquiry, one: &Written) -> bool {
+    let contract = one.write.contract;
+    let tells = |vault| {
+        let mut calls = inquiry.sight.inner_calls.iter();
+        calls.any(|call| call.from == contract && vault == call.to.into())
+    };
     let mut payouts = inquiry.effects.losses_of_others(inquiry.wallet);
     one.rise().is_some()
         && payouts.any(|loss| {
             inquiry.gives_up_token(loss.account)
-                && (loss.account == one.write.contract.into()
-                    || one.concerns_wallet() && rises_like_proceeds(inquiry, one))
+                && (loss.account == contract.into()
+                    || one.concerns_wallet()
+                        && (rises_like_proceeds(inquiry, one) || tells(loss.account)))
         })
 }
 
@@ -109,6 +116,7 @@ fn is_spent(inquiry: &Inquiry, one: &Written) -> bool {
         |known: &Standing| (known.contract, known.kind) == (one.write.contract, Kind::Owner);
     let is_own = one.concerns_wallet()
         || is_chosen(inquiry, fall)
+        || one.path.is_derived() && after.is_zero()
         || inquiry.is_under_own_id(one)
         || inquiry.has_standing(is_owners);
     let falls = packing::turns_negative(before, after)

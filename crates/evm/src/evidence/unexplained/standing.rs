@@ -106,9 +106,14 @@ impl Inquiry<'_> {
         self.sight.sources[0].slots_read(&balance).contains(&(contract, slot))
     }
 
-    /// In any contract, since an account may be an NFT of another.
+    /// In any contract, since an account may be an NFT of another. There, a 1 is more likely an allow-list's `true`.
     pub(super) fn is_under_own_id(&self, one: &Written) -> bool {
-        self.has_standing(|known| known.ids.iter().any(|id| one.path.ids().contains(id)))
+        self.has_standing(|known| {
+            let is_flag = known.kind == Kind::Listed
+                && known.contract != one.write.contract
+                && known.ids == [U256::ONE];
+            !is_flag && known.ids.iter().any(|id| one.path.ids().contains(id))
+        })
     }
 
     pub(super) fn has_standing(&self, counts: impl Fn(&Standing) -> bool) -> bool {

@@ -202,8 +202,16 @@ fn report(
         return false;
     }
     let is_flag = place == Place::Key && one.raises_a_flag();
-    let on_authority =
-        || inquiry.has_standing(|one| one.kind != Kind::Liquidity || one.contract == contract);
+    // A pool's key names its hook, and a token's allow-list gives no authority over that pool.
+    let is_field =
+        place == Place::Key && !one.path.is_keyed_by(party) && inquiry.commanded().is_empty();
+    let on_authority = || {
+        inquiry.has_standing(|one| {
+            one.contract == contract
+                || one.kind == Kind::Owner
+                || one.kind == Kind::Listed && !is_field
+        })
+    };
     let is_right = one.concerns_wallet()
         || is_flag && one.path.is_keyed_by(party)
         || place == Place::Value && !inquiry.gives_up
