@@ -21,7 +21,7 @@ pub use effects::{
 };
 pub use finding::{Finding, FindingCode, Severity};
 pub use label::{Multiplier, TokenLabel};
-pub use payees::payees;
+pub use payees::{Surplus, payees};
 pub use plain_message::PlainMessage;
 pub use positions::{Debt, DebtKind, Position, PositionKind, Size, UnmeasuredRight};
 pub use summary::Summary;

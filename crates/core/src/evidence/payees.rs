@@ -10,6 +10,20 @@ use crate::{Address, Amount, Asset};
 /// A gain of up to a tenth of a trade passes for its fee.
 const FEE_DIVISOR: U256 = U256::from_limbs([10, 0, 0, 0]);
 
+/// For each asset, what others gain beyond what the wallet pays them, and the largest of their gains.
+pub struct Surplus<'a>(BTreeMap<(Asset, Option<Amount>), (Amount, &'a BalanceChange)>);
+
+impl<'a> Surplus<'a> {
+    /// The largest gain in the asset that is lost, if the surplus of it is over `slack`.
+    pub fn of(&self, loss: &BalanceChange, slack: Amount) -> Option<&'a BalanceChange> {
+        self.0.get(&kind(loss)).filter(|(surplus, _)| *surplus > slack).map(|(_, gain)| *gain)
+    }
+}
+
+fn kind(change: &BalanceChange) -> (Asset, Option<Amount>) {
+    (change.asset.unwrapped(), change.token_id)
+}
+
 impl Effects {
     /// The gains of others who give nothing.
     pub fn bare_gains(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
@@ -37,29 +51,23 @@ impl Effects {
             .chain(self.passed_on(wallet).filter(move |gain| !direct.contains(&gain.holding())))
     }
 
-    /// The largest gain of someone else in the asset that is lost, if together they gain more of it than the wallet
-    /// pays, by over `slack`.
-    pub fn gain_beyond_payment(
-        &self,
-        wallet: Address,
-        loss: &BalanceChange,
-        slack: Amount,
-    ) -> Option<&BalanceChange> {
-        let is_alike = |one: &&BalanceChange| {
-            (one.asset.unwrapped(), one.token_id) == (loss.asset.unwrapped(), loss.token_id)
-        };
-        let gains = self.changes.iter().filter(is_alike);
-        let gains = gains.filter(|one| one.direction == Direction::In && one.account != wallet);
-        let paid: Amount = self.outflows(wallet).filter(is_alike).map(|one| one.amount).sum();
-        let rent = self
-            .rent
-            .iter()
-            .map(|rent| rent.amount)
-            .filter(|_| loss.asset.unwrapped() == Asset::Native);
-        let gained: Amount = gains.clone().map(|gain| gain.amount).sum();
-        gains
-            .max_by_key(|gain| gain.amount)
-            .filter(|_| gained.saturating_sub(paid.saturating_sub(rent.sum())) > slack)
+    pub fn surplus(&self, wallet: Address) -> Surplus<'_> {
+        let mut totals = BTreeMap::<_, (Amount, &BalanceChange)>::new();
+        let gains = self.changes.iter().filter(|one| one.direction == Direction::In);
+        for gain in gains.filter(|gain| gain.account != wallet) {
+            let (total, largest) = totals.entry(kind(gain)).or_insert((Amount::ZERO, gain));
+            *total = total.saturating_add(gain.amount);
+            *largest = if gain.amount >= largest.amount { gain } else { largest };
+        }
+        let mut rent: Amount = self.rent.iter().map(|rent| rent.amount).sum();
+        for loss in self.outflows(wallet) {
+            let mut paid = loss.amount;
+            if loss.asset.unwrapped() == Asset::Native {
+                (paid, rent) = (paid.saturating_sub(rent), rent.saturating_sub(paid));
+            }
+            totals.entry(kind(loss)).and_modify(|(total, _)| *total = total.saturating_sub(paid));
+        }
+        Surplus(totals)
     }
 
     pub fn losses_of_others(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {

@@ -20,6 +20,7 @@ use crate::{
 pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
     let (effects, wallet) = (inquiry.effects, inquiry.wallet);
     let step = inquiry.scene.step;
+    let surplus = effects.surplus(wallet);
     let bare = BTreeSet::from_iter(effects.bare_gains(wallet).map(BalanceChange::holding));
     for loss in effects.losses_of_others(wallet) {
         let is_accounted = inquiry.accounts_for(loss, written);
@@ -31,7 +32,7 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
             (Asset::Native, Some((_, wrapped))) => wrapped.saturating_add(Amount(ROUNDING)),
             _ => Amount(ROUNDING),
         };
-        let Some(gain) = effects.gain_beyond_payment(wallet, loss, slack) else { continue };
+        let Some(gain) = surplus.of(loss, slack) else { continue };
         // Beyond the shares' worth, a vault pays its own fees. The caller chooses whom a loan goes to.
         if is_accounted && !inquiry.is_chosen(gain.account) {
             continue;

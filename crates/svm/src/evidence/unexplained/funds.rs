@@ -32,9 +32,8 @@ impl Inquiry<'_> {
         });
         let stands =
             |pays: bool| self.foreign.iter().any(|one| one.pays == pays && self.has_standing(one));
-        let passed = self.losses().find_map(|loss| {
-            Some((loss, self.effects.gain_beyond_payment(address(wallet), loss, Amount::ZERO)?))
-        });
+        let surplus = self.effects.surplus(address(wallet));
+        let passed = self.losses().find_map(|loss| Some((loss, surplus.of(loss, Amount::ZERO)?)));
         let (account, words) = match (passed, self.drawn()) {
             (Some((loss, gain)), _) => {
                 let what =
