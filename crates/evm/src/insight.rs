@@ -1,7 +1,7 @@
 //! What only revm sees of a transaction: what each slot was derived from, and what the code looked at.
 
 use alloy_primitives::{Address, Bytes, U256};
-use memchr::memmem;
+use memchr::{memchr_iter, memmem};
 
 use crate::probe::likely_address;
 
@@ -10,6 +10,7 @@ const NEIGHBOURHOOD_BITS: usize = 32;
 /// Permit2 nests three mappings, and a key may itself be a hash.
 const PATH_DEPTH: usize = 6;
 const PATH_PREIMAGES: usize = 32;
+const SHORT_BYTES: usize = 1024;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Insight {
@@ -35,7 +36,13 @@ pub struct Path<'a> {
 }
 
 pub fn holds(bytes: &[u8], part: impl AsRef<[u8]>) -> bool {
-    memmem::find(bytes, part.as_ref()).is_some()
+    let part = part.as_ref();
+    // Setting up a fast search costs more than all of a short one.
+    match part.iter().rposition(|byte| *byte != 0).filter(|_| bytes.len() <= SHORT_BYTES) {
+        Some(mark) => memchr_iter(part[mark], bytes)
+            .any(|at| at.checked_sub(mark).is_some_and(|start| bytes[start..].starts_with(part))),
+        None => memmem::find(bytes, part).is_some(),
+    }
 }
 
 /// At any place, since a slot can pack an address beside other fields.
@@ -115,6 +122,13 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+        #[test]
+        fn a_part_is_found_wherever_it_is(
+            bytes in prop::collection::vec(0..3_u8, 0..1_200), part in prop::collection::vec(0..3_u8, 1..9),
+        ) {
+            prop_assert_eq!(holds(&bytes, &part), bytes.windows(part.len()).any(|run| run == part));
+        }
+
         /// Each level hashes the one below with some more bytes, and the slot lies a little past the last.
         #[test]
         fn an_address_is_found_under_any_layout(

@@ -29,6 +29,8 @@ pub const ANSWER_BYTES: usize = 2048;
 const QUERIES_PER_CALL: usize = 96;
 /// Under EIP-7825's cap.
 pub const CALL_GAS: u64 = 16_000_000;
+/// Addresses mined for leading zeros, such as Permit2's, still have more.
+pub const LIKELY_ADDRESS_BITS: usize = 96;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Query {
@@ -203,9 +205,8 @@ pub fn as_address(word: U256) -> Option<Address> {
 }
 
 /// Amounts are smaller than addresses. Taking one for an address would fetch new state for every new amount.
-/// Addresses mined for leading zeros, such as Permit2's, still have over 96 bits.
 pub fn likely_address(word: U256) -> Option<Address> {
-    as_address(word).filter(|_| word.bit_len() > 96)
+    as_address(word).filter(|_| word.bit_len() > LIKELY_ADDRESS_BITS)
 }
 
 #[cfg(test)]

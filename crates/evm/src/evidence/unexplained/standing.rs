@@ -3,6 +3,7 @@
 
 use alloy_primitives::{Address, U256};
 use lockgate_core::evidence::{BalanceChange, Direction};
+use memchr::memmem::Finder;
 
 use super::{Inquiry, Written};
 use crate::{
@@ -56,10 +57,11 @@ impl Inquiry<'_> {
                 };
                 Some(Standing { contract, kind, ids })
             });
+            let address = Finder::new(&wallet);
             let in_code = insight
                 .code
                 .iter()
-                .filter(|(contract, code)| *contract != wallet && holds(code, wallet));
+                .filter(|(contract, code)| *contract != wallet && address.find(code).is_some());
             let in_code =
                 in_code.map(|&(contract, _)| Standing { contract, kind: Kind::Owner, ids: vec![] });
             // So may the token that is paid, about its own owner.

@@ -10,7 +10,7 @@ use super::{Found, Inquiry, Written, standing::Kind};
 use crate::{
     abi::interfaces::{Comptroller, Erc20, Morpho},
     insight::{holds, word_holds},
-    probe::{Query, likely_address},
+    probe::{LIKELY_ADDRESS_BITS, Query, likely_address},
 };
 
 /// Prices and indices stay below this, and all but one address in 65,536 is above it.
@@ -95,7 +95,9 @@ fn parties(inquiry: &Inquiry, one: &Written) -> Vec<(Address, Place)> {
     let is_bystander =
         |party: &Address| is_scripted || !inquiry.scene.leads.contracts.contains_key(party);
 
-    let stored = runs(inquiry, &after).filter(|party| {
+    // Most slots hold an amount, which is too short to have an address in it.
+    let after = if write.after.bit_len() > LIKELY_ADDRESS_BITS { &after[..] } else { &[] };
+    let stored = runs(inquiry, after).filter(|party| {
         (is_supplied(party) || is_own && is_bystander(party) && is_copied(inquiry, one, *party))
             && !word_holds(write.before, *party)
             && !is_answered(inquiry, one, *party)
