@@ -6,7 +6,6 @@ import {ERC20} from "@openzeppelin/contracts/token/ERC20/ERC20.sol";
 import {ERC4626} from "@openzeppelin/contracts/token/ERC20/extensions/ERC4626.sol";
 import {ERC721} from "@openzeppelin/contracts/token/ERC721/ERC721.sol";
 import {Multicall} from "@openzeppelin/contracts/utils/Multicall.sol";
-import {Payer} from "./Payments.sol";
 
 /// OpenZeppelin's vault.
 contract Vault is ERC4626 {
@@ -513,6 +512,10 @@ contract DebtRegister {
     }
 }
 
+interface IPayer {
+    function pay(address payable to) external payable;
+}
+
 /// Keeps the debts of a vault that has no price for its shares, and of loans in the coin.
 contract LoanManager {
     mapping(address => uint256) collateral;
@@ -527,7 +530,7 @@ contract LoanManager {
         vault.payOut(msg.sender, shares, loan);
     }
 
-    function relend(Payer market, uint256 loan) external payable {
+    function relend(IPayer market, uint256 loan) external payable {
         require(collateral[msg.sender] > loan);
         debtShares[msg.sender] += loan * 1e6;
         market.pay{value: loan}(payable(this));
