@@ -319,6 +319,15 @@ impl Effects {
             .filter(move |change| change.account == wallet && change.direction == Direction::In)
     }
 
+    pub fn gained(&self, account: Address, asset: Asset) -> Amount {
+        self.inflows(account).filter(|gain| gain.asset == asset).map(|gain| gain.amount).sum()
+    }
+
+    /// Whether the token's own contract pays out the coin, as a wrapped coin does.
+    pub fn unwraps(&self, token: Address) -> bool {
+        self.outflows(token).any(|loss| loss.asset == Asset::Native)
+    }
+
     /// Whether it is left as a stake account that the wallet alone commands.
     pub fn is_own_stake(&self, account: Address) -> bool {
         let last = self

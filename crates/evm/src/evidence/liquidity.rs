@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
     Amount, Asset,
-    evidence::{Effects, Position, PositionKind, Size},
+    evidence::{Position, PositionKind, Size},
 };
 
 use super::{ROUNDING, Reading, Scene, assets};
@@ -102,13 +102,9 @@ fn wrapped(scene: &Scene, reading: &Reading) -> Option<(Address, Amount)> {
     let manager = scene.sight?.call.to;
     let wrapper = (reading.liquidity_managers.contains(&manager))
         .then(|| scene.before.address(&Query::glance(manager, &PositionsV4::WETH9Call {})))??;
-    let coin = gained(&reading.effects, wrapper, Asset::Native);
-    Some((wrapper, coin.min(gained(&reading.effects, scene.wallet, Asset::Token(wrapper.into())))))
-}
-
-fn gained(effects: &Effects, account: Address, asset: Asset) -> Amount {
-    let gains = effects.inflows(account.into()).filter(|gain| gain.asset == asset);
-    gains.map(|gain| gain.amount).sum()
+    let coin = reading.effects.gained(wrapper.into(), Asset::Native);
+    let received = reading.effects.gained(scene.wallet.into(), Asset::Token(wrapper.into()));
+    Some((wrapper, coin.min(received)))
 }
 
 /// Whether the wallet receives less of some asset than its positions pay out.
@@ -141,11 +137,10 @@ fn falls_short(scene: &Scene, held: &[&Change], reading: &Reading) -> bool {
     }
     due.into_iter().any(|(currency, due)| {
         let token = if currency.is_zero() { wrapper.unwrap_or_default() } else { currency };
-        let in_coin = currency.is_zero()
-            || effects.outflows(currency.into()).any(|loss| loss.asset == Asset::Native);
+        let in_coin = currency.is_zero() || effects.unwraps(currency.into());
         let assets = [Some(Asset::Token(token.into())), in_coin.then_some(Asset::Native)];
         let received =
-            assets.into_iter().flatten().map(|asset| gained(effects, scene.wallet, asset));
+            assets.into_iter().flatten().map(|asset| effects.gained(scene.wallet.into(), asset));
         received.sum::<Amount>() < due
     })
 }

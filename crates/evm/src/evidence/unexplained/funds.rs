@@ -140,7 +140,7 @@ impl Inquiry<'_> {
     }
 
     fn wraps(&self, token: Asset) -> bool {
-        matches!(token, Asset::Token(token) if self.effects.inflows(token).any(|gain| gain.asset == Asset::Native))
+        matches!(token, Asset::Token(token) if !self.effects.gained(token, Asset::Native).is_zero())
     }
 
     /// Whether this is a measured loan on its way.
@@ -155,9 +155,7 @@ impl Inquiry<'_> {
     /// A payout arrives as it is, or unwrapped.
     pub(super) fn may_become(&self, paid: Asset, arriving: Asset) -> bool {
         match (paid, arriving) {
-            (Asset::Token(token), Asset::Native) => {
-                self.effects.outflows(token).any(|loss| loss.asset == Asset::Native)
-            }
+            (Asset::Token(token), Asset::Native) => self.effects.unwraps(token),
             _ => paid == arriving,
         }
     }

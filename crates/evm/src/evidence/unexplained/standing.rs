@@ -38,21 +38,22 @@ impl Inquiry<'_> {
                     |own: &BalanceChange| own.direction == Direction::In && self.is_minted(own);
                 let is_routine =
                     self.explained.contains_key(&(contract, slot)) || contract == wallet;
+                if is_routine {
+                    return None;
+                }
+                let path = insight.path(slot);
                 let kind = match () {
-                    () if is_routine => return None,
                     // A token that is passed on looks up much about its holder: allowances, votes, exemptions.
-                    () if insight.path(slot).holds(wallet) => {
-                        (self.own_change(contract).is_none_or(is_issuer)
-                            && !self.is_balance(contract, slot))
-                        .then_some(Kind::Listed)?
-                    }
+                    () if path.holds(wallet) => (self.own_change(contract).is_none_or(is_issuer)
+                        && !self.is_balance(contract, slot))
+                    .then_some(Kind::Listed)?,
                     () if !word_holds(value, wallet) => return None,
                     () if self.reading.liquidity_managers.contains(&contract) => Kind::Liquidity,
                     () => Kind::Owner,
                 };
                 let ids = match kind {
                     Kind::Listed => vec![value],
-                    Kind::Owner => insight.path(slot).ids().to_vec(),
+                    Kind::Owner => path.ids().to_vec(),
                     Kind::Liquidity => vec![],
                 };
                 Some(Standing { contract, kind, ids })
