@@ -1,12 +1,17 @@
 //! What a caller can do to a conversation, besides starting a turn and reading events.
 
-use lockgate_core::{Caller, Code, Error, Result, Scope, action::Action, text};
+use lockgate_core::{Caller, Code, Error, Result, Scope, text};
 use lockgate_pipeline::{ResultRequest, check_key, clock};
-use lockgate_store::{Conversation, IdempotencyKey, Page, PageRequest, no_such_conversation};
+use lockgate_store::{
+    Conversation, Event, IdempotencyKey, Page, PageRequest, no_such_conversation,
+};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::{Agent, EventPage, limits, turn::Turn};
+use crate::{
+    Agent, EventPage, limits,
+    turn::{Turn, WHAT_STANDS},
+};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -94,12 +99,16 @@ impl Agent {
             let cause = "it interrupted another turn; use a new key";
             return Err(Code::IdempotencyConflict.at("Idempotency-Key", cause));
         }
-        self.store().interrupt_turn(&turn.claim.turn, clock::millis()).await?;
+        let id = &turn.claim.turn;
+        let last_words = |turn: &Turn| {
+            vec![turn.says(id, format!("(This turn was interrupted. {WHAT_STANDS})"))]
+        };
+        self.store().interrupt_turn(id, last_words, clock::millis()).await?;
         self.announce(&conversation.key);
         self.page(&conversation, turn.first_event - 1).await
     }
 
-    /// The plain result route, for one of this conversation's Actions. The store resumes the turn.
+    /// The plain result route, for one of this conversation's Actions, answered with its event. The store resumes the turn.
     pub async fn resolve(
         &self,
         caller: &Caller,
@@ -107,13 +116,15 @@ impl Agent {
         action: &str,
         key: &str,
         request: ResultRequest,
-    ) -> Result<Action> {
+    ) -> Result<Event> {
         let conversation = self.visible(caller, Scope::ActionsResolve, id).await?;
         self.require_action(&conversation.key, "actionId", action).await?;
         let action = self.apps.pipeline.resolve(caller, action, key, request).await?;
         self.turn_is_due.notify_one();
         self.announce(&conversation.key);
-        Ok(action)
+        let mut event = self.store().event_of(&conversation, action).await?;
+        self.add_link(&mut event);
+        Ok(event)
     }
 
     pub(crate) async fn require_action(

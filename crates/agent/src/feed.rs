@@ -1,6 +1,6 @@
 //! Reading the event log: a page, a long poll or a stream.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::pending, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, stream};
 use lockgate_core::{Caller, Code, Error, Result, Scope, limits::WAIT_MILLIS};
@@ -8,25 +8,34 @@ use lockgate_pipeline::clock;
 use lockgate_store::{Conversation, Event, EventBody};
 use serde::Serialize;
 use tokio::{
-    sync::OwnedSemaphorePermit,
+    sync::{OwnedSemaphorePermit, watch},
     time::{Instant, sleep_until},
 };
 use utoipa::ToSchema;
 
-use crate::{Agent, limits};
+use crate::{Agent, LiveText, limits, live::Channel};
 
 /// How soon a waiter notices an event that another process, or the follower, has written.
 const STORE_POLL: Duration = Duration::from_secs(1);
-/// How soon an idle stream notices that its token or its conversation is gone.
+/// How often an idle stream sends an empty page, and so how soon it notices that its token or conversation is gone.
 const STREAM_POLL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct EventPage {
     session_id: String,
     /// The sequence of the last event here. Pass it back for those that follow.
-    cursor: String,
+    pub cursor: String,
     events: Vec<Event>,
     has_more: bool,
+}
+
+/// The data of one server-sent event: a `page`, or a `message` that is still being written.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(untagged)]
+#[schema(as = StreamFrame)]
+pub enum Frame {
+    Page(EventPage),
+    Message(LiveText),
 }
 
 impl Agent {
@@ -46,28 +55,42 @@ impl Agent {
             ));
         }
         let _place = (wait_millis > 0).then(|| self.waiting_place()).transpose()?;
-        self.awaited_page(&conversation, cursor, Duration::from_millis(wait_millis)).await
+        self.awaited_page(&conversation, cursor, Duration::from_millis(wait_millis), pending())
+            .await
     }
 
-    /// Every event after `cursor`, until the token, the conversation or the server ends.
+    /// Every event after `cursor`, and the model's text as it comes, until the token, the conversation or the server ends.
     pub async fn stream(
         self: Arc<Self>,
         caller: Caller,
         id: String,
         cursor: u64,
-    ) -> Result<impl Stream<Item = Event> + Send> {
+    ) -> Result<impl Stream<Item = Frame> + Send> {
         let conversation = self.readable(&caller, &id, cursor).await?;
-        let (place, pipeline) = (self.waiting_place()?, Arc::clone(&self.apps.pipeline));
-        let reader = Reader { agent: self, caller, conversation, cursor, _place: place };
-        let events = stream::unfold(reader, Reader::next).flat_map(stream::iter);
-        Ok(events.take_until(async move { pipeline.stopped().await }))
+        let (_place, pipeline) = (self.waiting_place()?, Arc::clone(&self.apps.pipeline));
+        let _channel = self.live.channel(&conversation.key);
+        let mut live = _channel.subscribe();
+        live.mark_changed();
+        let (wait, settled) = (Duration::ZERO, None);
+        let reader = Reader {
+            agent: self,
+            caller,
+            conversation,
+            cursor,
+            wait,
+            live,
+            settled,
+            _channel,
+            _place,
+        };
+        Ok(stream::unfold(reader, Reader::next).take_until(async move { pipeline.stopped().await }))
     }
 
     async fn readable(&self, caller: &Caller, id: &str, cursor: u64) -> Result<Conversation> {
         let conversation = self.visible(caller, Scope::AgentRead, id).await?;
         if cursor > conversation.last_event {
             let cause = format!("is past the last event, {}", conversation.last_event);
-            return Err(Error::invalid("cursor", cause));
+            return Err(Code::InvalidCursor.at("cursor", cause));
         }
         Ok(conversation)
     }
@@ -77,12 +100,15 @@ impl Agent {
         place.map_err(|_| Code::RateLimited.because("too many requests are waiting; retry"))
     }
 
+    /// The page is empty if `wait` passes, or `other_news` comes, before an event does.
     async fn awaited_page(
         &self,
         conversation: &Conversation,
         cursor: u64,
         wait: Duration,
+        other_news: impl Future<Output = ()>,
     ) -> Result<EventPage> {
+        tokio::pin!(other_news);
         let deadline = Instant::now() + wait;
         // Subscribing before the read leaves no gap for an event to fall into.
         let mut changes = self.changes.subscribe();
@@ -96,6 +122,7 @@ impl Agent {
             tokio::select! {
                 () = changed => {}
                 () = sleep_until(deadline.min(Instant::now() + STORE_POLL)) => {}
+                () = &mut other_news => return Ok(page),
                 () = self.apps.pipeline.stopped() => return Ok(page),
             }
         }
@@ -105,13 +132,15 @@ impl Agent {
         let mut events = self.store().events(conversation, cursor, limits::PAGE_EVENTS + 1).await?;
         let has_more = events.len() > limits::PAGE_EVENTS;
         events.truncate(limits::PAGE_EVENTS);
-        for event in &mut events {
-            if let EventBody::Action(action) = &mut event.body {
-                action.review_url = Some(action.review_link(&self.apps.public_url));
-            }
-        }
+        events.iter_mut().for_each(|event| self.add_link(event));
         let cursor = events.last().map_or(cursor, |event| event.sequence).to_string();
         Ok(EventPage { session_id: conversation.id.clone(), cursor, events, has_more })
+    }
+
+    pub(crate) fn add_link(&self, event: &mut Event) {
+        if let EventBody::Action(action) = &mut event.body {
+            action.review_url = Some(action.review_link(&self.apps.public_url));
+        }
     }
 }
 
@@ -120,20 +149,39 @@ struct Reader {
     caller: Caller,
     conversation: Conversation,
     cursor: u64,
+    /// For an event. The first page is sent at once.
+    wait: Duration,
+    live: watch::Receiver<Option<LiveText>>,
+    /// The key of the last message that was sent whole. An interrupted turn writes on for a moment after its last.
+    settled: Option<String>,
+    _channel: Arc<Channel>,
     _place: OwnedSemaphorePermit,
 }
 
 impl Reader {
     /// Any error ends the stream. A client that connects again is told why, or goes on from its cursor.
-    async fn next(mut self) -> Option<(Vec<Event>, Self)> {
-        let Self { agent, caller, conversation, cursor, .. } = &self;
-        let events = agent.awaited_page(conversation, *cursor, STREAM_POLL).await.ok()?.events;
+    async fn next(mut self) -> Option<(Frame, Self)> {
+        let Self { agent, caller, conversation, cursor, wait, live, settled, .. } = &mut self;
+        let mut text = None;
+        let more_text = async {
+            while text.is_none() && live.changed().await.is_ok() {
+                let is_open = |text: &LiveText| Some(&text.message.message_key) != settled.as_ref();
+                text = live.borrow_and_update().clone().filter(is_open);
+            }
+        };
+        let page = agent.awaited_page(conversation, *cursor, *wait, more_text).await.ok()?;
         agent.store().live_token(&caller.token, clock::now()).await.ok()??;
         let present = agent.store().conversation(caller, &conversation.id).await.ok()??;
         if present.key != conversation.key {
             return None;
         }
-        self.cursor = events.last().map_or(self.cursor, |event| event.sequence);
-        Some((events, self))
+        for event in &page.events {
+            self.cursor = event.sequence;
+            if let EventBody::Message { message_key: key @ Some(_), .. } = &event.body {
+                self.settled.clone_from(key);
+            }
+        }
+        self.wait = STREAM_POLL;
+        Some((text.map_or(Frame::Page(page), Frame::Message), self))
     }
 }

@@ -13,9 +13,9 @@
 mod conversations;
 mod feed;
 mod limits;
+mod live;
 mod model;
 mod prompt;
-mod reply;
 mod run;
 mod schedule;
 mod start;
@@ -30,14 +30,15 @@ use lockgate_store::Store;
 use tokio::sync::{Notify, Semaphore, broadcast};
 
 pub use conversations::{ConversationEdit, InterruptRequest};
-pub use feed::EventPage;
+pub use feed::{EventPage, Frame};
+pub use live::LiveText;
 pub use model::{Model, ModelConfig};
 pub use start::TurnRequest;
 
 /// For `tests/fuzz`.
 #[doc(hidden)]
 pub mod parsers {
-    pub use crate::reply::PartialReply;
+    pub use crate::model::reply::PartialReply;
 }
 
 pub struct Agent {
@@ -48,6 +49,7 @@ pub struct Agent {
     /// Likewise for [`Self::work`].
     turn_is_due: Notify,
     waiters: Arc<Semaphore>,
+    live: live::LiveTexts,
 }
 
 impl Agent {
@@ -59,6 +61,7 @@ impl Agent {
             changes: broadcast::Sender::new(1024),
             turn_is_due: Notify::new(),
             waiters: Arc::new(Semaphore::new(lockgate_core::limits::WAITERS)),
+            live: live::LiveTexts::default(),
         })
     }
 

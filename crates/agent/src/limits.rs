@@ -1,7 +1,9 @@
 //! Bounds on turns and conversations. `docs/limits.md` lists them for users.
 
-pub const MESSAGE_BYTES: usize = 32 << 10;
-pub const SESSION_ID_CHARS: usize = 128;
+use std::time::Duration;
+
+pub const MESSAGE_CHARS: usize = 32 << 10;
+pub const SESSION_ID_CHARS: usize = 160;
 pub const TITLE_CHARS: usize = 200;
 /// Past this a conversation takes no further turn. One that has started is never cut short by it.
 pub const EVENTS: u64 = 10_000;
@@ -11,6 +13,11 @@ pub const TURNS_AT_ONCE: usize = 256;
 
 /// The text and the tool calls of one answer of the model.
 pub const REPLY_BYTES: usize = 256 << 10;
+pub const REASONING_BYTES: usize = 1 << 20;
+/// One event of the endpoint's stream, or its error.
+pub const CHUNK_BYTES: usize = 2 << 20;
+/// All the waiting for one answer.
+pub const RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 pub const CALLS_PER_REPLY: usize = 32;
 pub const RESULT_BYTES: usize = 32 << 10;
 /// What is kept of each field of a result that is too long.

@@ -5,7 +5,7 @@ use lockgate_store::{StoredTurn, TurnState};
 use serde_json::{Value, json};
 
 use crate::{
-    ModelConfig,
+    Model,
     tool_result::{self, MARK},
     tools::{ACTIVATE_SKILLS, Toolbox},
     turn::{Call, Turn},
@@ -62,19 +62,38 @@ async fn wallet_and_chains(toolbox: &Toolbox<'_>, family: Family) -> Result<Opti
     let wallet = match pipeline.wallet(toolbox.caller, family, named).await {
         Ok((wallet, _)) => format!("The user's {family} wallet is {wallet}."),
         Err(error) if error.code.may_pass() => return Err(error),
-        Err(_) => {
-            format!("The user has selected no {family} wallet; their client must select one.")
-        }
+        Err(_) => match named {
+            Some(wallet) => format!(
+                "The user has connected {wallet}, which is not a linked wallet here, so nothing can be staged from it."
+            ),
+            None => {
+                format!("The user has selected no {family} wallet; their client must select one.")
+            }
+        },
     };
     let chains = Vec::from_iter(served.chains().iter().map(ToString::to_string)).join(", ");
-    let selected = selection.chain(family).map(|chain| format!(" The user has selected {chain}."));
-    Ok(Some(format!("{wallet} This server has {chains}.{}", selected.unwrap_or_default())))
+    let selected = match (selection.chain(family), toolbox.app.chain(family)) {
+        (Some(chain), _) if served.chains().contains(&chain) => {
+            format!(" The user has selected {chain}.")
+        }
+        (Some(chain), _) => {
+            format!(
+                " The user has selected {chain}, which it lacks. Use another only if they name it."
+            )
+        }
+        (None, Some(chain)) => format!(" This App uses {chain} where none is named."),
+        (None, None) => String::new(),
+    };
+    Ok(Some(format!("{wallet} This server has {chains}.{selected}")))
 }
 
 impl Prompt<'_> {
     /// Earlier turns are left out whole, oldest first, so that no call is parted from its result.
-    pub fn request(self, config: &ModelConfig) -> Result<Value> {
-        let (system, present) = (message("system", &self.system), messages_of(self.turn));
+    pub fn request(self, model: &Model) -> Result<Value> {
+        let config = &model.config;
+        let name = self.turn.model.as_ref().unwrap_or(&config.name);
+        let reader = &model.author(name);
+        let (system, present) = (message("system", &self.system), messages_of(self.turn, reader));
         let needed = self.system.len() + size(&self.tools) + size(&present);
         let mut room = config.context_bytes.checked_sub(needed).ok_or_else(|| {
             let most = config.context_bytes;
@@ -84,7 +103,7 @@ impl Prompt<'_> {
         })?;
         let mut kept = vec![present];
         for earlier in self.earlier.iter().rev() {
-            let mut messages = messages_of(&earlier.document);
+            let mut messages = messages_of(&earlier.document, reader);
             if earlier.state != TurnState::Complete {
                 messages.push(message("assistant", UNFINISHED));
             }
@@ -94,8 +113,14 @@ impl Prompt<'_> {
         }
         kept.push(vec![system]);
         let messages = Vec::from_iter(kept.into_iter().rev().flatten());
-        let model = self.turn.model.as_ref().unwrap_or(&config.name);
-        Ok(json!({ "model": model, "stream": true, "messages": messages, "tools": self.tools }))
+        let ours = [
+            ("model", json!(name)),
+            ("stream", json!(true)),
+            ("messages", messages.into()),
+            ("tools", self.tools.into()),
+        ];
+        let extra = config.extra.iter().map(|(field, value)| (field.as_str(), value.clone()));
+        Ok(extra.chain(ours).collect())
     }
 }
 
@@ -107,27 +132,33 @@ fn message(role: &str, content: &str) -> Value {
     json!({ "role": role, "content": content })
 }
 
-fn messages_of(turn: &Turn) -> Vec<Value> {
+fn messages_of(turn: &Turn, reader: &String) -> Vec<Value> {
     let mut messages = vec![message("user", &turn.message)];
     for reply in &turn.replies {
+        let is_own = reply.author.as_ref() == Some(reader);
+        let mut said = if is_own { json!(reply.reasoning) } else { json!({}) };
         let text = Some(reply.text.as_str()).filter(|text| !text.trim().is_empty());
-        if reply.calls.is_empty() {
-            messages.push(message("assistant", text.unwrap_or("(No answer.)")));
-        } else {
-            let calls = Vec::from_iter(reply.calls.iter().map(asked));
-            messages.push(json!({ "role": "assistant", "content": text, "tool_calls": calls }));
-            messages.extend(reply.calls.iter().map(answered));
+        said["role"] = "assistant".into();
+        said["content"] = json!(text.or(reply.calls.is_empty().then_some("(No answer.)")));
+        if !reply.calls.is_empty() {
+            said["tool_calls"] = reply.calls.iter().map(|call| asked(call, is_own)).collect();
         }
+        messages.push(said);
+        messages.extend(reply.calls.iter().map(answered));
     }
     messages
 }
 
 /// Endpoints parse the arguments in a history, and refuse all of it if they are not an object.
-fn asked(call: &Call) -> Value {
+fn asked(call: &Call, is_own: bool) -> Value {
     let arguments = call.parsed_arguments().ok().filter(Value::is_object);
     let arguments = arguments.unwrap_or_else(|| json!({})).to_string();
     let function = json!({ "name": call.name, "arguments": arguments });
-    json!({ "id": call.id, "type": "function", "function": function })
+    let mut asked = json!({ "id": call.id, "type": "function", "function": function });
+    if let Some(extra) = call.extra_content.as_ref().filter(|_| is_own) {
+        asked["extra_content"] = extra.clone();
+    }
+    asked
 }
 
 fn answered(call: &Call) -> Value {

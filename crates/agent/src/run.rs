@@ -6,7 +6,7 @@ use futures::FutureExt;
 use lockgate_apps::Answer;
 use lockgate_core::{Caller, Code, Result};
 use lockgate_pipeline::clock;
-use lockgate_store::{ActionPhase, EventBody, Sender, StoredTurn, ToolEvent, TurnState, TurnStep};
+use lockgate_store::{ActionPhase, EventBody, StoredTurn, ToolEvent, TurnState, TurnStep};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -72,7 +72,7 @@ impl Run<'_> {
                 None => {
                     let request = self.request(&earlier).await?;
                     let reply = tokio::select! {
-                        reply = self.model.ask(&request) => reply?,
+                        reply = self.ask(&request) => reply?,
                         () = pipeline.stopped() => continue,
                     };
                     let is_last = reply.calls.is_empty();
@@ -185,6 +185,7 @@ impl Run<'_> {
                 name: GET_ACTION.to_owned(),
                 arguments: arguments.to_string(),
                 result: Some(tool_result::marked(&tool_result::bounded(answer.value))),
+                extra_content: None,
             });
         }
         self.stored.document.add(reply);
@@ -201,18 +202,25 @@ impl Run<'_> {
         let caller = self.caller().await?;
         let toolbox = self.toolbox(&caller)?;
         let (system, tools) = (prompt::system(&toolbox).await?, toolbox.definitions());
-        Prompt { system, tools, earlier, turn: &self.stored.document }.request(config)
+        Prompt { system, tools, earlier, turn: &self.stored.document }.request(self.model)
+    }
+
+    async fn ask(&self, request: &Value) -> Result<Reply> {
+        let StoredTurn { claim, conversation, document, .. } = &self.stored;
+        let key = document.message_key(&claim.turn);
+        let mut writer = self.agent.live.writer(conversation, claim.turn.clone(), key);
+        self.model.ask(request, &mut |text| writer.show(text)).await
     }
 
     async fn hear(&mut self, reply: Reply) -> Result<()> {
         let end = reply.calls.is_empty().then_some(TurnState::Complete);
         let said = match (reply.text.trim(), end) {
             ("", None) => None,
-            ("", Some(_)) => Some((Sender::Notice, "The model gave no answer.".to_owned())),
-            _ => Some((Sender::Agent, reply.text.clone())),
+            ("", Some(_)) => Some("(The model gave no answer.)".to_owned()),
+            _ => Some(reply.text.clone()),
         };
-        let events =
-            Vec::from_iter(said.map(|(sender, content)| EventBody::Message { sender, content }));
+        let StoredTurn { claim, document, .. } = &self.stored;
+        let events = Vec::from_iter(said.map(|content| document.says(&claim.turn, content)));
         self.stored.document.steps += 1;
         self.stored.document.add(reply);
         self.save(TurnStep { events, end, ..TurnStep::default() }).await

@@ -5,14 +5,17 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use futures::FutureExt;
 use lockgate_core::{Code, TurnClaim};
 use lockgate_pipeline::clock;
-use lockgate_store::{Millis, StoredTurn};
+use lockgate_store::{EventBody, Millis, StoredTurn};
 use tokio::{
     task::JoinSet,
     time::{sleep, timeout},
 };
 use tracing::Instrument;
 
-use crate::{Agent, limits, run, turn::Turn};
+use crate::{
+    Agent, limits, run,
+    turn::{Turn, WHAT_STANDS},
+};
 
 const LEASE: Millis = 10_000;
 /// Also how soon the work on an interrupted turn stops. It can write nothing in the meantime.
@@ -65,10 +68,14 @@ impl Agent {
             () = self.keep_lease(&claim) => None,
         };
         // A turn that is still `processing` after this is taken up again when its lease runs out.
-        if let Some(cause) = failure
-            && self.store().fail_turn(&claim, cause.clone(), clock::millis()).await.is_ok()
-        {
-            tracing::warn!(cause, "the turn failed");
+        if let Some(cause) = failure {
+            let last_words = |turn: &Turn| {
+                let said = format!("(This turn failed: {cause}. {WHAT_STANDS})");
+                vec![turn.says(&claim.turn, said), EventBody::Error { message: cause.clone() }]
+            };
+            if self.store().fail_turn(&claim, last_words, clock::millis()).await.is_ok() {
+                tracing::warn!(cause, "the turn failed");
+            }
         }
         self.announce(&conversation);
     }

@@ -35,7 +35,7 @@ pub struct TurnRequest {
     user_state: Option<UserState>,
 }
 
-/// Selects among linked wallets and configured chains, and nothing more.
+/// What the user has connected. A tool that needs a wallet which is not linked, or a chain that we lack, is refused.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 struct UserState {
     evm: Option<EvmState>,
@@ -55,13 +55,32 @@ struct SvmState {
     cluster: Option<Cluster>,
 }
 
+impl UserState {
+    fn selected(&self) -> Result<(Vec<Address>, Vec<Chain>)> {
+        let evm =
+            self.evm.as_ref().map(|evm| (evm.address, evm.chain_id.map(|id| Chain::Evm(id.0))));
+        let svm = self.svm.as_ref().map(|svm| (svm.address, svm.cluster.map(Chain::Svm)));
+        let (mut wallets, mut chains) = (vec![], vec![]);
+        for (family, chosen) in [(Family::Evm, evm), (Family::Svm, svm)] {
+            let (wallet, chain) = chosen.unwrap_or_default();
+            if wallet.is_some_and(|wallet| wallet.family() != family) {
+                let cause = format!("must be an {family} address");
+                return Err(Error::invalid(format!("userState.{family}.address"), cause));
+            }
+            wallets.extend(wallet);
+            chains.extend(chain);
+        }
+        Ok((wallets, chains))
+    }
+}
+
 impl TurnRequest {
     fn check(&self) -> Result<()> {
         if self.message.trim().is_empty() {
             return Err(Error::invalid("message", "is empty"));
         }
-        if self.message.len() > limits::MESSAGE_BYTES {
-            let cause = format!("is over the limit of {} bytes", limits::MESSAGE_BYTES);
+        if self.message.chars().count() > limits::MESSAGE_CHARS {
+            let cause = format!("is over the limit of {} characters", limits::MESSAGE_CHARS);
             return Err(Code::TooLarge.at("message", cause));
         }
         let fits_a_path = |id: &String| {
@@ -88,7 +107,11 @@ impl TurnRequest {
 
     fn first_events(&self, new: Option<&Conversation>) -> Vec<EventBody> {
         let mut events = vec![
-            EventBody::Message { sender: Sender::User, content: self.message.clone() },
+            EventBody::Message {
+                sender: Sender::User,
+                content: self.message.clone(),
+                message_key: None,
+            },
             EventBody::TurnStateChanged { state: TurnState::Processing },
         ];
         events.extend(new.map(|new| EventBody::TitleChanged { title: new.title.clone() }));
@@ -190,8 +213,7 @@ impl Agent {
             }
         };
         if let Some(state) = &request.user_state {
-            let confined = Caller { wallets: confinement.clone(), ..caller.clone() };
-            (selection.wallets, selection.chains) = self.selected(&confined, state).await?;
+            (selection.wallets, selection.chains) = state.selected()?;
         }
         Ok(Turn {
             token: caller.token.clone(),
@@ -204,34 +226,6 @@ impl Agent {
             is_calling: false,
             must_discard,
         })
-    }
-
-    async fn selected(
-        &self,
-        caller: &Caller,
-        state: &UserState,
-    ) -> Result<(Vec<Address>, Vec<Chain>)> {
-        let evm =
-            state.evm.as_ref().map(|evm| (evm.address, evm.chain_id.map(|id| Chain::Evm(id.0))));
-        let svm = state.svm.as_ref().map(|svm| (svm.address, svm.cluster.map(Chain::Svm)));
-        let (pipeline, mut wallets, mut chains) = (&self.apps.pipeline, vec![], vec![]);
-        for (family, chosen) in [(Family::Evm, evm), (Family::Svm, svm)] {
-            let (wallet, chain) = chosen.unwrap_or_default();
-            let field = format!("userState.{family}");
-            if wallet.is_some() {
-                let found = pipeline.wallet(caller, family, wallet).await;
-                wallets.push(found.map_err(|error| error.code.at(&field, error.message))?.0);
-            }
-            if let Some(chain) = chain {
-                if !pipeline.family(family).is_ok_and(|served| served.chains().contains(&chain)) {
-                    return Err(
-                        Code::UnsupportedChain.at(field, format!("this server has no {chain}"))
-                    );
-                }
-                chains.push(chain);
-            }
-        }
-        Ok((wallets, chains))
     }
 }
 

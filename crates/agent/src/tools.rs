@@ -109,12 +109,7 @@ impl<'a> Toolbox<'a> {
     }
 }
 
-fn definition(name: &str, description: &str, mut parameters: Value) -> Value {
-    // Some endpoints refuse an object's schema that has no `properties`.
-    if let Some(schema) = parameters.as_object_mut() {
-        schema.remove("$schema");
-        schema.entry("properties").or_insert_with(|| json!({}));
-    }
+fn definition(name: &str, description: &str, parameters: Value) -> Value {
     let function = json!({ "name": name, "description": description, "parameters": parameters });
     json!({ "type": "function", "function": function })
 }

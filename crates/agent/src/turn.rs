@@ -4,8 +4,12 @@ use std::collections::BTreeSet;
 
 use lockgate_apps::Selection;
 use lockgate_core::{Address, Result, json, limits::NAME_CHARS, random_id};
+use lockgate_store::{EventBody, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+/// For the last message of a turn that did not complete. Whoever reads it may otherwise ask to pay again.
+pub const WHAT_STANDS: &str = "Any Action that it had committed stands.";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Turn {
@@ -32,6 +36,22 @@ pub struct Turn {
 pub struct Reply {
     pub text: String,
     pub calls: Vec<Call>,
+    /// The model that wrote it, which alone gets its reasoning back. `None` for one that we made in a model's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
+    #[serde(flatten)]
+    pub reasoning: Reasoning,
+}
+
+/// What an endpoint sent beside a message and needs back with it, under the endpoint's names. No caller sees it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reasoning {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning_content: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasoning_details: Vec<Map<String, Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra_content: Option<Value>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,6 +62,9 @@ pub struct Call {
     pub arguments: String,
     /// As the model reads it.
     pub result: Option<String>,
+    /// Part of its reply's [`Reasoning`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra_content: Option<Value>,
 }
 
 impl Call {
@@ -55,6 +78,20 @@ impl Call {
 }
 
 impl Turn {
+    /// The key of the agent's next message, which its text so far also has.
+    pub fn message_key(&self, id: &str) -> String {
+        format!("{id}/{}", self.steps)
+    }
+
+    /// The agent's next message. A client waits for one before it takes a turn to have ended.
+    pub fn says(&self, id: &str, content: String) -> EventBody {
+        EventBody::Message {
+            sender: Sender::Agent,
+            content,
+            message_key: Some(self.message_key(id)),
+        }
+    }
+
     /// The calls that have no result yet, in order.
     pub fn open_calls(&mut self) -> impl Iterator<Item = &mut Call> {
         let calls = self.replies.last_mut().into_iter().flat_map(|reply| &mut reply.calls);

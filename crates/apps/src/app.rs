@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use aomi_sdk::{DynManifest, DynToolMetadata};
 use jsonschema::Validator;
 use lockgate_core::{
-    Code, Result,
-    app::{AppRules, DEFAULT_APP, Namespace},
-    limits, text,
+    Chain, Code, Family, Result,
+    app::{AppRules, DEFAULT_APP, Namespace, SVM_WRITES},
+    limits, schema, text,
 };
 use lockgate_worker::Plugin;
 use serde::Deserialize;
@@ -21,11 +21,20 @@ use crate::{
 const DEFAULT_PREAMBLE: &str = "You read EVM chains and Solana, and prepare transfers, approvals and \
                                 other transactions for the user's wallet.";
 
+/// A plugin as the operator set it up.
+pub struct Installed {
+    pub plugin: Plugin,
+    /// See [`App::chains`].
+    pub chains: Vec<Chain>,
+}
+
 pub struct App {
     pub name: String,
     /// What a model is told about it.
     pub preamble: String,
     pub skills: Vec<Skill>,
+    /// At most one of each family, for steps that name no chain when the caller has selected none.
+    pub chains: Vec<Chain>,
     pub(crate) rules: AppRules,
     pub(crate) plugin: Option<Plugin>,
     pub(crate) tools: BTreeMap<String, OwnTool>,
@@ -34,6 +43,7 @@ pub struct App {
 pub(crate) struct OwnTool {
     pub name: String,
     pub description: String,
+    /// Without references.
     pub schema: Value,
     pub validator: Validator,
 }
@@ -62,12 +72,16 @@ impl App {
             preamble: DEFAULT_PREAMBLE.to_owned(),
             rules: AppRules { skills: ids_of(&skills), guards, ..AppRules::built_in() },
             skills,
+            chains: vec![],
             plugin: None,
             tools: BTreeMap::new(),
         })
     }
 
-    pub(crate) fn of(plugin: Plugin, additions: &Additions) -> Result<Self, String> {
+    pub(crate) fn of(
+        Installed { plugin, chains }: Installed,
+        additions: &Additions,
+    ) -> Result<Self, String> {
         let manifest = plugin.manifest();
         check_name("its name", &manifest.name)?;
         aomi_sdk::validate_app_skills_with_tools(&manifest.name, &manifest.skills, &manifest.tools)
@@ -83,13 +97,32 @@ impl App {
             return Err("broadcast: its default is not in its allowed set".to_owned());
         }
         let (name, preamble) = (manifest.name.clone(), manifest.preamble.clone());
-        Ok(Self { name, preamble, skills, rules, plugin: Some(plugin), tools })
+        Ok(Self { name, preamble, skills, chains, rules, plugin: Some(plugin), tools })
     }
 
     /// Refuses an id that is not one of its skills'.
     pub fn active_skills(&self, ids: &[String]) -> Result<Vec<&Skill>> {
         self.rules.check_skills(&self.name, ids)?;
         Ok(self.skills.iter().filter(|skill| ids.contains(&skill.id)).collect())
+    }
+
+    pub fn chain(&self, family: Family) -> Option<Chain> {
+        self.chains.iter().copied().find(|chain| chain.family() == family)
+    }
+
+    /// The family of its own tools' Builds, where only one is likely. A manifest does not say it of each tool.
+    pub(crate) fn family(&self, is_served: impl Fn(Family) -> bool) -> Option<Family> {
+        let can_stage = |family| match family {
+            Family::Evm => self.rules.has_any(&[Namespace::EvmSim]),
+            Family::Svm => self.rules.has_any(SVM_WRITES),
+        };
+        let signs: [&dyn Fn(Family) -> bool; 3] =
+            [&can_stage, &is_served, &|family| self.chain(family).is_some()];
+        signs.iter().find_map(|speaks_for| match [Family::Evm, Family::Svm].map(speaks_for) {
+            [true, false] => Some(Family::Evm),
+            [false, true] => Some(Family::Svm),
+            _ => None,
+        })
     }
 
     /// What a route can reach. An App's own tool hides a host tool of the same name.
@@ -145,7 +178,7 @@ fn own_tool(tool: &DynToolMetadata) -> Result<OwnTool, String> {
     let validator = jsonschema::validator_for(&schema).map_err(|error| {
         format!("the schema of {name} is not usable: {}", text::inert(&error.to_string(), 200))
     })?;
-    Ok(OwnTool { name, description, schema, validator })
+    Ok(OwnTool { name, description, schema: schema::written_out(&schema, &schema), validator })
 }
 
 /// Names go into paths, and to models whose APIs take no other characters.

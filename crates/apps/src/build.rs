@@ -53,6 +53,7 @@ impl Apps {
         self.pipeline.family(family)?;
         let (selection, operations) = self.read_operations(caller, family, body)?;
         let scene = self.scene(caller, &selection).await?;
+        scene.require_choices(&selection)?;
         scene.context(family).wallet?;
         // A plugin's tool may have effects of its own, so none runs unless all could.
         let mut calls = vec![];

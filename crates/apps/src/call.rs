@@ -102,6 +102,9 @@ impl Apps {
     ) -> Result<Answer> {
         caller.require_any(&CATALOG_SCOPES)?;
         let scene = self.scene(caller, selection).await?;
+        if door == Door::Http {
+            scene.require_choices(selection)?;
+        }
         let tool = scene.app.visible_tool(name, &selection.skills)?;
         let host = match tool {
             Tool::Host(host) => Some(host),

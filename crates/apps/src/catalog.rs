@@ -8,13 +8,13 @@ use lockgate_core::{
     text,
     tools::{FamilyTools, ToolSpec},
 };
-use lockgate_worker::Plugin;
 use serde_json::Value;
 
 use crate::{
-    app::{App, Tool},
+    app::{App, Installed, Tool},
     host::{self, Lane, Role},
     ids,
+    model_schema::{Untyped, for_models},
     skills::{Additions, Skill},
 };
 
@@ -32,7 +32,7 @@ pub struct ToolInfo {
     pub name: String,
     pub description: String,
     pub input_schema: Value,
-    /// `None` for a plugin's.
+    /// `None` for a plugin's that may be of either.
     pub family: Option<Family>,
     pub effect: Effect,
 }
@@ -51,16 +51,16 @@ pub enum Effect {
 impl Catalog {
     /// The error says which plugin is refused, and why.
     pub fn new(
-        plugins: Vec<Plugin>,
+        plugins: Vec<Installed>,
         families: Vec<Arc<dyn FamilyTools>>,
         additions: &Additions,
     ) -> Result<Self, String> {
         let built_in = App::built_in(additions)?;
         let mut apps = BTreeMap::from([(built_in.name.clone(), built_in)]);
-        for plugin in plugins {
-            let name = text::quoted(&plugin.manifest().name);
+        for installed in plugins {
+            let name = text::quoted(&installed.plugin.manifest().name);
             let refuse = |cause: &str| format!("cannot load the plugin {name}: {cause}");
-            let app = App::of(plugin, additions).map_err(|cause| refuse(&cause))?;
+            let app = App::of(installed, additions).map_err(|cause| refuse(&cause))?;
             if apps.insert(app.name.clone(), app).is_some() {
                 return Err(refuse("another App has that name"));
             }
@@ -106,13 +106,18 @@ impl Catalog {
         names.filter_map(|name| self.describe(app, skills, name).ok()).collect()
     }
 
-    /// Those that the token's scopes let it call.
+    /// Those that the token's scopes let it call, as a model is shown them.
     pub fn tools_for(&self, caller: &Caller, app: &App, skills: &[String]) -> Vec<ToolInfo> {
         let mut tools = self.tools(app, skills);
         tools.retain(|tool| match tool.effect {
             Effect::Reads => caller.require_any(&CATALOG_SCOPES).is_ok(),
             _ => caller.require(Scope::PipelineExecute).is_ok(),
         });
+        for tool in &mut tools {
+            let is_own = app.tools.contains_key(&tool.name);
+            let untyped = if is_own { Untyped::AnyJson } else { Untyped::Text };
+            tool.input_schema = for_models(&tool.input_schema, untyped);
+        }
         tools
     }
 
@@ -124,7 +129,7 @@ impl Catalog {
                     name: own.name.clone(),
                     description: own.description.clone(),
                     input_schema: own.schema.clone(),
-                    family: None,
+                    family: app.family(|family| self.families.contains_key(&family)),
                     effect: Effect::Unknown,
                 });
             }

@@ -18,10 +18,13 @@ const FIELDS: &[&str] = &[
     "pending_ix_ids",
     "transactions",
 ];
-/// Published plugins send these, and they cannot change what is signed.
+/// Plugins send these. A transaction is simulated and signed as it was staged, so they change nothing.
 const IGNORED: &[&str] = &[
     "mode",
     "version",
+    "address_lookup_tables",
+    "compute_units",
+    "priority_microlamports",
     "description",
     "chain_id",
     "replace_recent_blockhash",

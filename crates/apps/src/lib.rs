@@ -11,6 +11,7 @@ mod draft;
 mod host;
 pub mod href;
 mod ids;
+mod model_schema;
 mod resume;
 mod review;
 mod route;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 
 use lockgate_pipeline::Pipeline;
 
-pub use app::App;
+pub use app::{App, Installed};
 pub use build::OperationsBody;
 pub use call::Answer;
 pub use catalog::{CATALOG_SCOPES, Catalog, Effect, ToolInfo};

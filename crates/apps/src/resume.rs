@@ -55,8 +55,7 @@ impl Apps {
         for route in &mut routes {
             route.map_promises(|step| Bound::Artifact { digest: completed.digest.clone(), step });
         }
-        let mut scene =
-            self.scene_needing(caller, &selection, |family| family == plan.chain_family).await?;
+        let mut scene = self.scene(caller, &selection).await?;
         scene.withheld = withheld;
         Ok((scene, routes))
     }

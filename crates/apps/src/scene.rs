@@ -78,56 +78,51 @@ pub(crate) struct Scene<'a> {
     pub apps: &'a Apps,
     pub caller: &'a Caller,
     pub app: &'a App,
-    /// With every wallet that was found named, so that a route keeps them to its end.
+    /// With every wallet and chain that was found named, so that a route keeps them to its end.
     pub selection: Selection,
     pub withheld: Withheld,
     wallets: BTreeMap<Family, Result<Address>>,
 }
 
 impl Apps {
+    /// A selected wallet or chain that cannot be used is refused only by a tool that needs it. No other takes its place.
     pub(crate) async fn scene<'a>(
         &'a self,
         caller: &'a Caller,
         selection: &Selection,
     ) -> Result<Scene<'a>> {
-        self.scene_needing(caller, selection, |_| true).await
-    }
-
-    /// A named wallet that cannot be used is refused now if its family is needed, and otherwise when it comes to be.
-    pub(crate) async fn scene_needing<'a>(
-        &'a self,
-        caller: &'a Caller,
-        selection: &Selection,
-        needs: impl Fn(Family) -> bool,
-    ) -> Result<Scene<'a>> {
         let app = self.catalog.app(caller, &selection.app)?;
         app.rules.check_skills(&app.name, &selection.skills)?;
-        for chain in &selection.chains {
-            if !self.pipeline.family(chain.family())?.chains().contains(chain) {
-                return Err(
-                    Code::UnsupportedChain.at("chain", format!("this server has no {chain}"))
-                );
-            }
-        }
-        let (mut wallets, mut pinned) = (BTreeMap::new(), vec![]);
+        let (mut wallets, mut pinned, mut chains) = (BTreeMap::new(), vec![], vec![]);
         for family in [Family::Evm, Family::Svm] {
+            chains.extend(selection.chain(family).or(app.chain(family)));
             let named = selection.wallet(family);
             match self.pipeline.wallet(caller, family, named).await {
-                Err(error) if error.code.may_pass() || (named.is_some() && needs(family)) => {
-                    return Err(error);
-                }
+                Err(error) if error.code.may_pass() => return Err(error),
                 found => {
                     pinned.extend(named.or(found.as_ref().ok().map(|(wallet, _)| *wallet)));
                     wallets.insert(family, found.map(|(wallet, _)| wallet));
                 }
             }
         }
-        let selection = Selection { wallets: pinned, ..selection.clone() };
+        let selection = Selection { wallets: pinned, chains, ..selection.clone() };
         Ok(Scene { apps: self, caller, app, selection, withheld: Withheld::default(), wallets })
     }
 }
 
 impl Scene<'_> {
+    /// For a caller who named them for this one request, and not as whatever a user has connected.
+    pub fn require_choices(&self, asked: &Selection) -> Result<()> {
+        for chain in &asked.chains {
+            if !self.apps.pipeline.family(chain.family())?.chains().contains(chain) {
+                return Err(
+                    Code::UnsupportedChain.at("chain", format!("this server has no {chain}"))
+                );
+            }
+        }
+        asked.wallets.iter().try_for_each(|named| self.context(named.family()).wallet.map(drop))
+    }
+
     pub fn context(&self, family: Family) -> ToolContext {
         let chain = self.selection.chain(family);
         ToolContext { wallet: self.wallets[&family].clone(), chain }

@@ -163,8 +163,15 @@ pub fn web_url(key: &str, text: &str) -> Result<Url> {
 }
 
 pub fn expand(key: &str, text: &str) -> Result<String> {
+    expand_noting(key, text, &mut vec![])
+}
+
+/// Adds the value of each variable that it reads to `values`.
+pub fn expand_noting(key: &str, text: &str, values: &mut Vec<String>) -> Result<String> {
+    let read =
+        |name: &str| std::env::var(name).inspect(|value| values.push(value.clone())).map(Some);
     // The lookup error's own text would show a value that is not Unicode.
-    let expanded = shellexpand::env(text).map_err(|error| {
+    let expanded = shellexpand::env_with_context(text, read).map_err(|error| {
         anyhow!("{key}: the environment variable {} is not set", error.var_name)
     })?;
     Ok(expanded.trim().to_owned())

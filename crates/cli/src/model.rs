@@ -2,6 +2,8 @@
 
 use anyhow::{Result, anyhow, ensure};
 use lockgate_agent::{Model, ModelConfig};
+use lockgate_core::json;
+use serde_json::{Map, Value};
 
 use crate::config::{expand, web_url};
 
@@ -22,6 +24,13 @@ pub struct ModelArgs {
     /// The endpoint's name for the model
     #[arg(long, value_name = "NAME", env = "LOCKGATE_MODEL", requires = "model_url")]
     model: Option<String>,
+    /// More fields for each request to it, such as '{"reasoning_effort": "none"}'
+    #[arg(long, value_name = "JSON", env = "LOCKGATE_MODEL_EXTRA", requires = "model", value_parser = fields)]
+    model_extra: Option<Map<String, Value>>,
+}
+
+fn fields(typed: &str) -> lockgate_core::Result<Map<String, Value>> {
+    json::read(&json::parse(typed.as_bytes())?)
 }
 
 impl ModelArgs {
@@ -30,6 +39,7 @@ impl ModelArgs {
             url: self.model_url.clone()?,
             name: self.model.clone()?,
             api_key: std::env::var_os(KEY_VARIABLE).map(|_| format!("${{{KEY_VARIABLE}}}")),
+            extra: self.model_extra.clone().unwrap_or_default(),
             ..ModelConfig::default()
         })
     }

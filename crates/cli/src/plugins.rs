@@ -6,11 +6,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lockgate_core::text::quoted;
-use lockgate_worker::{Config, Limits, Plugin, Secrets};
+use lockgate_apps::Installed;
+use lockgate_core::{Chain, ChainName, json, text::quoted};
+use lockgate_worker::{Config, Limits, Plugin, Secrets, Surroundings};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
-use crate::{config::Settings, signers::SignerConfig};
+use crate::{
+    config::{Settings, expand_noting},
+    signers::SignerConfig,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +23,10 @@ pub struct PluginConfig {
     pub file: PathBuf,
     /// Untyped, since the parser's report of a wrong type would quote what may be a secret.
     secrets: Option<toml::Value>,
+    env: Option<toml::Value>,
+    state: Option<toml::Value>,
+    /// A chain id or a cluster, or a list with one of each.
+    chain: Option<Value>,
     #[serde(default)]
     share_user_secrets: bool,
     #[serde(default)]
@@ -29,14 +38,39 @@ pub struct PluginConfig {
     secrets_from_environment: bool,
 }
 
-impl PluginConfig {
-    /// `dev` holds no real keys, and a plugin's author must be able to run it on any system.
-    pub fn for_dev(file: &Path) -> Self {
-        let file = file.to_owned();
-        Self { file, allow_unconfined: true, secrets_from_environment: true, ..Self::default() }
-    }
+/// The plugins of `dev`. It has no `Debug`, since a value may hold a credential.
+#[derive(Default, clap::Args)]
+pub struct PluginArgs {
+    /// Load this aomi-sdk plugin, with the secrets that it declares from the environment; repeatable
+    #[arg(long, value_name = "FILE")]
+    plugin: Vec<PathBuf>,
+    /// Give plugins this environment variable; repeatable
+    #[arg(long, value_name = "NAME=VALUE", requires = "plugin")]
+    plugin_env: Vec<String>,
+}
 
-    pub async fn load(&self) -> Result<Plugin> {
+impl PluginArgs {
+    /// `dev` holds no real keys, and a plugin's author must be able to run it on any system.
+    pub fn tables(&self) -> Result<Vec<PluginConfig>> {
+        let mut env = toml::Table::new();
+        for pair in &self.plugin_env {
+            let (name, value) = pair.split_once('=').context("--plugin-env: must be NAME=VALUE")?;
+            env.insert(name.to_owned(), value.into());
+        }
+        let table = |file: &PathBuf| PluginConfig {
+            file: file.clone(),
+            env: Some(env.clone().into()),
+            allow_unconfined: true,
+            secrets_from_environment: true,
+            ..PluginConfig::default()
+        };
+        Ok(self.plugin.iter().map(table).collect())
+    }
+}
+
+impl PluginConfig {
+    pub async fn load(&self, settings: &Settings) -> Result<Installed> {
+        let (chains, surroundings) = (self.chains(settings)?, self.surroundings()?);
         let secrets = if self.secrets_from_environment {
             Secrets::Environment
         } else {
@@ -50,7 +84,44 @@ impl PluginConfig {
             workers: self.workers.unwrap_or(usual.workers),
         };
         let (file, allow_unconfined) = (self.file.clone(), self.allow_unconfined);
-        Plugin::load(Config { file, secrets, limits, allow_unconfined }).await
+        let config = Config { file, secrets, surroundings, limits, allow_unconfined };
+        Ok(Installed { plugin: Plugin::load(config).await?, chains })
+    }
+
+    fn chains(&self, settings: &Settings) -> Result<Vec<Chain>> {
+        let names = match &self.chain {
+            Some(Value::Array(names)) => names.as_slice(),
+            one => one.as_slice(),
+        };
+        let mut chains = Vec::<Chain>::new();
+        for name in names {
+            let chain = json::read_at::<ChainName>("chain", name)?.into();
+            let is_served = match chain {
+                Chain::Evm(id) => settings.evm.iter().any(|served| served.id == id),
+                Chain::Svm(cluster) => settings.svm.iter().any(|served| served.cluster == cluster),
+            };
+            ensure!(is_served, "chain: this server has no {chain}");
+            ensure!(
+                chains.iter().all(|other| other.family() != chain.family()),
+                "chain: give at most one chain id and one cluster"
+            );
+            chains.push(chain);
+        }
+        Ok(chains)
+    }
+
+    fn surroundings(&self) -> Result<Surroundings> {
+        let (mut env, mut private) = (BTreeMap::new(), vec![]);
+        for (name, value) in filled_table("env", self.env.as_ref(), &mut private)? {
+            let text = match value {
+                Value::String(text) => text,
+                Value::Number(_) | Value::Bool(_) => value.to_string(),
+                _ => bail!("env: {} must be text or a number", quoted(&name)),
+            };
+            env.insert(name, text);
+        }
+        let state = filled_table("state", self.state.as_ref(), &mut private)?;
+        Ok(Surroundings { env, state, private })
     }
 
     fn secret_values(&self) -> Result<BTreeMap<String, String>> {
@@ -67,6 +138,31 @@ impl PluginConfig {
     }
 }
 
+/// The table with each `${NAME}` filled in. What those stood for is added to `private`.
+fn filled_table(
+    key: &str,
+    table: Option<&toml::Value>,
+    private: &mut Vec<String>,
+) -> Result<Map<String, Value>> {
+    match table.map(|table| filled(key, table, private)).transpose()? {
+        None => Ok(Map::new()),
+        Some(Value::Object(entries)) => Ok(entries),
+        Some(_) => bail!("{key}: must be a table, such as {{ NAME = \"value\" }}"),
+    }
+}
+
+fn filled(key: &str, value: &toml::Value, private: &mut Vec<String>) -> Result<Value> {
+    match value {
+        toml::Value::String(text) => expand_noting(key, text, private).map(Value::from),
+        toml::Value::Datetime(time) => Ok(time.to_string().into()),
+        toml::Value::Array(items) => items.iter().map(|item| filled(key, item, private)).collect(),
+        toml::Value::Table(entries) => {
+            entries.iter().map(|(name, item)| Ok((name, filled(key, item, private)?))).collect()
+        }
+        plain => Ok(serde_json::to_value(plain)?),
+    }
+}
+
 /// Anything but `${NAME}` may be the secret itself, so it is refused unquoted.
 pub fn variable(value: &toml::Value) -> Result<String> {
     let name = value.as_str().and_then(|text| text.trim().strip_prefix("${")?.strip_suffix('}'));
@@ -74,11 +170,11 @@ pub fn variable(value: &toml::Value) -> Result<String> {
     std::env::var(name).map_err(|_| anyhow!("the environment variable {} is not set", quoted(name)))
 }
 
-pub async fn load(settings: &Settings) -> Result<Vec<Plugin>> {
+pub async fn load(settings: &Settings) -> Result<Vec<Installed>> {
     keep_from_plugins(settings, &settings.data_dir)?;
     let mut plugins = Vec::new();
     for table in &settings.plugin {
-        let loaded = table.load().await;
+        let loaded = table.load(settings).await;
         plugins.push(loaded.with_context(|| format!("plugin {}", table.file.display()))?);
     }
     let is_remote = |signer: &SignerConfig| matches!(signer, SignerConfig::Remote { .. });

@@ -11,7 +11,6 @@ use lockgate_pipeline::{Lifetimes, Pipeline};
 use lockgate_server::{BodySchema, Server};
 use lockgate_store::Store;
 use lockgate_svm::Svm;
-use lockgate_worker::Plugin;
 use tokio::{
     net::{TcpListener, TcpSocket},
     task::JoinHandle,
@@ -49,7 +48,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let store = open_store(&settings).await?;
     let receivers = webhooks::receivers(&settings.webhook, &store).await?;
     let keys = keys::source(&store, &settings.data_dir).await?;
-    let plugins: Vec<Plugin> = plugins::load(&settings).await?;
+    let plugins = plugins::load(&settings).await?;
     let mut families = Vec::<Arc<dyn ChainFamily>>::new();
     let mut tools = Vec::<Arc<dyn FamilyTools>>::new();
     if !settings.evm.is_empty() {

@@ -17,15 +17,19 @@ use crate::{
 
 pub const DEFAULT_APP: &str = "default";
 
+/// The aliases are what earlier versions of the SDK called them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Namespace {
+    #[serde(alias = "common")]
     EvmCore,
     EvmReads,
     EvmSim,
     SvmCore,
     SvmReads,
+    #[serde(alias = "svm-ix-broadcast")]
     SvmWriteIx,
+    #[serde(alias = "svm-tx-broadcast")]
     SvmWriteTx,
 }
 

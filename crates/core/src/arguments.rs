@@ -1,5 +1,7 @@
 //! A tool's arguments, as models, plugins and query strings spell them.
 
+use std::collections::BTreeMap;
+
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeOwned},
@@ -7,7 +9,7 @@ use serde::{
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-use crate::{Error, Result, json, limits::SAFE_INTEGER};
+use crate::{Error, Result, json, limits::SAFE_INTEGER, schema};
 
 /// Aomi's clients add it to every call, as a caption.
 const TOPIC: &str = "topic";
@@ -56,46 +58,28 @@ pub fn renamed(error: Error, prefixes: &[(&str, &str)]) -> Error {
     rewritten().unwrap_or(error)
 }
 
-/// The schema of an argument type that does not contain itself, with every reference written out: not all models
-/// follow them.
+/// The schema of an argument type, with every reference written out.
 pub fn schema<T: ToSchema>() -> Value {
     let mut definitions = vec![];
     T::schemas(&mut definitions);
-    let definitions = definitions.into_iter().map(|(name, schema)| (name, json!(schema))).collect();
-    let mut schema = json!(T::schema());
-    write_out(&mut schema, &definitions);
+    let definitions = BTreeMap::from_iter(definitions);
+    let document = json!({ "components": { "schemas": definitions } });
+    let mut schema = schema::written_out(&json!(T::schema()), &document);
+    unwrap_options(&mut schema);
     schema
 }
 
-fn write_out(schema: &mut Value, definitions: &Map<String, Value>) {
-    match schema {
-        Value::Object(members) => {
-            while let Some(Value::Object(meant)) = take_indirection(members, definitions) {
-                for (key, value) in meant {
-                    members.entry(key).or_insert(value);
-                }
-            }
-            members.values_mut().for_each(|inner| write_out(inner, definitions));
-        }
-        Value::Array(items) => items.iter_mut().for_each(|inner| write_out(inner, definitions)),
-        _ => {}
-    }
-}
-
-/// What a reference points to, or what an optional field holds.
-fn take_indirection(
-    members: &mut Map<String, Value>,
-    definitions: &Map<String, Value>,
-) -> Option<Value> {
-    if let Some(target) = members.remove("$ref") {
-        return definitions.get(target.as_str()?.rsplit('/').next()?).cloned();
-    }
-    let inner = match members.get("oneOf")?.as_array()?.as_slice() {
-        [null, inner] | [inner, null] if null["type"] == "null" => inner.clone(),
-        _ => return None,
+/// Puts what an optional field holds in place of the choice between that and `null`.
+fn unwrap_options(schema: &mut Value) {
+    schema::subschemas(schema).into_iter().for_each(unwrap_options);
+    let held = match schema.get("oneOf").and_then(Value::as_array).map(Vec::as_slice) {
+        Some([null, held] | [held, null]) if null["type"] == "null" => held.clone(),
+        _ => return,
     };
-    members.remove("oneOf");
-    Some(inner)
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.remove("oneOf");
+        schema::merge(keywords, &held);
+    }
 }
 
 /// A boolean, also as `"true"`, `"false"`, `1` or `0`.

@@ -37,13 +37,11 @@ impl BuildAction {
     pub fn calls(&self) -> Vec<Call<'_>> {
         let instructions = match self {
             Self::Evm(transaction) => return vec![transaction.call()],
-            Self::Message(_) => &[][..],
-            Self::Svm(SvmAction::Instruction { instruction, .. }) => {
-                std::slice::from_ref(&instruction.instruction)
-            }
-            Self::Svm(SvmAction::Transaction { transaction, .. }) => &transaction.instructions,
+            Self::Message(_) => vec![],
+            Self::Svm(SvmAction::Instruction { instruction, .. }) => vec![&instruction.instruction],
+            Self::Svm(SvmAction::Transaction { transaction, .. }) => transaction.calls().collect(),
         };
-        let calls = instructions.iter().map(|instruction| Call {
+        let calls = instructions.into_iter().map(|instruction| Call {
             target: instruction.program_id,
             data: &instruction.data_base64.0,
             plain_asset: svm::is_plain_program(instruction.program_id).then_some(Asset::Native),

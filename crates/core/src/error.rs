@@ -10,6 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     InvalidRequest,
+    InvalidCursor,
     Unauthorized,
     InsufficientScope,
     PolicyDenied,

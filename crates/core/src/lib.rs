@@ -30,6 +30,7 @@ pub mod limits;
 pub mod policy;
 mod quantity;
 pub mod review;
+pub mod schema;
 pub mod signing;
 pub mod stages;
 pub mod svm;

@@ -125,7 +125,7 @@ pub struct SvmTransaction {
     pub cluster: Cluster,
     pub version: SvmVersion,
     /// With the addresses that its lookup tables gave.
-    pub instructions: Vec<SvmInstruction>,
+    pub instructions: Vec<ListedInstruction>,
     pub description: String,
     pub kind: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -139,6 +139,42 @@ pub struct SvmTransaction {
     /// The whole transaction, with any co-signatures. In a Build, a blockhash that is not preserved is zero.
     pub unsigned_transaction_base64: Base64,
     pub broadcaster: Broadcaster,
+}
+
+impl SvmTransaction {
+    pub fn calls(&self) -> impl Iterator<Item = &SvmInstruction> {
+        self.instructions.iter().map(|listed| &listed.call)
+    }
+
+    /// The same transaction, listing these instructions.
+    pub fn listing(self, calls: Vec<SvmInstruction>) -> Self {
+        let caption = Caption {
+            payer: self.payer,
+            cluster: self.cluster,
+            description: self.description.clone(),
+            kind: self.kind.clone(),
+        };
+        let listed = |call| ListedInstruction { call, caption: Some(caption.clone()) };
+        Self { instructions: calls.into_iter().map(listed).collect(), ..self }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ListedInstruction {
+    #[serde(flatten)]
+    pub call: SvmInstruction,
+    // A Build of format 1 or 2 has none, and must keep its digest.
+    #[serde(flatten)]
+    caption: Option<Caption>,
+}
+
+/// What an instruction repeats of its transaction, for clients that show it alone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+struct Caption {
+    payer: Address,
+    cluster: Cluster,
+    description: String,
+    kind: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -171,6 +207,13 @@ mod tests {
     #[test]
     fn wrapped_sol_is_the_native_mint() {
         assert_eq!(WRAPPED_SOL.to_string(), "So11111111111111111111111111111111111111112");
+    }
+
+    #[test]
+    fn an_instruction_that_was_stored_without_a_caption_is_written_as_it_was() {
+        let stored =
+            serde_json::json!({ "program_id": SYSTEM, "accounts": [], "data_base64": "AQ==" });
+        assert_eq!(serde_json::json!(ListedInstruction::deserialize(&stored).unwrap()), stored);
     }
 
     proptest! {

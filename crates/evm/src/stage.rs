@@ -11,7 +11,10 @@ use lockgate_core::{
 };
 use serde::Deserialize;
 use serde_json::Value;
-use utoipa::ToSchema;
+use utoipa::{
+    ToSchema,
+    openapi::{ArrayBuilder, ObjectBuilder, Type, schema::SchemaType},
+};
 
 use crate::{
     Evm,
@@ -53,8 +56,10 @@ pub struct StageAction {
     data: Option<Value>,
     /// Wei to send, as a decimal string.
     value: Option<Amount>,
-    /// Left out, simulation chooses one.
+    /// Left out or 0, simulation chooses one.
     gas_limit: Option<Whole>,
+    /// Another name for `gas_limit`.
+    gas: Option<Whole>,
     /// May be left out when the server has one chain.
     chain_id: Option<Whole>,
     /// What it does, shown to the reviewer.
@@ -71,8 +76,16 @@ pub struct StageAction {
     routed_plan_id: Option<String>,
     /// Its worth in dollars, for a guard's limits: a decimal number, as a JSON number or a string.
     usd_amount: Option<Value>,
-    /// JSON ABI items or signature lines, to decode the call and its errors.
+    #[schema(schema_with = abi_schema)]
     abi: Option<Vec<Value>>,
+}
+
+fn abi_schema() -> ArrayBuilder {
+    let item =
+        ObjectBuilder::new().schema_type(SchemaType::from_iter([Type::String, Type::Object]));
+    let list = ArrayBuilder::new().schema_type(SchemaType::from_iter([Type::Array, Type::Null]));
+    list.items(item)
+        .description(Some("JSON ABI items or signature lines, to decode the call and its errors."))
 }
 
 /// Above this, a time is in milliseconds.
@@ -183,6 +196,12 @@ impl StageAction {
             }
             _ => {}
         }
+        let gas = match [self.gas_limit, self.gas].map(|gas| gas.filter(|gas| gas.0 > 0)) {
+            [Some(limit), Some(gas)] if limit != gas => {
+                return Err(Error::invalid(field("gas"), "differs from gas_limit; give one"));
+            }
+            [limit, gas] => limit.or(gas),
+        };
         let calldata = Calldata::read(&field("data"), self.data.as_ref())?;
         let note = ActionNote {
             abi: abi::signatures(&field("abi"), &self.abi.unwrap_or_default(), &calldata)?,
@@ -196,7 +215,7 @@ impl StageAction {
             to: self.to,
             data: calldata.bytes,
             value: self.value.unwrap_or_default(),
-            gas: self.gas_limit.map(|gas| gas.0.into()),
+            gas: gas.map(|gas| gas.0.into()),
             label: self.description.unwrap_or_else(|| format!("Transaction {}", index + 1)),
             kind: self.kind.unwrap_or_else(|| default_kind.to_owned()),
             protocol: self.protocol,

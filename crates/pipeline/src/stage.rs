@@ -27,6 +27,9 @@ pub struct StageOptions {
     pub wallet: Option<Address>,
     /// How much worse an amount may be at commit, in basis points. 50 by default.
     tolerance_bps: Option<Whole>,
+    /// Aomi's client sends it. It changes nothing: every check always runs.
+    #[serde(rename = "transactionSafetyMode")]
+    _safety_mode: Option<String>,
 }
 
 /// Everything that a Build is made from.
@@ -50,7 +53,7 @@ impl StageOptions {
     pub fn take_from(body: &mut Value) -> Result<Self> {
         let fields =
             body.as_object_mut().ok_or_else(|| Error::invalid("body", "must be a JSON object"))?;
-        let names = ["app", "skills", "wallet", "toleranceBps"];
+        let names = ["app", "skills", "wallet", "toleranceBps", "transactionSafetyMode"];
         json::read(&names.into_iter().filter_map(|name| fields.remove_entry(name)).collect())
     }
 

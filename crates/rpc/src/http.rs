@@ -92,7 +92,7 @@ fn fault(error: reqwest::Error) -> Fault {
 }
 
 /// The header holds seconds or a date.
-pub(crate) fn retry_after(header: &str, now: SystemTime) -> Option<Duration> {
+pub fn retry_after(header: &str, now: SystemTime) -> Option<Duration> {
     match header.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => httpdate::parse_http_date(header).ok()?.duration_since(now).ok(),

@@ -46,6 +46,7 @@ use fault::Fault;
 pub use flights::{Flights, Share};
 pub use floor::Floor;
 pub use folder::each_json_file;
+pub use http::retry_after;
 use node::{Node, Traffic};
 pub use reply::{NodeError, Reply};
 pub use urls::one_or_many;

@@ -61,8 +61,8 @@ struct ActionPage {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct ResultResponse {
-    pub action: Action,
+struct ResultResponse {
+    action: Action,
 }
 
 /// Lists the Actions that the token can see, newest first.

@@ -5,24 +5,24 @@ use axum::{
     extract::Path,
     http::{HeaderMap, HeaderName},
     response::{IntoResponse, Sse, sse},
+    routing::get,
 };
 use futures::StreamExt;
-use lockgate_agent::{EventPage, InterruptRequest, TurnRequest};
-use lockgate_core::{Whole, json};
+use lockgate_agent::{EventPage, Frame, InterruptRequest, TurnRequest};
+use lockgate_core::{Code, Error, Whole, json};
 use lockgate_pipeline::ResultRequest;
 use lockgate_store::Event;
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema, openapi::Ref};
 use utoipa_axum::routes;
 
 use crate::{
     Routes, State,
-    actions::ResultResponse,
     envelope::{Answer, Refusal},
     extract::{Bearer, Body, Key, Params},
 };
 
-pub const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -31,6 +31,19 @@ pub fn routes() -> Routes {
         .routes(routes!(stream_events))
         .routes(routes!(interrupt_turn))
         .routes(routes!(post_turn_result))
+        .route("/api/account", get(no_profile))
+}
+
+/// Aomi's client asks for a profile before a turn. It goes on without one after a 400, and gives up after a 404.
+async fn no_profile() -> Refusal {
+    Error::invalid("path", "Lockgate keeps no account profile; see /v1/me and /v1/wallets").into()
+}
+
+/// Left out, it is before the first event.
+fn cursor_in(field: &str, given: Option<String>) -> Result<u64, Error> {
+    let unknown = |_| Code::InvalidCursor.at(field, "must be the cursor of an earlier page");
+    let given: Option<Whole> = json::read(&given.into()).map_err(unknown)?;
+    Ok(given.map_or(0, |given| given.0))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -38,8 +51,7 @@ pub fn routes() -> Routes {
 #[into_params(parameter_in = Query)]
 struct EventsQuery {
     /// The `cursor` of the page before. Left out, events start at the first.
-    #[param(value_type = Option<String>)]
-    cursor: Option<Whole>,
+    cursor: Option<String>,
     /// Milliseconds to wait if no event follows it yet.
     #[param(value_type = Option<u64>)]
     wait: Option<Whole>,
@@ -50,8 +62,7 @@ struct EventsQuery {
 #[into_params(parameter_in = Query)]
 struct StreamQuery {
     /// A page's `cursor`, or an event's `sequence`. `Last-Event-ID` overrides it.
-    #[param(value_type = Option<String>)]
-    cursor: Option<Whole>,
+    cursor: Option<String>,
 }
 
 /// Starts a turn, and returns its first events without waiting for the model.
@@ -79,15 +90,15 @@ async fn get_events(
     Path(id): Path<String>,
     Params(query): Params<EventsQuery>,
 ) -> Answer<EventPage> {
-    let [cursor, wait] = [query.cursor, query.wait].map(|given| given.map_or(0, |given| given.0));
+    let (cursor, wait) = (cursor_in("cursor", query.cursor)?, query.wait.map_or(0, |wait| wait.0));
     Ok(Json(api.agent.events(&caller, &id, cursor, wait).await?))
 }
 
-/// Sends the same events as server-sent events. Each has its `sequence` as its id.
+/// Sends the same pages as server-sent events named `page`, and the model's text as it comes as `message`.
 #[utoipa::path(
     get, path = "/v1/agent/chat/{sessionId}/stream",
     params(("sessionId" = String, Path), ("Last-Event-ID" = Option<String>, Header), StreamQuery),
-    responses((status = OK, body = Event, content_type = "text/event-stream"))
+    responses((status = OK, body = Frame, content_type = "text/event-stream"))
 )]
 async fn stream_events(
     api: State,
@@ -97,13 +108,18 @@ async fn stream_events(
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
     let cursor = match headers.get(LAST_EVENT_ID).filter(|id| !id.is_empty()) {
-        Some(id) => json::read_at("Last-Event-ID", &String::from_utf8_lossy(id.as_bytes()).into())?,
-        None => query.cursor.unwrap_or(Whole(0)),
+        Some(id) => {
+            cursor_in("Last-Event-ID", Some(String::from_utf8_lossy(id.as_bytes()).into()))?
+        }
+        None => cursor_in("cursor", query.cursor)?,
     };
-    let events = api.agent.clone().stream(caller, id, cursor.0).await?;
-    let events =
-        events.map(|event| sse::Event::default().id(event.sequence.to_string()).json_data(event));
-    Ok(Sse::new(events).keep_alive(sse::KeepAlive::default()))
+    let frames = api.agent.clone().stream(caller, id, cursor).await?;
+    let frames = frames.map(|frame| match &frame {
+        Frame::Page(page) => sse::Event::default().event("page").id(&page.cursor).json_data(page),
+        Frame::Message(text) => sse::Event::default().event("message").json_data(text),
+    });
+    // nginx would otherwise hold frames back until its buffer is full.
+    Ok(([("x-accel-buffering", "no")], Sse::new(frames)))
 }
 
 /// Ends a turn. Actions that it has committed stay as they are.
@@ -122,11 +138,23 @@ async fn interrupt_turn(
     Ok(Json(api.agent.interrupt(&caller, &id, &key, json::read(&body)?).await?))
 }
 
+#[derive(Serialize, ToSchema)]
+struct TurnResultResponse {
+    /// The Action, as the event of its present revision.
+    #[schema(schema_with = action_event)]
+    action: Event,
+}
+
+/// The form of an event that flattening names so.
+fn action_event() -> Ref {
+    Ref::from_schema_name("EventAction")
+}
+
 /// Reports what the wallet did with an Action of this conversation. Its turn resumes once the Action has ended.
 #[utoipa::path(
     post, path = "/v1/agent/chat/{sessionId}/actions/{actionId}/result",
     params(("sessionId" = String, Path), ("actionId" = String, Path), ("Idempotency-Key" = String, Header)),
-    request_body = ResultRequest, responses((status = OK, body = ResultResponse))
+    request_body = ResultRequest, responses((status = OK, body = TurnResultResponse))
 )]
 async fn post_turn_result(
     api: State,
@@ -134,7 +162,7 @@ async fn post_turn_result(
     Path((id, action)): Path<(String, String)>,
     Key(key): Key,
     Body(body): Body,
-) -> Answer<ResultResponse> {
+) -> Answer<TurnResultResponse> {
     let action = api.agent.resolve(&caller, &id, &action, &key, json::read(&body)?).await?;
-    Ok(Json(ResultResponse { action: api.with_link(action) }))
+    Ok(Json(TurnResultResponse { action }))
 }

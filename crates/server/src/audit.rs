@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Json,
     body::Body,
-    http::header,
+    http::{HeaderMap, header},
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream};
@@ -66,15 +66,16 @@ async fn list_audit(
     Ok(Json(AuditPage { entries: page.items, next_cursor: page.next_cursor }))
 }
 
-/// Streams the same entries as JSON Lines. A failure midway breaks the connection.
+/// Streams the same entries as JSON Lines, called plain text if `Accept` asks for that. A failure midway breaks the connection.
 #[utoipa::path(
     get, path = "/v1/audit/export", params(ExportQuery),
-    responses((status = OK, body = String, content_type = "application/x-ndjson"))
+    responses((status = OK, content((String = "application/x-ndjson"), (String = "text/plain"))))
 )]
 async fn export_audit(
     api: State,
     Bearer(caller): Bearer,
     Params(ExportQuery { wallet, cursor }): Params<ExportQuery>,
+    headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     let lines_after = move |cursor| {
         let (pipeline, caller) = (Arc::clone(&api.pipeline), caller.clone());
@@ -90,5 +91,8 @@ async fn export_audit(
         async move { futures::future::OptionFuture::from(page).await.transpose() }
     });
     let body = Body::from_stream(stream::iter([Ok(first)]).chain(rest));
-    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], body).into_response())
+    let wants_text = headers.get(header::ACCEPT).is_some_and(|kind| kind == "text/plain");
+    let kind = if wants_text { "text/plain; charset=utf-8" } else { "application/x-ndjson" };
+    Ok(([(header::CONTENT_TYPE, kind), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], body)
+        .into_response())
 }

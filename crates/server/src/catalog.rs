@@ -7,9 +7,10 @@ use lockgate_apps::{
     App, CATALOG_SCOPES,
     href::{Place, ROOT},
 };
-use lockgate_core::{Caller, Error, Family, Result, Whole, app::DEFAULT_APP};
+use lockgate_core::{Caller, Code, Family, Result, Whole, app::DEFAULT_APP};
 use lockgate_store::PageRequest;
 use serde::{Deserialize, Serialize};
+use url::form_urlencoded::byte_serialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -41,7 +42,7 @@ struct Directory {
     kind: Kind,
     path: String,
     entries: Vec<Entry>,
-    /// The `cursor` of the next page.
+    /// The link to the next page.
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<String>,
 }
@@ -68,7 +69,7 @@ enum Kind {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct Paging {
-    /// The `next` of the page before.
+    /// As the `next` link of the page before has it.
     cursor: Option<String>,
     #[param(value_type = Option<u64>, minimum = 1)]
     limit: Option<Whole>,
@@ -84,12 +85,18 @@ fn directory(
     let mut entries = entries(&path)?;
     if let Some(cursor) = &paging.cursor {
         let last = entries.iter().position(|entry| entry.name == *cursor);
-        let unknown = || Error::invalid("cursor", "must be the next of an earlier page");
+        let unknown = || {
+            Code::InvalidCursor.at("cursor", "is not in this directory; follow a page's next link")
+        };
         entries.drain(..=last.ok_or_else(unknown)?);
     }
     let request = PageRequest::new(None, paging.limit.map(|limit| limit.0))?;
     let page = request.page(entries, |entry| entry.name.clone());
-    Ok(Json(Directory { kind: Kind::Directory, path, entries: page.items, next: page.next_cursor }))
+    let next = page.next_cursor.map(|cursor| {
+        let cursor = String::from_iter(byte_serialize(cursor.as_bytes()));
+        format!("{path}?cursor={cursor}&limit={}", page.items.len())
+    });
+    Ok(Json(Directory { kind: Kind::Directory, path, entries: page.items, next }))
 }
 
 fn children<'a>(path: &str, kind: Kind, names: impl IntoIterator<Item = &'a str>) -> Vec<Entry> {

@@ -55,7 +55,7 @@ impl IntoResponse for Refusal {
 
 fn status(code: Code) -> StatusCode {
     match code {
-        Code::InvalidRequest => StatusCode::BAD_REQUEST,
+        Code::InvalidRequest | Code::InvalidCursor => StatusCode::BAD_REQUEST,
         Code::Unauthorized => StatusCode::UNAUTHORIZED,
         Code::InsufficientScope | Code::PolicyDenied | Code::ToolNotVisible => {
             StatusCode::FORBIDDEN

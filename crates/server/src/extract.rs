@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use crate::{Api, access, envelope::Refusal, rate_limit::Lane};
 
-pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// What follows `Bearer`, which nothing has checked yet.
 pub struct Secret(pub String);

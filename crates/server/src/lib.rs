@@ -9,6 +9,8 @@ mod connections;
 mod descriptors;
 mod envelope;
 mod extract;
+#[doc(hidden)]
+pub mod flatten;
 mod grants;
 mod labels;
 mod lifecycle;
@@ -38,10 +40,13 @@ use axum::{
 };
 use lockgate_agent::Agent;
 use lockgate_apps::Apps;
-use lockgate_core::{Code, Error, Family, Result, action::Action};
+use lockgate_core::{Error, Family, Result, action::Action};
 use lockgate_pipeline::Pipeline;
 use tokio::net::TcpListener;
-use tower_http::{catch_panic::CatchPanicLayer, cors::CorsLayer};
+use tower_http::{
+    catch_panic::CatchPanicLayer,
+    cors::{AllowHeaders, CorsLayer},
+};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use connections::ConnectionLimits;
@@ -94,13 +99,13 @@ impl Server {
         rates: RateLimits,
     ) -> Result<Self> {
         let (router, paths) = routes().split_for_parts();
-        let openapi = openapi::document(paths, &config, &apps.public_url).to_json();
-        let openapi = openapi.map_err(|error| Code::Internal.because(error.to_string()))?.into();
+        let openapi = openapi::document(&paths, &config, &apps.public_url).to_string().into();
         let (pipeline, cors) = (Arc::clone(&apps.pipeline), cors(&config.cors_origins)?);
         let (limiter, readiness) =
             (rates.limiter(), readiness::Readiness::new(Arc::clone(&pipeline)));
         let api = Arc::new(Api { agent, apps, pipeline, config, openapi, limiter, readiness });
         let router = router
+            .layer(middleware::from_fn_with_state(Arc::clone(&api), mcp::refuse_foreign_origin))
             .layer(CatchPanicLayer::new())
             .layer(cors)
             .layer(middleware::from_fn(envelope::wrap))
@@ -156,16 +161,11 @@ fn routes() -> Routes {
 
 fn cors(origins: &[String]) -> Result<CorsLayer> {
     let origins: Result<Vec<HeaderValue>, _> = origins.iter().map(|text| text.parse()).collect();
-    let headers = [
-        header::AUTHORIZATION,
-        header::CONTENT_TYPE,
-        extract::IDEMPOTENCY_KEY,
-        agent::LAST_EVENT_ID,
-    ];
     Ok(CorsLayer::new()
         .allow_origin(origins.map_err(|error| Error::invalid("cors_origins", error))?)
         .allow_methods([Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE])
-        .allow_headers([headers, mcp::HEADERS].concat())
+        // Clients add their own, such as Aomi's `X-Session-Id`. The origin is what is checked.
+        .allow_headers(AllowHeaders::mirror_request())
         .expose_headers([envelope::REQUEST_ID, header::RETRY_AFTER, mcp::SESSION_ID])
         .max_age(Duration::from_secs(600)))
 }

@@ -1,52 +1,86 @@
 //! The OpenAPI document: the routes' own entries, and what holds for all of them.
 
+use axum::http::StatusCode;
 use lockgate_apps::OperationsBody;
-use utoipa::openapi::{
-    Content, Info, OneOfBuilder, OpenApi, Ref, ResponseBuilder, Schema, Server,
-    schema::AnyOfBuilder,
-    security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
+use lockgate_core::Family;
+use serde_json::{Map, Value, json};
+use utoipa::openapi::OpenApi;
+
+use crate::{
+    BodySchema, Config,
+    envelope::ErrorEnvelope,
+    flatten::{REFERENCES, flatten, used_by},
 };
 
-use crate::{BodySchema, Config, envelope::ErrorEnvelope, schemas::allow_flattening};
+pub fn document(routes: &OpenApi, config: &Config, public_url: &str) -> Value {
+    let mut document = json!(routes);
+    let mut schemas = document["components"]["schemas"].as_object().cloned().unwrap_or_default();
+    let mut add = |name: &str, body: BodySchema| {
+        schemas.extend(body.definitions);
+        schemas.insert(name.to_owned(), body.root);
+        reference(name)
+    };
+    let stage_requests = Vec::from_iter(config.stage_bodies.iter().map(|(family, body)| {
+        let name = if *family == Family::Evm { "EvmStageRequest" } else { "SvmStageRequest" };
+        add(name, body.with_stage_options())
+    }));
+    let operations =
+        add("OperationsRequest", BodySchema::of::<OperationsBody>().with_stage_options());
+    let refusal = json!({
+        "description": "A refusal or a failure",
+        "content": { "application/json": { "schema": add("ErrorEnvelope", BodySchema::of::<ErrorEnvelope>()) } },
+    });
+    // A body with only a message fits both families.
+    schemas.insert("StageRequest".into(), json!({ "anyOf": stage_requests }));
+    schemas.insert(
+        "OperationsOrStageRequest".into(),
+        json!({ "anyOf": [reference("StageRequest"), operations] }),
+    );
+    flatten(&mut schemas);
+    schemas.values_mut().for_each(open_bare_objects);
 
-pub fn document(mut document: OpenApi, config: &Config, public_url: &str) -> OpenApi {
-    document.info = Info::new("Lockgate", env!("CARGO_PKG_VERSION"));
-    document.servers = Some(vec![Server::new(public_url)]);
-    document.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
-
-    let components = document.components.get_or_insert_default();
-    components
-        .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
-    allow_flattening(&mut components.schemas);
-    let mut stage_request = OneOfBuilder::new();
-    for body in config.stage_bodies.values().map(BodySchema::with_stage_options) {
-        components.schemas.extend(body.definitions);
-        stage_request = stage_request.item(body.root);
-    }
-    components.schemas.insert("StageRequest".into(), stage_request.into());
-    let operations = BodySchema::of::<OperationsBody>().with_stage_options();
-    components.schemas.extend(operations.definitions);
-    let build_request =
-        AnyOfBuilder::new().item(Ref::from_schema_name("StageRequest")).item(operations.root);
-    components
-        .schemas
-        .insert("OperationsOrStageRequest".into(), Schema::AnyOf(build_request.build()).into());
-    let envelope = BodySchema::of::<ErrorEnvelope>();
-    components.schemas.extend(envelope.definitions);
-    components.schemas.insert("ErrorEnvelope".into(), envelope.root);
-
-    let refusal = ResponseBuilder::new()
-        .description("A refusal or a failure")
-        .content("application/json", Content::new(Some(Ref::from_schema_name("ErrorEnvelope"))))
-        .build();
-    for item in document.paths.paths.values_mut() {
-        for operation in
-            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete]
-                .into_iter()
-                .flatten()
-        {
-            operation.responses.responses.insert("default".into(), refusal.clone().into());
+    open_bare_objects(&mut document["paths"]);
+    for operation in members(&mut document["paths"]).flat_map(members) {
+        for (status, response) in operation["responses"].as_object_mut().into_iter().flatten() {
+            let reason =
+                status.parse::<StatusCode>().ok().and_then(|status| status.canonical_reason());
+            if response.get("description").is_none() {
+                response["description"] = json!(reason);
+            }
+        }
+        operation["responses"]["default"] = refusal.clone();
+        if let Some(body) = operation.get_mut("requestBody") {
+            body["required"] = true.into();
         }
     }
+    document["info"] = json!({ "title": "Lockgate", "version": env!("CARGO_PKG_VERSION") });
+    document["servers"] = json!([{ "url": public_url }]);
+    document["security"] = json!([{ "token": [] }]);
+    document["components"] = json!({
+        "schemas": used_by(&document["paths"], &schemas),
+        "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+    });
     document
+}
+
+/// TypeScript's generator takes an object that names no field for one that can have none.
+fn open_bare_objects(value: &mut Value) {
+    let is_object = value.get("type").is_some_and(|kind| {
+        kind == "object" || kind.as_array().is_some_and(|all| all.contains(&json!("object")))
+    });
+    if is_object && value.get("properties").or(value.get("additionalProperties")).is_none() {
+        value["additionalProperties"] = true.into();
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(open_bare_objects),
+        object => members(object).for_each(open_bare_objects),
+    }
+}
+
+fn reference(name: &str) -> Value {
+    json!({ "$ref": format!("{REFERENCES}{name}") })
+}
+
+fn members(object: &mut Value) -> impl Iterator<Item = &mut Value> {
+    object.as_object_mut().into_iter().flat_map(Map::values_mut)
 }

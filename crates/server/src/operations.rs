@@ -8,7 +8,9 @@ use axum::{
     routing::get,
 };
 use lockgate_apps::{CATALOG_SCOPES, Selection, href::Place};
-use lockgate_core::{Address, Caller, Chain, ChainName, Code, Family, Result, json, text};
+use lockgate_core::{
+    Address, Caller, Chain, ChainName, Code, Error, Family, Result, arguments, json, text,
+};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::IntoParams;
@@ -26,7 +28,7 @@ pub fn routes() -> Routes {
         .routes(routes!(describe_app_operation, invoke_app_operation))
         .routes(routes!(describe_skill_operation, invoke_skill_operation))
         .routes(routes!(read_skill))
-        .routes(routes!(read_chain))
+        .routes(routes!(read_chain, invoke_read))
         .route("/v1/pipeline/skills/{skill}/{slug}/SKILL.md", get(read_skill))
         .route(
             "/v1/pipeline/skills/{skill}/{slug}/operations/{operation}",
@@ -215,17 +217,52 @@ async fn read_chain(
     api: State,
     Bearer(caller): Bearer,
     Path((family, read)): Path<(String, String)>,
-    Params(mut query): Params<Map<String, Value>>,
+    Params(query): Params<Map<String, Value>>,
+) -> Answer<Value> {
+    call_alias(&api, &caller, family, &read, query).await
+}
+
+/// The same read, with its arguments in the body.
+#[utoipa::path(
+    post, path = "/v1/pipeline/{family}/{read}",
+    params(("family" = Family, Path), ("read" = String, Path, description = "As for `GET`")),
+    request_body = Object, responses((status = OK, body = Object))
+)]
+async fn invoke_read(
+    api: State,
+    Bearer(caller): Bearer,
+    Path((family, read)): Path<(String, String)>,
+    Params(mut given): Params<Map<String, Value>>,
+    Arguments(body): Arguments,
+) -> Answer<Value> {
+    for (name, value) in arguments::given(&body)? {
+        if given.insert(name.clone(), value).is_some() {
+            return Err(Error::invalid(
+                text::inert(&name, 96),
+                "is in the query too; give it once",
+            )
+            .into());
+        }
+    }
+    call_alias(&api, &caller, family, &read, given).await
+}
+
+async fn call_alias(
+    api: &Api,
+    caller: &Caller,
+    family: String,
+    alias: &str,
+    mut given: Map<String, Value>,
 ) -> Answer<Value> {
     let aliases = json::read(&family.into()).map(reads).unwrap_or_default();
-    let (_, tool) = (aliases.iter().find(|(alias, _)| *alias == read))
+    let (_, tool) = (aliases.iter().find(|(known, _)| *known == alias))
         .ok_or_else(|| Code::NotFound.at("path", "no such route; see /v1/pipeline"))?;
     let mut selection = Selection::default();
-    if let Some(app) = query.remove("app") {
+    if let Some(app) = given.remove("app") {
         selection.app = json::read_at("app", &app)?;
     }
-    if let Some(wallet) = query.remove("wallet") {
+    if let Some(wallet) = given.remove("wallet") {
         selection.wallets.push(json::read_at("wallet", &wallet)?);
     }
-    Ok(Json(api.apps.invoke(&caller, &selection, tool, query.into()).await?))
+    Ok(Json(api.apps.invoke(caller, &selection, tool, given.into()).await?))
 }

@@ -1,28 +1,25 @@
 //! JSON Schemas of request and response bodies, taken from the types that read and write them.
 
-use std::collections::BTreeMap;
-
+use lockgate_core::schema::merge;
 use lockgate_pipeline::StageOptions;
-use serde_json::{Value, json};
-use utoipa::{
-    ToSchema,
-    openapi::{AllOfBuilder, ObjectBuilder, RefOr, Schema, Type, schema::SchemaType},
-};
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+
+use crate::flatten::{REFERENCES, flatten, used_by};
 
 /// A schema with all those that it refers to.
 #[derive(Clone)]
 pub struct BodySchema {
-    pub(crate) root: RefOr<Schema>,
-    pub(crate) definitions: BTreeMap<String, RefOr<Schema>>,
+    pub(crate) root: Value,
+    pub(crate) definitions: Map<String, Value>,
 }
 
 impl BodySchema {
     pub fn of<T: ToSchema>() -> Self {
         let mut definitions = vec![];
         T::schemas(&mut definitions);
-        let mut definitions = definitions.into_iter().collect();
-        allow_flattening(&mut definitions);
-        Self { root: T::schema(), definitions }
+        let definitions = definitions.into_iter().map(|(name, schema)| (name, json!(schema)));
+        Self { root: json!(T::schema()), definitions: definitions.collect() }
     }
 
     /// A family's part of a stage body, together with the pipeline's.
@@ -31,57 +28,32 @@ impl BodySchema {
     }
 
     pub(crate) fn with_fields_of<T: ToSchema>(&self) -> Self {
-        let Self { root: options, mut definitions } = Self::of::<T>();
-        definitions.extend(self.definitions.clone());
-        let root = match (self.root.clone(), options) {
-            // Under `allOf`, a closed object would refuse the options.
-            (RefOr::T(Schema::Object(mut own)), RefOr::T(Schema::Object(options))) => {
-                own.properties.extend(options.properties);
-                own.into()
-            }
-            (own, options) => AllOfBuilder::new().item(own).item(options).into(),
-        };
-        Self { root, definitions }
+        let (mut whole, added) = (self.clone(), Self::of::<T>());
+        whole.definitions.extend(added.definitions);
+        if let Some(root) = whole.root.as_object_mut() {
+            merge(root, &added.root);
+        }
+        whole
     }
 
     /// A document whose references point into its own `$defs`.
-    pub(crate) fn standalone(&self) -> Value {
-        let mut schema = json!(self.root);
+    pub(crate) fn standalone(mut self) -> Value {
+        self.definitions.insert(String::new(), self.root);
+        flatten(&mut self.definitions);
+        let mut schema = self.definitions.remove("").unwrap_or_default();
+        schema["$defs"] = used_by(&schema, &self.definitions).into();
         schema["$schema"] = json!("https://json-schema.org/draft/2020-12/schema");
-        schema["$defs"] = json!(self.definitions);
         localise(&mut schema);
         schema
     }
 }
 
-/// The derived schemas of two flattened fields refuse what we write.
-pub(crate) fn allow_flattening(definitions: &mut BTreeMap<String, RefOr<Schema>>) {
-    // A Build without evidence is an object, not `null`.
-    if let Some(RefOr::T(Schema::AllOf(build))) = definitions.get_mut("Build") {
-        for part in &mut build.items {
-            if let RefOr::T(Schema::OneOf(evidence)) = part {
-                let staged =
-                    ObjectBuilder::new().schema_type(Type::String).enum_values(Some(["staged"]));
-                evidence.items.push(ObjectBuilder::new().property("status", staged).into());
-            }
-        }
-    }
-    // A budget is a closed object, and answers add to it.
-    if let Some(RefOr::T(Schema::Object(budget))) = definitions.get_mut("Budget") {
-        let mut left = ObjectBuilder::new().schema_type(SchemaType::AnyValue).build();
-        left.read_only = Some(true);
-        budget.properties.insert("left".into(), Schema::Object(left).into());
-    }
-}
-
 fn localise(schema: &mut Value) {
     match schema {
-        Value::Object(members) => {
-            if let Some(Value::String(target)) = members.get_mut("$ref") {
-                *target = target.replace("#/components/schemas/", "#/$defs/");
-            }
-            members.values_mut().for_each(localise);
+        Value::String(text) if text.starts_with(REFERENCES) => {
+            *text = text.replace(REFERENCES, "#/$defs/");
         }
+        Value::Object(members) => members.values_mut().for_each(localise),
         Value::Array(items) => items.iter_mut().for_each(localise),
         _ => {}
     }

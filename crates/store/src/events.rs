@@ -1,6 +1,7 @@
 //! A conversation's event log. An event is written in the transaction of the change that it tells of.
 
-use lockgate_core::{Result, Timestamp, action::Action, random_id};
+use futures::TryStreamExt;
+use lockgate_core::{Code, Result, Timestamp, action::Action, random_id};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::AnyConnection;
@@ -24,12 +25,24 @@ pub struct Event {
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum EventBody {
-    Message { sender: Sender, content: String },
-    TurnStateChanged { state: TurnState },
+    Message {
+        sender: Sender,
+        content: String,
+        /// It replaces the text that was streamed under this key.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message_key: Option<String>,
+    },
+    TurnStateChanged {
+        state: TurnState,
+    },
     ToolUpdate(ToolEvent),
     ToolComplete(ToolEvent),
-    TitleChanged { title: String },
-    Error { message: String },
+    TitleChanged {
+        title: String,
+    },
+    Error {
+        message: String,
+    },
     Action(Box<Action>),
 }
 
@@ -38,6 +51,7 @@ pub enum EventBody {
 pub enum Sender {
     User,
     Agent,
+    /// Only in conversations from earlier releases.
     Notice,
 }
 
@@ -96,6 +110,26 @@ pub(crate) async fn append(
 }
 
 impl Store {
+    /// The event that logged this revision of an Action, holding the Action as it is given.
+    pub async fn event_of(&self, conversation: &Conversation, action: Action) -> Result<Event> {
+        let select = sqlx::query(
+            "SELECT document FROM events WHERE conversation = $1 AND document LIKE $2
+             ORDER BY sequence DESC",
+        );
+        let select = select.bind(&conversation.key).bind(format!("%{}%", action.id));
+        let mut rows = select.fetch(&self.readers);
+        while let Some(row) = rows.try_next().await.map_err(unavailable)? {
+            let event: Event = document(&row, "document")?;
+            if let EventBody::Action(logged) = &event.body
+                && logged.id == action.id
+                && logged.revision <= action.revision
+            {
+                return Ok(Event { body: EventBody::Action(Box::new(action)), ..event });
+            }
+        }
+        Err(Code::NotFound.at("sessionId", "the conversation has been deleted; the result stands"))
+    }
+
     pub async fn events(
         &self,
         conversation: &Conversation,

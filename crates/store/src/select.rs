@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lockgate_core::{Error, Result, limits};
+use lockgate_core::{Code, Error, Result, limits};
 use sqlx::{AnyPool, AssertSqlSafe, any::AnyRow};
 
 use crate::unavailable;
@@ -37,7 +37,7 @@ impl PageRequest {
 }
 
 pub(crate) fn bad_cursor() -> Error {
-    Error::invalid("cursor", "must be the nextCursor of an earlier page")
+    Code::InvalidCursor.at("cursor", "must be the nextCursor of an earlier page")
 }
 
 /// The rows of one account. Only `'static` text reaches the SQL; values are always bound.

@@ -99,6 +99,27 @@ pub(crate) async fn change_state(
     Ok(())
 }
 
+/// Does nothing to a turn that has ended.
+async fn cut_short<T: DeserializeOwned>(
+    connection: &mut AnyConnection,
+    turn: &str,
+    state: TurnState,
+    last_words: impl FnOnce(&T) -> Vec<EventBody>,
+    now: Millis,
+) -> Result<()> {
+    let lock =
+        sqlx::query("UPDATE turns SET claim = claim WHERE id = $1 RETURNING state, document");
+    let row = lock.bind(turn).fetch_optional(&mut *connection).await.map_err(unavailable)?;
+    let Some(row) = row else { return Ok(()) };
+    if word::<TurnState>(&row, "state")?.is_open() {
+        let said = last_words(&document(&row, "document")?);
+        for event in said {
+            events::append(connection, turn, event, now).await?;
+        }
+    }
+    change_state(connection, turn, OPEN, state, now).await
+}
+
 async fn check_room(connection: &mut AnyConnection, account: &str) -> Result<()> {
     let count =
         sqlx::query("SELECT COUNT(*) AS busy FROM turns WHERE due_at IS NOT NULL AND account = $1");
@@ -252,12 +273,16 @@ impl Store {
         transaction.commit().await.map_err(unavailable)
     }
 
-    /// Fails the turn as it was last saved.
-    pub async fn fail_turn(&self, claim: &TurnClaim, message: String, now: Millis) -> Result<()> {
+    /// Fails the turn as it was last saved, after the events that `last_words` makes of that.
+    pub async fn fail_turn<T: DeserializeOwned>(
+        &self,
+        claim: &TurnClaim,
+        last_words: impl FnOnce(&T) -> Vec<EventBody>,
+        now: Millis,
+    ) -> Result<()> {
         let mut transaction = self.begin().await?;
         hold(&mut transaction, claim).await?;
-        events::append(&mut transaction, &claim.turn, EventBody::Error { message }, now).await?;
-        change_state(&mut transaction, &claim.turn, OPEN, TurnState::Failed, now).await?;
+        cut_short(&mut transaction, &claim.turn, TurnState::Failed, last_words, now).await?;
         transaction.commit().await.map_err(unavailable)
     }
 
@@ -274,9 +299,14 @@ impl Store {
     }
 
     /// Once this returns, the turn can commit nothing. One that has ended stays as it is.
-    pub async fn interrupt_turn(&self, turn: &str, now: Millis) -> Result<()> {
+    pub async fn interrupt_turn<T: DeserializeOwned>(
+        &self,
+        turn: &str,
+        last_words: impl FnOnce(&T) -> Vec<EventBody>,
+        now: Millis,
+    ) -> Result<()> {
         let mut transaction = self.begin().await?;
-        change_state(&mut transaction, turn, OPEN, TurnState::Interrupted, now).await?;
+        cut_short(&mut transaction, turn, TurnState::Interrupted, last_words, now).await?;
         transaction.commit().await.map_err(unavailable)
     }
 }

@@ -69,10 +69,10 @@ impl Draft {
         plan.actions_by_step().skip(steps.start).take(steps.len()).map(draft).collect()
     }
 
-    pub fn instructions(&self) -> &[SvmInstruction] {
+    pub fn instructions(&self) -> Vec<&SvmInstruction> {
         match self {
-            Self::Instructions { instructions, .. }
-            | Self::Complete(SvmTransaction { instructions, .. }) => instructions,
+            Self::Instructions { instructions, .. } => instructions.iter().collect(),
+            Self::Complete(transaction) => transaction.calls().collect(),
         }
     }
 
@@ -92,7 +92,7 @@ impl Draft {
                 .map(|decoded| decoded.message.static_account_keys().to_vec())
                 .unwrap_or_default(),
         };
-        let named = self.instructions().iter().flat_map(|instruction| {
+        let named = self.instructions().into_iter().flat_map(|instruction| {
             instruction
                 .accounts
                 .iter()
@@ -155,7 +155,7 @@ impl Draft {
             }
         };
         let assembled = Assembled::new(transaction, tables)?;
-        if matches!(self, Self::Complete(complete) if complete.instructions != assembled.instructions)
+        if matches!(self, Self::Complete(complete) if complete.calls().ne(&assembled.instructions))
         {
             return Err(
                 "a lookup table now gives other addresses than when the transaction was staged"
@@ -173,7 +173,7 @@ impl Draft {
                 payer: *payer,
                 cluster: *cluster,
                 version: assembly.version,
-                instructions: assembled.instructions,
+                instructions: vec![],
                 description: assembly.description.clone(),
                 kind: assembly.kind.clone(),
                 address_lookup_tables: assembly.address_lookup_tables.clone(),
@@ -182,7 +182,8 @@ impl Draft {
                 preserve_blockhash: false,
                 unsigned_transaction_base64: Base64(wire::encode(&assembled.transaction)),
                 broadcaster: assembly.broadcaster,
-            },
+            }
+            .listing(assembled.instructions),
         }
     }
 }

@@ -47,8 +47,7 @@ pub async fn request(
         };
         let mut transaction = with_limit(limit)?;
         // With a price, another limit would be another fee than the one reviewed.
-        let is_priced =
-            transaction.instructions.iter().any(|one| budget::is_setting(one, budget::SET_PRICE));
+        let is_priced = transaction.calls().any(|one| budget::is_setting(one, budget::SET_PRICE));
         let spare = if draft.needs_sizing() && !is_priced { SPARE_UNITS } else { 0 };
         let mut limits = limit..=limit.saturating_add(spare).min(limits::COMPUTE_UNITS);
         while !transaction.preserve_blockhash {

@@ -12,6 +12,7 @@ mod plugin;
 mod protocol;
 mod redact;
 mod secrets;
+mod surroundings;
 mod worker;
 
 use serde_json::{Map, Value};
@@ -21,6 +22,7 @@ pub use self::{
     limits::Limits,
     plugin::{Config, Plugin},
     secrets::Secrets,
+    surroundings::Surroundings,
 };
 
 #[derive(Debug, Clone)]

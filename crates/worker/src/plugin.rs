@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::{sync::Semaphore, time::timeout};
 
 use crate::{
-    Call, CallError, Limits, Secrets,
+    Call, CallError, Limits, Secrets, Surroundings,
     limits::WAITING_CALLS,
     manifest,
     output::Output,
@@ -27,6 +27,7 @@ use crate::{
 pub struct Config {
     pub file: PathBuf,
     pub secrets: Secrets,
+    pub surroundings: Surroundings,
     pub limits: Limits,
     /// Load it, with a warning, where it cannot be confined.
     pub allow_unconfined: bool,
@@ -40,6 +41,7 @@ pub struct Plugin {
     setup: Setup,
     limits: Limits,
     secrets: HashMap<String, String>,
+    surroundings: Surroundings,
     output: Arc<Output>,
     /// Calls that run or wait.
     admitted: Semaphore,
@@ -50,24 +52,27 @@ pub struct Plugin {
 impl Plugin {
     /// Reads the manifest in a worker of its own. The program must call [`crate::run_if_worker`].
     pub async fn load(config: Config) -> Result<Self> {
-        let output =
-            Output::new(&config.file.to_string_lossy(), Redactor::new(config.secrets.configured()));
+        let private = config.secrets.configured().into_iter().chain(&config.surroundings.private);
+        let output = Output::new(&config.file.to_string_lossy(), Redactor::new(private));
         let loaded = Self::inspect(config, &output).await;
         loaded.map_err(|error| anyhow!(output.redactor.message(&format!("{error:#}"))))
     }
 
     async fn inspect(config: Config, output: &Arc<Output>) -> Result<Self> {
-        let Config { file, secrets, limits, allow_unconfined } = config;
+        let Config { file, secrets, surroundings, limits, allow_unconfined } = config;
+        surroundings.check()?;
         limits.check()?;
         let modified = modified(&file)?;
         let file = file.canonicalize()?;
         let setup = Setup { memory_mb: limits.memory_mb, allow_unconfined };
-        let (_, Greeting { gaps, manifest }) = Worker::start(&file, setup, output).await?;
+        let (_, Greeting { gaps, manifest }) =
+            Worker::start(&file, setup, &surroundings, output).await?;
         let mut manifest: DynManifest =
             serde_json::from_value(manifest).context("its manifest cannot be read")?;
         manifest::check_requirements(&manifest)?;
         let secrets = secrets.fill(manifest.secrets.as_deref().unwrap_or_default())?;
-        let output = Output::new(&manifest.name, Redactor::new(secrets.values()));
+        let redactor = Redactor::new(secrets.values().chain(&surroundings.private));
+        let output = Output::new(&manifest.name, redactor);
         manifest::redact(&mut manifest, &output.redactor)?;
 
         let name = quoted(&manifest.name);
@@ -83,6 +88,7 @@ impl Plugin {
             setup,
             limits,
             secrets,
+            surroundings,
             output,
             admitted: Semaphore::new(workers + WAITING_CALLS),
             running: Semaphore::new(workers),
@@ -150,7 +156,7 @@ impl Plugin {
             modified(&self.file).is_ok_and(|time| time == self.modified),
             "the plugin's file has changed; restart the server to load it"
         );
-        Ok(Worker::start(&self.file, self.setup, &self.output).await?.0)
+        Ok(Worker::start(&self.file, self.setup, &self.surroundings, &self.output).await?.0)
     }
 
     fn request(&self, Call { tool, arguments, session_id, state_attributes }: Call) -> Request {
@@ -158,7 +164,7 @@ impl Plugin {
             session_id,
             tool_name: tool,
             call_id: format!("{:032x}", rand::random::<u128>()),
-            state_attributes,
+            state_attributes: self.surroundings.state_attributes(state_attributes),
             secrets: self.secrets.clone(),
         };
         Request { arguments, context }

@@ -19,6 +19,7 @@ use tokio::{
 };
 
 use crate::{
+    Surroundings,
     limits::{LOAD_TIME, REPLY_BYTES},
     output::Output,
     protocol::{self, Confinement, Loaded, Request, SUBCOMMAND, Setup},
@@ -42,9 +43,11 @@ impl Worker {
     pub async fn start(
         file: &Path,
         setup: Setup,
+        surroundings: &Surroundings,
         output: &Arc<Output>,
     ) -> Result<(Self, Greeting)> {
-        let mut process = spawn(command(file, setup)?).await.context("cannot start a worker")?;
+        let mut process =
+            spawn(command(file, setup, surroundings)?).await.context("cannot start a worker")?;
         let (Some(requests), Some(replies), Some(printed)) =
             (process.stdin.take(), process.stdout.take(), process.stderr.take())
         else {
@@ -93,13 +96,13 @@ impl Worker {
     }
 }
 
-fn command(file: &Path, setup: Setup) -> Result<Command> {
+fn command(file: &Path, setup: Setup, surroundings: &Surroundings) -> Result<Command> {
     // This link leads to the running program even after an upgrade has replaced its file.
     let program =
         if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
     command.arg0("lockgate").arg(SUBCOMMAND).arg(serde_json::to_string(&setup)?).arg(file);
-    command.env_clear().current_dir("/").kill_on_drop(true);
+    command.env_clear().envs(&surroundings.env).current_dir("/").kill_on_drop(true);
     #[cfg(target_os = "linux")]
     command.env(crate::protocol::ARENA_RESERVE, "0");
     // Ctrl-C is for the server, which then lets the calls in flight finish.

@@ -59,5 +59,5 @@ pub fn model_reply(input: &[u8]) -> Option<()> {
     for line in input.trim_ascii().split(|byte| *byte == b'\n') {
         reply.add(serde_json::from_slice(line).ok()?);
     }
-    (!reply.is_too_large()).then(|| reply.finish())?.map(drop)
+    (!reply.is_too_large()).then(|| reply.finish(String::new()))?.ok().map(drop)
 }

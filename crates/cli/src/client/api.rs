@@ -129,14 +129,14 @@ impl Api {
         &self,
         path: &str,
         mut query: Value,
-        [items, next]: [&str; 2],
+        items: &str,
     ) -> Result<Vec<T>> {
         let mut all = vec![];
         query["limit"] = lockgate_core::limits::PAGE_ITEMS.into();
         loop {
             let mut page: serde_json::Map<_, _> = self.get(path, &query).await?;
             all.extend(self.read::<Vec<T>>(page.remove(items).unwrap_or_default())?);
-            match page.remove(next) {
+            match page.remove("nextCursor") {
                 Some(cursor @ Value::String(_)) => query["cursor"] = cursor,
                 _ => return Ok(all),
             }
@@ -144,7 +144,7 @@ impl Api {
     }
 
     pub async fn wallets(&self) -> Result<Vec<Wallet>> {
-        self.every("/v1/wallets", json!({}), ["wallets", "nextCursor"]).await
+        self.every("/v1/wallets", json!({}), "wallets").await
     }
 
     pub async fn mode(&self, wallet: Address) -> Result<Mode> {

@@ -61,10 +61,14 @@ pub async fn browse(args: BrowseArgs, Client { api, output }: &Client) -> Result
     }
     match found["kind"].as_str() {
         Some("directory") => {
-            let entries: Vec<Entry> = match found["next"].is_null() {
-                true => api.read(found["entries"].take())?,
-                false => api.every(&href, json!({}), ["entries", "next"]).await?,
-            };
+            let mut entries: Vec<Entry> = api.read(found["entries"].take())?;
+            while let Some((_, query)) =
+                found["next"].as_str().and_then(|link| link.split_once('?'))
+            {
+                let query = url::form_urlencoded::parse(query.as_bytes()).collect();
+                found = api.get(&href, &query).await?;
+                entries.extend(api.read::<Vec<Entry>>(found["entries"].take())?);
+            }
             let whole = json!({ "kind": "directory", "path": href, "entries": entries });
             output.print(&whole, &directory(&entries))
         }

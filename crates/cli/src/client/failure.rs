@@ -50,9 +50,11 @@ impl Exit {
 
     fn of(code: Code) -> Self {
         match code {
-            Code::InvalidRequest | Code::TooLarge | Code::NotFound | Code::UnsupportedChain => {
-                Self::Input
-            }
+            Code::InvalidRequest
+            | Code::InvalidCursor
+            | Code::TooLarge
+            | Code::NotFound
+            | Code::UnsupportedChain => Self::Input,
             Code::BuildNotSimulated | Code::SimulationFailed | Code::GuardFailed => Self::NotPassed,
             Code::BuildInvalid => Self::Tampered,
             Code::BuildExpired => Self::Expired,

@@ -93,7 +93,7 @@ impl Watcher<'_> {
         let mut open = Vec::<Action>::new();
         for state in [ActionState::Pending, ActionState::Submitted] {
             let query = json!({ "state": state, "wallet": self.holder.wallet() });
-            open.extend(api.every("/v1/actions", query, ["actions", "nextCursor"]).await?);
+            open.extend(api.every("/v1/actions", query, "actions").await?);
         }
         // Oldest first, and before those the ones that have begun.
         open.reverse();

@@ -24,7 +24,7 @@ pub use self::{
 use crate::{
     config::Settings,
     model::ModelArgs,
-    plugins::PluginConfig,
+    plugins::PluginArgs,
     signals::Signals,
     wiring::{self, Running},
 };
@@ -47,9 +47,8 @@ pub struct Args {
     /// A postgres:// or sqlite:PATH URL [default: a file in the data directory]
     #[arg(long, value_name = "URL")]
     database: Option<String>,
-    /// Load this aomi-sdk plugin, with the secrets that it declares from the environment; repeatable
-    #[arg(long, value_name = "FILE")]
-    plugin: Vec<PathBuf>,
+    #[command(flatten)]
+    plugins: PluginArgs,
     #[command(flatten)]
     model: ModelArgs,
     /// Once ready, print one line of JSON with the tokens and the wallets' keys
@@ -67,7 +66,7 @@ impl Args {
             evm_rpc: None,
             svm_rpc: None,
             database: None,
-            plugin: Vec::new(),
+            plugins: PluginArgs::default(),
             model: ModelArgs::default(),
             json: false,
         }
@@ -101,7 +100,7 @@ impl Sandbox {
             database: self.args.database.clone(),
             evm: vec![self.evm.chain_config()],
             svm: vec![self.svm.cluster_config()],
-            plugin: self.args.plugin.iter().map(|file| PluginConfig::for_dev(file)).collect(),
+            plugin: self.args.plugins.tables()?,
             model: self.args.model.config(),
             rate_limit: lockgate_server::RateLimits::OFF,
             ..Settings::default()

@@ -24,10 +24,11 @@ pub async fn check(report: &mut Report, settings: &Settings) {
     let mut plugins = vec![];
     for (index, table) in settings.plugin.iter().enumerate() {
         let key = format!("plugin[{index}]");
-        match table.load().await {
-            Ok(plugin) => {
-                report.ok(&key, format!("it loads as {}", quoted(&plugin.manifest().name)));
-                plugins.push(plugin);
+        match table.load(settings).await {
+            Ok(installed) => {
+                report
+                    .ok(&key, format!("it loads as {}", quoted(&installed.plugin.manifest().name)));
+                plugins.push(installed);
             }
             Err(error) => report.fault(&key, error, "correct the table, or build the plugin again"),
         }

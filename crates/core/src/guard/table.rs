@@ -86,10 +86,7 @@ impl Table {
                     svm.check_instruction(&instruction.instruction)?;
                 }
                 (BuildAction::Svm(SvmAction::Transaction { transaction, .. }), _, Some(svm)) => {
-                    transaction
-                        .instructions
-                        .iter()
-                        .try_for_each(|one| svm.check_instruction(one))?;
+                    transaction.calls().try_for_each(|one| svm.check_instruction(one))?;
                 }
                 _ => {}
             }

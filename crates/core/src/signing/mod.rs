@@ -203,7 +203,7 @@ impl Unsigned {
                     == EvmTransaction { gas: staged.gas.or(transaction.gas), ..staged.clone() }
             }
             (Self::Svm(signed), [BuildAction::Svm(SvmAction::Transaction { transaction, .. })]) => {
-                signed.instructions == transaction.instructions
+                signed.calls().eq(transaction.calls())
             }
             // Compiling merges the privileges of an account that appears twice, and appends the compute settings.
             (Self::Svm(signed), _) => {
@@ -220,8 +220,8 @@ impl Unsigned {
                 };
                 let is_staged = |(action, sent)| matches!(action, &BuildAction::Svm(SvmAction::Instruction { ref instruction, .. }) if essence(&instruction.instruction) == essence(sent));
                 signed.instructions.get(actions.len()..).is_some_and(|added| {
-                    added.iter().all(|instruction| instruction.accounts.is_empty())
-                }) && actions.iter().zip(&signed.instructions).all(is_staged)
+                    added.iter().all(|instruction| instruction.call.accounts.is_empty())
+                }) && actions.iter().zip(signed.calls()).all(is_staged)
             }
             _ => false,
         }

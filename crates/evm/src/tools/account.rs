@@ -28,7 +28,7 @@ pub struct Account {
 
 /// It is how a caller learns what there is to choose from, so it needs neither a wallet nor a chain.
 pub async fn context(scope: &Scope<'_>, on: OnChain) -> Result<Value> {
-    let is_undecided = scope.chosen(on.chain_id).is_none() && scope.evm.networks.len() > 1;
+    let is_undecided = on.chain_id.is_none() && scope.network(None).is_err();
     let mut value =
         if is_undecided { json!({ "chain_id": null }) } else { sync(scope, on).await? };
     value["time"] = crate::head::unix_time().into();

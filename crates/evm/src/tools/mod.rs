@@ -63,10 +63,7 @@ impl FamilyTools for Evm {
                 "evm_call",
                 "Calls a contract's function on the latest block and returns its result, or why it reverted. It sends and changes nothing.",
             ),
-            ToolSpec::of::<stage::StageAction>(
-                "evm_stage_tx",
-                "Stages one transaction from the wallet. Nothing is signed until it is simulated and committed.",
-            ),
+            steps::transaction_spec(),
             ToolSpec::of::<steps::Message>(
                 "evm_commit_message",
                 "Asks for the wallet's signature on EIP-712 typed data or on a plain message.",

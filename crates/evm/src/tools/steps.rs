@@ -5,7 +5,7 @@ use lockgate_core::{
     build::{Broadcaster, Payload},
     family::StageContext,
     json,
-    tools::ToolOutput,
+    tools::{ToolOutput, ToolSpec},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,6 +28,18 @@ pub struct Message {
     chain_id: Option<Whole>,
     /// Its worth in dollars, for a guard's limits.
     usd_amount: Option<Value>,
+}
+
+pub fn transaction_spec() -> ToolSpec {
+    let mut spec = ToolSpec::of::<stage::StageAction>(
+        "evm_stage_tx",
+        "Stages one transaction from the wallet. Nothing is signed until it is simulated and committed.",
+    );
+    let text = json!({ "type": "string" });
+    let parts = json!({ "signature": text, "args": { "type": "array" }, "raw": text });
+    spec.input_schema["properties"]["data"]["anyOf"] =
+        json!([text, { "type": "object", "properties": parts }]);
+    spec
 }
 
 pub fn transaction(scope: &Scope<'_>, given: &Value) -> Result<ToolOutput> {

@@ -1,5 +1,6 @@
 //! MCP over streamable HTTP. No session lives in a process, so any process can answer any request.
 
+mod instructions;
 mod tools;
 
 use std::sync::Arc;
@@ -8,13 +9,15 @@ use axum::{
     body::Body as HttpBody,
     extract::Request,
     http::{HeaderMap, HeaderName, HeaderValue, Method, header},
+    middleware::Next,
     response::Response,
 };
-use lockgate_core::{Error, Scope, app::DEFAULT_APP, json, limits, random_id};
+use lockgate_core::{Code, Error, Scope, app::DEFAULT_APP, json, limits, random_id};
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
 use serde_json::{Map, Value};
+use url::Url;
 use utoipa_axum::routes;
 
 use crate::{
@@ -25,21 +28,35 @@ use crate::{
 };
 
 pub const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
-/// What a client in a browser sends beside the usual.
-pub const HEADERS: [HeaderName; 4] = [
-    SESSION_ID,
-    HeaderName::from_static("mcp-protocol-version"),
-    HeaderName::from_static("mcp-method"),
-    HeaderName::from_static("mcp-name"),
-];
+const PATH: &str = "/v1/pipeline/mcp";
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(mcp))
 }
 
+/// The protocol demands this of every method, against pages that rebind a name to the server's address.
+pub async fn refuse_foreign_origin(
+    api: State,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let is_ours = |origin: &HeaderValue| {
+        let own = Url::parse(&api.apps.public_url).map(|url| url.origin().ascii_serialization());
+        own.iter().chain(&api.config.cors_origins).any(|allowed| origin == allowed)
+    };
+    if request.uri().path() == PATH
+        && !request.headers().get_all(header::ORIGIN).iter().all(is_ours)
+    {
+        return Err(Code::PolicyDenied
+            .at("Origin", "is not among this server's cors_origins")
+            .into());
+    }
+    Ok(next.run(request).await)
+}
+
 /// Serves an App's tools over MCP (streamable HTTP).
 #[utoipa::path(
-    post, path = "/v1/pipeline/mcp",
+    post, path = PATH,
     params(
         ("app" = Option<String>, Query),
         ("session" = Option<String>, Query, description = "Keeps staged ids apart where the protocol has no sessions."),
@@ -71,7 +88,7 @@ async fn mcp(
     }
     let tools = tools::Tools::new(Arc::clone(&api.apps), caller, selection)?;
 
-    // The token stands in for a check of the host: a page that rebinds a name has none.
+    // `Origin` has been checked, and a proxy may send any `Host`.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)

@@ -103,7 +103,7 @@ impl Landed {
     /// budgets and add tips, so anything that makes its calls in order counts, another Build's equal transaction too.
     pub fn may_be(&self, requested: &SvmTransaction) -> bool {
         let mut made = self.instructions.iter();
-        let mut calls = requested.instructions.iter().filter(|call| !matching::is_addition(call));
+        let mut calls = requested.calls().filter(|call| !matching::is_addition(call));
         calls.all(|call| made.any(|made| made.is_same_call(call)))
     }
 }

@@ -28,21 +28,13 @@ pub fn difference(
     accounts: &[SvmAccount],
     instructions: &[SvmInstruction],
 ) -> Option<String> {
-    let essential = |instructions: &[SvmInstruction]| {
-        instructions
-            .iter()
-            .filter(|instruction| !is_addition(instruction))
-            .cloned()
-            .collect::<Vec<_>>()
-    };
+    let is_essential = |instruction: &&SvmInstruction| !is_addition(instruction);
     // The caller's own assertions are part of what was simulated.
-    let mut assertions = requested
-        .instructions
-        .iter()
-        .filter(|instruction| instruction.program_id == address(LIGHTHOUSE));
+    let mut assertions =
+        requested.calls().filter(|instruction| instruction.program_id == address(LIGHTHOUSE));
     if accounts.first().map(|payer| payer.pubkey) != Some(requested.payer) {
         Some(format!("its payer is not {}", requested.payer))
-    } else if essential(instructions) != essential(&requested.instructions)
+    } else if instructions.iter().filter(is_essential).ne(requested.calls().filter(is_essential))
         || !assertions.all(|assertion| instructions.contains(assertion))
     {
         Some("its instructions are not the ones that were simulated".to_owned())
@@ -68,7 +60,7 @@ pub fn additions(requested: &SvmTransaction, landed: &Landed) -> Option<String> 
     let added = |program| {
         landed.instructions.iter().any(|instruction| {
             instruction.program_id == address(program)
-                && !requested.instructions.contains(instruction)
+                && requested.calls().all(|own| own != instruction)
         })
     };
     let kinds = [(budget::PROGRAM, "compute-budget"), (LIGHTHOUSE, "Lighthouse")];

@@ -62,7 +62,7 @@ impl Complete {
             payer,
             cluster: network.cluster,
             version: wire::version(&transaction.message),
-            instructions,
+            instructions: vec![],
             description,
             kind,
             address_lookup_tables: table_keys.into_iter().map(address).collect(),
@@ -72,7 +72,8 @@ impl Complete {
             preserve_blockhash,
             unsigned_transaction_base64: Base64(wire::encode(&transaction)),
             broadcaster,
-        };
+        }
+        .listing(instructions);
         Ok(BuildAction::Svm(SvmAction::Transaction { id: 1, transaction }))
     }
 }

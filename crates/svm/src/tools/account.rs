@@ -2,7 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use lockgate_core::{Address, Result, svm::Base64, tools::Figure};
+use lockgate_core::{Address, Chain, Result, svm::Base64, tools::Figure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use solana_address::Address as Key;
@@ -31,7 +31,8 @@ pub async fn context(scope: &Scope<'_>) -> Result<Value> {
         "clusters": Vec::from_iter(scope.svm.networks.keys()),
         "cluster": null,
     });
-    if scope.cluster.is_some() || scope.svm.networks.len() == 1 {
+    let is_named = scope.cluster != scope.context.chain.map(Chain::name);
+    if is_named || scope.network().is_ok() {
         let network = scope.network()?;
         value["cluster"] = json!(network.cluster);
         value["slot"] = network.slot().await?.into();
