@@ -153,7 +153,7 @@ fn the_list_filters_by_state_and_wallet() {
     assert_eq!(list(&format!("wallet={}", fresh_address())).ok()["actions"], json!([]));
     list("state=done").invalid("state");
     list("limit=many").invalid("limit");
-    list("cursor=%27%20OR%201=1").invalid("cursor");
+    list("cursor=%27%20OR%201=1").refused("invalid_cursor");
 }
 
 #[test]

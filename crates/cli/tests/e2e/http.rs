@@ -9,7 +9,10 @@ fn preflight(api: &Api, origin: &str) -> Reply {
         .anonymous(Method::OPTIONS, &api.route("commit"))
         .header("origin", origin)
         .header("access-control-request-method", "POST")
-        .header("access-control-request-headers", "authorization,content-type,idempotency-key");
+        .header(
+            "access-control-request-headers",
+            "authorization,content-type,idempotency-key,x-session-id",
+        );
     Reply::of(request)
 }
 
@@ -27,7 +30,7 @@ fn only_listed_origins_are_allowed() {
     let allowed = preflight(&evm.api, ORIGIN);
     assert_eq!(allowed.header("access-control-allow-origin"), Some(ORIGIN));
     let headers = allowed.header("access-control-allow-headers").unwrap();
-    assert!(headers.contains("authorization") && headers.contains("idempotency-key"), "{headers}");
+    assert!(headers.contains("authorization") && headers.contains("x-session-id"), "{headers}");
     for other in ["https://app.example.other.example", "http://app.example", "null"] {
         assert_eq!(preflight(&evm.api, other).header("access-control-allow-origin"), None);
     }

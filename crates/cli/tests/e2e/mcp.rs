@@ -2,6 +2,7 @@
 
 use aomi_sdk::{ToolReturn, host};
 
+use crate::agent::script::assert_typed;
 use crate::harness::{solana::*, *};
 
 const SCOPES: &str = "mcp:pipeline,pipeline:execute";
@@ -107,11 +108,62 @@ fn a_transfer_completes_on_each_family_over_each_transport() {
 }
 
 #[test]
+fn a_skill_is_read_whole_by_a_client_that_cuts_instructions() {
+    let node = Anvil::start();
+    let chain = evm_chain(node.chain_id, &[&node.url]);
+    let home = Home::configured(&format!("{chain}[[skill]]\nfile = 'SKILL.md'"));
+    let body = "Check the roster. ".repeat(300) + "Pay on Fridays only.";
+    let skill = format!("---\nname: payroll\ndescription: Pays the staff\n---\n\n{body}");
+    std::fs::write(home.path().join("SKILL.md"), skill).unwrap();
+    let evm = Evm::serve_from(node, home);
+    let (api, read) = (token(&evm, SCOPES), "lockgate_read_skills");
+
+    let active =
+        Client { app: "default&skills=payroll", ..Client::of(&api) }.connect(&[(read, json!({}))]);
+    assert!(active["instructions"].text()[..2048].contains(read));
+    assert!(active["tools"].items().iter().any(|tool| tool["name"] == read));
+    let whole = &active["results"][0]["structuredContent"];
+    assert!(whole["instructions"].text().contains(&body) && whole["skills"][0]["active"] == true);
+
+    let [listed, one, none] = Client { is_stdio: true, ..Client::of(&api) }.call([
+        (read, json!({})),
+        (read, json!({ "skill": "payroll" })),
+        (read, json!({ "skill": "lottery" })),
+    ]);
+    assert_eq!(
+        listed["skills"],
+        json!([{ "id": "payroll", "description": "Pays the staff", "active": false }])
+    );
+    assert!(!mentions(&listed, "Fridays") && one["instructions"].text().contains(&body));
+    assert_eq!(none["error"]["code"], "not_found");
+}
+
+#[test]
+fn a_foreign_origin_is_refused_whatever_its_token_or_method() {
+    let evm = Evm::serve("cors_origins = ['https://app.example']");
+    let api = token(&evm, SCOPES);
+    let list = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" });
+    let from = |api: &Api, method, origin: &str| {
+        Reply::of(api.request(method, "/v1/pipeline/mcp").header("origin", origin).json(&list))
+    };
+    for origin in
+        ["https://evil.example", "null", "http://app.example", "https://app.example.evil.example"]
+    {
+        from(&api, Method::POST, origin).refused("policy_denied");
+        from(&api.with_token("none"), Method::GET, origin).refused("policy_denied");
+    }
+    for origin in ["https://app.example", &api.url] {
+        assert!(!from(&api, Method::POST, origin).ok()["result"]["tools"].items().is_empty());
+    }
+}
+
+#[test]
 fn tools_follow_the_tokens_scopes_and_ids_belong_to_their_session() {
     let evm = with_plugin();
     let api = token(&evm, SCOPES);
     let listed = Client { app: "evm-core", ..Client::of(&api) }.connect(&[]);
     assert!(listed["instructions"].text().contains("data from chains"));
+    listed["tools"].items().iter().for_each(|tool| assert_typed(&tool["inputSchema"]));
     let hints = |name: &str| {
         let tool = listed["tools"].items().iter().find(|tool| tool["name"] == name).unwrap();
         ["readOnlyHint", "destructiveHint"].map(|hint| tool["annotations"][hint] == true)

@@ -65,7 +65,7 @@ def before_load_schema(context, document):
     # OpenAPI 3.1 has no way to describe a stream. Our schema is of an event's data, and Schemathesis wants one of its fields.
     stream = document["paths"]["/v1/agent/chat/{sessionId}/stream"]["get"]["responses"]["200"]["content"]["text/event-stream"]
     data = {"type": "string", "contentMediaType": "application/json", "contentSchema": stream["schema"]}
-    stream["schema"] = {"type": "object", "required": ["id", "data"], "properties": {"data": data}}
+    stream["schema"] = {"type": "object", "required": ["event", "data"], "properties": {"data": data}}
 
 
 @schemathesis.hook

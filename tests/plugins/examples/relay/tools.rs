@@ -67,6 +67,20 @@ impl DynAomiTool for RelayLater {
 pub struct Order {
     nonce: u64,
     legs: Vec<Leg>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    side: Option<Side>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memo: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    then: Option<Box<Order>>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+enum Side {
+    /// Go long.
+    Buy,
+    /// Go short.
+    Sell,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -37,7 +37,7 @@ fn conversations_are_listed_edited_and_deleted_and_their_actions_stay() {
         (ids(&page), ids(&rest), &rest["nextCursor"]),
         (vec!["a", "c"], vec!["b"], &Value::Null)
     );
-    api.get(&format!("{SESSIONS}?cursor=x")).invalid("cursor");
+    api.get(&format!("{SESSIONS}?cursor=x")).refused("invalid_cursor");
     let session = api.get(&format!("{SESSIONS}/b")).ok();
     assert_eq!(session.keys(), ["archived", "id", "title", "updatedAt"]);
     assert_eq!((&session["title"], &session["archived"]), (&json!("Hello b"), &json!(false)));
@@ -98,12 +98,27 @@ fn a_conversation_is_seen_only_within_its_account_app_and_wallets() {
     chat.interrupt(&turn).ok();
     let selecting =
         |state: Value| hello.with("/userState", json!({ "evm": state, "mode": "auto" }));
-    Chat::new(&evm.api, "narrow")
-        .send(selecting(json!({ "address": second })))
-        .refused("policy_denied");
     let mut wide = Chat::new(&evm.api, "chosen");
-    wide.send(selecting(json!({ "address": fresh_address() }))).refused("policy_denied");
-    wide.send(selecting(json!({ "chain_id": 1 }))).refused("unsupported_chain");
+    chat.until("interrupted");
+    chat.api = evm.api.clone();
+    // A chat goes on whatever is connected. Only a tool that needs it is refused, and gets no other in its place.
+    let refused = |chat: &mut Chat, state: Value, code: &str| {
+        model.play([
+            tools(&[("evm_get_context", json!({})), transfer_of(fresh_address(), 1)]),
+            say("I cannot."),
+        ]);
+        chat.send(selecting(state)).ok();
+        chat.until("complete");
+        let results = model.results();
+        assert_eq!(
+            Vec::from_iter(results[results.len() - 2..].iter().map(error_code)),
+            ["none", code]
+        );
+    };
+    refused(&mut chat, json!({ "address": second }), "policy_denied");
+    refused(&mut wide, json!({ "address": fresh_address() }), "policy_denied");
+    refused(&mut wide, json!({ "address": evm.me(), "chain_id": 1 }), "unsupported_chain");
+    assert!(mentions(&model.last_request()["messages"][0], "chain 1, which it lacks"));
     model.play([pay(fresh_address(), 1)]);
     wide.send(selecting(json!({ "address": evm.me(), "chain_id": "31337" }))).ok();
     assert_eq!(wide.awaited()["wallet"].address(), evm.me());

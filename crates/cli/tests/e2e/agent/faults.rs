@@ -201,7 +201,7 @@ fn malformed_calls_go_back_to_the_model_and_a_plugins_text_stays_data() {
     assert!(results[0]["error"]["message"].text().starts_with("arguments: is not valid JSON"));
     assert_eq!(model.last_result()["text"], planted);
     assert!(!mentions(model.last_request()["messages"].items().last().unwrap(), "<|im_start|>"));
-    assert_eq!(chat.of_type("message").pop().unwrap()["sender"], "notice");
+    assert_eq!(chat.of_type("message").pop().unwrap()["content"], "(The model gave no answer.)");
 }
 
 #[test]
@@ -217,6 +217,7 @@ fn without_a_model_a_turn_says_what_to_set_and_a_bad_table_is_refused() {
         ("name = \"m\"".to_owned(), "model.url"),
         (url.clone(), "model.name"),
         (format!("{url}\nname = \"m\"\nmax_steps = 0"), "model.max_steps"),
+        (format!("{url}\nname = \"m\"\nextra.stream = false"), "model.extra.stream"),
         (format!("{url}\nname = \"m\"\napi_key = \"{API_KEY}\""), "model.api_key"),
         (format!("{url}\nname = \"m\"\napi_key = \"${{UNSET}}\""), "UNSET"),
     ] {

@@ -14,12 +14,19 @@ impl Stream {
         assert_eq!(response.headers()["content-type"], "text/event-stream");
         Self { response, unread: String::new() }
     }
+
+    /// The events of its pages.
+    pub fn events(self) -> impl Iterator<Item = Value> {
+        let pages = self.filter(|(name, _)| name == "page");
+        pages.flat_map(|(_, page)| page["events"].items().to_vec())
+    }
 }
 
 impl Iterator for Stream {
-    type Item = Value;
+    /// A frame's name and its data.
+    type Item = (String, Value);
 
-    fn next(&mut self) -> Option<Value> {
+    fn next(&mut self) -> Option<Self::Item> {
         loop {
             let Some(end) = self.unread.find("\n\n") else {
                 self.unread +=
@@ -28,11 +35,9 @@ impl Iterator for Stream {
             };
             let block: String = self.unread.drain(..end + 2).collect();
             let field = |name: &str| block.lines().find_map(|line| line.strip_prefix(name));
-            if let Some(data) = field("data: ") {
-                let event: Value = serde_json::from_str(data).unwrap();
-                assert_eq!(field("id: "), Some(event["sequence"].to_string().as_str()));
-                return Some(event);
-            }
+            let data: Value = serde_json::from_str(field("data: ").unwrap()).unwrap();
+            assert_eq!(field("id: "), data["cursor"].as_str());
+            return Some((field("event: ").unwrap().to_owned(), data));
         }
     }
 }
@@ -49,19 +54,23 @@ fn a_stream_resumes_where_it_broke_and_ends_with_its_token() {
     Reply::of(request(&evm.api, "")).refused("not_found");
     model.play([pay(fresh_address(), 1), say("Declined.\n\ndata: {}\n\n")]);
     chat.ask("Pay the rent");
-    let mut streamed = Vec::from_iter(Stream::open(request(&evm.api, "")).take(5));
+    let mut streamed = Vec::from_iter(Stream::open(request(&evm.api, "")).events().take(5));
     let action = chat.awaited();
 
     evm.restart();
     chat.api = evm.api.clone();
-    Reply::of(request(&evm.api, "").header("last-event-id", "soon")).invalid("Last-Event-ID");
-    Reply::of(request(&evm.api, "?cursor=999")).invalid("cursor");
-    let mut resumed = Stream::open(request(&evm.api, "?cursor=1").header("last-event-id", "5"));
+    Reply::of(request(&evm.api, "").header("last-event-id", "soon")).refused("invalid_cursor");
+    Reply::of(request(&evm.api, "?cursor=999")).refused("invalid_cursor");
+    let mut resumed =
+        Stream::open(request(&evm.api, "?cursor=1").header("last-event-id", "5")).events();
     chat.report(&action, &rejected()).ok();
     chat.until("complete");
     streamed.extend(resumed.by_ref().take(chat.events.len() - 5));
     assert_eq!(streamed, chat.events);
-    assert_eq!(Stream::open(request(&evm.api, "?cursor=3")).next().unwrap(), chat.events[3]);
+    assert_eq!(
+        Stream::open(request(&evm.api, "?cursor=3")).events().next().unwrap(),
+        chat.events[3]
+    );
 
     evm.api.delete(&format!("/v1/tokens/{}", issued["id"].text())).ok();
     model.play([say("Hello")]);

@@ -12,6 +12,8 @@ fn a_turn_is_bounded_in_steps_calls_and_context() {
     chat.send(json!({ "message": "Hello", "model": "dearest" })).invalid("model");
     Chat::new(&evm.api, "a/b").send(json!({ "message": "Hello" })).invalid("sessionId");
 
+    Chat::new(&evm.api, &"a".repeat(161)).send(json!({ "message": "Hello" })).invalid("sessionId");
+
     let echo = |bytes| ("relay", json!({ "id": 7, "list": "x".repeat(bytes) }));
     model.play(vec![tools(&[echo(1)]); 3]);
     chat.send(json!({ "message": "Loop", "app": RELAY, "model": "larger" })).ok();

@@ -1,7 +1,9 @@
 //! Agent turns, on anvil, with a scripted endpoint in place of a model.
 
+mod aomi_client;
 mod chains;
 mod conversations;
+mod endpoints;
 mod faults;
 mod feed;
 mod hostile;
@@ -9,6 +11,7 @@ mod limits;
 mod replicas;
 pub mod script;
 mod turns;
+mod windows;
 
 use script::{Line, Script, say, tool, tools};
 

@@ -23,7 +23,7 @@ fn a_turn_that_runs_on_one_replica_is_streamed_from_a_second_and_interrupted_on_
 
     let others = evm.server.home.replicas();
     let stream = evm.api.at(&others[0]).request(Method::GET, &format!("{START}/rent/stream"));
-    let stream = Stream::open(stream);
+    let stream = Stream::open(stream).events();
     Chat::new(&evm.api.at(&others[1]), "rent").interrupt(&turn).ok();
 
     let balancer = Balancer::before(&evm.server, &others);

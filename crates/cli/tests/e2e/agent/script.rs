@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{get, post};
+use futures::{StreamExt, stream};
 use tokio::{sync::watch, task::JoinHandle};
 
 use crate::harness::*;
@@ -19,6 +21,12 @@ pub enum Line {
     Calls(Vec<(String, String)>),
     /// An HTTP error that quotes the key, as some providers' do.
     Status(u16),
+    /// An HTTP error with this body, and perhaps a `Retry-After` in seconds.
+    Refusal(u16, Value, Option<u64>),
+    /// These deltas, and then this `finish_reason`.
+    Deltas(Vec<Value>, &'static str),
+    /// The first text, and the second once the channel's sender is dropped.
+    Paused(&'static str, watch::Receiver<()>, &'static str),
     /// A whole tool call, in a stream that ends before the reply does.
     Cut,
     Hang,
@@ -40,10 +48,35 @@ pub fn tools(calls: &[(&str, Value)]) -> Line {
     )
 }
 
+/// What one maker's endpoint does besides following the script.
+pub trait Maker: Send {
+    /// A refusal of the request, or an answer that uses no line.
+    fn intercept(&self, _request: &Value) -> Option<Line> {
+        None
+    }
+
+    /// The chunk that ends a reply, if any.
+    fn usage(&self, _request: &Value) -> Option<Value> {
+        None
+    }
+
+    /// Its answer to `GET /api/ps`.
+    fn loaded(&self) -> Value {
+        Value::Null
+    }
+}
+
+impl Maker for fn(&Value) -> Option<Line> {
+    fn intercept(&self, request: &Value) -> Option<Line> {
+        self(request)
+    }
+}
+
 #[derive(Default)]
 struct Shared {
     lines: VecDeque<Line>,
     requests: Vec<Value>,
+    maker: Option<Box<dyn Maker>>,
 }
 
 pub struct Script {
@@ -59,6 +92,7 @@ impl Script {
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
         let routes = axum::Router::new()
             .route("/v1/chat/completions", post(answer))
+            .route("/api/ps", get(loaded))
             .with_state(shared.clone());
         let server = RUNTIME.spawn(async { axum::serve(listener, routes).await.unwrap() });
         Self { url, shared, server }
@@ -70,6 +104,10 @@ impl Script {
         let unused =
             std::mem::replace(&mut self.shared.lock().unwrap().lines, lines.into_iter().collect());
         assert_eq!(unused.len(), 0, "lines of the script were not asked for");
+    }
+
+    pub fn imitate(&self, maker: impl Maker + 'static) {
+        self.shared.lock().unwrap().maker = Some(Box::new(maker));
     }
 
     pub fn requests(&self) -> Vec<Value> {
@@ -126,30 +164,59 @@ fn is_sound(messages: &[Value]) -> bool {
     is_paired && open.is_empty()
 }
 
+/// As Gemini demands: one type for each value, `items` for each list, and no keyword that it does not know.
+#[track_caller]
+pub fn assert_typed(schema: &Value) {
+    let known = "type anyOf description default enum properties required items \
+                 minimum maximum minItems maxItems minLength maxLength pattern";
+    assert!(
+        schema.keys().iter().all(|keyword| known.split(' ').any(|one| one == *keyword)),
+        "{schema}"
+    );
+    assert_ne!(schema["type"].is_string(), schema["anyOf"].is_array(), "{schema}");
+    assert_eq!(schema["type"] == "array", schema["items"].is_object(), "{schema}");
+    let properties = schema["properties"].as_object().into_iter().flat_map(|named| named.values());
+    let choices = schema["anyOf"].as_array().into_iter().flatten();
+    properties.chain(choices).chain(schema.get("items")).for_each(assert_typed);
+}
+
+async fn loaded(State(shared): State<Arc<Mutex<Shared>>>) -> axum::Json<Value> {
+    axum::Json(shared.lock().unwrap().maker.as_ref().unwrap().loaded())
+}
+
 async fn answer(
     State(shared): State<Arc<Mutex<Shared>>>,
     headers: HeaderMap,
     axum::Json(request): axum::Json<Value>,
 ) -> Response {
-    let line = if headers["authorization"] != format!("Bearer {API_KEY}") {
-        Line::Status(401)
+    let (line, usage) = if headers["authorization"] != format!("Bearer {API_KEY}") {
+        (Line::Status(401), None)
     } else if request["stream"] != true || !is_sound(request["messages"].items()) {
-        Line::Status(400)
+        (Line::Status(400), None)
     } else {
         let mut shared = shared.lock().unwrap();
-        shared.requests.push(request);
-        shared.lines.pop_front().unwrap_or(Line::Status(410))
+        shared.requests.push(request.clone());
+        let maker = shared.maker.as_ref();
+        let usage = maker.and_then(|maker| maker.usage(&request));
+        let line = maker.and_then(|maker| maker.intercept(&request));
+        (line.or_else(|| shared.lines.pop_front()).unwrap_or(Line::Status(410)), usage)
     };
     let line = match line {
         Line::Held(mut gate, line) => gate.changed().await.map_or(*line, |()| Line::Hang),
         line => line,
     };
+    let mut pause = None;
     let (deltas, finish_reason) = match line {
         Line::Say(text) => {
             (halves(&text).map(|half| json!({ "content": half })).to_vec(), Some("stop"))
         }
         Line::Calls(calls) => {
             (calls.iter().enumerate().flat_map(call_deltas).collect(), Some("tool_calls"))
+        }
+        Line::Deltas(deltas, finish_reason) => (deltas, Some(finish_reason)),
+        Line::Paused(first, gate, second) => {
+            pause = Some(gate);
+            (vec![json!({ "content": first }), json!({ "content": second })], Some("stop"))
         }
         Line::Cut => (call_deltas((0, &("evm_get_context".to_owned(), "{}".to_owned()))), None),
         Line::Hang | Line::Held(..) => std::future::pending().await,
@@ -158,17 +225,31 @@ async fn answer(
                 json!({ "error": { "message": format!("no luck with the key {API_KEY}") } });
             return (StatusCode::from_u16(status).unwrap(), axum::Json(error)).into_response();
         }
+        Line::Refusal(status, body, wait) => {
+            let wait = wait.map(|seconds| [("retry-after", seconds.to_string())]);
+            return (StatusCode::from_u16(status).unwrap(), wait, axum::Json(body)).into_response();
+        }
     };
-    let event = |delta: Value, finish_reason: Option<&str>| {
+    let chunk = |delta: Value, finish_reason: Option<&str>| {
         let choice = json!({ "index": 0, "delta": delta, "finish_reason": finish_reason });
-        format!("data: {}\n\n", json!({ "object": "chat.completion.chunk", "choices": [choice] }))
+        json!({ "object": "chat.completion.chunk", "choices": [choice] }).to_string()
     };
-    let mut body: String = deltas.into_iter().map(|delta| event(delta, None)).collect();
+    let mut events = Vec::from_iter(deltas.into_iter().map(|delta| chunk(delta, None)));
     if finish_reason.is_some() {
-        body += &event(json!({}), finish_reason);
-        body += "data: [DONE]\n\n";
+        events.push(chunk(json!({}), finish_reason));
+        events.extend(usage.map(|usage| usage.to_string()));
+        events.push("[DONE]".to_owned());
     }
-    ([("content-type", "text/event-stream")], body).into_response()
+    let body = stream::iter(events).enumerate().then(move |(index, data)| {
+        let gate = pause.clone().filter(|_| index == 1);
+        async move {
+            if let Some(mut gate) = gate {
+                gate.changed().await.unwrap_err();
+            }
+            Ok::<_, std::convert::Infallible>(format!("data: {data}\n\n"))
+        }
+    });
+    ([("content-type", "text/event-stream")], Body::from_stream(body)).into_response()
 }
 
 fn halves(text: &str) -> [&str; 2] {
@@ -176,7 +257,7 @@ fn halves(text: &str) -> [&str; 2] {
 }
 
 /// Ids start anew in each reply, as those of some local servers do.
-fn call_deltas((index, (name, arguments)): (usize, &(String, String))) -> Vec<Value> {
+pub fn call_deltas((index, (name, arguments)): (usize, &(String, String))) -> Vec<Value> {
     let function = json!({ "name": name, "arguments": "" });
     let head = json!({ "index": index, "id": format!("call_{index}"), "type": "function", "function": function });
     let rest =

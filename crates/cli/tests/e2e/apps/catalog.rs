@@ -31,15 +31,16 @@ fn every_href_of_the_tree_answers_and_pages_join_up() {
     assert_eq!(names(&evm.api.get("/v1/pipeline").ok()), ["core", "evm", "apps", "skills"]);
 
     let path = format!("/v1/pipeline/apps/{APP}/operations");
-    let (mut paged, mut cursor) = (vec![], json!(""));
-    while let Some(after) = cursor.as_str() {
-        let mut page = evm.api.get(&format!("{path}?limit=4&cursor={after}")).ok();
+    let (mut paged, mut next) = (vec![], json!(format!("{path}?limit=4")));
+    while let Some(link) = next.as_str() {
+        let mut page = evm.api.get(link).ok();
+        assert!(names(&page).len() <= 4);
         paged.extend(names(&page).into_iter().map(str::to_owned));
-        cursor = page["next"].take();
+        next = page["next"].take();
     }
     assert_eq!(paged, names(&evm.api.get(&path).ok()));
     assert_eq!(paged[..4], ["relay", "relay_later", "typed", "evm_get_context"]);
-    evm.api.get(&format!("{path}?cursor=nothing")).invalid("cursor");
+    evm.api.get(&format!("{path}?cursor=nothing")).refused("invalid_cursor");
     evm.api.get(&href(APP, "nothing")).refused("not_found");
     evm.api.get("/v1/pipeline/apps/nothing").refused("not_found");
 }

@@ -7,6 +7,7 @@ mod grants;
 mod namespaces;
 mod replicas;
 mod routes;
+mod settings;
 mod staged_ids;
 
 use alloy_signer::SignerSync;

@@ -5,10 +5,10 @@ use aomi_sdk::RouteStep;
 use super::*;
 use crate::harness::solana::*;
 
-const EVM_READS: &str = "evm-core evm-reads";
-const EVM_SIM: &str = "evm-core evm-sim";
+const EVM_READS: &str = "evm-core common evm-reads";
+const EVM_SIM: &str = "evm-core common evm-sim";
 const SVM_READS: &str = "svm-core svm-reads";
-const SVM_WRITES: &str = "svm-core svm-write-ix svm-write-tx";
+const SVM_WRITES: &str = "svm-core svm-write-ix svm-write-tx svm-ix-broadcast svm-tx-broadcast";
 
 /// Each tool's names, and the Apps other than `default` that have it.
 const TOOLS: &[(&str, &str)] = &[
@@ -16,23 +16,23 @@ const TOOLS: &[(&str, &str)] = &[
     ("evm_get_account_info get_account_info", EVM_READS),
     ("evm_get_contract get_contract", EVM_READS),
     ("evm_get_token_balance get_erc20_balance", EVM_READS),
+    ("evm_get_token_holdings", EVM_READS),
     ("evm_call encode_and_call view_state run_tx", EVM_READS),
     ("evm_sync_chain sync_chain", EVM_READS),
     ("evm_stage_tx stage_tx", EVM_SIM),
     ("evm_simulate simulate_batch", EVM_SIM),
     ("evm_discard_tx", EVM_SIM),
-    ("evm_commit_txs commit_txs commit_tx", "evm-core"),
-    ("evm_commit_message commit_eip712", "evm-core"),
+    ("evm_commit_txs commit_txs commit_tx", "evm-core common"),
+    ("evm_commit_message commit_eip712", "evm-core common"),
     ("evm_get_balance", ""),
-    ("evm_get_token_holdings", ""),
     ("evm_transfer", ""),
     ("evm_approve", ""),
     ("svm_get_context", SVM_READS),
     ("svm_get_account_info", SVM_READS),
     ("svm_get_token_holdings", SVM_READS),
     ("svm_get_program", SVM_READS),
-    ("svm_stage_ix", "svm-core svm-write-ix"),
-    ("svm_stage_tx", "svm-core svm-write-tx"),
+    ("svm_stage_ix", "svm-core svm-write-ix svm-ix-broadcast"),
+    ("svm_stage_tx", "svm-core svm-write-tx svm-tx-broadcast"),
     ("svm_simulate svm_simulate_ix svm_simulate_tx", SVM_WRITES),
     ("svm_commit_txs svm_commit_ix svm_commit_tx", SVM_WRITES),
     ("svm_commit_message svm_sign_data", SVM_WRITES),
@@ -41,7 +41,7 @@ const TOOLS: &[(&str, &str)] = &[
 ];
 
 /// The last is no namespace of ours.
-const NAMESPACES: [&str; 8] = [
+const NAMESPACES: [&str; 11] = [
     "evm-core",
     "evm-reads",
     "evm-sim",
@@ -49,6 +49,9 @@ const NAMESPACES: [&str; 8] = [
     "svm-reads",
     "svm-write-ix",
     "svm-write-tx",
+    "common",
+    "svm-ix-broadcast",
+    "svm-tx-broadcast",
     "aomi-core",
 ];
 
@@ -96,6 +99,17 @@ fn a_namespace_decides_what_is_listed_called_routed_and_committed() {
         );
     }
 
+    // A client sends a plugin's operation to the family that its descriptor names.
+    for (app, family) in [
+        ("evm-sim", json!("evm")),
+        ("common", json!("evm")),
+        ("svm-core", json!("svm")),
+        ("svm-tx-broadcast", json!("svm")),
+        ("svm-reads", json!(null)),
+    ] {
+        assert_eq!(api.get(&href(app, "typed")).ok()["chainFamily"], family, "{app}");
+    }
+
     // Explicit actions under an App's name get no further than its tools would.
     let transfer = instruction_lane(&[&[native::transfer(wallet.address, fresh_key(), SOL)]]);
     api.build(&batch(&[payment(1)]).with("/app", "evm-reads")).refused("tool_not_visible");
@@ -121,11 +135,16 @@ fn a_solana_route_simulates_where_it_asks_and_gets_the_signature() {
     let (svm, payee) = (Svm::serve_from(node, home), fresh_key());
     let batch =
         instruction_lane(&[&[native::transfer(svm.me(), payee, SOL)]])["instructions"][0].take();
+    // Every argument that the SDK documents. What is simulated is what was staged, and will be signed.
+    let simulate = json!({
+        "ix_ids": [1], "version": "v0", "address_lookup_tables": [fresh_key().to_string()], "compute_units": 1,
+        "priority_microlamports": 1_000_000, "mode": "rpc", "replace_recent_blockhash": true, "sig_verify": false,
+        "accounts": [],
+    });
     let route = ToolReturn::route(0)
         .next(|next| {
             next.add::<host::SvmStageIx>(&batch);
-            next.add::<host::SvmSimulateIx>(json!({ "ix_ids": [1], "mode": "rpc" }))
-                .bind_as("evidence");
+            next.add::<host::SvmSimulateIx>(simulate).bind_as("evidence");
             next.add_named("svm_commit_ix", json!({ "ix_ids": [1], "mode": "wallet" }))
                 .bind_as("signature");
         })

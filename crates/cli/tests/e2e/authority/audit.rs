@@ -92,5 +92,5 @@ fn pages_and_both_exports_hold_the_same_entries() {
     let after = format!("audit export --account dev --after {}", paged[99]["sequence"]);
     assert_eq!(lines(&scene.server.home.run(&after).ok()), paged[100..]);
     assert_eq!(export(&scene.owner, &format!("?wallet={}", scene.payee)), "");
-    scene.owner.get("/v1/audit/export?cursor=x").invalid("cursor");
+    scene.owner.get("/v1/audit/export?cursor=x").refused("invalid_cursor");
 }

@@ -5,12 +5,10 @@ mod evm;
 mod files;
 mod once;
 mod owner;
-mod relay;
 pub mod shell;
 mod solana;
 mod terminal;
 
-use relay::Relay;
 pub use shell::Shell;
 
 use crate::harness::*;

@@ -256,7 +256,7 @@ impl Reply {
 
 fn statuses(code: &str) -> &'static [u16] {
     match code {
-        "invalid_request" => &[400],
+        "invalid_request" | "invalid_cursor" => &[400],
         "unauthorized" => &[401],
         "insufficient_scope" | "policy_denied" | "tool_not_visible" => &[403],
         "not_found" => &[404],

@@ -70,6 +70,7 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
 
     let mut examples = json!({
         "stage": bodies, "build": operations, "simulate": builds, "commit": builds,
+        "invoke_read": [{ "path": { "family": "evm", "read": "balance" }, "body": { "address": me } }],
         "post_result": [answer(rejected()), answer(submitted(&[B256::repeat_byte(1)]))],
         "approve": [{ "body": { "revision": 1 } }],
         "record_prompt": [{ "path": { "id": prompted }, "body": { "revision": 1, "attempt": 1, "pin": "0" } }],

@@ -2,9 +2,6 @@
 
 mod examples;
 
-use std::path::Path;
-use std::process::Command;
-
 use lockgate_test_postgres::Postgres;
 
 use crate::agent::script::{Script, say};
@@ -52,14 +49,11 @@ fn run(settings: &str) {
 
 /// Returns how often each operation answered with each status.
 fn schemathesis(server: &Server, given: &Value, options: &str) -> Value {
-    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("schemathesis/bin/st");
-    assert!(program.exists(), "{program:?} is missing: run `scripts/test`");
     let (ours, folder) = (repository().join("crates/cli/tests/schemathesis"), server.home.path());
     std::fs::write(folder.join("examples.json"), given.to_string()).unwrap();
     let url = server.ready["url"].text();
-    let mut command = Command::new(program);
-    command.current_dir(folder).env_clear().env("PYTHONDONTWRITEBYTECODE", "1");
-    command.env("SCHEMATHESIS_HOOKS", ours.join("hooks.py"));
+    let mut command = python_tool("st");
+    command.current_dir(folder).env("SCHEMATHESIS_HOOKS", ours.join("hooks.py"));
     command.arg("--config-file").arg(ours.join("schemathesis.toml"));
     command.args(["run", &format!("{url}/openapi.json"), "--url", url]).args(options.split(' '));
     command.args(["--header", &format!("Authorization: Bearer {}", given["token"].text())]);

@@ -1,0 +1,65 @@
+"""Pays once for each NAME, however often it is run: pay.py NAME TO AMOUNT. See docs/clients.md."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import httpx
+from lockgate_client import AuthenticatedClient, models
+from lockgate_client.api.default import build, commit, get_action
+from lockgate_client.types import Response
+
+T = TypeVar("T")
+
+
+def insist(send: Callable[[], Response[T | models.ErrorEnvelope]]) -> T:
+    """Sends the very same request again after a lost answer, a 408, a 429 or a 5xx."""
+    for pause in (0, 1, 2, 4, 8, 15):
+        time.sleep(pause)
+        try:
+            response = send()
+        except (httpx.TransportError, json.JSONDecodeError):  # A proxy's error is not JSON.
+            continue
+        if response.status_code in (408, 429) or response.status_code >= 500:
+            continue
+        if response.parsed is None or isinstance(response.parsed, models.ErrorEnvelope):
+            sys.exit(f"refused: {response.content.decode()}")
+        return response.parsed
+    sys.exit("no answer: it may have been paid, so run again with the same NAME")
+
+
+def pay(client: AuthenticatedClient, name: str, to: str, amount: str) -> None:
+    family = models.Family.EVM if to.startswith("0x") else models.Family.SVM
+
+    # A new Build is a new payment. So it is saved before the commit, and a later run commits the same one.
+    saved = Path(f"{name}.build.json")
+    if not saved.exists():
+        transfer = models.OperationsRequest.from_dict({"operation": f"{family}_transfer", "arguments": {"to": to, "amount": amount}})
+        new: models.Build = insist(lambda: build.sync_detailed(family, client=client, body=transfer))
+        if new.simulation and new.simulation.status != "passed":
+            sys.exit(f"it would fail: {json.dumps(new.simulation.warnings)}")
+        with saved.open("x") as file:
+            print(json.dumps(new.to_dict()), file=file, flush=True)
+            os.fsync(file.fileno())
+    body = models.BuildRequest(models.Build.from_dict(json.loads(saved.read_text())))
+    committed: models.CommitResponse = insist(
+        lambda: commit.sync_detailed(family, client=client, body=body, idempotency_key=body.build.digest)
+    )
+
+    # Only the Action's state says whether it is paid. An empty `requests` does not.
+    [action] = committed.result.actions if committed.result else committed.results or []
+    print(f"{action.id} is {action.state}: {action.review_url}", flush=True)
+    action_id = action.id
+    while action.state in ("pending", "submitted"):
+        action = insist(lambda: get_action.sync_detailed(action_id, client=client, wait=20_000))
+    if action.state != "completed":
+        sys.exit(f"{action.id} is {action.state}")
+    print("paid")
+
+
+with AuthenticatedClient(os.environ["LOCKGATE_URL"], os.environ["LOCKGATE_TOKEN"], timeout=httpx.Timeout(60)) as client:
+    pay(client, *sys.argv[1:])
