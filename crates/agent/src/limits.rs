@@ -14,6 +14,9 @@ pub const TURNS_AT_ONCE: usize = 256;
 /// The text and the tool calls of one answer of the model.
 pub const REPLY_BYTES: usize = 256 << 10;
 pub const REASONING_BYTES: usize = 1 << 20;
+/// A turn keeps reasoning up to the context divided by the first, and once it is complete by the second.
+pub const REASONING_SHARE: usize = 2;
+pub const ENDED_REASONING_SHARE: usize = 16;
 /// One event of the endpoint's stream, or its error.
 pub const CHUNK_BYTES: usize = 2 << 20;
 /// All the waiting for one answer.

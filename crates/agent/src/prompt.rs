@@ -89,30 +89,30 @@ async fn wallet_and_chains(toolbox: &Toolbox<'_>, family: Family) -> Result<Opti
 
 impl Prompt<'_> {
     /// Earlier turns are left out whole, oldest first, so that no call is parted from its result.
+    /// Their reasoning gets only the room that they leave.
     pub fn request(self, model: &Model) -> Result<Value> {
         let config = &model.config;
         let name = self.turn.model.as_ref().unwrap_or(&config.name);
         let reader = &model.author(name);
-        let (system, present) = (message("system", &self.system), messages_of(self.turn, reader));
-        let needed = self.system.len() + size(&self.tools) + size(&present);
+        let mut present = Told::of(self.turn, true);
+        let needed = self.system.len() + size(&self.tools) + size(&present.messages);
         let mut room = config.context_bytes.checked_sub(needed).ok_or_else(|| {
             let most = config.context_bytes;
             Code::TooLarge.because(format!(
                 "this turn needs {needed} bytes of context, over {most} (model.context_bytes)"
             ))
         })?;
-        let mut kept = vec![present];
+        present.add_reasoning(reader, &mut room);
+        let mut kept = vec![];
         for earlier in self.earlier.iter().rev() {
-            let mut messages = messages_of(&earlier.document, reader);
-            if earlier.state != TurnState::Complete {
-                messages.push(message("assistant", UNFINISHED));
-            }
-            let Some(left) = room.checked_sub(size(&messages)) else { break };
+            let told = Told::of(&earlier.document, earlier.state == TurnState::Complete);
+            let Some(left) = room.checked_sub(size(&told.messages)) else { break };
             room = left;
-            kept.push(messages);
+            kept.push(told);
         }
-        kept.push(vec![system]);
-        let messages = Vec::from_iter(kept.into_iter().rev().flatten());
+        kept.iter_mut().for_each(|told| told.add_reasoning(reader, &mut room));
+        let turns = kept.into_iter().rev().chain([present]).flat_map(|told| told.messages);
+        let messages = Vec::from_iter([message("system", &self.system)].into_iter().chain(turns));
         let ours = [
             ("model", json!(name)),
             ("stream", json!(true)),
@@ -124,6 +124,53 @@ impl Prompt<'_> {
     }
 }
 
+/// One turn's part of a request.
+struct Told<'a> {
+    turn: &'a Turn,
+    messages: Vec<Value>,
+}
+
+impl<'a> Told<'a> {
+    /// Without reasoning.
+    fn of(turn: &'a Turn, is_whole: bool) -> Self {
+        let mut messages = vec![message("user", &turn.message)];
+        for reply in &turn.replies {
+            let text = Some(reply.text.as_str()).filter(|text| !text.trim().is_empty());
+            if reply.calls.is_empty() {
+                messages.push(message("assistant", text.unwrap_or("(No answer.)")));
+            } else {
+                let calls = Vec::from_iter(reply.calls.iter().map(asked));
+                messages.push(json!({ "role": "assistant", "content": text, "tool_calls": calls }));
+                messages.extend(reply.calls.iter().map(answered));
+            }
+        }
+        messages.extend((!is_whole).then(|| message("assistant", UNFINISHED)));
+        Self { turn, messages }
+    }
+
+    /// Gives `reader` its own reasoning back, if there is room for all of this turn's.
+    fn add_reasoning(&mut self, reader: &String, room: &mut usize) {
+        let mut fuller = self.messages.clone();
+        let said = fuller.iter_mut().filter(|message| message["role"] == "assistant");
+        for (said, reply) in said.zip(&self.turn.replies) {
+            if reply.author.as_ref() != Some(reader) {
+                continue;
+            }
+            for (field, value) in json!(reply.reasoning).as_object().into_iter().flatten() {
+                said[field] = value.clone();
+            }
+            for (index, call) in reply.calls.iter().enumerate() {
+                if let Some(extra) = &call.extra_content {
+                    said["tool_calls"][index]["extra_content"] = extra.clone();
+                }
+            }
+        }
+        if let Some(left) = room.checked_sub(size(&fuller) - size(&self.messages)) {
+            (*room, self.messages) = (left, fuller);
+        }
+    }
+}
+
 fn size(values: &[Value]) -> usize {
     values.iter().map(|value| value.to_string().len()).sum()
 }
@@ -132,33 +179,12 @@ fn message(role: &str, content: &str) -> Value {
     json!({ "role": role, "content": content })
 }
 
-fn messages_of(turn: &Turn, reader: &String) -> Vec<Value> {
-    let mut messages = vec![message("user", &turn.message)];
-    for reply in &turn.replies {
-        let is_own = reply.author.as_ref() == Some(reader);
-        let mut said = if is_own { json!(reply.reasoning) } else { json!({}) };
-        let text = Some(reply.text.as_str()).filter(|text| !text.trim().is_empty());
-        said["role"] = "assistant".into();
-        said["content"] = json!(text.or(reply.calls.is_empty().then_some("(No answer.)")));
-        if !reply.calls.is_empty() {
-            said["tool_calls"] = reply.calls.iter().map(|call| asked(call, is_own)).collect();
-        }
-        messages.push(said);
-        messages.extend(reply.calls.iter().map(answered));
-    }
-    messages
-}
-
 /// Endpoints parse the arguments in a history, and refuse all of it if they are not an object.
-fn asked(call: &Call, is_own: bool) -> Value {
+fn asked(call: &Call) -> Value {
     let arguments = call.parsed_arguments().ok().filter(Value::is_object);
     let arguments = arguments.unwrap_or_else(|| json!({})).to_string();
     let function = json!({ "name": call.name, "arguments": arguments });
-    let mut asked = json!({ "id": call.id, "type": "function", "function": function });
-    if let Some(extra) = call.extra_content.as_ref().filter(|_| is_own) {
-        asked["extra_content"] = extra.clone();
-    }
-    asked
+    json!({ "id": call.id, "type": "function", "function": function })
 }
 
 fn answered(call: &Call) -> Value {

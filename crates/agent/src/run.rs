@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::{
-    Agent, Model,
+    Agent, Model, limits,
     prompt::{self, Prompt},
     tool_result,
     tools::{GET_ACTION, Toolbox},
@@ -223,6 +223,9 @@ impl Run<'_> {
         let events = Vec::from_iter(said.map(|content| document.says(&claim.turn, content)));
         self.stored.document.steps += 1;
         self.stored.document.add(reply);
+        let share =
+            if end.is_some() { limits::ENDED_REASONING_SHARE } else { limits::REASONING_SHARE };
+        self.stored.document.keep_reasoning(self.model.config.context_bytes / share);
         self.save(TurnStep { events, end, ..TurnStep::default() }).await
     }
 }

@@ -6,7 +6,7 @@ use lockgate_apps::Selection;
 use lockgate_core::{Address, Result, json, limits::NAME_CHARS, random_id};
 use lockgate_store::{EventBody, Sender};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// For the last message of a turn that did not complete. Whoever reads it may otherwise ask to pay again.
 pub const WHAT_STANDS: &str = "Any Action that it had committed stands.";
@@ -96,6 +96,19 @@ impl Turn {
     pub fn open_calls(&mut self) -> impl Iterator<Item = &mut Call> {
         let calls = self.replies.last_mut().into_iter().flat_map(|reply| &mut reply.calls);
         calls.filter(|call| call.result.is_none())
+    }
+
+    /// Keeps the latest replies' reasoning that fits in `bytes`. More would crowd out what was said and paid.
+    pub fn keep_reasoning(&mut self, bytes: usize) {
+        let mut kept = 0;
+        for reply in self.replies.iter_mut().rev() {
+            let extras = Vec::from_iter(reply.calls.iter().map(|call| &call.extra_content));
+            kept += json!([reply.reasoning, extras]).to_string().len();
+            if kept > bytes {
+                reply.reasoning = Reasoning::default();
+                reply.calls.iter_mut().for_each(|call| call.extra_content = None);
+            }
+        }
     }
 
     /// Endpoints refuse a history with a repeated id or an odd name, even one of their own making.

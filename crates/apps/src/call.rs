@@ -102,7 +102,7 @@ impl Apps {
     ) -> Result<Answer> {
         caller.require_any(&CATALOG_SCOPES)?;
         let scene = self.scene(caller, selection).await?;
-        if door == Door::Http {
+        if caller.turn.is_none() {
             scene.require_choices(selection)?;
         }
         let tool = scene.app.visible_tool(name, &selection.skills)?;
@@ -175,6 +175,7 @@ impl Scene<'_> {
         let Scene { apps, caller, selection, .. } = self;
         let (proposal, lane) = (self.proposal(draft.clone())?, draft.items[0].lane);
         let family = proposal.family;
+        self.require_reviewer_for_other_chain(family).await?;
         if door == Door::Http && !host.is_some_and(HostTool::only_stages) {
             return Ok(with_build(value, &apps.pipeline.propose(caller, proposal).await?));
         }

@@ -114,6 +114,10 @@ impl Untyped {
                 form["required"] = required.filter(|name| properties.contains_key(*name)).collect();
                 form["properties"] = typed.collect();
             }
+            ("object", None) if schema["additionalProperties"]["type"].is_string() => {
+                let kind = &schema["additionalProperties"]["type"];
+                form["description"] = format!("Each of its values has the type {kind}.").into();
+            }
             _ if values.is_empty() => {}
             ("string", _) if values.iter().all(|value| value.is_string()) => {
                 form["enum"] = json!(values);
@@ -193,6 +197,10 @@ mod tests {
             (
                 json!({ "type": "array", "prefixItems": [text, whole, text], "maxItems": 3 }),
                 json!({ "type": "array", "items": { "anyOf": [text, whole] }, "maxItems": 3 }),
+            ),
+            (
+                json!({ "type": "object", "additionalProperties": whole }),
+                json!({ "type": "object", "description": "Each of its values has the type \"integer\"." }),
             ),
             (
                 json!({ "allOf": [{ "type": "integer", "enum": [500, 3000] }], "default": 500 }),

@@ -9,6 +9,7 @@ use lockgate_core::{
     build::{Origin, Plan, SealedRoute},
     evidence::step_number,
     limits,
+    policy::Mode,
     tools::ToolContext,
 };
 use lockgate_pipeline::Proposal;
@@ -111,16 +112,41 @@ impl Apps {
 }
 
 impl Scene<'_> {
-    /// For a caller who named them for this one request, and not as whatever a user has connected.
+    /// For a caller who named them itself. A turn's are whatever its user has connected.
     pub fn require_choices(&self, asked: &Selection) -> Result<()> {
         for chain in &asked.chains {
-            if !self.apps.pipeline.family(chain.family())?.chains().contains(chain) {
+            self.apps.pipeline.family(chain.family())?;
+            if !self.is_served(*chain) {
                 return Err(
                     Code::UnsupportedChain.at("chain", format!("this server has no {chain}"))
                 );
             }
         }
         asked.wallets.iter().try_for_each(|named| self.context(named.family()).wallet.map(drop))
+    }
+
+    /// A model that is told that the user's chain is missing may just name another. Only a person would notice.
+    pub async fn require_reviewer_for_other_chain(&self, family: Family) -> Result<()> {
+        let Some(missing) = self.selection.chain(family).filter(|chain| !self.is_served(*chain))
+        else {
+            return Ok(());
+        };
+        let named = self.selection.wallet(family);
+        if self.apps.pipeline.wallet(self.caller, family, named).await?.1 == Mode::Manual {
+            return Ok(());
+        }
+        let cause = format!(
+            "the user has selected {missing}, which this server lacks, and no person reviews what this \
+             wallet signs; they must first select a chain that it has"
+        );
+        Err(Code::UnsupportedChain.at("userState", cause))
+    }
+
+    fn is_served(&self, chain: Chain) -> bool {
+        self.apps
+            .pipeline
+            .family(chain.family())
+            .is_ok_and(|served| served.chains().contains(&chain))
     }
 
     pub fn context(&self, family: Family) -> ToolContext {

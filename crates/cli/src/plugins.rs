@@ -153,7 +153,11 @@ fn filled_table(
 
 fn filled(key: &str, value: &toml::Value, private: &mut Vec<String>) -> Result<Value> {
     match value {
-        toml::Value::String(text) => expand_noting(key, text, private).map(Value::from),
+        toml::Value::String(text) => {
+            // A bare `$` may be part of a key, the rest of which an error would then name.
+            let only_braces = text.replace('$', "$$").replace("$${", "${");
+            expand_noting(key, &only_braces, private).map(Value::from)
+        }
         toml::Value::Datetime(time) => Ok(time.to_string().into()),
         toml::Value::Array(items) => items.iter().map(|item| filled(key, item, private)).collect(),
         toml::Value::Table(entries) => {

@@ -42,7 +42,6 @@ pub enum Fault {
     Unfinished(Unfinished),
     PromptCut {
         tokens_read: u64,
-        prompt_bytes: usize,
     },
 }
 
@@ -101,8 +100,8 @@ impl Fault {
             Self::Unfinished(Unfinished::Other) => {
                 "was stopped before its reply was complete, perhaps by a content filter".to_owned()
             }
-            Self::PromptCut { tokens_read, prompt_bytes } => format!(
-                "kept only {tokens_read} tokens of a prompt of {prompt_bytes} bytes, so its reply was not used. \
+            Self::PromptCut { tokens_read } => format!(
+                "kept only {tokens_read} tokens of its prompt, so its reply was not used. \
                  Give it a context window of {tokens} tokens: for Ollama, set OLLAMA_CONTEXT_LENGTH={tokens} or \
                  num_ctx in its Modelfile. For a smaller window, set model.context_bytes to 3 for each token",
                 tokens = config.context_bytes.div_ceil(3).next_multiple_of(1024)

@@ -36,8 +36,8 @@ pub struct Model {
 #[derive(Clone, Default)]
 struct Habits {
     needs: BTreeSet<Need>,
-    /// The most bytes for each token that a prompt had which was shown to be read whole.
-    bytes_per_token: f64,
+    /// It has read a prompt whole for few tokens, as one does that shortens tools' schemas.
+    shortens_tools: bool,
 }
 
 impl Model {

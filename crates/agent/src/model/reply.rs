@@ -1,6 +1,6 @@
 //! Puts a reply together from streamed chunks, as the many servers of this protocol send them.
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::items;
@@ -136,12 +136,10 @@ impl PartialReply {
         let FunctionDelta { name, arguments } = function.unwrap_or_default();
         let name = name.unwrap_or_default();
         let is_only_metadata = id.is_empty() && name.is_empty() && arguments.is_none();
-        // Some servers give every call one index, or none. Then a new id starts a new call, or else a name does.
-        let goes_on = |call: &Call| match id.as_str() {
-            "" => name.is_empty() || serde_json::from_str::<IgnoredAny>(&call.arguments).is_err(),
-            id => call.id == id,
-        };
-        let known = self.calls.iter().rposition(|(at, call)| *at == index && goes_on(call));
+        // Some servers give every call one index, or none, so a new id starts a new call too. A name does not:
+        // others repeat it, and one payment would become two.
+        let known = (self.calls.iter())
+            .rposition(|(at, call)| *at == index && (id.is_empty() || call.id == id));
         let last = self.calls.len().checked_sub(1).filter(|_| is_only_metadata);
         let place = known.or(last).unwrap_or_else(|| {
             self.calls.push((index, Call { id, ..Call::default() }));
@@ -260,14 +258,14 @@ mod tests {
     }
 
     #[test]
-    fn calls_without_ids_are_told_apart_by_their_names_and_a_signature_is_no_call() {
-        let piece =
-            |name, arguments| json!({ "function": { "name": name, "arguments": arguments } });
+    fn neither_a_signature_nor_a_repeated_name_is_another_call() {
+        let piece = |arguments| json!({ "function": { "name": "pay", "arguments": arguments } });
         let signature = json!({ "index": 0, "extra_content": { "google": {} } });
-        let pieces =
-            vec![piece("a", "{"), piece("a", "}"), signature, piece("a", "[1"), piece("", "]")];
-        let expected = ["{}", "[1]"].map(|arguments| ("a".to_owned(), arguments.to_owned()));
-        assert_eq!(assembled(pieces, Some("STOP")).unwrap(), expected);
+        let pieces = vec![piece("{}"), signature, piece(""), piece("{}")];
+        assert_eq!(
+            assembled(pieces, Some("STOP")).unwrap(),
+            [("pay".to_owned(), "{}{}".to_owned())]
+        );
     }
 
     proptest! {

@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::{Model, fault::Fault, items, name_in, reply::Usage};
 
-/// Prose and JSON have about 4. An endpoint that shortens tools' schemas has more, and is tested once.
-const USUAL_BYTES_PER_TOKEN: f64 = 4.5;
-const LEEWAY: f64 = 1.05;
+/// The most that a token usually holds: of text without its spaces, of a schema, and of one that was shortened.
+const TEXT_BYTES: usize = 5;
+const SCHEMA_BYTES: usize = 5;
+const SHORTENED_SCHEMA_BYTES: usize = 16;
 /// One token in any vocabulary.
 const WORD: &str = " the";
 const WORDS: u64 = 32;
@@ -23,15 +24,14 @@ impl Model {
         request: &Value,
         usage: &Usage,
     ) -> Result<(), Fault> {
-        let (tokens, prompt_bytes) = (usage.prompt_tokens, prompt_bytes(request));
+        let tokens = usage.prompt_tokens;
         if tokens == 0 {
             return Ok(());
         }
-        let cut = Fault::PromptCut { tokens_read: tokens, prompt_bytes };
-        let bytes_per_token = prompt_bytes as f64 / tokens as f64;
-        let known = self.with_habits(request, |habits| habits.bytes_per_token);
-        let mut is_doubtful = bytes_per_token > known.max(USUAL_BYTES_PER_TOKEN) * LEEWAY
-            || (10..24).any(|power| is_about(tokens, 1 << power));
+        let cut = Fault::PromptCut { tokens_read: tokens };
+        let shortens_tools = self.with_habits(request, |habits| habits.shortens_tools);
+        let is_low = tokens < fewest_usual_tokens(request, shortens_tools);
+        let mut is_doubtful = is_low || (10..24).any(|power| is_about(tokens, 1 << power));
         if usage.is_ollama {
             let window = self.endpoint.ollama_window(name_in(request)).await;
             // It makes room for a long reply by forgetting the prompt's start.
@@ -48,11 +48,19 @@ impl Model {
             // Others refuse this field, or so low a limit.
             padded["max_tokens"] = 1.into();
         }
-        let recount = self.insist(&padded, &mut |_| {}).await?.usage.prompt_tokens;
-        if recount.saturating_sub(tokens).saturating_add(WORDS / 2) < paddings * WORDS {
+        let recount = match self.insist(&padded, &mut |_| {}).await {
+            // It refuses what does not fit, and so cuts nothing.
+            Err(Fault::Refused { status: 400 | 413 | 422, .. }) => return Ok(()),
+            answer => answer?.usage.prompt_tokens,
+        };
+        let has_risen =
+            recount.saturating_sub(tokens).saturating_add(WORDS / 2) >= paddings * WORDS;
+        // A router may have asked another provider, which counts otherwise or not at all.
+        let is_comparable = usage.is_ollama || recount.saturating_add(WORDS) >= tokens;
+        if is_comparable && !has_risen {
             return Err(cut);
         }
-        self.with_habits(request, |habits| habits.bytes_per_token = known.max(bytes_per_token));
+        self.with_habits(request, |habits| habits.shortens_tools |= is_low && has_risen);
         Ok(())
     }
 }
@@ -70,14 +78,15 @@ fn may_be_cut_to(window: u64, request: &Value, tokens: u64) -> bool {
 }
 
 /// Without reasoning, which endpoints may or may not count.
-fn prompt_bytes(request: &Value) -> usize {
-    let of_message = |message: &Value| {
-        let calls = items(&message["tool_calls"]).iter();
-        let calls: usize = calls.map(|call| call["function"].to_string().len()).sum();
-        message["content"].as_str().map_or(0, str::len) + calls
-    };
-    request["tools"].to_string().len()
-        + items(&request["messages"]).iter().map(of_message).sum::<usize>()
+fn fewest_usual_tokens(request: &Value, shortens_tools: bool) -> u64 {
+    let messages = items(&request["messages"]).iter();
+    let texts = messages.flat_map(|message| {
+        let calls = items(&message["tool_calls"]).iter().map(|call| &call["function"]["arguments"]);
+        calls.chain([&message["content"]]).filter_map(Value::as_str)
+    });
+    let text_bytes: usize = texts.flat_map(str::split_whitespace).map(str::len).sum();
+    let schema_bytes = if shortens_tools { SHORTENED_SCHEMA_BYTES } else { SCHEMA_BYTES };
+    (text_bytes / TEXT_BYTES + request["tools"].to_string().len() / schema_bytes) as u64
 }
 
 /// Adds words to the oldest message and to one in the middle, which others drop first. Returns to how many.

@@ -179,6 +179,9 @@ fn tools_follow_the_tokens_scopes_and_ids_belong_to_their_session() {
     assert_eq!(seen["results"][0]["structuredContent"]["error"]["code"], "insufficient_scope");
     evm.api.post("/v1/pipeline/mcp", &json!({})).refused("insufficient_scope");
     api.with_token("none").post("/v1/pipeline/mcp", &json!({})).refused("unauthorized");
+    let [elsewhere] =
+        Client { app: "default&chain=8453", ..Client::of(&api) }.call([stage.clone()]);
+    assert_eq!(elsewhere["error"]["code"], "unsupported_chain");
     api.post("/v1/pipeline/mcp?app=nothing", &json!({})).refused("not_found");
 
     for is_stdio in [false, true] {

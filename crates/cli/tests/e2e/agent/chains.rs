@@ -53,3 +53,44 @@ fn a_selected_chain_holds_for_the_turns_that_follow() {
     chat.until("complete");
     assert_eq!([other.balance(payee), evm.node.balance(payee)], [ether(1), U256::ZERO]);
 }
+
+#[test]
+fn a_model_names_another_chain_than_the_users_only_where_a_person_will_see_it() {
+    let (evm, model) = serve("");
+    let transfer = json!({ "to": fresh_address(), "amount": "1", "chain_id": 31337 });
+    let on_base = json!({ "message": "Pay", "userState": { "evm": { "chain_id": 8453 } } });
+    for (mode, code) in
+        [("manual", "none"), ("client_auto", "unsupported_chain"), ("auto", "unsupported_chain")]
+    {
+        evm.server.home.json(&format!("wallet link --account app --mode {mode} {}", evm.me()));
+        let mut chat = Chat::new(&evm.api, mode);
+        model.play([tool("evm_transfer", transfer.clone()), say("So much for that.")]);
+        chat.send(on_base.clone()).ok();
+        chat.until("complete");
+        assert_eq!(error_code(&model.last_result()), code, "{mode}");
+    }
+}
+
+#[test]
+fn what_was_staged_for_one_wallet_is_not_paid_once_the_user_has_connected_another() {
+    let (evm, model) = serve("");
+    let mut chat = Chat::new(&evm.api, "rent");
+    let mut ask = |address: Address| {
+        chat.send(json!({ "message": "Pay", "userState": { "evm": { "address": address } } })).ok();
+        chat.until("complete");
+    };
+    model.play([
+        tools(&[transfer_of(fresh_address(), 1), ("evm_simulate", json!({}))]),
+        say("Shall I?"),
+    ]);
+    ask(evm.me());
+    model.play([tool("evm_simulate", json!({ "ids": [1] })), say("Still?")]);
+    ask(evm.me());
+    assert_eq!(model.last_result()["status"], "passed");
+    model.play([
+        tools(&[("evm_commit_txs", json!({})), ("evm_commit_txs", json!({ "ids": [1] }))]),
+        say("No."),
+    ]);
+    ask(fresh_address());
+    assert!(evm.api.actions().is_empty());
+}

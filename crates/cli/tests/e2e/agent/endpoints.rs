@@ -141,6 +141,35 @@ fn deepseek_gets_reasoning_back_on_every_message() {
 }
 
 #[test]
+fn reasoning_is_kept_across_turns_but_never_at_the_cost_of_what_was_said() {
+    let (evm, model) = serve("context_bytes = 100000");
+    model.imitate(deepseek as Rule);
+    let mut chat = Chat::new(&evm.api, "rent");
+    let pondering = |bytes: usize| json!({ "reasoning_content": "m".repeat(bytes) });
+    let saying = |bytes, text: &str| {
+        Line::Deltas(vec![pondering(bytes), json!({ "content": text })], "stop")
+    };
+    model.play([
+        Line::Deltas(paying_after(vec![pondering(130_000)], fresh_address()), "tool_calls"),
+        saying(130_000, "Paid."),
+    ]);
+    chat.ask("Pay the rent");
+    evm.complete(&chat.awaited());
+    chat.until("complete");
+    for _ in 0..20 {
+        model.play([saying(6000, "It is.")]);
+        chat.ask("Is it paid?");
+        chat.until("complete");
+    }
+    let request = model.last_request();
+    let kept = Vec::from_iter(
+        of_assistant(&request).iter().map(|said| said["reasoning_content"].text().len()),
+    );
+    assert_eq!((request["messages"][1]["content"].text(), kept.len()), ("Pay the rent", 22));
+    assert_eq!([kept[0], kept[3], kept[21]], [1, 1, 6000]);
+}
+
+#[test]
 fn openrouter_gets_its_details_back_as_whole_blocks() {
     let piece = |fields: Value| json!({ "reasoning_details": [fields.with("/format", "anthropic-claude-v1").with("/index", 0)] });
     let text =

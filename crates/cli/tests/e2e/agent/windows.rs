@@ -102,4 +102,38 @@ fn an_endpoint_that_only_counts_few_tokens_is_tested_once_and_then_believed() {
     evm.complete(&chat.awaited());
     chat.until("complete");
     assert_eq!(recounts(&model), 1);
+
+    model.imitate(Cutting { window: 5000, is_known: false, tool_bytes: 9, ..OLLAMA });
+    model.play([say("Noted.")]);
+    chat.ask(&"Remember everything. ".repeat(1500));
+    assert!(chat.failure().contains("kept only"), "what it is believed about is only its tools");
+}
+
+/// A router, whose answer to a recount is this.
+struct Routing(Line, Option<u64>);
+
+impl Maker for Routing {
+    fn intercept(&self, request: &Value) -> Option<Line> {
+        is_recount(request).then(|| self.0.clone())
+    }
+
+    fn usage(&self, request: &Value) -> Option<Value> {
+        let tokens = if is_recount(request) { self.1? } else { 8192 };
+        Some(json!({ "choices": [], "usage": { "prompt_tokens": tokens } }))
+    }
+}
+
+#[test]
+fn a_recount_that_shows_no_cut_fails_no_turn() {
+    let (evm, model) = serve("");
+    let mut chat = Chat::new(&evm.api, "routed");
+    for router in
+        [Routing(say("."), None), Routing(say("."), Some(8000)), Routing(Line::Status(400), None)]
+    {
+        model.imitate(router);
+        model.play([say("Hello")]);
+        chat.ask("Hello");
+        chat.until("complete");
+    }
+    assert_eq!(recounts(&model), 3);
 }

@@ -71,12 +71,12 @@ fn a_plugin_gets_its_own_env_and_state_and_what_came_from_a_variable_stays_priva
 #[test]
 fn dev_gives_plugins_the_variables_that_it_is_told_to() {
     let options = format!(
-        "--plugin {} --plugin-env VENUE_URL=http://test?a=b",
+        "--plugin {} --plugin-env VENUE_URL=http://test?a=$b$$",
         plugin("bystander").display()
     );
     let server = Home::empty().dev(&options);
     let api = server.api("evm", server.ready["token"].text());
-    assert_eq!(told(&api)["env"], json!({ "VENUE_URL": "http://test?a=b" }));
+    assert_eq!(told(&api)["env"], json!({ "VENUE_URL": "http://test?a=$b$$" }));
 }
 
 #[test]
