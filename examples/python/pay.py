@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -42,9 +43,10 @@ def pay(client: AuthenticatedClient, name: str, to: str, amount: str) -> None:
         new: models.Build = insist(lambda: build.sync_detailed(family, client=client, body=transfer))
         if new.simulation and new.simulation.status != "passed":
             sys.exit(f"it would fail: {json.dumps(new.simulation.warnings)}")
-        with saved.open("x") as file:
-            print(json.dumps(new.to_dict()), file=file, flush=True)
-            os.fsync(file.fileno())
+        with tempfile.NamedTemporaryFile("w", dir=saved.parent) as draft:
+            print(json.dumps(new.to_dict()), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            os.link(draft.name, saved)  # Whole or not at all, and never over another run's.
     body = models.BuildRequest(models.Build.from_dict(json.loads(saved.read_text())))
     committed: models.CommitResponse = insist(
         lambda: commit.sync_detailed(family, client=client, body=body, idempotency_key=body.build.digest)
@@ -61,5 +63,7 @@ def pay(client: AuthenticatedClient, name: str, to: str, amount: str) -> None:
     print("paid")
 
 
+if len(sys.argv) != 4:
+    sys.exit(__doc__)
 with AuthenticatedClient(os.environ["LOCKGATE_URL"], os.environ["LOCKGATE_TOKEN"], timeout=httpx.Timeout(60)) as client:
     pay(client, *sys.argv[1:])

@@ -1,5 +1,5 @@
 // Pays once for each NAME, however often it is run: pay.js NAME TO AMOUNT. See docs/clients.md.
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import createClient from "openapi-fetch";
@@ -8,21 +8,26 @@ import type { components, paths } from "./lockgate.js";
 
 type Answer<T> = { data?: T; error?: unknown; response: Response };
 
+function stop(cause: string): never {
+  console.error(cause);
+  process.exit(1);
+}
+
 /** Sends the very same request again after a lost answer, a 408, a 429 or a 5xx. */
 async function insist<T>(send: () => Promise<Answer<T>>): Promise<T> {
   for (const seconds of [0, 1, 2, 4, 8, 15]) {
     await sleep(seconds * 1000);
     const answer = await send().catch(() => undefined);
     if (!answer || [408, 429].includes(answer.response.status) || answer.response.status >= 500) continue;
-    if (answer.data === undefined) throw new Error(`refused: ${JSON.stringify(answer.error)}`);
+    if (answer.data === undefined) stop(`refused: ${JSON.stringify(answer.error)}`);
     return answer.data;
   }
-  throw new Error("no answer: it may have been paid, so run again with the same NAME");
+  stop("no answer: it may have been paid, so run again with the same NAME");
 }
 
 const [name, to, amount] = process.argv.slice(2);
 const { LOCKGATE_URL: baseUrl, LOCKGATE_TOKEN: token } = process.env;
-if (!amount || !baseUrl || !token) throw new Error("give NAME TO AMOUNT, and set LOCKGATE_URL and LOCKGATE_TOKEN");
+if (!amount || !baseUrl || !token) stop("give NAME TO AMOUNT, and set LOCKGATE_URL and LOCKGATE_TOKEN");
 const client = createClient<paths>({ baseUrl, headers: { authorization: `Bearer ${token}` } });
 const path = { family: to.startsWith("0x") ? "evm" : "svm" } as const;
 
@@ -31,8 +36,10 @@ const saved = `${name}.build.json`;
 if (!existsSync(saved)) {
   const body = { operation: `${path.family}_transfer`, arguments: { to, amount } };
   const made = await insist(() => client.POST("/v1/pipeline/{family}/build", { params: { path }, body }));
-  if (made.simulation?.status !== "passed") throw new Error(`it would fail: ${JSON.stringify(made.simulation?.warnings)}`);
-  writeFileSync(saved, JSON.stringify(made), { flag: "wx", flush: true });
+  if (made.simulation?.status !== "passed") stop(`it would fail: ${JSON.stringify(made.simulation?.warnings)}`);
+  writeFileSync(made.id, JSON.stringify(made), { flush: true });
+  linkSync(made.id, saved); // Whole or not at all, and never over another run's.
+  rmSync(made.id);
 }
 const build: components["schemas"]["Build"] = JSON.parse(readFileSync(saved, "utf8"));
 const params = { path, header: { "Idempotency-Key": build.digest } };
@@ -44,5 +51,5 @@ console.log(`${action.id} is ${action.state}: ${action.reviewUrl}`);
 while (action.state === "pending" || action.state === "submitted") {
   action = await insist(() => client.GET("/v1/actions/{id}", { params: { path: { id: action.id }, query: { wait: 20_000 } } }));
 }
-if (action.state !== "completed") throw new Error(`${action.id} is ${action.state}`);
+if (action.state !== "completed") stop(`${action.id} is ${action.state}`);
 console.log("paid");

@@ -11,7 +11,7 @@ use lockgate_store::{
     no_such_conversation,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::{Agent, EventPage, limits, turn::Turn};
@@ -33,6 +33,11 @@ pub struct TurnRequest {
     model: Option<String>,
     /// Left out, it is that of the turn before.
     user_state: Option<UserState>,
+    /// The `cursor` of the last page that you have, to be answered from there and miss no event between turns.
+    // It is no part of what a repeat must equal.
+    #[serde(skip_serializing)]
+    #[schema(value_type = Option<String>)]
+    cursor: Option<Value>,
 }
 
 /// What the user has connected. A tool that needs a wallet which is not linked, or a chain that we lack, is refused.
@@ -120,7 +125,7 @@ impl TurnRequest {
 }
 
 impl Agent {
-    /// Returns the events from the start of the turn, without waiting for the model.
+    /// Returns the events from the start of the turn or from the cursor, without waiting for the model.
     pub async fn start(
         &self,
         caller: &Caller,
@@ -140,7 +145,9 @@ impl Agent {
             // The conversation is read before the key, so a twin of this request is never taken for a rival.
             let (known, last) = self.latest(caller, request.session_id.as_deref()).await?;
             match self.store().key_use(&key).await? {
-                Some(first) if first == key.fingerprint => return self.started(caller, &key).await,
+                Some(first) if first == key.fingerprint => {
+                    return self.started(caller, &key, &request).await;
+                }
                 Some(_) => {
                     let cause = "it started another turn; use a new key";
                     return Err(Code::IdempotencyConflict.at("Idempotency-Key", cause));
@@ -157,7 +164,7 @@ impl Agent {
             if self.store().start_turn(turn, clock::millis()).await? {
                 self.turn_is_due.notify_one();
                 self.announce(&conversation.key);
-                return self.started(caller, &key).await;
+                return self.started(caller, &key, &request).await;
             }
         }
         Err(Code::RateLimited.because("the conversation keeps changing; retry the same request"))
@@ -176,9 +183,16 @@ impl Agent {
         Ok((Some(known), Some(last)))
     }
 
-    async fn started(&self, caller: &Caller, key: &IdempotencyKey) -> Result<EventPage> {
+    async fn started(
+        &self,
+        caller: &Caller,
+        key: &IdempotencyKey,
+        request: &TurnRequest,
+    ) -> Result<EventPage> {
         let (conversation, first) = self.store().conversation_started_by(caller, &key.key).await?;
-        self.page(&conversation, first - 1).await
+        // The turn has started, so a cursor that is not this conversation's is passed over and not refused.
+        let known = request.cursor.as_ref().and_then(|cursor| Whole::deserialize(cursor).ok());
+        self.page(&conversation, known.map_or(first - 1, |known| known.0.min(first - 1))).await
     }
 
     async fn next_turn(

@@ -120,7 +120,15 @@ impl<'a> Run<'a> {
                 Err(error)
                     if depth > 0 && matches!(error.code, Code::InvalidRequest | Code::NotFound) =>
                 {
-                    return Err(route::invalid(format!("{}: {error}", step.tool)));
+                    let lacks_chain = ["chain_id: is required", "cluster: is required"]
+                        .iter()
+                        .any(|cause| error.message.starts_with(cause));
+                    let fix = if lacks_chain {
+                        "; select a chain, or set the plugin's `chain`"
+                    } else {
+                        ""
+                    };
+                    return Err(route::invalid(format!("{}: {error}{fix}", step.tool)));
                 }
                 Err(error) => return Err(error),
             }

@@ -26,7 +26,7 @@ pub struct PluginConfig {
     env: Option<toml::Value>,
     state: Option<toml::Value>,
     /// A chain id or a cluster, or a list with one of each.
-    chain: Option<Value>,
+    chain: Option<toml::Value>,
     #[serde(default)]
     share_user_secrets: bool,
     #[serde(default)]
@@ -89,7 +89,9 @@ impl PluginConfig {
     }
 
     fn chains(&self, settings: &Settings) -> Result<Vec<Chain>> {
-        let names = match &self.chain {
+        let named =
+            self.chain.as_ref().map(|chain| filled("chain", chain, &mut vec![])).transpose()?;
+        let names = match &named {
             Some(Value::Array(names)) => names.as_slice(),
             one => one.as_slice(),
         };

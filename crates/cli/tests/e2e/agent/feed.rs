@@ -79,6 +79,22 @@ fn a_stream_resumes_where_it_broke_and_ends_with_its_token() {
 }
 
 #[test]
+fn a_turn_is_answered_from_its_cursor_so_that_no_rejection_is_missed() {
+    let (evm, model) = serve("");
+    let mut chat = Chat::new(&evm.api, "rent");
+    model.play([pay(fresh_address(), 1), say("Hello"), say("Hello")]);
+    let turn = chat.ask("Pay the rent");
+    let action = chat.awaited();
+    let cursor = chat.interrupt(&turn).ok()["cursor"].take();
+    chat.until("interrupted");
+    evm.api.report(&action, &rejected()).ok();
+    let hello = json!({ "message": "Hello", "cursor": cursor });
+    assert_eq!(chat.send(hello.clone()).ok()["events"][0]["state"], "rejected");
+    chat.until("complete");
+    assert_eq!(chat.send(hello.with("/cursor", "999")).ok()["events"][0]["content"], "Hello");
+}
+
+#[test]
 fn two_processes_start_a_turn_once_and_keep_one_log() {
     let (evm, model) = serve("");
     let home = home_with(&model, &evm.node.url, "");

@@ -28,7 +28,8 @@ fn steps_that_name_no_chain_go_to_the_plugins_unless_the_caller_selects_another(
     let chain_of = |request: &Value| evm.api.build(request).ok()["actions"][0]["chain_id"].take();
     assert_eq!(chain_of(&request.with("/chain", 31337)), 31337);
     assert_eq!(chain_of(&request.with("/arguments", paying(step.with("/chain_id", 31337)))), 31337);
-    evm.api.build(&request.with("/operation", href("common", "relay"))).refused("operation_failed");
+    let without = evm.api.build(&request.with("/operation", href("common", "relay")));
+    assert!(mentions(&without.refused("operation_failed"), "set the plugin's `chain`"));
     let order = json!({ "nonce": 1, "legs": [] });
     assert_eq!(evm.api.post(&href(APP, "typed"), &order).ok()["domain"]["evm"]["chain_id"], 4242);
 
