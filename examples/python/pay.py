@@ -1,4 +1,4 @@
-"""Pays once for each NAME, however often it is run: pay.py NAME TO AMOUNT. See docs/clients.md."""
+"""Pays once for each NAME, however often this user runs it: pay.py NAME TO AMOUNT. See docs/clients.md."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from lockgate_client.api.default import build, commit, get_action
 from lockgate_client.types import Response
 
 T = TypeVar("T")
+RERUN = "A request without an answer may have paid. Run again with the same NAME to find out."
 
 
 def insist(send: Callable[[], Response[T | models.ErrorEnvelope]]) -> T:
@@ -23,23 +24,24 @@ def insist(send: Callable[[], Response[T | models.ErrorEnvelope]]) -> T:
         time.sleep(pause)
         try:
             response = send()
-        except (httpx.TransportError, json.JSONDecodeError):  # A proxy's error is not JSON.
+        except (httpx.TransportError, ValueError, KeyError, TypeError):  # A proxy's error has another shape.
             continue
         if response.status_code in (408, 429) or response.status_code >= 500:
             continue
         if response.parsed is None or isinstance(response.parsed, models.ErrorEnvelope):
-            sys.exit(f"refused: {response.content.decode()}")
+            sys.exit(f"refused: {response.content.decode()}\n{RERUN}")
         return response.parsed
-    sys.exit("no answer: it may have been paid, so run again with the same NAME")
+    sys.exit(RERUN)
 
 
 def pay(client: AuthenticatedClient, name: str, to: str, amount: str) -> None:
     family = models.Family.EVM if to.startswith("0x") else models.Family.SVM
 
     # A new Build is a new payment. So it is saved before the commit, and a later run commits the same one.
-    saved = Path(f"{name}.build.json")
+    saved, arguments = Path.home() / ".lockgate-payments" / f"{name}.json", {"to": to, "amount": amount}
+    saved.parent.mkdir(exist_ok=True)
     if not saved.exists():
-        transfer = models.OperationsRequest.from_dict({"operation": f"{family}_transfer", "arguments": {"to": to, "amount": amount}})
+        transfer = models.OperationsRequest.from_dict({"operation": f"{family}_transfer", "arguments": arguments})
         new: models.Build = insist(lambda: build.sync_detailed(family, client=client, body=transfer))
         if new.simulation and new.simulation.status != "passed":
             sys.exit(f"it would fail: {json.dumps(new.simulation.warnings)}")
@@ -48,6 +50,8 @@ def pay(client: AuthenticatedClient, name: str, to: str, amount: str) -> None:
             os.fsync(draft.fileno())
             os.link(draft.name, saved)  # Whole or not at all, and never over another run's.
     body = models.BuildRequest(models.Build.from_dict(json.loads(saved.read_text())))
+    if body.build.origin.operations[0].arguments != arguments:
+        sys.exit(f"{name} is the name of another payment")
     committed: models.CommitResponse = insist(
         lambda: commit.sync_detailed(family, client=client, body=body, idempotency_key=body.build.digest)
     )

@@ -1,5 +1,6 @@
-// Pays once for each NAME, however often it is run: pay.js NAME TO AMOUNT. See docs/clients.md.
-import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+// Pays once for each NAME, however often this user runs it: pay.js NAME TO AMOUNT. See docs/clients.md.
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import createClient from "openapi-fetch";
@@ -7,6 +8,8 @@ import createClient from "openapi-fetch";
 import type { components, paths } from "./lockgate.js";
 
 type Answer<T> = { data?: T; error?: unknown; response: Response };
+
+const RERUN = "A request without an answer may have paid. Run again with the same NAME to find out.";
 
 function stop(cause: string): never {
   console.error(cause);
@@ -19,10 +22,10 @@ async function insist<T>(send: () => Promise<Answer<T>>): Promise<T> {
     await sleep(seconds * 1000);
     const answer = await send().catch(() => undefined);
     if (!answer || [408, 429].includes(answer.response.status) || answer.response.status >= 500) continue;
-    if (answer.data === undefined) stop(`refused: ${JSON.stringify(answer.error)}`);
+    if (answer.data === undefined) stop(`refused: ${JSON.stringify(answer.error)}\n${RERUN}`);
     return answer.data;
   }
-  stop("no answer: it may have been paid, so run again with the same NAME");
+  stop(RERUN);
 }
 
 const [name, to, amount] = process.argv.slice(2);
@@ -32,16 +35,21 @@ const client = createClient<paths>({ baseUrl, headers: { authorization: `Bearer 
 const path = { family: to.startsWith("0x") ? "evm" : "svm" } as const;
 
 // A new Build is a new payment. So it is saved before the commit, and a later run commits the same one.
-const saved = `${name}.build.json`;
+const folder = `${homedir()}/.lockgate-payments`;
+const saved = `${folder}/${name}.json`;
+mkdirSync(folder, { recursive: true });
 if (!existsSync(saved)) {
   const body = { operation: `${path.family}_transfer`, arguments: { to, amount } };
   const made = await insist(() => client.POST("/v1/pipeline/{family}/build", { params: { path }, body }));
   if (made.simulation?.status !== "passed") stop(`it would fail: ${JSON.stringify(made.simulation?.warnings)}`);
-  writeFileSync(made.id, JSON.stringify(made), { flush: true });
-  linkSync(made.id, saved); // Whole or not at all, and never over another run's.
-  rmSync(made.id);
+  const draft = `${folder}/${made.id}`;
+  writeFileSync(draft, JSON.stringify(made), { flush: true });
+  linkSync(draft, saved); // Whole or not at all, and never over another run's.
+  rmSync(draft);
 }
 const build: components["schemas"]["Build"] = JSON.parse(readFileSync(saved, "utf8"));
+const meant = build.origin.operations[0].arguments as { to: string; amount: string };
+if (meant.to !== to || meant.amount !== amount) stop(`${name} is the name of another payment`);
 const params = { path, header: { "Idempotency-Key": build.digest } };
 const committed = await insist(() => client.POST("/v1/pipeline/{family}/commit", { params, body: { build } }));
 

@@ -17,6 +17,8 @@ pub const REASONING_BYTES: usize = 1 << 20;
 /// A turn keeps reasoning up to the context divided by the first, and once it is complete by the second.
 pub const REASONING_SHARE: usize = 2;
 pub const ENDED_REASONING_SHARE: usize = 16;
+/// So many bytes of reasoning count as one, when earlier turns are read from the store.
+pub const REASONING_WEIGHT: usize = 16;
 /// One event of the endpoint's stream, or its error.
 pub const CHUNK_BYTES: usize = 2 << 20;
 /// All the waiting for one answer.

@@ -102,6 +102,10 @@ impl Run<'_> {
 
     async fn save(&self, step: TurnStep) -> Result<()> {
         let StoredTurn { claim, conversation, document, .. } = &self.stored;
+        // Reasoning weighs little, so that it keeps no earlier turn from being read. Some weight bounds what is.
+        let reasoning: usize = document.replies.iter().map(Reply::reasoning_bytes).sum();
+        let step =
+            TurnStep { weightless_bytes: reasoning - reasoning / limits::REASONING_WEIGHT, ..step };
         self.agent.store().save_turn(claim, document, step, clock::millis()).await?;
         self.agent.announce(conversation);
         Ok(())

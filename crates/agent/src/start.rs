@@ -215,7 +215,7 @@ impl Agent {
             return Err(Code::TooLarge.at("sessionId", cause));
         }
         // Staged ids belong to the token, so one that comes back may find what it left turns ago.
-        let mut must_discard = last.as_ref().is_some_and(|last| {
+        let must_discard = last.as_ref().is_some_and(|last| {
             last.state != TurnState::Complete || last.document.token != caller.token
         });
         let (confinement, mut selection) = match last {
@@ -227,11 +227,7 @@ impl Agent {
             }
         };
         if let Some(state) = &request.user_state {
-            let (wallets, chains) = state.selected()?;
-            // What is staged was meant for the wallet and the chain before.
-            must_discard |= conversation.last_event > 0
-                && (&wallets, &chains) != (&selection.wallets, &selection.chains);
-            (selection.wallets, selection.chains) = (wallets, chains);
+            (selection.wallets, selection.chains) = state.selected()?;
         }
         Ok(Turn {
             token: caller.token.clone(),

@@ -67,6 +67,15 @@ pub struct Call {
     pub extra_content: Option<Value>,
 }
 
+impl Reply {
+    /// As it is stored, or a little less.
+    pub fn reasoning_bytes(&self) -> usize {
+        let extras = self.calls.iter().flat_map(|call| &call.extra_content);
+        json!(self.reasoning).to_string().len()
+            + extras.map(|extra| extra.to_string().len()).sum::<usize>()
+    }
+}
+
 impl Call {
     pub fn parsed_arguments(&self) -> Result<Value> {
         if self.arguments.trim().is_empty() {
@@ -102,8 +111,7 @@ impl Turn {
     pub fn keep_reasoning(&mut self, bytes: usize) {
         let mut kept = 0;
         for reply in self.replies.iter_mut().rev() {
-            let extras = Vec::from_iter(reply.calls.iter().map(|call| &call.extra_content));
-            kept += json!([reply.reasoning, extras]).to_string().len();
+            kept += reply.reasoning_bytes();
             if kept > bytes {
                 reply.reasoning = Reasoning::default();
                 reply.calls.iter_mut().for_each(|call| call.extra_content = None);

@@ -234,7 +234,17 @@ impl Scene<'_> {
 
     async fn take(&self, family: Family, asked: &[Id]) -> Result<Batch> {
         let Scene { apps, caller, selection, .. } = self;
-        match apps.change(caller, selection, |workspace| workspace.take(family, asked)).await {
+        let chain_is_fit = self.require_reviewer_for_other_chain(family).await;
+        let take = |workspace: &mut Workspace| {
+            let batch = workspace.take(family, asked)?;
+            // The user of a turn may have connected something else since these were staged.
+            if caller.turn.is_some() && batch.stage != Stage::Committed {
+                self.require_selected(batch.build.plan.wallet)?;
+                chain_is_fit.clone()?;
+            }
+            Ok(batch)
+        };
+        match apps.change(caller, selection, take).await {
             Err(mut unknown @ Error { code: Code::NotFound | Code::InvalidRequest, .. }) => {
                 if let Some(doubt) = apps.pipeline.store().doubt_about_staged(clock::now()).await? {
                     unknown.message = format!("{}. Beware: {doubt}", unknown.message);

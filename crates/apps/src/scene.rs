@@ -142,6 +142,16 @@ impl Scene<'_> {
         Err(Code::UnsupportedChain.at("userState", cause))
     }
 
+    pub fn require_selected(&self, payer: Address) -> Result<()> {
+        match self.selection.wallet(payer.family()) {
+            Some(selected) if selected != payer => Err(Code::PolicyDenied.at(
+                "userState",
+                format!("these ids pay from {payer}, but the user has now selected {selected}"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     fn is_served(&self, chain: Chain) -> bool {
         self.apps
             .pipeline

@@ -47,6 +47,8 @@ pub struct TurnStep {
     pub told: Vec<ActionPhase>,
     /// The state in which the turn ends.
     pub end: Option<TurnState>,
+    /// How much of the document [`Store::turns_before`] does not count.
+    pub weightless_bytes: usize,
 }
 
 fn read<T: DeserializeOwned>(row: &AnyRow) -> Result<StoredTurn<T>> {
@@ -256,7 +258,8 @@ impl Store {
         let mut transaction = self.begin().await?;
         hold(&mut transaction, claim).await?;
         let update = sqlx::query("UPDATE turns SET bytes = $1, document = $2 WHERE id = $3");
-        let update = update.bind(bigint(document.len() as u64)).bind(document).bind(turn);
+        let bytes = document.len().saturating_sub(step.weightless_bytes);
+        let update = update.bind(bigint(bytes as u64)).bind(document).bind(turn);
         update.execute(&mut *transaction).await.map_err(unavailable)?;
         for action in &step.committed {
             conversation_actions::join(&mut transaction, turn, action, now).await?;

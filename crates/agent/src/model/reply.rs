@@ -136,10 +136,12 @@ impl PartialReply {
         let FunctionDelta { name, arguments } = function.unwrap_or_default();
         let name = name.unwrap_or_default();
         let is_only_metadata = id.is_empty() && name.is_empty() && arguments.is_none();
-        // Some servers give every call one index, or none, so a new id starts a new call too. A name does not:
-        // others repeat it, and one payment would become two.
-        let known = (self.calls.iter())
-            .rposition(|(at, call)| *at == index && (id.is_empty() || call.id == id));
+        // Some servers give every call one index, or none, so another id or name starts a new call too.
+        // The same name does not: others repeat it, and one payment would become two.
+        let fits = |given: &str, own: &str| given.is_empty() || given == own;
+        let known = self.calls.iter().rposition(|(at, call)| {
+            *at == index && fits(&id, &call.id) && (call.name.is_empty() || fits(&name, &call.name))
+        });
         let last = self.calls.len().checked_sub(1).filter(|_| is_only_metadata);
         let place = known.or(last).unwrap_or_else(|| {
             self.calls.push((index, Call { id, ..Call::default() }));
@@ -265,6 +267,15 @@ mod tests {
         assert_eq!(
             assembled(pieces, Some("STOP")).unwrap(),
             [("pay".to_owned(), "{}{}".to_owned())]
+        );
+    }
+
+    #[test]
+    fn another_name_is_another_call() {
+        let call = |name, arguments| json!({ "index": 0, "function": { "name": name, "arguments": arguments } });
+        assert_eq!(
+            assembled(vec![call("commit", ""), call("discard", "{}")], Some("stop")).unwrap().len(),
+            2
         );
     }
 

@@ -50,13 +50,13 @@ impl Model {
         }
         let recount = match self.insist(&padded, &mut |_| {}).await {
             // It refuses what does not fit, and so cuts nothing.
-            Err(Fault::Refused { status: 400 | 413 | 422, .. }) => return Ok(()),
+            Err(Fault::Refused { status: 400 | 413 | 422, .. }) if !is_low => return Ok(()),
             answer => answer?.usage.prompt_tokens,
         };
         let has_risen =
             recount.saturating_sub(tokens).saturating_add(WORDS / 2) >= paddings * WORDS;
-        // A router may have asked another provider, which counts otherwise or not at all.
-        let is_comparable = usage.is_ollama || recount.saturating_add(WORDS) >= tokens;
+        // A router may have asked another provider, which counts otherwise or not at all. That excuses no low count.
+        let is_comparable = is_low || usage.is_ollama || recount.saturating_add(WORDS) >= tokens;
         if is_comparable && !has_risen {
             return Err(cut);
         }

@@ -65,12 +65,20 @@ fn pays_once(make: impl Fn(&Path), example: impl Fn(&Path) -> Command) {
             json!({ "chain": chain, "asset": "native", "perCommit": ether(3).to_string() });
         let terms = json!({ "expiresAt": now() + 3600, "chains": [chain], "apps": ["default"], "budgets": [budget] });
         owner.post(&format!("{path}/grants"), &terms).ok();
-        for _ in 0..2 {
+        let command = || {
             let mut command = example(folder);
-            command.env("LOCKGATE_URL", &relay.url).env("LOCKGATE_TOKEN", &api.token);
-            let printed = succeed(command, folder, &[family, &to, "2"]);
+            command
+                .env("HOME", folder)
+                .env("LOCKGATE_URL", &relay.url)
+                .env("LOCKGATE_TOKEN", &api.token);
+            command
+        };
+        for from in [folder, &std::env::temp_dir()] {
+            let printed = succeed(command(), from, &[family, &to, "2"]);
             assert!(printed.ends_with("\npaid\n") && printed.lines().count() == 2, "{printed}");
         }
+        let refusal = Process::spawn(command().args([family, &to, "1"])).finish().failed();
+        assert!(refusal.contains("the name of another payment"), "{refusal}");
     }
     assert_eq!((node.balance(payee), cluster.balance(svm_payee)), (ether(2), 2 * SOL));
     assert_eq!(api.actions().len(), 2);

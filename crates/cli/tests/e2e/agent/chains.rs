@@ -92,5 +92,18 @@ fn what_was_staged_for_one_wallet_is_not_paid_once_the_user_has_connected_anothe
         say("No."),
     ]);
     ask(fresh_address());
+    assert_eq!(error_code(&model.last_result()), "policy_denied");
     assert!(evm.api.actions().is_empty());
+
+    // Nor on another chain than the user's, once nobody would see it. What is staged is kept for when they are back.
+    evm.server.home.json(&format!("wallet link --account app --mode client_auto {}", evm.me()));
+    let mut commit_on = |chain: u64, end: &str| {
+        chat.send(json!({ "message": "Pay", "userState": { "evm": { "chain_id": chain } } })).ok();
+        chat.until(end);
+    };
+    model.play([tool("evm_commit_txs", json!({ "ids": [1] })), say("No.")]);
+    commit_on(8453, "complete");
+    assert_eq!(error_code(&model.last_result()), "unsupported_chain");
+    model.play([tool("evm_commit_txs", json!({}))]);
+    commit_on(31337, "awaiting_action");
 }

@@ -156,7 +156,7 @@ fn reasoning_is_kept_across_turns_but_never_at_the_cost_of_what_was_said() {
     chat.ask("Pay the rent");
     evm.complete(&chat.awaited());
     chat.until("complete");
-    for _ in 0..20 {
+    for _ in 0..50 {
         model.play([saying(6000, "It is.")]);
         chat.ask("Is it paid?");
         chat.until("complete");
@@ -165,8 +165,8 @@ fn reasoning_is_kept_across_turns_but_never_at_the_cost_of_what_was_said() {
     let kept = Vec::from_iter(
         of_assistant(&request).iter().map(|said| said["reasoning_content"].text().len()),
     );
-    assert_eq!((request["messages"][1]["content"].text(), kept.len()), ("Pay the rent", 22));
-    assert_eq!([kept[0], kept[3], kept[21]], [1, 1, 6000]);
+    assert_eq!((request["messages"][1]["content"].text(), kept.len()), ("Pay the rent", 52));
+    assert_eq!([kept[0], kept[3], kept[51]], [1, 1, 6000]);
 }
 
 #[test]

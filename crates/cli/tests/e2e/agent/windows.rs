@@ -118,7 +118,7 @@ impl Maker for Routing {
     }
 
     fn usage(&self, request: &Value) -> Option<Value> {
-        let tokens = if is_recount(request) { self.1? } else { 8192 };
+        let tokens = if is_recount(request) { self.1? } else { 4096 };
         Some(json!({ "choices": [], "usage": { "prompt_tokens": tokens } }))
     }
 }
@@ -128,7 +128,7 @@ fn a_recount_that_shows_no_cut_fails_no_turn() {
     let (evm, model) = serve("");
     let mut chat = Chat::new(&evm.api, "routed");
     for router in
-        [Routing(say("."), None), Routing(say("."), Some(8000)), Routing(Line::Status(400), None)]
+        [Routing(say("."), None), Routing(say("."), Some(4000)), Routing(Line::Status(400), None)]
     {
         model.imitate(router);
         model.play([say("Hello")]);
@@ -136,4 +136,10 @@ fn a_recount_that_shows_no_cut_fails_no_turn() {
         chat.until("complete");
     }
     assert_eq!(recounts(&model), 3);
+
+    model.imitate(Routing(say("."), Some(4000)));
+    model.play([say("Noted.")]);
+    let long = "Everything. ".repeat(2700);
+    chat.ask(&long);
+    assert!(chat.failure().contains("kept only 4096"), "a count that is too low is not excused");
 }
