@@ -111,16 +111,21 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Clears up after a process that died in a tool call, and after a turn that did not complete.
+    /// Clears up after a process that died in a tool call, a turn that did not complete, and a change of wallet or chain.
     async fn recover(&mut self) -> Result<()> {
-        let Turn { is_calling, must_discard, .. } = self.stored.document;
-        if !(is_calling || must_discard) {
+        let Turn { is_calling, must_discard, is_reselected, .. } = self.stored.document;
+        if !(is_calling || must_discard || is_reselected) {
             return Ok(());
         }
-        let caller = self.caller().await?;
+        let (caller, apps, turn) =
+            (self.caller().await?, &self.agent.apps, &mut self.stored.document);
         // A step left behind would join the next simulation of all that are staged, and be paid with it.
-        self.agent.apps.discard_staged(&caller, &self.stored.document.selection).await?;
-        self.stored.document.must_discard = false;
+        if is_calling || must_discard {
+            apps.discard_staged(&caller, &turn.selection).await?;
+        } else {
+            apps.discard_unselected(&caller, &turn.selection).await?;
+        }
+        (turn.must_discard, turn.is_reselected) = (false, false);
         let mut step = TurnStep::default();
         if is_calling {
             step.events.extend(self.answer(tool_result::without_value("unknown", CUT_SHORT)));

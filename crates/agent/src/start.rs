@@ -226,12 +226,14 @@ impl Agent {
                 (caller.wallets.clone(), Selection { app, session, ..Selection::default() })
             }
         };
+        let before = selection.clone();
         if let Some(state) = &request.user_state {
             (selection.wallets, selection.chains) = state.selected()?;
         }
         Ok(Turn {
             token: caller.token.clone(),
             confinement,
+            is_reselected: conversation.last_event > 0 && selection != before,
             selection,
             model: request.model.clone(),
             message: request.message.clone(),

@@ -29,6 +29,9 @@ pub struct Turn {
     pub is_calling: bool,
     /// Something may be staged that the model does not know of, or that the user no longer wants.
     pub must_discard: bool,
+    /// Something may be staged for a wallet or a chain that the user has left.
+    #[serde(default)]
+    pub is_reselected: bool,
 }
 
 /// One answer of the model.

@@ -92,6 +92,16 @@ impl Apps {
         self.change(caller, selection, clear).await
     }
 
+    /// Leaves staged only what is for the wallets and chains of this selection.
+    pub async fn discard_unselected(&self, caller: &Caller, selection: &Selection) -> Result<()> {
+        let pinned = self.scene(caller, selection).await?.selection;
+        let keep = |workspace: &mut Workspace| {
+            workspace.keep_only(&pinned);
+            Ok(())
+        };
+        self.change(caller, selection, keep).await
+    }
+
     async fn enter(
         &self,
         door: Door,
@@ -235,15 +245,12 @@ impl Scene<'_> {
     async fn take(&self, family: Family, asked: &[Id]) -> Result<Batch> {
         let Scene { apps, caller, selection, .. } = self;
         let chain_is_fit = self.require_reviewer_for_other_chain(family).await;
-        let take = |workspace: &mut Workspace| {
-            let batch = workspace.take(family, asked)?;
-            // The user of a turn may have connected something else since these were staged.
-            if caller.turn.is_some() && batch.stage != Stage::Committed {
-                self.require_selected(batch.build.plan.wallet)?;
-                chain_is_fit.clone()?;
-            }
-            Ok(batch)
+        // The user of a turn may have connected something else since these were staged.
+        let check = |build: &Build| match caller.turn {
+            Some(_) => self.require_selected(build.plan.wallet).and(chain_is_fit.clone()),
+            None => Ok(()),
         };
+        let take = |workspace: &mut Workspace| workspace.take(family, asked, check);
         match apps.change(caller, selection, take).await {
             Err(mut unknown @ Error { code: Code::NotFound | Code::InvalidRequest, .. }) => {
                 if let Some(doubt) = apps.pipeline.store().doubt_about_staged(clock::now()).await? {

@@ -143,13 +143,12 @@ impl Scene<'_> {
     }
 
     pub fn require_selected(&self, payer: Address) -> Result<()> {
-        match self.selection.wallet(payer.family()) {
-            Some(selected) if selected != payer => Err(Code::PolicyDenied.at(
-                "userState",
-                format!("these ids pay from {payer}, but the user has now selected {selected}"),
-            )),
-            _ => Ok(()),
+        let selected = self.context(payer.family()).wallet?;
+        if selected == payer {
+            return Ok(());
         }
+        let cause = format!("these ids pay from {payer}, but the user has now selected {selected}");
+        Err(Code::PolicyDenied.at("userState", cause))
     }
 
     fn is_served(&self, chain: Chain) -> bool {

@@ -25,6 +25,9 @@ pub struct Workspace {
     entries: Vec<Entry>,
     batches: Vec<Batch>,
     taken: BTreeSet<Id>,
+    /// The families whose last staged steps were discarded without the model's asking.
+    #[serde(default)]
+    dropped: BTreeSet<Family>,
 }
 
 /// One operation's steps. They go into a Build together and in order, or not at all.
@@ -67,8 +70,21 @@ impl Workspace {
     }
 
     pub fn clear(&mut self) {
-        self.entries.clear();
+        self.drop_entries(|_| true);
         self.batches.retain(|batch| matches!(batch.stage, Stage::Aside | Stage::Committed));
+    }
+
+    /// Drops what was staged for another wallet or chain. It would join its own replacement, and both be paid.
+    pub fn keep_only(&mut self, selection: &Selection) {
+        self.drop_entries(|Entry { family, selection: then, .. }| {
+            (then.wallet(*family), then.chain(*family))
+                != (selection.wallet(*family), selection.chain(*family))
+        });
+    }
+
+    fn drop_entries(&mut self, is_unwanted: impl Fn(&Entry) -> bool) {
+        let dropped = self.entries.extract_if(.., |entry| is_unwanted(entry));
+        self.dropped.extend(dropped.map(|entry| entry.family));
     }
 
     fn new_ids(&mut self, count: usize) -> Vec<Id> {
@@ -92,6 +108,7 @@ impl Workspace {
         let (family, ids) = (draft.family()?, self.new_ids(draft.items.len()));
         let (selection, draft) = (selection.clone(), draft.clone());
         let expires_at = now + limits::STAGED_SECONDS;
+        self.dropped.remove(&family);
         self.entries.push(Entry { ids: ids.clone(), family, selection, draft, expires_at });
         Ok(ids)
     }
@@ -119,6 +136,12 @@ impl Workspace {
     pub fn meant(&self, family: Family, asked: &[Id]) -> Result<Vec<Id>> {
         let entries = self.entries.iter().filter(|entry| entry.family == family);
         let staged: Vec<_> = entries.flat_map(|entry| entry.ids.clone()).collect();
+        if asked.is_empty() && staged.is_empty() && self.dropped.contains(&family) {
+            // An earlier payment's Action would pass for that of the discarded one.
+            let cause = "nothing is staged: what was has been discarded unsent, since its turn was cut \
+                         short or the user selected another wallet or chain";
+            return Err(Error::invalid("ids", cause));
+        }
         let taken = self.batches.iter().rev().find(|batch| {
             batch.stage != Stage::Simulated && batch.build.plan.chain_family == family
         });
@@ -200,7 +223,14 @@ impl Workspace {
     }
 
     /// The simulated Build of exactly these ids, which are then no longer staged.
-    pub fn take(&mut self, family: Family, asked: &[Id]) -> Result<Batch> {
+    ///
+    /// `check` is not asked about a Build that may be committed already: its refusal would read as "not paid".
+    pub fn take(
+        &mut self,
+        family: Family,
+        asked: &[Id],
+        check: impl Fn(&Build) -> Result<()>,
+    ) -> Result<Batch> {
         let ids = self.meant(family, asked)?;
         let mut batch = match self.batch(family, &ids) {
             Some(batch) if batch.stage == Stage::Aside => batch.clone(),
@@ -213,6 +243,8 @@ impl Workspace {
         if let Some(evidence) = &batch.build.evidence {
             stages::require_pass(evidence, "its simulation failed")?;
         }
+        check(&batch.build)?;
+        self.dropped.remove(&family);
         self.entries.retain(|entry| !ids.contains(&entry.ids[0]));
         self.taken.extend(ids);
         while self.taken.len() > TAKEN_IDS {

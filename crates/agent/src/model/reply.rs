@@ -139,8 +139,11 @@ impl PartialReply {
         // Some servers give every call one index, or none, so another id or name starts a new call too.
         // The same name does not: others repeat it, and one payment would become two.
         let fits = |given: &str, own: &str| given.is_empty() || given == own;
-        let known = self.calls.iter().rposition(|(at, call)| {
-            *at == index && fits(&id, &call.id) && (call.name.is_empty() || fits(&name, &call.name))
+        let latest =
+            (self.calls.iter()).rposition(|(at, call)| *at == index && fits(&id, &call.id));
+        let known = latest.filter(|place| {
+            let own = &self.calls[*place].1.name;
+            own.is_empty() || fits(&name, own)
         });
         let last = self.calls.len().checked_sub(1).filter(|_| is_only_metadata);
         let place = known.or(last).unwrap_or_else(|| {
@@ -274,8 +277,10 @@ mod tests {
     fn another_name_is_another_call() {
         let call = |name, arguments| json!({ "index": 0, "function": { "name": name, "arguments": arguments } });
         assert_eq!(
-            assembled(vec![call("commit", ""), call("discard", "{}")], Some("stop")).unwrap().len(),
-            2
+            assembled(vec![call("pay", ""), call("read", "{}"), call("pay", "{}")], Some("stop"))
+                .unwrap()
+                .len(),
+            3
         );
     }
 

@@ -72,38 +72,66 @@ fn a_model_names_another_chain_than_the_users_only_where_a_person_will_see_it() 
 }
 
 #[test]
-fn what_was_staged_for_one_wallet_is_not_paid_once_the_user_has_connected_another() {
-    let (evm, model) = serve("");
+fn what_was_staged_is_dropped_when_the_user_leaves_its_wallet_or_chain() {
+    let (other, payee) = (Anvil::with(&["--chain-id", "4242"]), fresh_address());
+    let (evm, model) = serve(&evm_chain(4242, &[&other.url]));
+    other.set_balance(evm.me(), ether(10));
     let mut chat = Chat::new(&evm.api, "rent");
-    let mut ask = |address: Address| {
-        chat.send(json!({ "message": "Pay", "userState": { "evm": { "address": address } } })).ok();
+    let here = json!({ "evm": { "address": evm.me(), "chain_id": 31337 } });
+    model.play([pay(payee, 1), say("Paid.")]);
+    chat.send(json!({ "message": "Pay", "userState": here })).ok();
+    evm.complete(&chat.awaited());
+    chat.until("complete");
+    let mut results_of = |state: &Value, calls: &[(&str, Value)]| {
+        model.play([tools(calls), say("Done.")]);
+        chat.send(json!({ "message": "Go on", "userState": state })).ok();
         chat.until("complete");
+        model.last_result()
     };
-    model.play([
-        tools(&[transfer_of(fresh_address(), 1), ("evm_simulate", json!({}))]),
-        say("Shall I?"),
-    ]);
-    ask(evm.me());
-    model.play([tool("evm_simulate", json!({ "ids": [1] })), say("Still?")]);
-    ask(evm.me());
-    assert_eq!(model.last_result()["status"], "passed");
-    model.play([
-        tools(&[("evm_commit_txs", json!({})), ("evm_commit_txs", json!({ "ids": [1] }))]),
-        say("No."),
-    ]);
-    ask(fresh_address());
-    assert_eq!(error_code(&model.last_result()), "policy_denied");
-    assert!(evm.api.actions().is_empty());
+    let prepare = [transfer_of(payee, 2), ("evm_simulate", json!({}))];
+    for elsewhere in [
+        here.with("/evm/address", fresh_address()),
+        here.with("/evm/chain_id", 4242),
+        here.with("/evm/chain_id", 8453),
+    ] {
+        assert_eq!(
+            results_of(&here, &prepare)["summary"]["actionCount"],
+            1,
+            "it joined an earlier one"
+        );
+        let with_solana = here.with("/svm", json!({ "cluster": "devnet" }));
+        assert_eq!(results_of(&with_solana, &prepare[1..])["status"], "passed");
+        // Nor does the first payment's Action answer for it.
+        let refusal = results_of(&elsewhere, &[("evm_commit_txs", json!({}))]);
+        assert!(mentions(&refusal["error"], "discarded unsent"), "{refusal}");
+    }
+    assert_eq!(evm.api.actions().len(), 1);
+}
 
-    // Nor on another chain than the user's, once nobody would see it. What is staged is kept for when they are back.
-    evm.server.home.json(&format!("wallet link --account app --mode client_auto {}", evm.me()));
-    let mut commit_on = |chain: u64, end: &str| {
-        chat.send(json!({ "message": "Pay", "userState": { "evm": { "chain_id": chain } } })).ok();
-        chat.until(end);
+#[test]
+fn ids_that_were_refused_are_not_committed_later_from_a_wallet_that_the_user_has_left() {
+    let (evm, model) = serve("");
+    let set_mode = |mode: &str| {
+        evm.server.home.json(&format!("wallet link --account app --mode {mode} {}", evm.me()))
     };
-    model.play([tool("evm_commit_txs", json!({ "ids": [1] })), say("No.")]);
-    commit_on(8453, "complete");
-    assert_eq!(error_code(&model.last_result()), "unsupported_chain");
-    model.play([tool("evm_commit_txs", json!({}))]);
-    commit_on(31337, "awaiting_action");
+    let mut chat = Chat::new(&evm.api, "rent");
+    set_mode("denied");
+    model.play([pay(fresh_address(), 1), say("It is locked.")]);
+    chat.ask("Pay");
+    chat.until("complete");
+    set_mode("client_auto");
+    let retry = || tool("evm_commit_txs", json!({ "ids": [1] }));
+    for (state, code) in [
+        (json!({ "address": fresh_address() }), "policy_denied"),
+        (json!({ "chain_id": 8453 }), "unsupported_chain"),
+    ] {
+        model.play([retry(), say("No.")]);
+        chat.send(json!({ "message": "Again", "userState": { "evm": state } })).ok();
+        chat.until("complete");
+        assert_eq!(error_code(&model.last_result()), code);
+    }
+    assert!(evm.api.actions().is_empty());
+    model.play([retry()]);
+    chat.send(json!({ "message": "Again", "userState": {} })).ok();
+    chat.awaited();
 }
