@@ -3,7 +3,7 @@
 //! Ids that commit has taken belong to one Build for good. Asking again reaches that same Build, which
 //! executes at most once, so neither a retry nor a crash can pay twice.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lockgate_core::{Code, Error, Family, Result, Timestamp, build::Build, limits, stages};
 use serde::{Deserialize, Serialize};
@@ -25,9 +25,9 @@ pub struct Workspace {
     entries: Vec<Entry>,
     batches: Vec<Batch>,
     taken: BTreeSet<Id>,
-    /// The families whose last staged steps were discarded without the model's asking.
+    /// The ids that were discarded without the model's asking, until it stages or commits again.
     #[serde(default)]
-    dropped: BTreeSet<Family>,
+    dropped: BTreeMap<Family, Vec<Id>>,
 }
 
 /// One operation's steps. They go into a Build together and in order, or not at all.
@@ -83,8 +83,9 @@ impl Workspace {
     }
 
     fn drop_entries(&mut self, is_unwanted: impl Fn(&Entry) -> bool) {
-        let dropped = self.entries.extract_if(.., |entry| is_unwanted(entry));
-        self.dropped.extend(dropped.map(|entry| entry.family));
+        for entry in self.entries.extract_if(.., |entry| is_unwanted(entry)) {
+            self.dropped.entry(entry.family).or_default().extend(entry.ids);
+        }
     }
 
     fn new_ids(&mut self, count: usize) -> Vec<Id> {
@@ -136,10 +137,12 @@ impl Workspace {
     pub fn meant(&self, family: Family, asked: &[Id]) -> Result<Vec<Id>> {
         let entries = self.entries.iter().filter(|entry| entry.family == family);
         let staged: Vec<_> = entries.flat_map(|entry| entry.ids.clone()).collect();
-        if asked.is_empty() && staged.is_empty() && self.dropped.contains(&family) {
+        if let ([], [], Some(dropped)) = (asked, staged.as_slice(), self.dropped.get(&family)) {
             // An earlier payment's Action would pass for that of the discarded one.
-            let cause = "nothing is staged: what was has been discarded unsent, since its turn was cut \
-                         short or the user selected another wallet or chain";
+            let cause = format!(
+                "nothing is staged: {dropped:?} were discarded unsent, since their turn was cut short or \
+                 the user selected another wallet or chain. Whatever was committed stands; do not stage it again"
+            );
             return Err(Error::invalid("ids", cause));
         }
         let taken = self.batches.iter().rev().find(|batch| {
@@ -223,8 +226,7 @@ impl Workspace {
     }
 
     /// The simulated Build of exactly these ids, which are then no longer staged.
-    ///
-    /// `check` is not asked about a Build that may be committed already: its refusal would read as "not paid".
+    /// `check` is asked unless they are known to be committed.
     pub fn take(
         &mut self,
         family: Family,
@@ -234,7 +236,16 @@ impl Workspace {
         let ids = self.meant(family, asked)?;
         let mut batch = match self.batch(family, &ids) {
             Some(batch) if batch.stage == Stage::Aside => batch.clone(),
-            Some(batch) if batch.stage != Stage::Simulated => return Ok(batch.clone()),
+            Some(batch) if batch.stage == Stage::Committed => return Ok(batch.clone()),
+            Some(batch) if batch.stage == Stage::Taken => {
+                // A bare refusal would read as "not paid".
+                let in_doubt = |error: Error| {
+                    error.code.because(format!(
+                        "{error}. {ids:?} were given to commit earlier and may be paid; do not stage them again"
+                    ))
+                };
+                return check(&batch.build).map_err(in_doubt).map(|()| batch.clone());
+            }
             batch => self.entries(family, &ids).map(|_| batch.cloned())?.ok_or_else(|| {
                 let cause = format!("simulate {ids:?} first, in this order");
                 Code::BuildNotSimulated.at("ids", cause)

@@ -287,6 +287,25 @@ mod tests {
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..Default::default() })]
         #[test]
+        fn blocks_of_reasoning_are_joined_again_however_they_were_split(
+            blocks in prop::collection::vec(prop::collection::vec(".{0,6}", 1..4), 1..4),
+        ) {
+            let (mut reply, mut expected) = (PartialReply::default(), vec![]);
+            for (number, pieces) in blocks.iter().enumerate() {
+                let piece = |text: &str, signature: &str| {
+                    json!({ "type": "reasoning.text", "index": 0, "text": text, "signature": signature })
+                };
+                pieces.iter().for_each(|text| reply.add_detail(piece(text, "")));
+                reply.add_detail(piece("", &number.to_string()));
+                expected.push(piece(&pieces.concat(), &number.to_string()));
+            }
+            prop_assert_eq!(json!(reply.reasoning.reasoning_details), json!(expected));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..Default::default() })]
+        #[test]
         fn pieces_reach_their_own_call_however_they_interleave(
             pieces in prop::collection::vec((0..3_usize, any::<String>()), 0..20),
         ) {

@@ -135,3 +135,28 @@ fn ids_that_were_refused_are_not_committed_later_from_a_wallet_that_the_user_has
     chat.send(json!({ "message": "Again", "userState": {} })).ok();
     chat.awaited();
 }
+
+#[test]
+fn a_commit_in_doubt_is_not_repeated_from_a_wallet_that_the_user_has_left() {
+    let (node, model) = (Anvil::start(), Script::start());
+    let proxy = Proxy::to(&node.url);
+    let evm = serve_from(node, home_with(&model, &proxy.url, ""));
+    let mut chat = Chat::new(&evm.api, "rent");
+    let mut last_result = |state: Value, calls: &[(&str, Value)]| {
+        model.play([tools(calls), say("Done.")]);
+        chat.send(json!({ "message": "Pay", "userState": { "evm": state } })).ok();
+        chat.until("complete");
+        model.last_result()
+    };
+    last_result(json!({}), &[transfer_of(fresh_address(), 1), ("evm_simulate", json!({}))]);
+    let commit = [("evm_commit_txs", json!({}))];
+    proxy.fail_after(0, Fault::Status(503));
+    assert_eq!(error_code(&last_result(json!({}), &commit)), "chain_unavailable");
+    proxy.recover();
+    let refusal = last_result(json!({ "address": fresh_address() }), &commit);
+    assert!(
+        error_code(&refusal) == "policy_denied" && mentions(&refusal, "may be paid"),
+        "{refusal}"
+    );
+    assert!(evm.api.actions().is_empty());
+}

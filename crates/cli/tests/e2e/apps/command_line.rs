@@ -1,4 +1,4 @@
-//! `lockgate run` on a plugin's operation.
+//! `lockgate run` and `lockgate catalog` on Apps.
 
 use super::*;
 use crate::client::Shell;
@@ -24,4 +24,11 @@ fn run_follows_a_route_through_each_build_that_it_asks_for() {
     let signature = evm.wallet.key.sign_message_sync(b"order").unwrap().to_string();
     assert_eq!(done["actions"][1]["continuation"]["result"]["signature"], signature);
     assert_eq!(evm.node.balance(payee), U256::from(7));
+}
+
+#[test]
+fn catalog_follows_a_directory_to_its_last_page() {
+    let evm = start();
+    let listed = Shell::new(&evm.api).json("lockgate catalog core limit=3");
+    assert_eq!(listed["entries"], evm.api.get("/v1/pipeline/core").ok()["entries"]);
 }
