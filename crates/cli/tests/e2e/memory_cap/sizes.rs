@@ -305,7 +305,7 @@ fn of_actions_tokens_grants_and_turns() {
                 })
             },
             limit(TOO_LARGE, "message", [32 << 10, 1_000_000], |bytes| turn("long", &text(bytes))),
-            limit(INVALID, "sessionId", [128, 1_000_000], |length| turn(&text(length), "Hello")),
+            limit(INVALID, "sessionId", [160, 1_000_000], |length| turn(&text(length), "Hello")),
             limit(INVALID, "title", [200, 1_000_000], |length| {
                 change(Method::PATCH, "/v1/agent/sessions/titled", json!({ "title": text(length) }))
             }),
