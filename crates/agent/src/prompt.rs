@@ -8,7 +8,7 @@ use crate::{
     Model,
     tool_result::{self, MARK},
     tools::{ACTIVATE_SKILLS, Toolbox},
-    turn::{Call, Turn},
+    turn::{Call, Reply, Turn},
 };
 
 const RULES: &str = "\
@@ -95,7 +95,7 @@ impl Prompt<'_> {
         let name = self.turn.model.as_ref().unwrap_or(&config.name);
         let reader = &model.author(name);
         let mut present = Told::of(self.turn, true);
-        let needed = self.system.len() + size(&self.tools) + size(&present.messages);
+        let needed = self.system.len() + size(&self.tools) + present.bytes;
         let mut room = config.context_bytes.checked_sub(needed).ok_or_else(|| {
             let most = config.context_bytes;
             Code::TooLarge.because(format!(
@@ -106,7 +106,7 @@ impl Prompt<'_> {
         let mut kept = vec![];
         for earlier in self.earlier.iter().rev() {
             let told = Told::of(&earlier.document, earlier.state == TurnState::Complete);
-            let Some(left) = room.checked_sub(size(&told.messages)) else { break };
+            let Some(left) = room.checked_sub(told.bytes) else { break };
             room = left;
             kept.push(told);
         }
@@ -128,6 +128,8 @@ impl Prompt<'_> {
 struct Told<'a> {
     turn: &'a Turn,
     messages: Vec<Value>,
+    /// Without reasoning.
+    bytes: usize,
 }
 
 impl<'a> Told<'a> {
@@ -145,17 +147,19 @@ impl<'a> Told<'a> {
             }
         }
         messages.extend((!is_whole).then(|| message("assistant", UNFINISHED)));
-        Self { turn, messages }
+        Self { turn, bytes: size(&messages), messages }
     }
 
     /// Gives `reader` its own reasoning back, if there is room for all of this turn's.
     fn add_reasoning(&mut self, reader: &String, room: &mut usize) {
+        let is_returned =
+            |reply: &Reply| reply.author.as_ref() == Some(reader) && reply.has_reasoning();
+        if !self.turn.replies.iter().any(is_returned) {
+            return;
+        }
         let mut fuller = self.messages.clone();
         let said = fuller.iter_mut().filter(|message| message["role"] == "assistant");
-        for (said, reply) in said.zip(&self.turn.replies) {
-            if reply.author.as_ref() != Some(reader) {
-                continue;
-            }
+        for (said, reply) in said.zip(&self.turn.replies).filter(|(_, reply)| is_returned(reply)) {
             for (field, value) in json!(reply.reasoning).as_object().into_iter().flatten() {
                 said[field] = value.clone();
             }
@@ -165,7 +169,7 @@ impl<'a> Told<'a> {
                 }
             }
         }
-        if let Some(left) = room.checked_sub(size(&fuller) - size(&self.messages)) {
+        if let Some(left) = room.checked_sub(size(&fuller) - self.bytes) {
             (*room, self.messages) = (left, fuller);
         }
     }

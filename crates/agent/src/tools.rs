@@ -1,7 +1,7 @@
 //! What the model can call: the App's tools, and two of ours. None resolves, approves or changes a policy.
 
 use lockgate_apps::{Answer, App, Selection, ToolInfo, skills::Skill};
-use lockgate_core::{Caller, Code, Result, json, text};
+use lockgate_core::{Caller, Code, Result, json};
 use lockgate_pipeline::Wait;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -93,10 +93,7 @@ impl<'a> Toolbox<'a> {
     /// There is no way back, since a skill may bring a guard.
     fn activate(&mut self, ActivateSkills { skill_ids }: ActivateSkills) -> Result<Answer> {
         let skills = &self.app.skills;
-        if let Some(id) = skill_ids.iter().find(|id| skills.iter().all(|skill| skill.id != **id)) {
-            let cause = format!("the App {} has no skill {}", self.app.name, text::quoted(id));
-            return Err(Code::NotFound.at("skill_ids", cause));
-        }
+        skill_ids.iter().try_for_each(|id| self.app.skill("skill_ids", id).map(drop))?;
         let is_wanted = |skill: &&Skill| self.is_active(skill) || skill_ids.contains(&skill.id);
         let active = Vec::from_iter(skills.iter().filter(is_wanted));
         if active.iter().map(|skill| skill.markdown.len()).sum::<usize>() > self.skill_bytes {

@@ -71,6 +71,11 @@ pub struct Call {
 }
 
 impl Reply {
+    pub fn has_reasoning(&self) -> bool {
+        self.reasoning != Reasoning::default()
+            || self.calls.iter().any(|call| call.extra_content.is_some())
+    }
+
     /// As it is stored, or a little less.
     pub fn reasoning_bytes(&self) -> usize {
         let extras = self.calls.iter().flat_map(|call| &call.extra_content);

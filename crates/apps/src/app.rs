@@ -6,7 +6,7 @@ use aomi_sdk::{DynManifest, DynToolMetadata};
 use jsonschema::Validator;
 use lockgate_core::{
     Chain, Code, Family, Result,
-    app::{AppRules, DEFAULT_APP, Namespace, SVM_WRITES},
+    app::{AppRules, DEFAULT_APP, Namespace, SVM_WRITES, no_such_skill},
     limits, schema, text,
 };
 use lockgate_worker::Plugin;
@@ -104,6 +104,14 @@ impl App {
     pub fn active_skills(&self, ids: &[String]) -> Result<Vec<&Skill>> {
         self.rules.check_skills(&self.name, ids)?;
         Ok(self.skills.iter().filter(|skill| ids.contains(&skill.id)).collect())
+    }
+
+    /// The refusal names `field`.
+    pub fn skill(&self, field: &str, id: &str) -> Result<&Skill> {
+        self.skills
+            .iter()
+            .find(|skill| skill.id == id)
+            .ok_or_else(|| no_such_skill(field, &self.name, id))
     }
 
     pub fn chain(&self, family: Family) -> Option<Chain> {

@@ -89,10 +89,7 @@ impl AppRules {
 
     pub fn check_skills(&self, app: &str, skills: &[String]) -> Result<()> {
         match skills.iter().enumerate().find(|(_, skill)| !self.skills.contains(*skill)) {
-            Some((index, skill)) => Err(Code::NotFound.at(
-                format!("skills[{index}]"),
-                format!("the App {app} has no skill {}", text::quoted(skill)),
-            )),
+            Some((index, skill)) => Err(no_such_skill(&format!("skills[{index}]"), app, skill)),
             None => Ok(()),
         }
     }
@@ -154,4 +151,8 @@ impl Rulebook {
 pub fn no_such_app(app: &str) -> crate::Error {
     Code::NotFound
         .at("app", format!("there is no App {}; see /v1/pipeline/apps", text::quoted(app)))
+}
+
+pub fn no_such_skill(field: &str, app: &str, id: &str) -> crate::Error {
+    Code::NotFound.at(field, format!("the App {app} has no skill {}", text::quoted(id)))
 }

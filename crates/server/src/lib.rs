@@ -98,14 +98,13 @@ impl Server {
         config: Config,
         rates: RateLimits,
     ) -> Result<Self> {
-        let (router, paths) = routes().split_for_parts();
+        let (router, paths) = routes(&apps.public_url, &config).split_for_parts();
         let openapi = openapi::document(&paths, &config, &apps.public_url).to_string().into();
         let (pipeline, cors) = (Arc::clone(&apps.pipeline), cors(&config.cors_origins)?);
         let (limiter, readiness) =
             (rates.limiter(), readiness::Readiness::new(Arc::clone(&pipeline)));
         let api = Arc::new(Api { agent, apps, pipeline, config, openapi, limiter, readiness });
         let router = router
-            .layer(middleware::from_fn_with_state(Arc::clone(&api), mcp::refuse_foreign_origin))
             .layer(CatchPanicLayer::new())
             .layer(cors)
             .layer(middleware::from_fn(envelope::wrap))
@@ -138,14 +137,14 @@ async fn close_if_draining(api: State, mut response: Response) -> Response {
     response
 }
 
-fn routes() -> Routes {
+fn routes(public_url: &str, config: &Config) -> Routes {
     Routes::new()
         .merge(open::routes())
         .merge(lifecycle::routes())
         .merge(descriptors::routes())
         .merge(catalog::routes())
         .merge(operations::routes())
-        .merge(mcp::routes())
+        .merge(mcp::routes(public_url, &config.cors_origins))
         .merge(actions::routes())
         .merge(agent::routes())
         .merge(sessions::routes())

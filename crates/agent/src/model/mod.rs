@@ -33,7 +33,7 @@ pub struct Model {
     habits: Mutex<HashMap<String, Habits>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Habits {
     needs: BTreeSet<Need>,
     /// It has read a prompt whole for few tokens, as one does that shortens tools' schemas.

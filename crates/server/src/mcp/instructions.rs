@@ -1,7 +1,7 @@
 //! What a model is told over MCP. Clients cut `instructions` short, so a tool gives the App's part in full.
 
 use lockgate_apps::{App, Effect, ToolInfo, skills::Skill};
-use lockgate_core::{Code, Result, json, text};
+use lockgate_core::{Result, json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -65,18 +65,11 @@ impl<'a> Instructions<'a> {
             let is_active = self.active.iter().any(|active| active.id == skill.id);
             json!({ "id": skill.id, "description": skill.description, "active": is_active })
         };
-        let (skills, instructions) = match json::read::<Query>(arguments)?
-            .skill
-            .filter(|id| !id.is_empty())
-        {
+        let Query { skill } = json::read(arguments)?;
+        let (skills, instructions) = match skill.filter(|id| !id.is_empty()) {
             None => (self.app.skills.iter().map(listed).collect(), self.of_app()),
             Some(id) => {
-                let skill =
-                    self.app.skills.iter().find(|skill| skill.id == id).ok_or_else(|| {
-                        let cause =
-                            format!("the App {} has no skill {}", self.app.name, text::quoted(&id));
-                        Code::NotFound.at("skill", cause)
-                    })?;
+                let skill = self.app.skill("skill", &id)?;
                 (vec![listed(skill)], skill.markdown.clone())
             }
         };

@@ -9,7 +9,7 @@ use axum::{
     body::Body as HttpBody,
     extract::Request,
     http::{HeaderMap, HeaderName, HeaderValue, Method, header},
-    middleware::Next,
+    middleware::{Next, from_fn_with_state},
     response::Response,
 };
 use lockgate_core::{Code, Error, Scope, app::DEFAULT_APP, json, limits, random_id};
@@ -28,35 +28,31 @@ use crate::{
 };
 
 pub const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
-const PATH: &str = "/v1/pipeline/mcp";
 
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(mcp))
+pub fn routes(public_url: &str, cors_origins: &[String]) -> Routes {
+    let own = Url::parse(public_url).map(|url| url.origin().ascii_serialization());
+    let origins: Arc<[String]> = own.into_iter().chain(cors_origins.to_vec()).collect();
+    Routes::new()
+        .routes(routes!(mcp))
+        .route_layer(from_fn_with_state(origins, refuse_foreign_origin))
 }
 
 /// The protocol demands this of every method, against pages that rebind a name to the server's address.
-pub async fn refuse_foreign_origin(
-    api: State,
+async fn refuse_foreign_origin(
+    origins: axum::extract::State<Arc<[String]>>,
     request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let is_ours = |origin: &HeaderValue| {
-        let own = Url::parse(&api.apps.public_url).map(|url| url.origin().ascii_serialization());
-        own.iter().chain(&api.config.cors_origins).any(|allowed| origin == allowed)
-    };
-    if request.uri().path() == PATH
-        && !request.headers().get_all(header::ORIGIN).iter().all(is_ours)
-    {
-        return Err(Code::PolicyDenied
-            .at("Origin", "is not among this server's cors_origins")
-            .into());
+    let is_ours = |origin: &HeaderValue| origins.iter().any(|allowed| origin == allowed);
+    if request.headers().get_all(header::ORIGIN).iter().all(is_ours) {
+        return Ok(next.run(request).await);
     }
-    Ok(next.run(request).await)
+    Err(Code::PolicyDenied.at("Origin", "is not among this server's cors_origins").into())
 }
 
 /// Serves an App's tools over MCP (streamable HTTP).
 #[utoipa::path(
-    post, path = PATH,
+    post, path = "/v1/pipeline/mcp",
     params(
         ("app" = Option<String>, Query),
         ("session" = Option<String>, Query, description = "Keeps staged ids apart where the protocol has no sessions."),
