@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use alloy_primitives::Address;
+use alloy_primitives::{Address, Bytes};
 use lockgate_core::{Chain, Result, action::Baseline};
 use lockgate_rpc::{Call, Flights, Identity, Rpc};
 use serde_json::json;
@@ -11,7 +11,7 @@ use crate::{
     ChainConfig,
     fork::Hardfork,
     head::{Freshness, Heads},
-    profile::Profile,
+    profile::{FeeModel, GAS_PRICE_ORACLE, Profile},
     resolve::Searches,
     state::StateCache,
     tools::Abis,
@@ -31,9 +31,15 @@ pub struct Network {
     pub searches: Searches,
     pub abis: Abis,
     /// Empty until a node has answered.
-    is_dev_node: OnceLock<bool>,
+    identified: OnceLock<Identified>,
     in_production: Profile,
     in_development: Profile,
+    lacks_fee_model: bool,
+}
+
+struct Identified {
+    is_dev_node: bool,
+    profile: Profile,
 }
 
 impl Network {
@@ -48,7 +54,8 @@ impl Network {
             baselines: Flights::default(),
             searches: Searches::default(),
             abis: Abis::open(config)?,
-            is_dev_node: OnceLock::new(),
+            identified: OnceLock::new(),
+            lacks_fee_model: Profile::lacks_fee_model(config),
             in_production: Profile::new(config, false)?,
             in_development: Profile::new(config, true)?,
         })
@@ -66,23 +73,33 @@ impl Network {
 
     /// anvil, Hardhat, `geth --dev` or our embedded chain. `false` until [`Self::identify_client`] has answered.
     pub fn is_dev_node(&self) -> bool {
-        self.is_dev_node.get() == Some(&true)
+        self.identified.get().is_some_and(|node| node.is_dev_node)
     }
 
     pub fn profile(&self) -> &Profile {
-        if self.is_dev_node() { &self.in_development } else { &self.in_production }
+        self.identified.get().map_or(&self.in_production, |node| &node.profile)
     }
 
     /// Asks the node, once, what it is.
     pub async fn identify_client(&self) -> Result<()> {
-        if self.is_dev_node.get().is_none() {
-            let [client] = self.rpc.each([Call::new("web3_clientVersion", json!([]))]).await?;
-            let client = client.read::<String>().unwrap_or_default().to_lowercase();
-            self.is_dev_node.get_or_init(|| {
-                ["anvil", "hardhat", "lockgate"].iter().any(|name| client.starts_with(name))
-                    || client.starts_with("geth") && self.id == GETH_DEV_CHAIN
-            });
+        if self.identified.get().is_some() {
+            return Ok(());
         }
+        let [client] = self.rpc.each([Call::new("web3_clientVersion", json!([]))]).await?;
+        let client = client.read::<String>().unwrap_or_default().to_lowercase();
+        let is_dev_node =
+            ["anvil", "hardhat", "lockgate"].iter().any(|name| client.starts_with(name))
+                || client.starts_with("geth") && self.id == GETH_DEV_CHAIN;
+        let mut profile =
+            if is_dev_node { &self.in_development } else { &self.in_production }.clone();
+        // A rollup that was taken for Ethereum would show no L1 fee, and charge no grant for it.
+        if self.lacks_fee_model && !is_dev_node {
+            let oracle: Bytes =
+                self.rpc.call("eth_getCode", json!([GAS_PRICE_ORACLE, "latest"])).await?;
+            profile.fee_model =
+                if oracle.is_empty() { FeeModel::Ethereum } else { FeeModel::OpStack };
+        }
+        self.identified.get_or_init(|| Identified { is_dev_node, profile });
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! What differs from chain to chain. `docs/chains.md` gives the source of each value.
 
-use alloy_primitives::Address;
+use alloy_primitives::{Address, address};
 use lockgate_core::{Error, Result, evidence::TokenLabel};
 use serde::Deserialize;
 
@@ -58,6 +58,9 @@ pub struct Profile {
     pub native_symbol: String,
 }
 
+/// Every chain of the OP stack has it.
+pub const GAS_PRICE_ORACLE: Address = address!("0x420000000000000000000000000000000000000F");
+
 /// EIP-7825.
 pub const OSAKA_GAS_CAP: u64 = 1 << 24;
 
@@ -85,6 +88,11 @@ impl Profile {
         })
     }
 
+    /// Whether only the chain itself can tell how it charges.
+    pub fn lacks_fee_model(config: &ChainConfig) -> bool {
+        config.fee_model.is_none() && Self::built_in(config.id).is_none()
+    }
+
     /// A development node runs Ethereum's rules and mines on demand, whichever chain id it has.
     pub fn new(config: &ChainConfig, is_dev_node: bool) -> Result<Self> {
         let mut profile = Self::built_in(config.id).unwrap_or_else(|| Self {
@@ -95,7 +103,8 @@ impl Profile {
             tip_holder: None,
             finality: Finality::Tag(FinalityTag::Finalized),
             block_seconds: None,
-            native_symbol: "ETH".into(),
+            // Nor that its coin is ether.
+            native_symbol: if is_dev_node { "ETH" } else { "NATIVE" }.into(),
         });
         if is_dev_node {
             profile = Self {

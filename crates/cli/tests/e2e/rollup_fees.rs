@@ -48,6 +48,20 @@ fn the_l1_and_operator_fees_are_lines_of_their_own(engine: Engine) {
     assert_eq!(fees(&evm.build(&[payment(5)]))[1..], [("l1_data", L1_FEE)]);
 }
 
+#[test]
+fn a_rollup_that_is_not_built_in_is_known_by_its_oracle_and_its_coin_is_not_called_ether() {
+    let (mut evm, _proxy) = crate::other_chains::on_disguised(&["--chain-id", "130"], "");
+    let build = evm.build(&[payment(5)]);
+    assert_eq!(
+        (fees(&build).len(), build["simulation"]["fees"][0]["symbol"].text()),
+        (1, "NATIVE")
+    );
+
+    install_oracle(&evm, 0);
+    evm.restart();
+    assert_eq!(fees(&evm.build(&[payment(5)]))[1..], [("l1_data", L1_FEE)]);
+}
+
 fn the_wallet_must_afford_the_l1_and_operator_fees_too(engine: Engine) {
     let evm = on_base(engine);
     install_oracle(&evm, OPERATOR_FEE);

@@ -12,10 +12,9 @@ use crate::{
     abi::interfaces::{GasPriceOracle, NodeInterface},
     engine::{Script, Tracing, Tx},
     probe::{Moment, Query, Readings},
-    profile::FeeModel,
+    profile::{FeeModel, GAS_PRICE_ORACLE},
 };
 
-const GAS_PRICE_ORACLE: Address = address!("0x420000000000000000000000000000000000000F");
 const NODE_INTERFACE: Address = address!("0x00000000000000000000000000000000000000C8");
 
 /// One transaction's fees beyond gas. `None` is a fee that could not be read, which is not zero.
