@@ -1,9 +1,11 @@
 //! A real PostgreSQL server that belongs to one test. `initdb`, `pg_ctl` and `psql` must be on `PATH`.
 
 use std::{
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     os::unix::{fs::chown, process::CommandExt},
-    process::Command,
+    path::PathBuf,
+    process::{Child, Command},
+    time::Duration,
 };
 
 use tempfile::TempDir;
@@ -26,10 +28,7 @@ impl Postgres {
         if rustix::process::geteuid().is_root() {
             chown(&directory, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        // Below the ports that the system hands out, so that it is still free after a crash.
-        let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
-        let port = std::iter::repeat_with(|| rand::random_range(10_000..32_000)).find(is_free);
-        let server = Self { directory, port: port.unwrap() };
+        let server = Self { directory, port: free_port() };
         let options = "--no-sync --username=lockgate --pwfile=password --auth=scram-sha-256 \
                        --encoding=UTF8 --locale=C --wal-segsize=1";
         succeed(server.command("initdb").args(options.split_whitespace()));
@@ -56,6 +55,43 @@ impl Postgres {
         succeed(self.command("pg_ctl").args(["start", "--log=log", "-o", &options]));
     }
 
+    /// Restarts it with this certificate and key.
+    pub fn offer_tls(&self, files: &[PathBuf; 2]) {
+        for (file, name) in files.iter().zip(["server.crt", "server.key"]) {
+            let copy = self.directory.path().join("data").join(name);
+            std::fs::copy(file, &copy).unwrap();
+            if rustix::process::geteuid().is_root() {
+                chown(copy, Some(NOBODY), Some(NOBODY)).unwrap();
+            }
+        }
+        self.query("ALTER SYSTEM SET ssl = on");
+        self.crash();
+        self.resume();
+    }
+
+    /// PgBouncer before it, with these settings. `pgbouncer` must be on `PATH`.
+    pub fn behind_pooler(&self, settings: &str) -> Pooler {
+        let (port, server) = (free_port(), self.port);
+        let file = format!("pooler-{port}.ini");
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={server}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n{settings}\n"
+        );
+        std::fs::write(self.directory.path().join(&file), settings).unwrap();
+        std::fs::write(
+            self.directory.path().join("users"),
+            format!("\"lockgate\" \"{PASSWORD}\"\n"),
+        )
+        .unwrap();
+        let mut process =
+            self.command("pgbouncer").args(["--quiet", &file]).spawn().expect("pgbouncer");
+        while TcpStream::connect(("127.0.0.1", port)).is_err() {
+            assert_eq!(process.try_wait().unwrap(), None, "PgBouncer has ended");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Pooler { url: format!("postgres://lockgate:{PASSWORD}@127.0.0.1:{port}/postgres"), process }
+    }
+
     /// A line for each row, with `|` between its values.
     #[track_caller]
     pub fn query(&self, sql: &str) -> String {
@@ -77,6 +113,24 @@ impl Drop for Postgres {
         // It may have been left crashed.
         drop(self.command("pg_ctl").args(["stop", "--mode=immediate"]).output());
     }
+}
+
+pub struct Pooler {
+    pub url: String,
+    process: Child,
+}
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}
+
+/// Below the ports that the system hands out, so that it is still free after a crash.
+pub fn free_port() -> u16 {
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    std::iter::repeat_with(|| rand::random_range(10_000..32_000)).find(is_free).unwrap()
 }
 
 #[track_caller]
