@@ -5,7 +5,8 @@ x-replica: &replica
   build: ../..
   restart: unless-stopped
   environment:
-    LOCKGATE_DATABASE: postgres://lockgate:${POSTGRES_PASSWORD:?set it to the output of openssl rand -hex 24}@postgres/lockgate
+    # The `database` network is internal to this machine.
+    LOCKGATE_DATABASE: postgres://lockgate:${POSTGRES_PASSWORD:?set it to the output of openssl rand -hex 24}@postgres/lockgate?sslmode=disable
     LOCKGATE_EVM_RPC: ${LOCKGATE_EVM_RPC:?set it to the URL of a node of the chain in lockgate.toml}
   volumes:
     - ./lockgate.toml:/etc/lockgate/lockgate.toml:ro

@@ -170,7 +170,8 @@ impl Reader {
             }
         };
         let page = agent.awaited_page(conversation, *cursor, *wait, more_text).await.ok()?;
-        agent.store().live_token(&caller.token, clock::now()).await.ok()??;
+        let token = agent.store().live_token(&caller.token, clock::now()).await.ok()?;
+        token.filter(|token| token.secret_hash == caller.secret_hash)?;
         let present = agent.store().conversation(caller, &conversation.id).await.ok()??;
         if present.key != conversation.key {
             return None;

@@ -60,7 +60,7 @@ async fn wallet_and_chains(toolbox: &Toolbox<'_>, family: Family) -> Result<Opti
     let Ok(served) = pipeline.family(family) else { return Ok(None) };
     let named = selection.wallet(family);
     let wallet = match pipeline.wallet(toolbox.caller, family, named).await {
-        Ok((wallet, _)) => format!("The user's {family} wallet is {wallet}."),
+        Ok(wallet) => format!("The user's {family} wallet is {}.", wallet.address),
         Err(error) if error.code.may_pass() => return Err(error),
         Err(_) => match named {
             Some(wallet) => format!(

@@ -40,7 +40,7 @@ impl Apps {
         completed: &Build,
     ) -> Result<(Scene<'a>, Vec<Route>)> {
         let plan = &completed.plan;
-        let (_, mode) = self.pipeline.wallet(caller, plan.chain_family, Some(plan.wallet)).await?;
+        let mode = self.pipeline.wallet(caller, plan.chain_family, Some(plan.wallet)).await?.mode;
         // A venue's signature does nothing until it is handed over, so a lock can still stop it.
         if mode == Mode::Denied
             && plan.steps().iter().any(|step| step.broadcaster == Broadcaster::Venue)

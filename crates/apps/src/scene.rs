@@ -98,11 +98,11 @@ impl Apps {
         for family in [Family::Evm, Family::Svm] {
             chains.extend(selection.chain(family).or(app.chain(family)));
             let named = selection.wallet(family);
-            match self.pipeline.wallet(caller, family, named).await {
+            match self.pipeline.wallet(caller, family, named).await.map(|wallet| wallet.address) {
                 Err(error) if error.code.may_pass() => return Err(error),
                 found => {
-                    pinned.extend(named.or(found.as_ref().ok().map(|(wallet, _)| *wallet)));
-                    wallets.insert(family, found.map(|(wallet, _)| wallet));
+                    pinned.extend(named.or(found.as_ref().ok().copied()));
+                    wallets.insert(family, found);
                 }
             }
         }
@@ -132,7 +132,7 @@ impl Scene<'_> {
             return Ok(());
         };
         let named = self.selection.wallet(family);
-        if self.apps.pipeline.wallet(self.caller, family, named).await?.1 == Mode::Manual {
+        if self.apps.pipeline.wallet(self.caller, family, named).await?.mode == Mode::Manual {
             return Ok(());
         }
         let cause = format!(

@@ -15,7 +15,8 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
-    logging::LogFormat, plugins::PluginConfig, signers::SignerConfig, webhooks::WebhookConfig,
+    key_stores::AttestationConfig, logging::LogFormat, plugins::PluginConfig,
+    signers::SignerConfig, webhooks::WebhookConfig,
 };
 
 /// Everything a server needs to start. It has no `Debug`, since URLs hold credentials.
@@ -35,6 +36,7 @@ pub struct Settings {
     pub drain_seconds: u16,
     pub rate_limit: RateLimits,
     pub connections: ConnectionLimits,
+    pub attestation: Option<AttestationConfig>,
     pub model: Option<ModelConfig>,
     pub guard: Vec<GuardConfig>,
     pub skill: Vec<SkillConfig>,
@@ -61,6 +63,7 @@ impl Default for Settings {
             drain_seconds: 0,
             rate_limit: RateLimits::default(),
             connections: ConnectionLimits::default(),
+            attestation: None,
             model: None,
             guard: Vec::new(),
             skill: Vec::new(),
@@ -92,9 +95,15 @@ impl Settings {
         for folder in abi_dirs.chain(idl_dirs).flatten() {
             *folder = path.with_file_name("").join(&folder);
         }
-        for plugin in &mut settings.plugin {
-            let file = shellexpand::tilde(&plugin.file.to_string_lossy()).into_owned();
-            plugin.file = path.with_file_name("").join(file);
+        let module = match &mut settings.attestation {
+            Some(AttestationConfig::Pkcs11(table)) => Some(&mut table.module),
+            _ => None,
+        };
+        let plugins = settings.plugin.iter_mut().map(|plugin| &mut plugin.file);
+        for file in
+            settings.signer.iter_mut().flat_map(SignerConfig::paths).chain(plugins).chain(module)
+        {
+            *file = path.with_file_name("").join(&*shellexpand::tilde(&file.to_string_lossy()));
         }
         let guards = settings.guard.iter_mut().flat_map(|guard| &mut guard.files);
         let skills = settings
@@ -166,8 +175,13 @@ pub fn expand(key: &str, text: &str) -> Result<String> {
     expand_noting(key, text, &mut vec![])
 }
 
+/// Leaves a bare `$` alone: it may be part of a key, the rest of which an error would then name.
 /// Adds the value of each variable that it reads to `values`.
-pub fn expand_noting(key: &str, text: &str, values: &mut Vec<String>) -> Result<String> {
+pub fn expand_braces(key: &str, text: &str, values: &mut Vec<String>) -> Result<String> {
+    expand_noting(key, &text.replace('$', "$$").replace("$${", "${"), values)
+}
+
+fn expand_noting(key: &str, text: &str, values: &mut Vec<String>) -> Result<String> {
     let read =
         |name: &str| std::env::var(name).inspect(|value| values.push(value.clone())).map(Some);
     // The lookup error's own text would show a value that is not Unicode.

@@ -5,9 +5,9 @@ use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use crate::client::show::may_colour;
 
-/// MCP's service logs callers' messages, in lines that name no request. The last keeps the span that names one.
-const ALWAYS: &str =
-    "rmcp::service=off,rmcp::transport::streamable_http_server=off,lockgate_server::access=error";
+/// AWS's library logs what it signs requests with. MCP's service logs callers' messages, in lines that name no
+/// request. The last keeps the span that names one.
+const ALWAYS: &str = "aws_=off,rmcp::service=off,rmcp::transport::streamable_http_server=off,lockgate_server::access=error";
 
 #[derive(Clone, Copy, Default, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

@@ -1,14 +1,14 @@
 //! The `lockgate` command.
 
 mod admin;
+mod attestation;
 mod client;
 mod config;
 mod demo;
 mod dev;
 mod doctor;
 mod init;
-mod key_file;
-mod keys;
+mod key_stores;
 mod logging;
 mod mcp;
 mod model;
@@ -57,15 +57,15 @@ enum Command {
     Mcp(mcp::Args),
     /// Create, list and revoke accounts
     Account(admin::Args<admin::account::Command>),
-    /// Create, list and revoke tokens
+    /// Create, list, rotate and revoke tokens
     Token(admin::Args<admin::token::Command>),
     /// Link, list and unlink wallets as the operator
     Wallet(admin::Args<admin::wallet::Command>),
     /// Print a link that signs an account's owner in to the review page
     SignIn(admin::sign_in::Args),
-    /// Export the audit log
+    /// Export the audit log, or verify an export
     Audit(admin::Args<admin::audit::Command>),
-    /// Rotate, list and retire attestation keys
+    /// Rotate, list, export and retire attestation keys
     Key(admin::Args<admin::key::Command>),
     /// Back up, restore or move the database
     Store(admin::Args<admin::store::Command>),

@@ -8,14 +8,11 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lockgate_apps::Installed;
 use lockgate_core::{Chain, ChainName, json, text::quoted};
-use lockgate_worker::{Config, Limits, Plugin, Secrets, Surroundings};
+use lockgate_worker::{Allowed, Config, Host, Limits, Plugin, Reach, Secrets, Surroundings};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{
-    config::{Settings, expand_noting},
-    signers::SignerConfig,
-};
+use crate::config::{Settings, expand_braces};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,15 +24,18 @@ pub struct PluginConfig {
     state: Option<toml::Value>,
     /// A chain id or a cluster, or a list with one of each.
     chain: Option<toml::Value>,
+    hosts: Option<toml::Value>,
     #[serde(default)]
     share_user_secrets: bool,
     #[serde(default)]
     pub allow_unconfined: bool,
     timeout_seconds: Option<u32>,
+    cpu_seconds: Option<u32>,
+    threads: Option<u32>,
     memory_mb: Option<u32>,
     workers: Option<u32>,
     #[serde(skip)]
-    secrets_from_environment: bool,
+    is_for_dev: bool,
 }
 
 /// The plugins of `dev`. It has no `Debug`, since a value may hold a credential.
@@ -61,7 +61,7 @@ impl PluginArgs {
             file: file.clone(),
             env: Some(env.clone().into()),
             allow_unconfined: true,
-            secrets_from_environment: true,
+            is_for_dev: true,
             ..PluginConfig::default()
         };
         Ok(self.plugin.iter().map(table).collect())
@@ -71,21 +71,37 @@ impl PluginArgs {
 impl PluginConfig {
     pub async fn load(&self, settings: &Settings) -> Result<Installed> {
         let (chains, surroundings) = (self.chains(settings)?, self.surroundings()?);
-        let secrets = if self.secrets_from_environment {
+        let secrets = if self.is_for_dev {
             Secrets::Environment
         } else {
             let share_user_secrets = self.share_user_secrets;
             Secrets::Configured { values: self.secret_values()?, share_user_secrets }
         };
         let usual = Limits::default();
+        let timeout_seconds = self.timeout_seconds.unwrap_or(usual.timeout_seconds);
         let limits = Limits {
-            timeout_seconds: self.timeout_seconds.unwrap_or(usual.timeout_seconds),
+            timeout_seconds,
+            cpu_seconds: self.cpu_seconds.unwrap_or(timeout_seconds),
+            threads: self.threads.unwrap_or(usual.threads),
             memory_mb: self.memory_mb.unwrap_or(usual.memory_mb),
             workers: self.workers.unwrap_or(usual.workers),
         };
         let (file, allow_unconfined) = (self.file.clone(), self.allow_unconfined);
-        let config = Config { file, secrets, surroundings, limits, allow_unconfined };
+        let reach = Reach { allowed: self.allowed()?, services: services(settings) };
+        let config = Config { file, secrets, surroundings, limits, reach, allow_unconfined };
         Ok(Installed { plugin: Plugin::load(config).await?, chains })
+    }
+
+    fn allowed(&self) -> Result<Allowed> {
+        let Some(hosts) = &self.hosts else {
+            return Ok(if self.is_for_dev { Allowed::PublicAndLoopback } else { Allowed::Public });
+        };
+        let hosts = Vec::<String>::deserialize(filled("hosts", hosts, &mut vec![])?).ok();
+        let hosts = hosts.context("hosts: must be a list, such as [\"api.venue.example:443\"]")?;
+        let read = |(index, host): (usize, &String)| {
+            host.parse().with_context(|| format!("hosts[{index}]"))
+        };
+        hosts.iter().enumerate().map(read).collect::<Result<_>>().map(Allowed::Listed)
     }
 
     fn chains(&self, settings: &Settings) -> Result<Vec<Chain>> {
@@ -140,6 +156,13 @@ impl PluginConfig {
     }
 }
 
+/// Where the database and the remote signers are, which may be at public addresses.
+fn services(settings: &Settings) -> Vec<Host> {
+    let database = settings.database.as_deref().and_then(lockgate_store::server_of);
+    let signers = settings.signer.iter().filter_map(|signer| signer.server());
+    database.into_iter().chain(signers).filter_map(|host| host.parse().ok()).collect()
+}
+
 /// The table with each `${NAME}` filled in. What those stood for is added to `private`.
 fn filled_table(
     key: &str,
@@ -155,11 +178,7 @@ fn filled_table(
 
 fn filled(key: &str, value: &toml::Value, private: &mut Vec<String>) -> Result<Value> {
     match value {
-        toml::Value::String(text) => {
-            // A bare `$` may be part of a key, the rest of which an error would then name.
-            let only_braces = text.replace('$', "$$").replace("$${", "${");
-            expand_noting(key, &only_braces, private).map(Value::from)
-        }
+        toml::Value::String(text) => expand_braces(key, text, private).map(Value::from),
         toml::Value::Datetime(time) => Ok(time.to_string().into()),
         toml::Value::Array(items) => items.iter().map(|item| filled(key, item, private)).collect(),
         toml::Value::Table(entries) => {
@@ -178,14 +197,13 @@ pub fn variable(value: &toml::Value) -> Result<String> {
 
 pub async fn load(settings: &Settings) -> Result<Vec<Installed>> {
     keep_from_plugins(settings, &settings.data_dir)?;
+    for file in settings.signer.iter().flat_map(|signer| signer.key_files()) {
+        keep_from_plugins(settings, file)?;
+    }
     let mut plugins = Vec::new();
     for table in &settings.plugin {
         let loaded = table.load(settings).await;
         plugins.push(loaded.with_context(|| format!("plugin {}", table.file.display()))?);
-    }
-    let is_remote = |signer: &SignerConfig| matches!(signer, SignerConfig::Remote { .. });
-    if !plugins.is_empty() && settings.signer.iter().any(is_remote) {
-        tracing::warn!("plugins can reach the network: a remote signer must require credentials");
     }
     Ok(plugins)
 }

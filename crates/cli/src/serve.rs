@@ -40,7 +40,9 @@ pub async fn run(Args { options, listen, log_format }: Args) -> Result<()> {
     settings.expand_rpc_urls()?;
     settings.listen = listen.unwrap_or(settings.listen);
     plugins::keep_from_plugins(&settings, &options.config)?;
-    let signers = signers::open(&settings.signer, &options.config)?;
+    // A core dump would hold keys.
+    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    let signers = signers::open(&settings.signer).await?;
     settings.connections = within_open_files(settings.connections);
     let (signals, drain) = (Signals::listen()?, Duration::from_secs(settings.drain_seconds.into()));
     let server = wiring::start(settings, signers).await?;

@@ -18,7 +18,11 @@ use tokio::{
 };
 
 use crate::{
-    config::Settings, keys, model, plugins, register::SharedRegister, retention, webhooks,
+    attestation::{Keys, LiveKeys},
+    config::Settings,
+    model, plugins,
+    register::SharedRegister,
+    retention, webhooks,
 };
 
 /// How long work in flight gets to finish at shutdown. Routes and turns take up to 22 s of it.
@@ -47,7 +51,12 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let model = settings.model.clone().map(model::open).transpose()?;
     let store = open_store(&settings).await?;
     let receivers = webhooks::receivers(&settings.webhook, &store).await?;
-    let keys = keys::source(&store, &settings.data_dir).await?;
+    let keys = Keys::of(&store, &settings).await?;
+    keys.trim().await?;
+    if keys.check().await? {
+        tracing::warn!("whoever reads the database can forge evidence; run `lockgate key rotate`");
+    }
+    let keys = Box::new(LiveKeys::open(keys).await?);
     let plugins = plugins::load(&settings).await?;
     let mut families = Vec::<Arc<dyn ChainFamily>>::new();
     let mut tools = Vec::<Arc<dyn FamilyTools>>::new();
@@ -70,6 +79,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     };
     let catalog = Catalog::new(plugins, tools, &additions).map_err(anyhow::Error::msg)?;
     let pipeline = Pipeline::new(store, keys, families, signers, catalog.rulebook(), lifetimes);
+    pipeline.announce_signers().await?;
 
     let listener = listen(settings.listen);
     let listener = listener.with_context(|| format!("cannot listen on {}", settings.listen))?;
@@ -137,6 +147,8 @@ impl Running {
         self.turns.await?;
         self.deliveries.await?;
         self.pipeline.settled().await;
+        // Its cause has been logged, and the next start signs the rest.
+        drop(self.pipeline.seal_audit().await);
         self.pipeline.store().close().await;
         Ok(())
     }

@@ -26,11 +26,11 @@ fn hash(bytes: &[u8]) -> String {
     format!("sha256:{}", alloy_primitives::hex::encode(hash))
 }
 
-/// An Ed25519 key that attests Builds. It never signs for a wallet.
+/// An Ed25519 key that attests Builds and signs the audit log. It never signs for a wallet.
 #[derive(Clone)]
 pub struct AttestationKey {
     key: SigningKey,
-    id: String,
+    public: PublicKey,
 }
 
 impl AttestationKey {
@@ -40,29 +40,85 @@ impl AttestationKey {
 
     pub fn from_seed(seed: &[u8; 32]) -> Self {
         let key = SigningKey::from_bytes(seed);
-        // The RFC 7638 thumbprint.
-        let members = format!(
-            r#"{{"crv":"Ed25519","kty":"OKP","x":"{}"}}"#,
-            BASE64.encode(key.verifying_key())
-        );
-        Self { key, id: BASE64.encode(Sha256::digest(members)) }
+        Self { public: key.verifying_key().into(), key }
     }
 
     pub fn seed(&self) -> &[u8; 32] {
         self.key.as_bytes()
     }
 
-    /// The `kid` of its attestations.
+    pub fn public(&self) -> &PublicKey {
+        &self.public
+    }
+
+    /// A compact JWS.
+    pub(crate) fn sign(&self, claims: &impl Serialize) -> Result<String> {
+        let header = Header { alg: "EdDSA".into(), kid: self.public.id.clone() };
+        let signed =
+            format!("{}.{}", BASE64.encode(canonical(&header)?), BASE64.encode(canonical(claims)?));
+        let signature = BASE64.encode(self.key.sign(signed.as_bytes()).to_bytes());
+        Ok(format!("{signed}.{signature}"))
+    }
+}
+
+/// It is written as a JWK's `x`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct PublicKey {
+    key: VerifyingKey,
+    id: String,
+}
+
+impl PublicKey {
+    /// The `kid` of its attestations: its RFC 7638 thumbprint.
     pub fn id(&self) -> &str {
         &self.id
     }
 }
 
-/// The key that attests, and earlier ones whose attestations still verify.
+impl From<VerifyingKey> for PublicKey {
+    fn from(key: VerifyingKey) -> Self {
+        let members = format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{}"}}"#, BASE64.encode(key));
+        Self { key, id: BASE64.encode(Sha256::digest(members)) }
+    }
+}
+
+impl From<PublicKey> for String {
+    fn from(public: PublicKey) -> Self {
+        BASE64.encode(public.key)
+    }
+}
+
+impl TryFrom<String> for PublicKey {
+    type Error = &'static str;
+
+    fn try_from(x: String) -> Result<Self, Self::Error> {
+        let key = BASE64.decode(x).ok().and_then(|bytes| VerifyingKey::try_from(&bytes[..]).ok());
+        key.map(Self::from).ok_or("is not an Ed25519 key")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KeyUse {
+    Signs,
+    Verifies,
+    /// It came back with a restore, and may have leaked and been retired since the backup. So nothing that it
+    /// attested is simulated or committed anew.
+    Restored,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListedKey {
+    pub x: PublicKey,
+    pub r#use: KeyUse,
+}
+
+/// The key that this process attests with, and all whose attestations verify, newest first.
 #[derive(Clone)]
 pub struct Keyring {
-    current: AttestationKey,
-    earlier: Vec<AttestationKey>,
+    own: AttestationKey,
+    listed: Vec<ListedKey>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -95,25 +151,30 @@ struct Claims {
     evidence: Option<String>,
 }
 
+impl From<AttestationKey> for Keyring {
+    fn from(own: AttestationKey) -> Self {
+        let listed = vec![ListedKey { x: own.public.clone(), r#use: KeyUse::Signs }];
+        Self { own, listed }
+    }
+}
+
 impl Keyring {
-    pub fn new(current: AttestationKey, earlier: Vec<AttestationKey>) -> Self {
-        Self { current, earlier }
+    /// `None` unless `own` is listed as signing.
+    pub fn new(own: AttestationKey, listed: Vec<ListedKey>) -> Option<Self> {
+        let signs = listed.iter().any(|key| key.x == own.public && key.r#use == KeyUse::Signs);
+        signs.then_some(Self { own, listed })
     }
 
-    fn keys(&self) -> impl Iterator<Item = &AttestationKey> {
-        std::iter::once(&self.current).chain(&self.earlier)
+    pub fn own(&self) -> &AttestationKey {
+        &self.own
     }
 
     pub fn jwks(&self) -> Jwks {
-        let public = |key: &AttestationKey| Jwk {
-            kty: "OKP".into(),
-            crv: "Ed25519".into(),
-            alg: "EdDSA".into(),
-            r#use: "sig".into(),
-            kid: key.id.clone(),
-            x: BASE64.encode(key.key.verifying_key()),
-        };
-        Jwks { keys: self.keys().map(public).collect() }
+        Jwks::of(&self.listed)
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Option<&ListedKey> {
+        self.listed.iter().find(|key| key.x.id == id)
     }
 
     /// Attests a plan as staged or, with evidence, as simulated.
@@ -135,28 +196,23 @@ impl Keyring {
             exp: plan.expires_at,
             evidence: evidence_bytes.as_deref().map(hash),
         };
-        let header = Header { alg: "EdDSA".into(), kid: self.current.id.clone() };
-        let signed = format!(
-            "{}.{}",
-            BASE64.encode(canonical(&header)?),
-            BASE64.encode(canonical(&claims)?)
-        );
-        let signature = BASE64.encode(self.current.key.sign(signed.as_bytes()).to_bytes());
-        Ok(Build {
-            plan,
-            status,
-            evidence,
-            digest: claims.digest,
-            attestation: format!("{signed}.{signature}"),
-        })
+        let attestation = self.own.sign(&claims)?;
+        Ok(Build { plan, status, evidence, digest: claims.digest, attestation })
     }
 
-    pub(crate) fn open(&self, build: Value) -> Result<Build> {
-        Self::open_with(build, |id| Some(self.keys().find(|key| key.id == id)?.key.verifying_key()))
+    /// The Build, and the use of the key that attested it.
+    pub(crate) fn open(&self, build: Value) -> Result<(Build, KeyUse)> {
+        let mut key_use = KeyUse::Restored;
+        let build = Self::open_with(build, |id| {
+            let key = self.find(id)?;
+            key_use = key.r#use;
+            Some(key.x.clone())
+        })?;
+        Ok((build, key_use))
     }
 
     /// Checks the JSON as it was sent, before any field is interpreted, so that an added field counts as a change.
-    fn open_with(build: Value, key_of: impl Fn(&str) -> Option<VerifyingKey>) -> Result<Build> {
+    fn open_with(build: Value, key_of: impl FnOnce(&str) -> Option<PublicKey>) -> Result<Build> {
         let Value::Object(mut fields) = build else {
             return Err(Error::invalid(
                 "build",
@@ -166,7 +222,7 @@ impl Keyring {
         let Some(Value::String(attestation)) = fields.remove("attestation") else {
             return Err(changed("it has no attestation"));
         };
-        let claims = Self::claims(&attestation, key_of).ok_or_else(|| {
+        let claims: Claims = verified_claims(&attestation, key_of).ok_or_else(|| {
             let cause = "its attestation was not made by this server, or its key is retired; if it was \
                          sent to commit before, look for its Actions before you make a new one";
             Code::BuildInvalid.at("build", cause)
@@ -193,25 +249,42 @@ impl Keyring {
         let (plan, evidence) = (typed(fields)?, evidence.map(typed).transpose()?);
         Ok(Build { plan, status: claims.status, evidence, digest: claims.digest, attestation })
     }
+}
 
-    fn claims(attestation: &str, key_of: impl Fn(&str) -> Option<VerifyingKey>) -> Option<Claims> {
-        let (signed, signature) = attestation.rsplit_once('.')?;
-        let (header, claims) = signed.split_once('.')?;
-        let header: Header = serde_json::from_slice(&BASE64.decode(header).ok()?).ok()?;
-        let key = key_of(&header.kid)?;
-        let signature = Signature::from_slice(&BASE64.decode(signature).ok()?).ok()?;
-        key.verify_strict(signed.as_bytes(), &signature).ok()?;
-        serde_json::from_slice(&BASE64.decode(claims).ok()?).ok()
-    }
+/// The claims of a JWS, if the key that it names has signed it.
+pub(crate) fn verified_claims<T: DeserializeOwned>(
+    jws: &str,
+    key_of: impl FnOnce(&str) -> Option<PublicKey>,
+) -> Option<T> {
+    let (signed, signature) = jws.rsplit_once('.')?;
+    let (header, claims) = signed.split_once('.')?;
+    let header: Header = serde_json::from_slice(&BASE64.decode(header).ok()?).ok()?;
+    let signature = Signature::from_slice(&BASE64.decode(signature).ok()?).ok()?;
+    key_of(&header.kid)?.key.verify_strict(signed.as_bytes(), &signature).ok()?;
+    serde_json::from_slice(&BASE64.decode(claims).ok()?).ok()
 }
 
 impl Jwks {
+    pub fn of(listed: &[ListedKey]) -> Self {
+        let public = |key: &ListedKey| Jwk {
+            kty: "OKP".into(),
+            crv: "Ed25519".into(),
+            alg: "EdDSA".into(),
+            r#use: "sig".into(),
+            kid: key.x.id.clone(),
+            x: key.x.clone().into(),
+        };
+        Self { keys: listed.iter().map(public).collect() }
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Option<PublicKey> {
+        let key = self.keys.iter().find(|key| key.kid == id && key.crv == "Ed25519")?;
+        key.x.clone().try_into().ok()
+    }
+
     /// The Build, if one of these keys attested it just as it is. It may have expired or failed.
     pub fn open(&self, build: Value) -> Result<Build> {
-        Keyring::open_with(build, |id| {
-            let key = self.keys.iter().find(|key| key.kid == id && key.crv == "Ed25519")?;
-            VerifyingKey::try_from(BASE64.decode(&key.x).ok()?.as_slice()).ok()
-        })
+        Keyring::open_with(build, |id| self.find(id))
     }
 }
 
@@ -250,7 +323,7 @@ mod tests {
     fn the_key_id_is_the_thumbprint_of_rfc_8037() {
         let seed = BASE64.decode("nWGxne_9WmC6hEr0kuwsxERJxWl7MmkZcDusAxyuf2A").unwrap();
         assert_eq!(
-            AttestationKey::from_seed(&seed.try_into().unwrap()).id(),
+            AttestationKey::from_seed(&seed.try_into().unwrap()).public().id(),
             "kPrK_qmxVWaYVA9wwBF6Iuo3vVzz7TxHCTwXBygrS4k"
         );
     }
@@ -258,12 +331,13 @@ mod tests {
     #[test]
     fn an_earlier_key_verifies_and_a_strange_one_does_not() {
         let (old, new) = (AttestationKey::generate(), AttestationKey::generate());
-        let build = Keyring::new(old.clone(), vec![]).attest(fixtures::plan(1), None).unwrap();
-        assert_eq!(Keyring::new(new.clone(), vec![old]).open(json!(build)), Ok(build.clone()));
-        assert_eq!(
-            Keyring::new(new, vec![]).open(json!(build)).unwrap_err().code,
-            Code::BuildInvalid
-        );
+        let build = Keyring::from(old.clone()).attest(fixtures::plan(1), None).unwrap();
+        let listed = [(&new, KeyUse::Signs), (&old, KeyUse::Verifies)]
+            .map(|(key, r#use)| ListedKey { x: key.public.clone(), r#use });
+        let both = Keyring::new(new.clone(), listed.to_vec()).unwrap();
+        assert_eq!(both.open(json!(build)), Ok((build.clone(), KeyUse::Verifies)));
+        assert_eq!(Keyring::from(new).open(json!(build)).unwrap_err().code, Code::BuildInvalid);
+        assert!(Keyring::new(old, listed.to_vec()).is_none());
     }
 
     proptest! {
@@ -276,7 +350,7 @@ mod tests {
             let keyring = fixtures::keyring();
             let build = keyring.attest(plan, evidence).unwrap();
             let mut sent = json!(build);
-            prop_assert_eq!(keyring.open(sent.clone()), Ok(build));
+            prop_assert_eq!(keyring.open(sent.clone()), Ok((build, KeyUse::Signs)));
 
             let mut places = vec![];
             pointers(&sent, String::new(), &mut places);

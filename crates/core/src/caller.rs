@@ -62,6 +62,8 @@ impl FromStr for Scope {
 pub struct Caller {
     pub account: String,
     pub token: String,
+    /// Of the secret that it showed, which a rotation replaces.
+    pub secret_hash: String,
     pub scopes: BTreeSet<Scope>,
     /// `None` is every App.
     pub apps: Option<BTreeSet<String>>,

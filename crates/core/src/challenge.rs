@@ -12,10 +12,19 @@ pub struct Challenge {
     /// Sign this text as it is.
     pub message: String,
     pub address: Address,
-    /// Where a contract wallet is asked about the signature.
+    /// Where a contract wallet is asked about the signature, and then linked.
     #[serde(flatten)]
     pub chain: Chain,
     pub expires_at: Timestamp,
+}
+
+/// What accepted the answer to a challenge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Proof {
+    /// The wallet's key, which is the same on every chain.
+    Key,
+    /// The wallet's contract, on the challenge's chain.
+    Contract,
 }
 
 impl Challenge {

@@ -10,7 +10,7 @@ use crate::{
     Address, Asset, Chain, Family, Result, Timestamp,
     action::{ActionRecord, Baseline, MeasuredBlock, Request, Sighting, SignedOutput},
     build::{Broadcaster, Payload, Plan, Staged},
-    challenge::Challenge,
+    challenge::{Challenge, Proof},
     evidence::{Effects, Evidence, Measurement, TokenLabel},
     signing::{Envelope, Signed, Unsigned},
 };
@@ -102,7 +102,7 @@ pub trait ChainFamily: Send + Sync {
     ) -> Result<()>;
 
     /// Refuses with `invalid_request` unless `signature` is the wallet's signature of the challenge's message.
-    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<()>;
+    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof>;
 
     /// The record's next leg, ready to sign, or `None` while it must wait. `job` is the simulation that gave `fresh`.
     async fn unsigned(

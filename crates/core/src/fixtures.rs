@@ -21,12 +21,13 @@ pub const fn address(byte: u8) -> Address {
 }
 
 pub fn keyring() -> Keyring {
-    Keyring::new(AttestationKey::from_seed(&[7; 32]), vec![])
+    AttestationKey::from_seed(&[7; 32]).into()
 }
 
 pub fn caller() -> Caller {
     let scopes = crate::Scope::ALL.into();
     Caller {
+        secret_hash: String::new(),
         turn: None,
         account: "acc".into(),
         token: "tok".into(),

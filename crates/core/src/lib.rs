@@ -14,6 +14,7 @@ mod amount;
 pub mod app;
 pub mod arguments;
 pub mod attest;
+pub mod audit;
 pub mod build;
 pub mod call;
 mod caller;

@@ -23,6 +23,8 @@ pub const GRANTS_PER_WALLET: u64 = 64;
 pub const GRANT_ENTRIES: usize = 1024;
 pub const GRANT_SECONDS: u64 = 100 * 365 * 24 * 60 * 60;
 pub const HELD_SECONDS: u64 = 24 * 60 * 60;
+/// For this long after the last replica with a wallet's signer has stopped, the others still take its commits.
+pub const SIGNER_ABSENCE_SECONDS: u64 = 5 * 60;
 pub const WALLETS_PER_ACCOUNT: u64 = 100_000;
 /// Of those that are neither answered nor expired.
 pub const CHALLENGES_PER_ACCOUNT: u64 = 1024;

@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Caller, Code, Family, Result, Timestamp,
-    attest::Keyring,
+    attest::{KeyUse, Keyring},
     build::{Build, Plan},
     drift,
     evidence::{Evidence, GuardStatus, SimulationStatus},
@@ -35,6 +35,7 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Verified {
     build: Build,
+    key_use: KeyUse,
 }
 
 /// A verified Build whose simulation passed and which has not expired.
@@ -61,7 +62,7 @@ pub struct Authorised {
 
 impl Verified {
     pub fn new(keyring: &Keyring, build: Value, caller: &Caller, family: Family) -> Result<Self> {
-        let build = keyring.open(build)?;
+        let (build, key_use) = keyring.open(build)?;
         let plan = &build.plan;
         if plan.owner != caller.account {
             return Err(Code::BuildInvalid.at("build", "it belongs to another account"));
@@ -75,16 +76,22 @@ impl Verified {
                 Code::PolicyDenied.at("build", "this token is confined to other wallets or Apps")
             );
         }
-        Ok(Self { build })
+        Ok(Self { build, key_use })
     }
 
     pub fn build(&self) -> &Build {
         &self.build
     }
 
-    /// The plan, to be simulated, unless it has expired.
+    /// The plan, to be simulated, unless it has expired or is from before a restore.
     pub fn live_plan(&self, now: Timestamp) -> Result<&Plan> {
         let plan = &self.build.plan;
+        // Not `build_expired`, which tells a client that the Build never ran.
+        if self.key_use == KeyUse::Restored {
+            let cause = "the database was restored from a backup since it was made, and it may \
+                         have run before that; look at the chain before you pay again";
+            return Err(Code::IdempotencyConflict.at("build", cause));
+        }
         if now >= plan.expires_at {
             return Err(Code::BuildExpired
                 .at("build", format!("it expired at {}; make a new Build", plan.expires_at)));

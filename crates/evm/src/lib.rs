@@ -43,7 +43,7 @@ use lockgate_core::{
     Address, Asset, Chain, Code, Error, Family, Result, Timestamp,
     action::{ActionRecord, Baseline, MeasuredBlock, Request, Sighting, SignedOutput},
     build::{BuildAction, EvmTransaction, Payload, Plan, Staged},
-    challenge::Challenge,
+    challenge::{Challenge, Proof},
     evidence::{Effects, Evidence, Measurement, TokenLabel},
     family::{ChainFamily, Reception, SimulationJob, StageContext},
     signing::{Envelope, Signed, Unsigned},
@@ -214,7 +214,7 @@ impl ChainFamily for Evm {
         Ok(MeasuredBlock::net(&record.blocks))
     }
 
-    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<()> {
+    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof> {
         message::verify_challenge(self.network(challenge.chain)?, challenge, signature).await
     }
 

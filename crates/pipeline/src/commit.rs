@@ -183,7 +183,7 @@ impl Pipeline {
             let policy = self.store.policy(&caller.account, wallet, clock::now()).await?;
             let authorised = rechecked.clone().authorise(&policy, caller, clock::now())?;
             if *authorised.authority() != Authority::KeyHolder {
-                self.signer(wallet)?;
+                self.require_signer(wallet).await?;
             }
             self.check_route_token(rechecked.plan(), authorised.authority()).await?;
             let actions = self.new_actions(&authorised).await?;

@@ -5,7 +5,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use lockgate_core::{
-    Code, Result,
+    Code, Error, Result,
     action::{ActionRecord, Seen, Sighting},
     limits,
 };
@@ -21,6 +21,7 @@ use crate::{Pipeline, RouteRunner, clock, send::Progress};
 const AT_ONCE: usize = 32;
 /// How soon work that another process left is noticed.
 const IDLE: Duration = Duration::from_millis(500);
+const CAUSE_STANDS: Millis = 10_000;
 const HEARTBEAT: Duration = Duration::from_millis(limits::LEASE_SECONDS * 1000 / 3);
 
 /// The Actions that this process is attending to.
@@ -40,6 +41,8 @@ struct Attended {
 impl Pipeline {
     /// Runs until [`Self::stop`].
     pub async fn follow(self: Arc<Self>, routes: Arc<dyn RouteRunner>) {
+        // In a task of their own, so that a long backlog holds up no Action.
+        let chores = tokio::spawn(Arc::clone(&self).do_chores());
         let mut changes = self.changes.subscribe();
         let mut work = Work::default();
         loop {
@@ -59,6 +62,7 @@ impl Pipeline {
                 () = tokio::time::sleep(pause) => {}
             }
         }
+        chores.abort();
         // Work that is cut short falls due again when its lease ends.
         drop(timeout(Duration::from_secs(2), work.tasks.join_all()).await);
         // A route that is cut short ends as `unknown`, so it is given longer.
@@ -66,6 +70,18 @@ impl Pipeline {
             timeout(Duration::from_secs(20), self.route_turns.acquire_many(limits::ROUTES_AT_ONCE))
                 .await,
         );
+    }
+
+    async fn do_chores(self: Arc<Self>) {
+        // A process that died while it revoked or locked has left these.
+        let withdrawals = async {
+            loop {
+                // The store has logged its error.
+                drop(self.store.finish_withdrawals(clock::millis()).await);
+                tokio::time::sleep(2 * IDLE).await;
+            }
+        };
+        tokio::join!(withdrawals, self.keep_sealing_audit(), self.keep_announcing_signers());
     }
 
     /// Returns how long there will be nothing more to start.
@@ -81,7 +97,12 @@ impl Pipeline {
         if due > now {
             return Ok(Duration::from_millis(due - now).min(IDLE));
         }
-        for stored in self.store.lease_due(room, now).await? {
+        let shunned = if self.store.is_shared() { self.signers.shunned() } else { vec![] };
+        let leased = self.store.lease_due(room, &shunned, now).await?;
+        if leased.is_empty() && !shunned.is_empty() {
+            return Ok(IDLE / 2);
+        }
+        for stored in leased {
             let (id, changed_at) = (stored.record.action.id.clone(), stored.changed_at);
             match work.attended.values_mut().find(|attended| attended.id == id) {
                 // Slow work is not started over: taking the Action again has renewed its lease.
@@ -107,19 +128,28 @@ impl Pipeline {
         };
         if let Err(error) = self.under_lease(&stored, work).await {
             tracing::warn!(%error, action = stored.record.action.id, "will look again");
-            // Only the first failure is saved, since a saved Action is due again at once.
-            if error.code == Code::SignerUnavailable
-                && stored.record.action.signer_failure.is_none()
-            {
-                let mut next = stored.record.clone();
-                next.action.signer_failure = Some(error.message);
-                if let Ok(Some(_)) = self.save(&stored, next, None).await {
-                    return;
-                }
+            if error.code == Code::SignerUnavailable && self.told_of_signer(&stored, error).await {
+                return;
             }
             // Should this fail too, the lease runs out.
             drop(self.store.retry_later(&stored, clock::millis()).await);
         }
+    }
+
+    /// Puts the signer's failure on the Action, and returns whether that was saved.
+    async fn told_of_signer(&self, stored: &StoredAction, error: Error) -> bool {
+        let action = &stored.record.action;
+        self.signers.note_failure(action.wallet);
+        // A saved Action is due again at once, so causes that take turns must not each be saved.
+        let is_stale = |shown: &String| {
+            *shown != error.message && clock::millis() > stored.changed_at + CAUSE_STANDS
+        };
+        if !action.signer_failure.as_ref().is_none_or(is_stale) {
+            return false;
+        }
+        let mut next = stored.record.clone();
+        next.action.signer_failure = Some(error.message);
+        matches!(self.save(stored, next, None).await, Ok(Some(_)))
     }
 
     /// Once a lease has ended, any replica would start the work over, and ask the signer again.
@@ -141,6 +171,8 @@ impl Pipeline {
     async fn advance(&self, stored: &StoredAction) -> Result<()> {
         let mut next = if stored.record.action.queued {
             self.dequeued(stored).await?
+        } else if let Some(stopped) = self.stopped_without_authority(stored).await? {
+            stopped
         } else {
             self.followed(&stored.record).await?
         };

@@ -14,7 +14,9 @@ mod prompts;
 mod refusals;
 mod release;
 mod resolve;
+mod seal;
 mod send;
+mod signers;
 mod simulate;
 mod stage;
 #[cfg(test)]
@@ -25,8 +27,8 @@ mod venue;
 use std::{collections::BTreeMap, sync::Arc};
 
 use lockgate_core::{
-    Address, Chain, Code, Error, Family, Result, app::Rulebook, attest::Keyring,
-    family::ChainFamily, limits, signing::Signer,
+    Chain, Code, Error, Family, Result, app::Rulebook, attest::Keyring, family::ChainFamily,
+    limits, signing::Signer,
 };
 use lockgate_store::Store;
 use tokio::sync::{Semaphore, broadcast, watch};
@@ -37,17 +39,13 @@ pub use commit::Committed;
 pub use continuation::RouteRunner;
 pub use prompts::{PromptRequest, PromptState};
 pub use resolve::ResultRequest;
+pub use seal::seal_audit;
 pub use stage::{Proposal, StageOptions};
 
 /// The attestation keys as they are now: they can be rotated under a running server.
 #[async_trait::async_trait]
 pub trait KeySource: Send + Sync {
-    fn keyring(&self) -> Arc<Keyring>;
-
-    /// For a source that has to ask first. Its `keyring` is what it last heard.
-    async fn current(&self) -> Result<Arc<Keyring>> {
-        Ok(self.keyring())
-    }
+    async fn current(&self) -> Result<Arc<Keyring>>;
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -61,7 +59,7 @@ pub struct Pipeline {
     store: Store,
     keys: Box<dyn KeySource>,
     families: BTreeMap<Family, Arc<dyn ChainFamily>>,
-    signers: BTreeMap<Address, Arc<dyn Signer>>,
+    signers: signers::Signers,
     rulebook: Rulebook,
     lifetimes: Lifetimes,
     commit_turns: turns::Turns,
@@ -86,7 +84,7 @@ impl Pipeline {
             store,
             keys,
             families: families.into_iter().map(|family| (family.family(), family)).collect(),
-            signers: signers.into_iter().map(|signer| (signer.wallet(), signer)).collect(),
+            signers: signers::Signers::new(signers),
             rulebook,
             lifetimes,
             commit_turns: turns::Turns::default(),
@@ -101,10 +99,6 @@ impl Pipeline {
         &self.store
     }
 
-    pub fn keyring(&self) -> Arc<Keyring> {
-        self.keys.keyring()
-    }
-
     pub async fn current_keyring(&self) -> Result<Arc<Keyring>> {
         self.keys.current().await
     }
@@ -115,16 +109,6 @@ impl Pipeline {
 
     pub fn chains(&self) -> impl Iterator<Item = Chain> {
         self.families.values().flat_map(|family| family.chains())
-    }
-
-    /// Having none is for the operator to mend, so it is no error to retry.
-    fn signer(&self, wallet: Address) -> Result<&dyn Signer> {
-        let none = || {
-            Code::PolicyDenied
-                .at("wallet", format!("{wallet} is auto, but this server has no signer for it"))
-                .with_details(serde_json::json!({ "field": "wallet", "rule": "signer" }))
-        };
-        self.signers.get(&wallet).map(Arc::as_ref).ok_or_else(none)
     }
 
     /// Whether the store and every chain answer.

@@ -42,7 +42,8 @@ impl Pipeline {
         if !caller.sees_wallet(challenge.address) {
             return Err(no_such_challenge());
         }
-        self.family(challenge.address.family())?.verify_challenge(&challenge, signature).await?;
-        self.store.redeem_challenge(caller.into(), &challenge, clock::now()).await
+        let family = self.family(challenge.address.family())?;
+        let proof = family.verify_challenge(&challenge, signature).await?;
+        self.store.redeem_challenge(caller.into(), &challenge, proof, clock::now()).await
     }
 }

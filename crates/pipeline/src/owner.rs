@@ -69,6 +69,7 @@ impl Pipeline {
         caller.require(Scope::WalletAdmin)?;
         let filter =
             AuditFilter { wallet, wallets: caller.wallets.as_ref(), apps: caller.apps.as_ref() };
+        self.seal_audit().await?;
         self.store.audit_log(&caller.account, filter, request).await
     }
 }

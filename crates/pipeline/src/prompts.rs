@@ -88,7 +88,7 @@ impl Pipeline {
         self.store.withdraw_prompt(caller, id, leg).await
     }
 
-    /// `rejected` and `expired` tell a caller that it may pay again, which an unanswered prompt or a restore puts in doubt.
+    /// `rejected` and `expired` tell a caller that it may pay again, which an unanswered prompt puts in doubt.
     pub(crate) async fn with_doubt(&self, mut record: ActionRecord) -> Result<ActionRecord> {
         // A rejection is a report on every leg, so the leg in doubt is the first without a transaction.
         let unsent = record.legs.iter().position(|leg| leg.sightings.is_empty());
@@ -100,11 +100,6 @@ impl Pipeline {
                 "a wallet was asked for {leg} and never answered, so it may have been sent; \
                  check the wallet's history before paying again"
             ));
-        }
-        if record.action.state == ActionState::Expired
-            && let Some(doubt) = self.store.doubt_about(record.action.created_at).await?
-        {
-            record.action.outcome.get_or_insert_default().reason = Some(doubt.to_owned());
         }
         Ok(record)
     }

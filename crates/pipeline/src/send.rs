@@ -94,8 +94,8 @@ impl Pipeline {
     async fn signed_next(&self, stored: &StoredAction) -> Result<Progress> {
         let record = &stored.record;
         let is_first = self.store.is_first_in_line(record).await?;
-        // A revocation ends those behind the first too. Their budgets are too costly to add up at every look.
-        if is_first || self.store.has_lost_authority(stored).await? {
+        // The budgets of those behind the first are too costly to add up at every look.
+        if is_first {
             self.policy_of(stored).await?.confirm(record, clock::now())?;
         }
         let Some(leg) = record.leg_to_sign().filter(|_| clock::now() < record.action.expires_at)
@@ -156,13 +156,26 @@ impl Pipeline {
         .await
     }
 
+    /// Stops an Action whose grant was revoked or whose wallet has left `auto`. It asks no node.
+    pub(crate) async fn stopped_without_authority(
+        &self,
+        stored: &StoredAction,
+    ) -> Result<Option<ActionRecord>> {
+        let (record, now) = (&stored.record, clock::now());
+        if !record.awaits_signer() || !self.store.has_lost_authority(stored).await? {
+            return Ok(None);
+        }
+        let refusal = self.policy_of(stored).await?.confirm(record, now).err();
+        Ok(refusal.map(|refusal| record.stopped(refusal.message, now)))
+    }
+
     pub(crate) async fn policy_of(&self, stored: &StoredAction) -> Result<Policy> {
         self.store.policy(&stored.account, stored.record.action.wallet, clock::now()).await
     }
 
     /// Bytes that were not stored are never sent, so a crash or a lost race here costs nothing.
     async fn sign_and_send(&self, stored: &StoredAction, cleared: Cleared) -> Result<Progress> {
-        let bytes = self.signer(cleared.wallet())?.sign(&cleared).await?;
+        let bytes = self.signers.of(cleared.wallet())?.sign(&cleared).await?;
         let (next, signed) = cleared.signed(bytes, clock::now());
         if self.save(stored, next, None).await?.is_none() {
             return Ok(Progress::Unchanged);

@@ -19,7 +19,7 @@ impl Pipeline {
         caller.require(Scope::PipelineExecute)?;
         let verified = Verified::new(&*self.current_keyring().await?, build, caller, family)?;
         let plan = verified.live_plan(clock::now())?;
-        self.usable_mode(caller, plan.wallet).await?;
+        self.usable(caller, plan.wallet).await?;
         self.simulated(plan.clone(), false).await
     }
 

@@ -5,10 +5,9 @@ use lockgate_core::{
     app::DEFAULT_APP,
     build::{Build, Origin, Plan, SealedRoute, Staged},
     family::StageContext,
-    json, limits,
-    policy::Mode,
+    json, limits, policy,
 };
-use lockgate_store::PageRequest;
+use lockgate_store::{PageRequest, Wallet};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -107,7 +106,8 @@ impl Pipeline {
         rules.check_skills(&origin.app, &origin.skills)?;
         origin.skills.sort();
         origin.skills.dedup();
-        let (wallet, mode) = self.wallet(caller, family, wallet).await?;
+        let Wallet { address: wallet, mode, chains: proved_on, .. } =
+            self.wallet(caller, family, wallet).await?;
         let default_broadcaster =
             rules.default_broadcaster(family).unwrap_or(mode.default_broadcaster());
         let context = StageContext { wallet, default_broadcaster, now: clock::now() };
@@ -123,6 +123,7 @@ impl Pipeline {
         let plan = Plan::new(staged, owner, wallet, origin, tolerance_bps, context.now);
         let expires_at = plan.expires_at.min(context.now + self.lifetimes.build_seconds);
         let plan = Plan { made_by, route, expires_at, ..plan };
+        policy::require_linked(proved_on.as_deref(), &plan)?;
         rules.check_staging(&plan).map(|()| plan)
     }
 
@@ -132,29 +133,29 @@ impl Pipeline {
         caller: &Caller,
         family: Family,
         named: Option<Address>,
-    ) -> Result<(Address, Mode)> {
+    ) -> Result<Wallet> {
         match named {
             Some(wallet) if wallet.family() != family => {
                 Err(Error::invalid("wallet", format!("must be an {family} address")))
             }
-            Some(wallet) => Ok((wallet, self.usable_mode(caller, wallet).await?)),
+            Some(wallet) => self.usable(caller, wallet).await,
             None => self.only_wallet(caller, family).await,
         }
     }
 
     /// A wallet that the token cannot see gets the same answer as one that is not linked.
-    pub(crate) async fn usable_mode(&self, caller: &Caller, wallet: Address) -> Result<Mode> {
-        let mode = self.store.wallet_mode(&caller.account, wallet).await?;
-        mode.filter(|_| caller.sees_wallet(wallet)).ok_or_else(|| {
+    pub(crate) async fn usable(&self, caller: &Caller, wallet: Address) -> Result<Wallet> {
+        let linked = self.store.wallet(&caller.account, wallet).await?;
+        linked.filter(|_| caller.sees_wallet(wallet)).ok_or_else(|| {
             Code::PolicyDenied
                 .at("wallet", format!("{wallet} is not a linked wallet that this token may use"))
         })
     }
 
-    async fn only_wallet(&self, caller: &Caller, family: Family) -> Result<(Address, Mode)> {
+    async fn only_wallet(&self, caller: &Caller, family: Family) -> Result<Wallet> {
         let two = PageRequest::new(None, Some(2))?;
         match self.store.visible_wallets(caller, Some(family), two).await?.items.as_slice() {
-            [only] => Ok((only.address, only.mode)),
+            [only] => Ok(only.clone()),
             [] => Err(Code::PolicyDenied
                 .at("wallet", format!("this token sees no linked {family} wallet; link one"))),
             _ => Err(Error::invalid("wallet", "this token sees several wallets; name one")),

@@ -1,8 +1,12 @@
 //! One node's URL, and one HTTP request to it.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime},
+};
 
-use reqwest::header::RETRY_AFTER;
+use lockgate_core::text::quoted;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use serde::Serialize;
 use serde_json::Value;
 use url::Url;
@@ -18,6 +22,7 @@ use crate::{
 pub(crate) struct Http {
     client: reqwest::Client,
     url: Url,
+    headers: HeaderMap,
     pub secrets: Secrets,
 }
 
@@ -38,7 +43,28 @@ impl Http {
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         let client = client.connect_timeout(limits::CONNECTING).build();
         let client = client.map_err(|_| "TLS could not be set up")?;
-        Ok(Self { client, secrets: Secrets::of(&url), url })
+        Ok(Self { client, secrets: Secrets::of(&url), url, headers: HeaderMap::new() })
+    }
+
+    /// Their values are as secret as the URL.
+    pub(crate) fn with_headers(
+        mut self,
+        headers: &BTreeMap<String, String>,
+    ) -> Result<Self, String> {
+        for (name, text) in headers {
+            let refuse = |cause| format!("{} {cause}", quoted(name));
+            let key = HeaderName::try_from(name).map_err(|_| {
+                "a name may have only letters, digits and marks such as -, and no colon".to_owned()
+            })?;
+            let mut value =
+                HeaderValue::try_from(text).map_err(|_| refuse("holds a control character"))?;
+            value.set_sensitive(true);
+            if self.headers.insert(key, value).is_some() {
+                return Err(refuse("is given twice"));
+            }
+            self.secrets.add(text);
+        }
+        Ok(self)
     }
 
     /// Sends the calls at the places `ids`: one as it is, and more as a batch.
@@ -64,7 +90,8 @@ impl Http {
             method: calls[*id].method,
             params: &calls[*id].params,
         };
-        let post = self.client.post(self.url.clone()).timeout(timeout);
+        let post =
+            self.client.post(self.url.clone()).headers(self.headers.clone()).timeout(timeout);
         let post = match ids {
             [id] => post.json(&request(id)),
             ids => post.json(&ids.iter().map(request).collect::<Vec<_>>()),

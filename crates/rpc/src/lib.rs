@@ -29,6 +29,7 @@ mod wording;
 mod workers;
 
 use std::{
+    collections::BTreeMap,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
@@ -46,6 +47,7 @@ use fault::Fault;
 pub use flights::{Flights, Share};
 pub use floor::Floor;
 pub use folder::each_json_file;
+use http::Http;
 pub use http::retry_after;
 use node::{Node, Traffic};
 pub use reply::{NodeError, Reply};
@@ -98,14 +100,23 @@ impl Rpc {
     /// `chain` names it in errors, such as `chain 8453`.
     pub fn new(chain: String, urls: &[String], identity: Option<Identity>) -> Result<Self> {
         let node = |(place, url): (usize, &String)| {
-            Node::new((&chain, place), url, identity.clone())
-                .map_err(|cause| Error::invalid(format!("rpc[{place}] of {chain}"), cause))
+            let http = Http::new(url)
+                .map_err(|cause| Error::invalid(format!("rpc[{place}] of {chain}"), cause))?;
+            Ok(Node::new((&chain, place), http, identity.clone()))
         };
         let nodes: Vec<_> = urls.iter().enumerate().map(node).collect::<Result<_>>()?;
         if nodes.is_empty() {
             return Err(Error::invalid(format!("rpc of {chain}"), "give at least one URL"));
         }
         Ok(Self { chain, nodes, current: AtomicUsize::new(0) })
+    }
+
+    /// For a service that speaks JSON-RPC and serves no one chain, such as a signer.
+    pub fn of_service(name: &str, url: &str, headers: &BTreeMap<String, String>) -> Result<Self> {
+        let http = Http::new(url).map_err(|cause| Error::invalid("url", cause))?;
+        let http = http.with_headers(headers).map_err(|cause| Error::invalid("headers", cause))?;
+        let nodes = vec![Node::new((name, 0), http, None)];
+        Ok(Self { chain: name.to_owned(), nodes, current: AtomicUsize::new(0) })
     }
 
     /// Fails at once with `invalid_request` if a node serves another chain, and within five seconds with
@@ -130,7 +141,7 @@ impl Rpc {
             (node, checked.unwrap_or(Err(Fault::TimedOut)))
         });
         let mut checks: FuturesUnordered<_> = checks.collect();
-        let mut outages = std::collections::BTreeMap::new();
+        let mut outages = BTreeMap::new();
         while let Some((node, checked)) = checks.next().await {
             match checked {
                 Ok(()) => {}

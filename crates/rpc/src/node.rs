@@ -54,19 +54,19 @@ enum Health {
 impl Node {
     pub(crate) fn new(
         (chain, place): (&str, usize),
-        url: &str,
+        http: Http,
         identity: Option<Identity>,
-    ) -> Result<Self, &'static str> {
-        Ok(Self {
+    ) -> Self {
+        Self {
             chain: chain.to_owned(),
             place,
             habits: Mutex::default(),
-            http: Http::new(url)?,
+            http,
             identity,
             identity_checks: Flights::default(),
             health: Mutex::new(Health::Unknown { failed: None }),
             paces: Default::default(),
-        })
+        }
     }
 
     pub(crate) fn pace(&self, traffic: Traffic) -> &Pace {

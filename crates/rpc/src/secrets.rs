@@ -36,6 +36,14 @@ impl Secrets {
         Self(secrets)
     }
 
+    /// A header's value, such as `Bearer KEY`.
+    pub(crate) fn add(&mut self, value: &str) {
+        let parts = value.split([' ', '=', ';']).filter(|part| part.len() >= SECRET_CHARS);
+        self.0.extend(
+            parts.chain([value]).filter(|part| !part.is_empty()).map(str::to_ascii_lowercase),
+        );
+    }
+
     /// The text as one short and inert line, with no URL and no part of ours.
     pub(crate) fn cleared(&self, text: &str) -> String {
         let text = beginning(text);

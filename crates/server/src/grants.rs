@@ -14,7 +14,6 @@ use crate::{
     Routes, State,
     envelope::Answer,
     extract::{AddressPath, Bearer, Body, Key},
-    tokens::Revoked,
 };
 
 pub fn routes() -> Routes {
@@ -120,6 +119,12 @@ async fn list_grants(
     Ok(Json(GrantList {
         grants: grants.into_iter().map(|grant| Grant::new(wallet, grant)).collect(),
     }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Revoked {
+    id: String,
+    revoked: bool,
 }
 
 /// Revokes a grant. Nothing more is signed under it.

@@ -34,9 +34,12 @@ struct TokenRequest {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Revoked {
-    pub id: String,
-    pub revoked: bool,
+#[serde(rename_all = "camelCase")]
+struct RevokedToken {
+    id: String,
+    revoked: bool,
+    /// The ids of the Actions of which nothing more will be signed.
+    ended_actions: Vec<String>,
 }
 
 /// Issues a token no wider than the caller's, which ends when the caller's does.
@@ -50,16 +53,16 @@ async fn issue_token(api: State, Bearer(caller): Bearer, Body(body): Body) -> An
     Ok(Json(api.pipeline.store().issue_token(&caller, access, expires_at.0, clock::now()).await?))
 }
 
-/// Revokes a token and all that were issued from it.
+/// Revokes a token and all that were issued from it, and ends their Actions that have something left to sign.
 #[utoipa::path(
     delete, path = "/v1/tokens/{id}", params(("id" = String, Path)),
-    responses((status = OK, body = Revoked))
+    responses((status = OK, body = RevokedToken))
 )]
 async fn revoke_token(
     api: State,
     Bearer(caller): Bearer,
     Path(id): Path<String>,
-) -> Answer<Revoked> {
-    api.pipeline.store().revoke_token_as(&caller, &id, clock::now()).await?;
-    Ok(Json(Revoked { id, revoked: true }))
+) -> Answer<RevokedToken> {
+    let ended_actions = api.pipeline.store().revoke_token_as(&caller, &id, clock::now()).await?;
+    Ok(Json(RevokedToken { id, revoked: true, ended_actions }))
 }

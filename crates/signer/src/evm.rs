@@ -1,27 +1,16 @@
 //! EVM signing, wherever the key is. A holder gives only a signature: the bytes that we send are always our own.
 
-use std::sync::Arc;
-
 use alloy_consensus::{SignableTransaction, TxEip1559, TxEnvelope, TxLegacy, TypedTransaction};
 use alloy_eips::Encodable2718;
 use alloy_primitives::{Address, B256, Signature, hex};
-use alloy_signer::SignerSync;
-use alloy_signer_local::PrivateKeySigner;
 use async_trait::async_trait;
 use lockgate_core::{
-    Code, Error, Result,
+    Result,
     build::{EvmTransaction, Payload},
     signing::{Cleared, ClearedForVenue, Envelope, SignedBytes, Signer, Unsigned, VenueOutput},
 };
 
-use crate::{remote::Remote, unsignable};
-
-/// A signer for a key that is already in memory.
-pub fn evm_key(secret: &[u8; 32]) -> Result<Arc<dyn Signer>> {
-    let key = PrivateKeySigner::from_slice(secret)
-        .map_err(|_| Error::invalid("key", "is not a secp256k1 private key"))?;
-    Ok(Arc::new(EvmSigner::local(key)))
-}
+use crate::{Key, Remote, signature, store::Input, unsignable};
 
 pub(crate) struct EvmSigner {
     pub wallet: Address,
@@ -29,7 +18,8 @@ pub(crate) struct EvmSigner {
 }
 
 pub(crate) enum Holder {
-    Local(PrivateKeySigner),
+    Store(Key),
+    /// It is shown what it signs, and works out the hash itself.
     Remote(Remote),
 }
 
@@ -63,43 +53,23 @@ impl Signer for EvmSigner {
 }
 
 impl EvmSigner {
-    pub fn local(key: PrivateKeySigner) -> Self {
-        Self { wallet: key.address(), holder: Holder::Local(key) }
-    }
-
     pub async fn sign_transaction(&self, asked: TypedTransaction) -> Result<SignedBytes> {
         let hash = asked.signature_hash();
-        let signature = match &self.holder {
-            Holder::Local(key) => key.sign_hash_sync(&hash).map_err(|error| error.to_string()),
+        let answer = match &self.holder {
+            Holder::Store(key) => key.sign(Input::Digest(hash)).await,
             Holder::Remote(remote) => remote.sign_transaction(self.wallet, &asked).await,
         };
-        let signed = TxEnvelope::new_unhashed(asked, self.checked(signature, hash)?);
+        let signed = TxEnvelope::new_unhashed(asked, signature::evm(answer, hash, self.wallet())?);
         Ok(SignedBytes { id: signed.tx_hash().to_string(), bytes: signed.encoded_2718() })
     }
 
     /// `hash` is the one that was reviewed, so a holder that reads `payload` otherwise is refused.
     pub async fn sign_message(&self, payload: &Payload, hash: B256) -> Result<Signature> {
-        let signature = match &self.holder {
-            Holder::Local(key) => key.sign_hash_sync(&hash).map_err(|error| error.to_string()),
+        let answer = match &self.holder {
+            Holder::Store(key) => key.sign(Input::Digest(hash)).await,
             Holder::Remote(remote) => remote.sign_message(self.wallet, payload).await,
         };
-        self.checked(signature, hash)
-    }
-
-    fn checked(&self, answer: Result<Signature, String>, hash: B256) -> Result<Signature> {
-        let cause = match answer {
-            // Chains refuse the high-s twin of a signature (EIP-2).
-            Ok(signature) if signature.normalize_s().is_some() => {
-                "its signature is not in canonical form".to_owned()
-            }
-            Ok(signature) => match signature.recover_address_from_prehash(&hash) {
-                Ok(signer) if signer == self.wallet => return Ok(signature),
-                _ => "it signed with another key, or signed something else".to_owned(),
-            },
-            Err(cause) => cause,
-        };
-        Err(Code::SignerUnavailable
-            .because(format!("the signer for {} is unavailable: {cause}", self.wallet)))
+        signature::evm(answer, hash, self.wallet())
     }
 }
 

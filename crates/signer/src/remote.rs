@@ -1,23 +1,22 @@
 //! A key that another service holds, reached over JSON-RPC. Its answers are claims.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use alloy_consensus::{Transaction, TxEnvelope, TypedTransaction};
 use alloy_eips::Decodable2718;
 use alloy_primitives::{Address, Bytes, Signature, U64, U128};
-use lockgate_core::{Error, Result, build::Payload, signing::Signer};
+use lockgate_core::{Result, build::Payload, signing::Signer};
 use lockgate_rpc::{Call, NodeError, Reply, Rpc};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::evm::{EvmSigner, Holder};
+use crate::{
+    Cause,
+    evm::{EvmSigner, Holder},
+    signature::{self, Raw},
+};
 
-/// A signer for `wallet`, whose key the service at `url` holds. Nothing is asked of it until there is something to sign.
-pub fn remote(url: &str, wallet: Address) -> Result<Arc<dyn Signer>> {
-    Ok(Arc::new(EvmSigner { wallet, holder: Holder::Remote(Remote::new(url)?) }))
-}
-
-pub(crate) struct Remote(Rpc);
+pub struct Remote(Rpc);
 
 /// Web3Signer and anvil answer with the bytes, and geth with an object around them.
 #[derive(Deserialize)]
@@ -43,17 +42,26 @@ const PLAIN: Methods =
     Methods { web3signer: "eth_sign", by_preference: &["eth_sign", "account_signData"] };
 
 impl Remote {
-    pub fn new(url: &str) -> Result<Self> {
-        Rpc::new("the signer".to_owned(), &[url.to_owned()], None)
-            .map(Self)
-            .map_err(|_| Error::invalid("url", "is not an http:// or https:// URL"))
+    /// Each request carries `headers`.
+    pub fn new(url: &str, headers: &BTreeMap<String, String>) -> Result<Self> {
+        Rpc::of_service("the signer", url, headers).map(Self)
     }
 
-    pub async fn sign_transaction(
+    /// Nothing is asked of the service until there is something to sign.
+    pub fn signer(self, wallet: Address) -> Arc<dyn Signer> {
+        Arc::new(EvmSigner { wallet, holder: Holder::Remote(self) })
+    }
+
+    /// The wallets whose keys it holds, or `None` if it answers and does not say.
+    pub async fn wallets(&self) -> Result<Option<Vec<Address>>, Cause> {
+        Ok(self.ask("eth_accounts", json!([])).await?.read().ok())
+    }
+
+    pub(crate) async fn sign_transaction(
         &self,
         from: Address,
         asked: &TypedTransaction,
-    ) -> Result<Signature, String> {
+    ) -> Result<Raw, Cause> {
         let params = json!([request(from, asked)]);
         let mut reply = self.ask("eth_signTransaction", params.clone()).await?;
         if reply.error().is_some_and(NodeError::is_unsupported)
@@ -66,15 +74,15 @@ impl Remote {
             .map_err(|_| "its answer is not a signed transaction")?;
         match first_difference(asked, &signed) {
             Some(field) => Err(format!("it signed a transaction with another {field}")),
-            None => Ok(*signed.signature()),
+            None => Ok(signature::raw(signed.signature())),
         }
     }
 
-    pub async fn sign_message(
+    pub(crate) async fn sign_message(
         &self,
         from: Address,
         payload: &Payload,
-    ) -> Result<Signature, String> {
+    ) -> Result<Raw, Cause> {
         let (methods, message) = match payload {
             Payload::EvmTypedData { typed_data } => (&TYPED_DATA, typed_data.clone()),
             _ => (&PLAIN, json!(payload.plain_bytes().map(Bytes::from))),
@@ -85,14 +93,16 @@ impl Remote {
             _ => json!([from, message]),
         };
         let bytes: Bytes = read(&self.ask(method, params).await?)?;
-        Signature::from_raw(&bytes).map_err(|_| "its answer is not a signature".to_owned())
+        Ok(signature::raw(
+            &Signature::from_raw(&bytes).map_err(|_| "its answer is not a signature")?,
+        ))
     }
 
     /// The method that the service answers itself. Some pass every other on to a node, which must not get the message.
     /// So it is found with calls that have no arguments, and each time, since the service may have been replaced.
-    async fn own_method(&self, methods: &Methods) -> Result<&'static str, String> {
+    async fn own_method(&self, methods: &Methods) -> Result<&'static str, Cause> {
         let refusal = |method| async move {
-            Ok::<_, String>(self.ask(method, json!([])).await?.error().cloned())
+            Ok::<_, Cause>(self.ask(method, json!([])).await?.error().cloned())
         };
         // Only Web3Signer has this method. Any other service shows here how it answers one that it lacks.
         let Some(unknown) = refusal("health_status").await? else { return Ok(methods.web3signer) };
@@ -112,13 +122,15 @@ impl Remote {
     }
 
     /// One attempt only: before the next, the step is simulated and the policy is asked again.
-    async fn ask(&self, method: &'static str, params: Value) -> Result<Reply, String> {
+    async fn ask(&self, method: &'static str, params: Value) -> Result<Reply, Cause> {
         let reply = self.0.attempt(Call::new(method, params)).await;
-        reply.ok_or_else(|| "it gave no answer; check its url, and that it is running".to_owned())
+        reply.ok_or_else(|| {
+            "it gave no answer; check its url and credentials, and that it is running".to_owned()
+        })
     }
 }
 
-fn read<T: DeserializeOwned>(reply: &Reply) -> Result<T, String> {
+fn read<T: DeserializeOwned>(reply: &Reply) -> Result<T, Cause> {
     if let Some(error) = reply.error() {
         // Callers read the cause, and the service's own words are for the operator.
         tracing::warn!(error.code, error.message, "the signer answered with an error");

@@ -15,8 +15,8 @@ use lockgate_core::{Code, build::Payload};
 use serde_json::{Value, json};
 
 use crate::{
+    Key, Remote,
     evm::{EvmSigner, Holder},
-    remote::Remote,
 };
 
 /// That of anvil's first account.
@@ -80,8 +80,9 @@ impl Drop for Anvil {
 #[tokio::test]
 async fn a_message_is_signed_as_anvil_signs_it_and_only_for_the_reviewed_hash() {
     let (_anvil, url) = Anvil::start();
-    let local = EvmSigner::local(PrivateKeySigner::from_bytes(&KEY).unwrap());
-    let holder = Holder::Remote(Remote::new(&url).unwrap());
+    let key = PrivateKeySigner::from_bytes(&KEY).unwrap();
+    let local = EvmSigner { wallet: key.address(), holder: Holder::Store(Key::new(key)) };
+    let holder = Holder::Remote(Remote::new(&url, &[].into()).unwrap());
     let remote = EvmSigner { wallet: local.wallet, holder };
 
     let reviewed = mail("Hello, Bob!");
@@ -148,7 +149,10 @@ impl Service {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, Router::new().route("/", post(answer))).into_future());
-        (EvmSigner { wallet, holder: Holder::Remote(Remote::new(&url).unwrap()) }, passed_on)
+        (
+            EvmSigner { wallet, holder: Holder::Remote(Remote::new(&url, &[].into()).unwrap()) },
+            passed_on,
+        )
     }
 }
 

@@ -68,7 +68,7 @@ impl Store {
         select.fetch_all(&self.readers).await.map_err(unavailable)?.iter().map(read).collect()
     }
 
-    /// Ends the account's tokens and grants and unlinks its wallets, so that no queued Action is released.
+    /// Ends the account's tokens and grants and unlinks its wallets, and so ends its Actions.
     pub async fn revoke_account(&self, id: &str, now: Timestamp) -> Result<Account> {
         let mut transaction = self.begin().await?;
         let revoke =
@@ -93,7 +93,7 @@ impl Store {
             }
             actor.log(&mut transaction, None, AuditEvent::AccountRevoked, now).await?;
         }
-        transaction.commit().await.map_err(unavailable)?;
+        self.commit_withdrawing(transaction, now).await?;
         self.account(id).await
     }
 }

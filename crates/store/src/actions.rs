@@ -16,7 +16,7 @@ use crate::{
     rows::{self, text},
     schedule,
     select::{Select, bad_cursor},
-    to_document, unavailable,
+    to_document, tokens, unavailable, withdrawals,
 };
 
 /// An Action as it was read. It can be changed only while the stored one is still the same.
@@ -167,8 +167,29 @@ impl Store {
     }
 }
 
+/// An Action that nobody else can change until the transaction ends.
+pub(crate) async fn hold(connection: &mut AnyConnection, id: &str) -> Result<StoredAction> {
+    let select = sqlx::query("SELECT * FROM actions WHERE id = $1").bind(id);
+    read(&select.fetch_one(connection).await.map_err(unavailable)?)
+}
+
+/// Saves `next` in place of an Action that is [held](hold).
+pub(crate) async fn overwrite(
+    connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
+    stored: &StoredAction,
+    next: ActionRecord,
+    now: Millis,
+) -> Result<()> {
+    let next = next.revised_from(&stored.record);
+    if replace(connection, subscriptions, stored, &next, None, now).await? {
+        return Ok(());
+    }
+    Err(unavailable(format!("{} conflicts with another Action", next.action.id)))
+}
+
 /// Unless this returns `true`, what it wrote must be rolled back.
-pub(crate) async fn replace(
+async fn replace(
     connection: &mut AnyConnection,
     subscriptions: &[Subscription],
     stored: &StoredAction,
@@ -180,6 +201,19 @@ pub(crate) async fn replace(
     let events = audit::events(&stored.record, record);
     let is_signer_at_work =
         |event: &AuditEvent| matches!(event, AuditEvent::Approval | AuditEvent::Signature { .. });
+    // We also send what a key holder has signed for a hosted Action.
+    let is_ours = record.authority != Authority::KeyHolder || record.is_hosted;
+    if is_ours && events.iter().any(is_signer_at_work) {
+        withdrawals::require_none(connection, &action.id).await?;
+    }
+    if events.contains(&AuditEvent::Approval) {
+        tokens::require_live(connection, &record.token).await?;
+        let insert = sqlx::query(
+            "INSERT INTO approvals (digest, token) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        );
+        let insert = insert.bind(&action.digest).bind(&record.token);
+        insert.execute(&mut *connection).await.map_err(unavailable)?;
+    }
     if record.authority != Authority::KeyHolder && events.iter().any(is_signer_at_work) {
         // A revocation that came while the signer was at work wins: its bytes are then never sent.
         policy::hold(connection, &stored.account, action.wallet, now / 1000)

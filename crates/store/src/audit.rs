@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    Address, Caller, Code, Result, Timestamp,
+    Address, Caller, ChainName, Code, Result, Timestamp,
     action::{ActionRecord, ActionResult, ActionState},
     policy::{Authority, GrantTerms, Mode},
 };
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use sqlx::{AnyConnection, any::AnyRow};
 use utoipa::ToSchema;
 
 use crate::{
-    Access, Page, PageRequest, Store, document, number,
+    Access, Page, PageRequest, Store, column, number,
     select::{Select, bad_cursor},
     to_document, unavailable,
 };
@@ -52,8 +53,19 @@ impl<'a> From<&'a Caller> for Actor<'a> {
 pub struct LoggedEntry {
     /// It rises with each entry, and has gaps.
     pub sequence: u64,
+    /// As it was stored, since that is what its hash covers.
     #[serde(flatten)]
-    pub entry: AuditEntry,
+    #[schema(value_type = AuditEntry)]
+    pub entry: Map<String, Value>,
+    /// The `hash` of the account's entry before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+    /// The digest of every field but this one and `head`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+    /// On the account's last entry: a JWS over its hash, by an attestation key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<String>,
 }
 
 /// `wallets` and `apps` are a token's confinement, which hides every entry that is not about one of them.
@@ -106,6 +118,9 @@ pub enum AuditEvent {
     },
     WalletLinked {
         mode: Mode,
+        /// Where the link holds from now on, if not on every chain.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        chains: Option<Vec<ChainName>>,
     },
     WalletUnlinked,
     ModeChanged {
@@ -127,6 +142,10 @@ pub enum AuditEvent {
     },
     /// The tokens that were issued from it ended with it.
     TokenRevoked {
+        token: String,
+    },
+    /// It got a new secret.
+    TokenRotated {
         token: String,
     },
     /// Its tokens ended with it.
@@ -161,7 +180,8 @@ impl Store {
         transaction.commit().await.map_err(unavailable)
     }
 
-    /// Oldest first. The cursor is the sequence of the last entry of the page before.
+    /// Oldest first, as far as the log is [sealed](Self::seal_audit). The cursor is the sequence of the last entry of
+    /// the page before.
     pub async fn audit_log(
         &self,
         account: &str,
@@ -169,13 +189,20 @@ impl Store {
         request: PageRequest,
     ) -> Result<Page<LoggedEntry>> {
         let after = request.cursor.as_deref().map(str::parse::<i64>).transpose();
-        let entries = Select::new("audit", account)
+        // In this order, the head is past every linked entry of its account.
+        let (linked, head) = (self.audit_progress().await?.linked, self.audit_head(account).await?);
+        let end = head.as_ref().map_or(linked, |head| head.sequence.max(linked));
+        let mut entries = Select::new("linked_audit", account)
+            .and("sequence <= CAST(? AS BIGINT)", Some(end))
             .within("wallet", filter.wallets)
             .within("app", filter.apps)
             .and("wallet = ?", filter.wallet)
             .and("sequence > CAST(? AS BIGINT)", after.map_err(|_| bad_cursor())?)
             .fetch(&self.readers, "sequence", request.limit + 1, read)
             .await?;
+        if let Some((last, head)) = entries.last_mut().zip(head) {
+            last.head = (last.sequence == head.sequence).then_some(head.signed);
+        }
         Ok(request.page(entries, |entry| entry.sequence.to_string()))
     }
 }
@@ -186,8 +213,17 @@ impl Page<LoggedEntry> {
     }
 }
 
-fn read(row: &AnyRow) -> Result<LoggedEntry> {
-    Ok(LoggedEntry { sequence: number(row, "sequence")?, entry: document(row, "entry")? })
+/// Text that is no entry can only have been written past Lockgate. It must not hide the entries after it.
+pub(crate) fn read(row: &AnyRow) -> Result<LoggedEntry> {
+    let text: String = column(row, "entry")?;
+    let damaged = |_| Map::from_iter([("damaged".to_owned(), text.as_str().into())]);
+    Ok(LoggedEntry {
+        sequence: number(row, "sequence")?,
+        entry: serde_json::from_str(&text).unwrap_or_else(damaged),
+        previous: column(row, "previous")?,
+        hash: column(row, "hash")?,
+        head: None,
+    })
 }
 
 pub(crate) async fn append(

@@ -70,7 +70,7 @@ impl Source {
         Ok(Self { store, _scratch: None })
     }
 
-    /// A backup has them.
+    /// A backup has their public halves. One by an earlier release has them whole.
     pub async fn attestation_keys(&self) -> Result<Option<String>> {
         self.store.fact(Fact::AttestationKeys).await
     }
@@ -78,7 +78,12 @@ impl Source {
 
 impl Store {
     /// Servers may be running. The file appears only when it is whole, and replaces none.
-    pub async fn back_up(&self, file: &Path, attestation_keys: &str) -> Result<Copied> {
+    /// `public_keys` is awaited after the copy, so that it has every key that signed something in it.
+    pub async fn back_up(
+        &self,
+        file: &Path,
+        public_keys: impl Future<Output = Result<String>>,
+    ) -> Result<Copied> {
         if file.exists() {
             return Err(Error::invalid(
                 "backup",
@@ -92,7 +97,7 @@ impl Store {
 
         let (mut from, mut to) = (dialect::snapshot(&self.readers).await?, backup.begin().await?);
         let copied = copy::all(&mut from, &mut to).await?;
-        Fact::AttestationKeys.write(&mut to, attestation_keys).await?;
+        Fact::AttestationKeys.write(&mut to, &public_keys.await?).await?;
         Fact::Closed.write(&mut to, BACKUP).await?;
         to.commit().await.map_err(unavailable)?;
         backup.readers.close().await;
@@ -110,14 +115,17 @@ impl Store {
         copy::require_empty(&mut *self.readers.acquire().await.map_err(unavailable)?).await
     }
 
+    pub async fn require_used(&self) -> Result<()> {
+        copy::require_used(&mut *self.readers.acquire().await.map_err(unavailable)?).await
+    }
+
     /// Fills this empty store, and [takes precautions](Self::mark_restored) in the same transaction.
     pub async fn restore(&self, backup: &Source, now: Timestamp) -> Result<(Copied, Precautions)> {
         let mut from = dialect::snapshot(&backup.store.readers).await?;
         let mut to = self.begin().await?;
         let copied = copy::all(&mut from, &mut to).await?;
         let precautions = restored::take_precautions(&mut to, &self.subscriptions, now).await?;
-        to.commit().await.map_err(unavailable)?;
-        Ok((copied, precautions))
+        self.commit_withdrawing(to, now).await.map(|()| (copied, precautions))
     }
 
     /// Fills this empty store and seals the source, so that no Action can be sent from both.

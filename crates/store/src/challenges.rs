@@ -1,6 +1,10 @@
 //! Challenges that wait for a wallet's signature. Each belongs to one account and links once.
 
-use lockgate_core::{Code, Error, Result, Timestamp, challenge::Challenge, limits};
+use lockgate_core::{
+    Code, Error, Result, Timestamp,
+    challenge::{Challenge, Proof},
+    limits,
+};
 
 use crate::{Actor, Store, Wallet, accounts, bigint, document, to_document, unavailable, wallets};
 
@@ -55,6 +59,7 @@ impl Store {
         &self,
         actor: Actor<'_>,
         challenge: &Challenge,
+        proof: Proof,
         now: Timestamp,
     ) -> Result<Wallet> {
         let mut transaction = self.begin().await?;
@@ -66,7 +71,9 @@ impl Store {
         if delete.execute(&mut *transaction).await.map_err(unavailable)?.rows_affected() == 0 {
             return Err(no_such_challenge());
         }
-        let wallet = wallets::link(&mut transaction, actor, challenge.address, None, now).await?;
+        let only = (proof == Proof::Contract).then(|| challenge.chain.into());
+        let wallet =
+            wallets::link_proved(&mut transaction, actor, challenge.address, only, now).await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(wallet)
     }

@@ -4,7 +4,7 @@
 //! before that sync, and each is still refused alone.
 
 use std::{
-    collections::{BTreeMap, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     sync::Arc,
 };
 
@@ -22,7 +22,7 @@ use crate::{
     batch::{Job, Link},
     conversation_actions, dialect, document, keys, outbox, policy, queue, refusals, restored,
     rows::{self, Cell, text},
-    schedule, to_document, turns, unavailable,
+    schedule, to_document, tokens, turns, unavailable,
 };
 
 pub struct NewCommit<'a> {
@@ -188,6 +188,10 @@ async fn write_alone(connection: &mut AnyConnection, commit: &Pending) -> Result
 async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<bool> {
     let begun = commits.iter().map(|one| (one.authorised.build().digest.as_str(), one.began));
     refusals::require_none_since(connection, &Vec::from_iter(begun)).await?;
+    // A commit that was under way would otherwise outlive its token's revocation.
+    for token in BTreeSet::from_iter(commits.iter().map(|commit| &commit.caller.token)) {
+        tokens::require_live(connection, token).await?;
+    }
     let (mut policies, restored_at) = (BTreeMap::new(), restored::time(connection).await?);
     for Pending { authorised, caller, now, .. } in commits {
         restored::require_later(restored_at, authorised.build().plan.expires_at)?;

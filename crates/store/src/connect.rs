@@ -1,6 +1,6 @@
 //! Opening the store, and the one way to write to it.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use lockgate_core::{Code, Result};
 use sqlx::{
@@ -40,7 +40,8 @@ impl Store {
             key_uses: Batcher::new(&readers),
             build_actions: Batcher::new(&readers),
             callers: Memo::new(&access_version),
-            modes: Memo::new(&access_version),
+            sealing: Arc::default(),
+            linked: Memo::new(&access_version),
             wallet_pages: Memo::new(&access_version),
             shared_keys: Memo::new(&access_version),
             subscriptions: [].into(),

@@ -10,16 +10,19 @@ use sqlx::{
 
 use crate::{dialect::postgres, number, unavailable};
 
-/// Each comes after those that it refers to. `facts` and `access_version` belong to one store, and stay.
+/// Each comes after those that it refers to. `facts`, `signers` and `access_version` belong to one store, and stay.
 pub(crate) const TABLES: &[&str] = &[
     "accounts",
     "tokens",
     "wallets",
+    "wallet_chains",
     "challenges",
     "sign_in_links",
     "commits",
     "idempotency_keys",
     "actions",
+    "approvals",
+    "withdrawals",
     "transaction_claims",
     "prompts",
     "grants",
@@ -33,6 +36,8 @@ pub(crate) const TABLES: &[&str] = &[
     "events",
     "conversation_actions",
     "audit",
+    "audit_links",
+    "audit_heads",
     "outbox",
     "refused_builds",
     "issued_transactions",
@@ -106,7 +111,7 @@ pub(crate) async fn all(from: &mut AnyConnection, to: &mut AnyConnection) -> Res
     })
 }
 
-async fn count(connection: &mut AnyConnection, table: &str) -> Result<u64> {
+pub(crate) async fn count(connection: &mut AnyConnection, table: &str) -> Result<u64> {
     let select = AssertSqlSafe(format!("SELECT COUNT(*) AS counted FROM {table}"));
     number(&connection.fetch_one(select).await.map_err(unavailable)?, "counted")
 }

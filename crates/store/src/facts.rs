@@ -7,7 +7,7 @@ use crate::{Store, unavailable};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Fact {
-    /// In PostgreSQL, and in a backup. The text is the caller's.
+    /// The list of them, in PostgreSQL and in a backup. The text is the caller's.
     AttestationKeys,
     /// No server may run on it: [`BACKUP`] or [`MOVED`].
     Closed,

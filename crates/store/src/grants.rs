@@ -88,7 +88,7 @@ impl Store {
         let row = row.map_err(unavailable)?.ok_or_else(no_such_grant)?;
         let wallet = word(&row, "wallet")?;
         check(wallet, &document(&row, "terms")?)?;
-        wallets::hold_mode(&mut transaction, actor.account, wallet).await?;
+        wallets::hold(&mut transaction, actor.account, wallet).await?;
         revoke(&mut transaction, actor, wallet, Some(id), now).await?;
         transaction.commit().await.map_err(unavailable)
     }

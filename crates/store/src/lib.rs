@@ -7,6 +7,7 @@
 mod accounts;
 mod actions;
 mod audit;
+mod audit_chain;
 mod backup;
 mod batch;
 mod challenges;
@@ -34,16 +35,18 @@ mod rows;
 mod schedule;
 mod select;
 mod sign_in;
+mod signers;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod turns;
 mod wallets;
+mod withdrawals;
 mod workspaces;
 
 use std::{sync::Arc, time::Duration};
 
-use lockgate_core::{Address, Caller, Code, Error, Result, policy::Mode};
+use lockgate_core::{Address, Caller, Code, Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, Decode, Row, Type, any::AnyRow};
 
@@ -53,19 +56,20 @@ use memo::Memo;
 pub use accounts::Account;
 pub use actions::{ActionFilter, StoredAction};
 pub use audit::{Actor, AuditEntry, AuditEvent, AuditFilter, LoggedEntry};
+pub use audit_chain::AuditProgress;
 pub use backup::Source;
 pub use challenges::no_such_challenge;
 pub use commits::NewCommit;
 pub use conversation_actions::{ActionPhase, Standing};
 pub use conversations::{Conversation, no_such_conversation};
 pub use copy::Copied;
-pub use dialect::Diagnosis;
+pub use dialect::{Diagnosis, postgres::server_of};
 pub use events::{Event, EventBody, Sender, ToolEvent, TurnState};
 pub use grants::no_such_grant;
 pub use keys::IdempotencyKey;
 pub use outbox::{Delivery, Subscription};
 pub use prompts::Prompt;
-pub use restored::Precautions;
+pub use restored::{LockedWallet, Precautions};
 pub use retention::Pruned;
 pub use select::{Page, PageRequest};
 pub use sign_in::LINK_PREFIX;
@@ -90,9 +94,11 @@ pub struct Store {
     /// By the hash of a token's secret.
     callers: Arc<Memo<String, Caller>>,
     /// By account and wallet.
-    modes: Arc<Memo<(String, Address), Option<Mode>>>,
+    linked: Arc<Memo<(String, Address), Option<Wallet>>>,
     wallet_pages: Arc<Memo<wallets::Listing, Vec<Wallet>>>,
     shared_keys: Arc<Memo<(), Option<String>>>,
+    /// It only spares work that another task of this process is doing.
+    sealing: Arc<tokio::sync::Mutex<()>>,
 }
 
 const NUL: &str = "holds a NUL character, which PostgreSQL cannot store; remove it";

@@ -12,11 +12,13 @@ pub(crate) const SQLITE: &[(&str, &str)] = &[
     ("speed", include_str!("../migrations/sqlite/0003_speed.sql")),
     ("operations", include_str!("../migrations/sqlite/0004_operations.sql")),
     ("webhooks", include_str!("../migrations/sqlite/0005_webhooks.sql")),
+    ("safe defaults", include_str!("../migrations/sqlite/0006_safe_defaults.sql")),
 ];
 
 pub(crate) const POSTGRES: &[(&str, &str)] = &[
     ("initial", include_str!("../migrations/postgres/0001_initial.sql")),
     ("webhooks", include_str!("../migrations/postgres/0002_webhooks.sql")),
+    ("safe defaults", include_str!("../migrations/postgres/0003_safe_defaults.sql")),
 ];
 
 pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {

@@ -7,20 +7,27 @@ use lockgate_core::{
 };
 use sqlx::{AnyConnection, any::AnyRow};
 
-use crate::{Store, bigint, column, document, to_document, unavailable, wallets, word};
+use crate::{Store, Wallet, bigint, column, document, to_document, unavailable, wallets, word};
 
 const RESERVED: i64 = i64::MAX;
 
 impl Store {
     /// For a first answer. Whatever is decided from it is decided again in the transaction that records it.
     pub async fn policy(&self, account: &str, wallet: Address, now: Timestamp) -> Result<Policy> {
-        let mode = self.wallet_mode(account, wallet).await?;
-        if mode != Some(Mode::Auto) {
-            return Ok(Policy { mode, grants: vec![] });
+        let mut policy = without_grants(self.wallet(account, wallet).await?);
+        if policy.mode == Some(Mode::Auto) {
+            let mut connection = self.readers.acquire().await.map_err(unavailable)?;
+            policy.grants = grants(&mut connection, account, wallet, now).await?;
         }
-        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
-        Ok(Policy { mode, grants: grants(&mut connection, account, wallet, now).await? })
+        Ok(policy)
     }
+}
+
+fn without_grants(wallet: Option<Wallet>) -> Policy {
+    wallet.map_or_else(Policy::default, |Wallet { mode, chains, .. }| Policy {
+        chains,
+        ..mode.into()
+    })
 }
 
 /// The wallet's policy, which then cannot change until the transaction ends: every change takes the wallet's row.
@@ -30,13 +37,11 @@ pub(crate) async fn hold(
     wallet: Address,
     now: Timestamp,
 ) -> Result<Policy> {
-    let mode = wallets::hold_mode(connection, account, wallet).await?;
-    let grants = if mode == Some(Mode::Auto) {
-        grants(connection, account, wallet, now).await?
-    } else {
-        vec![]
-    };
-    Ok(Policy { mode, grants })
+    let mut policy = without_grants(wallets::hold(connection, account, wallet).await?);
+    if policy.mode == Some(Mode::Auto) {
+        policy.grants = grants(connection, account, wallet, now).await?;
+    }
+    Ok(policy)
 }
 
 /// The wallet's grants that are not revoked, oldest first.

@@ -1,19 +1,20 @@
 //! A restored store has forgotten what happened after its backup. So whatever it had yet to do may be done already.
 
 use lockgate_core::{
-    Code, Result, Timestamp,
+    Address, Code, Result, Timestamp,
     action::{ActionRecord, RouteState},
     limits,
+    policy::Mode,
 };
 use serde::Serialize;
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
     Actor, Store, Subscription, TurnState, actions, bigint, column, copy, facts::Fact, grants,
-    turns, unavailable, word,
+    tokens, turns, unavailable, wallets, word,
 };
 
-const DOUBT: &str = "the database was restored from a backup, and this may have been sent since; \
+pub(crate) const DOUBT: &str = "the database was restored from a backup, and this may have been sent since; \
                      look at the chain before you pay again";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -24,6 +25,19 @@ pub struct Precautions {
     /// What they have spent is no longer known.
     pub revoked_grants: Vec<String>,
     pub interrupted_turns: usize,
+    /// Any of them may have been revoked since.
+    pub revoked_tokens: u64,
+    /// Any of them may have been locked or unlinked since.
+    pub locked_wallets: Vec<LockedWallet>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct LockedWallet {
+    /// Its id.
+    pub account: String,
+    pub address: Address,
+    /// As the backup has it.
+    pub mode: Mode,
 }
 
 impl Store {
@@ -32,20 +46,13 @@ impl Store {
         let mut transaction = self.begin().await?;
         copy::require_used(&mut transaction).await?;
         let precautions = take_precautions(&mut transaction, &self.subscriptions, now).await?;
-        transaction.commit().await.map_err(unavailable)?;
-        Ok(precautions)
+        self.commit_withdrawing(transaction, now).await.map(|()| precautions)
     }
 
     /// Refuses a Build with this expiry if it may have run before a restore.
     pub async fn require_after_restore(&self, expires_at: Timestamp) -> Result<()> {
         let mut connection = self.readers.acquire().await.map_err(unavailable)?;
         require_later(time(&mut connection).await?, expires_at)
-    }
-
-    /// Why an Action that was made at this time cannot say that it was not sent, if it cannot.
-    pub async fn doubt_about(&self, created_at: Timestamp) -> Result<Option<&'static str>> {
-        let restored_at = time(&mut *self.readers.acquire().await.map_err(unavailable)?).await?;
-        Ok(restored_at.filter(|restored_at| created_at <= *restored_at).map(|_| DOUBT))
     }
 }
 
@@ -82,7 +89,39 @@ pub(crate) async fn take_precautions(
         interrupted_turns: interrupt_turns(connection, now).await?,
         stopped_actions: stop_actions(connection, subscriptions, now).await?,
         revoked_grants: revoke_grants(connection, now).await?,
+        revoked_tokens: revoke_tokens(connection, now).await?,
+        locked_wallets: lock_wallets(connection, now).await?,
     })
+}
+
+async fn revoke_tokens(connection: &mut AnyConnection, now: Timestamp) -> Result<u64> {
+    let count = copy::count(connection, "tokens").await?;
+    let select = sqlx::query_as::<_, (String, String)>(
+        "SELECT account, id FROM tokens WHERE issuer IS NULL ORDER BY created_at, id",
+    );
+    for (account, id) in select.fetch_all(&mut *connection).await.map_err(unavailable)? {
+        tokens::delete(connection, Actor::operator(&account), &id, now).await?;
+    }
+    Ok(count)
+}
+
+async fn lock_wallets(connection: &mut AnyConnection, now: Timestamp) -> Result<Vec<LockedWallet>> {
+    let select = sqlx::query("SELECT * FROM linked_wallets ORDER BY account, address");
+    let mut locked = vec![];
+    for row in select.fetch_all(&mut *connection).await.map_err(unavailable)? {
+        let (account, wallet): (String, _) = (column(&row, "account")?, wallets::read(&row)?);
+        let (address, mode) = (wallet.address, wallet.mode);
+        wallets::change_mode(
+            connection,
+            Actor::operator(&account),
+            wallet,
+            Some(Mode::Denied),
+            now,
+        )
+        .await?;
+        locked.push(LockedWallet { account, address, mode });
+    }
+    Ok(locked)
 }
 
 async fn interrupt_turns(connection: &mut AnyConnection, now: Timestamp) -> Result<usize> {
@@ -108,13 +147,9 @@ async fn stop_actions(
     let ids = select.fetch_all(&mut *connection).await.map_err(unavailable)?;
     for id in &ids {
         // Read only now, since the end of one Action changes the next.
-        let select = sqlx::query("SELECT * FROM actions WHERE id = $1").bind(id);
-        let stored =
-            actions::read(&select.fetch_one(&mut *connection).await.map_err(unavailable)?)?;
-        let next = stopped(&stored.record, now).revised_from(&stored.record);
-        if !actions::replace(connection, subscriptions, &stored, &next, None, now * 1000).await? {
-            return Err(unavailable(format!("{id} conflicts with another Action")));
-        }
+        let stored = actions::hold(connection, id).await?;
+        let next = stopped(&stored.record, now);
+        actions::overwrite(connection, subscriptions, &stored, next, now * 1000).await?;
     }
     Ok(ids)
 }
@@ -126,10 +161,7 @@ fn stopped(record: &ActionRecord, now: Timestamp) -> ActionRecord {
         if record.legs.iter().all(|leg| leg.sightings.is_empty()) {
             return record.abandoned(DOUBT.to_owned());
         }
-        next.action.expires_at = now.min(record.action.expires_at);
-        if record.is_hosted {
-            next = next.stopped(DOUBT.to_owned(), now);
-        }
+        next = record.withdrawn(DOUBT, now);
     }
     // Its route then ends as `unknown`, like one whose process died.
     next.route = next.route.map(|_| RouteState::Running { alive_until: now });

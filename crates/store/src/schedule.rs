@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use futures::TryFutureExt;
 use lockgate_core::{
-    Result,
+    Address, Result,
     action::{ActionRecord, RouteState},
     limits,
 };
@@ -15,12 +15,14 @@ use sqlx::AnyConnection;
 use crate::{
     Millis, Store, StoredAction, actions,
     batch::{Job, Link},
-    bigint, dialect, in_time, optional_number, unavailable,
+    bigint, dialect, in_time, optional_number, to_document, unavailable,
 };
 
 const FIRST_POLL: Millis = 250;
 /// An Action is woken by its turn and by a change of policy, so until then it only looks out for an expiry.
 const FIRST_POLL_IN_LINE: Millis = 10_000;
+/// Longer than any replica sleeps.
+const OTHERS_FIRST: Millis = 1000;
 const SLOWEST_POLL: Millis = 30_000;
 
 /// The longer nothing has changed, the less often we ask.
@@ -67,7 +69,8 @@ pub(crate) const EARLIEST_DUE: &str =
     "SELECT MIN(due_at) AS due FROM actions WHERE due_at IS NOT NULL";
 pub(crate) const LEASE: &str = "UPDATE actions SET due_at = $1
     WHERE due_at <= $2
-      AND id IN (SELECT id FROM actions WHERE due_at <= $2 ORDER BY due_at LIMIT $3)
+      AND id IN (SELECT id FROM actions WHERE due_at <= $2
+                   AND (due_at <= $4 OR $5 NOT LIKE '%' || wallet || '%') ORDER BY due_at LIMIT $3)
     RETURNING *";
 
 impl Store {
@@ -80,7 +83,14 @@ impl Store {
     }
 
     /// Takes due Actions by moving their due time a lease ahead. If we die, they fall due again.
-    pub async fn lease_due(&self, most: usize, now: Millis) -> Result<Vec<StoredAction>> {
+    ///
+    /// Those of the `shunned` wallets are left for a while, in case another replica can sign for them.
+    pub async fn lease_due(
+        &self,
+        most: usize,
+        shunned: &[Address],
+        now: Millis,
+    ) -> Result<Vec<StoredAction>> {
         let asked = Instant::now();
         let rows = in_time(async {
             let mut transaction = self.begin().await?;
@@ -88,6 +98,8 @@ impl Store {
             let lease = sqlx::query(LEASE).bind(bigint(end)).bind(bigint(now));
             let rows = lease
                 .bind(bigint(most as u64))
+                .bind(bigint(now.saturating_sub(OTHERS_FIRST)))
+                .bind(to_document(&shunned)?)
                 .fetch_all(&mut *transaction)
                 .await
                 .map_err(unavailable)?;

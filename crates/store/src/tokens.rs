@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use crate::{
     Actor, AuditEvent, Store, accounts, bigint, column, document, number, optional_number,
     to_document, unavailable,
+    withdrawals::{self, Whose},
 };
 
 /// The end of the year 9999. A later time was meant as milliseconds.
@@ -115,7 +116,8 @@ fn read(row: &AnyRow) -> Result<Token> {
 fn caller(row: &AnyRow) -> Result<Caller> {
     let Token { id, account, access: Access { scopes, apps, wallets }, expires_at, .. } =
         read(row)?;
-    Ok(Caller { account, token: id, scopes, apps, wallets, expires_at, turn: None })
+    let secret_hash = column(row, "secret_hash")?;
+    Ok(Caller { account, token: id, secret_hash, scopes, apps, wallets, expires_at, turn: None })
 }
 
 impl Store {
@@ -225,25 +227,52 @@ impl Store {
         rows.map_err(unavailable)?.iter().map(read).collect()
     }
 
-    /// Ends a token and all that were issued from it.
-    pub async fn revoke_token(&self, id: &str, now: Timestamp) -> Result<()> {
+    /// Gives a token a new secret. It keeps its id, and so its Actions and the tokens that it issued.
+    pub async fn rotate_token(&self, id: &str, now: Timestamp) -> Result<IssuedToken> {
+        let (token, mut transaction) = (new_secret("lg_"), self.begin().await?);
+        let update = sqlx::query(
+            "UPDATE tokens SET secret_hash = $1
+             WHERE id = $2 AND (expires_at IS NULL OR expires_at > $3) RETURNING *",
+        );
+        let row =
+            update.bind(hash(&token)).bind(id).bind(bigint(now)).fetch_optional(&mut *transaction);
+        let details = read(&row.await.map_err(unavailable)?.ok_or_else(no_such_token)?)?;
+        let event = AuditEvent::TokenRotated { token: id.to_owned() };
+        Actor::operator(&details.account).log(&mut transaction, None, event, now).await?;
+        transaction.commit().await.map_err(unavailable)?;
+        Ok(IssuedToken { token, details })
+    }
+
+    /// Ends a token, all that were issued from it, and their Actions that had something left to sign.
+    /// Returns the ids of those.
+    pub async fn revoke_token(&self, id: &str, now: Timestamp) -> Result<Vec<String>> {
         self.delete_token(None, id, now).await
     }
 
-    async fn delete_token(&self, caller: Option<&Caller>, id: &str, now: Timestamp) -> Result<()> {
+    async fn delete_token(
+        &self,
+        caller: Option<&Caller>,
+        id: &str,
+        now: Timestamp,
+    ) -> Result<Vec<String>> {
         let mut transaction = self.begin().await?;
-        let delete = sqlx::query_scalar("DELETE FROM tokens WHERE id = $1 RETURNING account");
-        let account = delete.bind(id).fetch_optional(&mut *transaction).await;
+        let select = sqlx::query_scalar("SELECT account FROM tokens WHERE id = $1");
+        let account = select.bind(id).fetch_optional(&mut *transaction).await;
         let account: String = account.map_err(unavailable)?.ok_or_else(no_such_token)?;
         let actor = caller.map_or(Actor::operator(&account), Actor::from);
-        actor
-            .log(&mut transaction, None, AuditEvent::TokenRevoked { token: id.to_owned() }, now)
-            .await?;
-        transaction.commit().await.map_err(unavailable)
+        let cause = format!("the token {id} was revoked");
+        let ended = withdrawals::mark(&mut transaction, actor, Whose::Token(id), &cause).await?;
+        delete(&mut transaction, actor, id, now).await?;
+        self.commit_withdrawing(transaction, now).await.map(|()| ended)
     }
 
     /// A token may revoke itself and its descendants; an unconfined owner's, any of its account.
-    pub async fn revoke_token_as(&self, caller: &Caller, id: &str, now: Timestamp) -> Result<()> {
+    pub async fn revoke_token_as(
+        &self,
+        caller: &Caller,
+        id: &str,
+        now: Timestamp,
+    ) -> Result<Vec<String>> {
         let lineage: Vec<String> = sqlx::query_scalar(
             "WITH RECURSIVE lineage (id, issuer) AS (
                  SELECT id, issuer FROM tokens WHERE id = $1 AND account = $2
@@ -267,10 +296,40 @@ impl Store {
     }
 }
 
+/// Its descendants go with it.
+pub(crate) async fn delete(
+    connection: &mut AnyConnection,
+    actor: Actor<'_>,
+    id: &str,
+    now: Timestamp,
+) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM tokens WHERE id = $1").bind(id);
+    delete.execute(&mut *connection).await.map_err(unavailable)?;
+    actor.log(connection, None, AuditEvent::TokenRevoked { token: id.to_owned() }, now).await
+}
+
+/// Refuses a token that was revoked since its request began.
+pub(crate) async fn require_live(connection: &mut AnyConnection, id: &str) -> Result<()> {
+    let select = sqlx::query("SELECT id FROM tokens WHERE id = $1").bind(id);
+    select.fetch_optional(connection).await.map_err(unavailable)?.map(drop).ok_or_else(dead_token)
+}
+
+/// An expired token stays while it has an open Action, so that revoking an ancestor still ends that.
+const SWEEP: &str = "DELETE FROM tokens WHERE account = $1 AND expires_at <= $2 AND id NOT IN (
+    WITH RECURSIVE
+        open_builds (digest) AS (
+            SELECT digest FROM actions WHERE account = $1 AND state IN ('pending', 'submitted')
+        ),
+        needed (id) AS (
+            SELECT token FROM commits WHERE digest IN (SELECT digest FROM open_builds)
+            UNION SELECT token FROM approvals WHERE digest IN (SELECT digest FROM open_builds)
+            UNION SELECT issuer FROM tokens JOIN needed ON tokens.id = needed.id WHERE issuer IS NOT NULL
+        )
+    SELECT id FROM needed)";
+
 /// The depth of a token issued over the API, if the limits leave room for it.
 async fn admit(connection: &mut AnyConnection, token: &Token, issuer: &str) -> Result<u64> {
-    let sweep = sqlx::query("DELETE FROM tokens WHERE account = $1 AND expires_at <= $2");
-    let sweep = sweep.bind(&token.account).bind(bigint(token.created_at));
+    let sweep = sqlx::query(SWEEP).bind(&token.account).bind(bigint(token.created_at));
     sweep.execute(&mut *connection).await.map_err(unavailable)?;
     let select = sqlx::query(
         "SELECT depth, (SELECT COUNT(*) FROM tokens WHERE account = $1) AS live

@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    Address, Caller, Code, Error, Family, Result, Timestamp, limits, policy::Mode,
+    Address, Caller, ChainName, Code, Error, Family, Result, Timestamp, limits, policy::Mode,
 };
 use serde::Serialize;
 use sqlx::{AnyConnection, any::AnyRow};
 use utoipa::ToSchema;
 
 use crate::{
-    Actor, AuditEvent, Page, PageRequest, Store, accounts, bigint, grants, number,
+    Actor, AuditEvent, Page, PageRequest, Store, accounts, bigint, column, grants, number,
     select::{Select, bad_cursor},
-    unavailable, word,
+    to_document, unavailable,
+    withdrawals::{self, Whose},
+    word,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -22,6 +24,9 @@ pub struct Wallet {
     pub family: Family,
     pub mode: Mode,
     pub linked_at: Timestamp,
+    /// Set for a contract wallet that was linked by a signature: the link holds only on these chains.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chains: Option<Vec<ChainName>>,
 }
 
 /// All that a page of wallets depends on.
@@ -34,12 +39,14 @@ pub(crate) struct Listing {
     limit: usize,
 }
 
-fn read(row: &AnyRow) -> Result<Wallet> {
+pub(crate) fn read(row: &AnyRow) -> Result<Wallet> {
+    let chains: Option<String> = column(row, "chains")?;
     Ok(Wallet {
         address: word(row, "address")?,
         family: word(row, "family")?,
         mode: word(row, "mode")?,
         linked_at: number(row, "linked_at")?,
+        chains: chains.map(|list| serde_json::from_str(&list)).transpose().map_err(unavailable)?,
     })
 }
 
@@ -55,9 +62,16 @@ impl Store {
     ) -> Result<Wallet> {
         let mut transaction = self.begin().await?;
         accounts::hold_live(&mut transaction, account).await?;
-        let wallet = link(&mut transaction, Actor::operator(account), address, mode, now).await?;
-        transaction.commit().await.map_err(unavailable)?;
-        Ok(wallet)
+        let actor = Actor::operator(account);
+        let wallet = match hold(&mut transaction, account, address).await? {
+            Some(wallet) => change_mode(&mut transaction, actor, wallet, mode, now).await?,
+            None => {
+                let (mode, family) = (mode.unwrap_or(Mode::Manual), address.family());
+                let wallet = Wallet { address, family, mode, linked_at: now, chains: None };
+                insert(&mut transaction, actor, wallet).await?
+            }
+        };
+        self.commit_withdrawing(transaction, now).await.map(|()| wallet)
     }
 
     pub async fn set_mode(
@@ -68,10 +82,9 @@ impl Store {
         now: Timestamp,
     ) -> Result<Wallet> {
         let mut transaction = self.begin().await?;
-        hold_linked(&mut transaction, actor.account, address).await?;
-        let wallet = link(&mut transaction, actor, address, Some(mode), now).await?;
-        transaction.commit().await.map_err(unavailable)?;
-        Ok(wallet)
+        let wallet = hold_linked(&mut transaction, actor.account, address).await?;
+        let wallet = change_mode(&mut transaction, actor, wallet, Some(mode), now).await?;
+        self.commit_withdrawing(transaction, now).await.map(|()| wallet)
     }
 
     pub async fn unlink_wallet(
@@ -82,25 +95,26 @@ impl Store {
     ) -> Result<()> {
         let mut transaction = self.begin().await?;
         unlink(&mut transaction, actor, address, now).await?;
-        transaction.commit().await.map_err(unavailable)
+        self.commit_withdrawing(transaction, now).await
     }
 
     /// `None` if the wallet is not linked.
-    pub async fn wallet_mode(&self, account: &str, address: Address) -> Result<Option<Mode>> {
+    pub async fn wallet(&self, account: &str, address: Address) -> Result<Option<Wallet>> {
         let stored = async {
-            let select = Select::new("wallets", account).and("address = ?", Some(address));
-            Ok(select
-                .fetch(&self.readers, "address", 1, read)
-                .await?
-                .pop()
-                .map(|wallet| wallet.mode))
+            let select = Select::new("linked_wallets", account).and("address = ?", Some(address));
+            Ok(select.fetch(&self.readers, "address", 1, read).await?.pop())
         };
-        self.modes.get((account.to_owned(), address), stored).await
+        self.linked.get((account.to_owned(), address), stored).await
+    }
+
+    pub async fn wallet_mode(&self, account: &str, address: Address) -> Result<Option<Mode>> {
+        Ok(self.wallet(account, address).await?.map(|wallet| wallet.mode))
     }
 
     /// Every wallet of the account, for the operator.
     pub async fn wallets(&self, account: &str) -> Result<Vec<Wallet>> {
-        let select = sqlx::query("SELECT * FROM wallets WHERE account = $1 ORDER BY address");
+        let select =
+            sqlx::query("SELECT * FROM linked_wallets WHERE account = $1 ORDER BY address");
         let rows = select.bind(account).fetch_all(&self.readers).await;
         rows.map_err(unavailable)?.iter().map(read).collect()
     }
@@ -114,7 +128,7 @@ impl Store {
         let after = request.cursor.as_deref().map(str::parse::<Address>).transpose();
         let (after, limit) = (after.map_err(|_| bad_cursor())?, request.limit + 1);
         let stored = async {
-            Select::new("wallets", &caller.account)
+            Select::new("linked_wallets", &caller.account)
                 .within("address", caller.wallets.as_ref())
                 .and("family = ?", family)
                 .and("address > ?", after)
@@ -128,17 +142,18 @@ impl Store {
     }
 }
 
-/// The wallet's mode, which then cannot change until the transaction ends.
-pub(crate) async fn hold_mode(
+/// The wallet, which then cannot change until the transaction ends.
+pub(crate) async fn hold(
     connection: &mut AnyConnection,
     account: &str,
     address: Address,
-) -> Result<Option<Mode>> {
+) -> Result<Option<Wallet>> {
     let hold = sqlx::query(
-        "UPDATE wallets SET mode = mode WHERE account = $1 AND address = $2 RETURNING mode",
+        "UPDATE wallets SET mode = mode WHERE account = $1 AND address = $2
+         RETURNING *, (SELECT chains FROM wallet_chains WHERE account = $1 AND address = $2) AS chains",
     );
     let row = hold.bind(account).bind(address.to_string()).fetch_optional(connection).await;
-    row.map_err(unavailable)?.map(|row| word(&row, "mode")).transpose()
+    row.map_err(unavailable)?.as_ref().map(read).transpose()
 }
 
 pub fn not_linked(address: Address) -> Error {
@@ -149,43 +164,92 @@ pub(crate) async fn hold_linked(
     connection: &mut AnyConnection,
     account: &str,
     address: Address,
-) -> Result<Mode> {
-    hold_mode(connection, account, address).await?.ok_or_else(|| not_linked(address))
+) -> Result<Wallet> {
+    hold(connection, account, address).await?.ok_or_else(|| not_linked(address))
 }
 
-pub(crate) async fn link(
+/// Links a wallet whose signature was accepted on `chain` alone, or with `None` on every chain. A link only widens.
+pub(crate) async fn link_proved(
     connection: &mut AnyConnection,
     actor: Actor<'_>,
     address: Address,
+    chain: Option<ChainName>,
+    now: Timestamp,
+) -> Result<Wallet> {
+    let Some(mut wallet) = hold(connection, actor.account, address).await? else {
+        let (family, chains) = (address.family(), chain.map(|chain| vec![chain]));
+        let wallet = Wallet { address, family, mode: Mode::Manual, linked_at: now, chains };
+        return insert(connection, actor, wallet).await;
+    };
+    match (&mut wallet.chains, chain) {
+        (Some(chains), Some(chain)) if !chains.contains(&chain) => chains.push(chain),
+        (chains @ Some(_), None) => *chains = None,
+        _ => return Ok(wallet),
+    }
+    record_link(connection, actor, wallet, now).await
+}
+
+async fn insert(
+    connection: &mut AnyConnection,
+    actor: Actor<'_>,
+    wallet: Wallet,
+) -> Result<Wallet> {
+    check_room(connection, actor.account).await?;
+    sqlx::query("INSERT INTO wallets (account, address, family, mode, linked_at) VALUES ($1, $2, $3, $4, $5)")
+        .bind(actor.account)
+        .bind(wallet.address.to_string())
+        .bind(wallet.family.to_string())
+        .bind(wallet.mode.to_string())
+        .bind(bigint(wallet.linked_at))
+        .execute(&mut *connection)
+        .await
+        .map_err(unavailable)?;
+    let now = wallet.linked_at;
+    record_link(connection, actor, wallet, now).await
+}
+
+/// Stores and logs where the link holds.
+async fn record_link(
+    connection: &mut AnyConnection,
+    actor: Actor<'_>,
+    wallet: Wallet,
+    now: Timestamp,
+) -> Result<Wallet> {
+    let write = match &wallet.chains {
+        Some(chains) => sqlx::query(
+            "INSERT INTO wallet_chains (chains, account, address) VALUES ($1, $2, $3)
+             ON CONFLICT (account, address) DO UPDATE SET chains = $1",
+        )
+        .bind(to_document(chains)?),
+        None => sqlx::query("DELETE FROM wallet_chains WHERE account = $1 AND address = $2"),
+    };
+    let write = write.bind(actor.account).bind(wallet.address.to_string());
+    write.execute(&mut *connection).await.map_err(unavailable)?;
+    let event = AuditEvent::WalletLinked { mode: wallet.mode, chains: wallet.chains.clone() };
+    changed(connection, actor, wallet.address, event, now).await.map(|()| wallet)
+}
+
+/// A lock [ends the wallet's Actions](withdrawals), so that unlocking it brings none back.
+pub(crate) async fn change_mode(
+    connection: &mut AnyConnection,
+    actor: Actor<'_>,
+    wallet: Wallet,
     mode: Option<Mode>,
     now: Timestamp,
 ) -> Result<Wallet> {
-    let before = hold_mode(connection, actor.account, address).await?;
-    let mode = mode.or(before).unwrap_or(Mode::Manual);
-    let event = match before {
-        Some(from) => (from != mode).then_some(AuditEvent::ModeChanged { from, mode }),
-        None => {
-            check_room(connection, actor.account).await?;
-            Some(AuditEvent::WalletLinked { mode })
-        }
-    };
-    let row = sqlx::query(
-        "INSERT INTO wallets (account, address, family, mode, linked_at) VALUES ($1, $2, $3, $4, $5)
-         ON CONFLICT (account, address) DO UPDATE SET mode = $4
-         RETURNING *",
-    )
-    .bind(actor.account)
-    .bind(address.to_string())
-    .bind(address.family().to_string())
-    .bind(mode.to_string())
-    .bind(bigint(now))
-    .fetch_one(&mut *connection)
-    .await
-    .map_err(unavailable)?;
-    if let Some(event) = event {
-        changed(connection, actor, address, event, now).await?;
+    let (address, from, mode) = (wallet.address, wallet.mode, mode.unwrap_or(wallet.mode));
+    if mode == Mode::Denied {
+        let cause = "the wallet was locked, with the mode \"denied\"";
+        withdrawals::mark(connection, actor, Whose::Wallet(address), cause).await?;
     }
-    read(&row)
+    if mode != from {
+        let update =
+            sqlx::query("UPDATE wallets SET mode = $1 WHERE account = $2 AND address = $3");
+        let update = update.bind(mode.to_string()).bind(actor.account).bind(address.to_string());
+        update.execute(&mut *connection).await.map_err(unavailable)?;
+        changed(connection, actor, address, AuditEvent::ModeChanged { from, mode }, now).await?;
+    }
+    Ok(Wallet { mode, ..wallet })
 }
 
 async fn check_room(connection: &mut AnyConnection, account: &str) -> Result<()> {
@@ -198,7 +262,7 @@ async fn check_room(connection: &mut AnyConnection, account: &str) -> Result<()>
     Ok(())
 }
 
-/// Its grants end too, so that linking it again brings no authority back.
+/// Its grants and Actions end too, so that linking it again brings no authority back.
 pub(crate) async fn unlink(
     connection: &mut AnyConnection,
     actor: Actor<'_>,
@@ -207,6 +271,8 @@ pub(crate) async fn unlink(
 ) -> Result<()> {
     hold_linked(connection, actor.account, address).await?;
     grants::revoke(connection, actor, address, None, now).await?;
+    let cause = "the wallet is not linked any more";
+    withdrawals::mark(connection, actor, Whose::Wallet(address), cause).await?;
     let delete = sqlx::query("DELETE FROM wallets WHERE account = $1 AND address = $2");
     let delete = delete.bind(actor.account).bind(address.to_string());
     delete.execute(&mut *connection).await.map_err(unavailable)?;

@@ -3,7 +3,7 @@
 use lockgate_core::{Caller, Code, Result, Timestamp, limits};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Store, bigint, document, number, to_document, turns, unavailable};
+use crate::{Store, bigint, document, number, restored, to_document, turns, unavailable};
 
 /// It outlasts what is staged in it, so that a late id is unknown and does not name something new.
 const KEPT_SECONDS: u64 = 4 * limits::STAGED_SECONDS;
@@ -67,7 +67,11 @@ impl Store {
 
     /// Why ids that a session no longer finds may have been committed, if a restore has dropped them.
     pub async fn doubt_about_staged(&self, now: Timestamp) -> Result<Option<&'static str>> {
-        self.doubt_about(now.saturating_sub(KEPT_SECONDS)).await
+        let restored_at =
+            restored::time(&mut *self.readers.acquire().await.map_err(unavailable)?).await?;
+        Ok(restored_at
+            .filter(|restored_at| now <= restored_at + KEPT_SECONDS)
+            .map(|_| restored::DOUBT))
     }
 
     async fn make_room(&self, account: &str, now: Timestamp) -> Result<()> {

@@ -30,7 +30,7 @@ use lockgate_core::{
     Address, Asset, Chain, Cluster, Code, Error, Family, Result, Timestamp,
     action::{ActionRecord, Baseline, Request, Sighting, SignedOutput},
     build::{Plan, Staged},
-    challenge::Challenge,
+    challenge::{Challenge, Proof},
     evidence::{Effects, Evidence, Measurement, TokenLabel},
     family::{ChainFamily, Reception, SimulationJob, StageContext},
     signing::{Signed, Unsigned},
@@ -208,8 +208,8 @@ impl ChainFamily for Svm {
         resolve::measure(self.network(record.chain)?, record).await
     }
 
-    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<()> {
-        resolve::verify_challenge(challenge, signature)
+    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof> {
+        resolve::verify_challenge(challenge, signature).map(|()| Proof::Key)
     }
 
     async fn verify_signatures(

@@ -4,15 +4,20 @@
 //! call at a time, so that ending it ends no other call. Only `inside` runs there. The rest runs in
 //! the server and trusts nothing that a worker sends.
 
+#![cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has a warden"))]
+
 mod inside;
 pub mod limits;
 mod manifest;
 mod output;
 mod plugin;
 mod protocol;
+mod reach;
 mod redact;
 mod secrets;
 mod surroundings;
+#[cfg(target_os = "linux")]
+mod warden;
 mod worker;
 
 use serde_json::{Map, Value};
@@ -21,6 +26,7 @@ pub use self::{
     inside::{plugins_can_read, run_if_worker},
     limits::Limits,
     plugin::{Config, Plugin},
+    reach::{Allowed, Host, Reach},
     secrets::Secrets,
     surroundings::Surroundings,
 };

@@ -11,6 +11,10 @@ pub const LOAD_TIME: Duration = Duration::from_secs(30);
 /// Calls of one plugin that wait for a worker.
 pub const WAITING_CALLS: usize = 256;
 pub const OPEN_FILES: u64 = 256;
+/// Connections and lookups that the server is making for one plugin.
+pub const DIALS_AT_ONCE: usize = 128;
+/// From the end of one call to the start of the next.
+pub const IDLE_PROCESSOR_TIME: Duration = Duration::from_secs(1);
 pub const LOG_LINE_BYTES: usize = 2048;
 pub const LOG_LINES_A_MINUTE: u32 = 100;
 /// A shorter one occurs by chance, and redacting it would garble honest values.
@@ -20,6 +24,10 @@ pub const SHORTEST_SECRET: usize = 6;
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub timeout_seconds: u32,
+    /// For one call, over all threads.
+    pub cpu_seconds: u32,
+    /// Of one worker, its own two included.
+    pub threads: u32,
     /// The address space of one worker.
     pub memory_mb: u32,
     /// Calls at once.
@@ -28,7 +36,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { timeout_seconds: 30, memory_mb: 1024, workers: 8 }
+        Self { timeout_seconds: 30, cpu_seconds: 30, threads: 128, memory_mb: 1024, workers: 8 }
     }
 }
 
@@ -36,6 +44,8 @@ impl Limits {
     pub(crate) fn check(self) -> Result<()> {
         for (key, value, least, most) in [
             ("timeout_seconds", self.timeout_seconds, 1, 300),
+            ("cpu_seconds", self.cpu_seconds, 1, 3600),
+            ("threads", self.threads, 4, 1024),
             ("memory_mb", self.memory_mb, 256, 65_536),
             ("workers", self.workers, 1, 64),
         ] {
@@ -46,6 +56,10 @@ impl Limits {
 
     pub(crate) fn call_time(self) -> Duration {
         Duration::from_secs(self.timeout_seconds.into())
+    }
+
+    pub(crate) fn processor_time(self) -> Duration {
+        Duration::from_secs(self.cpu_seconds.into())
     }
 
     /// Long enough to outlast a call that hangs.

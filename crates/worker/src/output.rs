@@ -1,4 +1,4 @@
-//! What a plugin prints, on its way into the server's log.
+//! What a plugin prints, and what it is refused, on its way into the server's log.
 
 use std::{
     sync::Arc,
@@ -44,6 +44,13 @@ impl Output {
             within_long_line = is_cut;
             piece.clear();
             tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    /// `what` follows the plugin's name, and may hold its text.
+    pub fn warn(&self, what: &str) {
+        if self.admits_a_line() {
+            tracing::warn!("plugin {} {}", self.plugin, self.redactor.message(what));
         }
     }
 

@@ -15,13 +15,13 @@ use serde_json::Value;
 use tokio::{sync::Semaphore, time::timeout};
 
 use crate::{
-    Call, CallError, Limits, Secrets, Surroundings,
-    limits::WAITING_CALLS,
+    Call, CallError, Limits, Reach, Secrets, Surroundings,
+    limits::{DIALS_AT_ONCE, WAITING_CALLS},
     manifest,
     output::Output,
-    protocol::{Reply, Request, Setup},
+    protocol::{Reply, Request},
     redact::Redactor,
-    worker::{Greeting, Worker},
+    worker::{Greeting, Terms, Worker},
 };
 
 pub struct Config {
@@ -29,20 +29,18 @@ pub struct Config {
     pub secrets: Secrets,
     pub surroundings: Surroundings,
     pub limits: Limits,
+    pub reach: Reach,
     /// Load it, with a warning, where it cannot be confined.
     pub allow_unconfined: bool,
 }
 
 pub struct Plugin {
     manifest: DynManifest,
-    file: PathBuf,
+    terms: Arc<Terms>,
     /// Of the file that the manifest came from.
     modified: SystemTime,
-    setup: Setup,
-    limits: Limits,
     secrets: HashMap<String, String>,
     surroundings: Surroundings,
-    output: Arc<Output>,
     /// Calls that run or wait.
     admitted: Semaphore,
     running: Semaphore,
@@ -59,14 +57,20 @@ impl Plugin {
     }
 
     async fn inspect(config: Config, output: &Arc<Output>) -> Result<Self> {
-        let Config { file, secrets, surroundings, limits, allow_unconfined } = config;
+        let Config { file, secrets, surroundings, limits, reach, allow_unconfined } = config;
         surroundings.check()?;
         limits.check()?;
         let modified = modified(&file)?;
-        let file = file.canonicalize()?;
-        let setup = Setup { memory_mb: limits.memory_mb, allow_unconfined };
+        let terms = Terms {
+            file: file.canonicalize()?,
+            limits,
+            allow_unconfined,
+            reach: Arc::new(reach),
+            dialling: Arc::new(Semaphore::new(DIALS_AT_ONCE)),
+            output: Arc::clone(output),
+        };
         let (_, Greeting { gaps, manifest }) =
-            Worker::start(&file, setup, &surroundings, output).await?;
+            Worker::start(&Arc::new(terms.clone()), &surroundings).await?;
         let mut manifest: DynManifest =
             serde_json::from_value(manifest).context("its manifest cannot be read")?;
         manifest::check_requirements(&manifest)?;
@@ -83,13 +87,10 @@ impl Plugin {
         let workers = limits.workers as usize;
         Ok(Self {
             manifest,
-            file,
+            terms: Arc::new(Terms { output, ..terms }),
             modified,
-            setup,
-            limits,
             secrets,
             surroundings,
-            output,
             admitted: Semaphore::new(workers + WAITING_CALLS),
             running: Semaphore::new(workers),
             idle: Mutex::default(),
@@ -102,7 +103,7 @@ impl Plugin {
 
     /// The tool's final value as it returned it, route envelope included. Dropping the future ends the call.
     pub async fn call(&self, call: Call) -> Result<Value, CallError> {
-        let tool = call.tool.clone();
+        let (tool, limits) = (call.tool.clone(), self.terms.limits);
         let not_started =
             |cause: &str| CallError::NotStarted(self.report(&tool, "did not start", cause));
         let cut_short =
@@ -112,21 +113,20 @@ impl Plugin {
         }
         let _admitted =
             self.admitted.try_acquire().map_err(|_| not_started("too many calls are waiting"))?;
-        let Ok(Ok(_running)) = timeout(self.limits.waiting_time(), self.running.acquire()).await
-        else {
+        let Ok(Ok(_running)) = timeout(limits.waiting_time(), self.running.acquire()).await else {
             return Err(not_started("all of the plugin's workers stayed busy"));
         };
         let mut worker = self.worker().await.map_err(|error| not_started(&format!("{error:#}")))?;
 
         let request = self.request(call);
         let exchange = async {
-            worker.send(&request).await.map_err(|_| not_started("its worker had ended"))?;
-            worker.receive().await.map_err(|error| cut_short(&format!("{error:#}")))
+            let sent = worker.send(&request, limits.processor_time()).await;
+            sent.map_err(|_| not_started("its worker had ended"))?;
+            worker.reply().await.map_err(|error| cut_short(&format!("{error:#}")))
         };
-        let late = format!("it gave no answer within {} s", self.limits.timeout_seconds);
-        let reply =
-            timeout(self.limits.call_time(), exchange).await.map_err(|_| cut_short(&late))??;
-        let redactor = &self.output.redactor;
+        let late = format!("it gave no answer within {} s", limits.timeout_seconds);
+        let reply = timeout(limits.call_time(), exchange).await.map_err(|_| cut_short(&late))??;
+        let redactor = &self.terms.output.redactor;
         let answer = match reply {
             Reply::Value(mut value) => {
                 redactor.value(&mut value);
@@ -153,10 +153,10 @@ impl Plugin {
         }
         // Other code would run under the tools and guards of the manifest that was loaded.
         ensure!(
-            modified(&self.file).is_ok_and(|time| time == self.modified),
+            modified(&self.terms.file).is_ok_and(|time| time == self.modified),
             "the plugin's file has changed; restart the server to load it"
         );
-        Ok(Worker::start(&self.file, self.setup, &self.surroundings, &self.output).await?.0)
+        Ok(Worker::start(&self.terms, &self.surroundings).await?.0)
     }
 
     fn request(&self, Call { tool, arguments, session_id, state_attributes }: Call) -> Request {
@@ -173,7 +173,7 @@ impl Plugin {
     /// Logs a fault, and words it for the caller.
     fn report(&self, tool: &str, fault: &str, cause: &str) -> String {
         let text = format!("{}/{tool} {fault}: {cause}", self.manifest.name);
-        let text = self.output.redactor.message(&text);
+        let text = self.terms.output.redactor.message(&text);
         tracing::warn!("{text}");
         text
     }

@@ -1,4 +1,7 @@
-//! What the server and a worker say to each other: one line of JSON for each message.
+//! What the server and a worker say to each other: one line of JSON for each message. A worker's standard input is a
+//! socket, on which it sends descriptors back for the server to connect.
+
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use aomi_sdk::DynToolCallCtx;
 use serde::{Deserialize, Serialize};
@@ -38,6 +41,38 @@ pub enum Reply {
     Failed(String),
     /// The tool gave no answer of its own, and the plugin's state cannot be relied on.
     Broken(String),
+}
+
+/// A connection to this port, at any address, is one to the server's own name service.
+pub const NAME_SERVICE_PORT: u16 = 53;
+
+/// A socket's address in a fixed number of bytes: whether it is IPv6, the port, and the address as IPv6.
+#[derive(Default)]
+pub struct Destination(pub [u8; Self::BYTES]);
+
+impl Destination {
+    pub const BYTES: usize = 19;
+}
+
+impl From<SocketAddr> for Destination {
+    fn from(address: SocketAddr) -> Self {
+        let mut bytes = [0; Self::BYTES];
+        let [is_v6, high, low, ip @ ..] = &mut bytes;
+        (*is_v6, [*high, *low]) = (address.is_ipv6().into(), address.port().to_be_bytes());
+        *ip = match address.ip() {
+            IpAddr::V4(v4) => v4.to_ipv6_mapped().octets(),
+            IpAddr::V6(v6) => v6.octets(),
+        };
+        Self(bytes)
+    }
+}
+
+impl From<Destination> for SocketAddr {
+    fn from(Destination([is_v6, high, low, ip @ ..]): Destination) -> Self {
+        let ip = Ipv6Addr::from(ip);
+        let ip = if is_v6 == 0 { ip.to_canonical() } else { ip.into() };
+        Self::new(ip, u16::from_be_bytes([high, low]))
+    }
 }
 
 pub fn line(message: &impl Serialize) -> serde_json::Result<Vec<u8>> {

@@ -8,6 +8,9 @@ use lockgate_core::text::quoted;
 
 use crate::limits::SHORTEST_SECRET;
 
+/// How the variables start that hold tokens and passwords, and the credentials of KMS and of the database.
+const OURS: [&str; 3] = ["LOCKGATE_", "AWS_", "PGPASS"];
+
 /// Where a plugin's secrets come from.
 pub enum Secrets {
     Configured {
@@ -55,6 +58,12 @@ impl Secrets {
             Self::Configured { values, share_user_secrets } => {
                 (values.get(&slot.name).cloned(), *share_user_secrets)
             }
+            Self::Environment if OURS.iter().any(|start| slot.name.starts_with(start)) => {
+                bail!(
+                    "it asks for {}, which may hold a credential of Lockgate's own",
+                    quoted(&slot.name)
+                )
+            }
             Self::Environment => (std::env::var(&slot.name).ok(), true),
         };
         // The SDK trims a value too, so this is the form that a plugin would repeat.
@@ -72,5 +81,22 @@ impl Secrets {
             "the secret {name} has fewer than {SHORTEST_SECRET} characters, too few to redact"
         );
         Ok(Some(value.to_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plugin_cannot_declare_its_way_to_our_own_credentials() {
+        let fill = |name: &str| {
+            let slot = serde_json::json!({ "name": name, "description": "", "required": false });
+            Secrets::Environment.fill(&[serde_json::from_value(slot).unwrap()])
+        };
+        assert!(fill("PATH").unwrap().contains_key("PATH"));
+        for name in ["LOCKGATE_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD"] {
+            assert!(fill(name).unwrap_err().to_string().contains("Lockgate's own"));
+        }
     }
 }

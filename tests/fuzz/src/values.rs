@@ -19,7 +19,7 @@ use serde_json::json;
 use crate::{assert_inert, read};
 
 static KEYRING: LazyLock<Keyring> =
-    LazyLock::new(|| Keyring::new(AttestationKey::from_seed(&[7; 32]), vec![]));
+    LazyLock::new(|| Keyring::from(AttestationKey::from_seed(&[7; 32])));
 
 /// What is accepted reads the same once it has been written out.
 fn round_trip<T: FromStr + fmt::Display + fmt::Debug + PartialEq>(typed: &str) -> Option<T> {

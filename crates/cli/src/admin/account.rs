@@ -35,6 +35,7 @@ impl Command {
             Self::Revoke { account } => {
                 let id = store.account(&account).await?.id;
                 let account = store.revoke_account(&id, clock::now()).await?;
+                super::seal_audit(&store, options).await;
                 options.print(&account, format!("Revoked {}.", account.name))
             }
         }

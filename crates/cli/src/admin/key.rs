@@ -1,9 +1,10 @@
 //! `lockgate key`.
 
 use anyhow::Result;
+use lockgate_core::attest::{Jwks, KeyUse, ListedKey};
 use serde::Serialize;
 
-use crate::{keys, options::Options, wiring};
+use crate::{attestation::Keys, options::Options, wiring};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -11,6 +12,8 @@ pub enum Command {
     Rotate,
     /// List the keys
     List,
+    /// Print the public keys, as /.well-known/jwks.json gives them
+    Export,
     /// Remove an earlier key; Builds that it signed become invalid
     Retire {
         #[arg(allow_hyphen_values = true)]
@@ -22,26 +25,45 @@ pub enum Command {
 struct Listed {
     kid: String,
     signing: bool,
+    /// It came back with a restore, and answers only for Builds that were committed before.
+    #[serde(skip)]
+    restored: bool,
 }
 
 impl Command {
     pub async fn run(self, options: &Options) -> Result<()> {
         let settings = options.settings()?;
-        let store = wiring::open_store(&settings).await?;
-        let file = keys::edit(&store, &settings.data_dir, |file| {
-            match &self {
-                Self::Rotate => file.rotate(),
-                Self::List => {}
-                Self::Retire { kid } => file.retire(kid)?,
+        let keys = Keys::of(&wiring::open_store(&settings).await?, &settings).await?;
+        match &self {
+            Self::Rotate => {
+                keys.listed().await?;
+                keys.rotate().await?;
             }
-            Ok(())
-        })
-        .await?;
-        let keys = file.keyring().jwks().keys.into_iter().enumerate();
-        let keys: Vec<_> =
-            keys.map(|(index, key)| Listed { kid: key.kid, signing: index == 0 }).collect();
-        options.print_list(&keys, ["KID", "USE"], |key| {
-            [key.kid.clone(), if key.signing { "signs" } else { "verifies" }.to_owned()]
-        })
+            Self::List => {}
+            Self::Export => {
+                let jwks = Jwks::of(&keys.listed().await?);
+                return options.print(&jwks, serde_json::to_string_pretty(&jwks)?);
+            }
+            Self::Retire { kid } => keys.retire(kid.trim()).await?,
+        }
+        let shown = |ListedKey { x, r#use }| Listed {
+            kid: x.id().to_owned(),
+            signing: r#use == KeyUse::Signs,
+            restored: r#use == KeyUse::Restored,
+        };
+        options.print_list(
+            &Vec::from_iter(keys.listed().await?.into_iter().map(shown)),
+            ["KID", "USE"],
+            |key| {
+                let r#use = match key {
+                    Listed { signing: true, .. } => "signs",
+                    Listed { restored: true, .. } => {
+                        "verifies what was committed before the restore"
+                    }
+                    _ => "verifies",
+                };
+                [key.kid.clone(), r#use.to_owned()]
+            },
+        )
     }
 }

@@ -11,7 +11,7 @@ pub mod wallet;
 use anyhow::Result;
 use lockgate_store::Store;
 
-use crate::{options::Options, wiring};
+use crate::{attestation::Keys, options::Options, wiring};
 
 #[derive(clap::Args)]
 pub struct Args<Command: clap::Subcommand> {
@@ -36,4 +36,20 @@ impl AccountArg {
 
 async fn open_store(options: &Options) -> Result<Store> {
     wiring::open_store(&options.settings()?).await
+}
+
+/// Signs the entries that a command has written, in case no server is running. The command has succeeded either way.
+async fn seal_audit(store: &Store, options: &Options) {
+    let sealed = async {
+        let keys = Keys::of(store, &options.settings()?).await?;
+        if !keys.would_join().await? {
+            lockgate_pipeline::seal_audit(store, &keys).await?;
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = sealed.await {
+        tracing::warn!(
+            "a server will sign the audit log's new entries, since this command cannot: {error:#}"
+        );
+    }
 }

@@ -6,21 +6,27 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use lockgate_core::{Code, policy::Mode};
 use lockgate_pipeline::clock;
-use lockgate_store::{Copied, Precautions, Source, Store};
+use lockgate_store::{Copied, LockedWallet, Precautions, Source, Store};
 use serde::Serialize;
 
-use crate::{config::Settings, key_file::KeyFile, keys, options::Options, wiring};
+use crate::{
+    attestation::{self, KeyList, Keys},
+    config::Settings,
+    options::Options,
+    wiring,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write the database and the attestation keys to one file; servers may be running
+    /// Write the database to one file; servers may be running
     Backup { file: PathBuf },
-    /// Fill an empty database from a backup, and stop whatever could then be paid twice
+    /// Fill an empty database from a backup, end every token, grant and open Action, and lock every wallet
     Restore {
         #[arg(required_unless_present = "in_place")]
         file: Option<PathBuf>,
-        /// Other tools have put the database back: only stop what could be paid twice
+        /// Other tools have put the database back: only take the precautions
         #[arg(long, conflicts_with = "file")]
         in_place: bool,
     },
@@ -51,25 +57,28 @@ impl Command {
             );
         }
         let store = wiring::open_store(&settings).await?;
+        let keys = Keys::of(&store, &settings).await?;
         match self {
             Self::Backup { file } => {
-                let keys = serde_json::to_string(&keys::read(&store, &settings.data_dir).await?)?;
-                let copied = store.back_up(&file, &keys).await?;
-                let (what, file) = (described(copied), file.display());
-                let text = format!(
-                    "Wrote {what} to {file}. It holds the attestation keys: keep it private."
-                );
+                let public_keys = async {
+                    let listed = keys.listed().await.map(KeyList::public);
+                    let text = listed.and_then(|list| Ok(serde_json::to_string(&list)?));
+                    text.map_err(|error| Code::Internal.because(format!("{error:#}")))
+                };
+                let copied = store.back_up(&file, public_keys).await?;
+                let text = format!("Wrote {} to {}.", described(copied), file.display());
                 options.print(&copied, text)
             }
             Self::Restore { file, .. } => {
-                let restored = restore(&store, &settings, file.as_deref()).await?;
+                let restored = restore(&store, &keys, &settings, file.as_deref()).await?;
+                super::seal_audit(&store, options).await;
                 // Until this second has passed, a new Build could not be told from an earlier one.
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 options.print(&restored, advice(&restored))
             }
             Self::Move { from } => {
                 let from = from.unwrap_or_else(|| settings.data_dir.join("lockgate.db"));
-                let copied = move_in(&store, &settings.data_dir, &from).await?;
+                let copied = move_in(&store, &keys, &settings.data_dir, &from).await?;
                 let (what, from) = (described(copied), from.display());
                 options.print(&copied, format!("Moved {what}. No server will run on {from} again."))
             }
@@ -77,42 +86,38 @@ impl Command {
     }
 }
 
-async fn restore(store: &Store, settings: &Settings, file: Option<&Path>) -> Result<Restored> {
+async fn restore(
+    store: &Store,
+    keys: &Keys,
+    settings: &Settings,
+    file: Option<&Path>,
+) -> Result<Restored> {
     let Some(file) = file else {
+        store.require_used().await?;
+        keys.start_over(keys.listed().await?).await?;
         let precautions = store.mark_restored(clock::now()).await?;
         return Ok(Restored { copied: None, precautions });
     };
     store.require_empty().await?;
     let backup = Source::backup(file, &settings.data_dir).await?;
     let theirs = match backup.attestation_keys().await? {
-        Some(stored) => Some(keys::parse(&stored)?),
+        Some(stored) => Some(KeyList::parse(&stored)?),
         // A store that was moved has them beside it.
-        None => KeyFile::read(&file.with_file_name(""))?,
+        None => attestation::read_file(&file.with_file_name(""))?,
     };
-    // They may have leaked and been retired since, so none of them signs again. So may any that were left here.
-    let trust = |ours: &mut KeyFile| {
-        *ours = KeyFile::generate();
-        theirs.iter().for_each(|theirs| ours.trust(theirs));
-        Ok(())
-    };
-    keys::edit(store, &settings.data_dir, trust).await?;
+    keys.start_over(theirs.map(|theirs| theirs.listed).unwrap_or_default()).await?;
     let (copied, precautions) = store.restore(&backup, clock::now()).await?;
     Ok(Restored { copied: Some(copied), precautions })
 }
 
-async fn move_in(store: &Store, data_dir: &Path, from: &Path) -> Result<Copied> {
+async fn move_in(store: &Store, keys: &Keys, data_dir: &Path, from: &Path) -> Result<Copied> {
     ensure!(store.is_shared(), "database: set it to the postgres:// URL to move to");
     store.require_empty().await?;
     let source = Source::sqlite(from).await?;
-    let beside = KeyFile::read(&from.with_file_name(""))?;
-    if let Some(theirs) = KeyFile::read(data_dir)?.or(beside.clone()) {
+    let beside = attestation::read_file(&from.with_file_name(""))?;
+    if let Some(theirs) = attestation::read_file(data_dir)?.or(beside.clone()) {
         // An empty store's own keys have signed nothing.
-        let replace = |ours: &mut KeyFile| {
-            ours.clone_from(&theirs);
-            beside.iter().for_each(|beside| ours.trust(beside));
-            Ok(())
-        };
-        keys::edit(store, data_dir, replace).await?;
+        keys.adopt(&theirs, &beside.map(|beside| beside.listed).unwrap_or_default()).await?;
     }
     Ok(store.move_in(&source).await?)
 }
@@ -130,10 +135,17 @@ fn advice(Restored { copied, precautions }: &Restored) -> String {
         lines.extend((!ids.is_empty()).then(|| heading.to_owned()));
         lines.extend(ids.iter().map(|id| format!("  {id}")));
     }
-    lines.push(
-        "All that happened after the backup is forgotten. Before you start a server, repeat every later \
-         revocation, lock and `key retire`, and compare each wallet's history on the chain with its Actions."
-            .to_owned(),
-    );
+    lines.push(format!(
+        "Every token was revoked ({}), and every wallet is locked. All that happened after the backup is forgotten.\n\
+         To go on:\n\
+         1. Make new tokens with `lockgate token create`, for the accounts that should still have them.\n\
+         2. Compare each wallet's history on the chain with its Actions, before an app pays anything again.\n\
+         3. Unlock the wallets that you had not locked or unlinked since, and make their grants again.",
+        precautions.revoked_tokens
+    ));
+    let unlockable = precautions.locked_wallets.iter().filter(|wallet| wallet.mode != Mode::Denied);
+    lines.extend(unlockable.map(|LockedWallet { account, address, mode }| {
+        format!("   lockgate wallet link --account {account} {address} --mode {mode}")
+    }));
     lines.join("\n")
 }

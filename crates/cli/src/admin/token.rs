@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use lockgate_core::{Address, Scope};
 use lockgate_pipeline::clock;
-use lockgate_store::{Access, Token};
+use lockgate_store::{Access, IssuedToken, Token};
 use serde_json::json;
 
 use super::AccountArg;
@@ -33,7 +33,9 @@ pub enum Command {
     },
     /// List an account's tokens that still work
     List(AccountArg),
-    /// End a token and all that were issued from it
+    /// Give a token a new secret and print it; its Actions and the tokens that it issued go on
+    Rotate { id: String },
+    /// End a token, all that were issued from it, and their Actions that have something left to sign
     Revoke { id: String },
 }
 
@@ -47,22 +49,38 @@ impl Command {
                 let expires_at = expires_in.map(|seconds| now + u64::from(seconds));
                 let account = account.id(&store).await?;
                 let issued = store.create_token(&account, access, expires_at, now).await?;
-                if !options.json {
-                    // Standard output holds the secret alone, for a shell to capture.
-                    eprintln!("Created {}. It is not shown again:", issued.details.id);
-                }
-                options.print(&issued, &issued.token)
+                super::seal_audit(&store, options).await;
+                show(options, "Created", &issued)
+            }
+            Self::Rotate { id } => {
+                let issued = store.rotate_token(id.trim(), now).await?;
+                super::seal_audit(&store, options).await;
+                show(options, "Rotated", &issued)
             }
             Self::List(account) => {
                 let tokens = store.tokens(&account.id(&store).await?, now).await?;
                 options.print_list(&tokens, ["ID", "SCOPES", "APPS", "WALLETS", "EXPIRES"], row)
             }
             Self::Revoke { id } => {
-                store.revoke_token(&id, now).await?;
-                options.print(&json!({ "id": id, "revoked": true }), format!("Revoked {id}."))
+                let (id, ended) = (id.trim(), store.revoke_token(id.trim(), now).await?);
+                super::seal_audit(&store, options).await;
+                let mut text = format!("Revoked {id}.");
+                if !ended.is_empty() {
+                    text += " Nothing more of these Actions will be signed; what already is, may still land:\n  ";
+                    text += &ended.join("\n  ");
+                }
+                options.print(&json!({ "id": id, "revoked": true, "endedActions": ended }), text)
             }
         }
     }
+}
+
+fn show(options: &Options, done: &str, issued: &IssuedToken) -> Result<()> {
+    if !options.json {
+        // Standard output holds the secret alone, for a shell to capture.
+        eprintln!("{done} {}. It is not shown again:", issued.details.id);
+    }
+    options.print(issued, &issued.token)
 }
 
 fn confinement<T: Ord>(named: Vec<T>) -> Option<BTreeSet<T>> {

@@ -1,7 +1,7 @@
 //! `lockgate wallet`.
 
 use anyhow::Result;
-use lockgate_core::{Address, policy::Mode};
+use lockgate_core::{Address, Chain, policy::Mode};
 use lockgate_pipeline::clock;
 use lockgate_store::Actor;
 use serde_json::json;
@@ -22,7 +22,7 @@ pub enum Command {
     },
     /// List an account's wallets
     List(AccountArg),
-    /// Unlink a wallet and revoke its grants, so that nothing more is committed for it
+    /// Unlink a wallet and end its grants and its Actions
     Unlink {
         #[command(flatten)]
         account: AccountArg,
@@ -37,17 +37,31 @@ impl Command {
             Self::Link { account, address, mode } => {
                 let account = account.id(&store).await?;
                 let wallet = store.link_wallet(&account, address, mode, clock::now()).await?;
+                super::seal_audit(&store, options).await;
                 options.print(&wallet, format!("{address} is linked as {}.", wallet.mode))
             }
             Self::List(account) => {
                 let wallets = store.wallets(&account.id(&store).await?).await?;
-                options.print_list(&wallets, ["ADDRESS", "FAMILY", "MODE"], |wallet| {
-                    [wallet.address.to_string(), wallet.family.to_string(), wallet.mode.to_string()]
+                options.print_list(&wallets, ["ADDRESS", "FAMILY", "MODE", "CHAINS"], |wallet| {
+                    let chains = wallet.chains.as_ref().map_or_else(
+                        || "all".to_owned(),
+                        |chains| {
+                            Vec::from_iter(chains.iter().map(|chain| Chain::from(*chain).name()))
+                                .join(", ")
+                        },
+                    );
+                    [
+                        wallet.address.to_string(),
+                        wallet.family.to_string(),
+                        wallet.mode.to_string(),
+                        chains,
+                    ]
                 })
             }
             Self::Unlink { account, address } => {
                 let account = account.id(&store).await?;
                 store.unlink_wallet(Actor::operator(&account), address, clock::now()).await?;
+                super::seal_audit(&store, options).await;
                 let unlinked = json!({ "address": address, "unlinked": true });
                 options.print(&unlinked, format!("Unlinked {address}."))
             }

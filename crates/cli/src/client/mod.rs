@@ -10,7 +10,7 @@ mod consent;
 pub mod failure;
 pub mod follow;
 mod grants;
-mod input;
+pub mod input;
 mod lifecycle;
 pub mod output;
 mod prompt;

@@ -5,7 +5,7 @@ use std::{io::ErrorKind, os::unix::fs::PermissionsExt, path::Path};
 use rustix::fs::{Access, access};
 
 use super::Report;
-use crate::{config::Settings, key_file::KeyFile, plugins, secret_file};
+use crate::{attestation, config::Settings, plugins};
 
 pub fn check_configuration(report: &mut Report, settings: &Settings, file: &Path) {
     let shown = file.display();
@@ -22,7 +22,8 @@ pub fn check_configuration(report: &mut Report, settings: &Settings, file: &Path
     if settings.metrics_listen.is_some_and(|other| other == settings.listen && other.port() != 0) {
         report.fault("metrics_listen", "it is the address of the API", "give it another port");
     }
-    for path in [file, &settings.data_dir] {
+    let key_files = settings.signer.iter().flat_map(|signer| signer.key_files());
+    for path in key_files.chain([&settings.data_dir, &file.to_owned()]) {
         if let Err(error) = plugins::keep_from_plugins(settings, path) {
             report.fault("plugin", error, "keep it under /etc/lockgate or /var/lib/lockgate");
         }
@@ -52,14 +53,12 @@ pub fn check_data_dir(report: &mut Report, settings: &Settings) {
         }
         Ok(_) => report.ok("data_dir", format!("{shown} is private and writable")),
     }
-    let keys = path.join("attestation-keys.json");
-    if keys.exists() {
-        match secret_file::read::<KeyFile>(&keys) {
-            Ok(_) => report.ok("attestation keys", "they are private and whole"),
-            Err(error) => {
-                let fix = "give the server's user a whole copy, with mode 0600";
-                report.fault("attestation keys", error, fix);
-            }
+    match attestation::read_file(path) {
+        Ok(Some(_)) => report.ok("attestation keys", "they are private and whole"),
+        Err(error) if path.is_dir() => {
+            let fix = "give the server's user a whole copy, with mode 0600";
+            report.fault("attestation keys", error, fix);
         }
+        _ => {}
     }
 }

@@ -1,71 +1,87 @@
 //! The signers, and the wallets that rely on them. No signer is asked to sign.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use lockgate_core::Address;
-use lockgate_rpc::{Call, Rpc};
-use serde_json::json;
+use lockgate_signer::{Key, Remote};
 
 use super::{Report, nodes::Nodes};
 use crate::{
-    config::{Settings, expand},
-    signers::SignerConfig,
+    config::Settings,
+    signers::{Opened, expected},
 };
 
 /// The key of the table that signs for each wallet.
 pub type Held = BTreeMap<Address, String>;
 
-pub async fn check(report: &mut Report, settings: &Settings, config_file: &Path) -> Held {
+pub async fn check(report: &mut Report, settings: &Settings) -> Held {
     let mut held = Held::new();
     for (index, table) in settings.signer.iter().enumerate() {
         let key = format!("signer[{index}]");
-        let wallet = match table.open(config_file) {
-            Ok(signer) => signer.wallet(),
+        let wallet = match table.open().await {
+            Ok(Opened::File(signer)) => {
+                report.ok(&key, format!("it opens, and holds the key of {}", signer.wallet()));
+                Some(signer.wallet())
+            }
+            Ok(Opened::Remote(remote, wallet)) => {
+                check_remote(report, &key, &remote, wallet).await;
+                Some(wallet.into())
+            }
+            Ok(Opened::Stored(stored, named)) => {
+                check_stored(report, &key, &stored, named).await.or(named)
+            }
             Err(error) => {
                 report.fault(
                     &key,
                     error,
                     "correct the table, or the file or variable that it names",
                 );
-                continue;
+                None
             }
         };
-        if let Some(first) = held.get(&wallet) {
+        let Some(wallet) = wallet else { continue };
+        let first = held.entry(wallet).or_insert_with(|| key.clone());
+        if *first != key {
             report.fault(&key, format!("{first} already signs for {wallet}"), "remove one");
-            continue;
         }
-        match table {
-            SignerConfig::Remote { url, .. } => check_remote(report, &key, url, wallet).await,
-            _ => report.ok(&key, format!("it opens, and holds the key of {wallet}")),
-        }
-        held.insert(wallet, key);
     }
     held
 }
 
-async fn check_remote(report: &mut Report, key: &str, url: &str, wallet: Address) {
-    let ask = async {
-        let service = Rpc::new("the signer".to_owned(), &[expand("url", url).ok()?], None).ok()?;
-        service.attempt(Call::new("eth_accounts", json!([]))).await
-    };
-    let Some(reply) = ask.await else {
-        let fix = "check its url and credentials, and that it is running";
-        return report.fault(key, "the remote signer gives no answer", fix);
-    };
-    match reply.read::<Vec<alloy_primitives::Address>>() {
-        Ok(listed) if listed.iter().any(|address| Address::from(*address) == wallet) => {
-            report.ok(key, format!("it answers, and lists {wallet}"));
+async fn check_stored(
+    report: &mut Report,
+    key: &str,
+    stored: &Key,
+    named: Option<Address>,
+) -> Option<Address> {
+    let fix = "mend the key store, or correct the table";
+    let held = stored.wallet().await.map_err(Into::into).and_then(|held| expected(held, named));
+    let wallet = held.map_err(|error| report.fault(key, error, fix)).ok()?;
+    report.ok(key, format!("its store answers, and holds the key of {wallet}"));
+    Some(wallet)
+}
+
+async fn check_remote(
+    report: &mut Report,
+    key: &str,
+    remote: &Remote,
+    wallet: alloy_primitives::Address,
+) {
+    match remote.wallets().await {
+        Ok(Some(listed)) if listed.contains(&wallet) => {
+            report.ok(key, format!("it answers, and lists {wallet}"))
         }
-        Ok(_) => {
+        Ok(Some(_)) => {
             let fix = "load the key into the signer, or correct `address`";
             report.fault(key, format!("the remote signer does not list {wallet}"), fix);
         }
-        Err(_) => {
+        Ok(None) => {
             let message = format!("it answers, but does not say whether it holds {wallet}");
             report.warning(key, message, "allow eth_accounts on the signer");
+        }
+        Err(_) => {
+            let fix = "check its url and credentials, and that it is running";
+            report.fault(key, "the remote signer gives no answer", fix);
         }
     }
 }

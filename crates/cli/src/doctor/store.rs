@@ -7,7 +7,11 @@ use lockgate_pipeline::clock;
 use lockgate_store::Store;
 
 use super::Report;
-use crate::{config::Settings, keys, webhooks};
+use crate::{
+    attestation::{self, Keys},
+    config::Settings,
+    webhooks,
+};
 
 /// Half of a lease: replicas judge each other's by their own clocks.
 const SKEW_MILLIS: u64 = limits::LEASE_SECONDS * 1000 / 2;
@@ -19,6 +23,12 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
     let file = file.map(|path| settings.data_dir.join(path.trim_start_matches("//")));
     if file.is_some_and(|file| !file.exists()) {
         report.ok("database", "it does not exist yet, so the first start will begin an empty one");
+        if let Some(table) = &settings.attestation {
+            report_keys(
+                report,
+                async { attestation::try_out(&table.open().await?).await }.await.map(|()| false),
+            );
+        }
         check_webhooks(report, settings, None).await;
         return Some(BTreeSet::new());
     }
@@ -32,6 +42,7 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
         }
         let store = Store::open(&settings.data_dir, url).await?;
         let wallets = examine(report, &store).await;
+        check_keys(report, settings, &store).await;
         check_webhooks(report, settings, Some(&store)).await;
         store.close().await;
         wallets.map(Some)
@@ -39,6 +50,28 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
     let fix = "check `database`, and that the server's user can reach and write it; \
                restore a backup if it is damaged";
     examined.await.map_err(|error| report.fault("database", error, fix)).ok().flatten()
+}
+
+async fn check_keys(report: &mut Report, settings: &Settings, store: &Store) {
+    // A file that cannot be read has been reported.
+    if store.is_shared() || attestation::read_file(&settings.data_dir).is_ok() {
+        report_keys(report, async { Keys::of(store, settings).await?.check().await }.await);
+    }
+}
+
+fn report_keys(report: &mut Report, are_exposed: anyhow::Result<bool>) {
+    match are_exposed {
+        Ok(false) => {}
+        Ok(true) => {
+            let fix = "once every replica runs this release, run `lockgate key rotate`, and retire the earlier keys";
+            report.warning(
+                "attestation keys",
+                "whoever reads the database can forge evidence with them",
+                fix,
+            );
+        }
+        Err(error) => report.fault("attestation keys", error, "see docs/keys.md"),
+    }
 }
 
 /// Nothing is posted to them.
@@ -73,10 +106,14 @@ async fn examine(report: &mut Report, store: &Store) -> Result<BTreeSet<Address>
         let message = format!("its clock and this machine's differ by {skew} ms");
         report.warning("database", message, "keep every machine's time with NTP");
     }
-    if store.is_shared()
-        && let Some(Err(error)) = store.shared_keys().await?.as_deref().map(keys::parse)
-    {
-        report.fault("attestation keys", error, "restore a backup");
+    if diagnosis.is_unverified {
+        let message =
+            "its server is on another host, and its `sslmode` lets anyone on the way pass for it";
+        report.warning(
+            "database",
+            message,
+            "remove `sslmode`, and give its authority as `sslrootcert`",
+        );
     }
     auto_wallets(store).await
 }

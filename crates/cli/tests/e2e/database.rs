@@ -8,6 +8,43 @@ fn on(postgres: &Postgres) -> String {
     format!("database = {:?}", postgres.url())
 }
 
+fn new_token(home: &Home) -> String {
+    let token =
+        home.json("token create --account app --scope pipeline:execute,agent:actions:resolve");
+    token["token"].text().to_owned()
+}
+
+#[test]
+fn after_a_restore_no_old_token_works_and_every_wallet_is_locked_until_its_advice_is_followed() {
+    for in_place in [false, true] {
+        let mut evm = Evm::serve("");
+        let issued = evm.api.narrowed(&json!({ "scopes": ["pipeline:execute"] }));
+        evm.server.kill();
+        let home = &evm.server.home;
+        home.json("store backup backup.db");
+        if !in_place {
+            std::fs::remove_dir_all(home.data_dir()).unwrap();
+        }
+        let advice = home
+            .run(if in_place { "store restore --in-place" } else { "store restore backup.db" })
+            .ok();
+        evm.restart();
+        let home = &evm.server.home;
+
+        for old in [&evm.api, &issued.at(&evm.server)] {
+            old.get("/v1/me").refused("unauthorized");
+        }
+        let api = evm.api.with_token(&new_token(home));
+        let commit = || api.commit(&api.build(&batch(&[payment(1)])).ok());
+        assert_eq!(commit().refused("policy_denied")["details"]["rule"], "mode");
+
+        assert!(advice.contains("lockgate token create"), "{advice}");
+        let unlock = advice.lines().last().unwrap().trim().strip_prefix("lockgate ").unwrap();
+        assert_eq!(home.json(unlock)["mode"], "manual");
+        commit().ok();
+    }
+}
+
 #[test]
 fn a_backup_of_a_running_server_restores_its_history_and_offers_nothing_a_second_time() {
     let postgres = Postgres::start();
@@ -28,8 +65,9 @@ fn a_backup_of_a_running_server_restores_its_history_and_offers_nothing_a_second
     let restore = format!("store restore {}", file.display());
     assert_eq!(home.json(&restore)["stoppedActions"], json!([open["id"]]));
     assert!(home.run(&restore).failed().contains("has accounts already"));
-    let server = home.serve();
-    let api = server.api("evm", &evm.api.token);
+    home.json(&format!("wallet link --account app {} --mode manual", evm.me()));
+    let (token, server) = (new_token(&home), home.serve());
+    let api = server.api("evm", &token);
 
     assert_eq!(api.commit_one(&early)["outcome"], completed["outcome"]);
     let stopped = api.refresh(&open);
@@ -57,12 +95,12 @@ fn a_database_that_other_tools_put_back_gets_the_same_precautions() {
     }
 
     assert!(evm.server.home.run("store restore --in-place").ok().contains(open["id"].text()));
+    evm.api.token = new_token(&evm.server.home);
     evm.restart();
     assert_eq!(evm.api.refresh(&open)["state"], "failed");
-    let expired = evm.api.wait_for(&halfway, "expired");
-    assert!(expired["outcome"]["reason"].text().contains("may have been sent"));
-    // No other refusal hides that it may have run.
-    evm.server.home.json(&format!("wallet link --account app {} --mode denied", evm.me()));
+    let stopped = evm.api.wait_for(&halfway, "failed");
+    assert!(stopped["outcome"]["reason"].text().contains("may have been sent"));
+    // The lock does not hide that it may have run.
     assert!(
         evm.api.commit(&late).refused("idempotency_conflict")["message"]
             .text()

@@ -12,6 +12,8 @@ mod aomi_wire;
 mod apps;
 mod assets;
 mod attestation;
+mod attestation_keys;
+mod audit_chain;
 mod authority;
 mod client;
 mod commit;

@@ -133,7 +133,7 @@ impl ActionRecord {
         next
     }
 
-    fn write_report(
+    pub(super) fn write_report(
         &mut self,
         index: usize,
         status: ReportedStatus,
@@ -184,7 +184,9 @@ impl ActionRecord {
             return;
         };
         let (leg, later) = (&self.legs[wrong], wrong + 1..self.legs.len());
-        if leg.is_displaced() && self.legs[later.clone()].iter().all(|leg| leg.report.is_none()) {
+        let goes_on =
+            !self.is_withdrawn && self.legs[later.clone()].iter().all(|leg| leg.report.is_none());
+        if leg.is_displaced() && goes_on {
             let displaced = leg
                 .displaced
                 .iter()

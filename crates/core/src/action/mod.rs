@@ -10,6 +10,7 @@ mod settle;
 #[cfg(test)]
 mod tests;
 mod venue;
+mod withdrawn;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

@@ -56,6 +56,9 @@ pub struct ActionRecord {
     pub actual: Option<Actual>,
     /// Why it was ended with no leg to tell: before its release, or unsigned for a venue.
     pub abandoned: Option<String>,
+    /// Its token was revoked or its wallet locked, so a leg that loses its nonce is not signed again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
     /// On a Build's last Action, until its sealed route has run.
     pub route: Option<RouteState>,
     /// What our signer signed for a venue. It goes to the awaiting tool and to no caller.
@@ -178,6 +181,7 @@ impl ActionRecord {
             blocks: vec![],
             actual: None,
             abandoned: None,
+            is_withdrawn: false,
         };
         record.offer(request, authorised.fresh(), baseline, now);
         record
@@ -273,6 +277,7 @@ impl ActionRecord {
         let mut next = self.clone();
         next.action.state = ActionState::Failed;
         next.action.queued = false;
+        next.action.held = None;
         next.action.outcome = Some(Outcome { reason: Some(reason.clone()), ..Outcome::default() });
         next.abandoned = Some(reason);
         next.revised_from(self)

@@ -226,6 +226,7 @@ impl ActionRecord {
         self.action.state = state;
         self.action.queued &= state.is_open();
         self.action.held = self.action.held.filter(|_| state.is_open());
+        self.action.signer_failure.take_if(|_| state == ActionState::Completed);
         self.action.outcome =
             self.legs.iter().any(|leg| leg.report.is_some()).then(|| self.outcome(legs, reason));
         self

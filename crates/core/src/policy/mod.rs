@@ -23,7 +23,7 @@ use budget::Claim;
 use denial::Breaches;
 
 use crate::{
-    Address, Asset, Caller, Code, Error, Family, Result, Scope, Timestamp,
+    Address, Asset, Caller, Chain, ChainName, Code, Error, Family, Result, Scope, Timestamp,
     action::{ActionRecord, Request},
     build::{Broadcaster, Plan},
     evidence::{Evidence, step_number},
@@ -68,6 +68,8 @@ impl Mode {
 pub struct Policy {
     /// `None` for a wallet that is not linked.
     pub mode: Option<Mode>,
+    /// The only chains on which the link holds, for a wallet whose contract vouched for it.
+    pub chains: Option<Vec<ChainName>>,
     /// Oldest first.
     pub grants: Vec<Grant>,
 }
@@ -92,7 +94,7 @@ pub enum Authority {
 
 impl From<Mode> for Policy {
     fn from(mode: Mode) -> Self {
-        Self { mode: Some(mode), grants: vec![] }
+        Self { mode: Some(mode), ..Self::default() }
     }
 }
 
@@ -100,6 +102,18 @@ fn denied(wallet: Address, rule: &str, cause: &str) -> Error {
     Code::PolicyDenied
         .because(format!("wallet: {wallet} {cause}"))
         .with_details(serde_json::json!({ "field": "wallet", "rule": rule }))
+}
+
+/// At a contract's address, another chain may have other code or other owners.
+pub fn require_linked(proved_on: Option<&[ChainName]>, plan: &Plan) -> Result<()> {
+    let Some(proved_on) = proved_on else { return Ok(()) };
+    let is_proved = |chain: Chain| proved_on.iter().any(|proved| chain == (*proved).into());
+    let Some(step) = plan.steps().into_iter().find(|step| !is_proved(step.chain)) else {
+        return Ok(());
+    };
+    let cause =
+        format!("is a contract wallet that is not linked on {}; link it there too", step.chain);
+    Err(denied(plan.wallet, "link", &cause))
 }
 
 /// Whoever holds a venue's signature can submit it, so the signer makes none that the App does not take.
@@ -121,6 +135,7 @@ impl Policy {
     /// The table of modes and broadcasters. `true` means that our signer would sign, and `false` the key holder.
     pub fn is_for_signer(&self, plan: &Plan) -> Result<bool> {
         let is_auto = self.live_mode(plan.wallet)? == Mode::Auto;
+        require_linked(self.chains.as_deref(), plan)?;
         let uses = |broadcaster| plan.steps().iter().any(|step| step.broadcaster == broadcaster);
         let conflict = |cause| Err(Code::BroadcasterConflict.at("broadcaster", cause));
         match is_auto {

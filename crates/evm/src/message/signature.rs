@@ -5,7 +5,7 @@ use alloy_sol_types::{SolCall, sol};
 use lockgate_core::{
     Code, Error, Result,
     action::{ActionRecord, Request, SignedOutput},
-    challenge::Challenge,
+    challenge::{Challenge, Proof},
 };
 
 use super::{limits, read_state};
@@ -38,36 +38,49 @@ pub async fn verify(
             );
         };
         let hash = super::hash(payload)?;
-        if let Some(cause) = objection(network, wallet, hash, &field, typed).await? {
+        if let Judged::Refused(cause) = judge(network, wallet, hash, &field, typed).await? {
             return Err(Code::ResultMismatch.at(field, format!("the signature {cause}")));
         }
     }
     Ok(())
 }
 
-pub async fn verify_challenge(network: &Network, challenge: &Challenge, typed: &str) -> Result<()> {
+pub async fn verify_challenge(
+    network: &Network,
+    challenge: &Challenge,
+    typed: &str,
+) -> Result<Proof> {
     let (wallet, hash) = (evm_address(challenge.address)?, eip191_hash_message(&challenge.message));
-    let objection = objection(network, wallet, hash, "signature", typed.trim()).await?;
-    objection.map_or(Ok(()), |cause| Err(Error::invalid("signature", cause)))
+    match judge(network, wallet, hash, "signature", typed.trim()).await? {
+        Judged::Accepted(proof) => Ok(proof),
+        Judged::Refused(cause) => Err(Error::invalid("signature", cause)),
+    }
 }
 
-/// Why `typed` is not the wallet's signature of `hash`, or `None` if it is.
-async fn objection(
+enum Judged {
+    Accepted(Proof),
+    Refused(String),
+}
+
+/// Whether `typed` is the wallet's signature of `hash`.
+async fn judge(
     network: &Network,
     wallet: Address,
     hash: B256,
     field: &str,
     typed: &str,
-) -> Result<Option<String>> {
+) -> Result<Judged> {
     if typed.len() > 2 + 2 * limits::SIGNATURE_BYTES {
         let cause = format!("a signature has at most {} bytes", limits::SIGNATURE_BYTES);
         return Err(Code::TooLarge.at(field, cause));
     }
     let signature: Bytes = match abi::hex(typed) {
         Ok(signature) => signature,
-        Err(cause) => return Ok(Some(cause)),
+        Err(cause) => return Ok(Judged::Refused(cause)),
     };
-    let Err(cause) = check_key(wallet, hash, &signature) else { return Ok(None) };
+    let Err(cause) = check_key(wallet, hash, &signature) else {
+        return Ok(Judged::Accepted(Proof::Key));
+    };
     let head = network.head(Freshness::Now).await?;
     let query = Query::call(wallet, &isValidSignatureCall { hash, signature });
     let magic = B256::right_padding_from(&isValidSignatureCall::SELECTOR);
@@ -75,10 +88,10 @@ async fn objection(
         |state: &Readings| (state.has_no_code(wallet), state.word(&query) == Some(magic.into()));
     let cause = match read_state(network, head.hash, ask).await? {
         (true, _) => cause,
-        (false, true) => return Ok(None),
+        (false, true) => return Ok(Judged::Accepted(Proof::Contract)),
         (false, false) => "the wallet's contract does not accept it for this payload (EIP-1271)",
     };
-    Ok(Some(format!("is refused: {cause}")))
+    Ok(Judged::Refused(format!("is refused: {cause}")))
 }
 
 /// The signature is passed on as it came, so the forms that OpenZeppelin's `ECDSA` refuses are refused here.

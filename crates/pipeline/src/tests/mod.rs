@@ -20,9 +20,10 @@ use crate::{Committed, KeySource, Lifetimes, Pipeline, Wait, clock};
 
 const WALLET: &str = "0x1111111111111111111111111111111111111111";
 
+#[async_trait::async_trait]
 impl KeySource for Arc<Keyring> {
-    fn keyring(&self) -> Arc<Keyring> {
-        Arc::clone(self)
+    async fn current(&self) -> lockgate_core::Result<Arc<Keyring>> {
+        Ok(Arc::clone(self))
     }
 }
 
@@ -51,7 +52,7 @@ impl Process {
 
     async fn on(home: Arc<TempDir>, caller: Caller) -> Self {
         let store = Store::open(home.path(), None).await.unwrap();
-        let keys = Arc::new(Keyring::new(AttestationKey::from_seed(&[7; 32]), vec![]));
+        let keys = Arc::new(Keyring::from(AttestationKey::from_seed(&[7; 32])));
         let chain = Arc::new(StandIn::default());
         let lifetimes = Lifetimes { build_seconds: 300, action_seconds: 900 };
         let pipeline = Pipeline::new(

@@ -7,7 +7,7 @@ use lockgate_core::{
     Address, Chain, Code, Family, Result,
     action::{ActionRecord, Baseline, Inclusion, Request, Seen, Sighting, SignedOutput},
     build::{Plan, Staged},
-    challenge::Challenge,
+    challenge::{Challenge, Proof},
     evidence::{Effects, Evidence, MeasuredStep, Measurement, step_number},
     family::{ChainFamily, Reception, SimulationJob, StageContext},
 };
@@ -38,7 +38,7 @@ impl ChainFamily for StandIn {
         vec![]
     }
 
-    async fn verify_challenge(&self, _: &Challenge, _: &str) -> Result<()> {
+    async fn verify_challenge(&self, _: &Challenge, _: &str) -> Result<Proof> {
         Err(Code::Internal.because("the stand-in has no keys"))
     }
 

@@ -23,6 +23,8 @@ pub struct Diagnosis {
     pub engine: String,
     /// A database server's own time, by which replicas' clocks can be compared.
     pub clock: Option<Millis>,
+    /// It is on another host, and its `sslmode` lets anyone pass for it.
+    pub is_unverified: bool,
     /// Settings under which it can lose a commit, each with its remedy.
     pub faults: Vec<String>,
 }

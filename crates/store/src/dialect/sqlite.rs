@@ -104,5 +104,5 @@ pub(crate) async fn is_intact(pool: &AnyPool) -> bool {
 
 pub(super) async fn diagnose(pool: &AnyPool) -> sqlx::Result<Diagnosis> {
     let engine = sqlx::query_scalar("SELECT 'SQLite ' || sqlite_version()").fetch_one(pool).await?;
-    Ok(Diagnosis { engine, clock: None, faults: vec![] })
+    Ok(Diagnosis { engine, clock: None, is_unverified: false, faults: vec![] })
 }

@@ -34,7 +34,7 @@ pub fn authorised(caller: &Caller) -> Authorised {
     let plan = Plan::new(staged, caller.account.clone(), address(1), origin, 50, NOW);
     let measurement = Measurement { chains: vec![], steps: vec![step(0), step(1)] };
     let evidence = Evidence::assemble(&plan, measurement);
-    let keyring = Keyring::new(AttestationKey::generate(), vec![]);
+    let keyring = Keyring::from(AttestationKey::generate());
     let build = json!(keyring.attest(plan, Some(evidence.clone())).unwrap());
     let reviewed = Verified::new(&keyring, build, caller, Family::Evm).unwrap().reviewed(NOW);
     reviewed
@@ -67,6 +67,7 @@ pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Resul
     let key = &key(authorised, name);
     let (account, token) = (plan.owner.clone(), authorised.token().to_owned());
     let caller = &Caller {
+        secret_hash: String::new(),
         account,
         token,
         scopes: [].into(),
@@ -165,9 +166,12 @@ async fn the_end_of_an_action_makes_the_next_due_and_a_lease_outlives_no_crash(w
     store.rest(&actions[1], MILLIS).await.unwrap();
 
     let (other, lease_end) = (world.second_process().await, MILLIS + limits::LEASE_SECONDS * 1000);
-    assert_eq!(ids(&store.lease_due(9, MILLIS).await.unwrap()), ids(&actions[1..]));
-    assert!(other.lease_due(9, lease_end - 1).await.unwrap().is_empty());
-    assert_eq!(ids(&other.lease_due(9, lease_end + 30_000).await.unwrap()), ids(&actions[1..]));
+    assert_eq!(ids(&store.lease_due(9, &[], MILLIS).await.unwrap()), ids(&actions[1..]));
+    assert!(other.lease_due(9, &[], lease_end - 1).await.unwrap().is_empty());
+    assert_eq!(
+        ids(&other.lease_due(9, &[], lease_end + 30_000).await.unwrap()),
+        ids(&actions[1..])
+    );
 }
 
 async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees(world: World) {
@@ -199,14 +203,14 @@ async fn a_policy_change_makes_what_waits_for_the_signer_due(world: World) {
     let hosted =
         ActionRecord { is_hosted: true, authority: Authority::Owner, ..stored.record.clone() };
     store.replace_action(&stored, hosted, None, MILLIS).await.unwrap().unwrap();
-    let leased = store.lease_due(9, MILLIS).await.unwrap().remove(0);
+    let leased = store.lease_due(9, &[], MILLIS).await.unwrap().remove(0);
     store.link_wallet(&owner.account, address(2), None, NOW).await.unwrap();
-    assert!(store.lease_due(9, MILLIS).await.unwrap().is_empty());
+    assert!(store.lease_due(9, &[], MILLIS).await.unwrap().is_empty());
 
     store.set_mode(owner.into(), address(1), Mode::Denied, NOW).await.unwrap();
     // The follower that holds the lease saw the old policy.
     store.retry_later(&leased, MILLIS).await.unwrap();
-    assert_eq!(ids(&store.lease_due(9, MILLIS).await.unwrap()), ids(&[stored]));
+    assert_eq!(ids(&store.lease_due(9, &[], MILLIS).await.unwrap()), ids(&[stored]));
 }
 
 on_both_stores!(

@@ -90,8 +90,8 @@ async fn a_move_copies_every_row_and_leaves_one_store_to_run_on() {
 async fn a_backup_holds_every_row_and_its_restore_can_pay_nothing_again(world: World) {
     let open = world.fill().await;
     let file = world.home.path().join("backup.db");
-    world.store.back_up(&file, "keys").await.unwrap();
-    assert!(world.store.back_up(&file, "other").await.unwrap_err().message.contains("exists"));
+    world.store.back_up(&file, keys()).await.unwrap();
+    assert!(world.store.back_up(&file, keys()).await.unwrap_err().message.contains("exists"));
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let backup = Source::backup(&file, world.home.path()).await.unwrap();
     let copy = backup.store.readers.connect_options().database_url.to_file_path().unwrap();
@@ -127,7 +127,7 @@ async fn a_backup_holds_every_row_and_its_restore_can_pay_nothing_again(world: W
 async fn only_a_whole_backup_is_restored_and_no_server_runs_on_one() {
     let World { home, store, .. } = World::on(Home::sqlite()).await;
     let file = home.path().join("backup.db");
-    store.back_up(&file, "keys").await.unwrap();
+    store.back_up(&file, keys()).await.unwrap();
     let whole = std::fs::read(&file).unwrap();
     let mut scribbled = whole.clone();
     scribbled[4096 * 3..4096 * 4].fill(0xff);
@@ -142,3 +142,7 @@ async fn only_a_whole_backup_is_restored_and_no_server_runs_on_one() {
 }
 
 on_both_stores!(a_backup_holds_every_row_and_its_restore_can_pay_nothing_again);
+
+async fn keys() -> lockgate_core::Result<String> {
+    Ok("keys".into())
+}

@@ -52,7 +52,10 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
     ]);
     // With nothing due, and with every pending Action due.
     for now in ["1", "9000"] {
-        queries.push((schedule::LEASE.to_owned(), ["9000", now, "32"].map(String::from).into()));
+        queries.push((
+            schedule::LEASE.to_owned(),
+            ["9000", now, "32", "0", "[]"].map(String::from).into(),
+        ));
     }
     queries
 }

@@ -28,6 +28,7 @@ mod policy;
 mod postgres;
 mod retention;
 mod tokens;
+mod withdrawals;
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -1,5 +1,6 @@
 //! Grants, challenges and the audit log.
 
+use lockgate_core::attest::{AttestationKey, Keyring};
 use lockgate_core::{
     Chain,
     challenge::Challenge,
@@ -21,9 +22,14 @@ pub fn challenge(account: &str) -> Challenge {
 }
 
 async fn events(World { store, owner, .. }: &World) -> Vec<AuditEvent> {
+    let keyring = Box::new(Keyring::from(AttestationKey::from_seed(&[7; 32])));
+    store.seal_audit(async { Ok(keyring) }, NOW).await.unwrap();
     let request = PageRequest::new(None, None).unwrap();
     let page = store.audit_log(&owner.account, AuditFilter::default(), request).await.unwrap();
-    page.items.into_iter().map(|logged| logged.entry.event).collect()
+    page.items
+        .into_iter()
+        .map(|logged| serde_json::from_value(logged.entry.into()).unwrap())
+        .collect()
 }
 
 async fn the_audit_log_refuses_update_and_delete(world: World) {
@@ -87,7 +93,14 @@ async fn two_processes_redeem_a_challenge_once(world: World) {
     let (other, challenge) = (world.second_process().await, challenge(&world.owner.account));
     world.store.create_challenge(&world.owner.account, &challenge, NOW).await.unwrap();
     let redeem = async |store: &Store, now| {
-        store.redeem_challenge((&world.owner).into(), &challenge, now).await
+        store
+            .redeem_challenge(
+                (&world.owner).into(),
+                &challenge,
+                lockgate_core::challenge::Proof::Key,
+                now,
+            )
+            .await
     };
     assert_eq!(redeem(&other, challenge.expires_at).await.unwrap_err().code, Code::NotFound);
     let (first, second) = tokio::join!(redeem(&world.store, NOW), redeem(&other, NOW));

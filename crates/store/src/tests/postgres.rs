@@ -149,9 +149,9 @@ proptest! {
         after in "[0-9a-z/?#@:=&]{0,4}",
     ) {
         let url = format!("postgres://me:{before}hunter2{after}@db.example/lockgate");
-        match crate::dialect::postgres::check(&url) {
+        match crate::dialect::postgres::checked(&url) {
             Err(refusal) => prop_assert!(!refusal.message.contains("hunter2")),
-            Ok(()) => prop_assert_eq!(url::Url::parse(&url).unwrap().host_str().map(str::to_owned), Some("db.example".to_owned())),
+            Ok(_) => prop_assert_eq!(url::Url::parse(&url).unwrap().host_str().map(str::to_owned), Some("db.example".to_owned())),
         }
     }
 }

@@ -20,6 +20,8 @@ enum Fault {
     PrintFlood,
     PrintLongLine,
     Memory,
+    Spin,
+    SpinAfterwards,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,10 +55,21 @@ pub fn run(Arguments { fault }: Arguments, context: DynToolCallCtx) -> Result<Va
             println!("{}\nafter the long line", key.repeat(10_000));
             Ok(json!({}))
         }
+        Fault::Spin => spin(),
+        Fault::SpinAfterwards => {
+            std::thread::spawn(spin);
+            Ok(json!({}))
+        }
         // Never touched, so that it costs the machine nothing if it is granted.
         Fault::Memory => {
             let blocks = Vec::from_iter((0..12).map(|_| Vec::<u8>::with_capacity(64 << 20)));
             Ok(black_box(blocks).len().into())
         }
+    }
+}
+
+fn spin() -> ! {
+    loop {
+        std::hint::spin_loop();
     }
 }

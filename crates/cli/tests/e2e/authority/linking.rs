@@ -106,22 +106,66 @@ fn the_solana_message_names_the_cluster() {
     assert_eq!(lines[5..8], [&format!("URI: http://{domain}"), "Version: 1", "Chain ID: localnet"]);
 }
 
+/// What a Safe's owner signs for the Safe to accept the challenge.
+fn for_safe(node: &EvmPeer, safe: Address, challenge: &Value, owner: &Wallet) -> Bytes {
+    let slot = alloy_primitives::keccak256("fallback_manager.handler.address");
+    let handler = node.rpc("eth_getStorageAt", json!([safe, slot, "latest"]));
+    let handler = Address::from_word(handler.amount().into());
+    let hash = eip191_hash_message(challenge["message"].text());
+    let wrapped = node.read(&call!(handler, "getMessageHashForSafe(address,bytes)", safe, hash));
+    owner.key.sign_hash_sync(&wrapped.into()).unwrap().as_bytes().into()
+}
+
 #[test]
 fn a_safe_is_linked_by_its_owner_alone() {
     let (scene, owner) = (Scene::evm(), Wallet::random());
     let safe = Safe::deploy(scene.anvil(), owner.address).address;
-    let handler = scene.anvil().rpc(
-        "eth_getStorageAt",
-        json!([safe, alloy_primitives::keccak256("fallback_manager.handler.address"), "latest"]),
-    );
-    let handler = Address::from_word(handler.amount().into());
     let challenge = challenge(&scene.owner, safe);
-    let hash = eip191_hash_message(challenge["message"].text());
-    let wrapped =
-        scene.anvil().read(&call!(handler, "getMessageHashForSafe(address,bytes)", safe, hash));
-    let signed_by = |wallet: &Wallet| {
-        Bytes::from(wallet.key.sign_hash_sync(&wrapped.into()).unwrap().as_bytes())
-    };
+    let signed_by = |wallet: &Wallet| for_safe(scene.anvil(), safe, &challenge, wallet);
     link(&scene.owner, &challenge, signed_by(&Wallet::random())).invalid("EIP-1271");
     assert_eq!(link(&scene.owner, &challenge, signed_by(&owner)).ok()["address"].address(), safe);
+}
+
+#[test]
+fn a_safe_is_linked_only_on_the_chains_where_it_was_proved_on_either_store() {
+    at_once(2, |store| {
+        let nodes = ["31337", "31338"].map(|id| Anvil::with(&["--chain-id", id]));
+        let owners = [(); 2].map(|()| Wallet::random());
+        // One address, with another owner on each chain.
+        let [safe, twin] = [0, 1].map(|at| Safe::deploy(&nodes[at], owners[at].address).address);
+        assert_eq!(safe, twin);
+        let home = Home::configured(
+            &nodes.each_ref().map(|node| evm_chain(node.chain_id, &[&node.url])).concat(),
+        );
+        let _database = (store == 1).then(|| home.on_postgres());
+        let token = all_scopes_token(&home, "app", &[]);
+        let server = home.serve();
+        let api = server.api("evm", &token);
+        let prove = |at: usize, owner: &Wallet| {
+            let asked = json!({ "address": safe, "chainId": nodes[at].chain_id });
+            let challenge = api.post("/v1/wallets/challenges", &asked).ok();
+            link(&api, &challenge, for_safe(&nodes[at], safe, &challenge, owner))
+        };
+        let build = |at: usize| {
+            nodes[at].set_balance(safe, ether(1));
+            api.build(&batch(&[payment(1)]).with("/actions/0/chain_id", nodes[at].chain_id))
+        };
+
+        assert_eq!(prove(0, &owners[0]).ok()["chains"], json!([31337]));
+        api.commit(&build(0).ok()).ok();
+        prove(1, &owners[0]).invalid("EIP-1271");
+        // To change the mode is not to vouch for it.
+        assert_eq!(
+            server.home.json(&format!("wallet link --account app {safe} --mode client_auto"))["chains"],
+            json!([31337])
+        );
+        assert_eq!(build(1).refused("policy_denied")["details"]["rule"], "link");
+
+        assert_eq!(prove(1, &owners[1]).ok()["chains"], json!([31337, 31338]));
+        let (committed, late) = (build(1).ok(), build(1).ok());
+        api.commit(&committed).ok();
+        api.delete(&format!("/v1/wallets/{safe}")).ok();
+        assert_eq!(prove(0, &owners[0]).ok()["chains"], json!([31337]));
+        assert_eq!(api.commit(&late).refused("policy_denied")["details"]["rule"], "link");
+    });
 }

@@ -143,6 +143,10 @@ fn goes_on_after(upgrade: impl FnOnce(&mut Home)) {
         let command = run["command"].text();
         assert_holds(&server.home.json(command), &run["output"], command);
     }
+    let account = owner.get("/v1/me").ok()["account"].take();
+    let export = server.home.run(&format!("audit export --account {}", account.text())).ok();
+    std::fs::write(server.home.path().join("log"), export).unwrap();
+    assert_eq!(server.home.json("audit verify log")["signedLate"], true);
     api("evm", "revoked").get("/v1/actions").refused("unauthorized");
 
     // A key that has been rotated since signed these.

@@ -101,10 +101,11 @@ fn with_remote_signer() -> (Scene, Market, Proxy) {
     let (node, venue) = (Anvil::start(), Venue::start());
     let signer = Proxy::to(&node.url);
     let mut home = Home::configured(&format!(
-        "{}[[signer]]\nkind = 'remote'\nurl = '{}'\naddress = '{OPERATOR}'\n{}secrets = {{ VENUE_URL = '${{URL}}' }}",
+        "{}[[signer]]\nkind = 'remote'\nurl = '{}'\naddress = '{OPERATOR}'\n{}secrets = {{ VENUE_URL = '${{URL}}' }}\nhosts = ['{}']",
         evm_chain(node.chain_id, &[&node.url]),
         signer.url,
         plugin_table("quote_venue"),
+        venue.url.trim_start_matches("http://"),
     ));
     home.environment.push(("URL", venue.url.clone()));
     home.open_account("app", &OPERATOR.to_string());

@@ -77,7 +77,30 @@ impl Client {
 
 #[test]
 fn every_acknowledged_commit_is_paid_once_through_seeded_kills_and_a_faulty_node() {
-    let mut hosted = Hosted::<EvmNode>::granted(BUDGET);
+    pays_once_through_kills(Hosted::start());
+}
+
+/// A leg that is signed again after a crash is then another transaction.
+#[test]
+fn the_same_holds_with_an_hsm_whose_signatures_differ_each_time() {
+    let (anvil, hsm, wallet) = (Anvil::start(), Hsm::start(), Wallet::random());
+    hsm.import_secp256k1("key", wallet.key.to_bytes().as_slice());
+    let proxy = Proxy::to(&anvil.url);
+    let chain = evm_chain(anvil.chain_id, &[&proxy.url]);
+    let mut home =
+        Home::configured(&format!("{chain}confirmations = 1\n[[signer]]\n{}", Hsm::table("key")));
+    hsm.plug_into(&mut home);
+    let owner = all_scopes_token(&home, "app", &[wallet.address.to_string()]);
+    pays_once_through_kills(Hosted::new((
+        EvmNode::funding(anvil, wallet.address),
+        proxy,
+        home.serve(),
+        owner,
+    )));
+}
+
+fn pays_once_through_kills(mut hosted: Hosted<EvmNode>) {
+    hosted.grant(&hosted.terms(BUDGET));
     // Waits until the server sees the wallet's funds.
     hosted.payments(1, 1);
     let (sendings, faults) = (Sendings::default(), Mutex::new(StdRng::seed_from_u64(SEED)));

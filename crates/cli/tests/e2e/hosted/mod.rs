@@ -28,6 +28,7 @@ mod nonces;
 mod outages;
 mod refusals;
 mod restores;
+mod revocation;
 mod scene;
 mod solana;
 mod solana_nodes;

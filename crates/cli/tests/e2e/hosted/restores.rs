@@ -29,6 +29,8 @@ fn a_payment_that_was_sent_after_the_backup_is_not_sent_again() {
         std::fs::remove_file(home.data_dir().join(name)).unwrap();
         drop(std::fs::rename(home.path().join("restored").join(name), home.data_dir().join(name)));
     }
+    hosted.agent.token =
+        home.json("token create --account dev --scope agent:read")["token"].text().into();
     hosted.restart();
 
     let ended = hosted.ended(&action);

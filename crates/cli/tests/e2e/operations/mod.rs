@@ -2,6 +2,7 @@
 
 mod connections;
 mod database;
+mod database_path;
 pub mod doctor;
 mod logs;
 mod metrics;

@@ -1,7 +1,9 @@
 //! `[[signer]]`: each kind of key signs under a grant, and no secret is shown.
 
+mod key_stores;
 mod keypair;
 mod keystore;
+mod outages;
 mod remote;
 
 use std::os::unix::fs::PermissionsExt;
@@ -111,6 +113,14 @@ fn a_bad_table_is_refused_by_name_without_quoting_a_secret() {
         (format!("{keystore}\npassword_file = 'absent'"), "password_file: cannot read"),
         (remote.replace("http:", "ws:"), "url: is not an http"),
         (remote.replace(&OPERATOR.to_string(), &format!("0x{}", secret.repeat(8))), "address must"),
+        (format!("{remote}\nheaders = '{secret}'"), "headers: must be a table"),
+        (format!("{remote}\nheaders = {{ 'Authorization: {secret}' = '' }}"), "no colon"),
+        (format!("{remote}\nheaders = {{ A = \"{secret}\\nB: c\" }}"), "control character"),
+        (Hsm::table("key").replace("${HSM_PIN}", secret), "pin must be"),
+        (
+            format!("kind = 'aws-kms'\nkey = 'k'\nendpoint = 'http://{secret}@localhost'"),
+            "endpoint: must",
+        ),
         (format!("{remote}\n[[signer]]\n{remote}"), "signer[0] already signs for"),
     ] {
         assert_refused(&with_evm_signer(&node.url, &table), cause, secret);

@@ -1,12 +1,21 @@
 //! A second anvil as the remote signer, behind a proxy that lies or fails.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
 use alloy_consensus::{SignableTransaction, TxEip1559, TxEnvelope};
 use alloy_eips::{Decodable2718, Encodable2718, eip2930::AccessListItem};
 use alloy_primitives::{Bytes, Signature, b256, uint};
 use alloy_signer::SignerSync;
+use axum::{Json, http::HeaderMap};
 
 use super::{Signing, with_evm_signer};
-use crate::harness::*;
+use crate::{
+    harness::{Json as _, *},
+    operations::doctor::Report,
+};
 
 /// Anvil prints it at start.
 const OPERATOR_KEY: B256 =
@@ -131,17 +140,56 @@ fn nothing_is_sent_that_differs_from_what_the_signer_was_asked() {
 
     scene.answer(|transaction, _| signed_by(B256::repeat_byte(7), transaction));
     scene.withdraw(&scene.assert_unsigned("it signed with another key"));
-    scene.answer(|transaction, honest| {
-        let twin = Signature::new(honest.r(), CURVE_ORDER - honest.s(), !honest.v());
-        transaction.into_signed(twin).into()
-    });
-    scene.withdraw(&scene.assert_unsigned("its signature is not in canonical form"));
     scene.to_signer.rewrite(|_, reply| reply["result"] = json!("0x02c0"));
     scene.withdraw(&scene.assert_unsigned("its answer is not a signed transaction"));
     assert_eq!(scene.nonce(), U256::ZERO);
 
     scene.to_signer.recover();
     assert_eq!(scene.signing.pay(&scene.node)["nonce"], "0x0");
+}
+
+#[test]
+fn a_signature_with_a_high_s_is_sent_as_its_low_twin() {
+    let scene = Scene::start(&[]);
+    scene.answer(|transaction, honest| {
+        let twin = Signature::new(honest.r(), CURVE_ORDER - honest.s(), !honest.v());
+        transaction.into_signed(twin).into()
+    });
+    assert!(scene.signing.pay(&scene.node)["s"].amount() <= CURVE_ORDER / U256::from(2));
+}
+
+#[test]
+fn a_signer_behind_a_gateway_gets_its_headers_which_stay_secret() {
+    let (node, signer) = (Anvil::start(), Anvil::start());
+    let (upstream, is_first) = (signer.url.clone(), Arc::new(AtomicBool::new(true)));
+    let gateway = async move |headers: HeaderMap, Json(call): Json<Value>| {
+        let given =
+            headers.get("authorization").map(|value| value.to_str().unwrap()).unwrap_or_default();
+        let is_admitted = given == format!("Bearer {API_KEY}") && headers["x-tenant"] == "shop";
+        if !is_admitted || (call["method"] == "eth_signTransaction" && is_first.swap(false, SeqCst))
+        {
+            return Json(rpc_error(&call, -32000, &format!("refusing {given}")));
+        }
+        let answer = reqwest::Client::new().post(&upstream).json(&call).send().await.unwrap();
+        Json(answer.json().await.unwrap())
+    };
+    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let table = format!(
+        "kind = 'remote'\nurl = 'http://{}'\naddress = '{OPERATOR}'\n\
+         headers = {{ Authorization = 'Bearer ${{KEY}}', X-Tenant = 'shop' }}",
+        listener.local_addr().unwrap()
+    );
+    let gateway =
+        RUNTIME.spawn(axum::serve(listener, axum::Router::new().fallback(gateway)).into_future());
+    let mut home = with_evm_signer(&node.url, &table);
+    home.environment.push(("KEY", API_KEY.into()));
+
+    Report::of(&home).assert_has("ok", "signer[0]", "it answers, and lists");
+    let signing = Signing::start(home, &OPERATOR.to_string(), json!(node.chain_id));
+    signing.pay(&node);
+    assert!(signing.server.output().contains("refusing [redacted]"));
+    signing.assert_hides(API_KEY);
+    gateway.abort();
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod events;
 mod faults;
 mod receiver;
+#[cfg(target_os = "linux")]
+mod tls;
 
 use self::receiver::*;
 use crate::harness::*;

@@ -22,8 +22,9 @@ fn sync_and_async_tools_give_their_final_value_exactly() {
 
 #[test]
 fn a_plugin_keeps_its_state_through_errors_and_overlapping_calls() {
-    let evm = serve(&faulty());
-    let (api, venue) = (&evm.api, Venue::open());
+    let venue = Venue::open();
+    let evm = serve(&(faulty() + &venue.hosts()));
+    let api = &evm.api;
     let first = count(api);
     failure(misbehave(api, "error"), "the venue refused");
 

@@ -24,6 +24,11 @@ fn a_plugin_reaches_nothing_of_the_servers() {
     let descriptor = handed_down.as_raw_fd().to_string();
     assert!(Path::new(&format!("/proc/{server}/fd/{descriptor}")).exists());
 
+    let limits = fs::read_to_string(format!("/proc/{server}/limits")).unwrap();
+    let core_dump =
+        limits.lines().find_map(|line| line.strip_prefix("Max core file size")).unwrap();
+    assert_eq!(Vec::from_iter(core_dump.split_whitespace()), ["0", "0", "bytes"]);
+
     let (denied, refused) = ("PermissionDenied", "Function not implemented");
     for (attempt, target, cause) in [
         ("read", in_home("data/attestation-keys.json"), denied),
@@ -53,7 +58,7 @@ fn a_plugin_reaches_nothing_of_the_servers() {
 
 #[test]
 fn without_landlock_only_dev_or_the_operators_word_loads_a_plugin() {
-    hide_landlock();
+    hide(libc::SYS_landlock_create_ruleset);
     let node = Anvil::start();
 
     let refusal = home(&node, &faulty()).run("serve").failed();
@@ -68,10 +73,23 @@ fn without_landlock_only_dev_or_the_operators_word_loads_a_plugin() {
     logged(&dev, "NOT confined: it can read the server's files and keys");
 }
 
-/// To this thread and the processes that it starts, the kernel then looks like one without Landlock.
-fn hide_landlock() {
+#[test]
+fn where_connections_and_threads_cannot_be_checked_a_plugin_is_refused() {
+    hide(libc::SYS_seccomp);
+    let refusal = home(&Anvil::start(), &faulty()).run("serve").failed();
+    for words in [
+        "its connections cannot be checked",
+        "its threads are not limited",
+        "allow_unconfined = true",
+    ] {
+        assert!(refusal.contains(words), "{refusal}");
+    }
+}
+
+/// To this thread and the processes that it starts, the kernel then looks like one without that call.
+fn hide(call: libc::c_long) {
     let filter = SeccompFilter::new(
-        [(libc::SYS_landlock_create_ruleset, Vec::new())].into(),
+        [(call, Vec::new())].into(),
         SeccompAction::Allow,
         SeccompAction::Errno(libc::ENOSYS.cast_unsigned()),
         std::env::consts::ARCH.try_into().unwrap(),

@@ -5,8 +5,9 @@ use crate::harness::*;
 
 #[test]
 fn a_fault_fails_its_own_call_and_not_one_in_flight() {
-    let evm = serve(&(faulty() + "memory_mb = 512\ntimeout_seconds = 300"));
-    let (api, venue) = (&evm.api, Venue::open());
+    let venue = Venue::open();
+    let evm = serve(&(faulty() + &venue.hosts() + "memory_mb = 512\ntimeout_seconds = 300"));
+    let api = &evm.api;
 
     std::thread::scope(|scope| {
         let innocent = scope.spawn(|| reach(api, "fetch", venue.url()).ok());

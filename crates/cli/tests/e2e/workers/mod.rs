@@ -5,5 +5,9 @@ mod calls;
 mod confinement;
 mod faults;
 mod loading;
+#[cfg(target_os = "linux")]
+mod network;
+#[cfg(target_os = "linux")]
+mod resources;
 mod scene;
 mod secrets;

@@ -68,7 +68,20 @@ impl Venue {
 
     /// By name, so that the plugin has to resolve it.
     pub fn url(&self) -> String {
-        format!("http://localhost:{}/", self.0.local_addr().unwrap().port())
+        format!("http://localhost:{}/", self.port())
+    }
+
+    /// The key of a plugin's table that lets it be reached.
+    pub fn hosts(&self) -> String {
+        format!("hosts = ['localhost:{}']\n", self.port())
+    }
+
+    pub fn port(&self) -> u16 {
+        self.0.local_addr().unwrap().port()
+    }
+
+    pub fn was_reached(&self) -> bool {
+        self.0.accept().is_ok()
     }
 
     pub fn next_request(&self) -> TcpStream {

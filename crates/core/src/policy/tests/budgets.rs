@@ -251,7 +251,7 @@ proptest! {
 
 fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
     let grants = limits.iter().enumerate().map(|(id, limits)| grant(id, limits)).collect();
-    let mut policy = Policy { mode: Some(Mode::Auto), grants };
+    let mut policy = Policy { mode: Some(Mode::Auto), chains: None, grants };
     let fresh = |&limits| ModelGrant { limits, reserved: [0; 3], spent_at_second: vec![[0; 3]] };
     let mut model: Vec<_> = limits.iter().map(fresh).collect();
     let (mut now, mut open) = (NOW, vec![]);

@@ -24,6 +24,7 @@ fn policy(targets: serde_json::Value) -> Policy {
         json!({ "expiresAt": NOW + 1, "chains": [1], "budgets": budgets, "targets": targets });
     let terms = serde_json::from_value(terms).unwrap();
     Policy {
+        chains: None,
         mode: Some(Mode::Auto),
         grants: vec![Grant { id: "grt".into(), terms, charges: vec![] }],
     }

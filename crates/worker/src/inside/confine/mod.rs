@@ -1,6 +1,8 @@
 //! What a worker gives up before it loads a plugin.
 
 #[cfg(target_os = "linux")]
+mod asking;
+#[cfg(target_os = "linux")]
 mod files;
 #[cfg(target_os = "linux")]
 mod process;
@@ -18,12 +20,8 @@ const READABLE: &[&str] = &[
     "/usr/lib",
     "/usr/lib64",
     "/usr/local/lib",
-    // Name resolution.
+    // Name resolution. Without the resolver's other files, every name is put to the server.
     "/etc/gai.conf",
-    "/etc/host.conf",
-    "/etc/hosts",
-    "/etc/nsswitch.conf",
-    "/etc/resolv.conf",
     "/etc/services",
     // TLS. Not the whole of /etc/ssl or /etc/pki, which hold private keys.
     "/etc/ca-certificates",
@@ -58,7 +56,9 @@ pub fn apply(plugin: &Path, memory_mb: u32) -> Vec<String> {
         ("it may keep the server's open files", process::close_inherited()),
         ("its memory and privileges are not limited", process::limit(memory_mb)),
         ("it can read the server's files and keys", files::restrict(plugin)),
-        ("it can reach other processes", syscalls::restrict()),
+        ("its connections cannot be checked", asking::for_connections()),
+        ("its threads are not limited", asking::for_threads()),
+        ("it can reach other processes and any address", syscalls::restrict()),
     ];
     layers
         .into_iter()
@@ -68,7 +68,7 @@ pub fn apply(plugin: &Path, memory_mb: u32) -> Vec<String> {
 
 #[cfg(not(target_os = "linux"))]
 pub fn apply(_plugin: &Path, _memory_mb: u32) -> Vec<String> {
-    let gap = "it can read the server's files and keys, reach other processes and use any amount \
-               of memory (confinement needs Linux)";
+    let gap = "it can read the server's files and keys, reach other processes and any address, and \
+               use any amount of memory and processor time (confinement needs Linux)";
     vec![gap.to_owned()]
 }

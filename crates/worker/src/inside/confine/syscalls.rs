@@ -1,4 +1,4 @@
-//! seccomp: the system calls of a threaded network client, and no others.
+//! seccomp: the system calls of a threaded TCP client, and no others. `connect` is not among them: see `asking`.
 
 use std::collections::BTreeMap;
 
@@ -28,9 +28,8 @@ const ALLOWED: &[c_long] = &[
     // Looking for files.
     SYS_faccessat, SYS_faccessat2, SYS_fstat, SYS_getcwd, SYS_getdents64, SYS_newfstatat,
     SYS_readlinkat, SYS_statx,
-    // A client's sockets. Resolvers bind theirs; nothing listens.
-    SYS_bind, SYS_connect, SYS_getpeername, SYS_getsockname, SYS_getsockopt, SYS_recvfrom,
-    SYS_recvmmsg, SYS_recvmsg, SYS_sendmmsg, SYS_sendmsg, SYS_sendto, SYS_setsockopt, SYS_shutdown,
+    // A client's sockets.
+    SYS_getpeername, SYS_getsockname, SYS_getsockopt, SYS_recvfrom, SYS_recvmsg, SYS_shutdown,
 ];
 
 /// Older forms of the same, which later architectures lack.
@@ -43,11 +42,22 @@ const OLDER: &[c_long] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER: &[c_long] = &[];
 
+/// By level. Others can send a packet by way of another address, or make the server wait as it closes its copy.
+#[rustfmt::skip]
+const SOCKET_OPTIONS: &[(c_int, &[c_int])] = &[
+    (SOL_SOCKET, &[SO_KEEPALIVE, SO_RCVBUF, SO_RCVTIMEO, SO_REUSEADDR, SO_SNDBUF, SO_SNDTIMEO]),
+    (IPPROTO_TCP, &[
+        TCP_CORK, TCP_KEEPCNT, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_NODELAY, TCP_QUICKACK, TCP_USER_TIMEOUT,
+    ]),
+    (IPPROTO_IP, &[IP_TOS, IP_TTL]),
+    (IPPROTO_IPV6, &[IPV6_TCLASS, IPV6_V6ONLY]),
+];
+
 /// An argument's position, a mask, and what the masked argument must be.
 type Argument = (u8, c_int, c_int);
-const WHOLE: c_int = -1;
+pub const WHOLE: c_int = -1;
 /// Leaves out a socket's flags.
-const SOCKET_TYPE: c_int = 0xf;
+pub const SOCKET_TYPE: c_int = 0xf;
 
 /// Calls that are allowed only with certain arguments. Any one row of a call admits it.
 fn narrowed() -> Vec<(c_long, Vec<Argument>)> {
@@ -62,15 +72,24 @@ fn narrowed() -> Vec<(c_long, Vec<Argument>)> {
         (SYS_openat, vec![(2, O_TRUNC, 0)]),
         #[cfg(target_arch = "x86_64")]
         (SYS_open, vec![(1, O_TRUNC, 0)]),
-        // Unlike one of datagrams, a pair of streams cannot be aimed at another socket.
+        // Unlike a pair of datagram sockets, these cannot be aimed at another socket.
         (SYS_socketpair, vec![(0, WHOLE, AF_UNIX), (1, SOCKET_TYPE, SOCK_STREAM)]),
+        (SYS_socketpair, vec![(0, WHOLE, AF_UNIX), (1, SOCKET_TYPE, SOCK_SEQPACKET)]),
+        // With this flag, sending connects.
+        (SYS_sendto, vec![(3, MSG_FASTOPEN, 0)]),
+        (SYS_sendmsg, vec![(2, MSG_FASTOPEN, 0)]),
+        (SYS_sendmmsg, vec![(3, MSG_FASTOPEN, 0)]),
     ];
+    // Each datagram can name an address of its own, which no filter sees.
     for family in [AF_INET, AF_INET6] {
-        for (kind, protocol) in [(SOCK_STREAM, IPPROTO_TCP), (SOCK_DGRAM, IPPROTO_UDP)] {
-            rows.extend([0, protocol].map(|protocol| {
-                (SYS_socket, vec![(0, WHOLE, family), (1, SOCKET_TYPE, kind), (2, WHOLE, protocol)])
-            }));
-        }
+        rows.extend([0, IPPROTO_TCP].map(|protocol| {
+            let kind = (1, SOCKET_TYPE, SOCK_STREAM);
+            (SYS_socket, vec![(0, WHOLE, family), kind, (2, WHOLE, protocol)])
+        }));
+    }
+    for (level, options) in SOCKET_OPTIONS {
+        let row = |option: &c_int| (SYS_setsockopt, vec![(1, WHOLE, *level), (2, WHOLE, *option)]);
+        rows.extend(options.iter().map(row));
     }
     // Other commands could have the kernel signal another process, or undo the parent-death signal.
     let fcntl = [F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_GETFL, F_SETFD, F_SETFL];
@@ -86,9 +105,20 @@ fn narrowed() -> Vec<(c_long, Vec<Argument>)> {
 }
 
 pub fn restrict() -> Result<()> {
-    let mut rules: BTreeMap<_, _> =
-        ALLOWED.iter().chain(OLDER).map(|call| (*call, Vec::new())).collect();
-    for (call, arguments) in narrowed() {
+    // On this error a library falls back to an older call, as from `clone3` to `clone`.
+    let refusal = SeccompAction::Errno(ENOSYS.cast_unsigned());
+    filter(ALLOWED.iter().chain(OLDER).copied(), narrowed(), SeccompAction::Allow, refusal)
+}
+
+/// Takes `action` on the `whole` calls and on those that fit a row. Of several filters, the strictest counts.
+pub fn filter(
+    whole: impl IntoIterator<Item = c_long>,
+    rows: Vec<(c_long, Vec<Argument>)>,
+    action: SeccompAction,
+    otherwise: SeccompAction,
+) -> Result<()> {
+    let mut rules: BTreeMap<_, _> = whole.into_iter().map(|call| (call, Vec::new())).collect();
+    for (call, arguments) in rows {
         let conditions = arguments.into_iter().map(|(position, mask, value)| {
             let masked = SeccompCmpOp::MaskedEq(mask.cast_unsigned().into());
             let value = value.cast_unsigned().into();
@@ -97,9 +127,6 @@ pub fn restrict() -> Result<()> {
         let rule = SeccompRule::new(conditions.collect::<Result<_, _>>()?)?;
         rules.entry(call).or_default().push(rule);
     }
-    // On this error a library falls back to an older call, as from `clone3` to `clone`.
-    let refusal = SeccompAction::Errno(ENOSYS.cast_unsigned());
-    let architecture = std::env::consts::ARCH.try_into()?;
-    let filter = SeccompFilter::new(rules, refusal, SeccompAction::Allow, architecture)?;
+    let filter = SeccompFilter::new(rules, otherwise, action, std::env::consts::ARCH.try_into()?)?;
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?).context("seccomp")
 }

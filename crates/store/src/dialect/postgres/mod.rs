@@ -1,35 +1,24 @@
 //! A store that replicas share.
 
-use std::time::Duration;
+mod url;
 
+use std::{io::ErrorKind, time::Duration};
+
+use ::url::Url;
 use lockgate_core::{Code, Error, Result};
 use sqlx::{
     Any, AnyConnection, AnyPool, Connection, Executor, Row, Transaction, any::AnyPoolOptions,
 };
-use url::Url;
+use tokio::time::timeout;
 
+pub(crate) use self::url::checked;
+pub use self::url::server_of;
 use super::{Diagnosis, Pools};
 use crate::migrations;
 
 const READERS: u32 = 8;
 /// One waits for the lock while the other writes, and one that hangs does not stop the replica.
 const WRITERS: u32 = 2;
-
-/// The driver would pass over any other, and log its value.
-const PARAMETERS: [&str; 12] = [
-    "application_name",
-    "dbname",
-    "host",
-    "hostaddr",
-    "options",
-    "password",
-    "port",
-    "sslcert",
-    "sslkey",
-    "sslmode",
-    "sslrootcert",
-    "user",
-];
 
 /// A replica that freezes with the write lock loses it after 5 seconds. A plan that was made for any account
 /// would read through the whole of a large one.
@@ -53,27 +42,29 @@ pub(crate) const AFTER_COPY: &str = "
     SELECT setval(pg_get_serial_sequence('actions', 'sequence'), MAX(sequence)) FROM actions;
     SELECT setval(pg_get_serial_sequence('grants', 'sequence'), MAX(sequence)) FROM grants;
     SELECT setval(pg_get_serial_sequence('audit', 'sequence'), MAX(sequence)) FROM audit;
-    ANALYZE actions, audit, charges, commits, idempotency_keys";
+    ANALYZE actions, audit, audit_links, charges, commits, idempotency_keys";
+
+const UNVERIFIED: &str = "; a server on another host must show a certificate for its name: give its authority as \
+    `sslrootcert`, or on a network that you trust set `sslmode=disable`";
 
 pub(super) async fn connect(url: &str) -> Result<Pools> {
-    let mut first = first_connection(url).await?;
+    let url = checked(url)?;
+    let mut first = first_connection(&url).await?;
     let migrator = migrations::migrator(migrations::POSTGRES);
     migrator.run_direct(None, &mut first, false).await.map_err(cannot_open)?;
     first.close().await.map_err(cannot_open)?;
-    Ok(Pools { readers: pool(url, READERS)?, writer: pool(url, WRITERS)? })
+    Ok(Pools { readers: pool(url.as_str(), READERS)?, writer: pool(url.as_str(), WRITERS)? })
 }
 
 pub(super) async fn is_behind(url: &str) -> Result<bool> {
-    let connection = first_connection(url).await?;
+    let connection = first_connection(&checked(url)?).await?;
     migrations::is_behind(connection, migrations::POSTGRES).await.map_err(cannot_open)
 }
 
-async fn first_connection(url: &str) -> Result<AnyConnection> {
-    check(url)?;
+async fn first_connection(url: &Url) -> Result<AnyConnection> {
     sqlx::any::install_default_drivers();
-    // A pool would go on trying, and then report only that it gave up.
-    let opened = tokio::time::timeout(Duration::from_secs(10), AnyConnection::connect(url)).await;
-    let mut first = opened.map_err(|_| cannot_open("no answer"))?.map_err(cannot_open)?;
+    let mut first = open(url).await?;
+    require_own_session(&mut first, url).await?;
     let encoding = sqlx::query_scalar::<_, String>("SHOW server_encoding").fetch_one(&mut first);
     if encoding.await.map_err(cannot_open)? != "UTF8" {
         return Err(cannot_open("it must be created with ENCODING 'UTF8'"));
@@ -82,18 +73,45 @@ async fn first_connection(url: &str) -> Result<AnyConnection> {
     Ok(first)
 }
 
-/// No refusal quotes the URL: a password that was not escaped can end up in any part of it.
-pub(crate) fn check(url: &str) -> Result<()> {
-    let refuse = |cause: &str| Err(Error::invalid("database", cause));
-    match Url::parse(url) {
-        Ok(url) if url.fragment().is_none() && !url.path().contains('@') => {
-            if url.query_pairs().all(|(name, _)| PARAMETERS.contains(&&*name)) {
-                return Ok(());
+/// Says what to set, where that is known.
+async fn open(url: &Url) -> Result<AnyConnection> {
+    // A pool would go on trying, and then report only that it gave up.
+    let opened = timeout(Duration::from_secs(10), AnyConnection::connect(url.as_str())).await;
+    opened.map_err(|_| cannot_open("no answer"))?.map_err(|error| {
+        let advice = match &error {
+            sqlx::Error::Database(said) if said.message().contains("unsupported startup parameter") => {
+                "; in PgBouncer set `ignore_startup_parameters = extra_float_digits` and `pool_mode = session`, \
+                 and leave `options` out of the URL"
             }
-            refuse(&format!("has a parameter that is not one of {}", PARAMETERS.join(", ")))
-        }
-        _ => refuse("is not a URL; in a password, write / as %2F, ? as %3F and # as %23"),
+            sqlx::Error::Tls(_) => UNVERIFIED,
+            // How rustls reports a certificate that it refuses.
+            sqlx::Error::Io(cause) if cause.kind() == ErrorKind::InvalidData => UNVERIFIED,
+            _ => "",
+        };
+        cannot_open(format!("{error}{advice}"))
+    })
+}
+
+/// A pooler that lends a server for each transaction loses our settings, of which one keeps commits from being lost.
+/// It shows when two clients meet one server, or one client meets two.
+async fn require_own_session(first: &mut AnyConnection, url: &Url) -> Result<()> {
+    async fn server(connection: &mut AnyConnection) -> sqlx::Result<i32> {
+        connection.fetch_one("SELECT pg_backend_pid()").await?.try_get(0)
     }
+    let mut second = open(url).await?;
+    let is_own = async {
+        let before = server(first).await?;
+        let mut transaction = second.begin().await?;
+        Ok::<_, sqlx::Error>(
+            server(&mut transaction).await? != before && server(first).await? == before,
+        )
+    };
+    if !is_own.await.map_err(cannot_open)? {
+        return Err(cannot_open(
+            "a pooler shares its sessions; in PgBouncer set `pool_mode = session`",
+        ));
+    }
+    second.close().await.map_err(cannot_open)
 }
 
 fn cannot_open(cause: impl std::fmt::Display) -> Error {
@@ -140,6 +158,7 @@ pub(super) async fn diagnose(pool: &AnyPool) -> sqlx::Result<Diagnosis> {
     Ok(Diagnosis {
         engine: row.try_get(0)?,
         clock: Some(row.try_get::<i64, _>(1)?.cast_unsigned()),
+        is_unverified: url::is_unverified(&pool.connect_options().database_url),
         faults: faults.iter().filter(|(holds, _)| *holds).map(|(_, text)| (*text).into()).collect(),
     })
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
-use crate::{evm::EvmSigner, private_file};
+use crate::{Key, private_file};
 
 /// The parts that the library would misread or panic on. The rest passes through.
 #[derive(Serialize, Deserialize)]
@@ -51,7 +51,9 @@ pub fn password_file(path: &Path) -> Result<Zeroizing<String>> {
 
 /// Decrypts the key once, which is slow by design.
 pub fn keystore(path: &Path, password: &str) -> Result<Arc<dyn Signer>> {
-    Ok(Arc::new(EvmSigner::local(read_keystore(path, password)?)))
+    let key = read_keystore(path, password)?;
+    let wallet = key.address().into();
+    Ok(Key::new(key).signer(wallet))
 }
 
 /// The key itself, for a key holder's own client. The server never calls it.

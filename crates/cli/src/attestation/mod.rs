@@ -1,0 +1,257 @@
+//! The attestation keys. No secret of theirs is stored in a database or a backup, unless it is wrapped.
+//!
+//! | The store | The key that signs is |
+//! |---|---|
+//! | SQLite | in the list, which is a private file beside it |
+//! | PostgreSQL | one for each machine, in its `data_dir`. The list has the public halves. |
+//! | Either, with an `[attestation]` table | in the list, wrapped |
+
+mod list;
+mod live;
+mod place;
+#[cfg(test)]
+mod tests;
+
+use std::{path::PathBuf, sync::Arc};
+
+use alloy_primitives::B256;
+use anyhow::{Context, Result, bail, ensure};
+use lockgate_core::attest::{self, AttestationKey, KeyUse, Keyring, ListedKey};
+use lockgate_pipeline::{KeySource, clock};
+use lockgate_signer::Wrapper;
+use lockgate_store::Store;
+use parking_lot::Mutex;
+use zeroize::Zeroizing;
+
+pub use self::{list::KeyList, live::LiveKeys, place::read_file};
+use self::{list::entry, place::Place};
+use crate::{config::Settings, secret_file::SecretFile};
+
+const OWN_KEY: &str = "replica-key.json";
+/// A replica that keeps no files makes a key at each start.
+const MOST_KEYS: usize = 256;
+
+pub struct Keys {
+    store: Store,
+    place: Place,
+    data_dir: PathBuf,
+    wrapper: Option<Wrapper>,
+    /// The one that this process made. Another on the same machine may have written its own over the file.
+    made: Mutex<Option<AttestationKey>>,
+}
+
+impl Keys {
+    pub async fn of(store: &Store, settings: &Settings) -> Result<Self> {
+        let wrapper = match &settings.attestation {
+            Some(table) => Some(table.open().await.context("attestation")?),
+            None => None,
+        };
+        let (store, data_dir) = (store.clone(), settings.data_dir.clone());
+        let place = if store.is_shared() {
+            Place::Store(store.clone())
+        } else {
+            Place::Directory(data_dir.clone())
+        };
+        Ok(Self { store, place, data_dir, wrapper, made: Mutex::default() })
+    }
+
+    /// The public halves. If there is no key yet, it makes the first.
+    pub async fn listed(&self) -> Result<Vec<ListedKey>> {
+        loop {
+            match self.place.read().await? {
+                Some(list) => return Ok(list.listed),
+                None => drop(self.add(None, vec![]).await?),
+            }
+        }
+    }
+
+    /// With a key to sign with. Where this machine has none, it makes one.
+    pub async fn keyring(&self) -> Result<Keyring> {
+        loop {
+            let list = self.place.read().await?;
+            if let Some(list) = &list
+                && let Some(keyring) = self.open(list).await?
+            {
+                return Ok(keyring);
+            }
+            self.add(list.as_ref(), list.clone().map(|list| list.listed).unwrap_or_default())
+                .await?;
+        }
+    }
+
+    /// Whether [`Self::keyring`] would add a key beside those of running replicas.
+    pub async fn would_join(&self) -> Result<bool> {
+        let Some(list) = self.place.read().await?.filter(|list| list.wrapped.is_none()) else {
+            return Ok(false);
+        };
+        Ok(self.open(&list).await?.is_none())
+    }
+
+    /// Refuses keys that a server could not use. Returns whether the database has their secret, as in format 2.
+    pub async fn check(&self) -> Result<bool> {
+        let Some(list) = self.place.read().await? else {
+            if let Some(wrapper) = &self.wrapper {
+                try_out(wrapper).await?;
+            }
+            return Ok(false);
+        };
+        self.open(&list).await?;
+        Ok(self.store.is_shared() && list.signing.is_some())
+    }
+
+    /// It needs no earlier secret, so it also serves when one is lost or is to be kept in another way.
+    pub async fn rotate(&self) -> Result<()> {
+        loop {
+            let list = self.place.read().await?;
+            let earlier = list.iter().flat_map(|list| &list.listed).map(demoted).collect();
+            if self.add(list.as_ref(), earlier).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// A new key takes the place of all. Those of the `restored` list only answer for what they did before.
+    pub async fn start_over(&self, restored: Vec<ListedKey>) -> Result<()> {
+        let restored = Vec::from_iter(
+            restored.into_iter().map(|key| ListedKey { r#use: KeyUse::Restored, ..key }),
+        );
+        while !self.add(self.place.read().await?.as_ref(), restored.clone()).await? {}
+        Ok(())
+    }
+
+    /// Takes over the keys of a SQLite store that is being moved. What the `others` signed verifies too.
+    pub async fn adopt(&self, theirs: &KeyList, others: &[ListedKey]) -> Result<()> {
+        let own =
+            self.stored_key(theirs).await?.context("the attestation keys have none that signs")?;
+        let mut listed = theirs.listed.clone();
+        let is_new = |other: &&ListedKey| theirs.listed.iter().all(|key| key.x != other.x);
+        listed.extend(others.iter().filter(is_new).map(demoted));
+        while !self.save(self.place.read().await?.as_ref(), listed.clone(), &own).await? {}
+        Ok(())
+    }
+
+    pub async fn retire(&self, kid: &str) -> Result<()> {
+        let listed = self.listed().await?;
+        let key = listed
+            .iter()
+            .find(|key| key.x.id() == kid)
+            .context("no key has that kid; see `key list`")?;
+        ensure!(key.r#use != KeyUse::Signs, "that key is signing; run `key rotate` first");
+        self.remove(&[kid.to_owned()]).await
+    }
+
+    /// Retires the oldest keys of a list that replicas have made too long. One that is still in use is made anew.
+    pub async fn trim(&self) -> Result<()> {
+        let own = self.keyring().await?.own().public().clone();
+        let surplus = self.listed().await?.into_iter().skip(MOST_KEYS).filter(|key| key.x != own);
+        let kids = Vec::from_iter(surplus.map(|key| key.x.id().to_owned()));
+        if kids.is_empty() || !self.store.is_shared() { Ok(()) } else { self.remove(&kids).await }
+    }
+
+    async fn remove(&self, kids: &[String]) -> Result<()> {
+        loop {
+            self.keyring().await?;
+            let Some(list) = self.place.read().await? else { continue };
+            let Some(keyring) = self.open(&list).await? else { continue };
+            self.store.vouch_for_keys(kids, &keyring, clock::now()).await?;
+            let kept = list.listed.iter().filter(|key| kids.iter().all(|kid| kid != key.x.id()));
+            if self.save(Some(&list), kept.cloned().collect(), keyring.own()).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `None` where each machine has its own key, and this one's is missing or signs no more.
+    async fn open(&self, list: &KeyList) -> Result<Option<Keyring>> {
+        // Whoever can write to the database could otherwise put keys of their own in place of the wrapped ones.
+        ensure!(
+            self.wrapper.is_none() || list.wrapped.is_some(),
+            "attestation: the stored keys are not wrapped; check them with `lockgate key list`, and run `lockgate key rotate`"
+        );
+        let keyring = |own| Keyring::new(own, list.listed.clone());
+        if let Some(own) = self.stored_key(list).await? {
+            return keyring(own).context("the stored attestation keys are damaged").map(Some);
+        }
+        if let Some(keyring) = self.made.lock().clone().and_then(keyring) {
+            return Ok(Some(keyring));
+        }
+        let path = self.data_dir.join(OWN_KEY);
+        let seed: Option<B256> =
+            path.try_exists()?.then(|| crate::secret_file::read(&path)).transpose()?;
+        Ok(seed.and_then(|seed| keyring(AttestationKey::from_seed(&seed))))
+    }
+
+    async fn stored_key(&self, list: &KeyList) -> Result<Option<AttestationKey>> {
+        let Some(wrapped) = &list.wrapped else {
+            return Ok(list.signing.map(|seed| AttestationKey::from_seed(&seed)));
+        };
+        let Some(wrapper) = &self.wrapper else {
+            bail!(
+                "attestation: the stored keys are wrapped; add the [attestation] table that they were made with"
+            );
+        };
+        let opened = wrapper.unwrap(wrapped).await.context(
+            "attestation: the stored keys cannot be unwrapped (if their secret is lost, run `lockgate key rotate`)",
+        )?;
+        match opened.split_first_chunk() {
+            Some((seed, digest)) if digest == attest::digest(&list.listed)?.as_bytes() => {
+                Ok(Some(AttestationKey::from_seed(seed)))
+            }
+            _ => bail!(
+                "attestation: the list of keys was changed by someone without its secret; see `lockgate key list`"
+            ),
+        }
+    }
+
+    /// Puts a new key that signs before the `others`.
+    async fn add(&self, before: Option<&KeyList>, mut others: Vec<ListedKey>) -> Result<bool> {
+        let own = AttestationKey::generate();
+        others.insert(0, entry(&own, KeyUse::Signs));
+        self.save(before, others, &own).await
+    }
+
+    /// Returns `false`, having written nothing, if the list is no longer `before`.
+    async fn save(
+        &self,
+        before: Option<&KeyList>,
+        listed: Vec<ListedKey>,
+        own: &AttestationKey,
+    ) -> Result<bool> {
+        let (mut list, seed) = (KeyList::public(listed), B256::from(own.seed()));
+        if let Some(wrapper) = &self.wrapper {
+            let secret =
+                Zeroizing::new([own.seed(), attest::digest(&list.listed)?.as_bytes()].concat());
+            list.wrapped = Some(wrapper.wrap(&secret).await.context("attestation")?.into());
+        } else if !self.store.is_shared()
+            || before.is_some_and(|before| before.signing == Some(seed))
+        {
+            list.signing = Some(seed);
+        }
+        if !self.place.replace(before, &list).await? {
+            return Ok(false);
+        }
+        // Only once it is listed. A key in that file which is not, was retired.
+        if list.wrapped.is_none() && list.signing.is_none() {
+            *self.made.lock() = Some(own.clone());
+            SecretFile::lock(&self.data_dir, OWN_KEY)?.write(&seed)?;
+        }
+        Ok(true)
+    }
+}
+
+pub async fn try_out(wrapper: &Wrapper) -> Result<()> {
+    Ok(wrapper.unwrap(&wrapper.wrap(b"a trial").await?).await.map(drop)?)
+}
+
+fn demoted(key: &ListedKey) -> ListedKey {
+    let r#use = if key.r#use == KeyUse::Signs { KeyUse::Verifies } else { key.r#use };
+    ListedKey { r#use, x: key.x.clone() }
+}
+
+/// For a command, which reads the keys only if it comes to need them.
+#[async_trait::async_trait]
+impl KeySource for Keys {
+    async fn current(&self) -> lockgate_core::Result<Arc<Keyring>> {
+        self.keyring().await.map(Arc::new).map_err(live::for_callers)
+    }
+}

@@ -1,0 +1,162 @@
+//! Sealing the audit log: linking new entries into their account's chain, and signing its head.
+//!
+//! It follows the entries, and is no part of their transactions. So no commit waits for a hash or for a key.
+
+use std::collections::{BTreeMap, btree_map::Entry};
+
+use lockgate_core::{Result, Timestamp, attest::Keyring, audit::Head};
+use sqlx::{AnyConnection, any::AnyRow};
+
+use crate::{
+    Store, audit, bigint, column, number, optional_number,
+    rows::{self, Cell, text},
+    unavailable,
+};
+
+const AT_ONCE: i64 = 256;
+
+/// The sequences of the last entry, and of the last that has its link.
+#[derive(Debug, Clone, Copy)]
+pub struct AuditProgress {
+    pub written: u64,
+    pub linked: u64,
+}
+
+pub(crate) struct StoredHead {
+    pub sequence: u64,
+    pub signed: String,
+}
+
+/// An account's head as it was read, and as it is to be.
+struct Change {
+    before: Option<String>,
+    head: Head,
+}
+
+async fn progress(connection: &mut AnyConnection) -> Result<AuditProgress> {
+    let select = sqlx::query(
+        "SELECT (SELECT MAX(sequence) FROM audit) AS written, (SELECT MAX(sequence) FROM audit_links) AS linked",
+    );
+    let row = select.fetch_one(connection).await.map_err(unavailable)?;
+    let read = |name| optional_number(&row, name).map(Option::unwrap_or_default);
+    Ok(AuditProgress { written: read("written")?, linked: read("linked")? })
+}
+
+impl Store {
+    pub async fn audit_progress(&self) -> Result<AuditProgress> {
+        progress(&mut *self.readers.acquire().await.map_err(unavailable)?).await
+    }
+
+    pub(crate) async fn audit_head(&self, account: &str) -> Result<Option<StoredHead>> {
+        let select = sqlx::query("SELECT * FROM audit_heads WHERE account = $1").bind(account);
+        let read = |row: AnyRow| {
+            Ok(StoredHead { sequence: number(&row, "sequence")?, signed: column(&row, "signed")? })
+        };
+        select.fetch_optional(&self.readers).await.map_err(unavailable)?.map(read).transpose()
+    }
+
+    /// Seals the next few entries, unless another process is first. `keys` gives the keyring as it is when asked.
+    pub async fn seal_audit<Keys: AsRef<Keyring>>(
+        &self,
+        keys: impl Future<Output = Result<Keys>>,
+        now: Timestamp,
+    ) -> Result<()> {
+        let _alone = self.sealing.lock().await;
+        let linked = self.audit_progress().await?.linked;
+        let select = sqlx::query(
+            "SELECT * FROM linked_audit WHERE sequence > $1 ORDER BY sequence LIMIT $2",
+        );
+        let entries = select.bind(bigint(linked)).bind(AT_ONCE).fetch_all(&self.readers).await;
+        let (entries, mut heads) = (entries.map_err(unavailable)?, BTreeMap::new());
+        for row in &entries {
+            if let Entry::Vacant(place) = heads.entry(column::<String>(row, "account")?) {
+                let head = self.audit_head(place.key()).await?;
+                place.insert(head.map(|head| head.signed));
+            }
+        }
+        // Only now, since a replica that has just joined may have signed one of those heads.
+        let keys = keys.await?;
+        let mut changes = BTreeMap::new();
+        for (account, before) in heads {
+            let head = continued(&account, before.as_deref(), keys.as_ref(), now)?;
+            changes.insert(account, Change { before, head });
+        }
+        let mut links: Vec<[Cell; 3]> = vec![];
+        for row in &entries {
+            let (logged, account) = (audit::read(row)?, column::<String>(row, "account")?);
+            let Some(Change { head, .. }) = changes.get_mut(&account) else { continue };
+            let previous = head.append(logged.sequence, logged.entry)?;
+            links.push([logged.sequence.into(), text(previous), text(&head.hash)]);
+        }
+
+        let mut transaction = self.begin().await?;
+        if progress(&mut transaction).await?.linked != linked {
+            return Ok(());
+        }
+        for change in changes.into_values() {
+            if !replace(&mut transaction, change, keys.as_ref(), now).await? {
+                return Ok(());
+            }
+        }
+        let insert = "INSERT INTO audit_links (sequence, previous, hash) VALUES ?";
+        rows::insert(&mut transaction, insert, links.iter().collect()).await?;
+        transaction.commit().await.map_err(unavailable)
+    }
+
+    /// Signs anew every head that one of these keys had a part in, so that the log verifies once they are retired.
+    pub async fn vouch_for_keys(
+        &self,
+        kids: &[String],
+        keyring: &Keyring,
+        now: Timestamp,
+    ) -> Result<()> {
+        for account in self.accounts().await? {
+            while let Some(StoredHead { signed, .. }) = self.audit_head(&account.id).await? {
+                let Some(mut head) = Head::open(&signed, &account.id, keyring) else { break };
+                if head.signers.extract_if(.., |signer| kids.contains(signer)).count() == 0 {
+                    break;
+                }
+                let mut transaction = self.begin().await?;
+                replace(&mut transaction, Change { before: Some(signed), head }, keyring, now)
+                    .await?;
+                transaction.commit().await.map_err(unavailable)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// To go on from a head that does not verify would sign whatever was written in the log's place.
+fn continued(
+    account: &str,
+    signed: Option<&str>,
+    keyring: &Keyring,
+    now: Timestamp,
+) -> Result<Head> {
+    if let Some(signed) = signed {
+        match Head::open(signed, account, keyring) {
+            Some(head) => return Ok(head),
+            None => tracing::error!(
+                account,
+                "the audit log's signature is broken, so its chain begins again"
+            ),
+        }
+    }
+    Head::empty(account, now)
+}
+
+/// Returns `false` if the head is no longer as it was read.
+async fn replace(
+    connection: &mut AnyConnection,
+    Change { before, head }: Change,
+    keyring: &Keyring,
+    now: Timestamp,
+) -> Result<bool> {
+    let upsert = sqlx::query(
+        "INSERT INTO audit_heads (account, sequence, signed) VALUES ($1, $2, $3)
+         ON CONFLICT (account) DO UPDATE SET sequence = $2, signed = $3 WHERE audit_heads.signed = $4",
+    );
+    let upsert = upsert.bind(head.account.clone()).bind(bigint(head.sequence));
+    let done = upsert.bind(head.sign(keyring, now)?).bind(before).execute(connection).await;
+    Ok(done.map_err(unavailable)?.rows_affected() == 1)
+}

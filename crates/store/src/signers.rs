@@ -1,0 +1,28 @@
+//! The wallets that some replica can sign for.
+
+use lockgate_core::{Address, Result, Timestamp, limits};
+
+use crate::{
+    Store, bigint,
+    rows::{self, Cell, text},
+    unavailable,
+};
+
+impl Store {
+    pub async fn announce_signers(&self, wallets: &[Address], now: Timestamp) -> Result<()> {
+        let upsert = "INSERT INTO signers (wallet, seen_at) VALUES ?
+                      ON CONFLICT (wallet) DO UPDATE SET seen_at = excluded.seen_at";
+        let cells: Vec<[Cell; 2]> =
+            wallets.iter().map(|wallet| [text(wallet), now.into()]).collect();
+        let mut transaction = self.begin().await?;
+        rows::insert(&mut transaction, upsert, cells.iter().collect()).await?;
+        transaction.commit().await.map_err(unavailable)
+    }
+
+    pub async fn has_signer_somewhere(&self, wallet: Address, now: Timestamp) -> Result<bool> {
+        let select = sqlx::query("SELECT wallet FROM signers WHERE wallet = $1 AND seen_at > $2");
+        let since = bigint(now.saturating_sub(limits::SIGNER_ABSENCE_SECONDS));
+        let found = select.bind(wallet.to_string()).bind(since).fetch_optional(&self.readers).await;
+        Ok(found.map_err(unavailable)?.is_some())
+    }
+}

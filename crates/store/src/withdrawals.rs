@@ -1,0 +1,114 @@
+//! Ending the Actions of a revoked token or a locked wallet.
+//!
+//! One statement marks them, in the transaction that revokes or locks, and from then on none is signed. Their documents
+//! follow a few at a time, so that no flood of Actions can hold a revocation up.
+
+use std::collections::BTreeSet;
+
+use futures::TryStreamExt;
+use lockgate_core::{Address, Code, Result, Timestamp, action::ActionRecord};
+use sqlx::{Any, AnyConnection, AssertSqlSafe, Transaction};
+
+use crate::{Actor, Millis, Store, actions, column, document, unavailable};
+
+const AT_ONCE: i64 = 32;
+
+pub(crate) enum Whose<'a> {
+    /// What it or a descendant committed or approved. To sign out, by revoking one's own token, takes no approval back.
+    Token(&'a str),
+    Wallet(Address),
+}
+
+const OF_TOKEN: &str = "(WITH RECURSIVE family (id) AS (
+        SELECT id FROM tokens WHERE id = $4
+        UNION ALL SELECT tokens.id FROM tokens JOIN family ON tokens.issuer = family.id
+    ) SELECT id FROM family)";
+
+/// Returns the ids of those that had something left to sign. The transaction must end in [`Store::commit_withdrawing`].
+pub(crate) async fn mark(
+    connection: &mut AnyConnection,
+    actor: Actor<'_>,
+    whose: Whose<'_>,
+    cause: &str,
+) -> Result<Vec<String>> {
+    let (condition, subject) = match whose {
+        Whose::Wallet(wallet) => ("wallet = $4".to_owned(), wallet.to_string()),
+        Whose::Token(id) => (
+            format!(
+                "((SELECT token FROM commits WHERE commits.digest = actions.digest) IN {OF_TOKEN}
+                  OR EXISTS (SELECT 1 FROM approvals WHERE approvals.digest = actions.digest
+                             AND token <> $2 AND token IN {OF_TOKEN}))"
+            ),
+            id.to_owned(),
+        ),
+    };
+    let insert = sqlx::query_scalar::<_, String>(AssertSqlSafe(format!(
+        "INSERT INTO withdrawals (action, actor, cause) SELECT id, $2, $3 FROM actions
+         WHERE account = $1 AND state IN ('pending', 'submitted') AND {condition}
+         ON CONFLICT DO NOTHING RETURNING action"
+    )));
+    let insert = insert.bind(actor.account).bind(actor.name).bind(cause).bind(subject);
+    let mut ids =
+        BTreeSet::from_iter(insert.fetch_all(&mut *connection).await.map_err(unavailable)?);
+
+    let begun = sqlx::query(
+        "SELECT document FROM withdrawals JOIN actions ON actions.id = action
+         WHERE account = $1 AND state = 'submitted'",
+    );
+    let mut rows = begun.bind(actor.account).fetch(connection);
+    while let Some(row) = rows.try_next().await.map_err(unavailable)? {
+        let record: ActionRecord = document(&row, "document")?;
+        if !record.has_something_to_sign() {
+            ids.remove(&record.action.id);
+        }
+    }
+    Ok(Vec::from_iter(ids))
+}
+
+/// Refuses to go on with an Action that is marked.
+pub(crate) async fn require_none(connection: &mut AnyConnection, action: &str) -> Result<()> {
+    let select = sqlx::query_scalar::<_, String>("SELECT cause FROM withdrawals WHERE action = $1");
+    let cause = select.bind(action).fetch_optional(connection).await.map_err(unavailable)?;
+    cause.map_or(Ok(()), |cause| Err(Code::PolicyDenied.because(cause)))
+}
+
+impl Store {
+    /// Should the rest fail, the marks hold and the follower finishes.
+    pub(crate) async fn commit_withdrawing(
+        &self,
+        transaction: Transaction<'static, Any>,
+        now: Timestamp,
+    ) -> Result<()> {
+        transaction.commit().await.map_err(unavailable)?;
+        // The store has logged its error.
+        drop(self.finish_withdrawals(now * 1000).await);
+        Ok(())
+    }
+
+    /// Writes the end of each marked Action. Any number of processes may do so at once.
+    pub async fn finish_withdrawals(&self, now: Millis) -> Result<()> {
+        let any =
+            || sqlx::query("SELECT action FROM withdrawals LIMIT 1").fetch_optional(&self.readers);
+        while any().await.map_err(unavailable)?.is_some() {
+            let mut transaction = self.begin().await?;
+            let take = sqlx::query(
+                "DELETE FROM withdrawals WHERE action IN (SELECT action FROM withdrawals LIMIT $1) RETURNING *",
+            );
+            for row in take.bind(AT_ONCE).fetch_all(&mut *transaction).await.map_err(unavailable)? {
+                let (actor, cause): (String, String) =
+                    (column(&row, "actor")?, column(&row, "cause")?);
+                let stored =
+                    actions::hold(&mut transaction, &column::<String>(&row, "action")?).await?;
+                let mut next = stored.record.withdrawn(&cause, now / 1000);
+                // The audit log must name who ended it.
+                if stored.record.has_something_to_sign() {
+                    next.token = actor;
+                }
+                actions::overwrite(&mut transaction, &self.subscriptions, &stored, next, now)
+                    .await?;
+            }
+            transaction.commit().await.map_err(unavailable)?;
+        }
+        Ok(())
+    }
+}
