@@ -17,6 +17,7 @@ use crate::{
 
 /// An entry is signed about a second after it is written. Clocks may differ by more.
 const SIGNING_DELAY: u64 = 60;
+const RETIRED_KEYS: usize = 256;
 
 /// The end of one account's log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,8 @@ pub struct Head {
     pub signed_since: Timestamp,
     /// The keys that made those heads. One that was slipped into the database to sign a rewritten log stays here.
     pub signers: BTreeSet<String>,
+    /// The latest of those that the operator has retired, which are no longer published.
+    pub retired: Vec<String>,
 }
 
 fn first_link(account: &str) -> Result<String> {
@@ -47,6 +50,7 @@ impl Head {
             signed_at: now,
             signed_since: now,
             signers: BTreeSet::new(),
+            retired: vec![],
         })
     }
 
@@ -57,7 +61,10 @@ impl Head {
     }
 
     /// The key that signed it is among its signers, whatever it claims.
-    fn open_with(signed: &str, key_of: impl Fn(&str) -> Option<attest::PublicKey>) -> Option<Self> {
+    fn open_with(
+        signed: &str,
+        key_of: impl FnOnce(&str) -> Option<attest::PublicKey>,
+    ) -> Option<Self> {
         let mut signer = String::new();
         let mut head: Self = attest::verified_claims(signed, |id| {
             id.clone_into(&mut signer);
@@ -75,6 +82,15 @@ impl Head {
         Ok(std::mem::replace(&mut self.hash, attest::digest(&entry)?))
     }
 
+    /// Returns whether any of them was among its signers.
+    pub fn retire(&mut self, kids: &[String]) -> bool {
+        let before = self.retired.len();
+        self.retired.extend(self.signers.extract_if(.., |signer| kids.contains(signer)));
+        let has_changed = self.retired.len() > before;
+        self.retired.drain(..self.retired.len().saturating_sub(RETIRED_KEYS));
+        has_changed
+    }
+
     pub fn sign(mut self, keyring: &Keyring, now: Timestamp) -> Result<String> {
         self.signed_at = now;
         self.signers.insert(keyring.own().public().id().to_owned());
@@ -83,7 +99,7 @@ impl Head {
 }
 
 /// An entry's place in its chain.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Link {
     pub sequence: u64,
     pub hash: String,
@@ -111,6 +127,8 @@ pub struct Verified {
     pub head: Head,
     /// Its first entries waited for their signature, and a change to them in that time would not show.
     pub signed_late: bool,
+    /// Retired signers that are not among the keys given. Retiring an intruder's key must not hide it.
+    pub unknown_retired: Vec<String>,
 }
 
 impl Walk {
@@ -119,8 +137,8 @@ impl Walk {
         Self { awaited: Some(earlier), ..Self::default() }
     }
 
-    pub fn last(self) -> Option<Link> {
-        self.last
+    pub fn last(&self) -> Option<&Link> {
+        self.last.as_ref()
     }
 
     pub fn take(&mut self, mut line: Map<String, Value>) -> Result<(), &'static str> {
@@ -161,17 +179,25 @@ impl Walk {
         let last = self.last.ok_or("it has no entries")?;
         let head =
             self.head.ok_or("its last line is not signed: the end was cut off or filtered out")?;
-        let head = Head::open_with(&head, |id| keys.find(id)).ok_or(
-            "its signature is by none of these keys; if they were rotated, get them again",
-        )?;
+        let stranger = |id: &str| {
+            let id = quoted(id);
+            format!(
+                "the key {id} has signed it, and is none of these; if a server's log shows that it made that key, export the keys again"
+            )
+        };
+        let mut refusal = "its signature is damaged".to_owned();
+        let head = Head::open_with(&head, |id| {
+            keys.find(id).or_else(|| {
+                refusal = stranger(id);
+                None
+            })
+        });
+        let head = head.ok_or(refusal)?;
         if (last.sequence, &last.hash) != (head.sequence, &head.hash) {
             return Err("its signature is for other entries: the log was rewritten".into());
         }
-        if let Some(stranger) = head.signers.iter().find(|id| keys.find(id).is_none()) {
-            return Err(format!(
-                "a key that is none of these has signed it before: {}",
-                quoted(stranger)
-            ));
+        if let Some(id) = head.signers.iter().find(|id| keys.find(id).is_none()) {
+            return Err(stranger(id));
         }
         if let Some(Link { sequence, .. }) = self.awaited {
             return Err(format!(
@@ -185,7 +211,9 @@ impl Walk {
         let signed_late = self
             .first_written
             .is_none_or(|at| at.saturating_add(SIGNING_DELAY) < head.signed_since);
-        Ok(Verified { entries: self.entries, head, signed_late })
+        let unknown_retired =
+            head.retired.iter().filter(|id| keys.find(id).is_none()).cloned().collect();
+        Ok(Verified { entries: self.entries, head, signed_late, unknown_retired })
     }
 }
 

@@ -139,7 +139,6 @@ impl Pipeline {
     /// Puts the signer's failure on the Action, and returns whether that was saved.
     async fn told_of_signer(&self, stored: &StoredAction, error: Error) -> bool {
         let action = &stored.record.action;
-        self.signers.note_failure(action.wallet);
         // A saved Action is due again at once, so causes that take turns must not each be saved.
         let is_stale = |shown: &String| {
             *shown != error.message && clock::millis() > stored.changed_at + CAUSE_STANDS

@@ -175,7 +175,7 @@ impl Pipeline {
 
     /// Bytes that were not stored are never sent, so a crash or a lost race here costs nothing.
     async fn sign_and_send(&self, stored: &StoredAction, cleared: Cleared) -> Result<Progress> {
-        let bytes = self.signers.of(cleared.wallet())?.sign(&cleared).await?;
+        let bytes = self.signers.ask(cleared.wallet(), |signer| signer.sign(&cleared)).await?;
         let (next, signed) = cleared.signed(bytes, clock::now());
         if self.save(stored, next, None).await?.is_none() {
             return Ok(Progress::Unchanged);

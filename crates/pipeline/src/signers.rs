@@ -8,49 +8,70 @@ use std::{
 
 use lockgate_core::{Address, Code, Result, limits, signing::Signer};
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use crate::{Pipeline, clock};
 
 /// How long other replicas get the first look at a wallet whose signer has failed here.
 const SHUNNED: Duration = Duration::from_secs(60);
 const ANNOUNCEMENTS: Duration = Duration::from_secs(limits::SIGNER_ABSENCE_SECONDS / 5);
+/// Of the follower's tasks, so that key stores that hang hold up no other wallet.
+const RETRIES_AT_ONCE: usize = 8;
 
 pub(crate) struct Signers {
     own: BTreeMap<Address, Arc<dyn Signer>>,
+    /// Those that only other replicas have, as was last read.
+    elsewhere: Mutex<Vec<Address>>,
     failed: Mutex<BTreeMap<Address, Instant>>,
+    retries: Semaphore,
 }
 
 impl Signers {
     pub fn new(signers: Vec<Arc<dyn Signer>>) -> Self {
         let own = signers.into_iter().map(|signer| (signer.wallet(), signer)).collect();
-        Self { own, failed: Mutex::default() }
+        let retries = Semaphore::new(RETRIES_AT_ONCE);
+        Self { own, elsewhere: Mutex::default(), failed: Mutex::default(), retries }
     }
 
-    /// Without one the Action waits: another replica may have it, or this one after a restart.
-    pub fn of(&self, wallet: Address) -> Result<&dyn Signer> {
-        self.own.get(&wallet).map(Arc::as_ref).ok_or_else(|| {
+    /// Without a signer the Action waits: another replica may have it, or this one after a restart.
+    pub async fn ask<'a, T, Answer: Future<Output = Result<T>>>(
+        &'a self,
+        wallet: Address,
+        ask: impl FnOnce(&'a dyn Signer) -> Answer,
+    ) -> Result<T> {
+        let signer = self.own.get(&wallet).ok_or_else(|| {
             Code::SignerUnavailable.because(format!(
                 "the signer for {wallet} is unavailable: a server has no [[signer]] table for it"
             ))
-        })
+        })?;
+        let has_failed = self.failed.lock().contains_key(&wallet);
+        let turn = has_failed.then(|| self.retries.try_acquire()).transpose();
+        let _turn =
+            turn.map_err(|_| Code::RateLimited.because("too many signers are being waited for"))?;
+        let answer = ask(signer.as_ref()).await;
+        match &answer {
+            Ok(_) => self.failed.lock().remove(&wallet),
+            Err(_) => self.failed.lock().insert(wallet, Instant::now()),
+        };
+        answer
     }
 
-    pub fn note_failure(&self, wallet: Address) {
-        self.failed.lock().insert(wallet, Instant::now());
-    }
-
+    /// The wallets that another replica is likelier to sign for.
     pub fn shunned(&self) -> Vec<Address> {
-        let mut failed = self.failed.lock();
-        failed.retain(|_, at| at.elapsed() < SHUNNED);
-        failed.keys().copied().collect()
+        let mut shunned = self.elsewhere.lock().clone();
+        let failed = self.failed.lock();
+        shunned.extend(
+            failed.iter().filter(|(_, at)| at.elapsed() < SHUNNED).map(|(wallet, _)| wallet),
+        );
+        shunned
     }
 }
 
 impl Pipeline {
     /// Having none anywhere is for the operator to mend, so it is no error to retry.
     pub(crate) async fn require_signer(&self, wallet: Address) -> Result<()> {
-        if self.signers.of(wallet).is_ok()
-            || self.store.has_signer_somewhere(wallet, clock::now()).await?
+        if self.signers.own.contains_key(&wallet)
+            || self.signers_elsewhere().await?.contains(&wallet)
         {
             return Ok(());
         }
@@ -59,11 +80,19 @@ impl Pipeline {
             .with_details(serde_json::json!({ "field": "wallet", "rule": "signer" })))
     }
 
-    /// Tells other replicas which wallets this one signs for, so that they take those wallets' commits.
+    async fn signers_elsewhere(&self) -> Result<Vec<Address>> {
+        let mut wallets = self.store.announced_signers(clock::now()).await?;
+        wallets.retain(|wallet| !self.signers.own.contains_key(wallet));
+        self.signers.elsewhere.lock().clone_from(&wallets);
+        Ok(wallets)
+    }
+
+    /// Tells other replicas which wallets this one signs for, so that they take those wallets' commits, and learns theirs.
     pub async fn announce_signers(&self) -> Result<()> {
-        if self.store.is_shared() && !self.signers.own.is_empty() {
+        if self.store.is_shared() {
             let wallets = Vec::from_iter(self.signers.own.keys().copied());
             self.store.announce_signers(&wallets, clock::now()).await?;
+            self.signers_elsewhere().await?;
         }
         Ok(())
     }

@@ -23,7 +23,8 @@ impl Pipeline {
         let request = family.request(&build.plan, record.steps.clone(), &fresh).await?;
         let (policy, now) = (self.policy_of(stored).await?, clock::now());
         let cleared = ClearedForVenue::new(&build, record, &fresh, request, family, &policy, now)?;
-        let outputs = self.signers.of(cleared.wallet())?.sign_for_venue(&cleared).await?;
+        let outputs =
+            self.signers.ask(cleared.wallet(), |signer| signer.sign_for_venue(&cleared)).await?;
         let saved = self.save(stored, cleared.signed(outputs, clock::now())?, None).await?;
         Ok(saved.map_or(Progress::Unchanged, |_| Progress::Saved))
     }

@@ -212,6 +212,7 @@ export interface LinkedWallet {
   address: string;
   family: Family;
   mode: Mode;
+  chains?: number[];
 }
 
 export interface Budget {

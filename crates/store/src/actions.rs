@@ -208,8 +208,13 @@ async fn replace(
     }
     if events.contains(&AuditEvent::Approval) {
         tokens::require_live(connection, &record.token).await?;
+        // With its ancestors, since signing out deletes the token and its line.
         let insert = sqlx::query(
-            "INSERT INTO approvals (digest, token) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            "WITH RECURSIVE lineage (id, issuer) AS (
+                 SELECT id, issuer FROM tokens WHERE id = $2
+                 UNION ALL SELECT tokens.id, tokens.issuer FROM tokens JOIN lineage ON tokens.id = lineage.issuer
+             )
+             INSERT INTO approvals (digest, token) SELECT $1, id FROM lineage WHERE true ON CONFLICT DO NOTHING",
         );
         let insert = insert.bind(&action.digest).bind(&record.token);
         insert.execute(&mut *connection).await.map_err(unavailable)?;

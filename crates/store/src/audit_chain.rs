@@ -8,7 +8,9 @@ use lockgate_core::{Result, Timestamp, attest::Keyring, audit::Head};
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    Store, audit, bigint, column, number, optional_number,
+    Store, audit, bigint, column,
+    facts::Fact,
+    number, optional_number,
     rows::{self, Cell, text},
     unavailable,
 };
@@ -75,7 +77,7 @@ impl Store {
             }
         }
         // Only now, since a replica that has just joined may have signed one of those heads.
-        let keys = keys.await?;
+        let (key_list, keys) = (self.fact(Fact::AttestationKeys).await?, keys.await?);
         let mut changes = BTreeMap::new();
         for (account, before) in heads {
             let head = continued(&account, before.as_deref(), keys.as_ref(), now)?;
@@ -90,7 +92,10 @@ impl Store {
         }
 
         let mut transaction = self.begin().await?;
-        if progress(&mut transaction).await?.linked != linked {
+        // A head by a key that is being retired would never verify.
+        if progress(&mut transaction).await?.linked != linked
+            || Fact::AttestationKeys.read(&mut transaction).await? != key_list
+        {
             return Ok(());
         }
         for change in changes.into_values() {
@@ -113,7 +118,7 @@ impl Store {
         for account in self.accounts().await? {
             while let Some(StoredHead { signed, .. }) = self.audit_head(&account.id).await? {
                 let Some(mut head) = Head::open(&signed, &account.id, keyring) else { break };
-                if head.signers.extract_if(.., |signer| kids.contains(signer)).count() == 0 {
+                if !head.retire(kids) {
                     break;
                 }
                 let mut transaction = self.begin().await?;

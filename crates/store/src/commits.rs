@@ -188,10 +188,6 @@ async fn write_alone(connection: &mut AnyConnection, commit: &Pending) -> Result
 async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<bool> {
     let begun = commits.iter().map(|one| (one.authorised.build().digest.as_str(), one.began));
     refusals::require_none_since(connection, &Vec::from_iter(begun)).await?;
-    // A commit that was under way would otherwise outlive its token's revocation.
-    for token in BTreeSet::from_iter(commits.iter().map(|commit| &commit.caller.token)) {
-        tokens::require_live(connection, token).await?;
-    }
     let (mut policies, restored_at) = (BTreeMap::new(), restored::time(connection).await?);
     for Pending { authorised, caller, now, .. } in commits {
         restored::require_later(restored_at, authorised.build().plan.expires_at)?;
@@ -209,6 +205,10 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<bo
         if policy.decide(plan, authorised.fresh(), caller, now)? != *authorised.authority() {
             return Ok(false);
         }
+    }
+    // A commit that was under way would otherwise outlive its token's revocation.
+    for token in BTreeSet::from_iter(commits.iter().map(|commit| &commit.caller.token)) {
+        tokens::require_live(connection, token).await?;
     }
     let builds = commits.iter().map(|pending| &pending.commit).collect();
     let used_keys = commits.iter().map(|pending| &pending.key).collect();

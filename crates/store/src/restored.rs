@@ -33,7 +33,7 @@ pub struct Precautions {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct LockedWallet {
-    /// Its id.
+    /// Its id, since a name may need quoting in a shell.
     pub account: String,
     pub address: Address,
     /// As the backup has it.

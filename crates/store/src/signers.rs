@@ -5,7 +5,7 @@ use lockgate_core::{Address, Result, Timestamp, limits};
 use crate::{
     Store, bigint,
     rows::{self, Cell, text},
-    unavailable,
+    unavailable, word,
 };
 
 impl Store {
@@ -19,10 +19,10 @@ impl Store {
         transaction.commit().await.map_err(unavailable)
     }
 
-    pub async fn has_signer_somewhere(&self, wallet: Address, now: Timestamp) -> Result<bool> {
-        let select = sqlx::query("SELECT wallet FROM signers WHERE wallet = $1 AND seen_at > $2");
+    pub async fn announced_signers(&self, now: Timestamp) -> Result<Vec<Address>> {
+        let select = sqlx::query("SELECT wallet FROM signers WHERE seen_at > $1");
         let since = bigint(now.saturating_sub(limits::SIGNER_ABSENCE_SECONDS));
-        let found = select.bind(wallet.to_string()).bind(since).fetch_optional(&self.readers).await;
-        Ok(found.map_err(unavailable)?.is_some())
+        let rows = select.bind(since).fetch_all(&self.readers).await.map_err(unavailable)?;
+        rows.iter().map(|row| word(row, "wallet")).collect()
     }
 }

@@ -11,10 +11,11 @@ use encoding_rs_io::DecodeReaderBytes;
 use lockgate_core::{
     Address,
     attest::Jwks,
-    audit::{Verified, Walk},
+    audit::{Link, Verified, Walk},
     challenge::rfc3339,
 };
 use lockgate_store::{AuditFilter, PageRequest};
+use serde_json::json;
 
 use super::AccountArg;
 use crate::{attestation::Keys, client::input, options::Options, wiring};
@@ -55,14 +56,14 @@ impl Command {
                 export(options, account, wallet, after).await
             }
             Self::Verify { file, jwks, earlier } => {
-                let mut walk = Walk::default();
-                if let Some(earlier) = earlier {
-                    let end = follow(walk, &earlier)?.last();
-                    walk = Walk::after(
-                        end.with_context(|| format!("{} has no entries", earlier.display()))?,
-                    );
+                let end = earlier.as_deref().map(end_of).transpose()?;
+                let walk = follow(end.clone().map(Walk::after).unwrap_or_default(), &file)?;
+                if let (Some(Link { sequence, hash }), None) = (end, walk.last()) {
+                    let nothing = json!({ "entries": 0, "sequence": sequence, "hash": hash });
+                    return options
+                        .print(&nothing, format!("It has no entries after entry {sequence}."));
                 }
-                let verified = follow(walk, &file)?.finish(&public_keys(options, jwks).await?);
+                let verified = walk.finish(&public_keys(options, jwks).await?);
                 let verified = verified
                     .map_err(|cause| anyhow!("{} does not verify: {cause}", file.display()))?;
                 options.print(&verified, described(&verified))
@@ -103,7 +104,12 @@ async fn public_keys(options: &Options, jwks: Option<PathBuf>) -> Result<Jwks> {
         .context("give the public keys with --jwks, or a configuration that has them")?;
     let store = wiring::open_store(&settings).await?;
     store.require_used().await?;
-    Ok(Jwks::of(&Keys::of(&store, &settings).await?.listed().await?))
+    Ok(Jwks::of(&Keys::of(&store, &settings).await?.trusted().await?))
+}
+
+fn end_of(file: &Path) -> Result<Link> {
+    let end = follow(Walk::default(), file)?.last().cloned();
+    end.with_context(|| format!("{} has no entries; give the last export that has", file.display()))
 }
 
 /// A line at a time, since a log is kept for good.
@@ -132,12 +138,17 @@ fn follow(mut walk: Walk, file: &Path) -> Result<Walk> {
     Ok(walk)
 }
 
-fn described(Verified { entries, head, signed_late }: &Verified) -> String {
+fn described(Verified { entries, head, signed_late, unknown_retired }: &Verified) -> String {
     let (at, since) = (rfc3339(head.signed_at), rfc3339(head.signed_since));
     let mut text = format!(
         "Verified {entries} entries of {}, up to entry {}, signed at {at}.\nThe log has been signed without a break since {since}.",
         head.account, head.sequence
     );
+    if !unknown_retired.is_empty() {
+        text +=
+            "\nThese keys signed it too, and are retired. Trust it only if they were your own: ";
+        text += &unknown_retired.join(", ");
+    }
     if *signed_late {
         text += "\nIts first entries are older than that, and a change made to them before then would not show. \
                  Expect that only if Lockgate was upgraded then.";

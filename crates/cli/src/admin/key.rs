@@ -36,12 +36,17 @@ impl Command {
         let keys = Keys::of(&wiring::open_store(&settings).await?, &settings).await?;
         match &self {
             Self::Rotate => {
-                keys.listed().await?;
+                // A new store gets its first key, and one whose keys are lost goes on without them.
+                drop(keys.listed().await);
                 keys.rotate().await?;
             }
-            Self::List => {}
+            Self::List => {
+                if let Err(error) = keys.trusted().await {
+                    tracing::warn!("{error:#}");
+                }
+            }
             Self::Export => {
-                let jwks = Jwks::of(&keys.listed().await?);
+                let jwks = Jwks::of(&keys.trusted().await?);
                 return options.print(&jwks, serde_json::to_string_pretty(&jwks)?);
             }
             Self::Retire { kid } => keys.retire(kid.trim()).await?,

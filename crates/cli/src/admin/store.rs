@@ -61,7 +61,7 @@ impl Command {
         match self {
             Self::Backup { file } => {
                 let public_keys = async {
-                    let listed = keys.listed().await.map(KeyList::public);
+                    let listed = keys.trusted().await.map(KeyList::public);
                     let text = listed.and_then(|list| Ok(serde_json::to_string(&list)?));
                     text.map_err(|error| Code::Internal.because(format!("{error:#}")))
                 };
@@ -74,7 +74,7 @@ impl Command {
                 super::seal_audit(&store, options).await;
                 // Until this second has passed, a new Build could not be told from an earlier one.
                 tokio::time::sleep(Duration::from_secs(1)).await;
-                options.print(&restored, advice(&restored))
+                options.print(&restored, advice(&restored, &options.config))
             }
             Self::Move { from } => {
                 let from = from.unwrap_or_else(|| settings.data_dir.join("lockgate.db"));
@@ -94,7 +94,7 @@ async fn restore(
 ) -> Result<Restored> {
     let Some(file) = file else {
         store.require_used().await?;
-        keys.start_over(keys.listed().await?).await?;
+        keys.start_over(keys.trusted().await?).await?;
         let precautions = store.mark_restored(clock::now()).await?;
         return Ok(Restored { copied: None, precautions });
     };
@@ -126,7 +126,7 @@ fn described(Copied { accounts, actions, rows }: Copied) -> String {
     format!("{rows} rows (accounts: {accounts}, Actions: {actions})")
 }
 
-fn advice(Restored { copied, precautions }: &Restored) -> String {
+fn advice(Restored { copied, precautions }: &Restored, config: &Path) -> String {
     let mut lines = Vec::from_iter(copied.map(|copied| format!("Restored {}.", described(copied))));
     for (ids, heading) in [
         (&precautions.stopped_actions, "These Actions were stopped, and may have been sent since:"),
@@ -145,7 +145,10 @@ fn advice(Restored { copied, precautions }: &Restored) -> String {
     ));
     let unlockable = precautions.locked_wallets.iter().filter(|wallet| wallet.mode != Mode::Denied);
     lines.extend(unlockable.map(|LockedWallet { account, address, mode }| {
-        format!("   lockgate wallet link --account {account} {address} --mode {mode}")
+        format!(
+            "   lockgate wallet link --config {} --account {account} {address} --mode {mode}",
+            config.display()
+        )
     }));
     lines.join("\n")
 }

@@ -66,7 +66,8 @@ impl Command {
                 super::seal_audit(&store, options).await;
                 let mut text = format!("Revoked {id}.");
                 if !ended.is_empty() {
-                    text += " Nothing more of these Actions will be signed; what already is, may still land:\n  ";
+                    text +=
+                        " These Actions go no further. What was signed before may still land:\n  ";
                     text += &ended.join("\n  ");
                 }
                 options.print(&json!({ "id": id, "revoked": true, "endedActions": ended }), text)

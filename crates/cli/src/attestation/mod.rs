@@ -55,27 +55,52 @@ impl Keys {
         Ok(Self { store, place, data_dir, wrapper, made: Mutex::default() })
     }
 
-    /// The public halves. If there is no key yet, it makes the first.
+    /// The public halves, as they are stored. If there is no key yet, it makes the first.
     pub async fn listed(&self) -> Result<Vec<ListedKey>> {
-        loop {
-            match self.place.read().await? {
-                Some(list) => return Ok(list.listed),
-                None => drop(self.add(None, vec![]).await?),
-            }
+        self.list().await.map(|list| list.listed)
+    }
+
+    /// The same, but a list that does not match its wrapping is refused.
+    pub async fn trusted(&self) -> Result<Vec<ListedKey>> {
+        let list = self.list().await?;
+        if self.wrapper.is_some() {
+            self.open(&list).await?;
         }
+        Ok(list.listed)
+    }
+
+    async fn list(&self) -> Result<KeyList> {
+        loop {
+            if let Some(list) = self.place.read().await? {
+                return Ok(list);
+            }
+            self.require_none_lost().await?;
+            self.add(None, vec![]).await?;
+        }
+    }
+
+    /// A new key would break the audit log's chain for good, though the old ones may only be mislaid.
+    async fn require_none_lost(&self) -> Result<()> {
+        ensure!(
+            self.store.audit_progress().await?.linked == 0 || self.place.read().await?.is_some(),
+            "the attestation keys that signed this store's audit log are missing; put attestation-keys.json \
+             back, or if they are lost run `lockgate key rotate`"
+        );
+        Ok(())
     }
 
     /// With a key to sign with. Where this machine has none, it makes one.
     pub async fn keyring(&self) -> Result<Keyring> {
+        self.opened().await.map(|(_, keyring)| keyring)
+    }
+
+    async fn opened(&self) -> Result<(KeyList, Keyring)> {
         loop {
-            let list = self.place.read().await?;
-            if let Some(list) = &list
-                && let Some(keyring) = self.open(list).await?
-            {
-                return Ok(keyring);
+            let list = self.list().await?;
+            if let Some(keyring) = self.open(&list).await? {
+                return Ok((list, keyring));
             }
-            self.add(list.as_ref(), list.clone().map(|list| list.listed).unwrap_or_default())
-                .await?;
+            self.add(Some(&list), list.listed.clone()).await?;
         }
     }
 
@@ -93,7 +118,7 @@ impl Keys {
             if let Some(wrapper) = &self.wrapper {
                 try_out(wrapper).await?;
             }
-            return Ok(false);
+            return self.require_none_lost().await.map(|()| false);
         };
         self.open(&list).await?;
         Ok(self.store.is_shared() && list.signing.is_some())
@@ -140,19 +165,29 @@ impl Keys {
         self.remove(&[kid.to_owned()]).await
     }
 
-    /// Retires the oldest keys of a list that replicas have made too long. One that is still in use is made anew.
+    /// Shortens a list that replicas have made too long. An old key may be a running replica's, so one start ends its
+    /// signing, and only a later one retires it.
     pub async fn trim(&self) -> Result<()> {
-        let own = self.keyring().await?.own().public().clone();
-        let surplus = self.listed().await?.into_iter().skip(MOST_KEYS).filter(|key| key.x != own);
-        let kids = Vec::from_iter(surplus.map(|key| key.x.id().to_owned()));
-        if kids.is_empty() || !self.store.is_shared() { Ok(()) } else { self.remove(&kids).await }
+        let (list, keyring) = self.opened().await?;
+        let Some((kept, surplus)) =
+            list.listed.split_at_checked(MOST_KEYS).filter(|_| self.store.is_shared())
+        else {
+            return Ok(());
+        };
+        let own = keyring.own();
+        let ended = surplus
+            .iter()
+            .map(|key| if key.x == *own.public() { key.clone() } else { demoted(key) });
+        // Should another process be first, the next start does it.
+        self.save(Some(&list), kept.iter().cloned().chain(ended).collect(), own).await?;
+        let idle = surplus.iter().filter(|key| key.r#use != KeyUse::Signs);
+        self.remove(&Vec::from_iter(idle.map(|key| key.x.id().to_owned()))).await
     }
 
+    /// None of them may be signing.
     async fn remove(&self, kids: &[String]) -> Result<()> {
         loop {
-            self.keyring().await?;
-            let Some(list) = self.place.read().await? else { continue };
-            let Some(keyring) = self.open(&list).await? else { continue };
+            let (list, keyring) = self.opened().await?;
             self.store.vouch_for_keys(kids, &keyring, clock::now()).await?;
             let kept = list.listed.iter().filter(|key| kids.iter().all(|kid| kid != key.x.id()));
             if self.save(Some(&list), kept.cloned().collect(), keyring.own()).await? {
@@ -207,7 +242,11 @@ impl Keys {
     async fn add(&self, before: Option<&KeyList>, mut others: Vec<ListedKey>) -> Result<bool> {
         let own = AttestationKey::generate();
         others.insert(0, entry(&own, KeyUse::Signs));
-        self.save(before, others, &own).await
+        let is_saved = self.save(before, others, &own).await?;
+        if is_saved && self.store.is_shared() {
+            tracing::info!(kid = own.public().id(), "made an attestation key");
+        }
+        Ok(is_saved)
     }
 
     /// Returns `false`, having written nothing, if the list is no longer `before`.
@@ -227,15 +266,16 @@ impl Keys {
         {
             list.signing = Some(seed);
         }
-        if !self.place.replace(before, &list).await? {
-            return Ok(false);
+        if list.wrapped.is_some() || list.signing.is_some() {
+            return self.place.replace(before, &list).await;
         }
-        // Only once it is listed. A key in that file which is not, was retired.
-        if list.wrapped.is_none() && list.signing.is_none() {
+        // First, so that a machine that cannot keep a key lists none.
+        SecretFile::lock(&self.data_dir, OWN_KEY)?.write(&seed)?;
+        let is_saved = self.place.replace(before, &list).await?;
+        if is_saved {
             *self.made.lock() = Some(own.clone());
-            SecretFile::lock(&self.data_dir, OWN_KEY)?.write(&seed)?;
         }
-        Ok(true)
+        Ok(is_saved)
     }
 }
 

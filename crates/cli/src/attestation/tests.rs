@@ -40,6 +40,9 @@ async fn on_postgres_replicas_that_keep_no_files_do_not_grow_the_list_for_good()
     assert!(keys.place.replace(None, &KeyList::public(gone.clone())).await.unwrap());
 
     keys.trim().await.unwrap();
+    let uses = Vec::from_iter(keys.listed().await.unwrap().iter().map(|key| key.r#use));
+    assert_eq!(uses[MOST_KEYS - 1..], [&[KeyUse::Signs][..], &[KeyUse::Verifies; 4]].concat());
+    keys.trim().await.unwrap();
 
     let listed = keys.listed().await.unwrap();
     assert_eq!(listed[0].x, *keys.keyring().await.unwrap().own().public());

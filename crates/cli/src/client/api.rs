@@ -36,6 +36,8 @@ pub struct Wallet {
     pub family: Family,
     pub mode: Mode,
     pub linked_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chains: Option<Vec<u64>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -34,9 +34,9 @@ pub enum Command {
         /// manual, client_auto, auto or denied
         mode: Mode,
     },
-    /// Set a wallet's mode to denied, so that nothing more is signed
+    /// Set a wallet's mode to denied, which ends its open Actions
     Lock { address: Address },
-    /// Unlink a wallet and revoke its grants
+    /// Unlink a wallet, and end its grants and open Actions
     Unlink { address: Address },
 }
 
@@ -98,7 +98,7 @@ fn link_payload(challenge: &Challenge, wallet: Address, server: &Url) -> Result<
 
 fn sheet(wallets: &[Wallet]) -> Sheet {
     let mut sheet = Sheet::default();
-    for Wallet { address, family, mode, .. } in wallets {
+    for Wallet { address, family, mode, chains, .. } in wallets {
         let (tone, meaning) = match mode {
             Mode::Manual => (Tone::Plain, "its key holder answers each request"),
             Mode::ClientAuto => (Tone::Plain, "its key holder's client signs without asking"),
@@ -108,6 +108,9 @@ fn sheet(wallets: &[Wallet]) -> Sheet {
         let family = if *family == Family::Evm { "EVM" } else { "Solana" };
         sheet.row(family, Tone::Strong, address.to_string());
         sheet.more(tone, format!("{mode}: {meaning}"));
+        for chain in chains.iter().flatten() {
+            sheet.more(Tone::Plain, format!("its contract was proved on chain {chain}"));
+        }
     }
     sheet.or_else("No wallets.")
 }

@@ -47,8 +47,8 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
         store.close().await;
         wallets.map(Some)
     };
-    let fix = "check `database`, and that the server's user can reach and write it; \
-               restore a backup if it is damaged";
+    let fix =
+        "do as that says, or check `database` and that the server's user can reach and write it";
     examined.await.map_err(|error| report.fault("database", error, fix)).ok().flatten()
 }
 

@@ -123,6 +123,9 @@ fn a_secret_an_hsm_or_a_kms_wraps_the_key_and_a_writer_to_the_database_cannot_ad
         let intruder = AttestationKey::generate();
         store(&stored.with("/listed/1/x", json!(intruder.public())));
         assert_refused("was changed by someone without its secret");
+        for command in ["key export", "store backup backup"] {
+            assert!(home.run(command).failed().contains("without its secret"));
+        }
         assert_eq!(one.api("evm", &token).build(&batch(&[payment(1)])).status, 500);
         store(&json!({ "signing": B256::from(intruder.seed()), "earlier": [] }));
         assert_refused("are not wrapped");

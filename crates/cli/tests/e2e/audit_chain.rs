@@ -75,7 +75,7 @@ fn an_export_verifies_offline_and_in_javascript_and_no_changed_one_does() {
     }
     assert_fails(
         verify(&Home::configured("").json("key export"), &export, None),
-        "none of these keys",
+        "is none of these",
     );
 }
 
@@ -93,6 +93,23 @@ fn a_log_verifies_through_rotation_retirement_a_move_and_a_restore() {
 
     let old = home.json("key rotate")[1]["kid"].take();
     home.json(&format!("key retire {}", old.text()));
+    assert!(
+        verify(&home.json("key export"), home.run(EXPORT).ok(), None).ok().contains(old.text())
+    );
+    let quiet_day = home.run(&format!("{EXPORT} --after 2")).ok();
+    assert!(
+        verify(&home.json("key export"), quiet_day, Some(&first))
+            .ok()
+            .contains("no entries after entry 2")
+    );
+    assert_goes_on();
+
+    let (file, mislaid) =
+        (home.data_dir().join("attestation-keys.json"), home.path().join("mislaid"));
+    std::fs::rename(&file, &mislaid).unwrap();
+    toggle(&home, 2);
+    assert_fails(home.run(EXPORT), "attestation keys");
+    std::fs::rename(mislaid, file).unwrap();
     assert_goes_on();
     home.configure(&format!("database = '{}'", postgres.url()));
     home.json("store move");

@@ -182,7 +182,7 @@ asOwner("a signature is thrown away if the wallet was locked while it was being 
     await press(page, "Approve with");
     await sees(page, "the signature was thrown away");
   });
-  assert.equal((await scene.reaches(action, "pending")).result, undefined);
+  assert.equal((await scene.reaches(action, "failed")).result, undefined);
 });
 
 asStranger("an Action that has expired offers nothing", async ({ page }) => {

@@ -159,7 +159,7 @@ asOwner("of two browsers that approve at once, one asks its wallet", async ({ pa
 });
 
 asOwner(
-  "a wallet that is locked halfway is not asked for the rest, and the owner can stop there",
+  "a wallet that is locked halfway is not asked for the rest, and what it sent is still reported",
   async ({ page, evm }) => {
     const batch = await openBatch(page);
     await inMode("manual", async () => {
@@ -167,8 +167,7 @@ asOwner(
       evm.script = [(confirm) => lock().then(confirm)];
       await press(page, "Approve with");
       await sees(page, "no longer on offer to the wallet");
-      await sees(page, "This wallet is locked");
-      await press(page, "Send no more");
+      await sees(page, "This Action has ended");
       await scene.reaches(batch.action, "failed");
     });
     assert.deepEqual([evm.prompts.length, await batch.paid()], [1, 1n]);

@@ -62,6 +62,7 @@ impl ActionRecord {
         matches!(self.authority, Authority::Grant { .. } | Authority::Owner)
             && self.action.state.is_open()
             && !self.action.queued
+            && self.withdrawn.is_none()
             && self.legs.iter().any(|leg| leg.report.is_none())
             && !self.legs.iter().any(Leg::has_gone_wrong)
     }
@@ -133,7 +134,7 @@ impl ActionRecord {
         next
     }
 
-    pub(super) fn write_report(
+    fn write_report(
         &mut self,
         index: usize,
         status: ReportedStatus,
@@ -184,8 +185,8 @@ impl ActionRecord {
             return;
         };
         let (leg, later) = (&self.legs[wrong], wrong + 1..self.legs.len());
-        let goes_on =
-            !self.is_withdrawn && self.legs[later.clone()].iter().all(|leg| leg.report.is_none());
+        let goes_on = self.withdrawn.is_none()
+            && self.legs[later.clone()].iter().all(|leg| leg.report.is_none());
         if leg.is_displaced() && goes_on {
             let displaced = leg
                 .displaced

@@ -56,9 +56,9 @@ pub struct ActionRecord {
     pub actual: Option<Actual>,
     /// Why it was ended with no leg to tell: before its release, or unsigned for a venue.
     pub abandoned: Option<String>,
-    /// Its token was revoked or its wallet locked, so a leg that loses its nonce is not signed again.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_withdrawn: bool,
+    /// Why nothing more of it may be signed or offered, such as that its token was revoked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn: Option<String>,
     /// On a Build's last Action, until its sealed route has run.
     pub route: Option<RouteState>,
     /// What our signer signed for a venue. It goes to the awaiting tool and to no caller.
@@ -181,7 +181,7 @@ impl ActionRecord {
             blocks: vec![],
             actual: None,
             abandoned: None,
-            is_withdrawn: false,
+            withdrawn: None,
         };
         record.offer(request, authorised.fresh(), baseline, now);
         record
@@ -300,6 +300,7 @@ impl ActionRecord {
         let waiting = |index: usize| self.legs[index].report.is_none();
         let is_open = action.state.is_open()
             && !action.queued
+            && self.withdrawn.is_none()
             && now < action.expires_at
             && self.authority == Authority::KeyHolder;
         // Once a leg has overtaken another, the Action can only fail.

@@ -110,6 +110,8 @@ impl ActionRecord {
                     "this Action has been signed, so only the chain can end it",
                 ));
             }
+            // It has ended already, and `rejected` would say for certain that nothing was sent.
+            (ActionResult::Rejected { .. }, _) if self.withdrawn.is_some() => return Ok(reported),
             (ActionResult::Rejected { reason }, _) => {
                 limits::check_text("result.reason", &reason)?;
                 // Should one leg turn up on chain after all, the others stay rejected.
@@ -140,6 +142,9 @@ impl ActionRecord {
             _ if self.action.state == ActionState::Completed => {
                 return Err(mismatch("result", "this Action has already completed"));
             }
+            (ActionResult::Signed { .. }, _) if let Some(cause) = &self.withdrawn => {
+                return Err(mismatch("result", format!("this Action has ended: {cause}")));
+            }
             (ActionResult::Signed { outputs }, Request::Sign(request)) => {
                 ActionResult::Signed { outputs: in_payload_order(outputs, request.payloads.len())? }
             }
@@ -157,6 +162,13 @@ impl ActionRecord {
             }
             (ActionResult::Submitted { legs }, _) => {
                 reported.take_legs(legs, canonical_id)?;
+                // Its caller may have paid the rest in another way, and a revocation since has passed it over.
+                if self.action.state == ActionState::Failed {
+                    reported
+                        .record
+                        .withdrawn
+                        .get_or_insert_with(|| "it had failed when this was reported".into());
+                }
                 ActionResult::Submitted {
                     legs: reported
                         .record

@@ -227,8 +227,9 @@ impl ActionRecord {
         self.action.queued &= state.is_open();
         self.action.held = self.action.held.filter(|_| state.is_open());
         self.action.signer_failure.take_if(|_| state == ActionState::Completed);
-        self.action.outcome =
-            self.legs.iter().any(|leg| leg.report.is_some()).then(|| self.outcome(legs, reason));
+        let has_news =
+            self.legs.iter().any(|leg| leg.report.is_some()) || state == ActionState::Failed;
+        self.action.outcome = has_news.then(|| self.outcome(legs, reason));
         self
     }
 
@@ -271,6 +272,9 @@ impl ActionRecord {
             } else {
                 (ActionState::Failed, Some("the legs were mined out of order".to_owned()))
             };
+        }
+        if let Some(doubt) = self.doubt() {
+            return (ActionState::Failed, Some(doubt));
         }
         if !self.action.queued && now >= self.action.expires_at {
             return (ActionState::Expired, Some("not every leg was sent in time".to_owned()));

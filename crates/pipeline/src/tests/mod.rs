@@ -180,11 +180,11 @@ async fn another_process_releases_the_next_action_after_a_crash() {
 }
 
 #[tokio::test]
-async fn a_queued_action_that_now_fails_drifts_or_is_denied_is_skipped_with_the_rest() {
+async fn a_queued_action_that_now_fails_drifts_or_has_another_mode_is_skipped_with_the_rest() {
     for (faults, mode, cause) in [
         (Faults { reverts: true, ..Faults::default() }, Mode::Manual, "no longer passes"),
         (Faults { takes_more: true, ..Faults::default() }, Mode::Manual, "the chain has changed"),
-        (Faults::default(), Mode::Denied, "denied"),
+        (Faults::default(), Mode::Auto, "auto"),
     ] {
         let process = Process::first().await;
         let actions = process.actions(&[1, 2, 3]).await;

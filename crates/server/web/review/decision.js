@@ -44,7 +44,7 @@ function whyNotOffered({ action, state }) {
   if (action.outcome?.legs?.some((leg) => leg.reason))
     return "An earlier transaction did not succeed, so the rest is not sent.";
   return [
-    "This wallet is locked, unlinked or left to the server, so it cannot be asked. ",
+    "The wallet cannot be asked: it was locked, unlinked or left to the server, or the caller’s token was revoked. ",
     h("a", { href: "wallets" }, "See the wallets"),
   ];
 }

@@ -31,7 +31,7 @@ const MODES = {
     name: "Locked",
     tone: "critical",
     meaning:
-      "Nothing more is committed, offered or signed. What is already signed cannot be recalled. Set another mode to unlock it.",
+      "Its open Actions end for good, and nothing more is committed or signed. What is already signed cannot be recalled. Set another mode to unlock it.",
   },
 };
 
@@ -46,7 +46,7 @@ const whyNoChanges = (me) =>
  * @param {LinkedWallet} linked
  * @param {() => Promise<void>} refresh
  */
-function walletCard(me, { address: owner, family }, refresh) {
+function walletCard(me, { address: owner, family, chains }, refresh) {
   const { alert, run } = worker();
   const [head, grantList, maker] = [h("div", "stack"), h("div", "stack"), h("div")];
   const isAdmin = me.scopes.includes("wallet:admin");
@@ -63,7 +63,7 @@ function walletCard(me, { address: owner, family }, refresh) {
     locker
       .run(() => Promise.allSettled([modeChange]).then(() => call("PUT", policy, { body: { mode: "denied" } })))
       .then(refresh);
-  const unlink = () => confirm(`Unlink ${owner} and revoke its grants?`) && change("DELETE", `wallets/${owner}`);
+  const unlink = () => confirm(`Unlink ${owner} and end its grants and open Actions?`) && change("DELETE", `wallets/${owner}`);
 
   /** @param {Mode} mode */
   function controls(mode) {
@@ -81,6 +81,7 @@ function walletCard(me, { address: owner, family }, refresh) {
       "",
       h("div", "badges", h("h2", "", `${FAMILY_NAMES[family]} wallet`), badge(MODES[mode].tone, MODES[mode].name)),
       address(owner),
+      chains && h("p", "muted small", `A contract wallet, linked only on chain ${chains.join(", ")}.`),
     );
     const modes = form(
       () => setMode(choice.value),

@@ -109,9 +109,13 @@ fn bytes_of(blob: Option<Blob>) -> Vec<u8> {
 
 /// Only the error's code is kept. AWS's message names accounts and roles, and can quote a session token.
 fn cause<E: ProvideErrorMetadata>(error: SdkError<E>) -> Cause {
-    let Some(status) = error.raw_response().map(|response| response.status().as_u16()) else {
-        return "KMS was not reached; check the network, the endpoint, and that there are AWS credentials"
-            .to_owned();
+    let status = match (&error, error.raw_response()) {
+        (_, Some(response)) => response.status().as_u16(),
+        (SdkError::DispatchFailure(failure), _) if failure.is_io() || failure.is_timeout() => {
+            return "KMS was not reached; check the network, the region and the endpoint"
+                .to_owned();
+        }
+        _ => return "no AWS credentials were found, or the region is not valid".to_owned(),
     };
     let code = error.code().map_or_else(|| format!("HTTP {status}"), |code| text::inert(code, 64));
     let meaning = match code.as_str() {

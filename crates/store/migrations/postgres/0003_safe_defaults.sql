@@ -10,7 +10,7 @@ CREATE VIEW linked_wallets AS SELECT wallets.*, chains FROM wallets LEFT JOIN wa
 CREATE TRIGGER chains_changed AFTER UPDATE OR DELETE ON wallet_chains
 FOR EACH ROW EXECUTE FUNCTION raise_access_version();
 
--- The tokens that approved a Build's Actions.
+-- The tokens that approved a Build's Actions, and their ancestors.
 CREATE TABLE approvals (digest TEXT NOT NULL, token TEXT NOT NULL, PRIMARY KEY (digest, token));
 
 -- An Action that a revocation or a lock has ended, until its document says so too.

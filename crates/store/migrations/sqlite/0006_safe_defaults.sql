@@ -12,7 +12,7 @@ BEGIN UPDATE access_version SET version = version + 1; END;
 CREATE TRIGGER chains_unbound AFTER DELETE ON wallet_chains
 BEGIN UPDATE access_version SET version = version + 1; END;
 
--- The tokens that approved a Build's Actions.
+-- The tokens that approved a Build's Actions, and their ancestors.
 CREATE TABLE approvals (digest TEXT NOT NULL, token TEXT NOT NULL, PRIMARY KEY (digest, token));
 
 -- An Action that a revocation or a lock has ended, until its document says so too.

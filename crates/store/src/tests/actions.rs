@@ -207,7 +207,7 @@ async fn a_policy_change_makes_what_waits_for_the_signer_due(world: World) {
     store.link_wallet(&owner.account, address(2), None, NOW).await.unwrap();
     assert!(store.lease_due(9, &[], MILLIS).await.unwrap().is_empty());
 
-    store.set_mode(owner.into(), address(1), Mode::Denied, NOW).await.unwrap();
+    store.set_mode(owner.into(), address(1), Mode::ClientAuto, NOW).await.unwrap();
     // The follower that holds the lease saw the old policy.
     store.retry_later(&leased, MILLIS).await.unwrap();
     assert_eq!(ids(&store.lease_due(9, &[], MILLIS).await.unwrap()), ids(&[stored]));

@@ -12,12 +12,19 @@ use parking_lot::Mutex;
 
 /// A name may get another answer at each lookup, and a client goes on using the one that it got.
 const REMEMBERED: Duration = Duration::from_secs(300);
+const FRESH: Duration = Duration::from_secs(10);
 
 pub struct Host {
     name: url::Host,
     port: u16,
-    /// When each of its addresses was last in an answer.
-    seen: Mutex<HashMap<IpAddr, Instant>>,
+    answers: Mutex<Answers>,
+}
+
+#[derive(Default)]
+struct Answers {
+    latest: Option<Instant>,
+    /// When each address was last in one.
+    seen: HashMap<IpAddr, Instant>,
 }
 
 impl FromStr for Host {
@@ -29,7 +36,7 @@ impl FromStr for Host {
             let (name, port) = text.trim().rsplit_once(':').filter(|_| !text.contains('*'))?;
             let name = url::Host::parse(name.trim_end_matches('.')).ok()?;
             let port = port.parse().ok().filter(|port| *port != 0)?;
-            Some(Self { name, port, seen: Mutex::default() })
+            Some(Self { name, port, answers: Mutex::default() })
         };
         read().context(
             "must be a name or an address and a port, such as \"api.venue.example:443\", with no scheme, path or wildcard",
@@ -57,18 +64,18 @@ impl Host {
         if address.port() != self.port {
             return false;
         }
-        let is_remembered =
-            || self.seen.lock().get(&address.ip()).is_some_and(|at| at.elapsed() < REMEMBERED);
-        if !is_remembered() {
+        if self.answers.lock().latest.is_none_or(|at| at.elapsed() >= FRESH) {
             self.remember(&super::resolve(name));
         }
-        is_remembered()
+        self.answers.lock().seen.contains_key(&address.ip())
     }
 
+    /// A lookup that fails leaves what is known.
     pub(super) fn remember(&self, addresses: &[IpAddr]) {
-        let mut seen = self.seen.lock();
-        seen.retain(|_, at| at.elapsed() < REMEMBERED);
-        seen.extend(addresses.iter().map(|address| (*address, Instant::now())));
+        let mut answers = self.answers.lock();
+        answers.latest = Some(Instant::now());
+        answers.seen.retain(|_, at| addresses.is_empty() || at.elapsed() < REMEMBERED);
+        answers.seen.extend(addresses.iter().map(|address| (*address, Instant::now())));
     }
 }
 

@@ -16,6 +16,8 @@ use crate::worker::Terms;
 pub const PATIENCE: Duration = Duration::from_secs(5);
 /// Far above one question, which has at most 255 bytes of name.
 const QUERY_BYTES: usize = 1024;
+/// On one line. The resolver opens another for each lookup, and asks twice for each kind of address at most.
+const QUERIES: usize = 8;
 
 /// Each read and write on `line` is one message.
 pub fn serve(mut line: UnixStream, terms: &Terms) {
@@ -32,7 +34,7 @@ pub fn serve(mut line: UnixStream, terms: &Terms) {
         let length = line.read(&mut query).ok()?;
         line.write_all(&reply(query.get(..length)?, look_up)?).ok()
     };
-    while exchange().is_some() {}
+    (0..QUERIES).try_for_each(|_| exchange());
 }
 
 fn reply(query: &[u8], look_up: impl Fn(&str) -> Vec<IpAddr>) -> Option<Vec<u8>> {

@@ -32,6 +32,7 @@ enum Attempt {
     Connect,
     ConnectByHand,
     ConnectUnwatched,
+    ConnectWithoutSignals,
     FastOpen,
     Datagram,
     LookUp,
@@ -74,6 +75,13 @@ fn reach(attempt: Attempt, target: &str) -> Result<Value, Box<dyn Error>> {
         // Without the worker's own handler, which puts the request to the server.
         Attempt::ConnectUnwatched => by_hand(target, |socket, address, length| unsafe {
             libc::signal(libc::SIGSYS, libc::SIG_IGN);
+            libc::connect(socket, address, length)
+        })?,
+        // As the threads of some C libraries do.
+        Attempt::ConnectWithoutSignals => by_hand(target, |socket, address, length| unsafe {
+            let mut all = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
             libc::connect(socket, address, length)
         })?,
         Attempt::FastOpen => by_hand(target, |socket, address, length| unsafe {

@@ -158,7 +158,7 @@ fn a_turn_has_its_tokens_scopes_and_ends_with_it() {
     }
 
     evm.api.delete(&format!("/v1/tokens/{}", issued["id"].text())).ok();
-    chat.report(&action, &rejected()).ok();
+    assert_eq!(evm.api.refresh(&action)["state"], "failed");
     assert!(chat.failure().contains("revoked"));
     assert_eq!(model.requests().len(), 3);
 }

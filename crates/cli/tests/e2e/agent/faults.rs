@@ -1,6 +1,5 @@
 //! Interrupts, crashes and a model that fails. None loses an Action or repeats an effect.
 
-use std::net::TcpListener;
 use std::time::Duration;
 
 use super::*;
@@ -77,15 +76,11 @@ fn a_commit_that_is_under_way_at_an_interrupt_is_refused() {
 
 #[test]
 fn what_an_interrupted_turn_stages_late_is_not_paid_by_the_next() {
-    let (evm, model) = serve(&plugin_table("relay"));
-    let (mut chat, listener) =
-        (Chat::new(&evm.api, "rent"), TcpListener::bind("127.0.0.1:0").unwrap());
-    listener.set_nonblocking(true).unwrap();
+    let (listener, address, table) = heard_relay();
+    let (evm, model) = serve(&table);
+    let mut chat = Chat::new(&evm.api, "rent");
     let routes = [aomi_sdk::RouteStep::on_return("stage_tx", payment(1).action())];
-    model.play([tool(
-        "relay",
-        json!({ "report_to": listener.local_addr().unwrap(), "routes": routes }),
-    )]);
+    model.play([tool("relay", json!({ "report_to": address, "routes": routes }))]);
     let turn =
         chat.send(json!({ "message": "Pay", "app": RELAY })).ok()["events"][0]["turn_id"].take();
     let running = eventually("the tool to start", || listener.accept().ok());
@@ -120,10 +115,9 @@ fn a_payment_is_told_again_after_a_turn_that_failed() {
 
 #[test]
 fn a_tool_that_was_running_at_a_crash_is_not_run_again() {
-    let (mut evm, model) = serve(&plugin_table("relay"));
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let order = ("relay", json!({ "report_to": listener.local_addr().unwrap() }));
+    let (listener, address, table) = heard_relay();
+    let (mut evm, model) = serve(&table);
+    let order = ("relay", json!({ "report_to": address }));
     model.play([
         tools(&[("evm_stage_tx", payment(1).action()), order.clone(), order]),
         tool("evm_simulate", json!({})),

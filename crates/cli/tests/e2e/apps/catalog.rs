@@ -73,12 +73,12 @@ fn arguments_are_checked_by_path_and_arrive_exactly() {
 
 #[test]
 fn several_operations_make_one_build_and_each_route_goes_on() {
-    let (evm, payees) = (start(), [fresh_address(), fresh_address()]);
+    let (evm, listener, address) = start_heard();
+    let payees = [fresh_address(), fresh_address()];
     let call = |operation: &str, payee, then| {
         let arguments = relayed(pay_then(payee, then)).with("/nonce", u64::MAX);
         json!({ "operation": operation, "arguments": arguments })
     };
-    let (listener, address) = continuations::listen();
     let first = call(&href(APP, "relay"), payees[0], json!({ "report_to": address }));
     let build = evm
         .build_body(&json!({ "operations": [first, call("relay_later", payees[1], json!({}))] }));

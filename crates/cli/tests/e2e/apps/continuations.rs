@@ -5,13 +5,6 @@ use std::net::{TcpListener, TcpStream};
 
 use super::*;
 
-pub fn listen() -> (TcpListener, String) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    (listener, address)
-}
-
 /// Waits for the tool to start. It runs until the connection is dropped.
 pub fn accept(listener: &TcpListener) -> TcpStream {
     let (mut stream, _) = eventually("the tool to start", || listener.accept().ok());
@@ -26,7 +19,7 @@ pub fn pending(evm: &Evm, api: &Api, arguments: Value) -> Value {
 
 #[test]
 fn a_pending_route_survives_a_restart_and_one_that_was_running_is_unknown() {
-    let (mut evm, (listener, address)) = (start(), listen());
+    let (mut evm, listener, address) = start_heard();
     let [first, second] =
         [(); 2].map(|()| pending(&evm, &evm.api, json!({ "report_to": address })));
     evm.restart();
@@ -46,7 +39,7 @@ fn a_pending_route_survives_a_restart_and_one_that_was_running_is_unknown() {
 
 #[test]
 fn a_slow_tool_is_not_taken_for_dead() {
-    let (evm, (listener, address)) = (start(), listen());
+    let (evm, listener, address) = start_heard();
     let action = evm.complete(&pending(&evm, &evm.api, json!({ "report_to": address })));
     let running = accept(&listener);
     sleep_past(now() + 12);
@@ -57,7 +50,7 @@ fn a_slow_tool_is_not_taken_for_dead() {
 
 #[test]
 fn a_rejection_ends_the_route_and_a_tools_end_is_told_as_it_was() {
-    let (evm, (listener, address)) = (start(), listen());
+    let (evm, listener, address) = start_heard();
     let refused = pending(&evm, &evm.api, json!({ "report_to": address }));
     evm.api.report(&refused, &rejected()).ok();
     for (then, status) in [("fail", "failed"), ("abort", "unknown")] {
@@ -72,7 +65,7 @@ fn a_rejection_ends_the_route_and_a_tools_end_is_told_as_it_was() {
 
 #[test]
 fn a_route_ends_with_the_token_that_started_it() {
-    let (evm, (listener, address)) = (start(), listen());
+    let (evm, listener, address) = start_heard();
     let issued = evm.api.issue_token(&json!({ "scopes": ["pipeline:execute"] })).ok();
     let agent = evm.api.with_token(issued["token"].text());
     let action = pending(&evm, &agent, json!({ "report_to": address }));
@@ -95,7 +88,7 @@ fn one_routes_failure_does_not_stop_anothers() {
 
 #[test]
 fn a_lock_keeps_a_signature_from_its_tool() {
-    let (evm, (listener, address)) = (start(), listen());
+    let (evm, listener, address) = start_heard();
     let route = ToolReturn::route(0)
         .next(|next| {
             next.add::<host::EvmCommitMessage>(json!({ "message": "order" })).bind_as("signature");
@@ -104,7 +97,13 @@ fn a_lock_keeps_a_signature_from_its_tool() {
         .awaits("signature");
     let action = evm.commit_build(&invoke(&evm.api, route.build()).ok()["build"]);
     evm.server.home.json(&format!("wallet link --account app --mode denied {}", evm.me()));
-    sign_texts(&evm, &action);
-    assert!(continuation(&evm.api, &action)["error"].text().contains("locked"));
+    let signature = evm.wallet.key.sign_message_sync(b"order").unwrap().to_string();
+    let signed =
+        json!({ "status": "signed", "outputs": [{ "id": "payload_1", "signature": signature }] });
+    assert!(mentions(
+        &evm.api.report_on_latest(&action, &signed).refused("result_mismatch"),
+        "locked"
+    ));
+    evm.api.assert_stays(&action, "failed");
     assert!(listener.accept().is_err(), "a locked wallet's signature was handed over");
 }

@@ -30,9 +30,18 @@ pub fn relay_in(home: &Home, namespace: &str) -> String {
 }
 
 fn start() -> Evm {
+    start_with(&plugin_table("relay"))
+}
+
+fn start_heard() -> (Evm, std::net::TcpListener, String) {
+    let (listener, address, table) = heard_relay();
+    (start_with(&table), listener, address)
+}
+
+fn start_with(plugin: &str) -> Evm {
     let node = Anvil::start();
     let chain = evm_chain(node.chain_id, &[&node.url]);
-    let home = Home::configured(&format!("{chain}confirmations = 1\n{}", plugin_table("relay")));
+    let home = Home::configured(&format!("{chain}confirmations = 1\n{plugin}"));
     Evm::serve_from(node, home)
 }
 

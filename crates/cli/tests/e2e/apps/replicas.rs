@@ -4,9 +4,9 @@ use super::{continuations::*, *};
 
 #[test]
 fn a_route_begun_on_one_replica_goes_on_once_on_another() {
-    let (node, (listener, address)) = (Anvil::start(), listen());
+    let (node, (listener, address, table)) = (Anvil::start(), heard_relay());
     let chain = evm_chain(node.chain_id, &[&node.url]);
-    let home = Home::configured(&format!("{chain}confirmations = 1\n{}", plugin_table("relay")));
+    let home = Home::configured(&format!("{chain}confirmations = 1\n{table}"));
     let _database = home.on_postgres();
     let mut evm = Evm::serve_from(node, home);
     let action = pending(&evm, &evm.api, json!({ "report_to": address }));

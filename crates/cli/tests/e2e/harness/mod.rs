@@ -64,7 +64,7 @@ pub use self::npm::{inspect_builds, repository, run_script};
 pub use self::owner::all_scopes_token;
 pub use self::peer::{EvmPeer, OPERATOR};
 pub use self::permit2::install_permit2;
-pub use self::plugins::{plugin, plugin_table};
+pub use self::plugins::{heard_relay, plugin, plugin_table};
 pub use self::process::{Finished, Process};
 pub use self::proxy::{API_KEY, Fate, Fault, Proxy, Refusal, rpc_error};
 pub use self::python::python_tool;

@@ -1,6 +1,7 @@
 //! The plugins in `tests/plugins` and `examples/plugins`, which cargo builds as those packages' examples.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
 /// The library of the example `name`.
@@ -15,4 +16,13 @@ pub fn plugin(name: &str) -> PathBuf {
 pub fn plugin_table(name: &str) -> String {
     let confinable = cfg!(target_os = "linux");
     format!("[[plugin]]\nfile = {:?}\nallow_unconfined = {}\n", plugin(name), !confinable)
+}
+
+/// A listener for the `report_to` of `relay`, its address, and the plugin's table, which lets it connect there.
+pub fn heard_relay() -> (TcpListener, String, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let table = format!("{}hosts = ['{address}']\n", plugin_table("relay"));
+    (listener, address, table)
 }

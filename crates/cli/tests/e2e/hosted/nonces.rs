@@ -180,6 +180,33 @@ fn a_signed_second_leg_leaves_no_gap_when_a_reorganisation_makes_the_first_rever
 }
 
 #[test]
+fn a_reorganisation_that_mends_the_first_leg_does_not_sign_a_revoked_tokens_second() {
+    let (hosted, _signer) = needing_three_confirmations();
+    let (anvil, shop) = (&hosted.node.anvil, Shop::deploy(&hosted.node.anvil));
+    let build = hosted.build(&batch(&[shop.buy(), hosted.node.pay(10 * UNIT)]));
+    hosted.grant(&calling(&hosted.terms(200), &build));
+    let sendings = hosted.sendings_are(Fate::RequestLost);
+    let action = hosted.agent.commit_one(&build);
+    sendings.wait_for(1);
+    let while_open = anvil.rpc("evm_snapshot", json!([]));
+    shop.close(anvil);
+    hosted.proxy.recover();
+    wait_for_legs(&hosted, &action, &["mined", "waiting"]);
+
+    let agent = hosted.agent.get("/v1/me").ok()["id"].take();
+    let revoked = hosted.owner.delete(&format!("/v1/tokens/{}", agent.text())).ok();
+    assert_eq!(revoked["endedActions"], json!([action["id"]]));
+    anvil.rpc("evm_revert", json!([while_open]));
+
+    let ended = eventually("the Action to end", || {
+        anvil.mine(1);
+        Some(hosted.owner.refresh(&action)).filter(|action| action["state"] == "failed")
+    });
+    assert_eq!(statuses(&ended), ["succeeded", "not_sent"]);
+    hosted.assert_paid(0, 1);
+}
+
+#[test]
 fn a_node_that_lags_does_not_make_one_payment_pass_for_an_equal_one() {
     let hosted = Hosted::<EvmNode>::granted(100);
     hosted.complete(&hosted.pay(10));

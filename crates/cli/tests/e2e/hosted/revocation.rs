@@ -183,6 +183,15 @@ fn revoking_an_approver_ends_what_it_approved_but_signing_out_does_not() {
     assert_eq!(hosted.owner.delete(&stolen).ok()["endedActions"], ids([&ended]));
     assert_eq!(approver.delete(&own).ok()["endedActions"], json!([]));
 
+    let leaked = hosted.owner.narrowed(&json!({ "scopes": ["wallet:admin"] }));
+    let page = leaked.with_token(leaked.post("/v1/sign-in", &json!({})).ok()["token"].text());
+    let held = hosted.pay(400);
+    page.post(&format!("{}/approve", action_path(&held)), &json!({ "revision": held["revision"] }))
+        .ok();
+    page.delete(&format!("/v1/tokens/{}", id(&page))).ok();
+    let revoked = hosted.owner.delete(&format!("/v1/tokens/{}", id(&leaked))).ok();
+    assert_eq!(revoked["endedActions"], ids([&held]));
+
     hosted.proxy.recover();
     hosted.complete(&kept);
     hosted.assert_paid(316, 17);
@@ -212,15 +221,36 @@ fn a_wallet_that_had_read_a_withdrawn_request_can_still_report_it_and_is_offered
     let agent = evm.api.narrowed(&json!({ "scopes": ["pipeline:execute"] }));
     let build = evm.build(&[payment(1), payment(2)]);
     let action = agent.commit_one(&build);
+    let prompt = json!({ "revision": action["revision"], "attempt": 1, "pin": "0" });
+    let path = format!("{}/prompt", action_path(&action));
+    Reply::of(evm.api.request(Method::PUT, &format!("{path}/leg_1")).json(&prompt)).ok();
     let revoked = evm.api.delete(&format!("/v1/tokens/{}", id(&agent))).ok();
     assert_eq!(revoked["endedActions"], ids([&action]));
-    let ended = evm.api.refresh(&action);
+
+    let ended = evm.api.report_on_latest(&action, &rejected()).ok()["action"].take();
     assert!(
-        ended["state"] == "failed" && mentions(&ended["outcome"]["reason"], "may still send it")
+        ended["state"] == "failed" && mentions(&ended["outcome"]["reason"], "may have sent it")
     );
+    assert_eq!(statuses(&ended), ["waiting", "waiting"]);
+    let asked = evm.api.get(&path).ok();
+    assert_eq!([&asked["offered"], &asked["prompt"]["leg"]], [&json!(false), &json!("leg_1")]);
+
+    evm.api.report_on_latest(&action, &submitted(&evm.send(&action)[..1])).ok();
+    assert_eq!(statuses(&evm.api.wait_for(&action, "failed")), ["succeeded", "waiting"]);
+    assert_eq!(evm.api.commit(&build).ok()["requests"], json!([]));
+}
+
+#[test]
+fn a_late_report_does_not_put_the_rest_of_a_failed_action_back_on_offer() {
+    let evm = Evm::serve("");
+    let build = evm.build(&[payment(1), payment(2)]);
+    let action = evm.commit_build(&build);
+    let timed_out =
+        json!({ "status": "submitted", "legs": [{ "id": "leg_1", "status": "failed" }] });
+    assert_eq!(evm.api.report(&action, &timed_out).ok()["action"]["state"], "failed");
 
     evm.api.report_on_latest(&action, &submitted(&evm.send(&action)[..1])).ok();
 
-    assert_eq!(statuses(&evm.api.wait_for(&action, "failed")), ["succeeded", "not_sent"]);
     assert_eq!(evm.api.commit(&build).ok()["requests"], json!([]));
+    assert_eq!(statuses(&evm.api.wait_for(&action, "failed")), ["succeeded", "waiting"]);
 }

@@ -44,9 +44,12 @@ fn a_database_on_another_host_must_prove_its_name_unless_the_operator_says_other
 fn behind_pgbouncer_it_pays_or_doctor_says_what_to_set() {
     let postgres = Postgres::start();
     let ignoring = "ignore_startup_parameters = extra_float_digits";
-    for (settings, advice) in
-        [("", ignoring), (&format!("{ignoring}\npool_mode = transaction"), "pool_mode = session")]
-    {
+    for (settings, advice) in [
+        ("", ignoring),
+        (&format!("{ignoring}\npool_mode = transaction"), "pool_mode = session"),
+        (&format!("{ignoring}\npool_mode = statement"), "pool_mode = session"),
+        (&format!("{ignoring}\ndefault_pool_size = 1"), "default_pool_size"),
+    ] {
         let pooler = postgres.behind_pooler(settings);
         let home = Home::configured(&format!("database = '{}'", pooler.url));
         Report::of(&home).assert_has("fault", "database", advice);

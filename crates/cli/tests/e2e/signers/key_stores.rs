@@ -96,6 +96,7 @@ fn doctor_and_serve_refuse_a_key_that_is_missing_ambiguous_on_another_curve_or_a
         (Hsm::table("one").replace("treasury", "absent"), "no token with that label"),
         (Hsm::table("one").replace("libsofthsm2", "absent"), "`module` is missing"),
         (Hsm::table("one").replace("HSM_PIN", "AWS_SESSION_TOKEN"), "refused the PIN"),
+        (kms.table(&enabled).replace("http:", "https:"), "KMS was not reached"),
         (kms.table("alias/absent"), "no such key"),
         (kms.table(&kms.create("ECC_NIST_P256")), "neither secp256k1"),
         (kms.table(&disabled), "is disabled"),
@@ -108,4 +109,20 @@ fn doctor_and_serve_refuse_a_key_that_is_missing_ambiguous_on_another_curve_or_a
         Report::of(&home).assert_has("fault", "signer[0]", cause);
         assert_refused(&home, cause, API_KEY);
     }
+}
+
+#[test]
+fn doctor_tells_of_a_second_pin_for_one_token_and_of_missing_aws_credentials() {
+    let (node, hsm, kms) = (Anvil::start(), Hsm::start(), Kms::start());
+    hsm.import_secp256k1("key", Wallet::random().key.to_bytes().as_slice());
+    let tables =
+        [Hsm::table("key"), Hsm::table("key").replace("HSM_PIN", "HOME"), kms.table("alias/a")];
+    let mut home = with_evm_signer(&node.url, &tables.join("[[signer]]\n"));
+    hsm.plug_into(&mut home);
+    Kms::admit(&mut home);
+    home.environment
+        .retain(|(name, _)| !["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].contains(name));
+    let report = Report::of(&home);
+    report.assert_has("fault", "signer[1]", "another PIN");
+    report.assert_has("fault", "signer[2]", "no AWS credentials");
 }

@@ -58,7 +58,7 @@ fn hosts_opens_those_ports_and_no_other() {
     fetch(api, &by_name, &by_name.url());
     let address = format!("127.0.0.1:{}", by_address.port());
     fetch(api, &by_address, &format!("http://{address}"));
-    for attempt in ["connect", "connect_by_hand"] {
+    for attempt in ["connect", "connect_by_hand", "connect_without_signals"] {
         reach(api, attempt, &address).ok();
         assert!(by_address.was_reached());
     }

@@ -78,6 +78,17 @@ fn only(
 impl KeyStore for Pkcs11Key {
     async fn wallet(&self) -> Result<Address, Cause> {
         self.with_key(ObjectClass::PRIVATE_KEY, |session, private| {
+            let uses = session.get_attributes(
+                private,
+                &[AttributeType::Sign, AttributeType::AlwaysAuthenticate],
+            )?;
+            if uses.contains(&Attribute::Sign(false))
+                || uses.contains(&Attribute::AlwaysAuthenticate(true))
+            {
+                return Err(Failure::Refusal(
+                    "the key may not sign, or wants its PIN for each signature".to_owned(),
+                ));
+            }
             let names =
                 session.get_attributes(private, &[AttributeType::Label, AttributeType::Id])?;
             let public = only(session, ObjectClass::PUBLIC_KEY, &names)?;

@@ -4,10 +4,11 @@ use std::{
     collections::{BTreeMap, btree_map::Entry},
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use cryptoki::{
-    context::{CInitializeArgs, CInitializeFlags, Pkcs11},
+    context::{CInitializeArgs, CInitializeFlags, Function, Pkcs11},
     error::{Error, RvError},
     session::{Session, UserType},
     types::AuthPin,
@@ -20,6 +21,9 @@ use crate::Cause;
 const WRONG_PIN: &str =
     "the token refused the PIN, which is not tried again; correct it and restart";
 
+/// A restart has every token log in again, which is slow on a network.
+const BETWEEN_RESTARTS: Duration = Duration::from_secs(5);
+
 #[derive(Clone)]
 pub struct Module(Arc<Mutex<State>>);
 
@@ -28,7 +32,8 @@ struct State {
     path: PathBuf,
     library: Option<Pkcs11>,
     /// By the token's label.
-    sessions: BTreeMap<String, Session>,
+    sessions: BTreeMap<String, (Arc<Login>, Session)>,
+    stopped_at: Option<Instant>,
     /// A few wrong tries lock a token, or erase it.
     refused: Vec<Arc<Login>>,
 }
@@ -54,10 +59,19 @@ pub enum Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Fault(match error {
-            Error::Pkcs11(code, call) => format!("the HSM answered {call:?} with {code:?}"),
-            other => format!("the PKCS#11 library failed: {other}"),
-        })
+        let Error::Pkcs11(code, call) = error else {
+            return Self::Fault(format!("the PKCS#11 library failed: {error}"));
+        };
+        let cause = format!("the HSM answered {call:?} with {code:?}");
+        match code {
+            RvError::KeyFunctionNotPermitted
+            | RvError::KeyTypeInconsistent
+            | RvError::MechanismInvalid => Self::Refusal(cause),
+            _ if matches!(call, Function::Initialize) => {
+                Self::Fault(cause + "; check its library's own settings")
+            }
+            _ => Self::Fault(cause),
+        }
     }
 }
 
@@ -104,13 +118,18 @@ impl State {
             absent => absent.insert(load(&self.path)?),
         };
         let place = match self.sessions.entry(login.token.clone()) {
-            Entry::Occupied(open) => return Ok(open.into_mut()),
+            Entry::Occupied(open) if open.get().0 == *login => return Ok(&open.into_mut().1),
+            Entry::Occupied(_) => {
+                return Err(Failure::Refusal(
+                    "another table gives another PIN for this token".to_owned(),
+                ));
+            }
             Entry::Vacant(place) => place,
         };
         let session = open(library, &login.token)?;
         match session.login(UserType::User, Some(&AuthPin::from(login.pin.as_str()))) {
             Ok(()) | Err(Error::Pkcs11(RvError::UserAlreadyLoggedIn, _)) => {
-                Ok(place.insert(session))
+                Ok(&place.insert((Arc::clone(login), session)).1)
             }
             Err(Error::Pkcs11(
                 RvError::PinIncorrect | RvError::PinInvalid | RvError::PinLenRange,
@@ -124,6 +143,10 @@ impl State {
     }
 
     fn stop(&mut self) {
+        if self.stopped_at.is_some_and(|at| at.elapsed() < BETWEEN_RESTARTS) {
+            return;
+        }
+        self.stopped_at = Some(Instant::now());
         self.sessions.clear();
         // The library stays loaded, since one that has started threads crashes if it is not.
         _ = self.library.clone().map(Pkcs11::finalize);

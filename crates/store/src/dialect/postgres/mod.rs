@@ -64,7 +64,15 @@ pub(super) async fn is_behind(url: &str) -> Result<bool> {
 async fn first_connection(url: &Url) -> Result<AnyConnection> {
     sqlx::any::install_default_drivers();
     let mut first = open(url).await?;
-    require_own_session(&mut first, url).await?;
+    // A pooler takes any number of clients, and then has them wait.
+    let is_full = |_| {
+        cannot_open(
+            "it runs no query; in PgBouncer, set `default_pool_size` to 13 for each process",
+        )
+    };
+    timeout(Duration::from_secs(10), require_own_session(&mut first, url))
+        .await
+        .map_err(is_full)??;
     let encoding = sqlx::query_scalar::<_, String>("SHOW server_encoding").fetch_one(&mut first);
     if encoding.await.map_err(cannot_open)? != "UTF8" {
         return Err(cannot_open("it must be created with ENCODING 'UTF8'"));
@@ -106,7 +114,11 @@ async fn require_own_session(first: &mut AnyConnection, url: &Url) -> Result<()>
             server(&mut transaction).await? != before && server(first).await? == before,
         )
     };
-    if !is_own.await.map_err(cannot_open)? {
+    let is_own = match is_own.await {
+        Err(sqlx::Error::Database(said)) if said.message().contains("statement pooling") => false,
+        is_own => is_own.map_err(cannot_open)?,
+    };
+    if !is_own {
         return Err(cannot_open(
             "a pooler shares its sessions; in PgBouncer set `pool_mode = session`",
         ));

@@ -50,7 +50,12 @@ pub fn for_connections() -> Result<()> {
             .push((libc::SYS_socket, vec![(0, WHOLE, family), (1, SOCKET_TYPE, libc::SOCK_DGRAM)]));
         calls.push((libc::SYS_setsockopt, vec![(1, WHOLE, level), (2, WHOLE, errors)]));
     }
-    syscalls::filter([libc::SYS_connect], calls, SeccompAction::Trap, SeccompAction::Allow)
+    syscalls::filter(
+        [libc::SYS_connect, libc::SYS_rt_sigprocmask],
+        calls,
+        SeccompAction::Trap,
+        SeccompAction::Allow,
+    )
 }
 
 /// Has the kernel hold each new thread until the server has answered. seccompiler cannot express that.
@@ -78,7 +83,8 @@ pub fn for_threads() -> Result<()> {
 /// It runs as a signal handler, so it neither allocates nor locks.
 extern "C" fn on_call(_: c_int, _: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes the interrupted thread's registers, which nothing else uses meanwhile.
-    let registers = unsafe { &mut (*context.cast::<ucontext_t>()).uc_mcontext };
+    let ucontext_t { uc_mcontext: registers, uc_sigmask: blocked, .. } =
+        unsafe { &mut *context.cast() };
     // The call's number, its first three arguments, and its result.
     #[cfg(target_arch = "x86_64")]
     let (registers, places, result) = {
@@ -100,6 +106,15 @@ extern "C" fn on_call(_: c_int, _: *mut siginfo_t, context: *mut c_void) {
             pair(flags).map(|(stand_in, _)| stand_in.into_raw_fd())
         }
         libc::SYS_setsockopt => Ok(0),
+        // SAFETY: the kernel's set of signals is 64 bits, and the caller vouches for both of its pointers.
+        libc::SYS_rt_sigprocmask => unsafe {
+            block_all_but_ours(
+                &mut *(&raw mut *blocked).cast(),
+                first as c_int,
+                second as _,
+                third as _,
+            )
+        },
         _ if socket < 0 || second == 0 || !lengths.contains(&(length as usize)) => {
             Err(Errno::INVAL)
         }
@@ -112,6 +127,31 @@ extern "C" fn on_call(_: c_int, _: *mut siginfo_t, context: *mut c_void) {
         }
     };
     registers[result as usize] = answer.unwrap_or_else(|error| -error.raw_os_error()) as _;
+}
+
+/// `rt_sigprocmask`, which takes effect as the handler returns. Some clients block every signal on their threads, and
+/// the kernel would end the worker at their first `connect`.
+unsafe fn block_all_but_ours(
+    blocked: &mut u64,
+    how: c_int,
+    asked: *const u64,
+    before: *mut u64,
+) -> Result<c_int, Errno> {
+    // SAFETY: each is null or points at a set.
+    let asked = (!asked.is_null()).then(|| unsafe { asked.read_unaligned() });
+    let after = match (how, asked) {
+        (_, None) => *blocked,
+        (libc::SIG_BLOCK, Some(asked)) => *blocked | asked,
+        (libc::SIG_UNBLOCK, Some(asked)) => *blocked & !asked,
+        (libc::SIG_SETMASK, Some(asked)) => asked,
+        _ => return Err(Errno::INVAL),
+    };
+    if !before.is_null() {
+        // SAFETY: as above.
+        unsafe { before.write_unaligned(*blocked) };
+    }
+    *blocked = after & !(1 << (libc::SIGSYS - 1));
+    Ok(0)
 }
 
 /// Like datagrams, its messages stay apart.
