@@ -116,8 +116,10 @@ pub struct Walk {
     entries: u64,
     /// The end of an earlier export, until it has been met.
     awaited: Option<Link>,
-    follows_earlier: bool,
+    has_earlier: bool,
 }
+
+const EMPTY: &str = "it has no entries, so nothing shows that the log is still there; begin it at the last entry that you have";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -134,7 +136,7 @@ pub struct Verified {
 impl Walk {
     /// For an export that must hold this entry, or begin right after it.
     pub fn after(earlier: Link) -> Self {
-        Self { awaited: Some(earlier), ..Self::default() }
+        Self { awaited: Some(earlier), has_earlier: true, ..Self::default() }
     }
 
     pub fn last(&self) -> Option<&Link> {
@@ -164,7 +166,7 @@ impl Walk {
             );
         }
         if self.start.is_none() {
-            self.follows_earlier = self.awaited.take_if(|end| end.hash == previous).is_some();
+            self.awaited.take_if(|end| end.hash == previous);
             self.first_written = line.get("at").and_then(Value::as_u64);
             self.start = Some(previous.to_owned());
         }
@@ -176,7 +178,7 @@ impl Walk {
 
     /// Whether the lines are the whole log as these keys signed it.
     pub fn finish(self, keys: &Jwks) -> Result<Verified, String> {
-        let last = self.last.ok_or("it has no entries")?;
+        let last = self.last.ok_or(EMPTY)?;
         let head =
             self.head.ok_or("its last line is not signed: the end was cut off or filtered out")?;
         let stranger = |id: &str| {
@@ -205,7 +207,7 @@ impl Walk {
                  rewritten or put back"
             ));
         }
-        if !self.follows_earlier && self.start != first_link(&head.account).ok() {
+        if !self.has_earlier && self.start != first_link(&head.account).ok() {
             return Err("its first entries are missing; if it goes on from an earlier export, give that one too".into());
         }
         let signed_late = self
@@ -278,8 +280,8 @@ mod tests {
 
             let (at, count) = (place.index(lines.len()), lines.len());
             let earlier = Link { sequence: at as u64 + 1, hash: lines[at]["hash"].as_str().unwrap().into() };
-            for from in 0..(at + 2).min(count) {
-                let is_whole = from == 0 || from == at + 1;
+            for from in 0..=count {
+                let is_whole = from <= at + 1 && from < count;
                 prop_assert_eq!(verify(Walk::after(earlier.clone()), &lines[from..], &keys).is_ok(), is_whole);
             }
             let mut other = texts.clone();

@@ -140,8 +140,11 @@ impl Pipeline {
     async fn told_of_signer(&self, stored: &StoredAction, error: Error) -> bool {
         let action = &stored.record.action;
         // A saved Action is due again at once, so causes that take turns must not each be saved.
+        // And a replica that has the signer knows better what is wrong with it.
         let is_stale = |shown: &String| {
-            *shown != error.message && clock::millis() > stored.changed_at + CAUSE_STANDS
+            *shown != error.message
+                && clock::millis() > stored.changed_at + CAUSE_STANDS
+                && !self.signers.is_elsewhere(action.wallet)
         };
         if !action.signer_failure.as_ref().is_none_or(is_stale) {
             return false;

@@ -10,6 +10,7 @@ mod continuation;
 mod follow;
 mod link;
 mod owner;
+mod places;
 mod prompts;
 mod refusals;
 mod release;

@@ -6,31 +6,37 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lockgate_core::{Address, Code, Result, limits, signing::Signer};
+use lockgate_core::{Address, Code, Error, Result, limits, signing::Signer};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
-use crate::{Pipeline, clock};
+use crate::{Pipeline, clock, places::Places};
 
 /// How long other replicas get the first look at a wallet whose signer has failed here.
 const SHUNNED: Duration = Duration::from_secs(60);
 const ANNOUNCEMENTS: Duration = Duration::from_secs(limits::SIGNER_ABSENCE_SECONDS / 5);
 /// Of the follower's tasks, so that key stores that hang hold up no other wallet.
-const RETRIES_AT_ONCE: usize = 8;
+const SLOW_AT_ONCE: usize = 8;
+const SLOW: Duration = Duration::from_secs(2);
+
+struct Failure {
+    at: Instant,
+    was_slow: bool,
+    error: Error,
+}
 
 pub(crate) struct Signers {
     own: BTreeMap<Address, Arc<dyn Signer>>,
     /// Those that only other replicas have, as was last read.
     elsewhere: Mutex<Vec<Address>>,
-    failed: Mutex<BTreeMap<Address, Instant>>,
-    retries: Semaphore,
+    failed: Mutex<BTreeMap<Address, Failure>>,
+    slow: Places<Address>,
 }
 
 impl Signers {
     pub fn new(signers: Vec<Arc<dyn Signer>>) -> Self {
         let own = signers.into_iter().map(|signer| (signer.wallet(), signer)).collect();
-        let retries = Semaphore::new(RETRIES_AT_ONCE);
-        Self { own, elsewhere: Mutex::default(), failed: Mutex::default(), retries }
+        let slow = Places::new(SLOW_AT_ONCE);
+        Self { own, elsewhere: Mutex::default(), failed: Mutex::default(), slow }
     }
 
     /// Without a signer the Action waits: another replica may have it, or this one after a restart.
@@ -39,21 +45,30 @@ impl Signers {
         wallet: Address,
         ask: impl FnOnce(&'a dyn Signer) -> Answer,
     ) -> Result<T> {
-        let signer = self.own.get(&wallet).ok_or_else(|| {
-            Code::SignerUnavailable.because(format!(
+        let started = Instant::now();
+        let _turn = match self.failed.lock().get(&wallet).filter(|failure| failure.was_slow) {
+            Some(last) => Some(self.slow.take(wallet, started).ok_or_else(|| last.error.clone())?),
+            None => None,
+        };
+        let answer = match self.own.get(&wallet) {
+            Some(signer) => ask(signer.as_ref()).await,
+            None => Err(Code::SignerUnavailable.because(format!(
                 "the signer for {wallet} is unavailable: a server has no [[signer]] table for it"
-            ))
-        })?;
-        let has_failed = self.failed.lock().contains_key(&wallet);
-        let turn = has_failed.then(|| self.retries.try_acquire()).transpose();
-        let _turn =
-            turn.map_err(|_| Code::RateLimited.because("too many signers are being waited for"))?;
-        let answer = ask(signer.as_ref()).await;
+            ))),
+        };
         match &answer {
+            Err(error) => {
+                let was_slow = started.elapsed() >= SLOW && error.code == Code::SignerUnavailable;
+                let failure = Failure { at: Instant::now(), was_slow, error: error.clone() };
+                self.failed.lock().insert(wallet, failure)
+            }
             Ok(_) => self.failed.lock().remove(&wallet),
-            Err(_) => self.failed.lock().insert(wallet, Instant::now()),
         };
         answer
+    }
+
+    pub fn is_elsewhere(&self, wallet: Address) -> bool {
+        self.elsewhere.lock().contains(&wallet)
     }
 
     /// The wallets that another replica is likelier to sign for.
@@ -61,7 +76,7 @@ impl Signers {
         let mut shunned = self.elsewhere.lock().clone();
         let failed = self.failed.lock();
         shunned.extend(
-            failed.iter().filter(|(_, at)| at.elapsed() < SHUNNED).map(|(wallet, _)| wallet),
+            failed.iter().filter(|(_, last)| last.at.elapsed() < SHUNNED).map(|(wallet, _)| wallet),
         );
         shunned
     }

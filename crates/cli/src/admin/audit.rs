@@ -15,7 +15,6 @@ use lockgate_core::{
     challenge::rfc3339,
 };
 use lockgate_store::{AuditFilter, PageRequest};
-use serde_json::json;
 
 use super::AccountArg;
 use crate::{attestation::Keys, client::input, options::Options, wiring};
@@ -57,12 +56,7 @@ impl Command {
             }
             Self::Verify { file, jwks, earlier } => {
                 let end = earlier.as_deref().map(end_of).transpose()?;
-                let walk = follow(end.clone().map(Walk::after).unwrap_or_default(), &file)?;
-                if let (Some(Link { sequence, hash }), None) = (end, walk.last()) {
-                    let nothing = json!({ "entries": 0, "sequence": sequence, "hash": hash });
-                    return options
-                        .print(&nothing, format!("It has no entries after entry {sequence}."));
-                }
+                let walk = follow(end.map(Walk::after).unwrap_or_default(), &file)?;
                 let verified = walk.finish(&public_keys(options, jwks).await?);
                 let verified = verified
                     .map_err(|cause| anyhow!("{} does not verify: {cause}", file.display()))?;
@@ -109,7 +103,7 @@ async fn public_keys(options: &Options, jwks: Option<PathBuf>) -> Result<Jwks> {
 
 fn end_of(file: &Path) -> Result<Link> {
     let end = follow(Walk::default(), file)?.last().cloned();
-    end.with_context(|| format!("{} has no entries; give the last export that has", file.display()))
+    end.with_context(|| format!("{} has no entries", file.display()))
 }
 
 /// A line at a time, since a log is kept for good.

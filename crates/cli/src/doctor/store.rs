@@ -47,8 +47,8 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
         store.close().await;
         wallets.map(Some)
     };
-    let fix =
-        "do as that says, or check `database` and that the server's user can reach and write it";
+    let fix = "do as that says, or check `database` and that the server's user can reach and write it; \
+               restore a backup if it is damaged";
     examined.await.map_err(|error| report.fault("database", error, fix)).ok().flatten()
 }
 

@@ -96,12 +96,12 @@ fn a_log_verifies_through_rotation_retirement_a_move_and_a_restore() {
     assert!(
         verify(&home.json("key export"), home.run(EXPORT).ok(), None).ok().contains(old.text())
     );
-    let quiet_day = home.run(&format!("{EXPORT} --after 2")).ok();
-    assert!(
-        verify(&home.json("key export"), quiet_day, Some(&first))
-            .ok()
-            .contains("no entries after entry 2")
-    );
+    let on_a_quiet_day = |after| {
+        let export = home.run(&format!("{EXPORT} --after {after}")).ok();
+        verify(&home.json("key export"), export, Some(&first))
+    };
+    on_a_quiet_day(1).ok();
+    assert_fails(on_a_quiet_day(2), "it has no entries");
     assert_goes_on();
 
     let (file, mislaid) =

@@ -2,15 +2,9 @@
 
 use crate::harness::*;
 
-fn needing_three_confirmations() -> Evm {
-    let node = Anvil::start();
-    let home = Home::configured(&format!("{}confirmations = 3", evm_chain(31337, &[&node.url])));
-    Evm::serve_from(node, home)
-}
-
 #[test]
 fn an_action_completes_at_its_last_legs_third_block() {
-    let evm = needing_three_confirmations();
+    let evm = Evm::needing_three_confirmations();
     let action = evm.commit(&[payment(1), payment(2)]);
     evm.api.report(&action, &submitted(&evm.send(&action))).ok();
 
@@ -23,7 +17,7 @@ fn an_action_completes_at_its_last_legs_third_block() {
 
 #[test]
 fn a_transaction_dropped_by_a_reorganisation_is_waited_for_again() {
-    let evm = needing_three_confirmations();
+    let evm = Evm::needing_three_confirmations();
     let action = evm.commit(&[payment(1)]);
     let signed = evm.wallet.sign_leg(&evm.node, &action["request"]["transactions"][0]);
     let before = evm.node.rpc("evm_snapshot", json!([]));

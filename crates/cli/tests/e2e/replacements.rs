@@ -33,12 +33,6 @@ fn replace(evm: &Evm, call: &Call) -> B256 {
     )
 }
 
-fn needing_three_confirmations() -> Evm {
-    let node = Anvil::start();
-    let chain = evm_chain(node.chain_id, &[&node.url]);
-    Evm::serve_from(node, Home::configured(&format!("{chain}confirmations = 3")))
-}
-
 #[track_caller]
 fn wait_for_leg(evm: &Evm, action: &Value, field: &str, value: Value) {
     eventually(&format!("a leg whose {field} is {value}"), || {
@@ -98,7 +92,7 @@ fn a_cancellation_or_a_replacement_for_another_amount_fails_the_action() {
 
 #[test]
 fn a_cancellation_that_is_reorganised_away_does_not_end_the_action() {
-    let (evm, pay) = (needing_three_confirmations(), payment(5));
+    let (evm, pay) = (Evm::needing_three_confirmations(), payment(5));
     let action = stuck(&evm, &pay);
     let before = evm.node.rpc("evm_snapshot", json!([]));
     let cancellation = replace(&evm, &Call::payment(evm.me(), U256::ZERO));
@@ -114,7 +108,7 @@ fn a_cancellation_that_is_reorganised_away_does_not_end_the_action() {
 
 #[test]
 fn a_mined_leg_goes_back_to_waiting_and_its_confirmations_start_again() {
-    let (evm, pay) = (needing_three_confirmations(), payment(5));
+    let (evm, pay) = (Evm::needing_three_confirmations(), payment(5));
     let action = stuck(&evm, &pay);
     let before = evm.node.rpc("evm_snapshot", json!([]));
     evm.node.mine(2);

@@ -71,6 +71,19 @@ fn mismatch(field: impl std::fmt::Display, cause: impl std::fmt::Display) -> Err
     Code::ResultMismatch.at(field, cause)
 }
 
+impl ActionResult {
+    fn only_declines(&self) -> bool {
+        let declines = |leg: &LegReport| {
+            leg.status != ReportedStatus::Submitted && leg.transaction_id.is_none()
+        };
+        match self {
+            Self::Submitted { legs } => !legs.is_empty() && legs.iter().all(declines),
+            Self::Signed { .. } => false,
+            Self::Rejected { .. } => true,
+        }
+    }
+}
+
 impl ActionRecord {
     /// The report as it was meant if its legs were counted within what is still on offer, as a client does
     /// that got only the remaining legs from a repeated commit. `None` if that would change nothing.
@@ -101,7 +114,7 @@ impl ActionRecord {
         let mut reported = Reported {
             record: self.clone(),
             new_ids: vec![],
-            was_over: !self.action.state.is_open(),
+            was_over: !self.action.state.is_open() || self.doubt().is_some(),
         };
         let result = match (result, &self.action.request) {
             (ActionResult::Rejected { .. }, _) if self.is_signed() => {
@@ -110,8 +123,10 @@ impl ActionRecord {
                     "this Action has been signed, so only the chain can end it",
                 ));
             }
-            // It has ended already, and `rejected` would say for certain that nothing was sent.
-            (ActionResult::Rejected { .. }, _) if self.withdrawn.is_some() => return Ok(reported),
+            // It has ended already, and this would say for certain that nothing was sent.
+            (result, _) if self.withdrawn.is_some() && result.only_declines() => {
+                return Ok(reported);
+            }
             (ActionResult::Rejected { reason }, _) => {
                 limits::check_text("result.reason", &reason)?;
                 // Should one leg turn up on chain after all, the others stay rejected.
@@ -163,11 +178,11 @@ impl ActionRecord {
             (ActionResult::Submitted { legs }, _) => {
                 reported.take_legs(legs, canonical_id)?;
                 // Its caller may have paid the rest in another way, and a revocation since has passed it over.
-                if self.action.state == ActionState::Failed {
+                if matches!(self.action.state, ActionState::Failed | ActionState::Rejected) {
                     reported
                         .record
                         .withdrawn
-                        .get_or_insert_with(|| "it had failed when this was reported".into());
+                        .get_or_insert_with(|| "it had ended when this was reported".into());
                 }
                 ActionResult::Submitted {
                     legs: reported

@@ -241,7 +241,7 @@ impl ActionRecord {
             }
             _ if !self.withheld.is_empty() => return (ActionState::Completed, None),
             _ if self.is_in_flight() || self.awaits_measurement() => {
-                return (ActionState::Submitted, None);
+                return (ActionState::Submitted, self.doubt());
             }
             _ => {}
         }

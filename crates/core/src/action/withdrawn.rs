@@ -1,6 +1,6 @@
 //! Ending an Action whose token was revoked or whose wallet was locked. No node is needed for that.
 
-use super::{ActionRecord, Leg};
+use super::ActionRecord;
 use crate::{Timestamp, policy::Authority};
 
 const DOUBT: &str = "a wallet that had read the request may have sent it, or may still; look at its history before you pay again";
@@ -8,10 +8,11 @@ const DOUBT: &str = "a wallet that had read the request may have sent it, or may
 impl ActionRecord {
     /// Whether anyone could yet sign a part of it. A leg that has gone wrong may come right with a reorganisation.
     pub fn has_something_to_sign(&self) -> bool {
-        let is_unreported = |leg: &Leg| leg.report.is_none();
-        self.action.state.is_open()
-            && self.withdrawn.is_none()
-            && (self.legs.is_empty() || self.legs.iter().any(is_unreported))
+        self.action.state.is_open() && self.withdrawn.is_none() && self.has_unreported_part()
+    }
+
+    fn has_unreported_part(&self) -> bool {
+        self.legs.is_empty() || self.legs.iter().any(|leg| leg.report.is_none())
     }
 
     /// Nothing more of it is signed or offered. What is signed is still followed, and so is a wallet's late report.
@@ -30,6 +31,7 @@ impl ActionRecord {
 
     /// Why a withdrawn Action ends with a part that its wallet has not reported.
     pub(super) fn doubt(&self) -> Option<String> {
-        self.withdrawn.as_ref().map(|cause| format!("{cause}; {DOUBT}"))
+        let cause = self.withdrawn.as_ref().filter(|_| self.has_unreported_part());
+        cause.map(|cause| format!("{cause}; {DOUBT}"))
     }
 }

@@ -111,7 +111,9 @@ fn bytes_of(blob: Option<Blob>) -> Vec<u8> {
 fn cause<E: ProvideErrorMetadata>(error: SdkError<E>) -> Cause {
     let status = match (&error, error.raw_response()) {
         (_, Some(response)) => response.status().as_u16(),
-        (SdkError::DispatchFailure(failure), _) if failure.is_io() || failure.is_timeout() => {
+        (SdkError::DispatchFailure(failure), _)
+            if failure.is_io() || failure.is_timeout() || failure.as_other().is_some() =>
+        {
             return "KMS was not reached; check the network, the region and the endpoint"
                 .to_owned();
         }

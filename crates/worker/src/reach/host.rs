@@ -70,6 +70,17 @@ impl Host {
         self.answers.lock().seen.contains_key(&address.ip())
     }
 
+    /// For a host that must stay closed: no answer is trusted to be current, and without any it could be anywhere.
+    pub(super) fn may_be_at(&self, address: SocketAddr) -> bool {
+        let url::Host::Domain(name) = &self.name else { return self.spells(address) };
+        if address.port() != self.port {
+            return false;
+        }
+        self.remember(&super::resolve(name));
+        let seen = &self.answers.lock().seen;
+        seen.is_empty() || seen.contains_key(&address.ip())
+    }
+
     /// A lookup that fails leaves what is known.
     pub(super) fn remember(&self, addresses: &[IpAddr]) {
         let mut answers = self.answers.lock();

@@ -26,8 +26,8 @@ impl Reach {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         match &self.allowed {
             Allowed::Listed(hosts) if hosts.iter().any(|host| host.spells(address)) => Ok(()),
-            _ if self.services.iter().any(|service| service.leads_to(address)) => {
-                Err("it is this server's signer or database")
+            _ if self.services.iter().any(|service| service.may_be_at(address)) => {
+                Err("it may be this server's signer or database")
             }
             Allowed::Listed(hosts) if hosts.iter().any(|host| host.leads_to(address)) => Ok(()),
             Allowed::Listed(_) => Err("it is not among the plugin's `hosts`"),
@@ -38,10 +38,14 @@ impl Reach {
 
     /// The addresses of `name`, or `None` if the plugin has no business with it: a lookup can carry a message too.
     pub(crate) fn look_up(&self, name: &str) -> Option<Vec<IpAddr>> {
-        let Allowed::Listed(hosts) = &self.allowed else { return Some(resolve(name)) };
-        let named = Vec::from_iter(hosts.iter().filter(|host| host.is_named(name)));
-        let addresses = named.first().map(|_| resolve(name))?;
-        named.iter().for_each(|host| host.remember(&addresses));
+        let hosts = match &self.allowed {
+            Allowed::Listed(hosts) if !hosts.iter().any(|host| host.is_named(name)) => return None,
+            Allowed::Listed(hosts) => hosts.as_slice(),
+            Allowed::Public | Allowed::PublicAndLoopback => &[],
+        };
+        let addresses = resolve(name);
+        let named = hosts.iter().chain(&self.services).filter(|host| host.is_named(name));
+        named.for_each(|host| host.remember(&addresses));
         Some(addresses)
     }
 }
@@ -83,5 +87,22 @@ mod tests {
         assert!(!admits(&reach(Allowed::Public), "8.8.8.8:443"));
         assert!(!admits(&reach(Allowed::Listed(hosts(&["localhost:81"]))), "127.0.0.1:81"));
         assert!(admits(&reach(Allowed::Listed(hosts(&["127.0.0.1:81"]))), "127.0.0.1:81"));
+    }
+
+    #[test]
+    fn a_service_that_has_just_moved_is_closed_at_both_addresses() {
+        let reach =
+            Reach { allowed: Allowed::PublicAndLoopback, services: hosts(&["localhost:81"]) };
+        reach.services[0].remember(&["127.0.0.2".parse().unwrap()]);
+        assert!(!admits(&reach, "127.0.0.1:81") && !admits(&reach, "127.0.0.2:81"));
+        assert!(admits(&reach, "127.0.0.3:81"));
+    }
+
+    #[test]
+    fn a_service_whose_name_has_no_address_closes_its_port() {
+        // No resolver is asked for a label as long as this.
+        let services = hosts(&[&format!("{}.invalid:81", "a".repeat(64))]);
+        let reach = Reach { allowed: Allowed::PublicAndLoopback, services };
+        assert!(!admits(&reach, "127.0.0.1:81") && admits(&reach, "127.0.0.1:82"));
     }
 }

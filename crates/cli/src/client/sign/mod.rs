@@ -157,6 +157,10 @@ impl Holder {
         if clock::now() >= action.expires_at {
             return Err(Code::BuildExpired.because("the Action's time is up").into());
         }
+        // An open Action has a reason only once the rest of it has been withdrawn.
+        if let Some(reason) = action.outcome.as_ref().and_then(|outcome| outcome.reason.as_ref()) {
+            return Err(Code::PolicyDenied.because(reason).into());
+        }
         self.require_mode(api).await
     }
 }

@@ -78,6 +78,31 @@ fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes()
 }
 
 #[test]
+fn a_terminal_that_was_asked_for_a_leg_does_not_send_it_once_it_is_withdrawn() {
+    let evm = Evm::needing_three_confirmations();
+    let shell = Shell::new(&evm.api).with("LOCKGATE_RPC", &evm.node.url);
+    shell.save("dev-evm-key.json", json!(evm.wallet.key.to_bytes()).to_string());
+    let agent = evm.api.narrowed(&json!({ "scopes": ["pipeline:execute"] }));
+    let action = agent.commit_one(&evm.build(&[payment(1), payment(2)]));
+    let first = evm.wallet.send_leg(&evm.node, &action["request"]["transactions"][0]);
+    let before = evm.api.report(&action, &submitted(&[first])).ok()["action"].take();
+    let prompt = json!({ "revision": before["revision"], "attempt": 1, "pin": "command line" });
+    let path = format!("{}/prompt/leg_2", action_path(&action));
+    Reply::of(evm.api.request(Method::PUT, &path).json(&prompt)).ok();
+
+    evm.api.delete(&format!("/v1/tokens/{}", agent.get("/v1/me").ok()["id"].text())).ok();
+
+    let after = evm.api.refresh(&action);
+    assert_eq!(after["state"], "submitted");
+    assert_ne!(after["revision"], before["revision"]);
+    let sign = format!("lockgate actions sign {} --yes --dev-keys .", action["id"].text());
+    assert!(mentions(&shell.refused(&sign, 3), "was revoked"));
+    let unsent = submitted(&[first, B256::repeat_byte(7)]);
+    evm.api.report(&after, &unsent).refused("result_mismatch");
+    assert_eq!(sent(&evm), 1);
+}
+
+#[test]
 fn a_terminal_and_a_browser_wallet_are_never_both_asked_for_a_leg() {
     let evm = Evm::dev();
     let (shell, legs) = (Shell::of_owner(&evm), [payment(1), payment(2)]);

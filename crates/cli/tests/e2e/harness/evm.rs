@@ -49,6 +49,12 @@ impl Evm {
         Self::serve_from(node, Home::configured(&format!("{settings}\n{chain}confirmations = 1")))
     }
 
+    pub fn needing_three_confirmations() -> Self {
+        let node = Anvil::start();
+        let chain = evm_chain(node.chain_id, &[&node.url]);
+        Self::serve_from(node, Home::configured(&format!("{chain}confirmations = 3")))
+    }
+
     /// `lockgate serve` as `home` configures it. The wallet belongs to the account `app`.
     pub fn serve_from(node: EvmPeer, home: Home) -> Self {
         let wallet = Wallet::random();

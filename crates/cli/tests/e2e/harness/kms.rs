@@ -28,7 +28,7 @@ struct Shared {
 }
 
 pub struct Kms {
-    url: String,
+    pub url: String,
     shared: Arc<Shared>,
     proxy: JoinHandle<()>,
     _process: Process,

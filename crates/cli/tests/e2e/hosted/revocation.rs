@@ -227,6 +227,7 @@ fn a_wallet_that_had_read_a_withdrawn_request_can_still_report_it_and_is_offered
     let revoked = evm.api.delete(&format!("/v1/tokens/{}", id(&agent))).ok();
     assert_eq!(revoked["endedActions"], ids([&action]));
 
+    evm.api.report_on_latest(&action, &leg_1_is("rejected")).ok();
     let ended = evm.api.report_on_latest(&action, &rejected()).ok()["action"].take();
     assert!(
         ended["state"] == "failed" && mentions(&ended["outcome"]["reason"], "may have sent it")
@@ -240,17 +241,21 @@ fn a_wallet_that_had_read_a_withdrawn_request_can_still_report_it_and_is_offered
     assert_eq!(evm.api.commit(&build).ok()["requests"], json!([]));
 }
 
+fn leg_1_is(status: &str) -> Value {
+    json!({ "status": "submitted", "legs": [{ "id": "leg_1", "status": status }] })
+}
+
 #[test]
-fn a_late_report_does_not_put_the_rest_of_a_failed_action_back_on_offer() {
+fn a_late_report_does_not_put_the_rest_of_an_ended_action_back_on_offer() {
     let evm = Evm::serve("");
-    let build = evm.build(&[payment(1), payment(2)]);
-    let action = evm.commit_build(&build);
-    let timed_out =
-        json!({ "status": "submitted", "legs": [{ "id": "leg_1", "status": "failed" }] });
-    assert_eq!(evm.api.report(&action, &timed_out).ok()["action"]["state"], "failed");
+    for state in ["failed", "rejected"] {
+        let build = evm.build(&[payment(1), payment(2)]);
+        let action = evm.commit_build(&build);
+        assert_eq!(evm.api.report(&action, &leg_1_is(state)).ok()["action"]["state"], state);
 
-    evm.api.report_on_latest(&action, &submitted(&evm.send(&action)[..1])).ok();
+        evm.api.report_on_latest(&action, &submitted(&evm.send(&action)[..1])).ok();
 
-    assert_eq!(evm.api.commit(&build).ok()["requests"], json!([]));
-    assert_eq!(statuses(&evm.api.wait_for(&action, "failed")), ["succeeded", "waiting"]);
+        assert_eq!(evm.api.commit(&build).ok()["requests"], json!([]));
+        assert_eq!(statuses(&evm.api.wait_for(&action, "failed")), ["succeeded", "waiting"]);
+    }
 }

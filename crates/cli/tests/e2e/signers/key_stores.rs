@@ -88,7 +88,16 @@ fn doctor_and_serve_refuse_a_key_that_is_missing_ambiguous_on_another_curve_or_a
     let ((enabled, _), (disabled, _)) = (evm_key_in(&kms), evm_key_in(&kms));
     kms.call("DisableKey", json!({ "KeyId": disabled }));
     let another = format!("address = '{OPERATOR}'");
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let hangs_up = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            stream.shutdown(std::net::Shutdown::Write).unwrap();
+            drop(std::io::copy(&mut stream, &mut std::io::sink()));
+        }
+    });
     for (table, cause) in [
+        (kms.table(&enabled).replace(&kms.url, &hangs_up), "KMS was not reached"),
         (Hsm::table("absent"), "no private key with that label"),
         (Hsm::table("twice"), "more than one private key"),
         (Hsm::table("p256"), "neither secp256k1"),

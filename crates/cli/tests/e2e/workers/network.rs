@@ -83,7 +83,7 @@ fn a_listed_name_that_leads_to_the_signer_does_not_open_it() {
     );
     let evm = serve(&(faulty() + &signer.hosts() + &table));
     failure(reach(&evm.api, "fetch", signer.url()), DENIED);
-    logged(&evm.server, "it is this server's signer or database");
+    logged(&evm.server, "it may be this server's signer or database");
     assert!(!signer.was_reached());
 }
 
