@@ -234,13 +234,13 @@ fn refused_ids_are_not_revived_and_paid_ones_are_never_called_unknown() {
 fn ids_that_a_restore_dropped_are_said_to_be_in_doubt() {
     let mut evm = Evm::serve("");
     let secret = token(&evm, SCOPES).token;
-    let complaints = |evm: &Evm| {
-        let api = evm.api.with_token(&secret);
+    let complaints = |evm: &Evm, secret: &str| {
+        let api = evm.api.with_token(secret);
         let commits = [json!({ "ids": [1] }), json!({})].map(|ids| ("evm_commit_txs", ids));
         let answers = Client { negotiation: "auto", ..Client::of(&api) }.call(commits);
         answers.map(|answer| answer["error"]["message"].text().contains("may have been sent"))
     };
-    assert_eq!(complaints(&evm), [false; 2]);
+    assert_eq!(complaints(&evm, &secret), [false; 2]);
     Client { negotiation: "auto", ..Client::of(&evm.api.with_token(&secret)) }.call([
         ("evm_stage_tx", payment(1).action()),
         ("evm_simulate", json!({})),
@@ -250,7 +250,7 @@ fn ids_that_a_restore_dropped_are_said_to_be_in_doubt() {
 
     evm.server.home.json("store restore --in-place");
     evm.restart();
-    assert_eq!(complaints(&evm), [true; 2]);
+    assert_eq!(complaints(&evm, &token(&evm, SCOPES).token), [true; 2]);
 }
 
 #[test]

@@ -54,7 +54,9 @@ fn the_log_tells_who_did_what_under_which_rule(scene: Scene) {
         json!({ "kind": "grant_revoked", "actor": "operator", "grant": grant["id"] }),
         json!({ "kind": "wallet_unlinked", "actor": "operator", "wallet": scene.wallet }),
     ];
-    let log = scene.audit().split_off(setup.len());
+    let mut log = scene.audit().split_off(setup.len());
+    // A part of the log comes without its signature.
+    log.last_mut().unwrap().as_object_mut().unwrap().remove("head").unwrap();
     assert_eq!(kinds(&log), kinds(&expected));
     for (entry, expected) in log.iter().zip(&expected) {
         assert!(

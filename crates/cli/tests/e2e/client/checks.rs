@@ -39,8 +39,8 @@ fn nothing_is_signed_but_the_attested_build_with_its_own_key_on_its_own_chain() 
     let other_chain = Anvil::with(&["--chain-id=1337"]);
     assert_refused(&format!("--rpc {}", other_chain.url), 2, "chain id 1337");
 
-    shell.json(&format!("lockgate wallets lock {}", evm.me()));
-    assert_refused("", 3, "is denied");
+    shell.json(&format!("lockgate wallets mode {} auto", evm.me()));
+    assert_refused("", 3, "is auto");
     shell.json(&format!("lockgate wallets mode {} manual", evm.me()));
 
     let message =

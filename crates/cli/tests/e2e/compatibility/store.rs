@@ -40,7 +40,7 @@ fn a_released_installation_moves_whole_to_postgresql_and_goes_on() {
         let released = std::fs::read_to_string(&config).unwrap();
         std::fs::write(config, released.replace("sqlite:lockgate.db", &postgres.url())).unwrap();
         assert_eq!(home.json("store move")["actions"], 10);
-        std::fs::remove_dir_all(home.data_dir()).unwrap();
+        std::fs::remove_file(home.data_dir().join("lockgate.db")).unwrap();
     });
 }
 
@@ -143,8 +143,7 @@ fn goes_on_after(upgrade: impl FnOnce(&mut Home)) {
         let command = run["command"].text();
         assert_holds(&server.home.json(command), &run["output"], command);
     }
-    let account = owner.get("/v1/me").ok()["account"].take();
-    let export = server.home.run(&format!("audit export --account {}", account.text())).ok();
+    let export = server.home.run("audit export --account shop").ok();
     std::fs::write(server.home.path().join("log"), export).unwrap();
     assert_eq!(server.home.json("audit verify log")["signedLate"], true);
     api("evm", "revoked").get("/v1/actions").refused("unauthorized");

@@ -32,12 +32,14 @@ fn keys_sign_in_links_and_prompts_are_the_same_on_every_replica() {
     let cluster = Cluster::evm();
     let (scene, (others, apis)) = (&cluster.scene, cluster.replicas());
     let (kept, lost) = (cluster.payment(1), cluster.payment(2));
-    let old_key = others[0].home.json("key list")[0]["kid"].take();
+    let old_keys = others[0].home.json("key list");
 
     others[1].home.json("key rotate");
     let newer = apis[1].build(&scene.payment(&scene.payee, 3, None)).ok();
     let action = apis[0].commit_one(&kept);
-    scene.server.home.json(&format!("key retire {}", old_key.text()));
+    for key in old_keys.items() {
+        scene.server.home.json(&format!("key retire {}", key["kid"].text()));
+    }
     for api in &apis {
         api.commit(&lost).refused("build_invalid");
         api.commit(&newer).ok();
