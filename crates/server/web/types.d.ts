@@ -65,7 +65,7 @@ export interface Action {
   held?: { rule: string; reason: string };
   signerFailure?: string;
   sendFailure?: string;
-  outcome?: { legs?: Leg[] };
+  outcome?: { legs?: Leg[]; reason?: string };
 }
 
 export interface Prompt {

@@ -72,14 +72,17 @@ fn mismatch(field: impl std::fmt::Display, cause: impl std::fmt::Display) -> Err
 }
 
 impl ActionResult {
-    fn only_declines(&self) -> bool {
-        let declines = |leg: &LegReport| {
-            leg.status != ReportedStatus::Submitted && leg.transaction_id.is_none()
-        };
+    /// Without the claims that something was not sent, or `None` if it makes no other.
+    fn without_declines(self) -> Option<Self> {
         match self {
-            Self::Submitted { legs } => !legs.is_empty() && legs.iter().all(declines),
-            Self::Signed { .. } => false,
-            Self::Rejected { .. } => true,
+            Self::Submitted { mut legs } if !legs.is_empty() => {
+                legs.retain(|leg| {
+                    leg.status == ReportedStatus::Submitted || leg.transaction_id.is_some()
+                });
+                (!legs.is_empty()).then_some(Self::Submitted { legs })
+            }
+            Self::Rejected { .. } => None,
+            other => Some(other),
         }
     }
 }
@@ -114,19 +117,19 @@ impl ActionRecord {
         let mut reported = Reported {
             record: self.clone(),
             new_ids: vec![],
-            was_over: !self.action.state.is_open() || self.doubt().is_some(),
+            was_over: !self.action.state.is_open(),
         };
+        if matches!(result, ActionResult::Rejected { .. }) && self.is_signed() {
+            return Err(mismatch(
+                "result.status",
+                "this Action has been signed, so only the chain can end it",
+            ));
+        }
+        // A decline would say for certain that nothing was sent, and hide why the Action ended.
+        let result =
+            if self.withdrawn.is_some() { result.without_declines() } else { Some(result) };
+        let Some(result) = result else { return Ok(reported) };
         let result = match (result, &self.action.request) {
-            (ActionResult::Rejected { .. }, _) if self.is_signed() => {
-                return Err(mismatch(
-                    "result.status",
-                    "this Action has been signed, so only the chain can end it",
-                ));
-            }
-            // It has ended already, and this would say for certain that nothing was sent.
-            (result, _) if self.withdrawn.is_some() && result.only_declines() => {
-                return Ok(reported);
-            }
             (ActionResult::Rejected { reason }, _) => {
                 limits::check_text("result.reason", &reason)?;
                 // Should one leg turn up on chain after all, the others stay rejected.

@@ -113,7 +113,8 @@ export function decisionPanel(me, refresh) {
   function rejectButton() {
     const { action, state } = situation;
     const hasBegun = action.state === "submitted";
-    if (hasBegun && !(state.forKeyHolder && state.nextLeg)) return null;
+    const isWithdrawn = Boolean(action.outcome?.reason);
+    if (hasBegun && (isWithdrawn || !(state.forKeyHolder && state.nextLeg))) return null;
     const cannot = lacks(me, "agent:actions:resolve", "reject");
     return cannot
       ? h("p", "muted", cannot)

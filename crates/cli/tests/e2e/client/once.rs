@@ -97,9 +97,14 @@ fn a_terminal_that_was_asked_for_a_leg_does_not_send_it_once_it_is_withdrawn() {
     assert_ne!(after["revision"], before["revision"]);
     let sign = format!("lockgate actions sign {} --yes --dev-keys .", action["id"].text());
     assert!(mentions(&shell.refused(&sign, 3), "was revoked"));
-    let unsent = submitted(&[first, B256::repeat_byte(7)]);
-    evm.api.report(&after, &unsent).refused("result_mismatch");
     assert_eq!(sent(&evm), 1);
+
+    let mut declined = submitted(&[first]);
+    declined["legs"].as_array_mut().unwrap().push(json!({ "id": "leg_2", "status": "rejected" }));
+    assert_eq!(evm.api.report(&after, &declined).ok()["action"]["outcome"], after["outcome"]);
+    // Another wallet may have sent it, and the node may hear of that late.
+    let late = evm.api.report_on_latest(&action, &submitted(&[first, B256::repeat_byte(7)])).ok();
+    assert_eq!(late["action"]["outcome"]["legs"][1]["status"], "submitted");
 }
 
 #[test]
