@@ -129,6 +129,7 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn run_command() -> ExitCode {
+    lockgate_worker::return_large_blocks_when_freed();
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) => return client::refuse_usage(&error),

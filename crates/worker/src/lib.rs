@@ -6,6 +6,7 @@
 
 #![cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has a warden"))]
 
+mod c_heap;
 mod inside;
 pub mod limits;
 mod manifest;
@@ -23,6 +24,7 @@ mod worker;
 use serde_json::{Map, Value};
 
 pub use self::{
+    c_heap::return_large_blocks_when_freed,
     inside::{plugins_can_read, run_if_worker},
     limits::Limits,
     plugin::{Config, Plugin},
