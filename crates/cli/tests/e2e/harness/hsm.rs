@@ -67,7 +67,8 @@ impl Hsm {
     }
 
     pub fn import_aes(&self, label: &str) {
-        self.import(label, &rand::random::<[u8; 32]>(), " --aes");
+        // The tool reads the file as text, and would cut a key short at a line break or a NUL.
+        self.import(label, hex::encode(rand::random::<[u8; 16]>()).as_bytes(), " --aes");
     }
 
     /// The keys of a `[[signer]]` or `[attestation]` table. More may follow them.
