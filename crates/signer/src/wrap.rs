@@ -8,10 +8,7 @@ use aws_lc_rs::{
 use lockgate_core::{Code, Error, Result};
 use zeroize::Zeroizing;
 
-use crate::{
-    Cause, KmsKey, Pkcs11Key,
-    store::{PATIENT, within},
-};
+use crate::{Cause, KmsKey, Pkcs11Key, store::patiently};
 
 /// Whoever reads the database can guess at full speed, so no password will do.
 const SECRET_CHARS: usize = 32;
@@ -56,15 +53,11 @@ impl Wrapper {
     }
 
     pub async fn wrap(&self, secret: &[u8]) -> Result<Vec<u8>> {
-        within(PATIENT, self.0.wrap(secret))
-            .await
-            .map_err(|cause| Code::SignerUnavailable.because(cause))
+        patiently(self.0.wrap(secret)).await
     }
 
     pub async fn unwrap(&self, wrapped: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
-        within(PATIENT, self.0.unwrap(wrapped))
-            .await
-            .map_err(|cause| Code::SignerUnavailable.because(cause))
+        patiently(self.0.unwrap(wrapped)).await
     }
 }
 

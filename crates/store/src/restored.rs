@@ -111,14 +111,8 @@ async fn lock_wallets(connection: &mut AnyConnection, now: Timestamp) -> Result<
     for row in select.fetch_all(&mut *connection).await.map_err(unavailable)? {
         let (account, wallet): (String, _) = (column(&row, "account")?, wallets::read(&row)?);
         let (address, mode) = (wallet.address, wallet.mode);
-        wallets::change_mode(
-            connection,
-            Actor::operator(&account),
-            wallet,
-            Some(Mode::Denied),
-            now,
-        )
-        .await?;
+        wallets::change_mode(connection, Actor::operator(&account), wallet, Mode::Denied, now)
+            .await?;
         locked.push(LockedWallet { account, address, mode });
     }
     Ok(locked)

@@ -64,7 +64,10 @@ impl Store {
         accounts::hold_live(&mut transaction, account).await?;
         let actor = Actor::operator(account);
         let wallet = match hold(&mut transaction, account, address).await? {
-            Some(wallet) => change_mode(&mut transaction, actor, wallet, mode, now).await?,
+            Some(wallet) => {
+                let mode = mode.unwrap_or(wallet.mode);
+                change_mode(&mut transaction, actor, wallet, mode, now).await?
+            }
             None => {
                 let (mode, family) = (mode.unwrap_or(Mode::Manual), address.family());
                 let wallet = Wallet { address, family, mode, linked_at: now, chains: None };
@@ -83,7 +86,7 @@ impl Store {
     ) -> Result<Wallet> {
         let mut transaction = self.begin().await?;
         let wallet = hold_linked(&mut transaction, actor.account, address).await?;
-        let wallet = change_mode(&mut transaction, actor, wallet, Some(mode), now).await?;
+        let wallet = change_mode(&mut transaction, actor, wallet, mode, now).await?;
         self.commit_withdrawing(transaction, now).await.map(|()| wallet)
     }
 
@@ -234,10 +237,10 @@ pub(crate) async fn change_mode(
     connection: &mut AnyConnection,
     actor: Actor<'_>,
     wallet: Wallet,
-    mode: Option<Mode>,
+    mode: Mode,
     now: Timestamp,
 ) -> Result<Wallet> {
-    let (address, from, mode) = (wallet.address, wallet.mode, mode.unwrap_or(wallet.mode));
+    let (address, from) = (wallet.address, wallet.mode);
     if mode == Mode::Denied {
         let cause = "the wallet was locked, with the mode \"denied\"";
         withdrawals::mark(connection, actor, Whose::Wallet(address), cause).await?;

@@ -32,7 +32,7 @@ use crate::{
 /// After this long an Action says that its store is slow.
 const PROMPT: Duration = Duration::from_secs(5);
 /// A store that was slow gets this long. Any longer, and the simulation that cleared the leg would be stale.
-pub(crate) const PATIENT: Duration = Duration::from_secs(20);
+const PATIENT: Duration = Duration::from_secs(20);
 
 const OTHER_CURVE: &str = "the key is neither secp256k1, for EVM, nor Ed25519, for Solana";
 
@@ -77,8 +77,7 @@ impl Key {
 
     /// Asks the store whose key it is.
     pub async fn wallet(&self) -> Result<Address> {
-        let wallet = within(PATIENT, self.store.wallet()).await;
-        wallet.map_err(|cause| Code::SignerUnavailable.because(cause))
+        patiently(self.store.wallet()).await
     }
 
     /// The store is not asked. Should the key be another wallet's, every signature is refused.
@@ -99,7 +98,12 @@ impl Key {
     }
 }
 
-pub(crate) async fn within<T>(
+/// For what no Action waits on.
+pub(crate) async fn patiently<T>(work: impl Future<Output = Result<T, Cause>>) -> Result<T> {
+    within(PATIENT, work).await.map_err(|cause| Code::SignerUnavailable.because(cause))
+}
+
+async fn within<T>(
     time: Duration,
     work: impl Future<Output = Result<T, Cause>>,
 ) -> Result<T, Cause> {
