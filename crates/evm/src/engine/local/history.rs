@@ -48,8 +48,6 @@ pub struct Point {
 pub enum Funds {
     Real,
     ToppedUp,
-    /// Real, read from the history of a run that was topped up.
-    LessTopUp,
 }
 
 /// A value that a question was answered from.
@@ -102,10 +100,6 @@ impl<'a> World<'a> {
         let Point { history, moment, funds, .. } = &self.point;
         let funds = if address == self.wallet { *funds } else { Funds::Real };
         match (latest(history.accounts.get(&address), *moment), funds) {
-            (Some((_, written)), Funds::LessTopUp) => written.clone().map(|wallet| AccountInfo {
-                balance: wallet.balance.saturating_sub(TOP_UP),
-                ..wallet
-            }),
             (Some((_, written)), _) => written.clone(),
             (None, Funds::ToppedUp) => {
                 let wallet = self.view.account(address).unwrap_or_default();
@@ -151,22 +145,6 @@ impl<'a> World<'a> {
             let versions = history.accounts.entry(address).or_default();
             versions.push((moment, (!is_gone).then_some(account.info)));
         }
-    }
-}
-
-impl History {
-    /// Whether both leave every slot the same, and every account but `other`.
-    pub fn writes_as(&self, history: &Self, moments: usize, other: Address) -> bool {
-        let accounts = self.accounts.keys().chain(history.accounts.keys());
-        let accounts = accounts.filter(|address| **address != other);
-        let slots = self.slots.keys().chain(history.slots.keys());
-        (0..=moments).all(|at| {
-            accounts.clone().all(|key| {
-                latest(self.accounts.get(key), at) == latest(history.accounts.get(key), at)
-            }) && slots
-                .clone()
-                .all(|key| latest(self.slots.get(key), at) == latest(history.slots.get(key), at))
-        })
     }
 }
 

@@ -2,14 +2,12 @@
 
 use alloy_primitives::Address;
 use revm::{
-    bytecode::opcode::{self, CALL, CALLCODE, DELEGATECALL, STATICCALL},
-    context::ContextTr,
+    bytecode::opcode,
     handler::instructions::EthInstructions,
     interpreter::{
         Instruction, InstructionContext, InstructionExecResult, InstructionResult,
         instructions::{block_info, host, system, tx_info},
         interpreter::EthInterpreter,
-        interpreter_types::Jumps,
     },
 };
 
@@ -43,13 +41,7 @@ pub fn install<'a>(instructions: &mut EthInstructions<EthInterpreter, Context<'a
         BASEFEE: gas_price by block_info::basefee
     );
     table[usize::from(opcode::KECCAK256)] = Instruction::new(keccak256);
-    table[usize::from(opcode::GAS)] = Instruction::new(gas);
-    table[usize::from(opcode::BALANCE)] = Instruction::new(balance);
     table[usize::from(opcode::SELFDESTRUCT)] = Instruction::new(selfdestruct);
-}
-
-fn top_address(step: &Step) -> Option<Address> {
-    step.interpreter.stack.peek(0).ok().map(|word| Address::from_word(word.into()))
 }
 
 /// What is hashed may be the key and the slot of a mapping.
@@ -66,21 +58,9 @@ fn keccak256(Step { interpreter, host }: Step) -> InstructionExecResult {
     Ok(())
 }
 
-/// Straight before a call, the value is only that call's allowance, and the code never sees it.
-fn gas(step: Step) -> InstructionExecResult {
-    let next = step.interpreter.bytecode.opcode();
-    step.host.chain.saw_gas_or_funds |=
-        !matches!(next, CALL | CALLCODE | DELEGATECALL | STATICCALL);
-    system::gas(step)
-}
-
-fn balance(step: Step) -> InstructionExecResult {
-    step.host.chain.saw_gas_or_funds |= top_address(&step) == Some(step.host.db().wallet);
-    host::balance(step)
-}
-
 fn selfdestruct(step: Step) -> InstructionExecResult {
-    let (contract, heir) = (step.interpreter.input.target_address, top_address(&step));
+    let contract = step.interpreter.input.target_address;
+    let heir = step.interpreter.stack.peek(0).ok().map(|word| Address::from_word(word.into()));
     let outcome = host::selfdestruct(Step { interpreter: step.interpreter, host: step.host });
     if outcome == Err(InstructionResult::SelfDestruct) {
         step.host.chain.trace.paid.extend(heir.into_iter().chain([contract]));

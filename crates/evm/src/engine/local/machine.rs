@@ -39,8 +39,6 @@ pub struct Machine<'a>(Evm<'a>);
 /// How a transaction ran.
 pub struct Ran {
     pub execution: Execution,
-    /// How deep its calls went, unless it could tell how much gas or money it had.
-    pub heedless_depth: Option<usize>,
     pub overflowed: bool,
 }
 
@@ -101,18 +99,13 @@ impl<'a> Machine<'a> {
         self.0.ctx.chain.keeps_preimages = true;
         let result = Recording(std::marker::PhantomData).run(&mut self.0);
         let (changes, recorder) = (self.0.finalize(), std::mem::take(&mut self.0.ctx.chain));
-        // Amsterdam returns the gas for a new slot as soon as it is cleared, so a run can need more than it spends.
-        let is_heedless = !recorder.saw_gas_or_funds
-            && recorder.trace.failed_calls == 0
-            && !self.0.ctx.cfg.enable_amsterdam_eip8037;
-        let (depth, overflowed) = (recorder.depth, recorder.overflowed);
+        let overflowed = recorder.overflowed;
         let execution = match result {
             Ok(result) => Execution { trace: Some(recorder.finish(&changes)), ..execution(result) },
             Err(invalid) => halted(invalid.to_string(), 0),
         };
         self.world().advance(changes);
-        let is_heedless = is_heedless && execution.status == Status::Success;
-        Ran { execution, heedless_depth: is_heedless.then_some(depth), overflowed }
+        Ran { execution, overflowed }
     }
 
     /// A static call from the prober, as its contract would make it on a node.
@@ -191,8 +184,7 @@ impl<'a> Handler for Recording<'a> {
 fn record_opening(context: &mut Context, frame: &FrameInput) {
     match frame {
         FrameInput::Call(call) => {
-            let wallet = context.db().wallet;
-            context.chain.open_call(call, &call.input.as_bytes_local(&context.local), wallet);
+            context.chain.open_call(call, &call.input.as_bytes_local(&context.local));
         }
         FrameInput::Create(create) => {
             context.chain.open((!create.value().is_zero()).then(|| create.caller()));

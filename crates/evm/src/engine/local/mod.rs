@@ -68,16 +68,7 @@ impl<'a> Local<'a> {
         if let Some(same) = timelines.iter().find(|timeline| timeline.begins_with(script)) {
             return Ok(Rc::clone(same));
         }
-        let implied = timelines.iter().find_map(|timeline| timeline.implied(script, &mut machine));
-        debug_assert!(
-            implied
-                .as_ref()
-                .is_none_or(|implied| implied.is_borne_out(&mut machine, self.deadline))
-        );
-        let timeline = match implied {
-            Some(implied) => Rc::new(implied),
-            None => Rc::new(Timeline::run(script, &mut machine, self.deadline)?),
-        };
+        let timeline = Rc::new(Timeline::run(script, &mut machine, self.deadline)?);
         if timelines.len() == KEPT_TIMELINES {
             timelines.remove(0);
         }

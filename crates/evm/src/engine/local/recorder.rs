@@ -33,10 +33,6 @@ pub struct Recorder {
     preimage_bytes: usize,
     arguments: AddressSet,
     delegations: Vec<(Address, Address)>,
-    /// Some code could tell how much gas was left, or how much the wallet holds.
-    pub saw_gas_or_funds: bool,
-    /// The most frames that were open at once.
-    pub depth: usize,
     pub overflowed: bool,
     frames: Vec<Frame>,
 }
@@ -93,11 +89,10 @@ impl Recorder {
         }
     }
 
-    pub fn open_call(&mut self, call: &CallInputs, input: &[u8], wallet: Address) {
+    pub fn open_call(&mut self, call: &CallInputs, input: &[u8]) {
         self.open(None);
         let (from, to, has_code) =
             (call.caller, call.target_address, !call.known_bytecode.1.is_empty());
-        self.saw_gas_or_funds |= has_code && to == wallet;
         if !has_code && !input.is_empty() && call.bytecode_address[..18] == [0; 18] {
             self.trace.precompiles.insert(call.bytecode_address);
         }
@@ -126,7 +121,6 @@ impl Recorder {
 
     pub fn open(&mut self, funder: Option<Address>) {
         self.frames.push(Frame { mark: self.trace.calls.len(), funder });
-        self.depth = self.depth.max(self.frames.len());
     }
 
     pub fn close(&mut self, result: &FrameResult) {

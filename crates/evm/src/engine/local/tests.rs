@@ -1,9 +1,8 @@
-//! What is not run again is held against running it, on random programs.
+//! An answer that carries over between moments is held against asking again.
 
 use std::time::Duration;
 
 use alloy_primitives::{B256, Bytes, U256};
-use proptest::prelude::*;
 use revm::bytecode::opcode::*;
 
 use super::*;
@@ -15,43 +14,10 @@ use crate::{
 };
 
 const WALLET: Address = Address::repeat_byte(0xaa);
-const CONTRACTS: u8 = 6;
 const AMPLE: u64 = 16_000_000;
 
 fn contract(index: u8) -> Address {
     Address::repeat_byte(0x10 + index)
-}
-
-fn push(address: Address) -> Vec<u8> {
-    [&[PUSH20], &address[..]].concat()
-}
-
-/// A piece of the code of contract `index`, which calls only later ones. Whatever it learns, it stores.
-fn piece(index: u8) -> impl Strategy<Value = Vec<u8>> {
-    let learnt = |code: Vec<u8>, slot: u8| [code, vec![PUSH1, slot, SSTORE]].concat();
-    let callee = prop_oneof![4 => (index + 1..=CONTRACTS).prop_map(contract), 1 => Just(WALLET)];
-    let allowance = prop_oneof![
-        4 => Just(vec![GAS]),
-        1 => (0..3_u8).prop_map(|high| vec![PUSH3, high, 0x10, 0])
-    ];
-    let call = (callee, 0..2_u8, allowance).prop_map(|(callee, value, allowance)| {
-        [vec![PUSH0, PUSH0, PUSH0, PUSH0, PUSH1, value], push(callee), allowance, vec![CALL]]
-            .concat()
-    });
-    let value = prop_oneof![
-        12 => call,
-        6 => (0..2_u8).prop_map(|value| vec![PUSH1, value]),
-        2 => Just(vec![PUSH0, SLOAD, PUSH1, 1, ADD]),
-        2 => Just(vec![PUSH0, PUSH0, PUSH0, CREATE]),
-        1 => Just(vec![GAS]),
-        1 => Just([push(WALLET), vec![BALANCE]].concat()),
-    ];
-    (value, 0..2_u8).prop_map(move |(code, slot)| learnt(code, slot))
-}
-
-fn programs() -> impl Strategy<Value = Vec<Vec<u8>>> {
-    let program = |index| prop::collection::vec(piece(index), 0..3).prop_map(|code| code.concat());
-    Vec::from_iter((0..CONTRACTS).map(program))
 }
 
 fn head() -> Head {
@@ -95,34 +61,6 @@ fn on_programs<T>(programs: &[Vec<u8>], funds: u64, work: impl FnOnce(&Local) ->
 fn script(targets: &[u8], topped_up: bool) -> Script {
     let tx = |to: &u8| Tx { to: contract(*to), value: U256::ONE, data: Bytes::new(), gas: AMPLE };
     Script { block: head().next, txs: targets.iter().map(tx).collect(), topped_up }
-}
-
-#[test]
-fn a_run_that_is_implied_is_the_real_one_at_the_least_gas_that_implies_it() {
-    let (implied_runs, real_runs) = (Cell::new(0), Cell::new(0));
-    let targets = prop::collection::vec(0..=CONTRACTS, 1..4);
-    proptest!(crate::seeded(), |(programs in programs(), targets in targets, funds in 0..6_000_000_u64)| {
-        on_programs(&programs, funds, |local| {
-            let ample = local.timeline(&script(&targets, true)).unwrap();
-            let mut tight = script(&targets[..ample.executions.len()], false);
-            let machine = &mut local.machine.borrow_mut();
-            for index in 0..tight.txs.len() {
-                let (mut refused, mut accepted) = (0, ample.executions[index].gas_spent * 2 + 50_000);
-                while accepted - refused > 1 {
-                    tight.txs[index].gas = refused.midpoint(accepted);
-                    let so_far = Script { txs: tight.txs[..=index].to_vec(), ..tight.clone() };
-                    let is_implied = ample.implied(&so_far, machine).is_some();
-                    *(if is_implied { &mut accepted } else { &mut refused }) = tight.txs[index].gas;
-                }
-                tight.txs[index].gas = accepted;
-            }
-            let implied = ample.implied(&tight, machine);
-            let count = if implied.is_some() { &implied_runs } else { &real_runs };
-            count.set(count.get() + 1);
-            assert!(implied.is_none_or(|implied| implied.is_borne_out(machine, local.deadline)));
-        });
-    });
-    assert!(implied_runs.get() > 50 && real_runs.get() > 50, "{implied_runs:?} {real_runs:?}");
 }
 
 #[test]
