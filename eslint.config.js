@@ -10,7 +10,7 @@ export default [
   ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
   { ignores: [PAGE], languageOptions: { globals: globals.node } },
   // The page's tests hand functions to the browser.
-  { files: [`${PAGE}/*.js`, "crates/cli/tests/page/**/*.js"], languageOptions: { globals: globals.browser } },
+  { files: [`${PAGE}/*.js`, "tests/page/**/*.js"], languageOptions: { globals: globals.browser } },
   {
     files: [`${PAGE}/*.js`],
     rules: {

@@ -1,8 +1,8 @@
 // Makes docs/review.png again. It needs what scripts/test builds.
 
-import { launch, newVisitor, sees, signIn } from "../crates/cli/tests/page/harness/browser.js";
-import { REPOSITORY } from "../crates/cli/tests/page/harness/processes.js";
-import { call, startScene } from "../crates/cli/tests/page/harness/scene.js";
+import { launch, newVisitor, sees, signIn } from "../tests/page/harness/browser.js";
+import { REPOSITORY } from "../tests/page/harness/processes.js";
+import { call, startScene } from "../tests/page/harness/scene.js";
 
 const STRANGER = "0x70997970C51812dc3A010C7d01b50e0d17dc79C8";
 

@@ -1,7 +1,7 @@
 //! What a caller can do to a conversation, besides starting a turn and reading events.
 
 use lockgate_core::{Caller, Code, Error, Result, Scope, text};
-use lockgate_pipeline::{ResultRequest, check_key, clock};
+use lockgate_pipeline::{ResultRequest, check_key};
 use lockgate_store::{
     Conversation, Event, IdempotencyKey, Page, PageRequest, no_such_conversation,
 };
@@ -34,7 +34,7 @@ impl Agent {
         id: &str,
     ) -> Result<Conversation> {
         caller.require(scope)?;
-        self.store().conversation(caller, id).await?.ok_or_else(no_such_conversation)
+        self.store.conversation(caller, id).await?.ok_or_else(no_such_conversation)
     }
 
     pub async fn conversation(&self, caller: &Caller, id: &str) -> Result<Conversation> {
@@ -47,7 +47,7 @@ impl Agent {
         request: PageRequest,
     ) -> Result<Page<Conversation>> {
         caller.require(Scope::AgentRead)?;
-        self.store().conversations(caller, request).await
+        self.store.conversations(caller, request).await
     }
 
     pub async fn edit(
@@ -63,8 +63,8 @@ impl Agent {
                 format!("the conversation has {} events, and a title is one more", limits::EVENTS);
             return Err(Code::TooLarge.at("title", cause));
         }
-        self.store()
-            .edit_conversation(&conversation, title, edit.archived, clock::millis())
+        self.store
+            .edit_conversation(&conversation, title, edit.archived, self.clock().millis())
             .await?;
         self.announce(&conversation.key);
         self.visible(caller, Scope::AgentWrite, id).await
@@ -73,7 +73,7 @@ impl Agent {
     /// A turn that is running ends. The conversation's Actions stay as they are.
     pub async fn delete(&self, caller: &Caller, id: &str) -> Result<()> {
         let conversation = self.visible(caller, Scope::AgentWrite, id).await?;
-        self.store().delete_conversation(&conversation).await
+        self.store.delete_conversation(&conversation).await
     }
 
     /// Returns the events from the start of the turn.
@@ -86,7 +86,7 @@ impl Agent {
     ) -> Result<EventPage> {
         let conversation = self.visible(caller, Scope::AgentWrite, id).await?;
         check_key(key)?;
-        let turn = self.store().turn::<Turn>(&conversation, Some(&request.turn_id)).await?;
+        let turn = self.store.turn::<Turn>(&conversation, Some(&request.turn_id)).await?;
         let turn =
             turn.ok_or_else(|| Code::NotFound.at("turnId", "this conversation has no such turn"))?;
         let key = IdempotencyKey {
@@ -95,7 +95,7 @@ impl Agent {
             key: key.to_owned(),
             fingerprint: request.turn_id,
         };
-        if self.store().use_key(&key, clock::now()).await? != key.fingerprint {
+        if self.store.use_key(&key, self.clock().now()).await? != key.fingerprint {
             let cause = "it interrupted another turn; use a new key";
             return Err(Code::IdempotencyConflict.at("Idempotency-Key", cause));
         }
@@ -103,7 +103,7 @@ impl Agent {
         let last_words = |turn: &Turn| {
             vec![turn.says(id, format!("(This turn was interrupted. {WHAT_STANDS})"))]
         };
-        self.store().interrupt_turn(id, last_words, clock::millis()).await?;
+        self.store.interrupt_turn(id, last_words, self.clock().millis()).await?;
         self.announce(&conversation.key);
         self.page(&conversation, turn.first_event - 1).await
     }
@@ -122,7 +122,7 @@ impl Agent {
         let action = self.apps.pipeline.resolve(caller, action, key, request).await?;
         self.turn_is_due.notify_one();
         self.announce(&conversation.key);
-        let mut event = self.store().event_of(&conversation, action).await?;
+        let mut event = self.store.event_of(&conversation, action).await?;
         self.add_link(&mut event);
         Ok(event)
     }
@@ -133,7 +133,7 @@ impl Agent {
         field: &str,
         action: &str,
     ) -> Result<()> {
-        if self.store().is_action_of(conversation, action).await? {
+        if self.store.is_action_of(conversation, action).await? {
             return Ok(());
         }
         Err(Code::NotFound.at(field, "this conversation has no Action with that id"))

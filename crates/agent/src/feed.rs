@@ -4,7 +4,6 @@ use std::{future::pending, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, stream};
 use lockgate_core::{Caller, Code, Error, Result, Scope, limits::WAIT_MILLIS};
-use lockgate_pipeline::clock;
 use lockgate_store::{Conversation, Event, EventBody};
 use serde::Serialize;
 use tokio::{
@@ -129,7 +128,7 @@ impl Agent {
     }
 
     pub(crate) async fn page(&self, conversation: &Conversation, cursor: u64) -> Result<EventPage> {
-        let mut events = self.store().events(conversation, cursor, limits::PAGE_EVENTS + 1).await?;
+        let mut events = self.store.events(conversation, cursor, limits::PAGE_EVENTS + 1).await?;
         let has_more = events.len() > limits::PAGE_EVENTS;
         events.truncate(limits::PAGE_EVENTS);
         events.iter_mut().for_each(|event| self.add_link(event));
@@ -170,9 +169,9 @@ impl Reader {
             }
         };
         let page = agent.awaited_page(conversation, *cursor, *wait, more_text).await.ok()?;
-        let token = agent.store().live_token(&caller.token, clock::now()).await.ok()?;
+        let token = agent.store.live_token(&caller.token, agent.clock().now()).await.ok()?;
         token.filter(|token| token.secret_hash == caller.secret_hash)?;
-        let present = agent.store().conversation(caller, &conversation.id).await.ok()??;
+        let present = agent.store.conversation(caller, &conversation.id).await.ok()??;
         if present.key != conversation.key {
             return None;
         }

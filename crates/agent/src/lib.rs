@@ -26,7 +26,7 @@ mod turn;
 use std::sync::Arc;
 
 use lockgate_apps::Apps;
-use lockgate_store::Store;
+use lockgate_store::Conversations;
 use tokio::sync::{Notify, Semaphore, broadcast};
 
 pub use conversations::{ConversationEdit, InterruptRequest};
@@ -43,6 +43,7 @@ pub mod parsers {
 
 pub struct Agent {
     apps: Arc<Apps>,
+    store: Conversations,
     model: Option<Model>,
     /// The keys of conversations to which this process added events. It only spares waiters a poll of the store.
     changes: broadcast::Sender<String>,
@@ -54,9 +55,10 @@ pub struct Agent {
 
 impl Agent {
     /// Run [`Self::work`] beside it, or no turn will move.
-    pub fn new(apps: Arc<Apps>, model: Option<Model>) -> Arc<Self> {
+    pub fn new(apps: Arc<Apps>, store: Conversations, model: Option<Model>) -> Arc<Self> {
         Arc::new(Self {
             apps,
+            store,
             model,
             changes: broadcast::Sender::new(1024),
             turn_is_due: Notify::new(),
@@ -65,8 +67,8 @@ impl Agent {
         })
     }
 
-    fn store(&self) -> &Store {
-        self.apps.pipeline.store()
+    fn clock(&self) -> &lockgate_core::Clock {
+        self.apps.pipeline.clock()
     }
 
     fn announce(&self, conversation: &str) {

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use lockgate_pipeline::clock;
+use lockgate_core::Millis;
 use lockgate_store::Sender;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -50,7 +50,13 @@ impl LiveTexts {
         })
     }
 
-    pub fn writer(&self, conversation: &str, turn_id: String, message_key: String) -> Writer {
+    pub fn writer(
+        &self,
+        conversation: &str,
+        turn_id: String,
+        message_key: String,
+        now: Millis,
+    ) -> Writer {
         let message = LiveMessage {
             message_key,
             sender: Sender::Agent,
@@ -58,7 +64,7 @@ impl LiveTexts {
             is_streaming: true,
         };
         // From the clock, so that a process which takes the turn over starts above the one before.
-        let shown = LiveText { turn_id, revision: clock::millis(), message };
+        let shown = LiveText { turn_id, revision: now.0, message };
         Writer { channel: self.channel(conversation), shown }
     }
 }
@@ -93,7 +99,7 @@ mod tests {
     #[test]
     fn the_frames_of_a_long_reply_add_up_to_a_multiple_of_its_length() {
         let (texts, reply) = (LiveTexts::default(), "a".repeat(200_000));
-        let mut writer = texts.writer("rent", String::new(), String::new());
+        let mut writer = texts.writer("rent", String::new(), String::new(), Millis(0));
         let (mut reader, mut sent) = (texts.channel("rent").subscribe(), 0);
         for length in 0..=reply.len() {
             writer.show(&reply[..length]);

@@ -18,7 +18,8 @@ policy that they set, decides what is signed, and nothing that you or the user w
 To move anything: stage it, simulate the staged ids, check that the evidence is what the user asked for, and \
 commit the same ids in the same order. A commit makes an Action. You are then paused until it has ended, and \
 told its outcome. Say that something was paid or signed only when its Action is completed. Never stage again \
-what is committed already, unless the user wants it twice. Never make up an address, an amount or an id.";
+what is committed already, unless the user wants it twice. After any other ending, \
+pay again only if the outcome's funds are not_moved. Never make up an address, an amount or an id.";
 
 const UNFINISHED: &str = "(This turn was interrupted or failed here. What it had committed stands, \
                           and whatever was only staged has been discarded.)";

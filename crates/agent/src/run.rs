@@ -5,7 +5,6 @@ use std::time::Duration;
 use futures::FutureExt;
 use lockgate_apps::Answer;
 use lockgate_core::{Caller, Code, Result};
-use lockgate_pipeline::clock;
 use lockgate_store::{ActionPhase, EventBody, StoredTurn, ToolEvent, TurnState, TurnStep};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -47,13 +46,13 @@ pub async fn advance(agent: &Agent, stored: StoredTurn<Turn>) -> Result<()> {
 impl Run<'_> {
     async fn until_idle(mut self) -> Result<()> {
         let (agent, claim) = (self.agent, self.stored.claim.clone());
-        let (store, pipeline) = (agent.store(), &agent.apps.pipeline);
+        let (store, pipeline) = (&agent.store, &agent.apps.pipeline);
         // The stored form of a turn is longer than the one that the model reads.
         let earlier = store.turns_before(&self.stored, 2 * self.model.config.context_bytes).await?;
         self.recover().await?;
         loop {
             if pipeline.stopped().now_or_never().is_some() {
-                return store.lease_turn_until(&claim, clock::millis()).await.map(drop);
+                return store.lease_turn_until(&claim, pipeline.clock().millis()).await.map(drop);
             }
             let standing = store.standing(&claim.turn).await?;
             let next_call = self.stored.document.open_calls().next().cloned();
@@ -64,7 +63,7 @@ impl Run<'_> {
                 }
                 Some(call) => self.call(&call).await?,
                 None if standing.is_waiting => {
-                    if store.park_turn(&claim, clock::millis()).await? {
+                    if store.park_turn(&claim, pipeline.clock().millis()).await? {
                         return Ok(());
                     }
                 }
@@ -88,7 +87,7 @@ impl Run<'_> {
     /// The token that started the turn, as it is now.
     async fn caller(&self) -> Result<Caller> {
         let StoredTurn { claim, document: turn, .. } = &self.stored;
-        let token = self.agent.store().live_token(&turn.token, clock::now()).await?;
+        let token = self.agent.store.live_token(&turn.token, self.agent.clock().now()).await?;
         let token = token.ok_or_else(|| {
             Code::Unauthorized.because("the token that started the turn is revoked or expired")
         })?;
@@ -106,7 +105,7 @@ impl Run<'_> {
         let reasoning: usize = document.replies.iter().map(Reply::reasoning_bytes).sum();
         let step =
             TurnStep { weightless_bytes: reasoning - reasoning / limits::REASONING_WEIGHT, ..step };
-        self.agent.store().save_turn(claim, document, step, clock::millis()).await?;
+        self.agent.store.save_turn(claim, document, step, self.agent.clock().millis()).await?;
         self.agent.announce(conversation);
         Ok(())
     }
@@ -158,7 +157,7 @@ impl Run<'_> {
         let mut step = TurnStep::default();
         step.told.extend(actions.iter().map(ActionPhase::from));
         if call.name != GET_ACTION {
-            step.committed.extend(actions.into_iter().map(|action| action.id));
+            step.committed.extend(actions.into_iter().map(|action| action.id.0));
         }
         step.events.extend(self.answer(tool_result::bounded(value)));
         self.save(step).await
@@ -217,7 +216,12 @@ impl Run<'_> {
     async fn ask(&self, request: &Value) -> Result<Reply> {
         let StoredTurn { claim, conversation, document, .. } = &self.stored;
         let key = document.message_key(&claim.turn);
-        let mut writer = self.agent.live.writer(conversation, claim.turn.clone(), key);
+        let mut writer = self.agent.live.writer(
+            conversation,
+            claim.turn.clone(),
+            key,
+            self.agent.clock().millis(),
+        );
         self.model.ask(request, &mut |text| writer.show(text)).await
     }
 

@@ -4,8 +4,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use lockgate_core::{Code, TurnClaim};
-use lockgate_pipeline::clock;
-use lockgate_store::{EventBody, Millis, StoredTurn};
+use lockgate_store::{EventBody, StoredTurn};
 use tokio::{
     task::JoinSet,
     time::{sleep, timeout},
@@ -17,7 +16,7 @@ use crate::{
     turn::{Turn, WHAT_STANDS},
 };
 
-const LEASE: Millis = 10_000;
+const LEASE: Duration = Duration::from_secs(10);
 /// Also how soon the work on an interrupted turn stops. It can write nothing in the meantime.
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// How soon a turn that the store made due is noticed.
@@ -30,14 +29,11 @@ impl Agent {
     pub async fn work(self: Arc<Self>) {
         let mut tasks = JoinSet::new();
         loop {
-            let (room, now) = (limits::TURNS_AT_ONCE - tasks.len(), clock::millis());
+            let (room, now) = (limits::TURNS_AT_ONCE - tasks.len(), self.clock().millis());
             if room > 0 {
                 // The store has logged its error.
-                for turn in self
-                    .store()
-                    .lease_turns::<Turn>(room, now, now + LEASE)
-                    .await
-                    .unwrap_or_default()
+                for turn in
+                    self.store.lease_turns::<Turn>(room, now, now + LEASE).await.unwrap_or_default()
                 {
                     let span = tracing::info_span!("turn", id = turn.claim.turn);
                     tasks.spawn(Arc::clone(&self).attend(turn).instrument(span));
@@ -73,7 +69,7 @@ impl Agent {
                 let said = format!("(This turn failed: {cause}. {WHAT_STANDS})");
                 vec![turn.says(&claim.turn, said), EventBody::Error { message: cause.clone() }]
             };
-            if self.store().fail_turn(&claim, last_words, clock::millis()).await.is_ok() {
+            if self.store.fail_turn(&claim, last_words, self.clock().millis()).await.is_ok() {
                 tracing::warn!(cause, "the turn failed");
             }
         }
@@ -84,7 +80,8 @@ impl Agent {
     async fn keep_lease(&self, claim: &TurnClaim) {
         loop {
             sleep(HEARTBEAT).await;
-            if self.store().lease_turn_until(claim, clock::millis() + LEASE).await == Ok(false) {
+            if self.store.lease_turn_until(claim, self.clock().millis() + LEASE).await == Ok(false)
+            {
                 return;
             }
         }

@@ -5,7 +5,7 @@ use lockgate_core::{
     Address, Caller, Chain, Cluster, Code, Error, Family, Result, Scope, Whole, app::DEFAULT_APP,
     attest, random_id, text,
 };
-use lockgate_pipeline::{check_key, clock};
+use lockgate_pipeline::check_key;
 use lockgate_store::{
     Conversation, EventBody, IdempotencyKey, NewTurn, Sender, StoredTurn, TurnState,
     no_such_conversation,
@@ -144,7 +144,7 @@ impl Agent {
         for tried in 0..TRIES {
             // The conversation is read before the key, so a twin of this request is never taken for a rival.
             let (known, last) = self.latest(caller, request.session_id.as_deref()).await?;
-            match self.store().key_use(&key).await? {
+            match self.store.key_use(&key).await? {
                 Some(first) if first == key.fingerprint => {
                     return self.started(caller, &key, &request).await;
                 }
@@ -161,7 +161,7 @@ impl Agent {
             let document = &self.next_turn(caller, &request, conversation, last).await?;
             let events = request.first_events((position == 0).then_some(conversation));
             let turn = NewTurn { caller, key: &key, conversation, position, document, events };
-            if self.store().start_turn(turn, clock::millis()).await? {
+            if self.store.start_turn(turn, self.clock().millis()).await? {
                 self.turn_is_due.notify_one();
                 self.announce(&conversation.key);
                 return self.started(caller, &key, &request).await;
@@ -176,10 +176,10 @@ impl Agent {
         id: Option<&str>,
     ) -> Result<(Option<Conversation>, Option<StoredTurn<Turn>>)> {
         let Some(id) = id else { return Ok((None, None)) };
-        let Some(known) = self.store().conversation(caller, id).await? else {
+        let Some(known) = self.store.conversation(caller, id).await? else {
             return Ok((None, None));
         };
-        let last = self.store().turn(&known, None).await?.ok_or_else(no_such_conversation)?;
+        let last = self.store.turn(&known, None).await?.ok_or_else(no_such_conversation)?;
         Ok((Some(known), Some(last)))
     }
 
@@ -189,7 +189,7 @@ impl Agent {
         key: &IdempotencyKey,
         request: &TurnRequest,
     ) -> Result<EventPage> {
-        let (conversation, first) = self.store().conversation_started_by(caller, &key.key).await?;
+        let (conversation, first) = self.store.conversation_started_by(caller, &key.key).await?;
         // The turn has started, so a cursor that is not this conversation's is passed over and not refused.
         let known = request.cursor.as_ref().and_then(|cursor| Whole::deserialize(cursor).ok());
         self.page(&conversation, known.map_or(first - 1, |known| known.0.min(first - 1))).await

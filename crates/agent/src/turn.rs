@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lockgate_apps::Selection;
-use lockgate_core::{Address, Result, json, limits::NAME_CHARS, random_id};
+use lockgate_core::{Address, Result, TokenId, json, limits::NAME_CHARS, random_id};
 use lockgate_store::{EventBody, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -14,7 +14,7 @@ pub const WHAT_STANDS: &str = "Any Action that it had committed stands.";
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Turn {
     /// The id of the token that started it.
-    pub token: String,
+    pub token: TokenId,
     /// The wallets of the token that opened the conversation, to which even a wider one is held.
     pub confinement: Option<BTreeSet<Address>>,
     pub selection: Selection,

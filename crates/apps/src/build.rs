@@ -1,22 +1,18 @@
 //! A Build from one operation or several.
 
 use lockgate_core::{
-    Caller, ChainName, Code, Error, Family, Result, Scope, arguments::renamed, build::Build, json,
-    limits, text,
+    Caller, ChainName, Code, Error, Family, Result, Scope,
+    arguments::renamed,
+    build::Build,
+    href::{self, Place},
+    json, limits, text,
 };
 use lockgate_pipeline::StageOptions;
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{
-    Apps, Selection,
-    app::Tool,
-    arguments,
-    draft::Draft,
-    host::Role,
-    href::{self, Place},
-};
+use crate::{Apps, Selection, app::Tool, arguments, draft::Draft, host::Role};
 
 /// A `build` request that names operations in place of actions: one, or several in order.
 #[derive(Deserialize, ToSchema)]

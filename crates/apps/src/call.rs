@@ -1,7 +1,7 @@
 //! Calling one tool: over plain HTTP, where a Build comes back, or in a session, where ids do.
 
 use lockgate_core::{Caller, Code, Error, Family, Result, Scope, action::Action, build::Build};
-use lockgate_pipeline::{Proposal, Wait, clock};
+use lockgate_pipeline::{Proposal, Wait};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -150,8 +150,8 @@ impl Apps {
     ) -> Result<(Workspace, String, u64)> {
         let key = json!([caller.token, selection.app, selection.session]).to_string();
         let (mut workspace, version): (Workspace, _) =
-            self.pipeline.store().workspace(&caller.account, &key).await?;
-        workspace.expire(clock::now());
+            self.workspaces.workspace(&caller.account, &key).await?;
+        workspace.expire(self.pipeline.now());
         Ok((workspace, key, version))
     }
 
@@ -164,8 +164,8 @@ impl Apps {
         for _ in 0..TRIES {
             let (mut workspace, key, version) = self.workspace(caller, selection).await?;
             let result = change(&mut workspace)?;
-            let store = self.pipeline.store();
-            if store.save_workspace(caller, &key, version, &workspace, clock::now()).await? {
+            let now = self.pipeline.now();
+            if self.workspaces.save_workspace(caller, &key, version, &workspace, now).await? {
                 return Ok(result);
             }
         }
@@ -193,7 +193,8 @@ impl Scene<'_> {
             return self.put_to_wallet(&apps.pipeline.propose(caller, proposal).await?).await;
         }
         apps.pipeline.plan(caller, proposal).await?;
-        let stage = |workspace: &mut Workspace| workspace.stage(selection, &draft, clock::now());
+        let stage =
+            |workspace: &mut Workspace| workspace.stage(selection, &draft, apps.pipeline.now());
         let mut added = ids::yielded(lane, &apps.change(caller, selection, stage).await?);
         added.insert("next".into(), format!("staged only; call {family}_simulate").into());
         Ok(Answer { value: extended(value, added), actions: vec![] })
@@ -253,7 +254,8 @@ impl Scene<'_> {
         let take = |workspace: &mut Workspace| workspace.take(family, asked, check);
         match apps.change(caller, selection, take).await {
             Err(mut unknown @ Error { code: Code::NotFound | Code::InvalidRequest, .. }) => {
-                if let Some(doubt) = apps.pipeline.store().doubt_about_staged(clock::now()).await? {
+                if let Some(doubt) = apps.workspaces.doubt_about_staged(apps.pipeline.now()).await?
+                {
                     unknown.message = format!("{}. Beware: {doubt}", unknown.message);
                 }
                 Err(unknown)

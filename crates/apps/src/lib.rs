@@ -9,7 +9,6 @@ mod call;
 mod catalog;
 mod draft;
 mod host;
-pub mod href;
 mod ids;
 mod model_schema;
 mod resume;
@@ -40,6 +39,7 @@ pub mod parsers {
 pub struct Apps {
     pub catalog: Catalog,
     pub pipeline: Arc<Pipeline>,
+    pub workspaces: lockgate_store::Workspaces,
     /// Where people reach the server, without a final slash. Links never come from a `Host` header.
     pub public_url: String,
 }

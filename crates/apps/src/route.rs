@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use aomi_sdk::{EnforcementPolicy, RouteStep, RouteTrigger};
-use lockgate_core::{Code, Error, Family, Result, limits, text};
+use lockgate_core::{Code, Digest, Error, Family, Result, limits, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -50,7 +50,7 @@ pub enum Bound {
     Promised(usize),
     /// A signature stays in the store: a sealed route passes through the caller's hands.
     Artifact {
-        digest: String,
+        digest: Digest,
         step: usize,
     },
 }

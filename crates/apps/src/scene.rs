@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use lockgate_core::{
-    Address, Caller, Chain, ChainName, Code, Family, Result,
+    Address, Caller, Chain, ChainName, Code, Digest, Family, Result,
     app::DEFAULT_APP,
     build::{Origin, Plan, SealedRoute},
     evidence::step_number,
@@ -61,7 +61,7 @@ pub(crate) struct Sealed {
     pub selection: Selection,
     pub routes: Vec<Route>,
     /// The digests of the Builds that came before.
-    pub completed: Vec<String>,
+    pub completed: Vec<Digest>,
 }
 
 impl Sealed {

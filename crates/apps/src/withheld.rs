@@ -1,19 +1,19 @@
 //! What our signer has signed for a route's venue. Tools echo their arguments, so it is taken out of all that
 //! the caller gets: results, errors and the sealed route.
 
-use lockgate_core::{Caller, Result, action::Continuation};
+use lockgate_core::{Caller, Digest, Result, action::Continuation};
 use lockgate_pipeline::Pipeline;
 
 #[derive(Default)]
 pub struct Withheld {
     /// Of the route's completed Builds, oldest first.
-    pub digests: Vec<String>,
+    pub digests: Vec<Digest>,
     /// JSON escapes no character of hex, base58 or base64, so these can be found in JSON text.
     texts: Vec<String>,
 }
 
 impl Withheld {
-    pub async fn of(pipeline: &Pipeline, caller: &Caller, digests: &[String]) -> Result<Self> {
+    pub async fn of(pipeline: &Pipeline, caller: &Caller, digests: &[Digest]) -> Result<Self> {
         let mut texts = vec![];
         for digest in digests {
             let artifacts = pipeline.withheld(caller, digest).await?;

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lockgate_core::{Code, Error, Family, Result, Timestamp, build::Build, limits, stages};
+use lockgate_core::{Code, Digest, Error, Family, Result, Timestamp, build::Build, limits, stages};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -267,9 +267,9 @@ impl Workspace {
     }
 
     /// Notes what commit answered. A Build that was committed stays so.
-    pub fn answered(&mut self, digest: &str, stage: Stage) {
+    pub fn answered(&mut self, digest: &Digest, stage: Stage) {
         let is_open =
-            |batch: &&mut Batch| batch.build.digest == digest && batch.stage != Stage::Committed;
+            |batch: &&mut Batch| batch.build.digest == *digest && batch.stage != Stage::Committed;
         self.batches.iter_mut().filter(is_open).for_each(|batch| batch.stage = stage);
     }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use crate::client::show::may_colour;
+use lockgate_client::show::may_colour;
 
 /// AWS's library logs what it signs requests with. MCP's service logs callers' messages, in lines that name no
 /// request. The last keeps the span that names one.

@@ -2,7 +2,6 @@
 
 mod admin;
 mod attestation;
-mod client;
 mod config;
 mod demo;
 mod dev;
@@ -10,13 +9,11 @@ mod doctor;
 mod init;
 mod key_stores;
 mod logging;
-mod mcp;
 mod model;
 mod options;
 mod plugins;
 mod register;
 mod retention;
-mod secret_file;
 mod serve;
 mod signals;
 mod signers;
@@ -26,6 +23,7 @@ mod wiring;
 use std::{io::Write, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
+use lockgate_client::{self as client, mcp};
 
 use crate::{logging::LogFormat, options::Options};
 

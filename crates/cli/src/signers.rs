@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
-use lockgate_core::{Address, signing::Signer, text::quoted};
+use lockgate_core::{Address, clearance::Signer, text::quoted};
 use lockgate_signer::{Key, Remote};
 use serde::Deserialize;
 use url::Url;

@@ -5,7 +5,7 @@ use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path, sync::Arc, ti
 use anyhow::{Context, Result};
 use lockgate_agent::Agent;
 use lockgate_apps::{Apps, Catalog, skills::Additions};
-use lockgate_core::{Family, family::ChainFamily, signing::Signer, tools::FamilyTools};
+use lockgate_core::{Clock, Family, clearance::Signer, family::ChainFamily, tools::FamilyTools};
 use lockgate_evm::Evm;
 use lockgate_pipeline::{Lifetimes, Pipeline};
 use lockgate_server::{BodySchema, Server};
@@ -35,8 +35,8 @@ const BACKLOG: u32 = 4096;
 pub struct Running {
     /// Of the bound address.
     pub url: String,
-    /// Its `store()` makes accounts, tokens and wallets.
-    pub pipeline: Arc<Pipeline>,
+    pub store: Store,
+    pipeline: Arc<Pipeline>,
     pub metrics_url: Option<String>,
     server: Server,
     http: JoinHandle<()>,
@@ -78,14 +78,20 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         action_seconds: settings.action_ttl_seconds,
     };
     let catalog = Catalog::new(plugins, tools, &additions).map_err(anyhow::Error::msg)?;
-    let pipeline = Pipeline::new(store, keys, families, signers, catalog.rulebook(), lifetimes);
+    let pipeline =
+        Pipeline::new(store.clone(), keys, families, signers, catalog.rulebook(), lifetimes);
     pipeline.announce_signers().await?;
 
     let listener = listen(settings.listen);
     let listener = listener.with_context(|| format!("cannot listen on {}", settings.listen))?;
     let url = format!("http://{}", listener.local_addr()?);
     let public_url = settings.public_url.unwrap_or_else(|| url.clone());
-    let apps = Arc::new(Apps { catalog, pipeline: Arc::clone(&pipeline), public_url });
+    let apps = Arc::new(Apps {
+        catalog,
+        pipeline: Arc::clone(&pipeline),
+        workspaces: store.workspaces(),
+        public_url,
+    });
     let config = lockgate_server::Config {
         cors_origins: settings.cors_origins,
         stage_bodies: [
@@ -94,18 +100,25 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         ]
         .into(),
     };
-    let agent = Agent::new(Arc::clone(&apps), model);
-    let server = Server::new(Arc::clone(&apps), Arc::clone(&agent), config, settings.rate_limit)?;
+    let agent = Agent::new(Arc::clone(&apps), store.conversations(), model);
+    let server = Server::new(
+        Arc::clone(&apps),
+        Arc::clone(&agent),
+        store.credentials(),
+        config,
+        settings.rate_limit,
+    )?;
     let metrics_url = settings.metrics_listen.map(|address| serve_metrics(&server, address));
     let metrics_url = metrics_url.transpose()?;
     let http = tokio::spawn(server.clone().serve(listener, settings.connections));
     let follower = tokio::spawn(Arc::clone(&pipeline).follow(apps));
     if let Some(days) = settings.retention_days {
-        tokio::spawn(retention::enforce(Arc::clone(&pipeline), days));
+        tokio::spawn(retention::enforce(Arc::clone(&pipeline), store.clone(), days));
     }
     let turns = tokio::spawn(agent.work());
-    let deliveries = tokio::spawn(lockgate_webhooks::deliver(Arc::clone(&pipeline), receivers));
-    Ok(Running { url, pipeline, metrics_url, server, http, follower, turns, deliveries })
+    let deliveries =
+        tokio::spawn(lockgate_webhooks::deliver(Arc::clone(&pipeline), store.outbox(), receivers));
+    Ok(Running { url, store, pipeline, metrics_url, server, http, follower, turns, deliveries })
 }
 
 /// Returns the URL to scrape.
@@ -149,7 +162,7 @@ impl Running {
         self.pipeline.settled().await;
         // Its cause has been logged, and the next start signs the rest.
         drop(self.pipeline.seal_audit().await);
-        self.pipeline.store().close().await;
+        self.store.close().await;
         Ok(())
     }
 }
@@ -157,7 +170,8 @@ impl Running {
 pub async fn open_store(settings: &Settings) -> Result<Store> {
     create_data_dir(&settings.data_dir)?;
     let subscriptions = webhooks::subscriptions(&settings.webhook)?;
-    let store = Store::open(&settings.data_dir, settings.database.as_deref()).await?;
+    let store =
+        Store::open(&settings.data_dir, settings.database.as_deref(), Clock::system()).await?;
     Ok(store.with_subscriptions(subscriptions))
 }
 

@@ -149,6 +149,9 @@ struct Claims {
     exp: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
     evidence: Option<String>,
+    /// Tells two simulations with the same evidence apart, since a refusal is final for one of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jti: Option<String>,
 }
 
 impl From<AttestationKey> for Keyring {
@@ -195,9 +198,10 @@ impl Keyring {
             status,
             exp: plan.expires_at,
             evidence: evidence_bytes.as_deref().map(hash),
+            jti: evidence.as_ref().map(|_| crate::random_id("sim")),
         };
         let attestation = self.own.sign(&claims)?;
-        Ok(Build { plan, status, evidence, digest: claims.digest, attestation })
+        Ok(Build { plan, status, evidence, digest: claims.digest.into(), attestation })
     }
 
     /// The Build, and the use of the key that attested it.
@@ -247,7 +251,13 @@ impl Keyring {
             return Err(changed("its evidence is not what was attested"));
         }
         let (plan, evidence) = (typed(fields)?, evidence.map(typed).transpose()?);
-        Ok(Build { plan, status: claims.status, evidence, digest: claims.digest, attestation })
+        Ok(Build {
+            plan,
+            status: claims.status,
+            evidence,
+            digest: claims.digest.into(),
+            attestation,
+        })
     }
 }
 

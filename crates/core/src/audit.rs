@@ -167,7 +167,7 @@ impl Walk {
         }
         if self.start.is_none() {
             self.awaited.take_if(|end| end.hash == previous);
-            self.first_written = line.get("at").and_then(Value::as_u64);
+            self.first_written = line.get("at").and_then(Value::as_u64).map(Timestamp);
             self.start = Some(previous.to_owned());
         }
         let link = Link { sequence, hash };
@@ -210,9 +210,8 @@ impl Walk {
         if !self.has_earlier && self.start != first_link(&head.account).ok() {
             return Err("its first entries are missing; if it goes on from an earlier export, give that one too".into());
         }
-        let signed_late = self
-            .first_written
-            .is_none_or(|at| at.saturating_add(SIGNING_DELAY) < head.signed_since);
+        let signed_late =
+            self.first_written.is_none_or(|at| at + SIGNING_DELAY < head.signed_since);
         let unknown_retired =
             head.retired.iter().filter(|id| keys.find(id).is_none()).cloned().collect();
         Ok(Verified { entries: self.entries, head, signed_late, unknown_retired })

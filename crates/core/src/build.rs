@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Address, Amount, Chain, Family, Timestamp,
+    AccountId, Address, Amount, Chain, Digest, Family, Timestamp, TokenId,
     evidence::Evidence,
     limits,
     svm::{Base64, Commitment, SvmAction},
@@ -22,8 +22,8 @@ pub struct Build {
     #[serde(flatten)]
     pub evidence: Option<Evidence>,
     /// `sha256:` and the hash of the RFC 8785 form of the Build without its status, evidence, digest and attestation.
-    pub digest: String,
-    /// A compact JWS (EdDSA) over the digest, the status, the expiry and the hash of the evidence.
+    pub digest: Digest,
+    /// A compact JWS (EdDSA) over the digest, the status, the expiry, and the simulation's id and the hash of its evidence.
     pub attestation: String,
 }
 
@@ -43,7 +43,7 @@ pub struct Plan {
     pub id: String,
     pub chain_family: Family,
     /// The account that staged it.
-    pub owner: String,
+    pub owner: AccountId,
     pub wallet: Address,
     pub actions: Vec<BuildAction>,
     /// What the caller said about each action beyond its wire shape. Left out when there is nothing.
@@ -64,7 +64,7 @@ pub struct Plan {
 #[serde(rename_all = "camelCase")]
 pub struct SealedRoute {
     /// The id of the token that started it, as which it acts.
-    pub token: String,
+    pub token: TokenId,
     /// The steps, from 1, whose signature or transaction id one of the App's own tools awaits.
     pub awaited_steps: Vec<u32>,
     /// Opaque.
@@ -257,7 +257,7 @@ impl BuildAction {
 impl Plan {
     pub fn new(
         staged: Staged,
-        owner: String,
+        owner: AccountId,
         wallet: Address,
         origin: Origin,
         tolerance_bps: u16,
@@ -293,6 +293,16 @@ impl Plan {
 
     pub fn steps(&self) -> Vec<Step> {
         self.actions_by_step().flat_map(<[_]>::first).map(BuildAction::step).collect()
+    }
+
+    /// These steps, if all are messages.
+    pub fn messages(&self, steps: Range<usize>) -> Option<Vec<&MessageAction>> {
+        let steps = self.actions_by_step().take(steps.end).skip(steps.start);
+        let messages = steps.map(|actions| match actions {
+            [BuildAction::Message(message)] => Some(message),
+            _ => None,
+        });
+        messages.collect()
     }
 
     /// Whether the caller asked for one of these steps to be followed until it is finalized.

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use utoipa::ToSchema;
 
-use crate::{Address, Code, Result, Timestamp};
+use crate::{AccountId, Address, Code, Result, Timestamp, TokenId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub enum Scope {
@@ -60,8 +60,8 @@ impl FromStr for Scope {
 /// An authenticated token.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Caller {
-    pub account: String,
-    pub token: String,
+    pub account: AccountId,
+    pub token: TokenId,
     /// Of the secret that it showed, which a rotation replaces.
     pub secret_hash: String,
     pub scopes: BTreeSet<Scope>,

@@ -56,7 +56,7 @@ impl Challenge {
 }
 
 /// As `2026-01-31T12:00:00Z`.
-pub fn rfc3339(time: Timestamp) -> String {
+pub fn rfc3339(Timestamp(time): Timestamp) -> String {
     let (mut day, second) = (time / 86_400, time % 86_400);
     let (mut year, mut month) = (1970_u64, 1);
     loop {

@@ -86,3 +86,37 @@ impl Error {
         Self { details: Some(details), ..self }
     }
 }
+
+/// Why work on an Action did not go on.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Hindrance {
+    /// Nothing is wrong, and the work is to be done again later.
+    Wait(Awaited),
+    Error(Error),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Awaited {
+    #[error("the wallet's transactions in flight must land first")]
+    OwnTransactions,
+    #[error("the node lags, or has a transaction of the wallet that is not ours")]
+    Node,
+    #[error("the fee is above what the wallet or the cap allows")]
+    LowerFees,
+}
+
+impl From<Error> for Hindrance {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// For a caller, who can only ask again.
+impl From<Hindrance> for Error {
+    fn from(hindrance: Hindrance) -> Self {
+        match hindrance {
+            Hindrance::Wait(awaited) => Code::RateLimited.because(awaited.to_string()),
+            Hindrance::Error(error) => error,
+        }
+    }
+}

@@ -1,4 +1,5 @@
-//! The one trait through which the pipeline reaches a chain family.
+//! The roles through which the pipeline reaches a chain family. None of them calls back, or sees more of an Action
+//! than its legs. An outage is always an error (`chain_unavailable`), never a value.
 
 use std::ops::Range;
 
@@ -7,13 +8,35 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    Address, Asset, Chain, Family, Result, Timestamp,
-    action::{ActionRecord, Baseline, MeasuredBlock, Request, Sighting, SignedOutput},
+    ActionId, Address, Asset, Chain, Family, Hindrance, Result, Timestamp,
+    action::{Baseline, Leg, LegCall, MeasuredBlock, Sighting, SignedOutput},
     build::{Broadcaster, Payload, Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Effects, Evidence, Measurement, TokenLabel},
-    signing::{Envelope, Signed, Unsigned},
+    evidence::{Evidence, Measurement, TokenLabel},
+    submission::{Decoded, Reception, Signed, Submission},
 };
+
+pub trait ChainFamily: Reader + Simulator + Requester {
+    fn family(&self) -> Family;
+
+    /// A wallet that is one key, and sends one transaction for each step.
+    fn plain_key(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>>;
+}
+
+#[async_trait]
+pub trait Reader: Send + Sync {
+    /// The configured chains, in order.
+    fn chains(&self) -> Vec<Chain>;
+
+    /// Fails unless the chain's node answers.
+    async fn ready(&self, chain: Chain) -> Result<()>;
+
+    /// What an asset of this family calls itself on `chain` now.
+    async fn label(&self, chain: Chain, asset: Asset) -> Result<TokenLabel>;
+
+    /// Refuses with `invalid_request` unless `signature` is the wallet's signature of the challenge's message.
+    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof>;
+}
 
 /// What the pipeline has settled before a family reads a stage body.
 #[derive(Debug, Clone, Copy)]
@@ -27,124 +50,132 @@ pub struct StageContext {
 pub struct SimulationJob<'a> {
     pub plan: &'a Plan,
     pub steps: Range<usize>,
-    /// Given when simulating again before signing. The head is then read afresh, and the reviewed gas limits are
-    /// kept wherever they still suffice.
+    /// Given when simulating again. The head is then read afresh, and the reviewed gas limits are kept wherever they
+    /// still suffice.
     pub reviewed: Option<&'a Evidence>,
-    /// The wallet's hosted transactions that are not final. The steps run on top of those that have yet to land,
-    /// and the answer is `rate_limited` where they must wait for them instead.
-    pub in_flight: &'a [ActionRecord],
+    /// The wallet's legs on this chain that we sent before these steps. They run on top of those that have yet to
+    /// land, or else wait for them.
+    pub ahead: &'a [Leg],
+    /// The block or slot at which their Action was released, if it has been.
+    pub released_at: Option<u64>,
     /// The caller asked for a Solana node's own simulation.
     pub on_node: bool,
+    pub now: Timestamp,
 }
 
-/// What came of handing a transaction to the nodes.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Reception {
-    /// A node took it, or has it already.
-    Taken,
-    /// No node took it. This is the reason in a node's words: bounded, inert and cleared of credentials.
-    Refused(String),
-}
-
-/// An outage is always an error (`chain_unavailable`), never a value.
-#[async_trait]
-pub trait ChainFamily: Send + Sync {
-    fn family(&self) -> Family;
-
-    /// The configured chains, in order.
-    fn chains(&self) -> Vec<Chain>;
-
-    /// What an asset of this family calls itself on `chain` now.
-    async fn label(&self, _chain: Chain, _asset: Asset) -> Result<TokenLabel> {
-        Ok(TokenLabel::default())
+impl<'a> SimulationJob<'a> {
+    /// A first simulation of every step.
+    pub fn of(plan: &'a Plan, now: Timestamp) -> Self {
+        let steps = plan.all_steps();
+        Self { plan, steps, reviewed: None, ahead: &[], released_at: None, on_node: false, now }
     }
+}
 
+#[async_trait]
+pub trait Simulator: Send + Sync {
     /// Validates a stage body, from which the pipeline has taken `app`, `skills`, `wallet` and `toleranceBps`.
     async fn stage(&self, body: &Value, context: StageContext) -> Result<Staged>;
 
-    async fn simulate(&self, job: SimulationJob<'_>) -> Result<Measurement>;
+    async fn simulate(&self, job: SimulationJob<'_>) -> Result<Measurement, Hindrance>;
+}
 
-    /// The request that puts one of [`Plan::step_groups`] before the wallet.
-    async fn request(
+/// What a family needs to know of a released Action.
+#[derive(Debug, Clone, Copy)]
+pub struct Watch<'a> {
+    pub action: &'a ActionId,
+    pub chain: Chain,
+    pub wallet: Address,
+    pub created_at: Timestamp,
+    pub baseline: &'a Baseline,
+    pub legs: &'a [Leg],
+    /// Which of the Build's steps the first leg is.
+    pub first_step: usize,
+    pub tolerance_bps: u16,
+    /// The caller asked for more than the server's own commitment.
+    pub needs_finalized: bool,
+    pub is_sent_by_us: bool,
+}
+
+/// Writes what a wallet is asked to do, and checks its answers.
+#[async_trait]
+pub trait Requester: Send + Sync {
+    /// One call for each of these steps, none of which is a message.
+    async fn calls(
         &self,
         plan: &Plan,
         steps: Range<usize>,
-        evidence: &Evidence,
-    ) -> Result<Request>;
+        fresh: &Evidence,
+    ) -> Result<Vec<LegCall>>;
 
-    /// The record with a request that can be sent again, where requests go stale. `None` is no change.
-    async fn renewed(&self, _record: &ActionRecord) -> Result<Option<ActionRecord>> {
+    /// The legs' calls anew, if some have gone stale and may safely be offered again.
+    async fn renewed(&self, _: Watch<'_>) -> Result<Option<Vec<LegCall>>> {
         Ok(None)
     }
 
-    /// Where the chain stands now, so that nothing older can pass for the answer to a request.
-    async fn baseline(&self, chain: Chain, wallet: Address) -> Result<Baseline>;
+    /// The hash that a message's signature is over, where keys sign hashes.
+    fn message_hash(&self, _: &Payload) -> Result<Option<B256>> {
+        Ok(None)
+    }
 
     /// The canonical spelling of a transaction id, or why it is none.
     fn transaction_id(&self, reported: &str) -> Result<String, String>;
 
-    /// What the chain shows for each transaction id of each of the record's legs.
-    async fn observe(&self, record: &ActionRecord) -> Result<Vec<Sighting>>;
-
-    /// The record's `blocks`, up to date, in a family whose nodes soon forget what a transaction did.
-    async fn measure_blocks(&self, _record: &ActionRecord) -> Result<Vec<MeasuredBlock>> {
-        Ok(vec![])
-    }
-
-    /// What the record's mined legs really did, or `None` if the node cannot show it.
-    async fn measure(&self, record: &ActionRecord) -> Result<Option<Effects>>;
-
-    /// Refuses with `result_mismatch` unless each output, in payload order, is the wallet's signature of its payload.
+    /// Refuses with `result_mismatch` unless each output is the wallet's signature of its leg. Returns the
+    /// transactions, where we are to send them.
     async fn verify_signatures(
         &self,
-        record: &ActionRecord,
+        watch: Watch<'_>,
         outputs: &[SignedOutput],
-    ) -> Result<()>;
+        now: Timestamp,
+    ) -> Result<Vec<Signed>>;
+}
 
-    /// Refuses with `invalid_request` unless `signature` is the wallet's signature of the challenge's message.
-    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof>;
+/// One way for a wallet to get calls onto one chain.
+pub trait AccountKind: Sender + Observer {}
 
-    /// The record's next leg, ready to sign, or `None` while it must wait. `job` is the simulation that gave `fresh`.
-    async fn unsigned(
+impl<T: Sender + Observer> AccountKind for T {}
+
+/// One step that has just been simulated, and is to be signed.
+#[derive(Debug, Clone, Copy)]
+pub struct Order<'a> {
+    pub plan: &'a Plan,
+    pub step: usize,
+    pub fresh: &'a Evidence,
+    /// If it was signed before, the new submission replaces that one.
+    pub leg: &'a Leg,
+    /// See [`SimulationJob::ahead`].
+    pub ahead: &'a [Leg],
+}
+
+#[async_trait]
+pub trait Sender: Send + Sync {
+    /// Makes the step's submission, with a fee within the leg's cap.
+    async fn prepare(&self, order: Order<'_>) -> Result<Submission, Hindrance>;
+
+    /// Reads unsigned bytes back. It fails on any that hold more than [`Decoded`] can tell.
+    async fn decode(&self, bytes: &[u8]) -> Result<Decoded>;
+
+    /// Whether a signed leg is not being mined, and a higher fee within its cap would help.
+    async fn is_underpriced(&self, wallet: Address, leg: &Leg, now: Timestamp) -> Result<bool>;
+
+    /// Hands the bytes to a node. Its answer decides nothing: only [`Observer::observe`] does.
+    async fn broadcast(&self, signed: &Signed) -> Result<Reception>;
+}
+
+#[async_trait]
+pub trait Observer: Send + Sync {
+    /// Where the chain stands now, so that nothing older can pass for the answer to a request.
+    async fn baseline(&self, wallet: Address) -> Result<Baseline>;
+
+    /// What the chain shows for each transaction id of each leg.
+    async fn observe(&self, watch: Watch<'_>) -> Result<Vec<Sighting>>;
+
+    /// What the mined legs really did, with what is `known` of that already. Until the Action `is_ending`, whatever
+    /// can be measured later may be left out.
+    async fn measure(
         &self,
-        record: &ActionRecord,
-        job: SimulationJob<'_>,
-        fresh: &Evidence,
-    ) -> Result<Option<Unsigned>>;
-
-    /// The hash that a message's signature is over, where keys sign hashes.
-    fn message_hash(&self, _payload: &Payload) -> Result<Option<B256>> {
-        Ok(None)
-    }
-
-    /// A higher fee, within the leg's cap, for a leg that is not being mined.
-    async fn bump(
-        &self,
-        _record: &ActionRecord,
-        _leg: usize,
-        _now: Timestamp,
-    ) -> Result<Option<Envelope>> {
-        Ok(None)
-    }
-
-    /// The transactions in verified outputs, where the key holder signs and we send.
-    async fn sendable(
-        &self,
-        _record: &ActionRecord,
-        _outputs: &[SignedOutput],
-        _now: Timestamp,
-    ) -> Result<Vec<Signed>> {
-        Ok(vec![])
-    }
-
-    /// Hands the bytes to a node. Its answer decides nothing: only [`Self::observe`] does.
-    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<Reception>;
-
-    /// Whether every chain's node answers.
-    async fn ready(&self) -> Result<()>;
-
-    /// Whether this chain's node answers.
-    async fn chain_ready(&self, _chain: Chain) -> Result<()> {
-        self.ready().await
-    }
+        watch: Watch<'_>,
+        known: &[MeasuredBlock],
+        is_ending: bool,
+    ) -> Result<Vec<MeasuredBlock>>;
 }

@@ -16,8 +16,10 @@ pub const IDS_PER_LEG: usize = 16;
 /// The largest integer that JavaScript and Python agree on.
 pub const SAFE_INTEGER: u64 = 1 << 53;
 
-/// Open hosted Actions of one wallet on one chain.
+/// Open hosted Actions of one wallet on one chain, apart from those that are held.
 pub const WALLET_QUEUE: u64 = 1024;
+/// Actions of one wallet that wait for its owner.
+pub const HELD_PER_WALLET: u64 = 1024;
 pub const GRANTS_PER_WALLET: u64 = 64;
 /// In each list of a grant.
 pub const GRANT_ENTRIES: usize = 1024;

@@ -1,69 +1,88 @@
-//! The stages of a commit as types. Their fields are private, so holding one proves that its checks were made.
+//! The way from a Build to a signature, as types. Their fields are private, so holding one proves that its checks were made.
+//!
+//! ```text
+//! a caller's JSON ─▶ Verified ─▶ Reviewed ─▶ Fresh<Reviewed> ─▶ Authorised ─▶ the store
+//!       the store ─▶ Committed ────────────▶ Fresh<Committed> ─▶ Cleared ───▶ the signer
+//! ```
 //!
 //! An [`Authorised`] Build cannot be written down:
 //!
 //! ```compile_fail,E0451
-//! # use lockgate_core::{policy::Authority, stages::{Authorised, Rechecked}};
-//! fn forge(rechecked: Rechecked) -> Authorised {
-//!     Authorised { rechecked, authority: Authority::Owner, token: String::new() }
+//! # use lockgate_core::{policy::Authority, stages::{Authorised, Fresh, Reviewed}};
+//! fn forge(fresh: Fresh<Reviewed>) -> Authorised {
+//!     Authorised { fresh, authority: Authority::Owner, token: Default::default() }
 //! }
 //! ```
 //!
 //! Nor can a stage be skipped:
 //!
 //! ```compile_fail,E0599
-//! # use lockgate_core::{Caller, policy::Policy, stages::Verified};
-//! fn skip(verified: Verified, policy: &Policy, caller: &Caller) {
-//!     verified.authorise(policy, caller, 0);
+//! # use lockgate_core::{Caller, Timestamp, policy::Policy, stages::Verified};
+//! fn skip(verified: Verified, policy: &Policy, caller: &Caller, now: Timestamp) {
+//!     verified.authorise(policy, caller, now);
 //! }
 //! ```
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
+use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use crate::{
-    Caller, Code, Family, Result, Timestamp,
+    Caller, Code, Family, Hindrance, Result, Timestamp, TokenId,
+    action::{ActionRecord, Leg},
     attest::{KeyUse, Keyring},
     build::{Build, Plan},
     drift,
     evidence::{Evidence, GuardStatus, SimulationStatus},
+    family::SimulationJob,
     policy::{Authority, Policy},
 };
+
+/// Simulates steps, and lets their App's guards judge the result.
+#[async_trait]
+pub trait Examiner: Sync {
+    async fn examine(&self, job: SimulationJob<'_>) -> Result<Evidence, Hindrance>;
+}
 
 /// A Build that this server attested, unchanged, in the hands of its owner.
 #[derive(Debug, Clone)]
 pub struct Verified {
-    build: Build,
+    build: Arc<Build>,
     key_use: KeyUse,
 }
 
-/// A verified Build whose simulation passed and which has not expired.
+/// An attested Build whose simulation passed.
 #[derive(Debug, Clone)]
-pub struct Reviewed {
-    build: Build,
-    evidence: Evidence,
+pub struct Reviewed(Arc<Build>);
+
+/// A stored Action beside its Build, whose attestation was verified as it was loaded.
+#[derive(Debug, Clone)]
+pub struct Committed<'a> {
+    reviewed: Reviewed,
+    record: &'a ActionRecord,
 }
 
-/// A reviewed Build that still does what was reviewed.
+/// Steps that were simulated just now, before their deadline, and still do what was reviewed.
 #[derive(Debug, Clone)]
-pub struct Rechecked {
-    build: Build,
-    fresh: Evidence,
+pub struct Fresh<Stage> {
+    stage: Stage,
+    steps: Range<usize>,
+    evidence: Arc<Evidence>,
 }
 
 /// A Build that the wallet's policy lets through.
 #[derive(Debug, Clone)]
 pub struct Authorised {
-    rechecked: Rechecked,
+    fresh: Fresh<Reviewed>,
     authority: Authority,
-    token: String,
+    token: TokenId,
 }
 
 impl Verified {
     pub fn new(keyring: &Keyring, build: Value, caller: &Caller, family: Family) -> Result<Self> {
-        let (build, key_use) = keyring.open(build)?;
-        let plan = &build.plan;
+        let verified = Self::open(keyring, build)?;
+        let plan = &verified.build.plan;
         if plan.owner != caller.account {
             return Err(Code::BuildInvalid.at("build", "it belongs to another account"));
         }
@@ -76,22 +95,21 @@ impl Verified {
                 Code::PolicyDenied.at("build", "this token is confined to other wallets or Apps")
             );
         }
-        Ok(Self { build, key_use })
+        Ok(verified)
+    }
+
+    fn open(keyring: &Keyring, build: Value) -> Result<Self> {
+        keyring.open(build).map(|(build, key_use)| Self { build: Arc::new(build), key_use })
     }
 
     pub fn build(&self) -> &Build {
         &self.build
     }
 
-    /// The plan, to be simulated, unless it has expired or is from before a restore.
+    /// The plan, unless it has expired or is from before a restore.
     pub fn live_plan(&self, now: Timestamp) -> Result<&Plan> {
+        self.require_unrestored()?;
         let plan = &self.build.plan;
-        // Not `build_expired`, which tells a client that the Build never ran.
-        if self.key_use == KeyUse::Restored {
-            let cause = "the database was restored from a backup since it was made, and it may \
-                         have run before that; look at the chain before you pay again";
-            return Err(Code::IdempotencyConflict.at("build", cause));
-        }
         if now >= plan.expires_at {
             return Err(Code::BuildExpired
                 .at("build", format!("it expired at {}; make a new Build", plan.expires_at)));
@@ -99,41 +117,131 @@ impl Verified {
         Ok(plan)
     }
 
-    pub fn reviewed(self, now: Timestamp) -> Result<Reviewed> {
-        let Some(evidence) = self.build.evidence.clone() else {
-            return Err(Code::BuildNotSimulated
-                .at("build", "it is only staged; simulate it and commit the result"));
-        };
-        require_pass(&evidence, "its simulation failed")?;
+    /// Not `build_expired`, which tells a client that the Build never ran.
+    fn require_unrestored(&self) -> Result<()> {
+        if self.key_use == KeyUse::Restored {
+            let cause = "the database was restored from a backup since it was made, and it may \
+                         have run before that; look at the chain before you pay again";
+            return Err(Code::IdempotencyConflict.at("build", cause));
+        }
+        Ok(())
+    }
+
+    pub fn reviewed(&self, now: Timestamp) -> Result<Reviewed> {
+        require_pass(reviewed_evidence(&self.build)?, "its simulation failed")?;
         self.live_plan(now)?;
-        Ok(Reviewed { build: self.build, evidence })
+        Ok(Reviewed(Arc::clone(&self.build)))
     }
 }
 
+fn reviewed_evidence(build: &Build) -> Result<&Evidence> {
+    build.evidence.as_ref().ok_or_else(|| {
+        Code::BuildNotSimulated.at("build", "it is only staged; simulate it and commit the result")
+    })
+}
+
 impl Reviewed {
+    /// Simulates every step again.
+    pub async fn recheck(self, examiner: &dyn Examiner, now: Timestamp) -> Result<Fresh<Self>> {
+        let build = Arc::clone(&self.0);
+        let job = SimulationJob::of(&build.plan, now);
+        Ok(Fresh::new(self, &build, job, examiner).await?)
+    }
+}
+
+impl<'a> Committed<'a> {
+    /// `build` is the JSON that was stored with the record. Whoever changed either since is refused here.
+    pub fn load(keyring: &Keyring, build: Value, record: &'a ActionRecord) -> Result<Self> {
+        let unattested = |_| {
+            let cause = "its stored Build was changed, or the key that attested it is retired";
+            Code::BuildInvalid.because(cause)
+        };
+        let verified = Verified::open(keyring, build).map_err(unattested)?;
+        verified.require_unrestored()?;
+        let Build { plan, digest, .. } = verified.build();
+        let is_its_group = |(steps, step): &(Range<usize>, crate::build::Step)| {
+            (steps, step.chain) == (&record.steps(), record.chain())
+        };
+        if (digest, plan.wallet) != (record.digest(), record.wallet())
+            || !plan.step_groups().iter().any(is_its_group)
+        {
+            return Err(Code::BuildInvalid.because("it is not an Action of its stored Build"));
+        }
+        require_pass(reviewed_evidence(&verified.build)?, "its simulation failed")?;
+        Ok(Self { reviewed: Reviewed(verified.build), record })
+    }
+
     pub fn plan(&self) -> &Plan {
-        &self.build.plan
+        &self.reviewed.0.plan
+    }
+
+    /// Simulates `steps` again, behind the wallet's legs that are `ahead` of them.
+    pub async fn recheck(
+        self,
+        steps: Range<usize>,
+        ahead: &[Leg],
+        examiner: &dyn Examiner,
+        now: Timestamp,
+    ) -> Result<Fresh<Self>, Hindrance> {
+        let build = Arc::clone(&self.reviewed.0);
+        let released_at = self.record.watch().map(|watch| watch.baseline.block);
+        let job =
+            SimulationJob { steps, ahead, released_at, ..SimulationJob::of(&build.plan, now) };
+        Fresh::new(self, &build, job, examiner).await
+    }
+}
+
+impl<Stage> Fresh<Stage> {
+    /// The one recheck, which comes before every commit, release, approval and signature.
+    async fn new(
+        stage: Stage,
+        build: &Build,
+        job: SimulationJob<'_>,
+        examiner: &dyn Examiner,
+    ) -> Result<Self, Hindrance> {
+        let (plan, reviewed, steps) = (&build.plan, reviewed_evidence(build)?, job.steps.clone());
+        require_before_deadline(plan, steps.clone(), job.now)?;
+        let evidence = examiner.examine(SimulationJob { reviewed: Some(reviewed), ..job }).await?;
+        require_no_worse(plan, steps.clone(), reviewed, &evidence).map_err(|refusal| {
+            // Where the node shows less than it did, that may be the only cause.
+            let findings = evidence.report.findings.iter();
+            let mut blind = findings.filter(|finding| finding.code.is_blindness());
+            match blind.find(|finding| !reviewed.report.findings.contains(finding)) {
+                Some(finding) if evidence.failure().is_none() => finding.as_outage(),
+                _ => refusal,
+            }
+        })?;
+        Ok(Self { stage, steps, evidence: Arc::new(evidence) })
+    }
+
+    pub fn steps(&self) -> Range<usize> {
+        self.steps.clone()
     }
 
     pub fn evidence(&self) -> &Evidence {
         &self.evidence
     }
+}
 
-    /// `fresh` is the evidence of simulating every step again, on a head read just now.
-    pub fn recheck(self, fresh: Evidence) -> Result<Rechecked> {
-        require_as_reviewed(self.plan(), self.plan().all_steps(), &self.evidence, &fresh)?;
-        Ok(Rechecked { build: self.build, fresh })
+impl Fresh<Reviewed> {
+    pub fn authorise(
+        &self,
+        policy: &Policy,
+        caller: &Caller,
+        now: Timestamp,
+    ) -> Result<Authorised> {
+        let authority = policy.decide(&self.stage.0.plan, &self.evidence, caller, now)?;
+        Ok(Authorised { fresh: self.clone(), authority, token: caller.token.clone() })
     }
 }
 
-impl Rechecked {
+impl<'a> Fresh<Committed<'a>> {
     pub fn plan(&self) -> &Plan {
-        &self.build.plan
+        self.stage.plan()
     }
 
-    pub fn authorise(self, policy: &Policy, caller: &Caller, now: Timestamp) -> Result<Authorised> {
-        let authority = policy.decide(self.plan(), &self.fresh, caller, now)?;
-        Ok(Authorised { rechecked: self, authority, token: caller.token.clone() })
+    pub fn record(&self) -> &'a ActionRecord {
+        self.stage.record
     }
 }
 
@@ -142,37 +250,34 @@ impl Authorised {
         &self.authority
     }
 
-    /// The id of the token that commits.
-    pub fn token(&self) -> &str {
+    /// The token that commits.
+    pub fn token(&self) -> &TokenId {
         &self.token
     }
 
     /// The Build as it was reviewed.
     pub fn build(&self) -> &Build {
-        &self.rechecked.build
+        &self.fresh.stage.0
     }
 
     /// The evidence of the simulation at commit.
     pub fn fresh(&self) -> &Evidence {
-        &self.rechecked.fresh
+        &self.fresh.evidence
     }
 }
 
-/// Refuses `steps` unless a fresh simulation of them passed and is no worse than what was reviewed. Where the node
-/// shows less than it did, the refusal is `chain_unavailable`, since that may be its only cause.
-pub fn require_as_reviewed(
+/// Refuses steps of which one is past the `expires_at` that its caller gave it.
+pub(crate) fn require_before_deadline(
     plan: &Plan,
     steps: Range<usize>,
-    reviewed: &Evidence,
-    fresh: &Evidence,
+    now: Timestamp,
 ) -> Result<()> {
-    require_no_worse(plan, steps, reviewed, fresh).map_err(|refusal| {
-        let mut blind = fresh.report.findings.iter().filter(|finding| finding.code.is_blindness());
-        match blind.find(|finding| !reviewed.report.findings.contains(finding)) {
-            Some(finding) if fresh.failure().is_none() => finding.as_outage(),
-            _ => refusal,
+    match plan.deadline(steps) {
+        Some(deadline) if now >= deadline => {
+            Err(Code::BuildExpired.because(format!("its action expired at {deadline}")))
         }
-    })
+        _ => Ok(()),
+    }
 }
 
 fn require_no_worse(

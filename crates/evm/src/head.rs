@@ -6,11 +6,11 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
 use alloy_primitives::{Address, B256, U64, U128, U256, keccak256};
-use lockgate_core::{Error, Result};
+use lockgate_core::{Clock, Error, Result};
 use lockgate_rpc::{Call, Floor, Reply};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
@@ -153,7 +153,7 @@ impl Header {
 }
 
 pub fn unix_time() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs())
+    Clock::system().now().0
 }
 
 impl Network {

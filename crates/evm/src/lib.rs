@@ -16,6 +16,7 @@ mod abi;
 mod bookkeeping;
 mod config;
 mod engine;
+mod envelope;
 mod evidence;
 mod examine;
 mod fork;
@@ -40,18 +41,21 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use alloy_primitives::{B256, U64};
 use async_trait::async_trait;
 use lockgate_core::{
-    Address, Asset, Chain, Code, Error, Family, Result, Timestamp,
-    action::{ActionRecord, Baseline, MeasuredBlock, Request, Sighting, SignedOutput},
+    Address, Asset, Chain, Code, Error, Family, Hindrance, Result, Timestamp,
+    action::{LegCall, SignedOutput},
     build::{BuildAction, EvmTransaction, Payload, Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Effects, Evidence, Measurement, TokenLabel},
-    family::{ChainFamily, Reception, SimulationJob, StageContext},
-    signing::{Envelope, Signed, Unsigned},
+    evidence::{Evidence, Measurement, TokenLabel},
+    family::{
+        AccountKind, ChainFamily, Reader, Requester, SimulationJob, Simulator, StageContext, Watch,
+    },
+    submission::Signed,
     text,
 };
 use serde_json::{Value, json};
 
 pub use config::ChainConfig;
+pub use envelope::Envelope;
 pub use examine::examine;
 use lockgate_rpc::Workers;
 pub use message::hash as message_hash;
@@ -78,6 +82,9 @@ pub struct Evm {
     rechecks: Workers,
     has_replicas: bool,
 }
+
+/// The [`AccountKind`] of a wallet that is one key. `send` and `resolve` have its two halves.
+struct PlainKey<'a>(&'a Network);
 
 /// Asks a node which chain it serves.
 pub async fn chain_id(url: &str) -> Result<u64> {
@@ -138,12 +145,18 @@ impl Evm {
     }
 }
 
-#[async_trait]
 impl ChainFamily for Evm {
     fn family(&self) -> Family {
         Family::Evm
     }
 
+    fn plain_key(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>> {
+        Ok(Box::new(PlainKey(self.network(chain)?)))
+    }
+}
+
+#[async_trait]
+impl Reader for Evm {
     fn chains(&self) -> Vec<Chain> {
         self.networks.keys().copied().map(Chain::Evm).collect()
     }
@@ -155,41 +168,48 @@ impl ChainFamily for Evm {
         message::read_state(network, head.hash, |state| evidence::label::read(state, token)).await
     }
 
+    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof> {
+        message::verify_challenge(self.network(challenge.chain)?, challenge, signature).await
+    }
+
+    async fn ready(&self, chain: Chain) -> Result<()> {
+        self.network(chain)?.head(head::Freshness::Recent).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Simulator for Evm {
     async fn stage(&self, body: &Value, context: StageContext) -> Result<Staged> {
         stage::stage(self, body, context)
     }
 
-    async fn simulate(&self, job: SimulationJob<'_>) -> Result<Measurement> {
+    async fn simulate(&self, job: SimulationJob<'_>) -> Result<Measurement, Hindrance> {
         match job.plan.actions.get(job.steps.start) {
-            Some(BuildAction::Message(_)) => message::simulate(self, job).await,
+            Some(BuildAction::Message(_)) => Ok(message::simulate(self, job).await?),
             _ => simulate::simulate(self, job).await,
         }
     }
+}
 
-    async fn request(
+#[async_trait]
+impl Requester for Evm {
+    async fn calls(
         &self,
         plan: &Plan,
         steps: Range<usize>,
-        evidence: &Evidence,
-    ) -> Result<Request> {
-        if let Some(request) = Request::for_messages(plan, steps.clone()) {
-            return Ok(request);
-        }
+        fresh: &Evidence,
+    ) -> Result<Vec<LegCall>> {
         let with_limit = |index| {
-            let Some(BuildAction::Evm(transaction)) = plan.actions.get(index) else { return None };
-            Some(EvmTransaction {
-                gas: Some(evidence.step(index)?.gas_limit?),
-                ..transaction.clone()
-            })
+            let Some(BuildAction::Evm(staged)) = plan.actions.get(index) else { return None };
+            let gas = Some(fresh.step(index)?.gas_limit?);
+            Some(LegCall::Evm(EvmTransaction { gas, ..staged.clone() }))
         };
-        let transactions = steps.clone().map(with_limit).collect::<Option<_>>();
-        let transactions = transactions
-            .ok_or_else(|| Code::Internal.because("a step has no simulated gas limit"))?;
-        Ok(Request::ExecuteEvm { transactions, simulation: evidence.simulation_of(&steps) })
+        let calls = steps.map(with_limit).collect::<Option<_>>();
+        calls.ok_or_else(|| Code::Internal.because("a step has no simulated gas limit"))
     }
 
-    async fn baseline(&self, chain: Chain, wallet: Address) -> Result<Baseline> {
-        resolve::baseline(self.network(chain)?, evm_address(wallet)?).await
+    fn message_hash(&self, payload: &Payload) -> Result<Option<B256>> {
+        message::hash(payload).map(Some)
     }
 
     fn transaction_id(&self, reported: &str) -> Result<String, String> {
@@ -202,66 +222,13 @@ impl ChainFamily for Evm {
         })
     }
 
-    async fn observe(&self, record: &ActionRecord) -> Result<Vec<Sighting>> {
-        resolve::observe(self.network(record.chain)?, record).await
-    }
-
-    async fn measure_blocks(&self, record: &ActionRecord) -> Result<Vec<MeasuredBlock>> {
-        resolve::measure_blocks(self.network(record.chain)?, record).await
-    }
-
-    async fn measure(&self, record: &ActionRecord) -> Result<Option<Effects>> {
-        Ok(MeasuredBlock::net(&record.blocks))
-    }
-
-    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof> {
-        message::verify_challenge(self.network(challenge.chain)?, challenge, signature).await
-    }
-
     async fn verify_signatures(
         &self,
-        record: &ActionRecord,
+        watch: Watch<'_>,
         outputs: &[SignedOutput],
-    ) -> Result<()> {
-        message::verify(self.network(record.chain)?, record, outputs).await
-    }
-
-    async fn unsigned(
-        &self,
-        record: &ActionRecord,
-        job: SimulationJob<'_>,
-        fresh: &Evidence,
-    ) -> Result<Option<Unsigned>> {
-        send::unsigned(self.network(record.chain)?, record, job, fresh).await
-    }
-
-    fn message_hash(&self, payload: &Payload) -> Result<Option<B256>> {
-        message::hash(payload).map(Some)
-    }
-
-    async fn bump(
-        &self,
-        record: &ActionRecord,
-        leg: usize,
-        now: Timestamp,
-    ) -> Result<Option<Envelope>> {
-        send::bump(self.network(record.chain)?, record, leg, now).await
-    }
-
-    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<Reception> {
-        send::broadcast(self.network(chain)?, signed).await
-    }
-
-    async fn chain_ready(&self, chain: Chain) -> Result<()> {
-        self.network(chain)?.head(head::Freshness::Recent).await.map(drop)
-    }
-
-    async fn ready(&self) -> Result<()> {
-        futures::future::try_join_all(
-            self.networks.values().map(|network| network.head(head::Freshness::Recent)),
-        )
-        .await
-        .map(drop)
+        _: Timestamp,
+    ) -> Result<Vec<Signed>> {
+        message::verify(self.network(watch.chain)?, watch, outputs).await.map(|()| vec![])
     }
 }
 

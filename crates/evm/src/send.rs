@@ -1,20 +1,24 @@
-//! Nonces and fees for the transactions that we sign and send.
+//! Sending for a plain key: one transaction for each call, under the wallet's next nonce.
 
+use alloy_consensus::SignableTransaction;
 use alloy_primitives::{Bytes, U64, U256};
+use async_trait::async_trait;
 use lockgate_core::{
-    Address, Amount, Code, Result, Timestamp,
-    action::ActionRecord,
+    Address, Amount, Awaited, Code, Hindrance, Result, Timestamp,
+    action::Leg,
     build::{BuildAction, EvmTransaction},
-    evidence::{Evidence, FeeKind},
-    family::{Reception, SimulationJob},
+    evidence::{Fee, FeeKind},
+    family::{Order, Sender},
     limits::IDS_PER_LEG,
-    signing::{Envelope, Signed, Unsigned},
+    submission::{Decoded, Reception, Signed, Submission},
 };
 use lockgate_rpc::Call;
 use serde_json::json;
 
 use crate::{
+    Envelope, PlainKey,
     engine::Block,
+    envelope,
     head::{Freshness, Head},
     limits,
     network::Network,
@@ -39,16 +43,13 @@ async fn next_nonce(network: &Network, head: &Head, wallet: Address) -> Result<u
 pub async fn unmined<'a>(
     network: &Network,
     head: &Head,
-    job: &SimulationJob<'a>,
+    wallet: Address,
+    sent: &'a [Leg],
 ) -> Result<(u64, Vec<Unmined<'a>>)> {
-    let mined = next_nonce(network, head, job.plan.wallet).await?;
-    let legs =
-        job.in_flight.iter().flat_map(|record| record.evm_transactions().iter().zip(&record.legs));
-    let mut unmined: Vec<_> = legs
-        .filter_map(|(transaction, leg)| {
-            Some(Unmined { transaction, envelope: leg.signed.last()?.envelope? })
-        })
-        .collect();
+    let mined = next_nonce(network, head, wallet).await?;
+    let mut unmined = Vec::from_iter(sent.iter().filter_map(|leg| {
+        Some(Unmined { transaction: leg.call.evm()?, envelope: Envelope::of(leg.signed.last()?)? })
+    }));
     unmined.retain(|ours| ours.envelope.nonce >= mined);
     unmined.sort_by_key(|ours| ours.envelope.nonce);
     Ok((mined, unmined))
@@ -59,57 +60,105 @@ fn comfortable(block: &Block) -> U256 {
     block.cost(1) + U256::from(block.base_fee.unwrap_or(0)) * U256::from(27) / U256::from(100)
 }
 
-fn envelope(block: &Block, nonce: u64, max_fee: U256, tip: U256) -> Envelope {
-    Envelope {
-        nonce,
-        max_fee: Amount(max_fee),
-        tip: block.base_fee.map(|base_fee| Amount(tip::never_zero(tip, base_fee).min(max_fee))),
-    }
+fn priced(block: &Block, nonce: u64, max_fee: U256, tip: U256) -> Envelope {
+    let tip = block.base_fee.map(|base_fee| tip::never_zero(tip, base_fee).min(max_fee));
+    Envelope { nonce, max_fee, tip }
 }
 
 /// What a leg's cap leaves for each unit of gas, after the fees that rollups add. A node would refuse more than
 /// [`limits::FEE_WEI`], and the nonce would be stuck.
-fn most_per_gas(
-    record: &ActionRecord,
-    leg: usize,
-    extras: Amount,
-    transaction: &EvmTransaction,
-) -> U256 {
-    let cap = record.fee_caps.get(leg).copied().unwrap_or_default();
-    cap.saturating_sub(extras)
-        .min(limits::FEE_WEI.into())
-        .0
-        .checked_div(transaction.gas.unwrap_or_default().0)
-        .unwrap_or_default()
+fn most_per_gas(leg: &Leg, extras: Amount, transaction: &EvmTransaction) -> U256 {
+    let most = leg.fee_cap.saturating_sub(extras).min(limits::FEE_WEI.into());
+    most.0.checked_div(transaction.gas.unwrap_or_default().0).unwrap_or_default()
 }
 
-fn extras(fees: &[lockgate_core::evidence::Fee]) -> Amount {
+fn extras(fees: &[Fee]) -> Amount {
     fees.iter().filter(|fee| fee.kind != FeeKind::Network).map(|fee| fee.amount).sum()
 }
 
-pub async fn unsigned(
+#[async_trait]
+impl Sender for PlainKey<'_> {
+    async fn prepare(&self, order: Order<'_>) -> Result<Submission, Hindrance> {
+        let (network, Order { plan, step, fresh, leg, .. }) = (self.0, order);
+        let (Some(BuildAction::Evm(staged)), Some(step)) =
+            (plan.actions.get(step), fresh.step(step))
+        else {
+            return Err(Code::Internal.because("a leg is no simulated EVM transaction").into());
+        };
+        let transaction = EvmTransaction { gas: step.gas_limit, ..staged.clone() };
+        let simulated = fresh.report.chains.iter().filter_map(|run| run.block).max().unwrap_or(0);
+        let head = network.head_since(simulated, Freshness::Recent).await?;
+        let head = network.priced_for([staged].into_iter(), head).await?;
+        let extras = extras(&step.fees);
+        let envelope = match leg.signed.last().and_then(Envelope::of) {
+            Some(sent) => outbid(&sent, &head.next, most_per_gas(leg, extras, &transaction))
+                .ok_or(Hindrance::Wait(Awaited::LowerFees))?,
+            None => next_envelope(network, &head, order, &transaction, extras).await?,
+        };
+        let unsigned = envelope.around(&transaction);
+        let unsigned =
+            unsigned.ok_or_else(|| Code::Internal.because("a number is out of range"))?;
+        Ok(Submission { bytes: unsigned.encoded_for_signing(), last_valid_block_height: None })
+    }
+
+    async fn decode(&self, bytes: &[u8]) -> Result<Decoded> {
+        envelope::decode(bytes).ok_or_else(|| Code::Internal.because("it is no plain transaction"))
+    }
+
+    async fn is_underpriced(&self, wallet: Address, leg: &Leg, now: Timestamp) -> Result<bool> {
+        let (network, latest) = (self.0, leg.signed.last());
+        let (Some(Signed { at, .. }), Some(sent), Some(transaction)) =
+            (latest, latest.and_then(Envelope::of), leg.call.evm())
+        else {
+            return Ok(false);
+        };
+        let head = network.head(Freshness::Recent).await?;
+        let is_priced_out = sent.max_fee < head.next.cost(1);
+        if leg.signed.len() >= IDS_PER_LEG || !(is_priced_out || now >= *at + PATIENCE_SECONDS) {
+            return Ok(false);
+        }
+        // Behind an earlier transaction it waits for that one, whatever its tip.
+        if !is_priced_out && next_nonce(network, &head, wallet).await? != sent.nonce {
+            return Ok(false);
+        }
+        let head = network.priced_for([transaction].into_iter(), head).await?;
+        Ok(outbid(&sent, &head.next, most_per_gas(leg, Amount::ZERO, transaction)).is_some())
+    }
+
+    async fn broadcast(&self, signed: &Signed) -> Result<Reception> {
+        // Sending again draws these as a matter of course. Observing tells whose transaction used a nonce.
+        let routine = [
+            "already known",
+            "alreadyknown",
+            "known transaction",
+            "already imported",
+            "already exists",
+            "already in",
+            "nonce too low",
+            "nonce is too low",
+            "oldnonce",
+        ];
+        let bytes = Bytes::from(signed.bytes.0.clone());
+        self.0.rpc.send(Call::new("eth_sendRawTransaction", json!([bytes])), &routine).await
+    }
+}
+
+/// The nonce after our own transactions, and a fee that the wallet can pay beside theirs.
+async fn next_envelope(
     network: &Network,
-    record: &ActionRecord,
-    job: SimulationJob<'_>,
-    fresh: &Evidence,
-) -> Result<Option<Unsigned>> {
-    let (index, wallet) = (job.steps.start, job.plan.wallet);
-    let (Some(BuildAction::Evm(staged)), Some(step)) =
-        (job.plan.actions.get(index), fresh.step(index))
-    else {
-        return Err(Code::Internal.because("a hosted leg is no simulated EVM transaction"));
-    };
-    let transaction = EvmTransaction { gas: step.gas_limit, ..staged.clone() };
-    let simulated = fresh.report.chains.iter().filter_map(|run| run.block).max().unwrap_or(0);
-    let head = network.head_since(simulated, Freshness::Recent).await?;
-    let head = network.priced_for([staged].into_iter(), head).await?;
-    let (mined, unmined) = unmined(network, &head, &job).await?;
+    head: &Head,
+    Order { plan, leg, ahead, .. }: Order<'_>,
+    transaction: &EvmTransaction,
+    extras: Amount,
+) -> Result<Envelope, Hindrance> {
+    let wallet = plan.wallet;
+    let (mined, unmined) = unmined(network, head, wallet, ahead).await?;
     // geth pools one transaction at a time from an account that has delegated by EIP-7702.
     let at_head = json!([wallet, { "blockHash": head.hash }]);
     if !unmined.is_empty()
         && !network.rpc.call::<Bytes>("eth_getCode", at_head.clone()).await?.is_empty()
     {
-        return Ok(None);
+        return Err(Hindrance::Wait(Awaited::OwnTransactions));
     }
     let calls = [
         Call::new("eth_getTransactionCount", json!([wallet, "pending"])),
@@ -123,7 +172,7 @@ pub async fn unsigned(
     if !unmined.iter().map(|ours| ours.envelope.nonce).eq(mined..nonce)
         || pending.read::<U64>()?.to::<u64>() > nonce
     {
-        return Ok(None);
+        return Err(Hindrance::Wait(Awaited::Node));
     }
     // Nodes want the balance to cover every waiting transaction at its highest fee.
     let cost = |ours: &Unmined| {
@@ -131,82 +180,33 @@ pub async fn unsigned(
             .gas
             .unwrap_or_default()
             .0
-            .saturating_mul(ours.envelope.max_fee.0)
+            .saturating_mul(ours.envelope.max_fee)
             .saturating_add(ours.transaction.value.0)
     };
     let spoken_for = unmined
         .iter()
         .map(cost)
-        .fold(transaction.value.0.saturating_add(extras(&step.fees).0), U256::saturating_add);
+        .fold(transaction.value.0.saturating_add(extras.0), U256::saturating_add);
     let affordable = balance
         .read::<U256>()?
         .saturating_sub(spoken_for)
         .checked_div(transaction.gas.unwrap_or_default().0)
         .unwrap_or_default();
-    let max_fee = comfortable(&head.next).min(affordable).min(most_per_gas(
-        record,
-        index - record.steps.start,
-        extras(&step.fees),
-        &transaction,
-    ));
+    let max_fee =
+        comfortable(&head.next).min(affordable).min(most_per_gas(leg, extras, transaction));
     if max_fee < head.next.cost(1) {
-        return Ok(None);
+        return Err(Hindrance::Wait(Awaited::LowerFees));
     }
-    Ok(Some(Unsigned::Evm {
-        transaction,
-        envelope: envelope(&head.next, nonce, max_fee, U256::from(head.next.tip)),
-    }))
+    Ok(priced(&head.next, nonce, max_fee, U256::from(head.next.tip)))
 }
 
-pub async fn bump(
-    network: &Network,
-    record: &ActionRecord,
-    leg: usize,
-    now: Timestamp,
-) -> Result<Option<Envelope>> {
-    let signed = &record.legs[leg].signed;
-    let Some((Signed { envelope: Some(sent), at, .. }, transaction)) =
-        signed.last().zip(record.evm_transactions().get(leg))
-    else {
-        return Ok(None);
-    };
-    let head = network.head(Freshness::Recent).await?;
-    let is_priced_out = sent.max_fee.0 < head.next.cost(1);
-    if signed.len() >= IDS_PER_LEG || !(is_priced_out || now >= at + PATIENCE_SECONDS) {
-        return Ok(None);
-    }
-    // Behind an earlier transaction it waits for that one, whatever its tip.
-    if !is_priced_out && next_nonce(network, &head, record.action.wallet).await? != sent.nonce {
-        return Ok(None);
-    }
-    let block = &network.priced_for([transaction].into_iter(), head).await?.next;
+/// Fees of at most `most` under which a node would replace `sent`, and a block could take it.
+fn outbid(sent: &Envelope, block: &Block, most: U256) -> Option<Envelope> {
     // geth takes a replacement only if both of its fees are a tenth higher.
-    let raised = |fee: Amount| fee.0 + fee.0 / U256::from(10) + U256::ONE;
-    let request_fees = match &record.action.request {
-        lockgate_core::action::Request::ExecuteEvm { simulation, .. } => extras(&simulation.fees),
-        _ => Amount::ZERO,
-    };
-    let most = most_per_gas(record, leg, request_fees, transaction);
+    let raised = |fee: U256| fee + fee / U256::from(10) + U256::ONE;
     let max_fee = comfortable(block).max(raised(sent.max_fee)).min(most);
     let tip = raised(sent.tip.unwrap_or_default()).max(U256::from(block.tip));
     let would_help =
         max_fee >= raised(sent.max_fee) && max_fee >= U256::from(block.base_fee.unwrap_or(0));
-    Ok(would_help.then(|| envelope(block, sent.nonce, max_fee, tip)))
-}
-
-pub async fn broadcast(network: &Network, signed: &Signed) -> Result<Reception> {
-    // Sending again draws these as a matter of course. Observing tells whose transaction used a nonce.
-    let routine = [
-        "already known",
-        "alreadyknown",
-        "known transaction",
-        "already imported",
-        "already exists",
-        "already in",
-        "nonce too low",
-        "nonce is too low",
-        "oldnonce",
-    ];
-    let bytes = Bytes::from(signed.bytes.0.clone());
-    network.rpc.send(Call::new("eth_sendRawTransaction", json!([bytes])), &routine).await
+    would_help.then(|| priced(block, sent.nonce, max_fee, tip))
 }

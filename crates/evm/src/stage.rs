@@ -1,7 +1,7 @@
 //! Validates a stage body and fixes each action's sender, chain and broadcaster.
 
 use lockgate_core::{
-    Address, Amount, Chain, Code, Error, Result, Whole,
+    Address, Amount, Chain, Code, Error, Result, Timestamp, Whole,
     build::{
         ActionNote, Broadcaster, BuildAction, EvmTransaction, MessageAction, MessageKind, Payload,
         Staged,
@@ -180,7 +180,7 @@ impl StageAction {
                 "an EVM transaction cannot go to a venue; use \"wallet\"",
             ));
         }
-        let expires_at = self.expires_at.map(|time| time.0);
+        let expires_at = self.expires_at.map(|time| Timestamp(time.0));
         match expires_at {
             Some(time) if time <= context.now => {
                 return Err(Error::invalid(
@@ -188,7 +188,7 @@ impl StageAction {
                     format!("{time} has passed; it is now {} in Unix seconds", context.now),
                 ));
             }
-            Some(time) if time > YEAR_5000 => {
+            Some(time) if time.0 > YEAR_5000 => {
                 return Err(Error::invalid(
                     field("expires_at"),
                     "looks like milliseconds; give Unix seconds",

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use lockgate_core::{
     Caller, Code, Error, Result, Scope,
-    action::{Action, ActionRecord},
+    action::{Action, Transition},
     build::Build,
     limits,
     policy::Mode,
@@ -13,7 +13,7 @@ use lockgate_core::{
 use lockgate_store::{ActionFilter, IdempotencyKey, Page, PageRequest, StoredAction};
 use tokio::time::{Instant, sleep_until};
 
-use crate::{Pipeline, clock};
+use crate::Pipeline;
 
 /// Any one of these lets a token read its Actions and wallets.
 pub const READ_SCOPES: [Scope; 4] =
@@ -46,7 +46,7 @@ impl Pipeline {
         let known = wait.past_revision.or((!action.has_ended()).then_some(action.revision));
         while known.is_some_and(|known| action.revision <= known) && Instant::now() < deadline {
             // Having missed announcements is a reason to look too.
-            let changed = async { while changes.recv().await.is_ok_and(|other| other != id) {} };
+            let changed = async { while changes.recv().await.is_ok_and(|other| *other != *id) {} };
             tokio::select! {
                 () = changed => {}
                 () = sleep_until(deadline.min(Instant::now() + STORE_POLL)) => {}
@@ -67,7 +67,7 @@ impl Pipeline {
         let page = self.store.actions(caller, filter, request).await?;
         let mut items = vec![];
         for stored in page.items {
-            items.push(self.up_to_date(caller, stored).await?.record.action);
+            items.push(self.up_to_date(caller, stored).await?.record.action());
         }
         items.retain(|action| filter.state.is_none_or(|state| state == action.state));
         Ok(Page { items, next_cursor: page.next_cursor })
@@ -77,10 +77,10 @@ impl Pipeline {
     pub async fn review(&self, caller: &Caller, id: &str) -> Result<(Action, Review, Build)> {
         caller.require_any(&READ_SCOPES)?;
         let StoredAction { record, position, .. } = self.current(caller, id).await?;
-        let build = self.store.committed_build(&record.action.digest).await?;
+        let (action, build) = (record.action(), self.store.stored_build(record.digest()).await?);
         let position = usize::try_from(position).unwrap_or(usize::MAX);
-        let review = Review::of_action(&build, &record.action, position)?;
-        Ok((record.action, review, build))
+        let review = Review::of_action(&build, &action, position)?;
+        Ok((action, review, build))
     }
 
     pub(crate) async fn current(&self, caller: &Caller, id: &str) -> Result<StoredAction> {
@@ -98,26 +98,23 @@ impl Pipeline {
         caller: &Caller,
         stored: StoredAction,
     ) -> Result<StoredAction> {
-        let (action, now) = (&stored.record.action, clock::now());
-        if !action.state.is_open() || now < action.expires_at {
+        let (record, now) = (&stored.record, self.now());
+        if !record.state().is_open() || now < record.expires_at() {
             return Ok(stored);
         }
-        let next = stored.record.observed(vec![], now);
-        if next == stored.record {
+        let next = record.transition().observe(vec![], now);
+        if !next.changes_anything() {
             return Ok(stored);
         }
-        match self.save(&stored, next, None).await? {
-            Some(saved) => Ok(saved),
-            None => self.visible(caller, &action.id).await,
-        }
+        self.save_or_reread(caller, &stored, next).await
     }
 
     /// Whether the caller has something to do, and the wallet's policy still allows it.
     pub(crate) async fn is_offered(&self, stored: &StoredAction) -> Result<bool> {
-        if stored.record.open_request(clock::now()).is_none() {
+        if !stored.record.is_on_offer(self.now()) {
             return Ok(false);
         }
-        let mode = self.store.wallet_mode(&stored.account, stored.record.action.wallet).await?;
+        let mode = self.store.wallet_mode(&stored.account, stored.record.wallet()).await?;
         Ok(matches!(mode, Some(Mode::Manual | Mode::ClientAuto)))
     }
 
@@ -127,7 +124,7 @@ impl Pipeline {
         } else {
             stored
         };
-        Ok(stored.record.action)
+        Ok(stored.record.action())
     }
 
     /// Renews a request that has gone stale. While the node is down it stays as it is.
@@ -136,12 +133,21 @@ impl Pipeline {
         caller: &Caller,
         stored: StoredAction,
     ) -> Result<StoredAction> {
-        let renewal =
-            async { self.family(stored.record.chain.family())?.renewed(&stored.record).await };
-        let Ok(Some(next)) = renewal.await else { return Ok(stored) };
-        match self.save(&stored, next, None).await? {
+        let Some(watch) = stored.record.watch() else { return Ok(stored) };
+        let renewal = async { self.family(watch.chain.family())?.renewed(watch).await };
+        let Ok(Some(calls)) = renewal.await else { return Ok(stored) };
+        self.save_or_reread(caller, &stored, stored.record.transition().renew(calls)).await
+    }
+
+    async fn save_or_reread(
+        &self,
+        caller: &Caller,
+        stored: &StoredAction,
+        next: Transition<'_>,
+    ) -> Result<StoredAction> {
+        match self.save(stored, next, None).await? {
             Some(saved) => Ok(saved),
-            None => self.visible(caller, &stored.record.action.id).await,
+            None => self.visible(caller, stored.record.id()).await,
         }
     }
 
@@ -149,19 +155,25 @@ impl Pipeline {
     pub(crate) async fn save(
         &self,
         stored: &StoredAction,
-        next: ActionRecord,
+        next: Transition<'_>,
         key: Option<&IdempotencyKey>,
     ) -> Result<Option<StoredAction>> {
-        let next = self.with_doubt(next).await?.revised_from(&stored.record);
-        let saved = self.store.replace_action(stored, next, key, clock::millis()).await?;
-        if let Some(StoredAction { record: ActionRecord { action, .. }, .. }) = &saved {
-            tracing::info!(action.id, action.revision, %action.state, "Action saved");
-            if action.state != stored.record.action.state {
-                metrics::counter!("lockgate_actions_total", "chain" => stored.record.chain.name(), "state" => action.state.to_string())
-                    .increment(1);
-            }
-            self.announce(&action.id);
+        let saved = self.store.replace_action(stored, next, key, self.clock().millis()).await?;
+        Ok(saved.inspect(|saved| self.publish(stored, saved)))
+    }
+
+    /// Tells the log, the metrics and this process's waiters of a change.
+    pub(crate) fn publish(
+        &self,
+        before: &StoredAction,
+        StoredAction { record, .. }: &StoredAction,
+    ) {
+        let state = record.state();
+        tracing::info!(action.id = record.id().as_str(), action.revision = record.revision(), action.state = %state, "Action saved");
+        if state != before.record.state() {
+            metrics::counter!("lockgate_actions_total", "chain" => record.chain().name(), "state" => state.to_string())
+                .increment(1);
         }
-        Ok(saved)
+        self.announce(record.id());
     }
 }

@@ -1,29 +1,28 @@
 //! Commit: turn a reviewed Build into Actions, once.
 //!
 //! ```text
-//! verify ─▶ answer a repeat ─▶ status, expiry ─▶ simulate again ─▶ drift ─▶ policy ─▶ record
-//!                  ▲                                                                    │
-//!                  └──────────────── whatever came of it, a refusal too ────────────────┘
+//! verify ─▶ answer a repeat ─▶ status, expiry ─▶ simulate again, drift ─▶ policy ─▶ record the commit
+//!                  ▲                  └─────────────────┴───────────────────┴─────▶ record the refusal
+//!                  └──────────────────────── whichever was recorded ────────────────────────┘
 //! ```
 
 use std::sync::Arc;
 
 use lockgate_core::{
-    Caller, Code, Error, Family, Result, Scope,
-    action::{Action, ActionRecord, Request},
-    family::SimulationJob,
+    Caller, Code, Digest, Error, Family, Result, Scope, Timestamp,
+    action::{Action, ActionRecord, Offer, Request},
     limits,
     policy::Authority,
     stages::{Authorised, Verified},
 };
-use lockgate_store::{IdempotencyKey, Millis, NewCommit};
+use lockgate_store::{IdempotencyKey, NewCommit, Recording};
 use serde_json::{Value, json};
 
-use crate::{Pipeline, check_key, clock, refusals::Subject};
+use crate::{Pipeline, check_key, refusals::Subject};
 
 #[derive(Debug, Clone)]
-pub struct Committed {
-    pub digest: String,
+pub struct CommitAnswer {
+    pub digest: Digest,
     /// As they stand now.
     pub actions: Vec<Action>,
     /// What the caller can do now.
@@ -43,108 +42,151 @@ impl Pipeline {
         family: Family,
         key: &str,
         build: Value,
-    ) -> Result<Committed> {
-        let began = clock::arrival();
+    ) -> Result<CommitAnswer> {
         caller.require(Scope::PipelineExecute)?;
         check_key(key)?;
-        let verified = match self.verify_for_commit(caller, family, build).await? {
-            Ok(verified) => verified,
-            Err(refusal) => {
-                count(family, refusal.code);
-                self.audit_refusal(caller, Subject::default(), &refusal).await;
-                return Err(refusal);
-            }
-        };
-        let key = IdempotencyKey {
-            account: caller.account.clone(),
-            route: format!("{family}/commit"),
-            key: key.to_owned(),
-            fingerprint: verified.build().digest.clone(),
-        };
-        let (pipeline, caller) = (Arc::clone(self), caller.clone());
+        let (pipeline, caller, key) = (Arc::clone(self), caller.clone(), key.to_owned());
         self.detached(async move {
-            let subject = Subject::from(verified.build());
-            let committed = pipeline.commit_once(&caller, &key, verified, began).await;
-            if let Err(refusal) = &committed {
+            let (subject, answer) = match pipeline.verify(&caller, family, build).await {
+                Ok(verified) => {
+                    (verified.build().into(), pipeline.commit_once(&caller, key, &verified).await)
+                }
+                Err(refusal) => (Subject::default(), Err(refusal)),
+            };
+            if let Err(refusal) = &answer {
                 count(family, refusal.code);
                 pipeline.audit_refusal(&caller, subject, refusal).await;
             }
-            committed
+            answer
         })
         .await
     }
 
-    /// The inner error is a refusal of the Build.
-    async fn verify_for_commit(
-        &self,
-        caller: &Caller,
-        family: Family,
-        build: Value,
-    ) -> Result<Result<Verified>> {
-        let claimed_expiry = build["expiresAt"].as_u64();
+    async fn verify(&self, caller: &Caller, family: Family, build: Value) -> Result<Verified> {
+        let claimed_expiry = build["expiresAt"].as_u64().map(Timestamp);
         let verified = Verified::new(&*self.current_keyring().await?, build, caller, family);
         if let (Err(Error { code: Code::BuildInvalid, .. }), Some(expires_at)) =
             (&verified, claimed_expiry)
         {
             // A restore also forgets the keys that were made after its backup.
-            return Ok(self.store.require_after_restore(expires_at).await.and(verified));
+            self.store.require_after_restore(expires_at).await?;
         }
-        Ok(verified)
+        verified
     }
 
     async fn commit_once(
         &self,
         caller: &Caller,
+        key: String,
+        verified: &Verified,
+    ) -> Result<CommitAnswer> {
+        let build = verified.build();
+        let key = &IdempotencyKey {
+            account: caller.account.clone(),
+            route: format!("{}/commit", build.plan.chain_family),
+            key,
+            fingerprint: build.digest.to_string(),
+        };
+        let _place = self.commit_lines.wait(&build.digest).await;
+        if let Some(answer) = self.recorded(caller, key, &build.digest).await? {
+            return Ok(answer);
+        }
+        let attempt = self.check_and_record(caller, key, verified).await;
+        // A client that hears "no" makes another Build. So no other request, on any replica, may commit this one later.
+        if let Some(refusal) = attempt.as_ref().err().filter(|refusal| !refusal.code.may_pass()) {
+            self.store.record_refusal(build, refusal).await?;
+        }
+        // Nor may it hear "no" about a Build that ran, so the store has the last word. If it cannot be asked, that
+        // is the answer.
+        if let Some(answer) = self.recorded(caller, key, &build.digest).await? {
+            return Ok(answer);
+        }
+        self.store.check_unforgotten(&caller.account, &build.digest, build.plan.expires_at).await?;
+        attempt.and(Err(Code::Internal.because("the recorded commit is missing")))
+    }
+
+    /// Losing the race to record is no error: the caller reads the winner's Actions.
+    async fn check_and_record(
+        &self,
+        caller: &Caller,
         key: &IdempotencyKey,
-        verified: Verified,
-        began: Millis,
-    ) -> Result<Committed> {
-        let _turn = self.commit_turns.wait(&key.fingerprint).await;
-        if let Some(committed) = self.recorded(caller, key).await? {
-            return Ok(committed);
-        }
-        let expires_at = verified.build().plan.expires_at;
-        let attempt = self.check_and_record(caller, key, verified, began).await;
-        if attempt.as_ref().is_err_and(|refusal| !refusal.code.may_pass()) {
-            // An earlier request for this Build may still be under way, here or on another replica.
-            self.store.record_refusal(&key.fingerprint, clock::millis()).await?;
-        }
-        // A client that hears "no" about a Build that ran would pay again, so the store has the
-        // last word. If it cannot be asked, that is the answer.
-        match self.recorded(caller, key).await? {
-            Some(committed) => Ok(committed),
-            None => {
-                self.store.check_unforgotten(&caller.account, &key.fingerprint, expires_at).await?;
-                attempt.and(Err(Code::Internal.because("the recorded commit is missing")))
+        verified: &Verified,
+    ) -> Result<()> {
+        let (reviewed, plan) = (verified.reviewed(self.now())?, &verified.build().plan);
+        self.rulebook.of(&plan.origin.app)?.check_commit(plan)?;
+        let fresh = reviewed.recheck(self, self.now()).await?;
+        // A grant can run out between the decision and its recording, and then another may apply.
+        for _ in 0..=limits::GRANTS_PER_WALLET {
+            let policy = self.store.policy(&caller.account, plan.wallet, self.now()).await?;
+            let authorised = &fresh.authorise(&policy, caller, self.now())?;
+            if *authorised.authority() != Authority::KeyHolder {
+                self.require_signer(plan.wallet).await?;
             }
+            self.check_route_token(plan, authorised.authority()).await?;
+            let actions = &self.new_actions(authorised).await?;
+            // A slow node must not carry a Build past its expiry.
+            verified.live_plan(self.now())?;
+
+            let commit = NewCommit { authorised, caller, key, actions };
+            match self.store.record_commit(commit, self.clock().millis()).await? {
+                Recording::PolicyChanged => continue,
+                Recording::Preceded => return Ok(()),
+                Recording::Recorded => {}
+            }
+            tracing::info!(digest = key.fingerprint, token_id = &*caller.token, "committed");
+            count(plan.chain_family, "committed");
+            let due = actions.iter().filter(|record| record.awaits_signer());
+            due.for_each(|record| self.announce(record.id()));
+            return Ok(());
         }
+        Err(Code::RateLimited.because("the wallet's policy keeps changing; retry the same request"))
+    }
+
+    /// Only the first Action is released; each of the others waits for the one before it.
+    async fn new_actions(&self, authorised: &Authorised) -> Result<Vec<ActionRecord>> {
+        let plan = &authorised.build().plan;
+        let mut records = vec![];
+        for (steps, step) in plan.step_groups() {
+            let calls = self.calls(plan, steps.clone(), authorised.fresh()).await?;
+            let baseline = match steps.start {
+                0 => Some(self.account_kind(step.chain)?.baseline(plan.wallet).await?),
+                _ => None,
+            };
+            let offer = Offer { calls, baseline, seconds: self.lifetimes.action_seconds };
+            records.push(ActionRecord::new(authorised, (steps, step), offer, self.now()));
+        }
+        Ok(records)
     }
 
     /// The Build's Actions if it has been committed, under this key or any other.
-    async fn recorded(&self, caller: &Caller, key: &IdempotencyKey) -> Result<Option<Committed>> {
-        let digest = &key.fingerprint;
+    async fn recorded(
+        &self,
+        caller: &Caller,
+        key: &IdempotencyKey,
+        digest: &Digest,
+    ) -> Result<Option<CommitAnswer>> {
         let mut first = self.store.key_use(key).await?;
         let stored = self.store.actions_of(caller, digest).await?;
         if first.is_none() && !stored.is_empty() {
-            first = Some(self.store.use_key(key, clock::now()).await?);
+            first = Some(self.store.use_key(key, self.now()).await?);
         }
-        if let Some(first) = first.filter(|first| first != digest) {
+        if let Some(first) = first.map(Digest).filter(|first| first != digest) {
             return Err(self.key_conflict(caller, &first).await?);
         }
-        let mut committed = Committed { digest: digest.clone(), actions: vec![], requests: vec![] };
+        let mut answer = CommitAnswer { digest: digest.clone(), actions: vec![], requests: vec![] };
         for stored in stored {
-            let stored = self.up_to_date(caller, stored).await?;
-            let is_offered = self.is_offered(&stored).await?;
-            let record =
-                if is_offered { self.renewed(caller, stored).await? } else { stored }.record;
-            committed.requests.extend(record.open_request(clock::now()).filter(|_| is_offered));
-            committed.actions.push(record.action);
+            let mut stored = self.up_to_date(caller, stored).await?;
+            if self.is_offered(&stored).await? {
+                stored = self.renewed(caller, stored).await?;
+                answer.requests.extend(stored.record.open_request(self.now()));
+            }
+            answer.actions.push(stored.record.action());
         }
-        Ok(Some(committed).filter(|committed| !committed.actions.is_empty()))
+        Ok(Some(answer).filter(|answer| !answer.actions.is_empty()))
     }
 
     /// Names the key's first Build, unless the token may not know of it.
-    async fn key_conflict(&self, caller: &Caller, first: &str) -> Result<Error> {
+    async fn key_conflict(&self, caller: &Caller, first: &Digest) -> Result<Error> {
         let refuse = |build: &str| {
             Code::IdempotencyConflict
                 .at("Idempotency-Key", format!("it already committed {build}; use a new key"))
@@ -155,79 +197,5 @@ impl Pipeline {
             refuse(&format!("the Build {first}"))
                 .with_details(json!({ "field": "Idempotency-Key", "digest": first }))
         })
-    }
-
-    /// Losing the race to record is no error: the caller reads the winner's Actions.
-    async fn check_and_record(
-        &self,
-        caller: &Caller,
-        key: &IdempotencyKey,
-        verified: Verified,
-        began: Millis,
-    ) -> Result<()> {
-        let reviewed = verified.clone().reviewed(clock::now())?;
-        let plan = reviewed.plan();
-        self.rulebook.of(&plan.origin.app)?.check_commit(plan)?;
-        let job = SimulationJob {
-            on_node: false,
-            plan,
-            steps: plan.all_steps(),
-            reviewed: Some(reviewed.evidence()),
-            in_flight: &[],
-        };
-        let fresh = self.evidence(job).await?;
-        let rechecked = reviewed.recheck(fresh)?;
-        // A grant can run out between the decision and its recording, and then another may apply.
-        for _ in 0..=limits::GRANTS_PER_WALLET {
-            let wallet = rechecked.plan().wallet;
-            let policy = self.store.policy(&caller.account, wallet, clock::now()).await?;
-            let authorised = rechecked.clone().authorise(&policy, caller, clock::now())?;
-            if *authorised.authority() != Authority::KeyHolder {
-                self.require_signer(wallet).await?;
-            }
-            self.check_route_token(rechecked.plan(), authorised.authority()).await?;
-            let actions = self.new_actions(&authorised).await?;
-            // A slow node must not carry a Build past its expiry.
-            verified.live_plan(clock::now())?;
-
-            let commit = NewCommit { authorised: &authorised, caller, key, actions: &actions };
-            if self.store.record_commit_begun(commit, began, clock::millis()).await? {
-                tracing::info!(digest = key.fingerprint, token_id = caller.token, "committed");
-                count(rechecked.plan().chain_family, "committed");
-                actions
-                    .iter()
-                    .filter(|record| record.is_hosted || record.awaits_signer_for_venue())
-                    .for_each(|record| self.announce(&record.action.id));
-                return Ok(());
-            }
-            if self.recorded(caller, key).await?.is_some() {
-                return Ok(());
-            }
-        }
-        Err(Code::RateLimited.because("the wallet's policy keeps changing; retry the same request"))
-    }
-
-    /// Only the first Action is released; each of the others waits for the one before it.
-    async fn new_actions(&self, authorised: &Authorised) -> Result<Vec<ActionRecord>> {
-        let plan = &authorised.build().plan;
-        let family = self.family(plan.chain_family)?;
-        let mut records = vec![];
-        for (steps, step) in plan.step_groups() {
-            let request = family.request(plan, steps.clone(), authorised.fresh()).await?;
-            let baseline = match steps.start {
-                0 => Some(family.baseline(step.chain, plan.wallet).await?),
-                _ => None,
-            };
-            let now = clock::now();
-            let mut record = ActionRecord::new(authorised, (steps, step), request, baseline, now);
-            record.action.expires_at = now
-                + if record.action.held.is_some() {
-                    limits::HELD_SECONDS
-                } else {
-                    self.lifetimes.action_seconds
-                };
-            records.push(record);
-        }
-        Ok(records)
     }
 }

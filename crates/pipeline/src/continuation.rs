@@ -7,15 +7,15 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use lockgate_core::{
-    Caller, Code, Result, Scope,
-    action::{ActionRecord, Continuation, ContinuationStatus, RouteState},
+    Caller, Code, Digest, Result, Scope,
+    action::{Continuation, ContinuationStatus, Execution, RouteState, Transition},
     build::{Build, Plan},
     policy::Authority,
 };
 use lockgate_store::StoredAction;
 use tokio::time::sleep;
 
-use crate::{Pipeline, clock};
+use crate::Pipeline;
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const ALIVE_SECONDS: u64 = 10;
@@ -29,23 +29,23 @@ pub trait RouteRunner: Send + Sync {
 
 impl Pipeline {
     /// What a step, from 0, of a completed Build gives its route. It may be a signature that no caller may see.
-    pub async fn artifact(&self, caller: &Caller, digest: &str, step: usize) -> Result<String> {
+    pub async fn artifact(&self, caller: &Caller, digest: &Digest, step: usize) -> Result<String> {
         let actions = self.store.actions_of(caller, digest).await?;
         let record =
-            actions.iter().map(|stored| &stored.record).find(|one| one.steps.contains(&step));
+            actions.iter().map(|stored| &stored.record).find(|one| one.steps().contains(&step));
         record
-            .and_then(|record| record.artifacts().into_iter().nth(step - record.steps.start))
+            .and_then(|record| record.artifacts().into_iter().nth(step - record.steps().start))
             .ok_or_else(|| {
                 Code::OperationFailed.because("a step that the route awaits gave nothing")
             })
     }
 
     /// What our signer signed for a Build's venue.
-    pub async fn withheld(&self, caller: &Caller, digest: &str) -> Result<Vec<String>> {
+    pub async fn withheld(&self, caller: &Caller, digest: &Digest) -> Result<Vec<String>> {
         let records =
             self.store.actions_of(caller, digest).await?.into_iter().map(|stored| stored.record);
         Ok(records
-            .filter(|record| !record.withheld.is_empty())
+            .filter(|record| matches!(record.execution(), Execution::Venue { .. }))
             .flat_map(|record| record.artifacts())
             .collect())
     }
@@ -68,7 +68,7 @@ impl Pipeline {
         let ended = || {
             Code::PolicyDenied.at("build", "the token that started its route is revoked or expired")
         };
-        self.store.live_token(&route.token, clock::now()).await?.ok_or_else(ended).map(Some)
+        self.store.live_token(&route.token, self.now()).await?.ok_or_else(ended).map(Some)
     }
 
     pub(crate) async fn attend_route(
@@ -78,11 +78,12 @@ impl Pipeline {
         runner: Arc<dyn RouteRunner>,
     ) -> Result<()> {
         let record = &stored.record;
-        let end =
-            |status, cause: String| record.continued(Continuation::without_result(status, cause));
+        let end = |status, cause: String| {
+            record.transition().end_route(Continuation::without_result(status, cause))
+        };
         if let RouteState::Running { alive_until } = state {
-            if clock::now() < alive_until {
-                return self.store.rest(stored, clock::millis()).await;
+            if self.now() < alive_until {
+                return self.store.rest(stored, self.clock().millis()).await;
             }
             let cause =
                 "the server stopped while the route ran, so its tool may or may not have run";
@@ -91,9 +92,9 @@ impl Pipeline {
         }
         // Routes run apart from the follower, so that a slow plugin holds up no transaction.
         let Ok(turn) = Arc::clone(&self.route_turns).try_acquire_owned() else {
-            return self.store.retry_later(stored, clock::millis()).await;
+            return self.store.retry_later(stored, self.clock().millis()).await;
         };
-        let build = self.store.committed_build(&record.action.digest).await?;
+        let build: Build = self.store.stored_build(record.digest()).await?;
         let caller = match self.route_token(&build.plan).await {
             Ok(Some(caller)) => caller,
             Err(error) if error.code.may_pass() => return Err(error),
@@ -105,8 +106,8 @@ impl Pipeline {
                     .map(drop);
             }
         };
-        if self.save(stored, still_running(record), None).await?.is_some() {
-            let (pipeline, id) = (Arc::clone(self), record.action.id.clone());
+        if self.save(stored, self.still_running(record.transition()), None).await?.is_some() {
+            let (pipeline, id) = (Arc::clone(self), record.id().clone());
             tokio::spawn(async move {
                 pipeline.run_route(&caller, &id, runner.resume(&caller, &build)).await;
                 drop(turn);
@@ -116,14 +117,14 @@ impl Pipeline {
     }
 
     async fn run_route(&self, caller: &Caller, id: &str, run: impl Future<Output = Continuation>) {
-        let save = async |change: &(dyn Fn(&ActionRecord) -> Option<ActionRecord> + Sync)| {
+        let save = async |change: &(dyn Fn(Transition) -> Transition + Sync)| {
             let stored = self.current(caller, id).await.ok()?;
-            self.save(&stored, change(&stored.record)?, None).await.ok()?
+            self.save(&stored, change(stored.record.transition()), None).await.ok()?
         };
         let heartbeat = async {
             loop {
                 sleep(HEARTBEAT).await;
-                save(&|record| record.route.map(|_| still_running(record))).await;
+                save(&|next| self.still_running(next)).await;
             }
         };
         let continuation = tokio::select! {
@@ -132,15 +133,15 @@ impl Pipeline {
         };
         // This replaces an `unknown` that was written while we only seemed dead.
         for _ in 0..SAVE_TRIES {
-            if save(&|record| Some(record.continued(continuation.clone()))).await.is_some() {
+            if save(&|next| next.end_route(continuation.clone())).await.is_some() {
                 return;
             }
             sleep(HEARTBEAT / 4).await;
         }
         tracing::error!(action = id, "a route's result could not be saved");
     }
-}
 
-fn still_running(record: &ActionRecord) -> ActionRecord {
-    record.with_route_running(clock::now() + ALIVE_SECONDS)
+    fn still_running<'a>(&self, next: Transition<'a>) -> Transition<'a> {
+        next.run_route(self.now() + ALIVE_SECONDS)
+    }
 }

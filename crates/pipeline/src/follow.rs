@@ -5,23 +5,24 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use lockgate_core::{
-    Code, Error, Result,
-    action::{ActionRecord, Seen, Sighting},
+    ActionId, Code, Error, Millis, Result,
+    action::{ActionRecord, Seen, Sighting, Transition},
     limits,
 };
-use lockgate_store::{Millis, StoredAction};
+use lockgate_store::StoredAction;
 use tokio::{
     sync::oneshot,
     task::{self, JoinSet},
     time::timeout,
 };
 
-use crate::{Pipeline, RouteRunner, clock, send::Progress};
+use crate::{Pipeline, RouteRunner, send::Progress};
 
 const AT_ONCE: usize = 32;
 /// How soon work that another process left is noticed.
 const IDLE: Duration = Duration::from_millis(500);
-const CAUSE_STANDS: Millis = 10_000;
+const CAUSE_STANDS: Duration = Duration::from_secs(10);
+const SWEEPS: Duration = Duration::from_secs(10);
 const HEARTBEAT: Duration = Duration::from_millis(limits::LEASE_SECONDS * 1000 / 3);
 
 /// The Actions that this process is attending to.
@@ -32,7 +33,7 @@ struct Work {
 }
 
 struct Attended {
-    id: String,
+    id: ActionId,
     changed_at: Millis,
     /// The Action as it was when it was woken in the meantime.
     woken: Option<StoredAction>,
@@ -55,7 +56,7 @@ impl Pipeline {
                     let task = ended.map_or_else(|panic| panic.id(), |(task, ())| task);
                     if let Some(woken) = work.attended.remove(&task).and_then(|ended| ended.woken) {
                         // Should this fail, the lease runs out.
-                        drop(self.store.give_back(&woken, clock::millis()).await);
+                        drop(self.store.give_back(&woken, self.clock().millis()).await);
                     }
                 }
                 _ = changes.recv() => changes = changes.resubscribe(),
@@ -77,11 +78,22 @@ impl Pipeline {
         let withdrawals = async {
             loop {
                 // The store has logged its error.
-                drop(self.store.finish_withdrawals(clock::millis()).await);
+                drop(self.store.finish_withdrawals(self.clock().millis()).await);
                 tokio::time::sleep(2 * IDLE).await;
             }
         };
-        tokio::join!(withdrawals, self.keep_sealing_audit(), self.keep_announcing_signers());
+        let sweeps = async {
+            loop {
+                tokio::time::sleep(SWEEPS).await;
+                drop(self.store.sweep_simulations(self.now()).await);
+            }
+        };
+        tokio::join!(
+            withdrawals,
+            sweeps,
+            self.keep_sealing_audit(),
+            self.keep_announcing_signers()
+        );
     }
 
     /// Returns how long there will be nothing more to start.
@@ -90,12 +102,12 @@ impl Pipeline {
         work: &mut Work,
         routes: &Arc<dyn RouteRunner>,
     ) -> Result<Duration> {
-        let (room, now) = (AT_ONCE - work.tasks.len(), clock::millis());
+        let (room, now) = (AT_ONCE - work.tasks.len(), self.clock().millis());
         let Some(due) = self.store.earliest_due().await?.filter(|_| room > 0) else {
             return Ok(IDLE);
         };
         if due > now {
-            return Ok(Duration::from_millis(due - now).min(IDLE));
+            return Ok(due.since(now).min(IDLE));
         }
         let shunned = if self.store.is_shared() { self.signers.shunned() } else { vec![] };
         let leased = self.store.lease_due(room, &shunned, now).await?;
@@ -103,7 +115,7 @@ impl Pipeline {
             return Ok(IDLE / 2);
         }
         for stored in leased {
-            let (id, changed_at) = (stored.record.action.id.clone(), stored.changed_at);
+            let (id, changed_at) = (stored.record.id().clone(), stored.changed_at);
             match work.attended.values_mut().find(|attended| attended.id == id) {
                 // Slow work is not started over: taking the Action again has renewed its lease.
                 Some(attended) if attended.changed_at == changed_at => {}
@@ -127,30 +139,29 @@ impl Pipeline {
             }
         };
         if let Err(error) = self.under_lease(&stored, work).await {
-            tracing::warn!(%error, action = stored.record.action.id, "will look again");
+            tracing::warn!(%error, action = stored.record.id().as_str(), "will look again");
             if error.code == Code::SignerUnavailable && self.told_of_signer(&stored, error).await {
                 return;
             }
             // Should this fail too, the lease runs out.
-            drop(self.store.retry_later(&stored, clock::millis()).await);
+            drop(self.store.retry_later(&stored, self.clock().millis()).await);
         }
     }
 
     /// Puts the signer's failure on the Action, and returns whether that was saved.
     async fn told_of_signer(&self, stored: &StoredAction, error: Error) -> bool {
-        let action = &stored.record.action;
+        let action = stored.record.action();
         // A saved Action is due again at once, so causes that take turns must not each be saved.
         // And a replica that has the signer knows better what is wrong with it.
         let is_stale = |shown: &String| {
             *shown != error.message
-                && clock::millis() > stored.changed_at + CAUSE_STANDS
+                && self.clock().millis() > stored.changed_at + CAUSE_STANDS
                 && !self.signers.is_elsewhere(action.wallet)
         };
         if !action.signer_failure.as_ref().is_none_or(is_stale) {
             return false;
         }
-        let mut next = stored.record.clone();
-        next.action.signer_failure = Some(error.message);
+        let next = stored.record.transition().note_signer(Some(error.message));
         matches!(self.save(stored, next, None).await, Ok(Some(_)))
     }
 
@@ -164,51 +175,63 @@ impl Pipeline {
         let heartbeat = async {
             while timeout(HEARTBEAT, &mut ended).await.is_err() {
                 // The store has logged its error.
-                drop(self.store.renew_lease(stored, clock::millis()).await);
+                drop(self.store.renew_lease(stored, self.clock().millis()).await);
             }
         };
         tokio::join!(work, heartbeat).0
     }
 
     async fn advance(&self, stored: &StoredAction) -> Result<()> {
-        let mut next = if stored.record.action.queued {
-            self.dequeued(stored).await?
-        } else if let Some(stopped) = self.stopped_without_authority(stored).await? {
-            stopped
+        let mut next = if stored.record.is_queued() {
+            self.dequeue(stored).await?
+        } else if let Some(refusal) = self.lost_authority(stored).await? {
+            stored.record.transition().stop(refusal.message, self.now())
         } else {
-            self.followed(&stored.record).await?
+            self.observe(&stored.record).await?
         };
-        if next == stored.record {
+        if !next.changes_anything() {
             let sent = self.send(stored).await;
             // A node soon forgets a block's state. But a trace is slow, so the next leg goes first.
             if sent != Ok(Progress::Saved) && (next.is_in_flight() || next.leg_to_sign().is_some())
             {
-                next = self.measured(next).await;
+                next = self.measure(next).await;
             }
-            if next == stored.record {
+            if !next.changes_anything() {
                 return match sent? {
                     Progress::Saved => Ok(()),
-                    Progress::Unchanged => self.store.rest(stored, clock::millis()).await,
-                    Progress::InLine => self.store.wait_in_line(stored, clock::millis()).await,
+                    Progress::Unchanged => self.store.rest(stored, self.clock().millis()).await,
+                    Progress::InLine => {
+                        self.store.wait_in_line(stored, self.clock().millis()).await
+                    }
                 };
             }
         }
         match self.save(stored, next, None).await? {
             Some(_) => Ok(()),
-            None => self.store.retry_later(stored, clock::millis()).await,
+            None => self.store.retry_later(stored, self.clock().millis()).await,
         }
     }
 
-    async fn followed(&self, record: &ActionRecord) -> Result<ActionRecord> {
+    /// Why our signer may sign no more of it, if its grant was revoked or its wallet has left `auto`. It asks no node.
+    async fn lost_authority(&self, stored: &StoredAction) -> Result<Option<Error>> {
+        if !stored.record.awaits_signer() || !self.store.has_lost_authority(stored).await? {
+            return Ok(None);
+        }
+        Ok(self.policy_of(stored).await?.confirm(&stored.record, self.now()).err())
+    }
+
+    async fn observe<'a>(&self, record: &'a ActionRecord) -> Result<Transition<'a>> {
         let mut sightings = vec![];
-        if record.is_in_flight() || record.awaits_measurement() {
-            let seen = self.family(record.chain.family())?.observe(record).await?;
+        if let Some(watch) = record.watch()
+            && (record.is_in_flight() || record.awaits_measurement())
+        {
+            let seen = self.account_kind(record.chain())?.observe(watch).await?;
             sightings = self.unless_claimed(record, seen.clone()).await?;
-            if record.is_hosted {
+            if record.is_sent_by_us() {
                 sightings.iter_mut().zip(&seen).for_each(displace_if_taken);
             }
         }
-        Ok(self.measured_if_ending(record.observed(sightings, clock::now())).await)
+        Ok(self.measure_if_ending(record.transition().observe(sightings, self.now())).await)
     }
 }
 

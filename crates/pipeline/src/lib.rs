@@ -3,9 +3,8 @@
 //! Each entry point checks its caller's scope and confinement itself, so that no way in can skip them.
 
 mod actions;
-mod approve;
-pub mod clock;
 mod commit;
+mod commit_lines;
 mod continuation;
 mod follow;
 mod link;
@@ -22,21 +21,23 @@ mod simulate;
 mod stage;
 #[cfg(test)]
 mod tests;
-mod turns;
-mod venue;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use lockgate_core::{
-    Chain, Code, Error, Family, Result, app::Rulebook, attest::Keyring, family::ChainFamily,
-    limits, signing::Signer,
+    ActionId, Chain, Clock, Code, Error, Family, Result, Timestamp,
+    app::Rulebook,
+    attest::Keyring,
+    clearance::Signer,
+    family::{AccountKind, ChainFamily},
+    limits,
 };
 use lockgate_store::Store;
 use tokio::sync::{Semaphore, broadcast, watch};
 use tokio_util::task::TaskTracker;
 
 pub use actions::{READ_SCOPES, Wait};
-pub use commit::Committed;
+pub use commit::CommitAnswer;
 pub use continuation::RouteRunner;
 pub use prompts::{PromptRequest, PromptState};
 pub use resolve::ResultRequest;
@@ -63,10 +64,10 @@ pub struct Pipeline {
     signers: signers::Signers,
     rulebook: Rulebook,
     lifetimes: Lifetimes,
-    commit_turns: turns::Turns,
+    commit_lines: commit_lines::CommitLines,
     route_turns: Arc<Semaphore>,
     /// The ids of Actions that this process changed. It only spares waiters a poll of the store.
-    changes: broadcast::Sender<String>,
+    changes: broadcast::Sender<ActionId>,
     stopping: watch::Sender<bool>,
     detached: TaskTracker,
 }
@@ -88,7 +89,7 @@ impl Pipeline {
             signers: signers::Signers::new(signers),
             rulebook,
             lifetimes,
-            commit_turns: turns::Turns::default(),
+            commit_lines: Default::default(),
             route_turns: Arc::new(Semaphore::new(limits::ROUTES_AT_ONCE as usize)),
             changes: broadcast::Sender::new(1024),
             stopping: watch::Sender::new(false),
@@ -96,8 +97,13 @@ impl Pipeline {
         })
     }
 
-    pub fn store(&self) -> &Store {
-        &self.store
+    /// The store's, so that replicas agree.
+    pub fn clock(&self) -> &Clock {
+        self.store.clock()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock().now()
     }
 
     pub async fn current_keyring(&self) -> Result<Arc<Keyring>> {
@@ -108,17 +114,22 @@ impl Pipeline {
         self.families.get(&family).map(Arc::as_ref).ok_or_else(|| family.not_configured())
     }
 
+    fn account_kind(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>> {
+        self.family(chain.family())?.plain_key(chain)
+    }
+
     pub fn chains(&self) -> impl Iterator<Item = Chain> {
         self.families.values().flat_map(|family| family.chains())
     }
 
-    /// Whether the store and every chain answer.
-    pub async fn ready(&self) -> Result<()> {
-        self.store.ready().await?;
-        for family in self.families.values() {
-            family.ready().await?;
-        }
-        Ok(())
+    pub async fn store_ready(&self) -> Result<()> {
+        self.store.ready().await
+    }
+
+    /// For how long the follower has left work undone.
+    pub async fn follower_lag(&self) -> Result<Duration> {
+        let due = self.store.earliest_due().await?;
+        Ok(due.map_or(Duration::ZERO, |due| self.clock().millis().since(due)))
     }
 
     /// Ends the follower and answers every long poll.
@@ -147,9 +158,9 @@ impl Pipeline {
             .map_err(|_| Code::Internal.because("the server failed; retry the same request"))?
     }
 
-    fn announce(&self, action_id: &str) {
+    fn announce(&self, action_id: &ActionId) {
         // An error only says that nobody is waiting.
-        drop(self.changes.send(action_id.to_owned()));
+        drop(self.changes.send(action_id.clone()));
     }
 }
 

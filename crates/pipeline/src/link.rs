@@ -3,7 +3,7 @@
 use lockgate_core::{Address, Caller, Chain, Code, Error, Result, challenge::Challenge};
 use lockgate_store::{Wallet, no_such_challenge};
 
-use crate::{Pipeline, clock, owner::require_owner};
+use crate::{Pipeline, owner::require_owner};
 
 impl Pipeline {
     /// Without a `chain`, the message names the first of the wallet's family.
@@ -29,7 +29,7 @@ impl Pipeline {
                 Code::UnsupportedChain
                     .because("that chain is not configured; name one that is, or none")
             })?;
-        let now = clock::now();
+        let now = self.now();
         let challenge = Challenge::new(public_url, &caller.account, address, chain, now);
         self.store.create_challenge(&caller.account, &challenge, now).await?;
         Ok(challenge)
@@ -38,12 +38,12 @@ impl Pipeline {
     /// A refused signature leaves the challenge open.
     pub async fn link(&self, caller: &Caller, challenge: &str, signature: &str) -> Result<Wallet> {
         require_owner(caller)?;
-        let challenge = self.store.challenge(&caller.account, challenge, clock::now()).await?;
+        let challenge = self.store.challenge(&caller.account, challenge, self.now()).await?;
         if !caller.sees_wallet(challenge.address) {
             return Err(no_such_challenge());
         }
         let family = self.family(challenge.address.family())?;
         let proof = family.verify_challenge(&challenge, signature).await?;
-        self.store.redeem_challenge(caller.into(), &challenge, proof, clock::now()).await
+        self.store.redeem_challenge(caller.into(), &challenge, proof, self.now()).await
     }
 }

@@ -8,19 +8,24 @@ use lockgate_store::{
     AuditFilter, LoggedEntry, Page, PageRequest, Wallet, no_such_grant, not_linked,
 };
 
-use crate::{Pipeline, READ_SCOPES, check_key, clock};
+use crate::{Pipeline, READ_SCOPES, check_key};
 
 impl Pipeline {
+    pub async fn wallets(&self, caller: &Caller, request: PageRequest) -> Result<Page<Wallet>> {
+        caller.require_any(&READ_SCOPES)?;
+        self.store.visible_wallets(caller, None, request).await
+    }
+
     pub async fn set_mode(&self, caller: &Caller, wallet: Address, mode: Mode) -> Result<Wallet> {
         require_owner(caller)?;
         require_visible(caller, wallet)?;
-        self.store.set_mode(caller.into(), wallet, mode, clock::now()).await
+        self.store.set_mode(caller.into(), wallet, mode, self.now()).await
     }
 
     pub async fn unlink(&self, caller: &Caller, wallet: Address) -> Result<()> {
         require_owner(caller)?;
         require_visible(caller, wallet)?;
-        self.store.unlink_wallet(caller.into(), wallet, clock::now()).await
+        self.store.unlink_wallet(caller.into(), wallet, self.now()).await
     }
 
     /// Terms that name no Apps get the token's own.
@@ -38,13 +43,13 @@ impl Pipeline {
         if names_other_apps(caller, &terms) {
             return Err(Code::InsufficientScope.at("apps", "your token is confined to other Apps"));
         }
-        self.store.create_grant(caller.into(), wallet, terms, key, clock::now()).await
+        self.store.create_grant(caller.into(), wallet, terms, key, self.now()).await
     }
 
     pub async fn grants(&self, caller: &Caller, wallet: Address) -> Result<Vec<Grant>> {
         caller.require_any(&READ_SCOPES)?;
         require_visible(caller, wallet)?;
-        let mut grants = self.store.grants(&caller.account, wallet, clock::now()).await?;
+        let mut grants = self.store.grants(&caller.account, wallet, self.now()).await?;
         grants.retain(|grant| !names_other_apps(caller, &grant.terms));
         Ok(grants)
     }
@@ -57,7 +62,7 @@ impl Pipeline {
             }
             if terms.apps.is_none() { require_owner(caller) } else { Ok(()) }
         };
-        self.store.revoke_grant(caller.into(), id, check, clock::now()).await
+        self.store.revoke_grant(caller.into(), id, check, self.now()).await
     }
 
     pub async fn audit_log(

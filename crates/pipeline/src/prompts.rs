@@ -2,15 +2,14 @@
 
 use lockgate_core::{
     Caller, Code, Result, Scope, Whole,
-    action::{ActionRecord, ActionState, leg_id},
+    action::{ActionRecord, leg_id},
     limits,
-    policy::Authority,
 };
 use lockgate_store::Prompt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Pipeline, READ_SCOPES, clock, resolve::check_revision};
+use crate::{Pipeline, READ_SCOPES, resolve::check_revision};
 
 /// Where an Action stands with the wallet that holds the key.
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -40,7 +39,7 @@ pub struct PromptRequest {
 }
 
 fn next_leg(record: &ActionRecord) -> Option<String> {
-    record.legs.iter().position(|leg| leg.report.is_none()).map(leg_id)
+    record.followed_legs().iter().position(|leg| leg.report.is_none()).map(leg_id)
 }
 
 impl Pipeline {
@@ -49,8 +48,8 @@ impl Pipeline {
         let stored = self.current(caller, id).await?;
         let next_leg = next_leg(&stored.record);
         Ok(PromptState {
-            revision: stored.record.action.revision,
-            for_key_holder: stored.record.authority == Authority::KeyHolder,
+            revision: stored.record.revision(),
+            for_key_holder: stored.record.is_for_key_holder(),
             offered: self.is_offered(&stored).await?,
             prompt: match &next_leg {
                 Some(leg) => self.store.prompt(id, leg).await?,
@@ -71,36 +70,20 @@ impl Pipeline {
         caller.require(Scope::ActionsResolve)?;
         limits::check_text("pin", &request.pin)?;
         let stored = self.current(caller, id).await?;
-        check_revision(&stored.record.action, request.revision.0)?;
+        check_revision(&stored.record, request.revision.0)?;
         if !self.is_offered(&stored).await? || next_leg(&stored.record).as_ref() != Some(&leg) {
             return Err(Code::ResultMismatch.at("leg", "it is not on offer to the wallet now"));
         }
         let PromptRequest { attempt: Whole(attempt), pin, .. } = request;
-        let prompt = Prompt { leg, attempt, pin, asked_at: clock::now() };
-        self.store.record_prompt(caller, id, &prompt).await?;
+        let prompt = Prompt { leg, attempt, pin, asked_at: self.now() };
+        self.store.record_prompt(caller, &stored.record, &prompt).await?;
         Ok(prompt)
     }
 
     /// For a wallet that declined, and so has certainly not sent the leg.
     pub async fn withdraw_prompt(&self, caller: &Caller, id: &str, leg: &str) -> Result<()> {
         caller.require(Scope::ActionsResolve)?;
-        self.current(caller, id).await?;
-        self.store.withdraw_prompt(caller, id, leg).await
-    }
-
-    /// `rejected` and `expired` tell a caller that it may pay again, which an unanswered prompt puts in doubt.
-    pub(crate) async fn with_doubt(&self, mut record: ActionRecord) -> Result<ActionRecord> {
-        // A rejection is a report on every leg, so the leg in doubt is the first without a transaction.
-        let unsent = record.legs.iter().position(|leg| leg.sightings.is_empty());
-        if matches!(record.action.state, ActionState::Rejected | ActionState::Expired)
-            && let Some(leg) = unsent.map(leg_id)
-            && self.store.prompt(&record.action.id, &leg).await?.is_some()
-        {
-            record.action.outcome.get_or_insert_default().reason = Some(format!(
-                "a wallet was asked for {leg} and never answered, so it may have been sent; \
-                 check the wallet's history before paying again"
-            ));
-        }
-        Ok(record)
+        let stored = self.current(caller, id).await?;
+        self.store.withdraw_prompt(caller, &stored.record, leg).await
     }
 }

@@ -1,17 +1,17 @@
 //! Writing refusals to the audit log.
 
-use lockgate_core::{Address, Caller, Error, action::Action, build::Build};
+use lockgate_core::{ActionId, Address, Caller, Digest, Error, action::ActionRecord, build::Build};
 use lockgate_store::{AuditEntry, AuditEvent};
 
-use crate::{Pipeline, clock};
+use crate::Pipeline;
 
 /// What was refused, as far as it is known to be genuine.
 #[derive(Default)]
 pub(crate) struct Subject {
     wallet: Option<Address>,
     app: Option<String>,
-    digest: Option<String>,
-    action: Option<String>,
+    digest: Option<Digest>,
+    action: Option<ActionId>,
 }
 
 impl From<&Build> for Subject {
@@ -21,13 +21,13 @@ impl From<&Build> for Subject {
     }
 }
 
-impl From<&Action> for Subject {
-    fn from(Action { id, wallet, digest, .. }: &Action) -> Self {
+impl From<&ActionRecord> for Subject {
+    fn from(record: &ActionRecord) -> Self {
         Self {
-            wallet: Some(*wallet),
+            wallet: Some(record.wallet()),
             app: None,
-            digest: Some(digest.clone()),
-            action: Some(id.clone()),
+            digest: Some(record.digest().clone()),
+            action: Some(record.id().clone()),
         }
     }
 }
@@ -41,8 +41,8 @@ impl Pipeline {
         let rule = refusal.details.as_ref().and_then(|details| details["rule"].as_str());
         let (rule, message) = (rule.map(str::to_owned), refusal.message.clone());
         let event = AuditEvent::Refusal { code: refusal.code, rule, message };
-        let (Subject { wallet, app, digest, action }, actor) = (subject, caller.token.clone());
-        let entry = AuditEntry { at: clock::now(), actor, wallet, app, digest, action, event };
+        let (Subject { wallet, app, digest, action }, actor) = (subject, caller.token.to_string());
+        let entry = AuditEntry { at: self.now(), actor, wallet, app, digest, action, event };
         // The store has logged its error.
         drop(self.store.audit(&caller.account, &entry).await);
     }

@@ -1,80 +1,97 @@
-//! Releasing a queued Action. Time has passed since the commit, so its checks are made again.
+//! Letting an Action go that was queued or held. Time has passed since the commit, so its checks are made again.
 
 use std::ops::Range;
 
 use lockgate_core::{
-    Code, Result,
-    action::{ActionRecord, ActionState},
-    build::Build,
+    Caller, Code, Result, Scope,
+    action::{Action, ActionRecord, ActionState, LegCall, Offer, Transition},
+    build::Plan,
     evidence::Evidence,
-    family::SimulationJob,
-    policy::Authority,
-    stages,
+    stages::{Committed, Fresh},
 };
 use lockgate_store::StoredAction;
 
-use crate::{Pipeline, clock};
+use crate::{Pipeline, resolve::check_revision};
 
 impl Pipeline {
-    /// The queued record as it should be now: released, abandoned or unchanged.
-    pub(crate) async fn dequeued(&self, queued: &StoredAction) -> Result<ActionRecord> {
-        let abandon = |cause: String| Ok(queued.record.abandoned(format!("skipped: {cause}")));
+    /// Releases or abandons a queued Action, once the one before it has ended.
+    pub(crate) async fn dequeue<'a>(&self, queued: &'a StoredAction) -> Result<Transition<'a>> {
+        let next = queued.record.transition();
         let before = self.store.action_before(queued).await?;
-        match before.record.action.state {
-            ActionState::Completed => {}
-            state if state.is_open() => return Ok(queued.record.clone()),
-            state => return abandon(format!("the Action before it ended as {state}")),
-        }
-        if clock::now() >= before.changed_at / 1000 + self.lifetimes.action_seconds {
-            return abandon("it could not be checked in time".to_owned());
-        }
-        match self.released(queued, &before.record).await {
-            Err(error) if !error.code.may_pass() => abandon(error.message),
-            other => other,
-        }
+        let is_late = self.now() >= before.changed_at.timestamp() + self.lifetimes.action_seconds;
+        let cause = match before.record.state() {
+            state if state.is_open() => return Ok(next),
+            ActionState::Completed if is_late => "it could not be checked in time".to_owned(),
+            ActionState::Completed => match self.release(queued, &before.record).await {
+                Err(error) if !error.code.may_pass() => error.message,
+                released => return released,
+            },
+            state => format!("the Action before it ended as {state}"),
+        };
+        Ok(next.abandon(format!("skipped: {cause}"), self.now()))
     }
 
-    /// Simulates steps of a committed Build again, and refuses a passed deadline, a failure or drift.
-    pub(crate) async fn rechecked(&self, build: &Build, steps: Range<usize>) -> Result<Evidence> {
-        let plan = &build.plan;
-        let reviewed = build
-            .evidence
-            .as_ref()
-            .ok_or_else(|| Code::BuildNotSimulated.because("no evidence"))?;
-        if let Some(deadline) = plan.deadline(steps.clone()).filter(|end| clock::now() >= *end) {
-            return Err(Code::BuildExpired.because(format!("its action expired at {deadline}")));
-        }
-        let fresh = self
-            .evidence(SimulationJob {
-                on_node: false,
-                plan,
-                steps: steps.clone(),
-                reviewed: Some(reviewed),
-                in_flight: &[],
-            })
-            .await?;
-        stages::require_as_reviewed(plan, steps, reviewed, &fresh).map(|()| fresh)
-    }
-
-    async fn released(&self, queued: &StoredAction, before: &ActionRecord) -> Result<ActionRecord> {
-        // An owner's approval of the first Action is of the whole Build.
-        let record = &ActionRecord { authority: before.authority.clone(), ..queued.record.clone() };
-        let build = self.store.committed_build(&record.action.digest).await?;
-        let (plan, steps) = (&build.plan, &record.steps);
-        let fresh = self.rechecked(&build, steps.clone()).await?;
-        let policy = self.store.policy(&queued.account, plan.wallet, clock::now()).await?;
-        if policy.is_for_signer(plan)? != (record.authority != Authority::KeyHolder) {
+    async fn release<'a>(
+        &self,
+        queued: &'a StoredAction,
+        before: &ActionRecord,
+    ) -> Result<Transition<'a>> {
+        let record = &queued.record;
+        let committed = self.committed(record).await?;
+        let fresh = committed.recheck(record.steps(), &[], self, self.now()).await?;
+        if self.policy_of(queued).await?.is_for_signer(fresh.plan())? == record.is_for_key_holder()
+        {
             return Err(
                 Code::PolicyDenied.because("the wallet's mode has changed since the commit")
             );
         }
+        Ok(Transition::release(&fresh, before, self.offer(&fresh).await?, self.now()))
+    }
 
-        let family = self.family(plan.chain_family)?;
-        let request = family.request(plan, steps.clone(), &fresh).await?;
-        let baseline = family.baseline(record.chain, plan.wallet).await?;
-        let now = clock::now();
-        let mut released = record.released(request, &fresh, baseline, now);
-        released.action.expires_at = now + self.lifetimes.action_seconds;
-        Ok(released)
+    /// The owner's approval of an Action that a grant held. It is of the whole Build.
+    pub async fn approve(&self, caller: &Caller, id: &str, revision: u64) -> Result<Action> {
+        caller.require(Scope::WalletAdmin)?;
+        let stored = self.current(caller, id).await?;
+        check_revision(&stored.record, revision)?;
+        let approved = self.check_and_approve(caller, &stored).await;
+        if let Err(refusal) = &approved {
+            self.audit_refusal(caller, (&stored.record).into(), refusal).await;
+        }
+        approved
+    }
+
+    async fn check_and_approve(&self, caller: &Caller, stored: &StoredAction) -> Result<Action> {
+        if stored.record.held().is_none() {
+            return Err(Code::ResultMismatch.at("id", "this Action is not held for the owner"));
+        }
+        let committed = self.committed(&stored.record).await?;
+        self.policy_of(stored).await?.is_for_signer(committed.plan())?;
+        let steps = committed.plan().all_steps();
+        let fresh = committed.recheck(steps, &[], self, self.now()).await?;
+        let next = Transition::approve(&fresh, self.offer(&fresh).await?, self.now());
+        let saved = self.save(stored, next.by(&caller.token), None).await?;
+        saved.map(|saved| saved.record.action()).ok_or_else(|| {
+            Code::RevisionConflict.at("revision", "the Action has just changed; read it again")
+        })
+    }
+
+    async fn offer(&self, fresh: &Fresh<Committed<'_>>) -> Result<Offer> {
+        let record = fresh.record();
+        let calls = self.calls(fresh.plan(), record.steps(), fresh.evidence()).await?;
+        let baseline = self.account_kind(record.chain())?.baseline(record.wallet()).await?;
+        Ok(Offer { calls, baseline: Some(baseline), seconds: self.lifetimes.action_seconds })
+    }
+
+    /// Of one of the plan's step groups, whose steps are all messages or all transactions.
+    pub(crate) async fn calls(
+        &self,
+        plan: &Plan,
+        steps: Range<usize>,
+        fresh: &Evidence,
+    ) -> Result<Vec<LegCall>> {
+        match plan.messages(steps.clone()) {
+            Some(messages) => Ok(messages.into_iter().cloned().map(LegCall::Message).collect()),
+            None => self.family(plan.chain_family)?.calls(plan, steps, fresh).await,
+        }
     }
 }

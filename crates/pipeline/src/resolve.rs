@@ -1,10 +1,10 @@
 //! Resolve: take a wallet's report, and let the chain or the signature settle it.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use lockgate_core::{
     Caller, Code, Result, Scope, Whole,
-    action::{Action, ActionRecord, ActionResult, Seen, Sighting},
+    action::{Action, ActionRecord, ActionResult, Leg, Seen, Sighting, Transition},
     attest,
 };
 use lockgate_store::IdempotencyKey;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::{Pipeline, check_key, clock};
+use crate::{Pipeline, check_key};
 
 /// Each lost race means that someone else made progress, so a few tries are plenty.
 const TRIES: usize = 8;
@@ -24,8 +24,8 @@ pub struct ResultRequest {
     pub result: ActionResult,
 }
 
-pub(crate) fn check_revision(action: &Action, given: u64) -> Result<()> {
-    let revision = action.revision;
+pub(crate) fn check_revision(record: &ActionRecord, given: u64) -> Result<()> {
+    let revision = record.revision();
     if given != revision {
         let cause = format!("the Action is at revision {revision}; read it again");
         return Err(Code::RevisionConflict
@@ -33,6 +33,10 @@ pub(crate) fn check_revision(action: &Action, given: u64) -> Result<()> {
             .with_details(json!({ "field": "revision", "revision": revision })));
     }
     Ok(())
+}
+
+fn claims(record: &ActionRecord) -> usize {
+    BTreeSet::from_iter(record.legs().iter().flat_map(Leg::claimed_ids)).len()
 }
 
 impl Pipeline {
@@ -69,7 +73,7 @@ impl Pipeline {
             let stored = self.current(caller, id).await?;
             match self.store.key_use(key).await? {
                 Some(first) if first == key.fingerprint => {
-                    return Ok(self.current(caller, id).await?.record.action);
+                    return Ok(self.current(caller, id).await?.record.action());
                 }
                 Some(_) => {
                     let cause = "it was used for another result of this Action; use a new key";
@@ -77,7 +81,7 @@ impl Pipeline {
                 }
                 None => {}
             }
-            check_revision(&stored.record.action, request.revision.0)?;
+            check_revision(&stored.record, request.revision.0)?;
             let mut next = match (
                 self.checked(&stored.record, request.result.clone()).await,
                 stored.record.renumbered(&request.result),
@@ -85,43 +89,46 @@ impl Pipeline {
                 // Refusing a leg that was sent would put it on offer again, so the other numbering gets its chance.
                 (Err(refusal), Some(renumbered)) if refusal.code == Code::ResultMismatch => {
                     let next = self.checked(&stored.record, renumbered).await.ok();
-                    next.filter(|next| next.claimed_ids().len() > stored.record.claimed_ids().len())
-                        .ok_or(refusal)?
+                    next.filter(|next| claims(next) > claims(&stored.record)).ok_or(refusal)?
                 }
                 (checked, _) => checked?,
             };
             // The audit log must name who rejected it, not who committed it.
             if matches!(request.result, ActionResult::Rejected { .. }) {
-                next.token.clone_from(&caller.token);
+                next = next.by(&caller.token);
             }
             if let Some(saved) = self.save(&stored, next, Some(key)).await? {
-                return Ok(saved.record.action);
+                return Ok(saved.record.action());
             }
         }
         Err(Code::RateLimited.because("the Action keeps changing; retry the same request"))
     }
 
-    async fn checked(&self, record: &ActionRecord, result: ActionResult) -> Result<ActionRecord> {
-        let family = self.family(record.chain.family())?;
-        let mut reported = record.reported(result, family)?;
-        if let Some(outputs) = reported.outputs() {
-            family.verify_signatures(reported.record(), outputs).await?;
-            let transactions = family.sendable(reported.record(), outputs, clock::now()).await?;
-            reported = reported.to_send(transactions)?;
+    async fn checked<'a>(
+        &self,
+        record: &'a ActionRecord,
+        result: ActionResult,
+    ) -> Result<Transition<'a>> {
+        let family = self.family(record.chain().family())?;
+        let mut reported = record.report(result, |id| family.transaction_id(id))?;
+        if let Some(watch) = record.watch().filter(|_| !reported.unverified().is_empty()) {
+            let verified = family.verify_signatures(watch, reported.unverified(), self.now());
+            let transactions = verified.await?;
+            reported = reported.verified(transactions)?;
         }
-        let legs = &reported.record().legs;
+        let legs = reported.record().legs();
         let mut sightings: Vec<_> = legs.iter().flat_map(|leg| leg.sightings.clone()).collect();
-        if !sightings.is_empty() {
-            match family.observe(reported.record()).await {
+        if let Some(watch) = reported.record().watch().filter(|_| !sightings.is_empty()) {
+            match self.account_kind(record.chain())?.observe(watch).await {
                 Ok(seen) => sightings = seen,
                 // Only the chain can reopen an Action that has ended.
-                Err(error) if !record.action.state.is_open() => return Err(error),
+                Err(error) if !record.state().is_open() => return Err(error),
                 // A forgotten leg would be offered again, so the report is kept for the follower.
                 Err(error) => tracing::warn!(%error, "a result is kept unchecked for now"),
             }
         }
         let sightings = self.unless_claimed(record, sightings).await?;
-        Ok(self.measured_if_ending(reported.accept(sightings, clock::now())?).await)
+        Ok(self.measure_if_ending(reported.accept(sightings, self.now())?).await)
     }
 
     /// A transaction that settled another Action cannot settle this one, however well it fits.
@@ -141,30 +148,26 @@ impl Pipeline {
     }
 
     /// Measures an Action that has nothing else to wait for.
-    pub(crate) async fn measured_if_ending(&self, record: ActionRecord) -> ActionRecord {
-        match record.awaits_measurement() && record.leg_to_sign().is_none() {
-            true => self.measured(record).await,
-            false => record,
+    pub(crate) async fn measure_if_ending<'a>(&self, next: Transition<'a>) -> Transition<'a> {
+        match next.awaits_measurement() && next.leg_to_sign().is_none() {
+            true => self.measure(next).await,
+            false => next,
         }
     }
 
     /// Adds what the mined legs really did. If the node fails, the Action stays open for another try.
-    pub(crate) async fn measured(&self, mut record: ActionRecord) -> ActionRecord {
+    pub(crate) async fn measure<'a>(&self, next: Transition<'a>) -> Transition<'a> {
+        let Some(watch) = next.watch() else { return next };
         let measuring = async {
-            let family = self.family(record.chain.family())?;
-            record.blocks = family.measure_blocks(&record).await?;
-            match record.awaits_measurement() {
-                true => family.measure(&record).await.map(Some),
-                false => Ok(None),
-            }
+            let account = self.account_kind(watch.chain)?;
+            account.measure(watch, next.blocks(), next.awaits_measurement()).await
         };
         match measuring.await {
-            Ok(Some(actual)) => return record.measured(actual, clock::now()),
-            Ok(None) => {}
+            Ok(blocks) => next.measure(blocks, self.now()),
             Err(error) => {
-                tracing::warn!(%error, record.action.id, "an outcome cannot be measured yet")
+                tracing::warn!(%error, action = next.id().as_str(), "an outcome cannot be measured yet");
+                next
             }
         }
-        record
     }
 }

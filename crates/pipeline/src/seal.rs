@@ -5,7 +5,7 @@ use std::time::Duration;
 use lockgate_core::Result;
 use lockgate_store::Store;
 
-use crate::{KeySource, Pipeline, clock};
+use crate::{KeySource, Pipeline};
 
 const EVERY: Duration = Duration::from_secs(1);
 
@@ -14,7 +14,7 @@ pub async fn seal_audit(store: &Store, keys: &dyn KeySource) -> Result<()> {
     let mut progress = store.audit_progress().await?;
     let end = progress.written;
     while progress.linked < end.min(progress.written) {
-        store.seal_audit(keys.current(), clock::now()).await?;
+        store.seal_audit(keys.current(), store.clock().now()).await?;
         progress = store.audit_progress().await?;
     }
     Ok(())

@@ -1,22 +1,26 @@
-//! Hosted sending: sign the next leg, store it, send it, and keep sending the same bytes until the chain answers.
+//! All that our signer signs: a hosted Action's next leg, a higher fee for one that is stuck, and a venue's legs.
 //!
 //! ```text
-//! first in line ─▶ simulate on what is in flight ─▶ drift, policy, budget ─▶ sign ─▶ store ─▶ send
-//!                                                                                      │
-//!                            the policy is asked again here; a "no" discards the signature unsent
+//! verify the stored Build ─▶ simulate again, drift ─▶ prepare ─▶ clear ─▶ sign ─▶ record ─▶ send
+//!                                                                                   │
+//!                            the policy is asked again here; a "no" discards the signature unseen
 //! ```
+//!
+//! Bytes that were not recorded reach nobody, so a crash or a lost race before that costs nothing. After it, only
+//! those same bytes are sent again, until the chain answers.
 
 use lockgate_core::{
-    Code, Result,
-    action::ActionRecord,
-    family::{Reception, SimulationJob},
+    Hindrance, Result,
+    action::{ActionRecord, Leg, LegCall, Transition},
+    clearance::Cleared,
+    family::Order,
     policy::Policy,
-    signing::Cleared,
-    stages,
+    stages::Committed,
+    submission::Reception,
 };
 use lockgate_store::StoredAction;
 
-use crate::{Pipeline, clock};
+use crate::Pipeline;
 
 /// What came of attending to an Action.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,22 +38,21 @@ impl Pipeline {
         let sent = self.send_missing(&stored.record).await?;
         // What the node said stops nothing: a higher fee may be just what it wants.
         let progress = self.sign_what_is_due(stored).await;
-        if progress == Ok(Progress::Saved) || sent == stored.record {
+        if progress == Ok(Progress::Saved) || !sent.changes_anything() {
             return progress;
         }
-        if let Some(failure) = &sent.action.send_failure {
-            tracing::warn!(failure, action = sent.action.id, "will send again");
+        if let Some(failure) = sent.action().send_failure {
+            tracing::warn!(failure, action = sent.id().as_str(), "will send again");
         }
         self.save(stored, sent, None).await?.map_or(progress, |_| Ok(Progress::Saved))
     }
 
-    /// Sends what the node lacks, and returns the record with what came of that.
-    async fn send_missing(&self, record: &ActionRecord) -> Result<ActionRecord> {
+    /// Sends the recorded bytes that the node lacks, and notes what came of that.
+    async fn send_missing<'a>(&self, record: &'a ActionRecord) -> Result<Transition<'a>> {
         let mut told = None;
         'legs: for (_, leg) in record.legs_to_send() {
             for (age, signed) in leg.missing_at_node().enumerate() {
-                let family = self.family(record.chain.family())?;
-                let reception = family.broadcast(record.chain, signed).await;
+                let reception = self.account_kind(record.chain())?.broadcast(signed).await;
                 let is_outage = reception.is_err();
                 // A node that has a leg's latest version refuses the earlier ones as a matter of course.
                 if age == 0 && matches!(told, None | Some(Ok(Reception::Taken))) {
@@ -60,129 +63,123 @@ impl Pipeline {
                 }
             }
         }
-        Ok(told.map_or_else(|| record.clone(), |reception| record.sent(&reception)))
+        Ok(told.iter().fold(record.transition(), Transition::note_sending))
     }
 
     async fn sign_what_is_due(&self, stored: &StoredAction) -> Result<Progress> {
         let record = &stored.record;
-        for (index, _) in record.legs_to_send() {
-            match self.raise_fee(stored, index).await {
+        for (index, leg) in record.legs_to_send() {
+            match self.raise_fee(stored, index, leg).await {
                 Ok(Progress::Saved) => return Ok(Progress::Saved),
-                // Without authority the fee stays as it is, and the same bytes go on being sent.
-                Err(error) if error.code != Code::PolicyDenied => return Err(error),
+                Err(Hindrance::Error(error)) if error.code.may_pass() => return Err(error),
+                // The version that was sent may still land, so it goes on being sent.
+                Err(Hindrance::Error(cause)) => {
+                    tracing::info!(%cause, action = record.id().as_str(), "a fee is not raised");
+                }
                 _ => {}
             }
         }
-        let signed = if record.awaits_signer_for_venue() {
-            self.signed_for_venue(stored).await
-        } else if record.awaits_signer() {
-            self.signed_next(stored).await
-        } else {
-            Ok(Progress::Unchanged)
-        };
-        match signed {
-            Err(error) if error.code == Code::RateLimited => Ok(Progress::Unchanged),
-            Err(error) if !error.code.may_pass() => {
-                let stopped = record.stopped(error.message, clock::now());
+        match self.sign_next(stored).await {
+            Ok(progress) => Ok(progress),
+            Err(Hindrance::Wait(_)) => Ok(Progress::Unchanged),
+            Err(Hindrance::Error(error)) if error.code.may_pass() => Err(error),
+            Err(Hindrance::Error(refusal)) => {
+                let stopped = record.transition().stop(refusal.message, self.now());
                 let saved = self.save(stored, stopped, None).await?;
                 Ok(saved.map_or(Progress::Unchanged, |_| Progress::Saved))
             }
-            other => other,
         }
     }
 
-    async fn signed_next(&self, stored: &StoredAction) -> Result<Progress> {
-        let record = &stored.record;
-        let is_first = self.store.is_first_in_line(record).await?;
-        // The budgets of those behind the first are too costly to add up at every look.
-        if is_first {
-            self.policy_of(stored).await?.confirm(record, clock::now())?;
-        }
-        let Some(leg) = record.leg_to_sign().filter(|_| clock::now() < record.action.expires_at)
-        else {
-            return Ok(Progress::Unchanged);
-        };
-        if !is_first {
-            return Ok(Progress::InLine);
-        }
-        let in_flight: Vec<ActionRecord> = self
-            .store
-            .others_in_flight(record)
-            .await?
-            .into_iter()
-            .chain([record.clone()])
-            .collect();
-        let build = self.store.committed_build(&record.action.digest).await?;
-        let reviewed = build
-            .evidence
-            .as_ref()
-            .ok_or_else(|| Code::BuildNotSimulated.because("no evidence"))?;
-        let steps = record.steps.start + leg..record.steps.end;
-        let job = SimulationJob {
-            on_node: false,
-            plan: &build.plan,
-            steps: steps.clone(),
-            reviewed: Some(reviewed),
-            in_flight: &in_flight,
-        };
-        let fresh = self.evidence(job.clone()).await?;
-        stages::require_as_reviewed(&build.plan, steps, reviewed, &fresh)?;
-        let Some(unsigned) =
-            self.family(record.chain.family())?.unsigned(record, job, &fresh).await?
-        else {
-            return Ok(Progress::Unchanged);
-        };
-        let cleared = Cleared::next_leg(
-            &build,
-            record,
-            &fresh,
-            unsigned,
-            &self.policy_of(stored).await?,
-            clock::now(),
-        )?;
-        self.sign_and_send(stored, cleared).await
-    }
-
-    async fn raise_fee(&self, stored: &StoredAction, leg: usize) -> Result<Progress> {
-        let (record, now) = (&stored.record, clock::now());
-        let Some(envelope) = self.family(record.chain.family())?.bump(record, leg, now).await?
-        else {
-            return Ok(Progress::Unchanged);
-        };
-        self.sign_and_send(
-            stored,
-            Cleared::replacement(record, leg, envelope, &self.policy_of(stored).await?, now)?,
-        )
-        .await
-    }
-
-    /// Stops an Action whose grant was revoked or whose wallet has left `auto`. It asks no node.
-    pub(crate) async fn stopped_without_authority(
+    async fn raise_fee(
         &self,
         stored: &StoredAction,
-    ) -> Result<Option<ActionRecord>> {
-        let (record, now) = (&stored.record, clock::now());
-        if !record.awaits_signer() || !self.store.has_lost_authority(stored).await? {
-            return Ok(None);
+        index: usize,
+        leg: &Leg,
+    ) -> Result<Progress, Hindrance> {
+        let (record, now) = (&stored.record, self.now());
+        if !self.account_kind(record.chain())?.is_underpriced(record.wallet(), leg, now).await? {
+            return Ok(Progress::Unchanged);
         }
-        let refusal = self.policy_of(stored).await?.confirm(record, now).err();
-        Ok(refusal.map(|refusal| record.stopped(refusal.message, now)))
+        self.policy_of(stored).await?.confirm(record, now)?;
+        let mut ahead = self.sent_legs(record).await?;
+        ahead.retain(|other| other.place() < leg.place());
+        self.sign(stored, index, &ahead).await
+    }
+
+    async fn sign_next(&self, stored: &StoredAction) -> Result<Progress, Hindrance> {
+        let record = &stored.record;
+        if !record.awaits_signer() {
+            return Ok(Progress::Unchanged);
+        }
+        let is_first = !record.is_sent_by_us() || self.store.is_first_in_line(record).await?;
+        // This ends it even while the node is down. The budgets of those behind are too costly to add up at every look.
+        if is_first {
+            self.policy_of(stored).await?.confirm(record, self.now())?;
+        }
+        match record.leg_to_sign().filter(|_| self.now() < record.expires_at()) {
+            None => Ok(Progress::Unchanged),
+            Some(_) if !is_first => Ok(Progress::InLine),
+            Some(index) => self.sign(stored, index, &self.sent_legs(record).await?).await,
+        }
+    }
+
+    /// The only call of a signer. It signs the leg at `index`, and for a venue the later ones too.
+    async fn sign(
+        &self,
+        stored: &StoredAction,
+        index: usize,
+        ahead: &[Leg],
+    ) -> Result<Progress, Hindrance> {
+        let record = &stored.record;
+        let steps = record.steps().start + index..record.steps().end;
+        let committed = self.committed(record).await?;
+        let fresh = committed.recheck(steps.clone(), ahead, self, self.now()).await?;
+
+        let (family, account) =
+            (self.family(record.chain().family())?, self.account_kind(record.chain())?);
+        let count = if record.is_sent_by_us() { 1 } else { steps.len() };
+        let mut submissions = vec![];
+        for (step, leg) in steps.zip(record.legs().iter().skip(index)).take(count) {
+            if !matches!(leg.call, LegCall::Message(_)) {
+                let order = Order { plan: fresh.plan(), step, fresh: fresh.evidence(), leg, ahead };
+                submissions.push(account.prepare(order).await?);
+            }
+        }
+
+        let policy = self.policy_of(stored).await?;
+        let cleared =
+            Cleared::new(&fresh, submissions, (&*account, family), &policy, self.now()).await?;
+        let signatures = self.signers.ask(record.wallet(), |signer| signer.sign(&cleared)).await?;
+        let signed = cleared.signed(signatures, self.now())?;
+        let Some(saved) = self.store.record_signature(stored, signed).await? else {
+            return Ok(Progress::Unchanged);
+        };
+        self.publish(stored, &saved);
+
+        // The Action is due again soon. If the node then lacks the transaction, it is sent again and the reason noted.
+        if let Some(recorded) = saved.record.legs().get(index).and_then(|leg| leg.signed.last()) {
+            drop(account.broadcast(recorded).await);
+        }
+        Ok(Progress::Saved)
+    }
+
+    pub(crate) async fn committed<'a>(&self, record: &'a ActionRecord) -> Result<Committed<'a>> {
+        let build = self.store.stored_build(record.digest()).await?;
+        Committed::load(&*self.current_keyring().await?, build, record)
+    }
+
+    /// The legs that we have sent for the record, and for its wallet's other Actions in flight on its chain.
+    async fn sent_legs(&self, record: &ActionRecord) -> Result<Vec<Leg>> {
+        if !record.is_sent_by_us() {
+            return Ok(vec![]);
+        }
+        let others = self.store.others_in_flight(record).await?;
+        let legs = others.iter().chain([record]).flat_map(ActionRecord::legs);
+        Ok(legs.filter(|leg| !leg.signed.is_empty()).cloned().collect())
     }
 
     pub(crate) async fn policy_of(&self, stored: &StoredAction) -> Result<Policy> {
-        self.store.policy(&stored.account, stored.record.action.wallet, clock::now()).await
-    }
-
-    /// Bytes that were not stored are never sent, so a crash or a lost race here costs nothing.
-    async fn sign_and_send(&self, stored: &StoredAction, cleared: Cleared) -> Result<Progress> {
-        let bytes = self.signers.ask(cleared.wallet(), |signer| signer.sign(&cleared)).await?;
-        let (next, signed) = cleared.signed(bytes, clock::now());
-        if self.save(stored, next, None).await?.is_none() {
-            return Ok(Progress::Unchanged);
-        }
-        // The Action is due again at once. If the node then lacks the transaction, it is sent again and the reason noted.
-        let chain = stored.record.chain;
-        drop(self.family(chain.family())?.broadcast(chain, &signed).await);
-        Ok(Progress::Saved)
+        self.store.policy(&stored.account, stored.record.wallet(), self.now()).await
     }
 }

@@ -6,10 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lockgate_core::{Address, Code, Error, Result, limits, signing::Signer};
+use lockgate_core::{Address, Code, Error, Result, clearance::Signer, limits, policy::Rule};
 use parking_lot::Mutex;
 
-use crate::{Pipeline, clock, places::Places};
+use crate::{Pipeline, places::Places};
 
 /// How long other replicas get the first look at a wallet whose signer has failed here.
 const SHUNNED: Duration = Duration::from_secs(60);
@@ -90,13 +90,11 @@ impl Pipeline {
         {
             return Ok(());
         }
-        Err(Code::PolicyDenied
-            .at("wallet", format!("{wallet} is auto, but this server has no signer for it"))
-            .with_details(serde_json::json!({ "field": "wallet", "rule": "signer" })))
+        Err(Rule::Signer.denies(wallet, "is auto, but this server has no signer for it"))
     }
 
     async fn signers_elsewhere(&self) -> Result<Vec<Address>> {
-        let mut wallets = self.store.announced_signers(clock::now()).await?;
+        let mut wallets = self.store.announced_signers(self.now()).await?;
         wallets.retain(|wallet| !self.signers.own.contains_key(wallet));
         self.signers.elsewhere.lock().clone_from(&wallets);
         Ok(wallets)
@@ -106,7 +104,7 @@ impl Pipeline {
     pub async fn announce_signers(&self) -> Result<()> {
         if self.store.is_shared() {
             let wallets = Vec::from_iter(self.signers.own.keys().copied());
-            self.store.announce_signers(&wallets, clock::now()).await?;
+            self.store.announce_signers(&wallets, self.now()).await?;
             self.signers_elsewhere().await?;
         }
         Ok(())

@@ -3,22 +3,22 @@
 use std::time::Instant;
 
 use lockgate_core::{
-    Caller, Code, Family, Result, Scope,
+    Caller, Code, Error, Family, Hindrance, Result, Scope,
     build::{Build, Plan},
     evidence::{Evidence, SimulationStatus},
     family::SimulationJob,
     limits::BUILD_BYTES,
-    stages::Verified,
+    stages::{Examiner, Verified},
 };
 use serde_json::Value;
 
-use crate::{Pipeline, Proposal, clock};
+use crate::{Pipeline, Proposal};
 
 impl Pipeline {
     pub async fn simulate(&self, caller: &Caller, family: Family, build: Value) -> Result<Build> {
         caller.require(Scope::PipelineExecute)?;
         let verified = Verified::new(&*self.current_keyring().await?, build, caller, family)?;
-        let plan = verified.live_plan(clock::now())?;
+        let plan = verified.live_plan(self.now())?;
         self.usable(caller, plan.wallet).await?;
         self.simulated(plan.clone(), false).await
     }
@@ -37,39 +37,36 @@ impl Pipeline {
     }
 
     async fn simulated(&self, plan: Plan, on_node: bool) -> Result<Build> {
-        let job = SimulationJob {
-            plan: &plan,
-            steps: plan.all_steps(),
-            reviewed: None,
-            in_flight: &[],
-            on_node,
-        };
-        let evidence = self.evidence(job).await?;
+        let job = SimulationJob { on_node, ..SimulationJob::of(&plan, self.now()) };
+        let evidence = self.examine(job).await?;
         self.current_keyring().await?.attest(plan, Some(evidence))
     }
 
-    pub(crate) async fn evidence(&self, job: SimulationJob<'_>) -> Result<Evidence> {
-        let (family, began) = (job.plan.chain_family.to_string(), Instant::now());
-        let judged = self.judged(job).await;
-        let outcome = match judged.as_ref().map(|evidence| evidence.simulation.status) {
-            Ok(SimulationStatus::Passed) => "passed".to_owned(),
-            Ok(SimulationStatus::Failed) => "failed".to_owned(),
-            Err(error) => error.code.to_string(),
-        };
-        metrics::histogram!("lockgate_simulation_duration_seconds", "family" => family.clone())
-            .record(began.elapsed());
-        metrics::counter!("lockgate_simulations_total", "family" => family, "outcome" => outcome)
-            .increment(1);
-        judged
-    }
-
-    async fn judged(&self, job: SimulationJob<'_>) -> Result<Evidence> {
+    async fn judge(&self, job: SimulationJob<'_>) -> Result<Evidence, Hindrance> {
         let plan = job.plan;
         let rules = self.rulebook.of(&plan.origin.app)?;
         let measurement = self.family(plan.chain_family)?.simulate(job).await?;
         let mut evidence = Evidence::assemble(plan, measurement);
         rules.guards.judge(plan, &mut evidence);
         Ok(evidence)
+    }
+}
+
+#[async_trait::async_trait]
+impl Examiner for Pipeline {
+    async fn examine(&self, job: SimulationJob<'_>) -> Result<Evidence, Hindrance> {
+        let (family, began) = (job.plan.chain_family.to_string(), Instant::now());
+        let judged = self.judge(job).await;
+        let outcome = match judged.as_ref().map(|evidence| evidence.simulation.status) {
+            Ok(SimulationStatus::Passed) => "passed".to_owned(),
+            Ok(SimulationStatus::Failed) => "failed".to_owned(),
+            Err(hindrance) => Error::from(hindrance.clone()).code.to_string(),
+        };
+        metrics::histogram!("lockgate_simulation_duration_seconds", "family" => family.clone())
+            .record(began.elapsed());
+        metrics::counter!("lockgate_simulations_total", "family" => family, "outcome" => outcome)
+            .increment(1);
+        judged
     }
 }
 

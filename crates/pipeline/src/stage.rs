@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Pipeline, clock};
+use crate::Pipeline;
 
 /// The fields of a stage body that are the same for every chain family.
 #[derive(Debug, Deserialize, ToSchema)]
@@ -110,7 +110,7 @@ impl Pipeline {
             self.wallet(caller, family, wallet).await?;
         let default_broadcaster =
             rules.default_broadcaster(family).unwrap_or(mode.default_broadcaster());
-        let context = StageContext { wallet, default_broadcaster, now: clock::now() };
+        let context = StageContext { wallet, default_broadcaster, now: self.now() };
         let mut staged = Staged::default();
         for body in &bodies {
             staged.append(chains.stage(body, context).await?);

@@ -35,7 +35,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use lockgate_core::{Code, Error, Result, family::Reception};
+use lockgate_core::{Code, Error, Result, submission::Reception};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};

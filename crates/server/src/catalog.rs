@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use axum::{Json, extract::Path, routing::get};
-use lockgate_apps::{
-    App, CATALOG_SCOPES,
+use lockgate_apps::{App, CATALOG_SCOPES};
+use lockgate_core::{
+    Caller, Code, Family, Result, Whole,
+    app::DEFAULT_APP,
     href::{Place, ROOT},
 };
-use lockgate_core::{Caller, Code, Family, Result, Whole, app::DEFAULT_APP};
 use lockgate_store::PageRequest;
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded::byte_serialize;

@@ -8,7 +8,6 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use lockgate_core::{Code, Error, random_id};
-use lockgate_pipeline::clock;
 use serde::Serialize;
 use tracing::Instrument;
 use utoipa::ToSchema;
@@ -96,7 +95,7 @@ fn unhandled(status: StatusCode) -> Error {
 pub async fn wrap(request: Request, next: Next) -> Response {
     let request_id = random_id("req");
     let visit = Visit::begin(&request_id, &request);
-    let mut response = clock::arriving(next.run(request)).instrument(visit.span.clone()).await;
+    let mut response = next.run(request).instrument(visit.span.clone()).await;
     if let Ok(id) = HeaderValue::from_str(&request_id) {
         response.headers_mut().insert(REQUEST_ID, id);
     }

@@ -9,7 +9,6 @@ use axum::{
 };
 use futures::{StreamExt, TryStreamExt};
 use lockgate_core::{Address, Caller, Code, Error, Family, Result, json, limits, text};
-use lockgate_pipeline::clock;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio::time::timeout;
@@ -50,7 +49,7 @@ impl FromRequestParts<Arc<Api>> for Bearer {
 impl Api {
     /// The one way from a token's secret to its caller, so that every request is counted.
     pub(crate) async fn admit(&self, secret: &str, lane: Lane) -> Result<Caller> {
-        let caller = self.pipeline.store().authenticate(secret, clock::now()).await?;
+        let caller = self.credentials.authenticate(secret, self.pipeline.now()).await?;
         access::identify(&caller.token);
         if let Some(limiter) = &self.limiter {
             limiter.admit(&caller, lane)?;

@@ -2,10 +2,9 @@
 
 use axum::{Json, extract::Path};
 use lockgate_core::{
-    Address, Amount, ChainName, Whole, json,
+    Address, Amount, ChainName, GrantId, Timestamp, Whole, json,
     policy::{self, Budget, GrantTerms, MessageRule, Otherwise, Target},
 };
-use lockgate_pipeline::clock;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -24,7 +23,7 @@ pub fn routes() -> Routes {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct Grant {
-    id: String,
+    id: GrantId,
     wallet: Address,
     expires_at: Whole,
     chains: Vec<ChainName>,
@@ -53,7 +52,11 @@ struct GrantList {
 }
 
 impl Grant {
-    fn new(wallet: Address, policy::Grant { id, terms, charges }: policy::Grant) -> Self {
+    fn new(
+        wallet: Address,
+        policy::Grant { id, terms, charges }: policy::Grant,
+        now: Timestamp,
+    ) -> Self {
         let max_tolerance_bps = terms.max_tolerance_bps();
         let GrantTerms {
             expires_at,
@@ -67,8 +70,7 @@ impl Grant {
             otherwise,
             ..
         } = terms;
-        let standing =
-            |budget: Budget| StandingBudget { left: budget.left(&charges, clock::now()), budget };
+        let standing = |budget: Budget| StandingBudget { left: budget.left(&charges, now), budget };
         let budgets = budgets.into_iter().map(standing).collect();
         Self {
             id,
@@ -102,7 +104,7 @@ async fn create_grant(
 ) -> Answer<Grant> {
     let key = Some(key.as_str()).filter(|key| !key.is_empty());
     let grant = api.pipeline.grant(&caller, wallet, json::read(&body)?, key).await?;
-    Ok(Json(Grant::new(wallet, grant)))
+    Ok(Json(Grant::new(wallet, grant, api.pipeline.now())))
 }
 
 /// Lists a wallet's live grants, oldest first.
@@ -117,7 +119,10 @@ async fn list_grants(
 ) -> Answer<GrantList> {
     let grants = api.pipeline.grants(&caller, wallet).await?;
     Ok(Json(GrantList {
-        grants: grants.into_iter().map(|grant| Grant::new(wallet, grant)).collect(),
+        grants: grants
+            .into_iter()
+            .map(|grant| Grant::new(wallet, grant, api.pipeline.now()))
+            .collect(),
     }))
 }
 

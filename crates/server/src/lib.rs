@@ -42,6 +42,7 @@ use lockgate_agent::Agent;
 use lockgate_apps::Apps;
 use lockgate_core::{Error, Family, Result, action::Action};
 use lockgate_pipeline::Pipeline;
+use lockgate_store::Credentials;
 use tokio::net::TcpListener;
 use tower_http::{
     catch_panic::CatchPanicLayer,
@@ -64,6 +65,7 @@ struct Api {
     agent: Arc<Agent>,
     apps: Arc<Apps>,
     pipeline: Arc<Pipeline>,
+    credentials: Credentials,
     config: Config,
     openapi: Bytes,
     limiter: Option<rate_limit::Limiter>,
@@ -79,11 +81,6 @@ impl Api {
     }
 }
 
-/// The API with no rate limit, for a program that serves it itself.
-pub fn router(apps: Arc<Apps>, agent: Arc<Agent>, config: Config) -> Result<Router> {
-    Ok(Server::new(apps, agent, config, RateLimits::OFF)?.router)
-}
-
 /// The API as a service: limited, measured and able to leave a load balancer.
 #[derive(Clone)]
 pub struct Server {
@@ -95,6 +92,7 @@ impl Server {
     pub fn new(
         apps: Arc<Apps>,
         agent: Arc<Agent>,
+        credentials: Credentials,
         config: Config,
         rates: RateLimits,
     ) -> Result<Self> {
@@ -103,7 +101,16 @@ impl Server {
         let (pipeline, cors) = (Arc::clone(&apps.pipeline), cors(&config.cors_origins)?);
         let (limiter, readiness) =
             (rates.limiter(), readiness::Readiness::new(Arc::clone(&pipeline)));
-        let api = Arc::new(Api { agent, apps, pipeline, config, openapi, limiter, readiness });
+        let api = Arc::new(Api {
+            agent,
+            apps,
+            pipeline,
+            credentials,
+            config,
+            openapi,
+            limiter,
+            readiness,
+        });
         let router = router
             .layer(CatchPanicLayer::new())
             .layer(cors)

@@ -2,12 +2,12 @@
 
 use axum::Json;
 use lockgate_core::{
-    Family,
+    Digest, Family,
     action::{Action, Request},
     build::Build,
     json,
 };
-use lockgate_pipeline::Committed;
+use lockgate_pipeline::CommitAnswer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -38,7 +38,7 @@ pub struct BuildRequest {
 pub struct CommitResponse {
     /// Always `committed`.
     status: &'static str,
-    digest: String,
+    digest: Digest,
     #[serde(flatten)]
     actions: CommittedActions,
     /// What the caller can do now, in the Actions' order.
@@ -110,7 +110,7 @@ async fn commit(
     Body(body): Body,
 ) -> Answer<CommitResponse> {
     let request: BuildRequest = json::read(&body)?;
-    let Committed { digest, actions, requests } =
+    let CommitAnswer { digest, actions, requests } =
         api.pipeline.commit(&caller, family, &key, request.build).await?;
     let actions = actions.into_iter().map(|action| api.with_link(action)).collect();
     let actions = match family {

@@ -7,7 +7,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use lockgate_apps::{CATALOG_SCOPES, Selection, href::Place};
+use lockgate_apps::{CATALOG_SCOPES, Selection};
+use lockgate_core::href::Place;
 use lockgate_core::{
     Address, Caller, Chain, ChainName, Code, Error, Family, Result, arguments, json, text,
 };

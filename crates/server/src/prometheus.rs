@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Router, http::header, routing::get};
 use lockgate_core::{Code, Result, action::ActionState};
-use lockgate_pipeline::clock;
 use metrics::{counter, gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::{net::TcpListener, time::timeout};
@@ -47,12 +46,9 @@ fn start_at_zero(api: &Api) {
 }
 
 async fn text(api: &Api, recorder: &PrometheusHandle) -> String {
-    let due = timeout(readiness::DEADLINE, api.pipeline.store().earliest_due());
     let lag = async {
-        match due.await {
-            Ok(Ok(due)) => due.map_or(0, |due| clock::millis().saturating_sub(due)) as f64 / 1000.0,
-            _ => f64::NAN,
-        }
+        let lag = timeout(readiness::DEADLINE, api.pipeline.follower_lag()).await;
+        lag.ok().and_then(Result::ok).map_or(f64::NAN, |lag| lag.as_secs_f64())
     };
     let (lag, parts) = tokio::join!(lag, api.readiness.parts(None));
     gauge!("lockgate_follower_lag_seconds").set(lag);

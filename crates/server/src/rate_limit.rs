@@ -87,14 +87,14 @@ pub struct Limiter {
 impl Limiter {
     pub fn admit(&self, caller: &Caller, lane: Lane) -> Result<()> {
         // The token is asked first, so that its refused requests cost its account nothing.
-        let own = self.tokens.take(&(caller.token.clone(), lane));
+        let own = self.tokens.take(&(caller.token.to_string(), lane));
         own.map_err(|wait| refusal("token", lane, wait))?;
         // Only the operator can make a token that never expires, so callers cannot multiply those.
         if caller.expires_at.is_none() {
             return Ok(());
         }
         let is_owner = caller.scopes.contains(&Scope::WalletAdmin);
-        let shared = self.accounts.take(&(caller.account.clone(), is_owner, lane));
+        let shared = self.accounts.take(&(caller.account.to_string(), is_owner, lane));
         shared.map_err(|wait| refusal("account", lane, wait))
     }
 }

@@ -115,8 +115,8 @@ impl Part {
         let asking = async move {
             let ask = async {
                 match chain {
-                    Some(chain) => pipeline.family(chain.family())?.chain_ready(chain).await,
-                    None => pipeline.store().ready().await,
+                    Some(chain) => pipeline.family(chain.family())?.ready(chain).await,
+                    None => pipeline.store_ready().await,
                 }
             };
             let answer = timeout(PROBE_TIME, ask).await;

@@ -1,8 +1,7 @@
 //! Signing in to the review page, and what a token may do.
 
 use axum::Json;
-use lockgate_core::{ChainName, Timestamp};
-use lockgate_pipeline::clock;
+use lockgate_core::{ChainName, Timestamp, TokenId};
 use lockgate_store::{Access, IssuedToken, LINK_PREFIX};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -27,7 +26,7 @@ pub fn sign_in_url(public_url: &str, secret: &str) -> String {
 /// Trades the bearer, which is a sign-in link's secret or a `wallet:admin` token, for the page's own token.
 #[utoipa::path(post, path = "/v1/sign-in", responses((status = OK, body = IssuedToken)))]
 async fn sign_in(api: State, Secret(secret): Secret) -> Answer<IssuedToken> {
-    let (store, now) = (api.pipeline.store(), clock::now());
+    let (store, now) = (&api.credentials, api.pipeline.now());
     Ok(Json(if secret.starts_with(LINK_PREFIX) {
         store.sign_in_by_link(&secret, now).await?
     } else {
@@ -39,7 +38,7 @@ async fn sign_in(api: State, Secret(secret): Secret) -> Answer<IssuedToken> {
 #[serde(rename_all = "camelCase")]
 struct Me {
     /// The token's.
-    id: String,
+    id: TokenId,
     account_name: String,
     #[serde(flatten)]
     access: Access,
@@ -53,8 +52,8 @@ struct Me {
 async fn describe_caller(api: State, Bearer(caller): Bearer) -> Answer<Me> {
     let chains = api.pipeline.chains().map(ChainName::from).collect();
     Ok(Json(Me {
+        account_name: api.credentials.account_name(&caller).await?,
         id: caller.token,
-        account_name: api.pipeline.store().account(&caller.account).await?.name,
         access: Access { scopes: caller.scopes, apps: caller.apps, wallets: caller.wallets },
         expires_at: caller.expires_at,
         chains,

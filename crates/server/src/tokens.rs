@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use axum::{Json, extract::Path};
-use lockgate_core::{Address, Scope, Whole, json};
-use lockgate_pipeline::clock;
+use lockgate_core::{Address, Scope, Timestamp, Whole, json};
 use lockgate_store::{Access, IssuedToken};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -50,7 +49,11 @@ struct RevokedToken {
 async fn issue_token(api: State, Bearer(caller): Bearer, Body(body): Body) -> Answer<IssuedToken> {
     let TokenRequest { scopes, apps, wallets, expires_at } = json::read(&body)?;
     let access = Access { scopes, apps, wallets };
-    Ok(Json(api.pipeline.store().issue_token(&caller, access, expires_at.0, clock::now()).await?))
+    Ok(Json(
+        api.credentials
+            .issue_token(&caller, access, Timestamp(expires_at.0), api.pipeline.now())
+            .await?,
+    ))
 }
 
 /// Revokes a token and all that were issued from it, and ends their Actions that have something left to sign.
@@ -63,6 +66,6 @@ async fn revoke_token(
     Bearer(caller): Bearer,
     Path(id): Path<String>,
 ) -> Answer<RevokedToken> {
-    let ended_actions = api.pipeline.store().revoke_token_as(&caller, &id, clock::now()).await?;
+    let ended_actions = api.credentials.revoke_token_as(&caller, &id, api.pipeline.now()).await?;
     Ok(Json(RevokedToken { id, revoked: true, ended_actions }))
 }

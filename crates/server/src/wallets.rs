@@ -4,7 +4,6 @@ use axum::Json;
 use lockgate_core::{
     Address, Chain, Cluster, Error, Whole, challenge::Challenge, json, policy::Mode,
 };
-use lockgate_pipeline::READ_SCOPES;
 use lockgate_store::{PageRequest, Wallet};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -50,9 +49,8 @@ async fn list_wallets(
     Bearer(caller): Bearer,
     Params(query): Params<PageQuery>,
 ) -> Answer<WalletPage> {
-    caller.require_any(&READ_SCOPES)?;
     let request = PageRequest::new(query.cursor, query.limit.map(|limit| limit.0))?;
-    let page = api.pipeline.store().visible_wallets(&caller, None, request).await?;
+    let page = api.pipeline.wallets(&caller, request).await?;
     Ok(Json(WalletPage { wallets: page.items, next_cursor: page.next_cursor }))
 }
 

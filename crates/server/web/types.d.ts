@@ -161,6 +161,7 @@ export interface Step extends OnChain {
 export interface Outcome {
   state: Action["state"];
   verdict: "as_simulated" | "differs" | "unverified" | null;
+  funds: "not_moved" | "moved" | "partly_moved" | "unknown" | null;
   reason: string | null;
   rejection: string | null;
   differences: string[];

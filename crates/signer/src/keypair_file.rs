@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use lockgate_core::{Error, Result, signing::Signer};
+use lockgate_core::{Error, Result, clearance::Signer};
 use zeroize::Zeroizing;
 
 use crate::{private_file, solana_key};

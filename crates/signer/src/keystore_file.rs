@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use alloy_primitives::{Address, FixedBytes};
 use alloy_signer_local::{LocalSignerError, PrivateKeySigner};
-use lockgate_core::{Error, Result, signing::Signer};
+use lockgate_core::{Error, Result, clearance::Signer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tempfile::NamedTempFile;

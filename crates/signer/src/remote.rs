@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use alloy_consensus::{Transaction, TxEnvelope, TypedTransaction};
 use alloy_eips::Decodable2718;
 use alloy_primitives::{Address, Bytes, Signature, U64, U128};
-use lockgate_core::{Result, build::Payload, signing::Signer};
+use lockgate_core::{Result, build::Payload, clearance::Signer};
 use lockgate_rpc::{Call, NodeError, Reply, Rpc};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
     Cause,
-    evm::{EvmSigner, Holder},
+    sign::{EvmSigner, Holder, WalletSigner},
     signature::{self, Raw},
 };
 
@@ -49,7 +49,7 @@ impl Remote {
 
     /// Nothing is asked of the service until there is something to sign.
     pub fn signer(self, wallet: Address) -> Arc<dyn Signer> {
-        Arc::new(EvmSigner { wallet, holder: Holder::Remote(self) })
+        Arc::new(WalletSigner::Evm(EvmSigner { wallet, holder: Holder::Remote(self) }))
     }
 
     /// The wallets whose keys it holds, or `None` if it answers and does not say.

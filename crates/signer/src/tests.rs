@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Key, Remote,
-    evm::{EvmSigner, Holder},
+    sign::{EvmSigner, Holder},
 };
 
 /// That of anvil's first account.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use sqlx::any::AnyRow;
 
 use crate::{
-    Actor, AuditEvent, Store, bigint, column, number, optional_number, unavailable, wallets, word,
+    Actor, AuditEvent, Lock, Store, bigint, column, optional_time, time, unavailable, wallets, word,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -21,8 +21,8 @@ fn read(row: &AnyRow) -> Result<Account> {
     Ok(Account {
         id: column(row, "id")?,
         name: column(row, "name")?,
-        created_at: number(row, "created_at")?,
-        revoked_at: optional_number(row, "revoked_at")?,
+        created_at: time(row, "created_at")?,
+        revoked_at: optional_time(row, "revoked_at")?,
     })
 }
 
@@ -46,7 +46,7 @@ impl Store {
             "INSERT INTO accounts (id, name, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
         );
         let insert = insert.bind(&id).bind(name).bind(bigint(now));
-        if self.write(insert).await? == 0 {
+        if self.write(Lock::Global, insert).await? == 0 {
             let cause = format!("an account named {} exists; choose another", text::quoted(name));
             return Err(Error::invalid("name", cause));
         }
@@ -70,7 +70,7 @@ impl Store {
 
     /// Ends the account's tokens and grants and unlinks its wallets, and so ends its Actions.
     pub async fn revoke_account(&self, id: &str, now: Timestamp) -> Result<Account> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Account).await?;
         let revoke =
             sqlx::query("UPDATE accounts SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL");
         let revoked = revoke.bind(id).bind(bigint(now)).execute(&mut *transaction).await;

@@ -3,27 +3,26 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    Address, Caller, Result,
-    action::{ActionRecord, ActionState},
-    policy::Authority,
+    AccountId, ActionId, Address, Caller, Digest, Millis, Result,
+    action::{ActionRecord, ActionState, Change, Event, Execution, Leg, Transition},
 };
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    AuditEntry, AuditEvent, IdempotencyKey, Millis, Page, PageRequest, Store, Subscription, audit,
+    IdempotencyKey, Lock, Page, PageRequest, Store, Subscription, audit,
     batch::{Job, Link},
-    bigint, column, conversation_actions, document, keys, number, outbox, policy, queue,
+    bigint, column, conversation_actions, document, keys, number, outbox, policy, prompts, queue,
     rows::{self, text},
     schedule,
     select::{Select, bad_cursor},
-    to_document, tokens, unavailable, withdrawals,
+    to_document, tokens, unavailable, withdrawals, word,
 };
 
 /// An Action as it was read. It can be changed only while the stored one is still the same.
 #[derive(Debug, Clone)]
 pub struct StoredAction {
     pub record: ActionRecord,
-    pub account: String,
+    pub account: AccountId,
     /// Its place among its Build's Actions, from 0.
     pub position: u64,
     pub changed_at: Millis,
@@ -39,10 +38,10 @@ pub struct ActionFilter {
 
 pub(crate) fn read(row: &AnyRow) -> Result<StoredAction> {
     Ok(StoredAction {
-        record: document(row, "document")?,
-        account: column(row, "account")?,
+        record: document(row, "record")?,
+        account: word(row, "account")?,
         position: number(row, "position")?,
-        changed_at: number(row, "changed_at")?,
+        changed_at: Millis(number(row, "changed_at")?),
         version: column(row, "version")?,
     })
 }
@@ -75,7 +74,7 @@ pub(crate) fn listed(caller: &Caller, filter: ActionFilter, cursor: Option<&str>
 }
 
 /// The rows of the Actions of the Build with this digest, whoever may see them.
-pub(crate) struct OfBuild(String);
+pub(crate) struct OfBuild(Digest);
 
 pub(crate) const OF_BUILDS: &str =
     "SELECT column1, actions.* FROM (VALUES ?) AS asked CROSS JOIN actions WHERE digest = column2";
@@ -113,16 +112,16 @@ impl Store {
             .newest(request.limit + 1)
             .fetch(&self.readers, "sequence DESC", request.limit + 1, read)
             .await?;
-        Ok(request.page(actions, |stored| stored.record.action.id.clone()))
+        Ok(request.page(actions, |stored| stored.record.id().to_string()))
     }
 
     /// A Build's Actions in order: none unless it was committed and the caller may see it.
-    pub async fn actions_of(&self, caller: &Caller, digest: &str) -> Result<Vec<StoredAction>> {
+    pub async fn actions_of(&self, caller: &Caller, digest: &Digest) -> Result<Vec<StoredAction>> {
         let mut actions = vec![];
-        for row in self.build_actions.run(OfBuild(digest.to_owned())).await? {
+        for row in self.build_actions.run(OfBuild(digest.clone())).await? {
             let stored = read(&row)?;
             if stored.account == caller.account
-                && caller.sees_wallet(stored.record.action.wallet)
+                && caller.sees_wallet(stored.record.wallet())
                 && caller.sees_app(&column::<String>(&row, "app")?)
             {
                 actions.push(stored);
@@ -135,7 +134,7 @@ impl Store {
     /// The Action that a queued one waits for.
     pub async fn action_before(&self, queued: &StoredAction) -> Result<StoredAction> {
         let select = sqlx::query("SELECT * FROM actions WHERE digest = $1 AND position = $2");
-        let select = select.bind(&queued.record.action.digest).bind(bigint(queued.position) - 1);
+        let select = select.bind(queued.record.digest().as_str()).bind(bigint(queued.position) - 1);
         read(&select.fetch_one(&self.readers).await.map_err(unavailable)?)
     }
 
@@ -145,144 +144,159 @@ impl Store {
         claimed_elsewhere(&mut connection, record, id).await
     }
 
-    /// Saves `record` in place of `stored`, with its claims and the key of the request that made it.
+    /// Saves a transition of `stored`, with the key of the request that made it.
     ///
     /// Returns `None`, having written nothing, if someone else got to the Action, the key or one of
     /// the transactions first. The caller then reads again.
     pub async fn replace_action(
         &self,
         stored: &StoredAction,
-        record: ActionRecord,
+        next: Transition<'_>,
         key: Option<&IdempotencyKey>,
         now: Millis,
     ) -> Result<Option<StoredAction>> {
-        let mut transaction = self.begin().await?;
-        if !replace(&mut transaction, &self.subscriptions, stored, &record, key, now).await? {
+        let mut transaction = self.begin(Lock::Wallet(stored.record.wallet())).await?;
+        if let Some(key) = key
+            && !keys::insert(&mut transaction, key, now.timestamp()).await?
+        {
             return Ok(None);
         }
-        transaction.commit().await.map_err(unavailable)?;
-        let (account, position) = (stored.account.clone(), stored.position);
-        let version = stored.version + 1;
-        Ok(Some(StoredAction { record, account, position, changed_at: now, version }))
+        let saved = apply(&mut transaction, &self.subscriptions, stored, next, now).await?;
+        if saved.is_some() {
+            transaction.commit().await.map_err(unavailable)?;
+        }
+        Ok(saved)
     }
 }
 
 /// An Action that nobody else can change until the transaction ends.
-pub(crate) async fn hold(connection: &mut AnyConnection, id: &str) -> Result<StoredAction> {
-    let select = sqlx::query("SELECT * FROM actions WHERE id = $1").bind(id);
+pub(crate) async fn hold(connection: &mut AnyConnection, id: &ActionId) -> Result<StoredAction> {
+    let select = sqlx::query("SELECT * FROM actions WHERE id = $1").bind(id.as_str());
     read(&select.fetch_one(connection).await.map_err(unavailable)?)
 }
 
-/// Saves `next` in place of an Action that is [held](hold).
+/// Saves a transition of an Action that is [held](hold).
 pub(crate) async fn overwrite(
     connection: &mut AnyConnection,
     subscriptions: &[Subscription],
     stored: &StoredAction,
-    next: ActionRecord,
+    next: Transition<'_>,
     now: Millis,
 ) -> Result<()> {
-    let next = next.revised_from(&stored.record);
-    if replace(connection, subscriptions, stored, &next, None, now).await? {
-        return Ok(());
-    }
-    Err(unavailable(format!("{} conflicts with another Action", next.action.id)))
+    let saved = apply(connection, subscriptions, stored, next, now).await?;
+    let conflict = || unavailable(format!("{} conflicts with another Action", stored.record.id()));
+    saved.map(drop).ok_or_else(conflict)
 }
 
-/// Unless this returns `true`, what it wrote must be rolled back.
-async fn replace(
+async fn apply(
     connection: &mut AnyConnection,
     subscriptions: &[Subscription],
     stored: &StoredAction,
-    record: &ActionRecord,
-    key: Option<&IdempotencyKey>,
+    mut next: Transition<'_>,
     now: Millis,
-) -> Result<bool> {
-    let action = &record.action;
-    let events = audit::events(&stored.record, record);
-    let is_signer_at_work =
-        |event: &AuditEvent| matches!(event, AuditEvent::Approval | AuditEvent::Signature { .. });
-    // We also send what a key holder has signed for a hosted Action.
-    let is_ours = record.authority != Authority::KeyHolder || record.is_hosted;
-    if is_ours && events.iter().any(is_signer_at_work) {
-        withdrawals::require_none(connection, &action.id).await?;
+) -> Result<Option<StoredAction>> {
+    let is_cut_short = !next.state().is_open() && next.state() != ActionState::Completed;
+    if is_cut_short && matches!(next.execution(), Execution::WalletSends { .. }) {
+        let asked = prompts::legs_of(connection, next.id()).await?;
+        next = next.note_prompts(&asked);
     }
-    if events.contains(&AuditEvent::Approval) {
-        tokens::require_live(connection, &record.token).await?;
-        // With its ancestors, since signing out deletes the token and its line.
-        let insert = sqlx::query(
-            "WITH RECURSIVE lineage (id, issuer) AS (
-                 SELECT id, issuer FROM tokens WHERE id = $2
-                 UNION ALL SELECT tokens.id, tokens.issuer FROM tokens JOIN lineage ON tokens.id = lineage.issuer
-             )
-             INSERT INTO approvals (digest, token) SELECT $1, id FROM lineage WHERE true ON CONFLICT DO NOTHING",
-        );
-        let insert = insert.bind(&action.digest).bind(&record.token);
-        insert.execute(&mut *connection).await.map_err(unavailable)?;
+    let change = next.finish();
+    let Change { record, events } = &change;
+    if events.contains(&Event::Approved) {
+        approve(connection, stored, record, now).await?;
     }
-    if record.authority != Authority::KeyHolder && events.iter().any(is_signer_at_work) {
-        // A revocation that came while the signer was at work wins: its bytes are then never sent.
-        policy::hold(connection, &stored.account, action.wallet, now / 1000)
-            .await?
-            .confirm(record, now / 1000)?;
+    // A key holder has signed what we would send.
+    if record.is_sent_by_us() && events.iter().any(|event| matches!(event, Event::Signed(_))) {
+        withdrawals::require_none(connection, record.id()).await?;
     }
+    swap(connection, subscriptions, stored, change, now).await
+}
+
+async fn approve(
+    connection: &mut AnyConnection,
+    stored: &StoredAction,
+    record: &ActionRecord,
+    now: Millis,
+) -> Result<()> {
+    withdrawals::require_none(connection, record.id()).await?;
+    tokens::require_live(connection, record.actor()).await?;
+    let policy =
+        policy::hold(connection, &stored.account, record.wallet(), now.timestamp()).await?;
+    policy.confirm(record, now.timestamp())?;
+    queue::check_room(connection, record).await?;
+    // With its ancestors, since signing out deletes the token and its line.
+    let insert = sqlx::query(
+        "WITH RECURSIVE lineage (id, issuer) AS (
+             SELECT id, issuer FROM tokens WHERE id = $2
+             UNION ALL SELECT tokens.id, tokens.issuer FROM tokens JOIN lineage ON tokens.id = lineage.issuer
+         )
+         INSERT INTO approvals (digest, token) SELECT $1, id FROM lineage WHERE true ON CONFLICT DO NOTHING",
+    );
+    let insert = insert.bind(record.digest().as_str()).bind(record.actor().as_str());
+    insert.execute(connection).await.map(drop).map_err(unavailable)
+}
+
+/// Writes the record and all that follows from it, if the stored one is still at the version that was read and no
+/// other Action has its transactions or its places. Otherwise what this wrote must be rolled back.
+pub(crate) async fn swap(
+    connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
+    stored: &StoredAction,
+    Change { record, events }: Change,
+    now: Millis,
+) -> Result<Option<StoredAction>> {
     let updated = sqlx::query(
         "UPDATE actions
-             SET document = $1, state = $2, due_at = $3, changed_at = $4, version = version + 1
+             SET record = $1, state = $2, due_at = $3, changed_at = $4, version = version + 1
              WHERE id = $5 AND version = $6",
     )
-    .bind(to_document(record)?)
-    .bind(action.state.to_string())
-    .bind(schedule::due_at(record, now, now).map(bigint))
+    .bind(to_document(&record)?)
+    .bind(record.state().to_string())
+    .bind(schedule::due_at(&record, now, now).map(bigint))
     .bind(bigint(now))
-    .bind(&action.id)
+    .bind(record.id().as_str())
     .bind(stored.version)
     .execute(&mut *connection)
     .await
     .map_err(unavailable)?;
     if updated.rows_affected() == 0
-        || !claim(connection, record).await?
-        || !queue::update(connection, record).await?
+        || !claim(connection, &record).await?
+        || !queue::update(connection, &record).await?
     {
-        return Ok(false);
+        return Ok(None);
     }
-    if let Some(key) = key
-        && !keys::insert(connection, key, now / 1000).await?
-    {
-        return Ok(false);
-    }
-    if !action.state.is_open() {
+    if !record.state().is_open() {
         schedule::wake_next(connection, stored, now).await?;
     }
-    if record.is_hosted {
-        queue::wake_first(connection, record, now).await?;
+    if record.is_sent_by_us() {
+        queue::wake_first(connection, &record, now).await?;
     }
-    if action.revision != stored.record.action.revision {
+    if record.revision() != stored.record.revision() {
+        let action = &record.action();
         conversation_actions::revised(connection, action, now).await?;
         outbox::append(connection, subscriptions, &stored.account, action, now).await?;
     }
-    policy::write_charges(connection, record, now / 1000).await?;
+    policy::write_charges(connection, &record, now.timestamp()).await?;
     for event in events {
-        audit::append(
-            connection,
-            &stored.account,
-            &AuditEntry::about(record, &record.token, event, now / 1000),
-        )
-        .await?;
+        let entry = audit::entry_of(&record, event, now.timestamp());
+        audit::append(connection, &stored.account, &entry).await?;
     }
-    Ok(true)
+    let (account, position, version) =
+        (stored.account.clone(), stored.position, stored.version + 1);
+    Ok(Some(StoredAction { record, account, position, changed_at: now, version }))
 }
 
 /// Whether every transaction that carries one of the record's legs is now its own.
 async fn claim(connection: &mut AnyConnection, record: &ActionRecord) -> Result<bool> {
-    for id in record.claimed_ids() {
+    for id in BTreeSet::from_iter(record.legs().iter().flat_map(Leg::claimed_ids)) {
         sqlx::query(
             "INSERT INTO transaction_claims (chain, transaction_id, wallet, action)
              VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
         )
-        .bind(to_document(&record.chain)?)
+        .bind(to_document(&record.chain())?)
         .bind(id)
-        .bind(record.action.wallet.to_string())
-        .bind(&record.action.id)
+        .bind(record.wallet().to_string())
+        .bind(record.id().as_str())
         .execute(&mut *connection)
         .await
         .map_err(unavailable)?;
@@ -302,11 +316,11 @@ async fn claimed_elsewhere(
         "SELECT action FROM transaction_claims
          WHERE chain = $1 AND transaction_id = $2 AND wallet = $3",
     )
-    .bind(to_document(&record.chain)?)
+    .bind(to_document(&record.chain())?)
     .bind(id)
-    .bind(record.action.wallet.to_string())
+    .bind(record.wallet().to_string())
     .fetch_optional(connection)
     .await
     .map_err(unavailable)?;
-    Ok(claimant.is_some_and(|claimant| claimant != record.action.id))
+    Ok(claimant.is_some_and(|claimant| claimant != record.id().as_str()))
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    Address, Caller, ChainName, Code, Result, Timestamp,
-    action::{ActionRecord, ActionResult, ActionState},
+    ActionId, Address, Caller, ChainName, Code, Digest, GrantId, Result, Timestamp, TokenId,
+    action::{ActionRecord, ActionState, Event},
     policy::{Authority, GrantTerms, Mode},
 };
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use sqlx::{AnyConnection, any::AnyRow};
 use utoipa::ToSchema;
 
 use crate::{
-    Access, Page, PageRequest, Store, column, number,
+    Access, Lock, Page, PageRequest, Store, column, number,
     select::{Select, bad_cursor},
     to_document, unavailable,
 };
@@ -87,9 +87,9 @@ pub struct AuditEntry {
     #[serde(skip)]
     pub app: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub digest: Option<String>,
+    pub digest: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub action: Option<String>,
+    pub action: Option<ActionId>,
     #[serde(flatten)]
     pub event: AuditEvent,
 }
@@ -128,45 +128,39 @@ pub enum AuditEvent {
         mode: Mode,
     },
     GrantCreated {
-        grant: String,
+        grant: GrantId,
         terms: Box<GrantTerms>,
     },
     GrantRevoked {
-        grant: String,
+        grant: GrantId,
     },
     /// `token` is its id, never its secret.
     TokenIssued {
-        token: String,
+        token: TokenId,
         access: Access,
         expires_at: Option<Timestamp>,
     },
     /// The tokens that were issued from it ended with it.
     TokenRevoked {
-        token: String,
+        token: TokenId,
     },
     /// It got a new secret.
     TokenRotated {
-        token: String,
+        token: TokenId,
     },
     /// Its tokens ended with it.
     AccountRevoked,
 }
 
 impl AuditEntry {
-    pub(crate) fn about(
-        record: &ActionRecord,
-        actor: &str,
-        event: AuditEvent,
-        at: Timestamp,
-    ) -> Self {
-        let action = &record.action;
+    pub(crate) fn about(record: &ActionRecord, event: AuditEvent, at: Timestamp) -> Self {
         Self {
             at,
-            actor: actor.to_owned(),
-            wallet: Some(action.wallet),
+            actor: record.actor().to_string(),
+            wallet: Some(record.wallet()),
             app: None,
-            digest: Some(action.digest.clone()),
-            action: Some(action.id.clone()),
+            digest: Some(record.digest().clone()),
+            action: Some(record.id().clone()),
             event,
         }
     }
@@ -175,7 +169,7 @@ impl AuditEntry {
 impl Store {
     /// For what changes nothing else: a refusal.
     pub async fn audit(&self, account: &str, entry: &AuditEntry) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Account).await?;
         append(&mut transaction, account, entry).await?;
         transaction.commit().await.map_err(unavailable)
     }
@@ -238,48 +232,19 @@ pub(crate) async fn append(
     let insert = insert
         .bind(account)
         .bind(entry.wallet.map(|wallet| wallet.to_string()))
-        .bind(entry.action.clone())
+        .bind(entry.action.as_deref().map(str::to_owned))
         .bind(entry.app.clone())
         .bind(to_document(entry)?);
     insert.execute(connection).await.map(drop).map_err(unavailable)
 }
 
-/// What a change of an Action adds to the log.
-pub(crate) fn events(before: &ActionRecord, after: &ActionRecord) -> Vec<AuditEvent> {
-    let signature = |transaction_id| AuditEvent::Signature {
-        authority: after.authority.clone(),
-        transaction_id,
+pub(crate) fn entry_of(record: &ActionRecord, event: Event, at: Timestamp) -> AuditEntry {
+    let event = match event {
+        Event::Approved => AuditEvent::Approval,
+        Event::Signed(transaction_id) => {
+            AuditEvent::Signature { authority: record.authority().clone(), transaction_id }
+        }
+        Event::Ended(reason) => AuditEvent::Outcome { state: record.state(), reason },
     };
-    let ids = |record: &ActionRecord| {
-        record
-            .legs
-            .iter()
-            .flat_map(|leg| &leg.sightings)
-            .map(|sighting| sighting.reported_id.clone())
-            .collect::<Vec<_>>()
-    };
-    let mut new_ids: Vec<_> =
-        ids(after).into_iter().filter(|id| !ids(before).contains(id)).collect();
-    new_ids.dedup();
-    let is_signed = |record: &ActionRecord| {
-        matches!(record.action.result, Some(ActionResult::Signed { .. })) && !record.is_hosted
-    };
-
-    let approval = (before.action.held.is_some() && after.authority == Authority::Owner)
-        .then_some(AuditEvent::Approval);
-    let handed_out = (is_signed(after) && !is_signed(before)).then(|| signature(None));
-    let withheld = after.withheld.iter().skip(before.withheld.len()).map(|_| signature(None));
-    let (state, reason) = (
-        after.action.state,
-        after.action.outcome.as_ref().and_then(|outcome| outcome.reason.clone()),
-    );
-    let outcome = (state != before.action.state && !state.is_open())
-        .then_some(AuditEvent::Outcome { state, reason });
-    approval
-        .into_iter()
-        .chain(new_ids.into_iter().map(Some).map(signature))
-        .chain(handed_out)
-        .chain(withheld)
-        .chain(outcome)
-        .collect()
+    AuditEntry::about(record, event, at)
 }

@@ -8,7 +8,7 @@ use lockgate_core::{Result, Timestamp, attest::Keyring, audit::Head};
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    Store, audit, bigint, column,
+    Lock, Store, audit, bigint, column,
     facts::Fact,
     number, optional_number,
     rows::{self, Cell, text},
@@ -91,7 +91,7 @@ impl Store {
             links.push([logged.sequence.into(), text(previous), text(&head.hash)]);
         }
 
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Global).await?;
         // A head by a key that is being retired would never verify.
         if progress(&mut transaction).await?.linked != linked
             || Fact::AttestationKeys.read(&mut transaction).await? != key_list
@@ -121,7 +121,7 @@ impl Store {
                 if !head.retire(kids) {
                     break;
                 }
-                let mut transaction = self.begin().await?;
+                let mut transaction = self.begin(Lock::Global).await?;
                 replace(&mut transaction, Change { before: Some(signed), head }, keyring, now)
                     .await?;
                 transaction.commit().await.map_err(unavailable)?;

@@ -11,10 +11,10 @@ use sqlx::{AnyConnection, Executor};
 use tempfile::TempDir;
 
 use crate::{
-    Copied, Precautions, Store, copy,
+    Copied, Lock, Precautions, Store, copy,
     dialect::{self, sqlite},
     facts::{BACKUP, Fact, MOVED},
-    restored, unavailable,
+    restored, unavailable, upgrade,
 };
 
 /// A SQLite file that is to be read into an empty store.
@@ -95,7 +95,8 @@ impl Store {
         let draft = scratch.path().join(sqlite::FILE);
         let backup = Self::on(sqlite::connect(&draft).await?);
 
-        let (mut from, mut to) = (dialect::snapshot(&self.readers).await?, backup.begin().await?);
+        let (mut from, mut to) =
+            (dialect::snapshot(&self.readers).await?, backup.begin(Lock::Global).await?);
         let copied = copy::all(&mut from, &mut to).await?;
         Fact::AttestationKeys.write(&mut to, &public_keys.await?).await?;
         Fact::Closed.write(&mut to, BACKUP).await?;
@@ -122,17 +123,20 @@ impl Store {
     /// Fills this empty store, and [takes precautions](Self::mark_restored) in the same transaction.
     pub async fn restore(&self, backup: &Source, now: Timestamp) -> Result<(Copied, Precautions)> {
         let mut from = dialect::snapshot(&backup.store.readers).await?;
-        let mut to = self.begin().await?;
+        let mut to = self.begin(Lock::Global).await?;
         let copied = copy::all(&mut from, &mut to).await?;
+        upgrade::all_actions(&mut to).await?;
         let precautions = restored::take_precautions(&mut to, &self.subscriptions, now).await?;
         self.commit_withdrawing(to, now).await.map(|()| (copied, precautions))
     }
 
     /// Fills this empty store and seals the source, so that no Action can be sent from both.
     pub async fn move_in(&self, Source { store: source, .. }: &Source) -> Result<Copied> {
-        let (mut from, mut to) = (source.begin().await?, self.begin().await?);
+        let (mut from, mut to) =
+            (source.begin(Lock::Global).await?, self.begin(Lock::Global).await?);
         require_open(&mut from).await?;
         let copied = copy::all(&mut from, &mut to).await?;
+        upgrade::all_actions(&mut to).await?;
         if let Some(time) = Fact::RestoredAt.read(&mut from).await? {
             Fact::RestoredAt.write(&mut to, &time).await?;
         }

@@ -6,7 +6,9 @@ use lockgate_core::{
     limits,
 };
 
-use crate::{Actor, Store, Wallet, accounts, bigint, document, to_document, unavailable, wallets};
+use crate::{
+    Actor, Lock, Store, Wallet, accounts, bigint, document, to_document, unavailable, wallets,
+};
 
 impl Store {
     pub async fn create_challenge(
@@ -15,7 +17,7 @@ impl Store {
         challenge: &Challenge,
         now: Timestamp,
     ) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Account).await?;
         accounts::hold_live(&mut transaction, account).await?;
         let sweep = sqlx::query("DELETE FROM challenges WHERE account = $1 AND expires_at <= $2");
         sweep
@@ -62,7 +64,7 @@ impl Store {
         proof: Proof,
         now: Timestamp,
     ) -> Result<Wallet> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Wallet(challenge.address)).await?;
         accounts::hold_live(&mut transaction, actor.account).await?;
         let delete = sqlx::query(
             "DELETE FROM challenges WHERE account = $1 AND id = $2 AND expires_at > $3",

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use lockgate_core::{Code, Result};
+use lockgate_core::{Clock, Code, Result};
 use sqlx::{
     Any, Transaction,
     any::{AnyArguments, AnyRow},
@@ -10,8 +10,9 @@ use sqlx::{
 };
 
 use crate::{
-    Store,
+    Lock, Store,
     batch::Batcher,
+    clock::SharedClock,
     dialect::{self, Pools},
     facts::{self, Fact},
     in_time,
@@ -21,10 +22,17 @@ use crate::{
 
 impl Store {
     /// Opens the database at `url`, or else the one in `data_dir`, creating and migrating it as needed.
-    pub async fn open(data_dir: &Path, url: Option<&str>) -> Result<Self> {
-        let store = Self::on(dialect::connect(data_dir, url).await?);
+    pub async fn open(data_dir: &Path, url: Option<&str>, clock: Clock) -> Result<Self> {
+        let pools = dialect::connect(data_dir, url).await?;
+        let store = Self { clock: SharedClock::new(clock), ..Self::on(pools) };
         let cause = match store.fact(Fact::Closed).await?.as_deref() {
-            None => return Ok(store),
+            None => {
+                store
+                    .clock
+                    .follow(async { Ok(((), dialect::time(&store.readers).await?)) })
+                    .await?;
+                return store.upgrade_actions().await.map(|()| store);
+            }
             Some(facts::BACKUP) => "this file is a backup; read it with `lockgate store restore`",
             Some(_) => "this store was moved to PostgreSQL; set `database` to that URL",
         };
@@ -45,10 +53,16 @@ impl Store {
             wallet_pages: Memo::new(&access_version),
             shared_keys: Memo::new(&access_version),
             subscriptions: [].into(),
+            clock: SharedClock::new(Clock::system()),
             access_version,
             readers,
             writer,
         }
+    }
+
+    /// The one that it was opened with, set by the database's where that is shared.
+    pub fn clock(&self) -> &Clock {
+        &self.clock.shared
     }
 
     /// Whether it can be read, and written to.
@@ -56,7 +70,7 @@ impl Store {
         let probe = sqlx::query("SELECT version FROM access_version");
         probe.fetch_one(&self.readers).await.map_err(unavailable)?;
         if self.is_shared() {
-            self.begin().await?.rollback().await.map_err(unavailable)?;
+            self.begin(Lock::Global).await?.rollback().await.map_err(unavailable)?;
         }
         Ok(())
     }
@@ -74,14 +88,18 @@ impl Store {
         self.writer.close().await;
     }
 
-    pub(crate) async fn begin(&self) -> Result<Transaction<'static, Any>> {
-        dialect::begin(&self.writer).await
+    pub(crate) async fn begin(&self, lock: Lock) -> Result<Transaction<'static, Any>> {
+        self.clock.follow(dialect::begin(&self.writer, lock)).await
     }
 
     /// Returns how many rows the statement changed.
-    pub(crate) async fn write(&self, statement: Query<'_, Any, AnyArguments>) -> Result<u64> {
+    pub(crate) async fn write(
+        &self,
+        lock: Lock,
+        statement: Query<'_, Any, AnyArguments>,
+    ) -> Result<u64> {
         in_time(async {
-            let mut transaction = self.begin().await?;
+            let mut transaction = self.begin(lock).await?;
             let done = statement.execute(&mut *transaction).await.map_err(unavailable)?;
             transaction.commit().await.map_err(unavailable)?;
             Ok(done.rows_affected())
@@ -91,10 +109,11 @@ impl Store {
 
     pub(crate) async fn write_returning(
         &self,
+        lock: Lock,
         statement: Query<'_, Any, AnyArguments>,
     ) -> Result<Vec<AnyRow>> {
         in_time(async {
-            let mut transaction = self.begin().await?;
+            let mut transaction = self.begin(lock).await?;
             let rows = statement.fetch_all(&mut *transaction).await.map_err(unavailable)?;
             transaction.commit().await.map_err(unavailable)?;
             Ok(rows)

@@ -4,14 +4,14 @@
 //! saves it. So neither a crash nor an interrupt can lose one, whichever process or route changes it.
 
 use lockgate_core::{
-    Result,
+    Millis, Result,
     action::{Action, ActionRecord},
 };
 use serde_json::json;
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    EventBody, Millis, Store, TurnState, column, document, events, number, turns, unavailable,
+    Conversations, EventBody, TurnState, column, document, events, number, turns, unavailable,
 };
 
 /// How far an Action has come. Not every revision is worth a model's attention.
@@ -32,7 +32,10 @@ pub struct Standing {
 impl From<&Action> for ActionPhase {
     fn from(action: &Action) -> Self {
         let continuation = action.continuation.as_ref().map(|continuation| continuation.status);
-        Self { action: action.id.clone(), phase: json!([action.state, continuation]).to_string() }
+        Self {
+            action: action.id.to_string(),
+            phase: json!([action.state, continuation]).to_string(),
+        }
     }
 }
 
@@ -43,9 +46,9 @@ pub(crate) async fn join(
     id: &str,
     now: Millis,
 ) -> Result<()> {
-    let select = sqlx::query("SELECT document FROM actions WHERE id = $1").bind(id);
+    let select = sqlx::query("SELECT record FROM actions WHERE id = $1").bind(id);
     let row = select.fetch_one(&mut *connection).await.map_err(unavailable)?;
-    let ActionRecord { action, .. } = document(&row, "document")?;
+    let action = document::<ActionRecord>(&row, "record")?.action();
     let insert = sqlx::query(
         "INSERT INTO conversation_actions (action, conversation, turn, has_ended, phase, told_phase)
          VALUES ($1, (SELECT conversation FROM turns WHERE id = $2), $2, $3, $4, '')
@@ -73,8 +76,11 @@ pub(crate) async fn revised(
         "UPDATE conversation_actions SET has_ended = $1, phase = $2 WHERE action = $3 RETURNING turn",
     );
     let update = update.bind(i64::from(action.has_ended())).bind(ActionPhase::from(action).phase);
-    let turn: Option<String> =
-        update.bind(&action.id).fetch_optional(&mut *connection).await.map_err(unavailable)?;
+    let turn: Option<String> = update
+        .bind(action.id.as_str())
+        .fetch_optional(&mut *connection)
+        .await
+        .map_err(unavailable)?;
     let Some(turn) = turn else { return Ok(()) };
     events::append(connection, &turn, EventBody::Action(Box::new(action.clone())), now).await?;
     if !is_waiting(connection, &turn).await? {
@@ -114,18 +120,18 @@ fn read_phase(row: &AnyRow) -> Result<ActionPhase> {
     Ok(ActionPhase { action: column(row, "action")?, phase: column(row, "phase")? })
 }
 
-impl Store {
+impl Conversations {
     /// `conversation` is its key.
     pub async fn is_action_of(&self, conversation: &str, action: &str) -> Result<bool> {
         let select = sqlx::query(
             "SELECT turn FROM conversation_actions WHERE conversation = $1 AND action = $2",
         );
-        let row = select.bind(conversation).bind(action).fetch_optional(&self.readers).await;
+        let row = select.bind(conversation).bind(action).fetch_optional(&self.0.readers).await;
         Ok(row.map_err(unavailable)?.is_some())
     }
 
     pub async fn standing(&self, turn: &str) -> Result<Standing> {
-        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
+        let mut connection = self.0.readers.acquire().await.map_err(unavailable)?;
         // In this order, an Action that ends between the two reads is not missed by both.
         let is_waiting = is_waiting(&mut connection, turn).await?;
         let select = sqlx::query(

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use lockgate_core::{Address, Caller, Code, Error, Result, Timestamp, limits};
+use lockgate_core::{Address, Caller, Code, Error, Millis, Result, Timestamp, limits};
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    EventBody, Millis, Page, PageRequest, Store, bigint, column, events, number,
+    Conversations, EventBody, Lock, Page, PageRequest, bigint, column, events, number,
     select::{Select, bad_cursor},
-    unavailable,
+    time, unavailable,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -43,7 +43,7 @@ fn read(row: &AnyRow) -> Result<Conversation> {
         title: column(row, "title")?,
         archived: number(row, "archived")? == 1,
         last_event: number(row, "last_event")?,
-        updated_at: number(row, "updated_at")?,
+        updated_at: time(row, "updated_at")?,
         recency: column(row, "recency")?,
     })
 }
@@ -68,7 +68,11 @@ pub(crate) async fn insert(
     conversation: &Conversation,
 ) -> Result<bool> {
     let count = sqlx::query("SELECT COUNT(*) AS kept FROM conversations WHERE account = $1");
-    let row = count.bind(&caller.account).fetch_one(&mut *connection).await.map_err(unavailable)?;
+    let row = count
+        .bind(caller.account.as_str())
+        .fetch_one(&mut *connection)
+        .await
+        .map_err(unavailable)?;
     if number(&row, "kept")? >= limits::CONVERSATIONS_PER_ACCOUNT {
         let most = limits::CONVERSATIONS_PER_ACCOUNT;
         let cause = format!("the account has {most} conversations; delete some");
@@ -80,7 +84,7 @@ pub(crate) async fn insert(
          VALUES ($1, $2, $3, $4, $5, $6, 0, 0, 0, '') ON CONFLICT DO NOTHING",
     )
     .bind(&conversation.key)
-    .bind(&caller.account)
+    .bind(caller.account.as_str())
     .bind(&conversation.id)
     .bind(&conversation.app)
     .bind(caller.wallets.as_ref().map(BTreeSet::len).map(|count| bigint(count as u64)))
@@ -100,10 +104,10 @@ pub(crate) async fn insert(
     Ok(true)
 }
 
-impl Store {
+impl Conversations {
     pub async fn conversation(&self, caller: &Caller, id: &str) -> Result<Option<Conversation>> {
         let select = visible_to(caller).and("id = ?", Some(id));
-        Ok(select.fetch(&self.readers, "id", 1, read).await?.pop())
+        Ok(select.fetch(&self.0.readers, "id", 1, read).await?.pop())
     }
 
     /// The conversation whose turn was started under this `Idempotency-Key`, and that turn's first sequence.
@@ -115,12 +119,15 @@ impl Store {
         let select = sqlx::query(
             "SELECT conversation, first_event FROM turns WHERE account = $1 AND request_key = $2",
         );
-        let row =
-            select.bind(&caller.account).bind(request_key).fetch_optional(&self.readers).await;
+        let row = select
+            .bind(caller.account.as_str())
+            .bind(request_key)
+            .fetch_optional(&self.0.readers)
+            .await;
         let row = row.map_err(unavailable)?.ok_or_else(no_such_conversation)?;
         let select =
             visible_to(caller).and("key = ?", Some(column::<String>(&row, "conversation")?));
-        let conversation = select.fetch(&self.readers, "id", 1, read).await?.pop();
+        let conversation = select.fetch(&self.0.readers, "id", 1, read).await?.pop();
         Ok((conversation.ok_or_else(no_such_conversation)?, number(&row, "first_event")?))
     }
 
@@ -135,7 +142,7 @@ impl Store {
             return Err(bad_cursor());
         }
         let select = visible_to(caller).and("recency < ?", request.cursor.as_ref());
-        let found = select.fetch(&self.readers, "recency DESC", request.limit + 1, read).await?;
+        let found = select.fetch(&self.0.readers, "recency DESC", request.limit + 1, read).await?;
         Ok(request.page(found, |conversation| conversation.recency.clone()))
     }
 
@@ -147,7 +154,7 @@ impl Store {
         archived: Option<bool>,
         now: Millis,
     ) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Conversation).await?;
         let update = sqlx::query(
             "UPDATE conversations SET title = COALESCE($1, title), archived = COALESCE($2, archived)
              WHERE key = $3",
@@ -170,6 +177,6 @@ impl Store {
     pub async fn delete_conversation(&self, conversation: &Conversation) -> Result<()> {
         let delete =
             sqlx::query("DELETE FROM conversations WHERE key = $1").bind(&conversation.key);
-        self.write(delete).await.map(drop)
+        self.0.write(Lock::Conversation, delete).await.map(drop)
     }
 }

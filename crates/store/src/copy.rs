@@ -39,7 +39,7 @@ pub(crate) const TABLES: &[&str] = &[
     "audit_links",
     "audit_heads",
     "outbox",
-    "refused_builds",
+    "simulations",
     "issued_transactions",
 ];
 

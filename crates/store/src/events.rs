@@ -1,14 +1,14 @@
 //! A conversation's event log. An event is written in the transaction of the change that it tells of.
 
 use futures::TryStreamExt;
-use lockgate_core::{Code, Result, Timestamp, action::Action, random_id};
+use lockgate_core::{Code, Millis, Result, Timestamp, action::Action, random_id};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::AnyConnection;
 use utoipa::ToSchema;
 
 use crate::{
-    Conversation, Millis, Store, bigint, column, document, number, to_document, unavailable,
+    Conversation, Conversations, bigint, column, document, number, to_document, unavailable,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -98,18 +98,18 @@ pub(crate) async fn append(
         "UPDATE conversations SET last_event = last_event + 1, updated_at = $1, recency = $2 || key
          WHERE key = (SELECT conversation FROM turns WHERE id = $3) RETURNING key, last_event",
     );
-    let count = count.bind(bigint(now / 1000)).bind(format!("{now:016}")).bind(turn);
+    let count = count.bind(bigint(now.timestamp())).bind(format!("{:016}", now.0)).bind(turn);
     let row = count.fetch_one(&mut *connection).await.map_err(unavailable)?;
     let (conversation, sequence) = (column::<String>(&row, "key")?, number(&row, "last_event")?);
     let (event_id, turn_id) = (random_id("evt"), turn.to_owned());
-    let event = Event { event_id, sequence, turn_id, occurred_at: now / 1000, body };
+    let event = Event { event_id, sequence, turn_id, occurred_at: now.timestamp(), body };
     let insert =
         sqlx::query("INSERT INTO events (conversation, sequence, document) VALUES ($1, $2, $3)");
     let insert = insert.bind(conversation).bind(bigint(sequence)).bind(to_document(&event)?);
     insert.execute(connection).await.map(drop).map_err(unavailable)
 }
 
-impl Store {
+impl Conversations {
     /// The event that logged this revision of an Action, holding the Action as it is given.
     pub async fn event_of(&self, conversation: &Conversation, action: Action) -> Result<Event> {
         let select = sqlx::query(
@@ -117,7 +117,7 @@ impl Store {
              ORDER BY sequence DESC",
         );
         let select = select.bind(&conversation.key).bind(format!("%{}%", action.id));
-        let mut rows = select.fetch(&self.readers);
+        let mut rows = select.fetch(&self.0.readers);
         while let Some(row) = rows.try_next().await.map_err(unavailable)? {
             let event: Event = document(&row, "document")?;
             if let EventBody::Action(logged) = &event.body
@@ -141,7 +141,7 @@ impl Store {
              ORDER BY sequence LIMIT $3",
         );
         let select = select.bind(&conversation.key).bind(bigint(after)).bind(bigint(most as u64));
-        let rows = select.fetch_all(&self.readers).await.map_err(unavailable)?;
+        let rows = select.fetch_all(&self.0.readers).await.map_err(unavailable)?;
         rows.iter().map(|row| document(row, "document")).collect()
     }
 }

@@ -3,7 +3,7 @@
 use lockgate_core::Result;
 use sqlx::AnyConnection;
 
-use crate::{Store, unavailable};
+use crate::{Lock, Store, unavailable};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Fact {
@@ -55,7 +55,7 @@ impl Store {
 
     /// Returns `false`, having written nothing, if they are no longer `before`.
     pub async fn replace_shared_keys(&self, before: Option<&str>, after: &str) -> Result<bool> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Global).await?;
         if Fact::AttestationKeys.read(&mut transaction).await?.as_deref() != before {
             return Ok(false);
         }

@@ -1,14 +1,14 @@
 //! Making, listing and revoking grants.
 
 use lockgate_core::{
-    Address, Code, Error, Result, Timestamp, limits,
+    Address, Code, Error, GrantId, Result, Timestamp, limits,
     policy::{Grant, GrantTerms},
     random_id,
 };
 use sqlx::AnyConnection;
 
 use crate::{
-    Actor, AuditEvent, Store, accounts, bigint, column, document, policy, to_document, unavailable,
+    Actor, AuditEvent, Lock, Store, accounts, bigint, document, policy, to_document, unavailable,
     wallets, word,
 };
 
@@ -22,12 +22,12 @@ impl Store {
         key: Option<&str>,
         now: Timestamp,
     ) -> Result<Grant> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Wallet(wallet)).await?;
         wallets::hold_linked(&mut transaction, actor.account, wallet).await?;
         let select = sqlx::query("SELECT id FROM grants WHERE account = $1 AND request_key = $2");
         let first = select.bind(actor.account).bind(key).fetch_optional(&mut *transaction).await;
         if let Some(row) = first.map_err(unavailable)? {
-            let id: String = column(&row, "id")?;
+            let id: GrantId = word(&row, "id")?;
             let mut grants = policy::grants(&mut transaction, actor.account, wallet, now).await?;
             grants.retain(|grant| grant.id == id && grant.terms == terms);
             let cause = "it made a grant that has other terms or has ended; use a new key";
@@ -39,12 +39,12 @@ impl Store {
         terms.apps.iter().flatten().try_for_each(|app| accounts::check_name("apps", app))?;
         make_room(&mut transaction, actor.account, wallet, now).await?;
 
-        let id = random_id("grt");
+        let id = GrantId(random_id("grt"));
         sqlx::query(
             "INSERT INTO grants (id, account, wallet, terms, request_key, created_at, expires_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7)",
         )
-        .bind(&id)
+        .bind(id.as_str())
         .bind(actor.account)
         .bind(wallet.to_string())
         .bind(to_document(&terms)?)
@@ -70,7 +70,7 @@ impl Store {
         self.wallet_mode(account, wallet).await?.ok_or_else(|| wallets::not_linked(wallet))?;
         let mut connection = self.readers.acquire().await.map_err(unavailable)?;
         let mut grants = policy::grants(&mut connection, account, wallet, now).await?;
-        grants.retain(|grant| now < grant.terms.expires_at.0);
+        grants.retain(|grant| now < grant.terms.end());
         Ok(grants)
     }
 
@@ -82,7 +82,7 @@ impl Store {
         check: impl FnOnce(Address, &GrantTerms) -> Result<()>,
         now: Timestamp,
     ) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Account).await?;
         let select = sqlx::query("SELECT wallet, terms FROM grants WHERE account = $1 AND id = $2");
         let row = select.bind(actor.account).bind(id).fetch_optional(&mut *transaction).await;
         let row = row.map_err(unavailable)?.ok_or_else(no_such_grant)?;
@@ -119,8 +119,14 @@ pub(crate) async fn revoke(
     .await
     .map_err(unavailable)?;
     for grant in revoked {
-        wallets::changed(connection, actor, wallet, AuditEvent::GrantRevoked { grant }, now)
-            .await?;
+        wallets::changed(
+            connection,
+            actor,
+            wallet,
+            AuditEvent::GrantRevoked { grant: grant.into() },
+            now,
+        )
+        .await?;
     }
     Ok(())
 }

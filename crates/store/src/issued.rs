@@ -2,7 +2,7 @@
 
 use lockgate_core::{Result, Timestamp};
 
-use crate::{Store, bigint, unavailable};
+use crate::{Lock, Store, bigint, unavailable};
 
 /// The bytes hold a blockhash, which lasts about a minute.
 const KEPT_SECONDS: u64 = 10 * 60;
@@ -16,13 +16,13 @@ impl Store {
         now: Timestamp,
     ) -> Result<String> {
         let sweep = sqlx::query("DELETE FROM issued_transactions WHERE issued_at < $1");
-        let sweep = sweep.bind(bigint(now.saturating_sub(KEPT_SECONDS)));
+        let sweep = sweep.bind(bigint(now - KEPT_SECONDS));
         let upsert = sqlx::query_scalar(
             "INSERT INTO issued_transactions (hash, owner, issued_at) VALUES ($1, $2, $3)
              ON CONFLICT (hash) DO UPDATE SET issued_at = $3 RETURNING owner",
         );
         let upsert = upsert.bind(hash).bind(owner).bind(bigint(now));
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Global).await?;
         sweep.execute(&mut *transaction).await.map_err(unavailable)?;
         let first = upsert.fetch_one(&mut *transaction).await.map_err(unavailable)?;
         transaction.commit().await.map_err(unavailable)?;

@@ -1,10 +1,10 @@
 //! Idempotency keys, each bound for good to the first request that succeeded under it.
 
-use lockgate_core::{Error, Result, Timestamp};
+use lockgate_core::{AccountId, Error, Result, Timestamp};
 use sqlx::AnyConnection;
 
 use crate::{
-    NUL, Store,
+    Lock, NUL, Store,
     batch::{Job, Link},
     column,
     rows::{self, Cell, text},
@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Debug, Clone)]
 pub struct IdempotencyKey {
-    pub account: String,
+    pub account: AccountId,
     /// The operation, with whatever it acts on.
     pub route: String,
     pub key: String,
@@ -68,7 +68,7 @@ impl Store {
 
     /// Uses the key up, unless another request has. Returns the fingerprint that it is bound to.
     pub async fn use_key(&self, key: &IdempotencyKey, now: Timestamp) -> Result<String> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Account).await?;
         insert(&mut transaction, key, now).await?;
         transaction.commit().await.map_err(unavailable)?;
         self.key_use(key).await?.ok_or_else(|| unavailable("a recorded key is missing"))

@@ -11,6 +11,7 @@ mod audit_chain;
 mod backup;
 mod batch;
 mod challenges;
+mod clock;
 mod commits;
 mod connect;
 mod conversation_actions;
@@ -20,6 +21,7 @@ mod dialect;
 mod events;
 mod facts;
 mod grants;
+mod handles;
 mod issued;
 mod keys;
 mod memo;
@@ -28,7 +30,6 @@ mod outbox;
 mod policy;
 mod prompts;
 mod queue;
-mod refusals;
 mod restored;
 mod retention;
 mod rows;
@@ -40,17 +41,19 @@ mod signers;
 mod tests;
 mod tokens;
 mod turns;
+mod upgrade;
 mod wallets;
 mod withdrawals;
 mod workspaces;
 
 use std::{sync::Arc, time::Duration};
 
-use lockgate_core::{Address, Caller, Code, Error, Result};
+use lockgate_core::{Address, Caller, Code, Error, Result, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, Decode, Row, Type, any::AnyRow};
 
 use batch::Batcher;
+use dialect::Lock;
 use memo::Memo;
 
 pub use accounts::Account;
@@ -59,13 +62,14 @@ pub use audit::{Actor, AuditEntry, AuditEvent, AuditFilter, LoggedEntry};
 pub use audit_chain::AuditProgress;
 pub use backup::Source;
 pub use challenges::no_such_challenge;
-pub use commits::NewCommit;
+pub use commits::{NewCommit, Recording};
 pub use conversation_actions::{ActionPhase, Standing};
 pub use conversations::{Conversation, no_such_conversation};
 pub use copy::Copied;
 pub use dialect::{Diagnosis, postgres::server_of};
 pub use events::{Event, EventBody, Sender, ToolEvent, TurnState};
 pub use grants::no_such_grant;
+pub use handles::{Conversations, Credentials, Outbox, Workspaces};
 pub use keys::IdempotencyKey;
 pub use outbox::{Delivery, Subscription};
 pub use prompts::Prompt;
@@ -77,14 +81,12 @@ pub use tokens::{Access, IssuedToken, Token};
 pub use turns::{NewTurn, StoredTurn, TurnStep};
 pub use wallets::{Wallet, not_linked};
 
-/// Unix milliseconds.
-pub type Millis = u64;
-
 #[derive(Clone)]
 pub struct Store {
     readers: AnyPool,
     /// Only through [`Self::begin`], which takes the write lock.
     writer: AnyPool,
+    clock: clock::SharedClock,
     subscriptions: Arc<[Subscription]>,
     commits: Arc<Batcher<commits::Pending>>,
     due_times: Arc<Batcher<schedule::Due>>,
@@ -130,6 +132,14 @@ fn optional_number(row: &AnyRow, name: &str) -> Result<Option<u64>> {
     Ok(column::<Option<i64>>(row, name)?.map(i64::cast_unsigned))
 }
 
+fn time(row: &AnyRow, name: &str) -> Result<Timestamp> {
+    number(row, name).map(Timestamp)
+}
+
+fn optional_time(row: &AnyRow, name: &str) -> Result<Option<Timestamp>> {
+    Ok(optional_number(row, name)?.map(Timestamp))
+}
+
 fn document<T: DeserializeOwned>(row: &AnyRow, name: &str) -> Result<T> {
     serde_json::from_str(&column::<String>(row, name)?).map_err(unavailable)
 }
@@ -143,6 +153,6 @@ fn to_document(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(unavailable)
 }
 
-fn bigint(number: u64) -> i64 {
-    i64::try_from(number).unwrap_or(i64::MAX)
+fn bigint(number: impl Into<u64>) -> i64 {
+    i64::try_from(number.into()).unwrap_or(i64::MAX)
 }

@@ -13,12 +13,14 @@ pub(crate) const SQLITE: &[(&str, &str)] = &[
     ("operations", include_str!("../migrations/sqlite/0004_operations.sql")),
     ("webhooks", include_str!("../migrations/sqlite/0005_webhooks.sql")),
     ("safe defaults", include_str!("../migrations/sqlite/0006_safe_defaults.sql")),
+    ("records", include_str!("../migrations/sqlite/0007_records.sql")),
 ];
 
 pub(crate) const POSTGRES: &[(&str, &str)] = &[
     ("initial", include_str!("../migrations/postgres/0001_initial.sql")),
     ("webhooks", include_str!("../migrations/postgres/0002_webhooks.sql")),
     ("safe defaults", include_str!("../migrations/postgres/0003_safe_defaults.sql")),
+    ("records", include_str!("../migrations/postgres/0004_records.sql")),
 ];
 
 pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use lockgate_core::{
-    Address, Result,
+    Address, Millis, Result,
     action::{Action, ActionState},
     challenge::rfc3339,
     random_id,
@@ -15,7 +15,7 @@ use serde::Serialize;
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    Millis, Store, bigint, column, number, optional_number,
+    Lock, Outbox, Store, bigint, column, number, optional_number,
     rows::{self, Cell, text},
     to_document, unavailable,
 };
@@ -72,7 +72,7 @@ fn body(account: &str, action: &Action, now: Millis) -> Result<String> {
         held: action.held.is_some(),
         continuing: action.continuing,
     };
-    let (r#type, timestamp) = (format!("action.{}", action.state), rfc3339(now / 1000));
+    let (r#type, timestamp) = (format!("action.{}", action.state), rfc3339(now.timestamp()));
     to_document(&Payload { r#type, timestamp, data })
 }
 
@@ -95,7 +95,8 @@ pub(crate) async fn append(
             let position = last_position(connection, webhook).await? + 1;
             let (id, body) =
                 (Cell::Text(random_id("msg")), Cell::Text(body(account, action, now)?));
-            let row = [text(webhook), position.into(), id, body, now.into(), now.into(), 0.into()];
+            let row =
+                [text(webhook), position.into(), id, body, now.into(), now.into(), 0_u64.into()];
             rows::insert(connection, INSERT, vec![&row]).await?;
         }
     }
@@ -128,7 +129,9 @@ impl Store {
     pub fn with_subscriptions(self, subscriptions: Vec<Subscription>) -> Self {
         Self { subscriptions: subscriptions.into(), ..self }
     }
+}
 
+impl Outbox {
     /// Takes the webhook's events that have been due longest. If we die, they fall due again at `until`.
     pub async fn lease_deliveries(
         &self,
@@ -139,7 +142,7 @@ impl Store {
     ) -> Result<Vec<Delivery>> {
         // Looking first keeps an idle webhook from the write lock.
         let due = sqlx::query("SELECT id FROM outbox WHERE webhook = $1 AND due_at <= $2 LIMIT 1");
-        let due = due.bind(webhook).bind(bigint(now)).fetch_optional(&self.readers).await;
+        let due = due.bind(webhook).bind(bigint(now)).fetch_optional(&self.0.readers).await;
         if due.map_err(unavailable)?.is_none() {
             return Ok(vec![]);
         }
@@ -150,7 +153,7 @@ impl Store {
              RETURNING *",
         );
         let lease = lease.bind(webhook).bind(bigint(now)).bind(bigint(most)).bind(bigint(until));
-        self.write_returning(lease).await?.iter().map(read).collect()
+        self.0.write_returning(Lock::Global, lease).await?.iter().map(read).collect()
     }
 
     /// Ends the leases. Each delivery comes with the time of its next attempt, or with none if it arrived.
@@ -159,7 +162,7 @@ impl Store {
         webhook: &str,
         attempted: &[(Delivery, Option<Millis>)],
     ) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Global).await?;
         for (delivery, retry_at) in attempted {
             // A position is used again once its event has gone, and a lease may have passed to someone else.
             let query = |sql| {
@@ -191,7 +194,7 @@ impl Store {
         oldest: Millis,
         backlog: u64,
     ) -> Result<BTreeMap<String, u64>> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Global).await?;
         let expire =
             sqlx::query_scalar("DELETE FROM outbox WHERE created_at < $1 RETURNING webhook");
         let expired = expire.bind(bigint(oldest)).fetch_all(&mut *transaction).await;
@@ -199,7 +202,7 @@ impl Store {
         for webhook in expired.map_err(unavailable)? {
             *lost.entry(webhook).or_default() += 1;
         }
-        for Subscription { webhook, .. } in self.subscriptions.iter() {
+        for Subscription { webhook, .. } in self.0.subscriptions.iter() {
             let overtaken = last_position(&mut transaction, webhook).await?.saturating_sub(backlog);
             let trim = sqlx::query("DELETE FROM outbox WHERE webhook = $1 AND position <= $2");
             let trimmed =

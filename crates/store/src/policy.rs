@@ -69,7 +69,7 @@ pub(crate) async fn grants(
              UNION SELECT charges.* FROM charges JOIN actions ON actions.id = charges.action
              WHERE actions.digest IN (SELECT digest FROM charges WHERE grant_id = $1 AND settled_at = $3)",
         );
-        let since = bigint(now.saturating_sub(terms.longest_window()));
+        let since = bigint(now - terms.longest_window());
         let rows = select
             .bind(&id)
             .bind(since)
@@ -77,7 +77,11 @@ pub(crate) async fn grants(
             .fetch_all(&mut *connection)
             .await
             .map_err(unavailable)?;
-        grants.push(Grant { id, terms, charges: rows.iter().map(charge).collect::<Result<_>>()? });
+        grants.push(Grant {
+            id: id.into(),
+            terms,
+            charges: rows.iter().map(charge).collect::<Result<_>>()?,
+        });
     }
     Ok(grants)
 }
@@ -85,12 +89,12 @@ pub(crate) async fn grants(
 fn charge(row: &AnyRow) -> Result<Charge> {
     let settled_at: i64 = column(row, "settled_at")?;
     Ok(Charge {
-        action: column(row, "action")?,
-        digest: column(row, "digest")?,
+        action: word(row, "action")?,
+        digest: word(row, "digest")?,
         chain: document(row, "chain")?,
         cost: column::<String>(row, "asset")?.parse().map_err(unavailable)?,
         amount: word(row, "amount")?,
-        settled_at: (settled_at != RESERVED).then_some(settled_at.cast_unsigned()),
+        settled_at: (settled_at != RESERVED).then_some(Timestamp(settled_at.cast_unsigned())),
     })
 }
 
@@ -100,23 +104,21 @@ pub(crate) async fn write_charges(
     record: &ActionRecord,
     now: Timestamp,
 ) -> Result<()> {
-    let (Authority::Grant { id: grant }, action) = (&record.authority, &record.action) else {
-        return Ok(());
-    };
+    let Authority::Grant { id: grant } = record.authority() else { return Ok(()) };
     sqlx::query("DELETE FROM charges WHERE action = $1")
-        .bind(&action.id)
+        .bind(record.id().as_str())
         .execute(&mut *connection)
         .await
         .map_err(unavailable)?;
     for ((chain, cost), amount) in record.spend().0 {
         sqlx::query("INSERT INTO charges (action, asset, grant_id, digest, chain, amount, settled_at) VALUES ($1, $2, $3, $4, $5, $6, $7)")
-            .bind(&action.id)
+            .bind(record.id().as_str())
             .bind(cost.to_string())
-            .bind(grant)
-            .bind(&action.digest)
+            .bind(grant.as_str())
+            .bind(record.digest().as_str())
             .bind(to_document(&chain)?)
             .bind(amount.to_string())
-            .bind(if action.state.is_open() { RESERVED } else { bigint(now) })
+            .bind(if record.state().is_open() { RESERVED } else { bigint(now) })
             .execute(&mut *connection)
             .await
             .map_err(unavailable)?;

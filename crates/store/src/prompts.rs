@@ -1,11 +1,11 @@
 //! That a wallet was asked to send a leg. It outlives the client that asked, which may never hear the answer.
 
-use lockgate_core::{Caller, Code, Result, Scope, Timestamp};
+use lockgate_core::{Caller, Code, Result, Scope, Timestamp, action::ActionRecord};
 use serde::Serialize;
-use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, any::AnyRow};
 use utoipa::ToSchema;
 
-use crate::{Store, bigint, column, number, unavailable};
+use crate::{Lock, Store, bigint, column, number, time, unavailable};
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -23,13 +23,19 @@ fn read(row: &AnyRow) -> Result<Prompt> {
         leg: column(row, "leg")?,
         attempt: number(row, "attempt")?,
         pin: column(row, "pin")?,
-        asked_at: number(row, "asked_at")?,
+        asked_at: time(row, "asked_at")?,
     })
 }
 
 /// Only the owner may set aside another client's prompt. An agent that could would get its leg paid twice.
 fn is_owner(caller: &Caller) -> i64 {
     caller.scopes.contains(&Scope::WalletAdmin).into()
+}
+
+/// The legs of an Action that a wallet was asked for.
+pub(crate) async fn legs_of(connection: &mut AnyConnection, action: &str) -> Result<Vec<String>> {
+    let select = sqlx::query_scalar("SELECT leg FROM prompts WHERE action = $1").bind(action);
+    select.fetch_all(connection).await.map_err(unavailable)
 }
 
 impl Store {
@@ -40,19 +46,25 @@ impl Store {
     }
 
     /// Only the attempt after the recorded one is taken, so of two clients that read the same, one is refused.
-    pub async fn record_prompt(&self, by: &Caller, action: &str, prompt: &Prompt) -> Result<()> {
+    pub async fn record_prompt(
+        &self,
+        by: &Caller,
+        action: &ActionRecord,
+        prompt: &Prompt,
+    ) -> Result<()> {
         let write = sqlx::query(if prompt.attempt == 1 {
             "INSERT INTO prompts (action, leg, attempt, pin, asked_at, token)
-             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING"
+             SELECT id, $2, $3, $4, $5, $6 FROM actions
+             WHERE id = $1 AND state IN ('pending', 'submitted') ON CONFLICT DO NOTHING"
         } else {
             "UPDATE prompts SET attempt = $3, pin = $4, asked_at = $5, token = $6
              WHERE action = $1 AND leg = $2 AND attempt = $3 - 1 AND (token = $6 OR $7 = 1)"
         });
-        let write = write.bind(action).bind(&prompt.leg).bind(bigint(prompt.attempt));
-        let write = write.bind(&prompt.pin).bind(bigint(prompt.asked_at)).bind(&by.token);
+        let write = write.bind(action.id().as_str()).bind(&prompt.leg).bind(bigint(prompt.attempt));
+        let write = write.bind(&prompt.pin).bind(bigint(prompt.asked_at)).bind(by.token.as_str());
         let write = if prompt.attempt == 1 { write } else { write.bind(is_owner(by)) };
-        if self.write(write).await? == 0 {
-            let cause = "another client has asked a wallet for this leg; read the prompt again";
+        if self.write(Lock::Wallet(action.wallet()), write).await? == 0 {
+            let cause = "another client has asked a wallet for this leg, or it has ended; read the prompt again";
             return Err(Code::RevisionConflict.at("attempt", cause));
         }
         Ok(())
@@ -60,11 +72,21 @@ impl Store {
 
     /// Only the client that asked can have heard the wallet decline.
     /// After a second attempt the record stays: declining that one says nothing of the first.
-    pub async fn withdraw_prompt(&self, by: &Caller, action: &str, leg: &str) -> Result<()> {
+    pub async fn withdraw_prompt(
+        &self,
+        by: &Caller,
+        action: &ActionRecord,
+        leg: &str,
+    ) -> Result<()> {
         let delete = sqlx::query(
             "DELETE FROM prompts
              WHERE action = $1 AND leg = $2 AND attempt = 1 AND token = $3",
         );
-        self.write(delete.bind(action).bind(leg).bind(&by.token)).await.map(drop)
+        self.write(
+            Lock::Wallet(action.wallet()),
+            delete.bind(action.id().as_str()).bind(leg).bind(by.token.as_str()),
+        )
+        .await
+        .map(drop)
     }
 }

@@ -1,17 +1,39 @@
-//! Each wallet's queue of hosted Actions on each chain, and the nonces that they hold.
+//! Each wallet's queue of hosted Actions on each chain, and the places that they hold. Held Actions wait apart.
 
 use lockgate_core::{
-    Code, Result,
-    action::ActionRecord,
+    Code, Millis, Result,
+    action::{ActionRecord, Leg},
     limits,
     policy::{Authority, Mode},
 };
 use sqlx::AnyConnection;
 
-use crate::{Millis, Store, StoredAction, actions, bigint, unavailable};
+use crate::{Store, StoredAction, actions, bigint, unavailable};
+
+/// The line that an open Action waits in.
+enum Line {
+    Sending,
+    Held,
+}
+
+impl Line {
+    fn of(record: &ActionRecord) -> Option<Self> {
+        match record.authority() {
+            Authority::Held { .. } => Some(Self::Held),
+            _ => record.is_sent_by_us().then_some(Self::Sending),
+        }
+    }
+
+    fn lane(&self, record: &ActionRecord) -> String {
+        match self {
+            Self::Sending => lane(record),
+            Self::Held => format!("held {}", record.wallet()),
+        }
+    }
+}
 
 fn lane(record: &ActionRecord) -> String {
-    format!("{} {}", record.chain, record.action.wallet)
+    format!("{} {}", record.chain(), record.wallet())
 }
 
 const FIRST_IN_LINE: &str =
@@ -25,18 +47,23 @@ impl Store {
             .fetch_optional(&self.readers)
             .await
             .map_err(unavailable)?;
-        Ok(first.as_ref() == Some(&record.action.id))
+        Ok(first.as_deref() == Some(record.id()))
     }
 
     /// Whether its wallet has left `auto` or its grant was revoked. `false` authorises nothing.
     pub async fn has_lost_authority(&self, stored: &StoredAction) -> Result<bool> {
         let record = &stored.record;
-        if self.wallet_mode(&stored.account, record.action.wallet).await? != Some(Mode::Auto) {
+        if self.wallet_mode(&stored.account, record.wallet()).await? != Some(Mode::Auto) {
             return Ok(true);
         }
-        let Authority::Grant { id } = &record.authority else { return Ok(false) };
+        let Authority::Grant { id } = record.authority() else { return Ok(false) };
         let live = sqlx::query("SELECT id FROM grants WHERE id = $1 AND revoked_at IS NULL");
-        Ok(live.bind(id).fetch_optional(&self.readers).await.map_err(unavailable)?.is_none())
+        Ok(live
+            .bind(id.as_str())
+            .fetch_optional(&self.readers)
+            .await
+            .map_err(unavailable)?
+            .is_none())
     }
 
     /// The other Actions of the record's wallet and chain that have a transaction in flight.
@@ -47,7 +74,7 @@ impl Store {
         );
         let rows = select
             .bind(lane(record))
-            .bind(&record.action.id)
+            .bind(record.id().as_str())
             .fetch_all(&self.readers)
             .await
             .map_err(unavailable)?;
@@ -59,26 +86,26 @@ pub(crate) async fn check_room(
     connection: &mut AnyConnection,
     record: &ActionRecord,
 ) -> Result<()> {
-    let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM send_queue WHERE lane = $1")
-        .bind(lane(record));
-    if record.is_hosted
-        && count.fetch_one(connection).await.map_err(unavailable)? >= bigint(limits::WALLET_QUEUE)
+    let Some(line) = Line::of(record) else { return Ok(()) };
+    let (most, what) = match line {
+        Line::Sending => (limits::WALLET_QUEUE, "hosted Actions open; retry when some have ended"),
+        Line::Held => {
+            (limits::HELD_PER_WALLET, "Actions held; retry when the owner has answered some")
+        }
+    };
+    let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM send_queue WHERE lane = $1");
+    if count.bind(line.lane(record)).fetch_one(connection).await.map_err(unavailable)?
+        >= bigint(most)
     {
-        return Err(Code::RateLimited.at(
-            "wallet",
-            format!(
-                "it has {} hosted Actions open; retry when some have ended",
-                limits::WALLET_QUEUE
-            ),
-        ));
+        return Err(Code::RateLimited.at("wallet", format!("it has {most} {what}")));
     }
     Ok(())
 }
 
-/// Puts the Action's place and nonces as its record says. `false` means that another Action holds one of its nonces.
+/// Puts the Action's line and places as its record says. `false` means that another Action holds one of those places.
 pub(crate) async fn update(connection: &mut AnyConnection, record: &ActionRecord) -> Result<bool> {
-    let id = &record.action.id;
-    if !record.is_hosted {
+    let id = record.id().as_str();
+    if record.is_for_key_holder() && !record.is_sent_by_us() {
         return Ok(true);
     }
     for delete in
@@ -86,25 +113,23 @@ pub(crate) async fn update(connection: &mut AnyConnection, record: &ActionRecord
     {
         sqlx::query(delete).bind(id).execute(&mut *connection).await.map_err(unavailable)?;
     }
-    if !record.action.state.is_open() {
-        return Ok(true);
-    }
+    let Some(line) = Line::of(record).filter(|_| record.state().is_open()) else { return Ok(true) };
     let insert = sqlx::query(
         "INSERT INTO send_queue (action, lane, sequence, awaits_signer, in_flight) SELECT id, $2, sequence, $3, $4 FROM actions WHERE id = $1",
     );
     let insert = insert
         .bind(id)
-        .bind(lane(record))
+        .bind(line.lane(record))
         .bind(i64::from(record.awaits_signer()))
         .bind(i64::from(record.is_in_flight()));
     insert.execute(&mut *connection).await.map_err(unavailable)?;
-    for envelope in record.legs.iter().filter_map(|leg| leg.signed.last()?.envelope) {
+    for place in record.legs().iter().filter_map(Leg::place) {
         let insert = sqlx::query(
             "INSERT INTO nonces (lane, nonce, action) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
         );
         if insert
             .bind(lane(record))
-            .bind(bigint(envelope.nonce))
+            .bind(bigint(place.0))
             .bind(id)
             .execute(&mut *connection)
             .await
@@ -129,7 +154,7 @@ pub(crate) async fn wake_first(
         .fetch_optional(&mut *connection)
         .await
         .map_err(unavailable)?;
-    let Some(first) = first.filter(|first| *first != moved.action.id) else { return Ok(()) };
+    let Some(first) = first.filter(|first| first != moved.id().as_str()) else { return Ok(()) };
     let wake = sqlx::query("UPDATE actions SET due_at = $1, changed_at = $1 WHERE id = $2")
         .bind(bigint(now))
         .bind(first);

@@ -1,21 +1,13 @@
 //! A restored store has forgotten what happened after its backup. So whatever it had yet to do may be done already.
 
-use lockgate_core::{
-    Address, Code, Result, Timestamp,
-    action::{ActionRecord, RouteState},
-    limits,
-    policy::Mode,
-};
+use lockgate_core::{Address, Code, Result, Timestamp, limits, policy::Mode};
 use serde::Serialize;
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
-    Actor, Store, Subscription, TurnState, actions, bigint, column, copy, facts::Fact, grants,
-    tokens, turns, unavailable, wallets, word,
+    Actor, Lock, Store, Subscription, TurnState, actions, bigint, column, copy, facts::Fact,
+    grants, tokens, turns, unavailable, wallets, word,
 };
-
-pub(crate) const DOUBT: &str = "the database was restored from a backup, and this may have been sent since; \
-                     look at the chain before you pay again";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,7 +35,7 @@ pub struct LockedWallet {
 impl Store {
     /// For a database that other tools have put back to an earlier time. No server may be running.
     pub async fn mark_restored(&self, now: Timestamp) -> Result<Precautions> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Global).await?;
         copy::require_used(&mut transaction).await?;
         let precautions = take_precautions(&mut transaction, &self.subscriptions, now).await?;
         self.commit_withdrawing(transaction, now).await.map(|()| precautions)
@@ -58,7 +50,7 @@ impl Store {
 
 pub(crate) async fn time(connection: &mut AnyConnection) -> Result<Option<Timestamp>> {
     let time = Fact::RestoredAt.read(connection).await?;
-    time.map(|time| time.parse()).transpose().map_err(unavailable)
+    time.map(|time| time.parse().map(Timestamp)).transpose().map_err(unavailable)
 }
 
 /// Not `build_expired`, which tells a client that the Build never ran.
@@ -123,7 +115,7 @@ async fn interrupt_turns(connection: &mut AnyConnection, now: Timestamp) -> Resu
     let select = select.bind(turns::OPEN[0].to_string()).bind(turns::OPEN[1].to_string());
     let open = select.fetch_all(&mut *connection).await.map_err(unavailable)?;
     for turn in &open {
-        turns::change_state(connection, turn, turns::OPEN, TurnState::Interrupted, now * 1000)
+        turns::change_state(connection, turn, turns::OPEN, TurnState::Interrupted, now.millis())
             .await?;
     }
     Ok(open.len())
@@ -141,25 +133,11 @@ async fn stop_actions(
     let ids = select.fetch_all(&mut *connection).await.map_err(unavailable)?;
     for id in &ids {
         // Read only now, since the end of one Action changes the next.
-        let stored = actions::hold(connection, id).await?;
-        let next = stopped(&stored.record, now);
-        actions::overwrite(connection, subscriptions, &stored, next, now * 1000).await?;
+        let stored = actions::hold(connection, &id.into()).await?;
+        let next = stored.record.transition().restore(now);
+        actions::overwrite(connection, subscriptions, &stored, next, now.millis()).await?;
     }
     Ok(ids)
-}
-
-/// Transactions that the record knows are still followed, and sent again as the same bytes.
-fn stopped(record: &ActionRecord, now: Timestamp) -> ActionRecord {
-    let mut next = record.clone();
-    if record.action.state.is_open() {
-        if record.legs.iter().all(|leg| leg.sightings.is_empty()) {
-            return record.abandoned(DOUBT.to_owned());
-        }
-        next = record.withdrawn(DOUBT, now);
-    }
-    // Its route then ends as `unknown`, like one whose process died.
-    next.route = next.route.map(|_| RouteState::Running { alive_until: now });
-    next
 }
 
 async fn revoke_grants(connection: &mut AnyConnection, now: Timestamp) -> Result<Vec<String>> {

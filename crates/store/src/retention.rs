@@ -4,13 +4,13 @@
 
 use std::collections::BTreeSet;
 
-use lockgate_core::{Result, Timestamp, policy::GrantTerms};
+use lockgate_core::{Millis, Result, Timestamp, policy::GrantTerms};
 use sqlx::AnyConnection;
 
 use crate::{
-    Store, bigint, column, document, number,
+    Lock, Store, bigint, column, document, number,
     rows::{self, Cell, ROWS_A_STATEMENT, text},
-    turns, unavailable,
+    time, turns, unavailable,
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -60,7 +60,10 @@ impl Store {
                      ORDER BY updated_at LIMIT 4)",
             );
             let [processing, waiting] = turns::OPEN.map(|state| state.to_string());
-            match self.write(delete.bind(bigint(before)).bind(processing).bind(waiting)).await? {
+            match self
+                .write(Lock::Global, delete.bind(bigint(before)).bind(processing).bind(waiting))
+                .await?
+            {
                 0 => return Ok(pruned),
                 count => pruned += count,
             }
@@ -74,14 +77,14 @@ impl Store {
             let mut old = BTreeSet::new();
             for row in select.fetch_all(&self.readers).await.map_err(unavailable)? {
                 after = number(&row, "sequence")?;
-                if number(&row, "committed_at")? < before {
+                if time(&row, "committed_at")? < before {
                     old.insert(column::<String>(&row, "digest")?);
                 }
             }
             if old.is_empty() {
                 return Ok(pruned);
             }
-            let mut transaction = self.begin().await?;
+            let mut transaction = self.begin(Lock::Global).await?;
             let unneeded = &old - &needed(&mut transaction, &old, before, now).await?;
             for statement in REMOVE {
                 about(&mut transaction, statement, &unneeded).await?;
@@ -100,14 +103,14 @@ async fn needed(
 ) -> Result<BTreeSet<String>> {
     let mut needed = about(connection, IN_USE, digests).await?;
     for action in about(connection, LAST_CHANGES, digests).await? {
-        if number(&action, "changed_at")? / 1000 >= before {
+        if Millis(number(&action, "changed_at")?).timestamp() >= before {
             needed.push(action);
         }
     }
     // Removing a charge that is still in its window would give the budget back.
     for charge in about(connection, LIVE_CHARGES, digests).await? {
         let window = document::<GrantTerms>(&charge, "terms")?.longest_window();
-        if number(&charge, "settled_at")? >= now.saturating_sub(window) {
+        if time(&charge, "settled_at")? >= now - window {
             needed.push(charge);
         }
     }

@@ -21,9 +21,9 @@ pub(crate) fn text(value: impl ToString) -> Cell {
     Cell::Text(value.to_string())
 }
 
-impl From<u64> for Cell {
-    fn from(number: u64) -> Self {
-        Self::Number(Some(number))
+impl<T: Into<u64>> From<T> for Cell {
+    fn from(number: T) -> Self {
+        Self::Number(Some(number.into()))
     }
 }
 

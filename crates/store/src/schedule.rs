@@ -2,52 +2,50 @@
 //!
 //! The due time is written with every change of an Action, so no crash can leave one unattended.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::TryFutureExt;
 use lockgate_core::{
-    Address, Result,
+    Address, Millis, Result,
     action::{ActionRecord, RouteState},
     limits,
 };
 use sqlx::AnyConnection;
 
 use crate::{
-    Millis, Store, StoredAction, actions,
+    Lock, Store, StoredAction, actions,
     batch::{Job, Link},
     bigint, dialect, in_time, optional_number, to_document, unavailable,
 };
 
-const FIRST_POLL: Millis = 250;
+const FIRST_POLL: Duration = Duration::from_millis(250);
 /// An Action is woken by its turn and by a change of policy, so until then it only looks out for an expiry.
-const FIRST_POLL_IN_LINE: Millis = 10_000;
+const FIRST_POLL_IN_LINE: Duration = Duration::from_secs(10);
 /// Longer than any replica sleeps.
-const OTHERS_FIRST: Millis = 1000;
-const SLOWEST_POLL: Millis = 30_000;
+const OTHERS_FIRST: Duration = Duration::from_secs(1);
+const SLOWEST_POLL: Duration = Duration::from_secs(30);
+const LEASE_TIME: Duration = Duration::from_secs(limits::LEASE_SECONDS);
 
 /// The longer nothing has changed, the less often we ask.
 fn next_poll(quiet_since: Millis, now: Millis) -> Millis {
-    now + (now.saturating_sub(quiet_since) / 8).clamp(FIRST_POLL, SLOWEST_POLL)
+    now + (now.since(quiet_since) / 8).clamp(FIRST_POLL, SLOWEST_POLL)
 }
 
 /// A queued Action is not due: the end of the one before it makes it so.
 pub(crate) fn due_at(record: &ActionRecord, changed_at: Millis, now: Millis) -> Option<Millis> {
-    let action = &record.action;
     if let Some(route) = record.due_route() {
         match route {
             RouteState::Waiting => Some(now),
-            RouteState::Running { alive_until } => Some(alive_until.saturating_mul(1000)),
+            RouteState::Running { alive_until } => Some(alive_until.millis()),
         }
-    } else if !action.state.is_open() || action.queued {
+    } else if !record.state().is_open() || record.is_queued() {
         None
-    } else if record.awaits_signer_for_venue() {
-        Some(if changed_at == now { now } else { next_poll(changed_at, now) })
     } else if record.leg_to_sign().is_some() && changed_at == now {
         Some(now)
     } else if record.is_in_flight() || record.awaits_measurement() || record.awaits_signer() {
         Some(next_poll(changed_at, now))
     } else {
-        Some(action.expires_at.saturating_mul(1000))
+        Some(record.expires_at().millis())
     }
 }
 
@@ -61,7 +59,7 @@ pub(crate) async fn wake_next(
         "UPDATE actions SET due_at = $1, changed_at = $1, version = version + 1
          WHERE digest = $2 AND position = $3 AND state = 'pending'",
     );
-    let wake = wake.bind(bigint(now)).bind(&ended.record.action.digest);
+    let wake = wake.bind(bigint(now)).bind(ended.record.digest().as_str());
     wake.bind(bigint(ended.position + 1)).execute(connection).await.map(drop).map_err(unavailable)
 }
 
@@ -80,6 +78,7 @@ impl Store {
             &in_time(select.fetch_one(&self.readers).map_err(unavailable)).await?,
             "due",
         )
+        .map(|due| due.map(Millis))
     }
 
     /// Takes due Actions by moving their due time a lease ahead. If we die, they fall due again.
@@ -93,12 +92,12 @@ impl Store {
     ) -> Result<Vec<StoredAction>> {
         let asked = Instant::now();
         let rows = in_time(async {
-            let mut transaction = self.begin().await?;
-            let end = counted_from_now(now + limits::LEASE_SECONDS * 1000, asked);
+            let mut transaction = self.begin(Lock::Global).await?;
+            let end = counted_from_now(now + LEASE_TIME, asked);
             let lease = sqlx::query(LEASE).bind(bigint(end)).bind(bigint(now));
             let rows = lease
                 .bind(bigint(most as u64))
-                .bind(bigint(now.saturating_sub(OTHERS_FIRST)))
+                .bind(bigint(now - OTHERS_FIRST))
                 .bind(to_document(&shunned)?)
                 .fetch_all(&mut *transaction)
                 .await
@@ -113,7 +112,7 @@ impl Store {
 
     /// Keeps the lease on an Action whose work goes on.
     pub async fn renew_lease(&self, stored: &StoredAction, now: Millis) -> Result<()> {
-        self.set_due(stored, Some(now + limits::LEASE_SECONDS * 1000)).await
+        self.set_due(stored, Some(now + LEASE_TIME)).await
     }
 
     /// Ends the lease on an Action in which nothing changed.
@@ -139,14 +138,14 @@ impl Store {
 
     async fn set_due(&self, stored: &StoredAction, at: Option<Millis>) -> Result<()> {
         let (action, read_as) =
-            (stored.record.action.id.clone(), (stored.version, stored.changed_at));
+            (stored.record.id().to_string(), (stored.version, stored.changed_at));
         self.due_times.run(Due { action, read_as, at, asked: Instant::now() }).await
     }
 }
 
 /// A lease that ran out while it waited for the write lock would be taken again at once, and slow the store further.
-pub(crate) fn counted_from_now(time: Millis, asked: Instant) -> Millis {
-    time.saturating_add(asked.elapsed().as_millis() as Millis)
+fn counted_from_now(time: Millis, asked: Instant) -> Millis {
+    time + asked.elapsed()
 }
 
 /// Most of the follower's writes are these, so they share a transaction.
@@ -162,7 +161,7 @@ impl Job for Due {
     type Answer = ();
 
     async fn run_all(link: &mut Link, jobs: &[Self]) -> Result<Vec<()>> {
-        let mut transaction = dialect::begin(&link.pool).await?;
+        let (mut transaction, _) = dialect::begin(&link.pool, Lock::Global).await?;
         for Self { action, read_as: (version, changed_at), at, asked } in jobs {
             let update = sqlx::query(
                 "UPDATE actions SET due_at = $1 WHERE id = $2 AND version = $3 AND changed_at = $4",

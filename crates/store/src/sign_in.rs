@@ -3,7 +3,7 @@
 use lockgate_core::{Caller, Code, Result, Scope, Timestamp, limits, random_id};
 
 use crate::{
-    Access, IssuedToken, Store, Token, accounts, bigint,
+    Access, Credentials, IssuedToken, Lock, Store, Token, accounts, bigint,
     tokens::{hash, new_secret},
     unavailable,
 };
@@ -18,7 +18,7 @@ impl Store {
     /// The secret of a link that signs in once, as the account's owner.
     pub async fn create_sign_in_link(&self, account: &str, now: Timestamp) -> Result<String> {
         let secret = new_secret(LINK_PREFIX);
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Account).await?;
         accounts::hold_live(&mut transaction, account).await?;
         let sweep = sqlx::query("DELETE FROM sign_in_links WHERE expires_at <= $1");
         sweep.bind(bigint(now)).execute(&mut *transaction).await.map_err(unavailable)?;
@@ -34,12 +34,14 @@ impl Store {
         transaction.commit().await.map_err(unavailable)?;
         Ok(secret)
     }
+}
 
+impl Credentials {
     pub async fn sign_in_by_link(&self, secret: &str, now: Timestamp) -> Result<IssuedToken> {
         let delete = sqlx::query_scalar(
             "DELETE FROM sign_in_links WHERE secret_hash = $1 AND expires_at > $2 RETURNING account",
         );
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Account).await?;
         let delete = delete.bind(hash(secret)).bind(bigint(now));
         let account = delete.fetch_optional(&mut *transaction).await.map_err(unavailable)?;
         let account: String = account.ok_or_else(|| {
@@ -47,7 +49,7 @@ impl Store {
         })?;
         transaction.commit().await.map_err(unavailable)?;
         let end = now + limits::SIGN_IN_SECONDS;
-        self.create_token(&account, Access::unconfined(PAGE_SCOPES), Some(end), now).await
+        self.0.create_token(&account, Access::unconfined(PAGE_SCOPES), Some(end), now).await
     }
 
     /// The new token is no wider than the owner's, and ends with it.
@@ -55,14 +57,15 @@ impl Store {
         owner.require(Scope::WalletAdmin)?;
         let scopes = PAGE_SCOPES.into_iter().filter(|scope| owner.scopes.contains(scope)).collect();
         let end = now + limits::SIGN_IN_SECONDS;
-        self.insert_token(Token {
-            id: random_id("tok"),
-            account: owner.account.clone(),
-            issuer: Some(owner.token.clone()),
-            access: Access { scopes, apps: owner.apps.clone(), wallets: owner.wallets.clone() },
-            created_at: now,
-            expires_at: Some(owner.expires_at.map_or(end, |own| own.min(end))),
-        })
-        .await
+        self.0
+            .insert_token(Token {
+                id: random_id("tok").into(),
+                account: owner.account.clone(),
+                issuer: Some(owner.token.clone()),
+                access: Access { scopes, apps: owner.apps.clone(), wallets: owner.wallets.clone() },
+                created_at: now,
+                expires_at: Some(owner.expires_at.map_or(end, |own| own.min(end))),
+            })
+            .await
     }
 }

@@ -2,20 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use lockgate_core::{Address, Caller, Code, Error, Result, Scope, Timestamp, limits, random_id};
+use lockgate_core::{
+    AccountId, Address, Caller, Code, Error, Result, Scope, Timestamp, TokenId, limits, random_id,
+};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use sqlx::{AnyConnection, any::AnyRow};
 use utoipa::ToSchema;
 
 use crate::{
-    Actor, AuditEvent, Store, accounts, bigint, column, document, number, optional_number,
-    to_document, unavailable,
+    Actor, AuditEvent, Credentials, Lock, Store, accounts, bigint, column, document, number,
+    optional_time, time, to_document, unavailable,
     withdrawals::{self, Whose},
+    word,
 };
 
 /// The end of the year 9999. A later time was meant as milliseconds.
-const LAST_TIME: Timestamp = 253_402_300_799;
+const LAST_TIME: Timestamp = Timestamp(253_402_300_799);
 
 /// What a token may do.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,10 +33,10 @@ pub struct Access {
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Token {
-    pub id: String,
-    pub account: String,
+    pub id: TokenId,
+    pub account: AccountId,
     /// The id of the token that issued it.
-    pub issuer: Option<String>,
+    pub issuer: Option<TokenId>,
     #[serde(flatten)]
     pub access: Access,
     pub created_at: Timestamp,
@@ -104,12 +107,12 @@ pub(crate) fn hash(secret: &str) -> String {
 
 fn read(row: &AnyRow) -> Result<Token> {
     Ok(Token {
-        id: column(row, "id")?,
-        account: column(row, "account")?,
-        issuer: column(row, "issuer")?,
+        id: word(row, "id")?,
+        account: word(row, "account")?,
+        issuer: column::<Option<String>>(row, "issuer")?.map(TokenId),
         access: document(row, "access")?,
-        created_at: number(row, "created_at")?,
-        expires_at: optional_number(row, "expires_at")?,
+        created_at: time(row, "created_at")?,
+        expires_at: optional_time(row, "expires_at")?,
     })
 }
 
@@ -129,31 +132,9 @@ impl Store {
         expires_at: Option<Timestamp>,
         now: Timestamp,
     ) -> Result<IssuedToken> {
-        let (id, account) = (random_id("tok"), account.to_owned());
+        let (id, account) = (random_id("tok").into(), account.into());
         self.insert_token(Token { id, account, issuer: None, access, created_at: now, expires_at })
             .await
-    }
-
-    pub async fn issue_token(
-        &self,
-        issuer: &Caller,
-        access: Access,
-        expires_at: Timestamp,
-        now: Timestamp,
-    ) -> Result<IssuedToken> {
-        issuer.require(Scope::TokensIssue)?;
-        if let Some(end) = issuer.expires_at.filter(|end| expires_at > *end) {
-            return Err(wider("expiresAt", format!("expires at {end}")));
-        }
-        self.insert_token(Token {
-            id: random_id("tok"),
-            account: issuer.account.clone(),
-            issuer: Some(issuer.token.clone()),
-            access: access.issued_by(issuer)?,
-            created_at: now,
-            expires_at: Some(expires_at),
-        })
-        .await
     }
 
     pub(crate) async fn insert_token(&self, details: Token) -> Result<IssuedToken> {
@@ -161,7 +142,7 @@ impl Store {
         if details.expires_at.is_some_and(|end| end <= details.created_at || end > LAST_TIME) {
             return Err(Error::invalid("expiresAt", "must be a future time, in Unix seconds"));
         }
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Account).await?;
         accounts::hold_live(&mut transaction, &details.account).await?;
         let depth = match &details.issuer {
             Some(issuer) => admit(&mut transaction, &details, issuer).await?,
@@ -173,10 +154,10 @@ impl Store {
                  (id, account, secret_hash, issuer, depth, access, created_at, expires_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
         )
-        .bind(&details.id)
-        .bind(&details.account)
+        .bind(details.id.as_str())
+        .bind(details.account.as_str())
         .bind(hash(&token))
-        .bind(details.issuer.clone())
+        .bind(details.issuer.as_deref().map(str::to_owned))
         .bind(bigint(depth))
         .bind(to_document(&details.access)?)
         .bind(bigint(details.created_at))
@@ -192,20 +173,6 @@ impl Store {
         actor.log(&mut transaction, None, event, created_at).await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(IssuedToken { token, details })
-    }
-
-    pub async fn authenticate(&self, secret: &str, now: Timestamp) -> Result<Caller> {
-        let hash = hash(secret);
-        let stored = async {
-            let select = sqlx::query("SELECT * FROM tokens WHERE secret_hash = $1").bind(&hash);
-            let row = select.fetch_optional(&self.readers).await;
-            caller(&row.map_err(unavailable)?.ok_or_else(dead_token)?)
-        };
-        let caller = self.callers.get(hash.clone(), stored).await?;
-        if caller.expires_at.is_some_and(|end| end <= now) {
-            return Err(dead_token());
-        }
-        Ok(caller)
     }
 
     /// For work that goes on as a token after its request has ended.
@@ -229,7 +196,7 @@ impl Store {
 
     /// Gives a token a new secret. It keeps its id, and so its Actions and the tokens that it issued.
     pub async fn rotate_token(&self, id: &str, now: Timestamp) -> Result<IssuedToken> {
-        let (token, mut transaction) = (new_secret("lg_"), self.begin().await?);
+        let (token, mut transaction) = (new_secret("lg_"), self.begin(Lock::Account).await?);
         let update = sqlx::query(
             "UPDATE tokens SET secret_hash = $1
              WHERE id = $2 AND (expires_at IS NULL OR expires_at > $3) RETURNING *",
@@ -237,7 +204,7 @@ impl Store {
         let row =
             update.bind(hash(&token)).bind(id).bind(bigint(now)).fetch_optional(&mut *transaction);
         let details = read(&row.await.map_err(unavailable)?.ok_or_else(no_such_token)?)?;
-        let event = AuditEvent::TokenRotated { token: id.to_owned() };
+        let event = AuditEvent::TokenRotated { token: id.into() };
         Actor::operator(&details.account).log(&mut transaction, None, event, now).await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(IssuedToken { token, details })
@@ -255,7 +222,7 @@ impl Store {
         id: &str,
         now: Timestamp,
     ) -> Result<Vec<String>> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Account).await?;
         let select = sqlx::query_scalar("SELECT account FROM tokens WHERE id = $1");
         let account = select.bind(id).fetch_optional(&mut *transaction).await;
         let account: String = account.map_err(unavailable)?.ok_or_else(no_such_token)?;
@@ -264,6 +231,45 @@ impl Store {
         let ended = withdrawals::mark(&mut transaction, actor, Whose::Token(id), &cause).await?;
         delete(&mut transaction, actor, id, now).await?;
         self.commit_withdrawing(transaction, now).await.map(|()| ended)
+    }
+}
+
+impl Credentials {
+    pub async fn authenticate(&self, secret: &str, now: Timestamp) -> Result<Caller> {
+        let hash = hash(secret);
+        let stored = async {
+            let select = sqlx::query("SELECT * FROM tokens WHERE secret_hash = $1").bind(&hash);
+            let row = select.fetch_optional(&self.0.readers).await;
+            caller(&row.map_err(unavailable)?.ok_or_else(dead_token)?)
+        };
+        let caller = self.0.callers.get(hash.clone(), stored).await?;
+        if caller.expires_at.is_some_and(|end| end <= now) {
+            return Err(dead_token());
+        }
+        Ok(caller)
+    }
+
+    pub async fn issue_token(
+        &self,
+        issuer: &Caller,
+        access: Access,
+        expires_at: Timestamp,
+        now: Timestamp,
+    ) -> Result<IssuedToken> {
+        issuer.require(Scope::TokensIssue)?;
+        if let Some(end) = issuer.expires_at.filter(|end| expires_at > *end) {
+            return Err(wider("expiresAt", format!("expires at {end}")));
+        }
+        self.0
+            .insert_token(Token {
+                id: random_id("tok").into(),
+                account: issuer.account.clone(),
+                issuer: Some(issuer.token.clone()),
+                access: access.issued_by(issuer)?,
+                created_at: now,
+                expires_at: Some(expires_at),
+            })
+            .await
     }
 
     /// A token may revoke itself and its descendants; an unconfined owner's, any of its account.
@@ -282,15 +288,15 @@ impl Store {
              SELECT id FROM lineage",
         )
         .bind(id)
-        .bind(&caller.account)
-        .fetch_all(&self.readers)
+        .bind(caller.account.as_str())
+        .fetch_all(&self.0.readers)
         .await
         .map_err(unavailable)?;
         let is_owner = caller.scopes.contains(&Scope::WalletAdmin)
             && caller.apps.is_none()
             && caller.wallets.is_none();
-        if lineage.iter().any(|ancestor| is_owner || *ancestor == caller.token) {
-            return self.delete_token(Some(caller), id, now).await;
+        if lineage.iter().any(|ancestor| is_owner || ancestor == caller.token.as_str()) {
+            return self.0.delete_token(Some(caller), id, now).await;
         }
         Err(no_such_token())
     }
@@ -305,7 +311,7 @@ pub(crate) async fn delete(
 ) -> Result<()> {
     let delete = sqlx::query("DELETE FROM tokens WHERE id = $1").bind(id);
     delete.execute(&mut *connection).await.map_err(unavailable)?;
-    actor.log(connection, None, AuditEvent::TokenRevoked { token: id.to_owned() }, now).await
+    actor.log(connection, None, AuditEvent::TokenRevoked { token: id.into() }, now).await
 }
 
 /// Refuses a token that was revoked since its request began.
@@ -329,13 +335,13 @@ const SWEEP: &str = "DELETE FROM tokens WHERE account = $1 AND expires_at <= $2 
 
 /// The depth of a token issued over the API, if the limits leave room for it.
 async fn admit(connection: &mut AnyConnection, token: &Token, issuer: &str) -> Result<u64> {
-    let sweep = sqlx::query(SWEEP).bind(&token.account).bind(bigint(token.created_at));
+    let sweep = sqlx::query(SWEEP).bind(token.account.as_str()).bind(bigint(token.created_at));
     sweep.execute(&mut *connection).await.map_err(unavailable)?;
     let select = sqlx::query(
         "SELECT depth, (SELECT COUNT(*) FROM tokens WHERE account = $1) AS live
          FROM tokens WHERE id = $2",
     );
-    let row = select.bind(&token.account).bind(issuer).fetch_optional(connection).await;
+    let row = select.bind(token.account.as_str()).bind(issuer).fetch_optional(connection).await;
     let row = row.map_err(unavailable)?.ok_or_else(dead_token)?;
     let depth = number(&row, "depth")? + 1;
     if depth > limits::TOKEN_DEPTH {

@@ -1,21 +1,21 @@
 //! Agent turns: started one at a time, worked on under a lease, and written only by its holder.
 
 use futures::TryFutureExt;
-use lockgate_core::{Caller, Code, Result, TurnClaim, limits};
+use lockgate_core::{Caller, Code, Millis, Result, TurnClaim, limits};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    ActionPhase, Conversation, EventBody, IdempotencyKey, Millis, Store, TurnState, bigint, column,
-    conversation_actions, conversations, document, events, in_time, keys, number, to_document,
-    unavailable, word,
+    ActionPhase, Conversation, Conversations, EventBody, IdempotencyKey, Lock, TurnState, bigint,
+    column, conversation_actions, conversations, document, events, in_time, keys, number,
+    to_document, unavailable, word,
 };
 
 pub(crate) const OPEN: [TurnState; 2] = [TurnState::Processing, TurnState::AwaitingAction];
 
 #[derive(Debug, Clone)]
 pub struct StoredTurn<T> {
-    /// It holds only for a turn that [`Store::lease_turns`] returned.
+    /// It holds only for a turn that [`Conversations::lease_turns`] returned.
     pub claim: TurnClaim,
     /// The key of its conversation.
     pub conversation: String,
@@ -47,7 +47,7 @@ pub struct TurnStep {
     pub told: Vec<ActionPhase>,
     /// The state in which the turn ends.
     pub end: Option<TurnState>,
-    /// How much of the document [`Store::turns_before`] does not count.
+    /// How much of the document [`Conversations::turns_before`] does not count.
     pub weightless_bytes: usize,
 }
 
@@ -133,7 +133,7 @@ async fn check_room(connection: &mut AnyConnection, account: &str) -> Result<()>
     Ok(())
 }
 
-impl Store {
+impl Conversations {
     /// Returns `false`, having written nothing, if the key, the conversation's id or the position was taken first.
     pub async fn start_turn<T: Serialize + Sync>(
         &self,
@@ -142,8 +142,8 @@ impl Store {
     ) -> Result<bool> {
         let NewTurn { caller, key, conversation, position, .. } = turn;
         let (id, document) = (lockgate_core::random_id("turn"), to_document(turn.document)?);
-        let mut transaction = self.begin().await?;
-        if !keys::insert(&mut transaction, key, now / 1000).await?
+        let mut transaction = self.0.begin(Lock::Conversation).await?;
+        if !keys::insert(&mut transaction, key, now.timestamp()).await?
             || (position == 0
                 && !conversations::insert(&mut transaction, caller, conversation).await?)
         {
@@ -188,7 +188,7 @@ impl Store {
         );
         let select = select.bind(&conversation.key).bind(id.map(str::to_owned));
         select
-            .fetch_optional(&self.readers)
+            .fetch_optional(&self.0.readers)
             .await
             .map_err(unavailable)?
             .as_ref()
@@ -211,7 +211,7 @@ impl Store {
              ) ORDER BY position",
         );
         let select = select.bind(&turn.conversation).bind(bigint(turn.position));
-        let rows = select.bind(bigint(bytes as u64)).fetch_all(&self.readers).await;
+        let rows = select.bind(bigint(bytes as u64)).fetch_all(&self.0.readers).await;
         rows.map_err(unavailable)?.iter().map(read).collect()
     }
 
@@ -225,7 +225,7 @@ impl Store {
         // An idle server must not take the write lock.
         let probe =
             sqlx::query("SELECT id FROM turns WHERE due_at <= $1 LIMIT 1").bind(bigint(now));
-        if in_time(probe.fetch_optional(&self.readers).map_err(unavailable)).await?.is_none() {
+        if in_time(probe.fetch_optional(&self.0.readers).map_err(unavailable)).await?.is_none() {
             return Ok(vec![]);
         }
         let lease = sqlx::query(
@@ -235,7 +235,7 @@ impl Store {
              RETURNING *",
         );
         let lease = lease.bind(bigint(until)).bind(bigint(now)).bind(bigint(most as u64));
-        let rows = self.write_returning(lease).await?;
+        let rows = self.0.write_returning(Lock::Global, lease).await?;
         // One turn that cannot be read is logged, and must not hold up the others.
         Ok(rows.iter().flat_map(read).collect())
     }
@@ -244,7 +244,7 @@ impl Store {
     pub async fn lease_turn_until(&self, claim: &TurnClaim, until: Millis) -> Result<bool> {
         let update = sqlx::query("UPDATE turns SET due_at = $1 WHERE id = $2 AND claim = $3");
         let update = update.bind(bigint(until)).bind(&claim.turn).bind(bigint(claim.number));
-        Ok(self.write(update).await? == 1)
+        Ok(self.0.write(Lock::Conversation, update).await? == 1)
     }
 
     pub async fn save_turn<T: Serialize + Sync>(
@@ -255,7 +255,7 @@ impl Store {
         now: Millis,
     ) -> Result<()> {
         let (turn, document) = (&claim.turn, to_document(document)?);
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Conversation).await?;
         hold(&mut transaction, claim).await?;
         let update = sqlx::query("UPDATE turns SET bytes = $1, document = $2 WHERE id = $3");
         let bytes = document.len().saturating_sub(step.weightless_bytes);
@@ -283,7 +283,7 @@ impl Store {
         last_words: impl FnOnce(&T) -> Vec<EventBody>,
         now: Millis,
     ) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Conversation).await?;
         hold(&mut transaction, claim).await?;
         cut_short(&mut transaction, &claim.turn, TurnState::Failed, last_words, now).await?;
         transaction.commit().await.map_err(unavailable)
@@ -291,7 +291,7 @@ impl Store {
 
     /// Gives the turn up until its Actions have ended. Returns `false`, keeping it, if they just have.
     pub async fn park_turn(&self, claim: &TurnClaim, now: Millis) -> Result<bool> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Conversation).await?;
         hold(&mut transaction, claim).await?;
         if !conversation_actions::is_waiting(&mut transaction, &claim.turn).await? {
             return Ok(false);
@@ -308,7 +308,7 @@ impl Store {
         last_words: impl FnOnce(&T) -> Vec<EventBody>,
         now: Millis,
     ) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Conversation).await?;
         cut_short(&mut transaction, turn, TurnState::Interrupted, last_words, now).await?;
         transaction.commit().await.map_err(unavailable)
     }

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    Address, Caller, ChainName, Code, Error, Family, Result, Timestamp, limits, policy::Mode,
+    AccountId, Address, Caller, ChainName, Code, Error, Family, Result, Timestamp, limits,
+    policy::Mode,
 };
 use serde::Serialize;
 use sqlx::{AnyConnection, any::AnyRow};
 use utoipa::ToSchema;
 
 use crate::{
-    Actor, AuditEvent, Page, PageRequest, Store, accounts, bigint, column, grants, number,
+    Actor, AuditEvent, Lock, Page, PageRequest, Store, accounts, bigint, column, grants,
     select::{Select, bad_cursor},
-    to_document, unavailable,
+    time, to_document, unavailable,
     withdrawals::{self, Whose},
     word,
 };
@@ -32,7 +33,7 @@ pub struct Wallet {
 /// All that a page of wallets depends on.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Listing {
-    account: String,
+    account: AccountId,
     confinement: Option<BTreeSet<Address>>,
     family: Option<Family>,
     after: Option<Address>,
@@ -45,7 +46,7 @@ pub(crate) fn read(row: &AnyRow) -> Result<Wallet> {
         address: word(row, "address")?,
         family: word(row, "family")?,
         mode: word(row, "mode")?,
-        linked_at: number(row, "linked_at")?,
+        linked_at: time(row, "linked_at")?,
         chains: chains.map(|list| serde_json::from_str(&list)).transpose().map_err(unavailable)?,
     })
 }
@@ -60,7 +61,7 @@ impl Store {
         mode: Option<Mode>,
         now: Timestamp,
     ) -> Result<Wallet> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Wallet(address)).await?;
         accounts::hold_live(&mut transaction, account).await?;
         let actor = Actor::operator(account);
         let wallet = match hold(&mut transaction, account, address).await? {
@@ -84,7 +85,7 @@ impl Store {
         mode: Mode,
         now: Timestamp,
     ) -> Result<Wallet> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Wallet(address)).await?;
         let wallet = hold_linked(&mut transaction, actor.account, address).await?;
         let wallet = change_mode(&mut transaction, actor, wallet, mode, now).await?;
         self.commit_withdrawing(transaction, now).await.map(|()| wallet)
@@ -96,7 +97,7 @@ impl Store {
         address: Address,
         now: Timestamp,
     ) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin(Lock::Wallet(address)).await?;
         unlink(&mut transaction, actor, address, now).await?;
         self.commit_withdrawing(transaction, now).await
     }
@@ -296,7 +297,7 @@ pub(crate) async fn changed(
          WHERE account = $2 AND wallet = $3 AND state IN ('pending', 'submitted')
            AND id IN (SELECT action FROM send_queue WHERE awaits_signer = 1)",
     );
-    let wake = wake.bind(bigint(now * 1000)).bind(actor.account).bind(address.to_string());
+    let wake = wake.bind(bigint(now.millis())).bind(actor.account).bind(address.to_string());
     wake.execute(&mut *connection).await.map_err(unavailable)?;
     actor.log(connection, Some(address), event, now).await
 }

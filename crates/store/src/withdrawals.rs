@@ -6,10 +6,10 @@
 use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
-use lockgate_core::{Address, Code, Result, Timestamp, action::ActionRecord};
+use lockgate_core::{ActionId, Address, Code, Millis, Result, Timestamp, action::ActionRecord};
 use sqlx::{Any, AnyConnection, AssertSqlSafe, Transaction};
 
-use crate::{Actor, Millis, Store, actions, column, document, unavailable};
+use crate::{Actor, Lock, Store, actions, column, document, unavailable, word};
 
 const AT_ONCE: i64 = 32;
 
@@ -52,23 +52,24 @@ pub(crate) async fn mark(
         BTreeSet::from_iter(insert.fetch_all(&mut *connection).await.map_err(unavailable)?);
 
     let begun = sqlx::query(
-        "SELECT document FROM withdrawals JOIN actions ON actions.id = action
+        "SELECT record FROM withdrawals JOIN actions ON actions.id = action
          WHERE account = $1 AND state = 'submitted'",
     );
     let mut rows = begun.bind(actor.account).fetch(connection);
     while let Some(row) = rows.try_next().await.map_err(unavailable)? {
-        let record: ActionRecord = document(&row, "document")?;
+        let record: ActionRecord = document(&row, "record")?;
         if !record.has_something_to_sign() {
-            ids.remove(&record.action.id);
+            ids.remove(record.id().as_str());
         }
     }
     Ok(Vec::from_iter(ids))
 }
 
 /// Refuses to go on with an Action that is marked.
-pub(crate) async fn require_none(connection: &mut AnyConnection, action: &str) -> Result<()> {
+pub(crate) async fn require_none(connection: &mut AnyConnection, action: &ActionId) -> Result<()> {
     let select = sqlx::query_scalar::<_, String>("SELECT cause FROM withdrawals WHERE action = $1");
-    let cause = select.bind(action).fetch_optional(connection).await.map_err(unavailable)?;
+    let cause =
+        select.bind(action.as_str()).fetch_optional(connection).await.map_err(unavailable)?;
     cause.map_or(Ok(()), |cause| Err(Code::PolicyDenied.because(cause)))
 }
 
@@ -81,7 +82,7 @@ impl Store {
     ) -> Result<()> {
         transaction.commit().await.map_err(unavailable)?;
         // The store has logged its error.
-        drop(self.finish_withdrawals(now * 1000).await);
+        drop(self.finish_withdrawals(now.millis()).await);
         Ok(())
     }
 
@@ -90,19 +91,16 @@ impl Store {
         let any =
             || sqlx::query("SELECT action FROM withdrawals LIMIT 1").fetch_optional(&self.readers);
         while any().await.map_err(unavailable)?.is_some() {
-            let mut transaction = self.begin().await?;
+            let mut transaction = self.begin(Lock::Global).await?;
             let take = sqlx::query(
                 "DELETE FROM withdrawals WHERE action IN (SELECT action FROM withdrawals LIMIT $1) RETURNING *",
             );
             for row in take.bind(AT_ONCE).fetch_all(&mut *transaction).await.map_err(unavailable)? {
-                let (actor, cause): (String, String) =
-                    (column(&row, "actor")?, column(&row, "cause")?);
-                let stored =
-                    actions::hold(&mut transaction, &column::<String>(&row, "action")?).await?;
-                let mut next = stored.record.withdrawn(&cause, now / 1000);
-                // The audit log must name who ended it.
+                let (actor, cause) = (word(&row, "actor")?, column::<String>(&row, "cause")?);
+                let stored = actions::hold(&mut transaction, &word(&row, "action")?).await?;
+                let mut next = stored.record.transition().withdraw(&cause, now.timestamp());
                 if stored.record.has_something_to_sign() {
-                    next.token = actor;
+                    next = next.by(&actor);
                 }
                 actions::overwrite(&mut transaction, &self.subscriptions, &stored, next, now)
                     .await?;

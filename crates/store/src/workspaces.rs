@@ -3,12 +3,14 @@
 use lockgate_core::{Caller, Code, Result, Timestamp, limits};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Store, bigint, document, number, restored, to_document, turns, unavailable};
+use crate::{
+    Lock, Workspaces, bigint, document, number, restored, to_document, turns, unavailable,
+};
 
 /// It outlasts what is staged in it, so that a late id is unknown and does not name something new.
 const KEPT_SECONDS: u64 = 4 * limits::STAGED_SECONDS;
 
-impl Store {
+impl Workspaces {
     /// The document and its version, which is 0 for one that was never saved.
     pub async fn workspace<T: DeserializeOwned + Default>(
         &self,
@@ -19,7 +21,7 @@ impl Store {
         match select
             .bind(account)
             .bind(key)
-            .fetch_optional(&self.readers)
+            .fetch_optional(&self.0.readers)
             .await
             .map_err(unavailable)?
         {
@@ -37,7 +39,7 @@ impl Store {
         workspace: &(impl Serialize + Sync),
         now: Timestamp,
     ) -> Result<bool> {
-        let (account, document) = (&caller.account, to_document(workspace)?);
+        let (account, document) = (caller.account.as_str(), to_document(workspace)?);
         if document.len() > limits::WORKSPACE_BYTES {
             let cause = format!(
                 "what is staged would pass {} bytes; discard some",
@@ -55,7 +57,7 @@ impl Store {
         };
         let write = sqlx::query(statement).bind(account).bind(key).bind(document);
         let write = write.bind(bigint(now + KEPT_SECONDS)).bind(bigint(version));
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.0.begin(Lock::Account).await?;
         if let Some(claim) = &caller.turn {
             // What an interrupted turn staged late would be paid with the next turn's.
             turns::hold(&mut transaction, claim).await?;
@@ -68,17 +70,17 @@ impl Store {
     /// Why ids that a session no longer finds may have been committed, if a restore has dropped them.
     pub async fn doubt_about_staged(&self, now: Timestamp) -> Result<Option<&'static str>> {
         let restored_at =
-            restored::time(&mut *self.readers.acquire().await.map_err(unavailable)?).await?;
+            restored::time(&mut *self.0.readers.acquire().await.map_err(unavailable)?).await?;
         Ok(restored_at
-            .filter(|restored_at| now <= restored_at + KEPT_SECONDS)
-            .map(|_| restored::DOUBT))
+            .filter(|restored_at| now <= *restored_at + KEPT_SECONDS)
+            .map(|_| lockgate_core::action::RESTORED))
     }
 
     async fn make_room(&self, account: &str, now: Timestamp) -> Result<()> {
         let sweep = sqlx::query("DELETE FROM workspaces WHERE expires_at <= $1").bind(bigint(now));
-        self.write(sweep).await?;
+        self.0.write(Lock::Global, sweep).await?;
         let count = sqlx::query("SELECT COUNT(*) AS live FROM workspaces WHERE account = $1");
-        let row = count.bind(account).fetch_one(&self.readers).await.map_err(unavailable)?;
+        let row = count.bind(account).fetch_one(&self.0.readers).await.map_err(unavailable)?;
         if number(&row, "live")? >= limits::WORKSPACES_PER_ACCOUNT {
             return Err(Code::RateLimited.because(format!(
                 "{} sessions of this account have staged something within the hour",

@@ -1,8 +1,8 @@
 //! Whether a node offers what its cluster needs.
 
-use std::{sync::Arc, time::SystemTime};
+use std::sync::Arc;
 
-use lockgate_core::{Cluster, Result};
+use lockgate_core::{Clock, Cluster, Result};
 use lockgate_rpc::{
     Call, Examination,
     Need::{Optional, Required},
@@ -29,7 +29,7 @@ pub async fn examine(config: ClusterConfig) -> Result<Examination> {
     let head = network.slot().await?;
     let [time] = network.rpc.each([Call::new("getBlockTime", json!([head]))]).await?;
     let time = time.read::<u64>().ok().filter(|_| network.cluster != Cluster::Localnet);
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let now = Clock::system().now().0;
     Ok(Examination {
         head,
         head_age_seconds: time.map(|time| now.saturating_sub(time)),

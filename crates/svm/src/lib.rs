@@ -27,13 +27,15 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use lockgate_core::{
-    Address, Asset, Chain, Cluster, Code, Error, Family, Result, Timestamp,
-    action::{ActionRecord, Baseline, Request, Sighting, SignedOutput},
+    Address, Asset, Chain, Cluster, Code, Error, Family, Hindrance, Result, Timestamp,
+    action::{LegCall, SignedOutput},
     build::{Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Effects, Evidence, Measurement, TokenLabel},
-    family::{ChainFamily, Reception, SimulationJob, StageContext},
-    signing::{Signed, Unsigned},
+    evidence::{Evidence, Measurement, TokenLabel},
+    family::{
+        AccountKind, ChainFamily, Reader, Requester, SimulationJob, Simulator, StageContext, Watch,
+    },
+    submission::Signed,
     text,
 };
 use lockgate_rpc::{Share, Workers};
@@ -42,8 +44,8 @@ use solana_address::Address as Key;
 use solana_signature::Signature;
 
 pub use blockhash::Register;
-pub use cluster::ClusterConfig;
 use cluster::Network;
+pub use cluster::{ClusterConfig, InContext};
 pub use examine::examine;
 pub use stage::StageBody;
 
@@ -70,6 +72,12 @@ pub struct Svm {
     rechecks: Workers,
     /// Which read of the accounts a new Build may share.
     share: Share,
+}
+
+/// The [`AccountKind`] of a wallet that is one key. `send` and `resolve` have its two halves.
+struct PlainKey<'a> {
+    network: &'a Network,
+    issued: &'a blockhash::Issued,
 }
 
 impl Svm {
@@ -137,12 +145,18 @@ impl Svm {
     }
 }
 
-#[async_trait]
 impl ChainFamily for Svm {
     fn family(&self) -> Family {
         Family::Svm
     }
 
+    fn plain_key(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>> {
+        Ok(Box::new(PlainKey { network: self.network(chain)?, issued: &self.issued }))
+    }
+}
+
+#[async_trait]
+impl Reader for Svm {
     fn chains(&self) -> Vec<Chain> {
         self.networks.keys().copied().map(Chain::Svm).collect()
     }
@@ -154,43 +168,50 @@ impl ChainFamily for Svm {
         Ok(evidence::label::among(&accounts::fetch(network, &keys).await?, key(mint)))
     }
 
+    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof> {
+        resolve::verify_challenge(challenge, signature).map(|()| Proof::Key)
+    }
+
+    async fn ready(&self, chain: Chain) -> Result<()> {
+        self.network(chain)?.slot().await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Simulator for Svm {
     async fn stage(&self, body: &Value, context: StageContext) -> Result<Staged> {
         stage::stage(self, body, context).await
     }
 
-    async fn simulate(&self, job: SimulationJob<'_>) -> Result<Measurement> {
+    async fn simulate(&self, job: SimulationJob<'_>) -> Result<Measurement, Hindrance> {
         let network = self.network_of(job.plan)?;
         if job.plan.steps().iter().all(|step| step.is_message) {
-            return message::measure(network, job.plan, job.steps).await;
+            return Ok(message::measure(network, job.plan, job.steps).await?);
         }
         send::wait_for_those_in_flight(&job)?;
         let (workers, share) = match job.reviewed {
             Some(_) => (&self.rechecks, Share::BegunLater),
             None => (&self.workers, self.share),
         };
-        simulate::simulate(network, workers, share, job).await
+        Ok(simulate::simulate(network, workers, share, job).await?)
     }
+}
 
-    async fn request(
+#[async_trait]
+impl Requester for Svm {
+    async fn calls(
         &self,
         plan: &Plan,
         steps: Range<usize>,
-        evidence: &Evidence,
-    ) -> Result<Request> {
-        match Request::for_messages(plan, steps.clone()) {
-            Some(request) => Ok(request),
-            None => {
-                request::request(self.network_of(plan)?, &self.issued, plan, steps, evidence).await
-            }
-        }
+        fresh: &Evidence,
+    ) -> Result<Vec<LegCall>> {
+        let transactions =
+            request::transactions(self.network_of(plan)?, &self.issued, plan, steps, fresh);
+        Ok(transactions.await?.into_iter().map(LegCall::Svm).collect())
     }
 
-    async fn renewed(&self, record: &ActionRecord) -> Result<Option<ActionRecord>> {
-        request::renewed(self.network(record.chain)?, &self.issued, record).await
-    }
-
-    async fn baseline(&self, chain: Chain, wallet: Address) -> Result<Baseline> {
-        resolve::baseline(self.network(chain)?, wallet).await
+    async fn renewed(&self, watch: Watch<'_>) -> Result<Option<Vec<LegCall>>> {
+        request::renewed(self.network(watch.chain)?, &self.issued, watch).await
     }
 
     fn transaction_id(&self, reported: &str) -> Result<String, String> {
@@ -200,56 +221,23 @@ impl ChainFamily for Svm {
         })
     }
 
-    async fn observe(&self, record: &ActionRecord) -> Result<Vec<Sighting>> {
-        resolve::observe(self.network(record.chain)?, record).await
-    }
-
-    async fn measure(&self, record: &ActionRecord) -> Result<Option<Effects>> {
-        resolve::measure(self.network(record.chain)?, record).await
-    }
-
-    async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof> {
-        resolve::verify_challenge(challenge, signature).map(|()| Proof::Key)
-    }
-
     async fn verify_signatures(
         &self,
-        record: &ActionRecord,
-        outputs: &[SignedOutput],
-    ) -> Result<()> {
-        resolve::verify_signatures(self.network(record.chain)?, record, outputs).await
-    }
-
-    async fn unsigned(
-        &self,
-        record: &ActionRecord,
-        job: SimulationJob<'_>,
-        fresh: &Evidence,
-    ) -> Result<Option<Unsigned>> {
-        send::unsigned(self.network(record.chain)?, &self.issued, job, fresh).await
-    }
-
-    async fn sendable(
-        &self,
-        record: &ActionRecord,
+        watch: Watch<'_>,
         outputs: &[SignedOutput],
         now: Timestamp,
     ) -> Result<Vec<Signed>> {
-        send::sendable(self.network(record.chain)?, record, outputs, now).await
-    }
-
-    async fn broadcast(&self, chain: Chain, signed: &Signed) -> Result<Reception> {
-        send::broadcast(self.network(chain)?, signed).await
-    }
-
-    async fn chain_ready(&self, chain: Chain) -> Result<()> {
-        self.network(chain)?.slot().await.map(drop)
-    }
-
-    async fn ready(&self) -> Result<()> {
-        futures::future::try_join_all(self.networks.values().map(|network| network.slot()))
-            .await
-            .map(drop)
+        let network = self.network(watch.chain)?;
+        let mut sendable = vec![];
+        for (leg, output) in watch.legs.iter().zip(outputs) {
+            let signed = resolve::verify_signature(network, watch, leg, output).await?;
+            if let Some((signed, requested)) =
+                signed.zip(leg.call.svm()).filter(|_| watch.is_sent_by_us)
+            {
+                sendable.push(send::sendable(network, requested, &signed, now).await?);
+            }
+        }
+        Ok(sendable)
     }
 }
 

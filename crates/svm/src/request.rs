@@ -4,10 +4,11 @@ use std::{collections::BTreeSet, ops::Range};
 
 use lockgate_core::{
     Code, Result,
-    action::{ActionRecord, Request},
+    action::LegCall,
     build::Plan,
     evidence::Evidence,
-    svm::Commitment,
+    family::Watch,
+    svm::{Commitment, SvmTransaction},
 };
 
 use crate::{
@@ -24,19 +25,19 @@ use crate::{
 /// How far a compute limit may be raised to tell equal transactions apart.
 pub const SPARE_UNITS: u32 = 256;
 
-pub async fn request(
+pub async fn transactions(
     network: &Network,
     issued: &Issued,
     plan: &Plan,
     steps: Range<usize>,
     evidence: &Evidence,
-) -> Result<Request> {
+) -> Result<Vec<SvmTransaction>> {
     let drafts = Draft::of(plan, steps.clone())?;
     let table_keys = Vec::from_iter(drafts.iter().flat_map(Draft::tables).collect::<BTreeSet<_>>());
     let (tables, latest) =
         tokio::try_join!(accounts::fetch(network, &table_keys), Blockhash::latest(network))?;
     let mut transactions = vec![];
-    for (step, draft) in steps.clone().zip(&drafts) {
+    for (step, draft) in steps.zip(&drafts) {
         let limit = evidence.step(step).and_then(|step| step.gas_limit);
         let limit = limit.map_or(limits::COMPUTE_UNITS, |limit| limit.0.saturating_to());
         let with_limit = |limit| {
@@ -63,20 +64,21 @@ pub async fn request(
         }
         transactions.push(transaction);
     }
-    Ok(Request::ExecuteSvm { transactions, simulation: evidence.simulation_of(&steps) })
+    Ok(transactions)
 }
 
-/// The record with a new blockhash on each waiting transaction whose own has run out.
+/// The calls, with a new blockhash on each waiting transaction whose own has run out.
 ///
 /// While a blockhash is valid, sending twice is harmless. With a new one it would be a second payment, so a
 /// transaction that may have landed and was never reported keeps its old one.
 pub async fn renewed(
     network: &Network,
     issued: &Issued,
-    record: &ActionRecord,
-) -> Result<Option<ActionRecord>> {
-    let mut transactions = record.svm_transactions().to_vec();
-    let is_waiting = |leg: usize| record.legs.get(leg).is_none_or(|leg| leg.report.is_none());
+    watch: Watch<'_>,
+) -> Result<Option<Vec<LegCall>>> {
+    let mut transactions =
+        Vec::from_iter(watch.legs.iter().filter_map(|leg| leg.call.svm()).cloned());
+    let is_waiting = |leg: usize| watch.legs.get(leg).is_none_or(|leg| leg.report.is_none());
     let mut waiting: Vec<_> = transactions.iter_mut().enumerate().collect();
     waiting.retain(|(leg, transaction)| is_waiting(*leg) && !transaction.preserve_blockhash);
     if waiting.is_empty() {
@@ -87,11 +89,11 @@ pub async fn renewed(
     waiting.retain(|(_, transaction)| run_out_by(transaction.last_valid_block_height).is_some());
     let ends = waiting.iter().map(|(_, transaction)| transaction.last_valid_block_height);
     let Some(until) = run_out_by(ends.max().flatten()) else { return Ok(None) };
-    let Some(landed) = resolve::unreported(network, record, until).await? else { return Ok(None) };
+    let Some(landed) = resolve::unreported(network, watch, until).await? else { return Ok(None) };
     waiting.retain(|(_, transaction)| !landed.iter().any(|landed| landed.may_be(transaction)));
     if waiting.is_empty() {
         return Ok(None);
     }
-    issued.stamp(network, &record.action.id, waiting).await?;
-    Ok(Some(record.with_svm_transactions(transactions)))
+    issued.stamp(network, watch.action, waiting).await?;
+    Ok(Some(transactions.into_iter().map(LegCall::Svm).collect()))
 }

@@ -1,19 +1,23 @@
 //! The transactions that we send. Solana has no nonce to order them, so a wallet has one in flight at a time.
 
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
+use async_trait::async_trait;
 use lockgate_core::{
-    Code, Result, Timestamp,
-    action::{ActionRecord, Request, SignedOutput},
-    evidence::Evidence,
-    family::{Reception, SimulationJob},
-    signing::{Signed, Unsigned},
-    svm::{Base64, Commitment},
+    Address, Awaited, Code, Hindrance, Result, Timestamp,
+    action::{Leg, LegStatus},
+    family::{Order, Sender, SimulationJob},
+    submission::{Decoded, Reception, Signed, Submission},
+    svm::{Base64, Commitment, SvmTransaction},
 };
 use lockgate_rpc::Call;
 use serde_json::json;
+use solana_transaction::versioned::VersionedTransaction;
 
-use crate::{blockhash::Issued, cluster::Network, progress::Head, request, resolve, wire};
+use crate::{
+    PlainKey, accounts, address, assemble::Assembled, budget, cluster::Network, progress::Head,
+    request, wire,
+};
 
 /// A blockhash lasts 150 blocks. As many again allow for one that came from a node ahead of ours.
 const LONGEST_LIFE: u64 = 300;
@@ -22,14 +26,13 @@ const LONGEST_LIFE: u64 = 300;
 const DURABLE_WAIT_SECONDS: u64 = 120;
 
 /// What has not landed cannot be simulated on.
-pub fn wait_for_those_in_flight(job: &SimulationJob) -> Result<()> {
-    let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs());
+pub fn wait_for_those_in_flight(job: &SimulationJob) -> Result<(), Hindrance> {
     let is_awaited = |signed: &Signed| {
-        signed.last_valid_block_height.is_some() || now < signed.at + DURABLE_WAIT_SECONDS
+        signed.last_valid_block_height.is_some() || job.now < signed.at + DURABLE_WAIT_SECONDS
     };
-    let unlanded = job.in_flight.iter().flat_map(ActionRecord::legs_to_send);
-    if unlanded.flat_map(|(_, leg)| &leg.signed).any(is_awaited) {
-        return Err(Code::RateLimited.because("another transaction of the wallet has yet to land"));
+    let unlanded = job.ahead.iter().filter(|leg| leg.status() == LegStatus::Submitted);
+    if unlanded.flat_map(|leg| &leg.signed).any(is_awaited) {
+        return Err(Hindrance::Wait(Awaited::OwnTransactions));
     }
     Ok(())
 }
@@ -40,63 +43,68 @@ async fn latest_end(network: &Network) -> Result<u64> {
     Ok(head.most_height_at(network.floor.get()) + LONGEST_LIFE)
 }
 
-pub async fn unsigned(
-    network: &Network,
-    issued: &Issued,
-    job: SimulationJob<'_>,
-    fresh: &Evidence,
-) -> Result<Option<Unsigned>> {
-    let index = job.steps.start;
-    let Request::ExecuteSvm { mut transactions, .. } =
-        request::request(network, issued, job.plan, index..index + 1, fresh).await?
-    else {
-        return Ok(None);
-    };
-    let Some(mut transaction) = transactions.pop() else { return Ok(None) };
-    let is_durable = wire::decode(&transaction.unsigned_transaction_base64.0)
-        .is_ok_and(|decoded| decoded.uses_durable_nonce());
-    if transaction.preserve_blockhash && !is_durable {
-        transaction.last_valid_block_height = Some(latest_end(network).await?);
+#[async_trait]
+impl Sender for PlainKey<'_> {
+    async fn prepare(
+        &self,
+        Order { plan, step, fresh, .. }: Order<'_>,
+    ) -> Result<Submission, Hindrance> {
+        let made = request::transactions(self.network, self.issued, plan, step..step + 1, fresh);
+        let made = made.await?.pop().ok_or_else(|| Code::Internal.because("a step is missing"))?;
+        let bytes = made.unsigned_transaction_base64.0;
+        let is_durable = wire::decode(&bytes).is_ok_and(|decoded| decoded.uses_durable_nonce());
+        let last_valid_block_height = match made.preserve_blockhash && !is_durable {
+            true => Some(latest_end(self.network).await?),
+            false => made.last_valid_block_height,
+        };
+        Ok(Submission { bytes, last_valid_block_height })
     }
-    Ok(Some(Unsigned::Svm(transaction)))
+
+    async fn decode(&self, bytes: &[u8]) -> Result<Decoded> {
+        let fault = |cause| Code::Internal.because(cause);
+        let read = wire::decode(bytes).map_err(fault)?;
+        let tables = accounts::fetch(self.network, &wire::table_keys(&read.message)).await?;
+        let assembled = Assembled::new(read, &tables).map_err(fault)?;
+        let payer = address(assembled.payer());
+        let Assembled { mut transaction, instructions, .. } = assembled;
+        let most_fee = budget::most_fee(&transaction.message, &instructions).into();
+        let blockhash = transaction.message.recent_blockhash().to_string();
+        transaction.message.set_recent_blockhash(Default::default());
+        let without_blockhash = wire::encode(&transaction);
+        Ok(Decoded::Svm { payer, instructions, blockhash, without_blockhash, most_fee })
+    }
+
+    /// With another fee it would be another transaction, and both could land.
+    async fn is_underpriced(&self, _: Address, _: &Leg, _: Timestamp) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn broadcast(&self, signed: &Signed) -> Result<Reception> {
+        let Network { rpc, sendings, .. } = self.network;
+        if let Some(last) = sendings.too_soon(&signed.id, Instant::now()) {
+            return Ok(last);
+        }
+        // With preflight, a transaction that has come to fail is not forwarded and burns no fee.
+        let options = json!({ "encoding": "base64", "preflightCommitment": "confirmed" });
+        let call = Call::new("sendTransaction", json!([signed.bytes, options]));
+        let reception = rpc.send(call, &["already been processed", "alreadyprocessed"]).await?;
+        sendings.note(&signed.id, reception.clone(), Instant::now());
+        Ok(reception)
+    }
 }
 
+/// What a key holder signed for us to send. It may have chosen another blockhash than was `requested`.
 pub async fn sendable(
     network: &Network,
-    record: &ActionRecord,
-    outputs: &[SignedOutput],
-    now: Timestamp,
-) -> Result<Vec<Signed>> {
-    let mut sendable = vec![];
-    let pairs = record.svm_transactions().iter().zip(outputs).filter(|_| record.is_hosted);
-    for (index, (requested, output)) in pairs.enumerate() {
-        let signed = resolve::signed_transaction(network, record, index, output).await?;
-        let is_ours =
-            requested.recent_blockhash == Some(signed.message.recent_blockhash().to_string());
-        let last_valid_block_height = match requested.last_valid_block_height.filter(|_| is_ours) {
-            None if !signed.uses_durable_nonce() => Some(latest_end(network).await?),
-            known => known,
-        };
-        let id = signed.signatures.first().map(ToString::to_string).unwrap_or_default();
-        sendable.push(Signed {
-            id,
-            bytes: Base64(wire::encode(&signed)),
-            at: now,
-            envelope: None,
-            last_valid_block_height,
-        });
-    }
-    Ok(sendable)
-}
-
-pub async fn broadcast(network: &Network, signed: &Signed) -> Result<Reception> {
-    if let Some(last) = network.sendings.too_soon(&signed.id, Instant::now()) {
-        return Ok(last);
-    }
-    // With preflight, a transaction that has come to fail is not forwarded and burns no fee.
-    let options = json!({ "encoding": "base64", "preflightCommitment": "confirmed" });
-    let call = Call::new("sendTransaction", json!([signed.bytes, options]));
-    let reception = network.rpc.send(call, &["already been processed", "alreadyprocessed"]).await?;
-    network.sendings.note(&signed.id, reception.clone(), Instant::now());
-    Ok(reception)
+    requested: &SvmTransaction,
+    signed: &VersionedTransaction,
+    at: Timestamp,
+) -> Result<Signed> {
+    let is_ours = requested.recent_blockhash == Some(signed.message.recent_blockhash().to_string());
+    let last_valid_block_height = match requested.last_valid_block_height.filter(|_| is_ours) {
+        None if !signed.uses_durable_nonce() => Some(latest_end(network).await?),
+        known => known,
+    };
+    let id = signed.signatures.first().map(ToString::to_string).unwrap_or_default();
+    Ok(Signed { id, bytes: Base64(wire::encode(signed)), at, place: None, last_valid_block_height })
 }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lockgate_core::family::Reception;
+use lockgate_core::submission::Reception;
 use parking_lot::Mutex;
 
 /// A repeat waits this long, and then for a second in which nothing else was sent.

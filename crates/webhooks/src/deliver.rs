@@ -5,9 +5,9 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
-use lockgate_core::Result;
-use lockgate_pipeline::{Pipeline, clock};
-use lockgate_store::{Delivery, Millis, Store};
+use lockgate_core::{Clock, Millis, Result};
+use lockgate_pipeline::Pipeline;
+use lockgate_store::{Delivery, Outbox};
 use metrics::counter;
 use tokio::time::{sleep, timeout};
 
@@ -23,17 +23,13 @@ const LEASE_MARGIN: Duration = Duration::from_secs(10);
 const GRACE: Duration = Duration::from_secs(5);
 
 /// Runs until the pipeline stops. With no receivers it does nothing.
-pub async fn deliver(pipeline: Arc<Pipeline>, receivers: Vec<Receiver>) {
+pub async fn deliver(pipeline: Arc<Pipeline>, outbox: Outbox, receivers: Vec<Receiver>) {
     if receivers.is_empty() {
         return;
     }
-    let store = pipeline.store();
-    let served = join_all(receivers.into_iter().map(|receiver| serve(&pipeline, receiver)));
-    tokio::join!(served, repeat(&pipeline, || sweep(store)));
-}
-
-async fn serve(pipeline: &Pipeline, receiver: Receiver) {
-    repeat(pipeline, || round(pipeline.store(), &receiver)).await;
+    let (outbox, clock) = (&outbox, pipeline.clock());
+    let serve = |receiver| repeat(&pipeline, move || round(outbox, clock, receiver));
+    tokio::join!(join_all(receivers.iter().map(serve)), repeat(&pipeline, || sweep(outbox, clock)));
 }
 
 /// `work` says how long to pause after it.
@@ -53,15 +49,16 @@ async fn repeat<F: Future<Output = Result<Duration>>>(pipeline: &Pipeline, work:
     }
 }
 
-async fn round(store: &Store, receiver: &Receiver) -> Result<Duration> {
-    let now = clock::millis();
-    let until = now + millis(receiver.timeout + LEASE_MARGIN);
-    let leased = store.lease_deliveries(&receiver.name, limits::AT_ONCE, now, until).await?;
+async fn round(outbox: &Outbox, clock: &Clock, receiver: &Receiver) -> Result<Duration> {
+    let now = clock.millis();
+    let until = now + receiver.timeout + LEASE_MARGIN;
+    let leased = outbox.lease_deliveries(&receiver.name, limits::AT_ONCE, now, until).await?;
     if leased.is_empty() {
         return Ok(IDLE);
     }
-    let attempted = join_all(leased.into_iter().map(|delivery| attempt(receiver, delivery))).await;
-    store.settle_deliveries(&receiver.name, &attempted).await?;
+    let attempted =
+        join_all(leased.into_iter().map(|delivery| attempt(clock, receiver, delivery))).await;
+    outbox.settle_deliveries(&receiver.name, &attempted).await?;
     let has_any_arrived = attempted.iter().any(|(_, retry_at)| retry_at.is_none());
     Ok(match (has_any_arrived, attempted.len() as u64) {
         (false, _) => AFTER_FAILURE,
@@ -71,9 +68,13 @@ async fn round(store: &Store, receiver: &Receiver) -> Result<Duration> {
 }
 
 /// Returns the time of the next attempt, if one is needed.
-async fn attempt(receiver: &Receiver, delivery: Delivery) -> (Delivery, Option<Millis>) {
+async fn attempt(
+    clock: &Clock,
+    receiver: &Receiver,
+    delivery: Delivery,
+) -> (Delivery, Option<Millis>) {
     let webhook = receiver.name.as_str();
-    let Err(cause) = receiver.send(&delivery).await else {
+    let Err(cause) = receiver.send(&delivery, clock.now()).await else {
         count(webhook, "delivered", 1);
         return (delivery, None);
     };
@@ -82,7 +83,7 @@ async fn attempt(receiver: &Receiver, delivery: Delivery) -> (Delivery, Option<M
     tracing::warn!(webhook, event = id, attempt, cause, "a webhook's receiver failed; will retry");
     // Events that failed together should not all come back together.
     let pause = backoff(*attempt).mul_f64(rand::random_range(0.75..=1.0));
-    (delivery, Some(clock::millis() + millis(pause)))
+    (delivery, Some(clock.millis() + pause))
 }
 
 fn backoff(attempt: u64) -> Duration {
@@ -90,9 +91,9 @@ fn backoff(attempt: u64) -> Duration {
     limits::FIRST_RETRY.saturating_mul(2_u32.saturating_pow(doublings)).min(limits::SLOWEST_RETRY)
 }
 
-async fn sweep(store: &Store) -> Result<Duration> {
-    let oldest = clock::millis().saturating_sub(millis(limits::GIVE_UP_AFTER));
-    for (webhook, events) in store.give_up_deliveries(oldest, limits::BACKLOG).await? {
+async fn sweep(outbox: &Outbox, clock: &Clock) -> Result<Duration> {
+    let oldest = clock.millis() - limits::GIVE_UP_AFTER;
+    for (webhook, events) in outbox.give_up_deliveries(oldest, limits::BACKLOG).await? {
         count(&webhook, "dropped", events);
         tracing::error!(webhook, events, "gave up on a webhook's events");
     }
@@ -103,10 +104,6 @@ fn count(webhook: &str, outcome: &'static str, events: u64) {
     let webhook = webhook.to_owned();
     counter!("lockgate_webhook_deliveries_total", "webhook" => webhook, "outcome" => outcome)
         .increment(events);
-}
-
-fn millis(duration: Duration) -> Millis {
-    Millis::try_from(duration.as_millis()).unwrap_or(Millis::MAX)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lockgate_pipeline::clock;
+use lockgate_core::Timestamp;
 use lockgate_store::Delivery;
 use reqwest::{Client, header::CONTENT_TYPE, redirect::Policy};
 use url::Url;
@@ -36,8 +36,11 @@ impl Receiver {
     }
 
     /// The answer's body is never read. A failure is told in our own words, since the client's quote the URL.
-    pub(crate) async fn send(&self, Delivery { id, body, .. }: &Delivery) -> Result<(), String> {
-        let now = clock::now();
+    pub(crate) async fn send(
+        &self,
+        Delivery { id, body, .. }: &Delivery,
+        Timestamp(now): Timestamp,
+    ) -> Result<(), String> {
         let signatures: Vec<_> = self.secrets.iter().map(|key| key.sign(id, now, body)).collect();
         let request = self
             .client

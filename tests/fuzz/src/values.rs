@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr, sync::LazyLock};
 
 use lockgate_core::{
-    Address, Amount, Asset, Quantity, Whole, arguments,
+    Address, Amount, Asset, Quantity, Timestamp, Whole, arguments,
     attest::{AttestationKey, Keyring, digest},
     build::Build,
     json,
@@ -71,7 +71,7 @@ pub fn grant(input: &[u8]) -> Option<()> {
     let terms: GrantTerms = read(input)?;
     assert_eq!(json::read(&json!(terms)).as_ref(), Ok(&terms));
     let wallets = [Address::Evm([1; 20].into()), Address::Svm([1; 32])];
-    wallets.into_iter().find_map(|wallet| terms.validate(wallet, 1_800_000_000).ok())
+    wallets.into_iter().find_map(|wallet| terms.validate(wallet, Timestamp(1_800_000_000)).ok())
 }
 
 /// Attests whatever the input reads as. The input opens under that attestation only if it is that Build exactly.

@@ -1,7 +1,6 @@
 //! `lockgate account`.
 
 use anyhow::Result;
-use lockgate_pipeline::clock;
 
 use crate::options::Options;
 
@@ -23,7 +22,7 @@ impl Command {
         let store = super::open_store(options).await?;
         match self {
             Self::Create { name } => {
-                let account = store.create_account(name.trim(), clock::now()).await?;
+                let account = store.create_account(name.trim(), store.clock().now()).await?;
                 options.print(&account, format!("Created {} ({}).", account.name, account.id))
             }
             Self::List => {
@@ -34,7 +33,7 @@ impl Command {
             }
             Self::Revoke { account } => {
                 let id = store.account(&account).await?.id;
-                let account = store.revoke_account(&id, clock::now()).await?;
+                let account = store.revoke_account(&id, store.clock().now()).await?;
                 super::seal_audit(&store, options).await;
                 options.print(&account, format!("Revoked {}.", account.name))
             }

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytes;
+use lockgate_client::input;
 use lockgate_core::{
     Address,
     attest::Jwks,
@@ -17,7 +18,7 @@ use lockgate_core::{
 use lockgate_store::{AuditFilter, PageRequest};
 
 use super::AccountArg;
-use crate::{attestation::Keys, client::input, options::Options, wiring};
+use crate::{attestation::Keys, options::Options, wiring};
 
 /// Room for the largest grant.
 const LINE_BYTES: u64 = 16 << 20;

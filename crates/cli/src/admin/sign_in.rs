@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use lockgate_core::limits;
-use lockgate_pipeline::clock;
 use serde_json::json;
 
 use super::AccountArg;
@@ -23,7 +22,8 @@ pub async fn run(Args { options, account }: Args) -> Result<()> {
         settings.public_url.is_some() || (listen.port() != 0 && !listen.ip().is_unspecified()),
         "public_url: set it, since {listen} does not say where a browser reaches the server"
     );
-    let (store, now) = (wiring::open_store(&settings).await?, clock::now());
+    let store = wiring::open_store(&settings).await?;
+    let now = store.clock().now();
     let secret = store.create_sign_in_link(&account.id(&store).await?, now).await?;
     let public_url = settings.public_url.unwrap_or_else(|| format!("http://{listen}"));
     let url = lockgate_server::sign_in_url(&public_url, &secret);

@@ -7,7 +7,6 @@ use std::{
 
 use anyhow::{Result, ensure};
 use lockgate_core::{Code, policy::Mode};
-use lockgate_pipeline::clock;
 use lockgate_store::{Copied, LockedWallet, Precautions, Source, Store};
 use serde::Serialize;
 
@@ -95,7 +94,7 @@ async fn restore(
     let Some(file) = file else {
         store.require_used().await?;
         keys.start_over(keys.trusted().await?).await?;
-        let precautions = store.mark_restored(clock::now()).await?;
+        let precautions = store.mark_restored(store.clock().now()).await?;
         return Ok(Restored { copied: None, precautions });
     };
     store.require_empty().await?;
@@ -106,7 +105,7 @@ async fn restore(
         None => attestation::read_file(&file.with_file_name(""))?,
     };
     keys.start_over(theirs.map(|theirs| theirs.listed).unwrap_or_default()).await?;
-    let (copied, precautions) = store.restore(&backup, clock::now()).await?;
+    let (copied, precautions) = store.restore(&backup, store.clock().now()).await?;
     Ok(Restored { copied: Some(copied), precautions })
 }
 

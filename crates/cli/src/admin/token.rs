@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use lockgate_core::{Address, Scope};
-use lockgate_pipeline::clock;
 use lockgate_store::{Access, IssuedToken, Token};
 use serde_json::json;
 
@@ -41,7 +40,8 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, options: &Options) -> Result<()> {
-        let (store, now) = (super::open_store(options).await?, clock::now());
+        let store = super::open_store(options).await?;
+        let now = store.clock().now();
         match self {
             Self::Create { account, scope, wallet, app, expires_in } => {
                 let (apps, wallets) = (confinement(app), confinement(wallet));
@@ -90,7 +90,7 @@ fn confinement<T: Ord>(named: Vec<T>) -> Option<BTreeSet<T>> {
 
 fn row(Token { id, access, expires_at, .. }: &Token) -> [String; 5] {
     [
-        id.clone(),
+        id.to_string(),
         lines(Some(&access.scopes)),
         lines(access.apps.as_ref()),
         lines(access.wallets.as_ref()),

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use lockgate_core::{Address, Chain, policy::Mode};
-use lockgate_pipeline::clock;
 use lockgate_store::Actor;
 use serde_json::json;
 
@@ -36,7 +35,8 @@ impl Command {
         match self {
             Self::Link { account, address, mode } => {
                 let account = account.id(&store).await?;
-                let wallet = store.link_wallet(&account, address, mode, clock::now()).await?;
+                let wallet =
+                    store.link_wallet(&account, address, mode, store.clock().now()).await?;
                 super::seal_audit(&store, options).await;
                 options.print(&wallet, format!("{address} is linked as {}.", wallet.mode))
             }
@@ -60,7 +60,9 @@ impl Command {
             }
             Self::Unlink { account, address } => {
                 let account = account.id(&store).await?;
-                store.unlink_wallet(Actor::operator(&account), address, clock::now()).await?;
+                store
+                    .unlink_wallet(Actor::operator(&account), address, store.clock().now())
+                    .await?;
                 super::seal_audit(&store, options).await;
                 let unlinked = json!({ "address": address, "unlinked": true });
                 options.print(&unlinked, format!("Unlinked {address}."))

@@ -16,8 +16,9 @@ use std::{path::PathBuf, sync::Arc};
 
 use alloy_primitives::B256;
 use anyhow::{Context, Result, bail, ensure};
+use lockgate_client::secret_file::SecretFile;
 use lockgate_core::attest::{self, AttestationKey, KeyUse, Keyring, ListedKey};
-use lockgate_pipeline::{KeySource, clock};
+use lockgate_pipeline::KeySource;
 use lockgate_signer::Wrapper;
 use lockgate_store::Store;
 use parking_lot::Mutex;
@@ -25,7 +26,7 @@ use zeroize::Zeroizing;
 
 pub use self::{list::KeyList, live::LiveKeys, place::read_file};
 use self::{list::entry, place::Place};
-use crate::{config::Settings, secret_file::SecretFile};
+use crate::config::Settings;
 
 const OWN_KEY: &str = "replica-key.json";
 /// A replica that keeps no files makes a key at each start.
@@ -188,7 +189,7 @@ impl Keys {
     async fn remove(&self, kids: &[String]) -> Result<()> {
         loop {
             let (list, keyring) = self.opened().await?;
-            self.store.vouch_for_keys(kids, &keyring, clock::now()).await?;
+            self.store.vouch_for_keys(kids, &keyring, self.store.clock().now()).await?;
             let kept = list.listed.iter().filter(|key| kids.iter().all(|kid| kid != key.x.id()));
             if self.save(Some(&list), kept.cloned().collect(), keyring.own()).await? {
                 return Ok(());
@@ -212,7 +213,7 @@ impl Keys {
         }
         let path = self.data_dir.join(OWN_KEY);
         let seed: Option<B256> =
-            path.try_exists()?.then(|| crate::secret_file::read(&path)).transpose()?;
+            path.try_exists()?.then(|| lockgate_client::secret_file::read(&path)).transpose()?;
         Ok(seed.and_then(|seed| keyring(AttestationKey::from_seed(&seed))))
     }
 

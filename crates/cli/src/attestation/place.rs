@@ -10,7 +10,7 @@ use anyhow::Result;
 use lockgate_store::Store;
 
 use super::KeyList;
-use crate::secret_file::{self, SecretFile};
+use lockgate_client::secret_file::{self, SecretFile};
 
 const NAME: &str = "attestation-keys.json";
 

@@ -10,7 +10,7 @@ use lockgate_core::{
 use serde::Serialize;
 use serde_json::json;
 
-use crate::client::{
+use lockgate_client::{
     Client,
     api::Api,
     committed::Committed,

@@ -3,8 +3,7 @@
 use alloy_primitives::{Address, U256};
 use alloy_sol_types::SolCall;
 use anyhow::{Context, Result, ensure};
-use lockgate_core::{Amount, Code, Family, build::Build, policy::Mode};
-use lockgate_pipeline::clock;
+use lockgate_core::{Amount, Clock, Code, Family, build::Build, policy::Mode};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
@@ -54,7 +53,7 @@ impl Story<'_> {
         let budgets =
             [daily(self.usd.to_string(), DAILY_BUDGET), daily("native".into(), FEE_BUDGET)];
         let terms = json!({
-            "expiresAt": clock::now() + 7 * DAY,
+            "expiresAt": Clock::system().now() + 7 * DAY,
             "chains": [chain],
             "recipients": [SUPPLIER],
             "budgets": budgets,

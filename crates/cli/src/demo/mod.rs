@@ -26,14 +26,13 @@ use lockgate_core::{
     evidence::{BalanceChange, Evidence},
 };
 
-use self::app::App;
-use crate::{
-    client::{
-        sign::{Holder, Key},
-        state::StateDir,
-    },
-    dev,
+use lockgate_client::{
+    sign::{Holder, Key},
+    state::StateDir,
 };
+
+use self::app::App;
+use crate::dev;
 
 pub async fn run() -> Result<()> {
     let data_dir = tempfile::tempdir()?;

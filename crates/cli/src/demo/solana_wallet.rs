@@ -10,7 +10,7 @@ use solana_keypair::Keypair;
 use solana_signer::Signer;
 use solana_transaction::{Transaction, versioned::VersionedTransaction};
 
-use crate::dev::{SvmSandbox, Valued};
+use crate::dev::SvmSandbox;
 
 pub struct SolanaWallet<'a>(pub &'a SvmSandbox);
 
@@ -24,7 +24,8 @@ impl SolanaWallet<'_> {
         struct Latest {
             blockhash: String,
         }
-        let latest: Valued<Latest> = self.0.rpc.call("getLatestBlockhash", json!([])).await?;
+        let latest: lockgate_svm::InContext<Latest> =
+            self.0.rpc.call("getLatestBlockhash", json!([])).await?;
         let blockhash =
             latest.value.blockhash.parse().map_err(|cause| anyhow!("the blockhash: {cause}"))?;
         let mut transaction = Transaction::new_with_payer(instructions, Some(&self.key()));
@@ -42,7 +43,8 @@ impl SolanaWallet<'_> {
             data: (Base64, String),
         }
         let params = json!([account.to_string(), { "encoding": "base64" }]);
-        let found: Valued<Option<Account>> = self.0.rpc.call("getAccountInfo", params).await?;
+        let found: lockgate_svm::InContext<Option<Account>> =
+            self.0.rpc.call("getAccountInfo", params).await?;
         Ok(found.value.with_context(|| format!("{account} does not exist"))?.data.0.0)
     }
 

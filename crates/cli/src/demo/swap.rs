@@ -15,7 +15,8 @@ use super::{
     market::{self, MILLI_GOLD, Market, USD},
     wallet::Wallet,
 };
-use crate::{client::sign::Holder, dev::EvmSandbox};
+use crate::dev::EvmSandbox;
+use lockgate_client::sign::Holder;
 
 const THIEF: Address = Address::repeat_byte(0xba);
 

@@ -20,7 +20,8 @@ use super::{
     solana_wallet::SolanaWallet,
     token::{self, COIN, Token},
 };
-use crate::{client::sign::Holder, dev::SvmSandbox};
+use crate::dev::SvmSandbox;
+use lockgate_client::sign::Holder;
 
 const DESCRIPTION: &str = "Send 25 COIN to a friend";
 const PAYMENT: u64 = 25 * COIN;

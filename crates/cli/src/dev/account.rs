@@ -4,11 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use lockgate_core::{Address, Code, Scope};
-use lockgate_pipeline::clock::now;
 use lockgate_store::{Access, Store};
 use serde::{Deserialize, Serialize};
 
-use crate::secret_file::SecretFile;
+use lockgate_client::secret_file::SecretFile;
 
 const NAME: &str = "dev";
 
@@ -24,12 +23,14 @@ pub struct Tokens {
 pub async fn open(store: &Store, data_dir: &Path, wallets: &[Address]) -> Result<Tokens> {
     let file = SecretFile::lock(data_dir, "dev-tokens.json")?;
     let account = match store.account(NAME).await {
-        Err(error) if error.code == Code::NotFound => store.create_account(NAME, now()).await?.id,
+        Err(error) if error.code == Code::NotFound => {
+            store.create_account(NAME, store.clock().now()).await?.id
+        }
         found => found?.id,
     };
     // A new link is `manual`, and an existing one keeps its mode.
     for &wallet in wallets {
-        store.link_wallet(&account, wallet, None, now()).await?;
+        store.link_wallet(&account, wallet, None, store.clock().now()).await?;
     }
 
     let (token, owner_token) = file.read()?.map(|t: Tokens| (t.token, t.owner_token)).unzip();
@@ -45,7 +46,8 @@ pub async fn open(store: &Store, data_dir: &Path, wallets: &[Address]) -> Result
 
 /// A link that signs in to the review page as the owner.
 pub async fn sign_in_url(store: &Store, url: &str) -> Result<String> {
-    let secret = store.create_sign_in_link(&store.account(NAME).await?.id, now()).await?;
+    let secret =
+        store.create_sign_in_link(&store.account(NAME).await?.id, store.clock().now()).await?;
     Ok(lockgate_server::sign_in_url(url, &secret))
 }
 
@@ -57,10 +59,10 @@ async fn working_token(
     access: Access,
 ) -> Result<String> {
     if let Some(token) = saved {
-        match store.authenticate(&token, now()).await {
+        match store.credentials().authenticate(&token, store.clock().now()).await {
             Err(error) if error.code == Code::Unauthorized => {}
             checked => return Ok(checked.map(|_| token)?),
         }
     }
-    Ok(store.create_token(account, access, None, now()).await?.token)
+    Ok(store.create_token(account, access, None, store.clock().now()).await?.token)
 }

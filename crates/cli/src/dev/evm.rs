@@ -13,7 +13,7 @@ use serde_json::json;
 use url::Url;
 
 use super::node_url::url_for_scripts;
-use crate::secret_file::SecretFile;
+use lockgate_client::secret_file::SecretFile;
 
 pub struct EvmSandbox {
     pub key: PrivateKeySigner,

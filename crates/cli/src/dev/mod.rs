@@ -16,11 +16,7 @@ use std::{
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-pub use self::{
-    account::Tokens,
-    evm::EvmSandbox,
-    svm::{SvmSandbox, Valued},
-};
+pub use self::{account::Tokens, evm::EvmSandbox, svm::SvmSandbox};
 use crate::{
     config::Settings,
     model::ModelArgs,
@@ -111,7 +107,7 @@ impl Sandbox {
         ];
         let server = wiring::start(settings, signers).await?;
         let wallets = [self.evm.key.address().into(), self.svm.address()];
-        let tokens = account::open(server.pipeline.store(), &self.args.data_dir, &wallets).await?;
+        let tokens = account::open(&server.store, &self.args.data_dir, &wallets).await?;
         Ok((server, tokens))
     }
 }
@@ -147,7 +143,7 @@ pub async fn run(args: Args) -> Result<()> {
     let signals = Signals::listen()?;
     let (server, tokens) = sandbox.serve().await?;
     let Sandbox { args, evm, svm } = &sandbox;
-    let sign_in_url = account::sign_in_url(server.pipeline.store(), &server.url).await?;
+    let sign_in_url = account::sign_in_url(&server.store, &server.url).await?;
     let ready = Ready { url: &server.url, tokens, evm, svm, data_dir: &args.data_dir, sign_in_url };
     let text = if args.json { serde_json::to_string(&ready)? } else { ready.to_string() };
     writeln!(std::io::stdout(), "{text}")?;

@@ -7,7 +7,7 @@ use lockgate_core::{Address, Cluster, svm::Commitment};
 use lockgate_rpc::{Call, Rpc};
 use lockgate_sandbox::svm::Node;
 use lockgate_svm::ClusterConfig;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::Serialize, Serializer;
 use serde_json::json;
 use solana_keypair::Keypair;
 use solana_signer::Signer;
@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 use url::Url;
 
 use super::node_url::url_for_scripts;
-use crate::secret_file::SecretFile;
+use lockgate_client::secret_file::SecretFile;
 
 const SOL: u64 = 1_000_000_000;
 const AIRDROP_PATIENCE: Duration = Duration::from_secs(30);
@@ -27,12 +27,6 @@ pub struct SvmSandbox {
     cluster: Cluster,
     pub url: Url,
     embedded: Option<Node>,
-}
-
-/// A result without the slot that it is of.
-#[derive(Deserialize)]
-pub struct Valued<T> {
-    pub value: T,
 }
 
 impl SvmSandbox {
@@ -67,7 +61,7 @@ impl SvmSandbox {
 
     pub async fn lamports(&self) -> Result<u64> {
         let params = json!([self.address(), { "commitment": "confirmed" }]);
-        Ok(self.rpc.call::<Valued<u64>>("getBalance", params).await?.value)
+        Ok(self.rpc.call::<lockgate_svm::InContext<u64>>("getBalance", params).await?.value)
     }
 
     /// Whether the funds arrived.

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lockgate_core::{Address, Result, limits, policy::Mode};
-use lockgate_pipeline::clock;
+use lockgate_core::{Address, Clock, Millis, Result, limits, policy::Mode};
 use lockgate_store::Store;
 
 use super::Report;
@@ -40,7 +39,7 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
             check_webhooks(report, settings, None).await;
             return Ok(None);
         }
-        let store = Store::open(&settings.data_dir, url).await?;
+        let store = Store::open(&settings.data_dir, url, Clock::system()).await?;
         let wallets = examine(report, &store).await;
         check_keys(report, settings, &store).await;
         check_webhooks(report, settings, Some(&store)).await;
@@ -93,15 +92,15 @@ async fn check_webhooks(report: &mut Report, settings: &Settings, store: Option<
 
 async fn examine(report: &mut Report, store: &Store) -> Result<BTreeSet<Address>> {
     store.ready().await?;
-    let asked = clock::millis();
+    let asked = Clock::system().millis();
     let diagnosis = store.diagnose().await?;
-    let answered = clock::millis();
+    let answered = Clock::system().millis();
     report.ok("database", format!("{} answers", diagnosis.engine));
     for fault in &diagnosis.faults {
         let (risk, fix) = fault.split_once("; ").unwrap_or((fault, "see docs/database.md"));
         report.fault("database", risk, fix);
     }
-    let skew = |theirs: u64| asked.saturating_sub(theirs).max(theirs.saturating_sub(answered));
+    let skew = |theirs: Millis| asked.since(theirs).max(theirs.since(answered)).as_millis() as u64;
     if let Some(skew) = diagnosis.clock.map(skew).filter(|skew| *skew > SKEW_MILLIS) {
         let message = format!("its clock and this machine's differ by {skew} ms");
         report.warning("database", message, "keep every machine's time with NTP");

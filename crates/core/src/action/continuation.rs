@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{ActionRecord, ActionResult, ActionState, Leg};
+use super::{ActionRecord, ActionState, Leg, Sighting};
 use crate::{Timestamp, build::Build};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -48,30 +48,15 @@ impl Continuation {
 impl ActionRecord {
     /// Where the route stands, once its time has come.
     pub fn due_route(&self) -> Option<RouteState> {
-        self.route.filter(|_| self.action.state == ActionState::Completed)
-    }
-
-    pub fn with_route_running(&self, alive_until: Timestamp) -> Self {
-        Self { route: Some(RouteState::Running { alive_until }), ..self.clone() }
-    }
-
-    pub fn continued(&self, continuation: Continuation) -> Self {
-        let mut next = Self { route: None, ..self.clone() };
-        next.action.continuation = Some(continuation);
-        next
+        self.route.filter(|_| self.state == ActionState::Completed)
     }
 
     /// What each step of a completed Action gives a route: its transaction id, signature or signed bytes.
     pub fn artifacts(&self) -> Vec<String> {
-        let outputs = match &self.action.result {
-            _ if !self.legs.is_empty() => {
-                let landed = self.legs.iter().filter_map(Leg::best);
-                return landed.map(|sighting| sighting.current_id().to_owned()).collect();
-            }
-            _ if !self.withheld.is_empty() => &self.withheld,
-            Some(ActionResult::Signed { outputs }) => outputs,
-            _ => return vec![],
-        };
-        outputs.iter().filter_map(|output| output.artifact().map(str::to_owned)).collect()
+        let landed = self.legs.iter().filter_map(Leg::best).map(Sighting::current_id);
+        let signed = self.handed_out().iter().filter_map(|output| {
+            output.signed_transaction_base64.as_deref().or(output.signature.as_deref())
+        });
+        landed.chain(signed).map(str::to_owned).collect()
     }
 }

@@ -1,34 +1,44 @@
 //! Actions: a committed Build's requests, and what became of them.
 
+#![deny(clippy::indexing_slicing)]
+
+mod charge;
 mod continuation;
-mod hosted;
+mod funds;
+mod leg;
 mod outcome;
 mod record;
 mod report;
 mod request;
+mod result;
 mod settle;
 #[cfg(test)]
 mod tests;
-mod venue;
-mod withdrawn;
+mod transition;
+#[expect(clippy::indexing_slicing, reason = "JSON that is indexed past its end reads as null")]
+mod upgrade;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use continuation::{Continuation, ContinuationStatus, RouteState};
-pub use record::{ActionRecord, Actual, Baseline, Leg, MeasuredBlock};
-pub use report::{ActionResult, LegReport, Reported, ReportedStatus, SignedOutput};
+pub use funds::RESTORED;
+pub use leg::{Inclusion, Leg, LegCall, Seen, Sighting};
+pub use record::{ActionRecord, Actual, Baseline, Execution, FORMAT, MeasuredBlock, Offer};
+pub use report::Reported;
 pub use request::{ExecutionKind, Request, SignRequest};
-pub use settle::{Inclusion, Seen, Sighting};
+pub use result::{ActionResult, LegReport, ReportedStatus, SignedOutput};
+pub use transition::{Change, Event, Transition};
+pub use upgrade::upgraded;
 
 use crate::{
-    Address, Amount, Timestamp,
+    ActionId, Address, Amount, Digest, Timestamp,
     evidence::{Approval, BalanceChange, Debt, Position, Right, UnmeasuredRight},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Action {
-    pub id: String,
+    pub id: ActionId,
     /// Rises with every change.
     pub revision: u64,
     pub state: ActionState,
@@ -39,7 +49,7 @@ pub struct Action {
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
     /// Of the Build.
-    pub digest: String,
+    pub digest: Digest,
     pub wallet: Address,
     /// Set by the server on the way out, and not stored.
     #[serde(rename = "reviewUrl", default, skip_serializing_if = "Option::is_none")]
@@ -114,7 +124,10 @@ impl std::fmt::Display for ActionState {
 pub struct Outcome {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub legs: Vec<LegOutcome>,
-    /// Why the Action did not complete.
+    /// Every ended Action has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub funds: Option<Funds>,
+    /// Why it ended as it did, and what is in doubt. Every ended Action has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -133,6 +146,19 @@ pub struct Outcome {
     /// Then also the approvals that those legs gave and did not use up.
     #[serde(rename = "standingRights", default, skip_serializing_if = "Vec::is_empty")]
     pub standing_rights: Vec<Right>,
+}
+
+/// Whether an Action's steps took effect. Fees are left aside.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Funds {
+    /// None did, and none can. Only then is it safe to pay again.
+    NotMoved,
+    Moved,
+    /// Some did, and the others cannot.
+    PartlyMoved,
+    /// Lockgate cannot tell. Look at the chain before you pay again.
+    Unknown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -1,6 +1,6 @@
-//! What the chain showed, set beside what was reviewed.
+//! An Action's outcome: what the chain showed, set beside what was reviewed.
 
-use super::{ActionRecord, Actual, Leg, LegOutcome, LegStatus, Outcome, Verdict, WalletChanges};
+use super::{ActionRecord, ActionState, Actual, Leg, LegStatus, Outcome, Verdict, WalletChanges};
 use crate::{
     drift,
     evidence::{Effects, Right},
@@ -8,28 +8,46 @@ use crate::{
 };
 
 impl ActionRecord {
-    /// Call it once the Action's state is settled.
-    pub(super) fn outcome(&self, legs: Vec<LegOutcome>, reason: Option<String>) -> Outcome {
-        let is_unverified = legs.iter().any(|leg| leg.status == LegStatus::Unverified);
-        let verdict = is_unverified.then_some(Verdict::Unverified);
-        let mut outcome = Outcome { legs, reason, verdict, ..Outcome::default() };
-        let Some(measurement) = &self.actual else { return outcome };
-        let reviewed = self.reviewed.as_ref().unwrap_or(&self.expected);
-        outcome.simulated = Some(self.wallet_changes(&Effects::net(reviewed)));
+    /// Call it once the state is settled.
+    pub(super) fn tell_outcome(&mut self) {
+        let mut outcome = Outcome::default();
+        let has_news =
+            self.legs.iter().any(|leg| leg.report.is_some()) || self.state == ActionState::Failed;
+        if has_news && self.halts.abandoned.is_none() {
+            let legs = self.followed_legs().iter().enumerate();
+            outcome.legs = legs.map(|(index, leg)| leg.outcome(index)).collect();
+            self.add_comparison(&mut outcome);
+        }
+        let (cause, (funds, doubt)) = (self.cause(), self.funds());
+        outcome.reason = match (cause, doubt) {
+            (Some(cause), Some(doubt)) if cause.contains(&doubt) => Some(cause),
+            (Some(cause), Some(doubt)) if !self.state.is_open() => {
+                Some(format!("{cause}; {doubt}"))
+            }
+            (cause, _) if self.state.is_open() => cause,
+            (cause, doubt) => cause.or(doubt).or_else(|| Some("every leg succeeded".to_owned())),
+        };
+        outcome.funds = Some(funds).filter(|_| !self.state.is_open());
+        self.outcome = Some(outcome).filter(|outcome| *outcome != Outcome::default());
+    }
+
+    fn add_comparison(&self, outcome: &mut Outcome) {
+        let is_unverified = outcome.legs.iter().any(|leg| leg.status == LegStatus::Unverified);
+        outcome.verdict = is_unverified.then_some(Verdict::Unverified);
+        let Some(actual) = self.actual.as_ref().map(Actual::measured) else { return };
+        let reviewed = Effects::net(self.legs.iter().map(Leg::as_reviewed));
+        outcome.simulated = Some(self.wallet_changes(&reviewed));
 
         let succeeded =
             outcome.legs.iter().filter(|leg| leg.status == LegStatus::Succeeded).count();
         let is_whole = succeeded == self.legs.len();
-        let is_cut_short = !is_whole && !self.action.state.is_open();
-        let actual = match measurement {
-            Actual::Measured(actual) => Some(actual),
-            Actual::Unverifiable => None,
-        };
+        let is_cut_short = !is_whole && !self.state.is_open();
         if let Some(actual) = actual {
-            let mined = self.net_of(reviewed, |leg| leg.inclusion().is_some());
+            let mined = self.legs.iter().filter(|leg| leg.inclusion().is_some());
+            let mined = Effects::net(mined.map(Leg::as_reviewed));
             // A wide tolerance lets a bad trade through, and does not make it what was shown.
-            let tolerance = self.tolerance_bps.min(limits::WIDE_TOLERANCE_BPS);
-            let differences = drift::compare(self.action.wallet, &mined, actual, tolerance);
+            let tolerance = self.terms.tolerance_bps.min(limits::WIDE_TOLERANCE_BPS);
+            let differences = drift::compare(self.wallet(), &mined, actual, tolerance);
             outcome.differences.extend(differences.into_iter().map(|one| one.message));
             outcome.actual = Some(self.wallet_changes(actual));
         }
@@ -38,25 +56,23 @@ impl ActionRecord {
             outcome.differences.push(format!("only {succeeded} of {count} transactions succeeded"));
         }
         if is_cut_short {
-            self.add_what_stands(actual, &mut outcome);
+            self.add_what_stands(actual, outcome);
         }
         outcome.verdict = match actual {
             None => Some(Verdict::Unverified),
             Some(_) if is_cut_short || !outcome.differences.is_empty() => Some(Verdict::Differs),
             Some(_) => is_whole.then_some(Verdict::AsSimulated),
         };
-        outcome
     }
 
-    fn net_of(&self, steps: &[Effects], counts: impl Fn(&Leg) -> bool) -> Effects {
-        let steps = steps.iter().zip(&self.legs).filter(|(_, leg)| counts(leg));
-        Effects::net(Vec::from_iter(steps.map(|(effects, _)| effects)))
+    /// The net effects of some legs, by their latest simulation.
+    pub(super) fn expected_of(&self, counts: fn(&Leg) -> bool) -> Effects {
+        Effects::net(self.legs.iter().filter(|leg| counts(leg)).map(|leg| &leg.expected))
     }
 
     /// Where the chain's record shows no rights, as Solana's does not, the simulation of the legs that succeeded stands in.
     fn add_what_stands(&self, actual: Option<&Effects>, outcome: &mut Outcome) {
-        let (wallet, simulated) =
-            (self.action.wallet, self.net_of(&self.expected, Leg::has_succeeded));
+        let (wallet, simulated) = (self.wallet(), self.expected_of(Leg::has_succeeded));
         outcome
             .paid
             .extend(actual.into_iter().flat_map(|actual| actual.recipients(wallet)).cloned());
@@ -69,7 +85,7 @@ impl ActionRecord {
     }
 
     fn wallet_changes(&self, effects: &Effects) -> WalletChanges {
-        let own = effects.changes.iter().filter(|change| change.account == self.action.wallet);
+        let own = effects.changes.iter().filter(|change| change.account == self.wallet());
         let changed = effects.rights.iter().filter(|right| right.before != right.after);
         WalletChanges {
             balance_changes: own.cloned().collect(),

@@ -1,68 +1,94 @@
-//! An Action with everything needed to check it later. Each change makes a new record.
+//! An Action as it is stored. It changes only by a [`Transition`](super::Transition), and callers see its [projection](ActionRecord::action).
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, ActionResult, ActionState, LegReport, Outcome, Request, RouteState, Seen, Sighting,
-    SignedOutput,
+    Action, ActionResult, ActionState, Continuation, Held, Leg, LegCall, LegStatus, Outcome,
+    Request, RouteState, SignedOutput,
 };
 use crate::{
-    Amount, Chain, Timestamp,
+    ActionId, Address, Amount, Chain, Digest, Timestamp, TokenId,
     build::{Broadcaster, Step},
-    evidence::{Effects, Evidence},
+    evidence::{Effects, Evidence, Simulation},
+    family::Watch,
     limits,
     policy::{self, Authority},
-    signing::Signed,
     stages::Authorised,
-    svm::SvmTransaction,
+    submission::Place,
 };
 
-/// This is stored: a later release must still read it, so a new field needs a default.
+/// A change of its shape needs a new number, and a step in [`upgrade`](super::upgrade).
+pub const FORMAT: u8 = 3;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ActionRecord {
-    pub action: Action,
-    pub authority: Authority,
-    /// The id of the token that committed it, or that later approved or rejected it.
-    pub token: String,
-    /// We send its transactions, whoever signs them.
-    pub is_hosted: bool,
-    /// The most that each leg may cost in fees when our signer signs it.
-    pub fee_caps: Vec<Amount>,
-    pub chain: Chain,
-    /// Which of the Build's steps it carries.
-    pub steps: Range<usize>,
-    pub tolerance_bps: u16,
-    /// The effects of each step in its latest simulation.
-    pub expected: Vec<Effects>,
-    /// The same as they were reviewed, where that differs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reviewed: Option<Vec<Effects>>,
-    /// The simulated fees of each step, added up.
-    pub expected_fees: Vec<Amount>,
-    /// The transactions behind a request to sign them.
-    pub to_sign: Vec<SvmTransaction>,
-    /// The caller asked for more than the server's own commitment.
-    pub needs_finalized: bool,
+    pub(super) format: u8,
+    pub(super) terms: Terms,
+    pub(super) execution: Execution,
+    pub(super) legs: Vec<Leg>,
     /// `None` until it is released.
-    pub baseline: Option<Baseline>,
-    /// Empty for a request to sign.
-    pub legs: Vec<Leg>,
+    pub(super) baseline: Option<Baseline>,
+    pub(super) expires_at: Timestamp,
+    pub(super) halts: Halts,
     /// What the mined legs did, read while the node still had the state.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub blocks: Vec<MeasuredBlock>,
+    pub(super) blocks: Vec<MeasuredBlock>,
     /// The net effects of the mined legs, once they are final.
-    pub actual: Option<Actual>,
-    /// Why it was ended with no leg to tell: before its release, or unsigned for a venue.
-    pub abandoned: Option<String>,
-    /// Why nothing more of it may be signed or offered, such as that its token was revoked.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub withdrawn: Option<String>,
+    pub(super) actual: Option<Actual>,
+    /// What callers were last told. A later release tells the same, whatever it would now make of the legs.
+    pub(super) revision: u64,
+    pub(super) state: ActionState,
+    pub(super) outcome: Option<Outcome>,
+    /// The token that committed it, or whoever later approved or ended it.
+    pub(super) actor: TokenId,
     /// On a Build's last Action, until its sealed route has run.
-    pub route: Option<RouteState>,
-    /// What our signer signed for a venue. It goes to the awaiting tool and to no caller.
-    pub withheld: Vec<SignedOutput>,
+    pub(super) route: Option<RouteState>,
+    pub(super) continuation: Option<Continuation>,
+}
+
+/// What the commit fixed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Terms {
+    pub id: ActionId,
+    pub digest: Digest,
+    pub wallet: Address,
+    pub chain: Chain,
+    pub first_step: usize,
+    pub tolerance_bps: u16,
+    pub needs_finalized: bool,
+    pub created_at: Timestamp,
+}
+
+/// Who signs and who sends.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Execution {
+    /// The key holder does both, and reports each transaction.
+    WalletSends { simulation: Simulation },
+    /// The key holder signs. We send the transactions if they are `hosted`, and otherwise a venue gets the outputs.
+    WalletSigns { is_hosted: bool, outputs: Vec<SignedOutput>, send_failure: Option<String> },
+    /// Our signer signs one leg after another, and we send them.
+    Hosted {
+        authority: Authority,
+        simulation: Simulation,
+        signer_failure: Option<String>,
+        send_failure: Option<String>,
+    },
+    /// Our signer signs every leg at once. The outputs go to a plugin's awaiting tool, and to no caller.
+    Venue { authority: Authority, signer_failure: Option<String>, withheld: Vec<SignedOutput> },
+}
+
+/// What has cut it short, apart from the chain. Each holds its reason, and one can follow another.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Halts {
+    pub rejected: Option<String>,
+    /// It was ended with no leg to tell: before its release, or unsigned for a venue.
+    pub abandoned: Option<String>,
+    /// Nothing more of it may be signed or offered, as its token was revoked or its wallet locked.
+    pub withdrawn: Option<String>,
+    /// It came back with a backup, so more may have happened than it knows.
+    pub is_restored: bool,
 }
 
 /// Where the chain stood when a request was released.
@@ -70,25 +96,13 @@ pub struct ActionRecord {
 pub struct Baseline {
     /// The head's number or slot.
     pub block: u64,
-    /// The lowest nonce that the answer can have, on chains that have nonces.
-    pub nonce: Option<u64>,
-    /// Transactions that existed already, though their block or nonce would not tell.
+    /// The first that the answer can take, on chains that have places.
+    pub place: Option<Place>,
+    /// Transactions that existed already, though their block or place would not tell.
     pub earlier_ids: Vec<String>,
-    /// The wallet's coin, on chains that have no nonces. Every transaction whose fee it pays changes it.
+    /// The wallet's coin, on chains that have no places. Every transaction whose fee it pays changes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub balance: Option<Amount>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Leg {
-    /// The wallet's latest word on it.
-    pub report: Option<LegReport>,
-    /// Every transaction id reported for it, with what the chain last showed.
-    pub sightings: Vec<Sighting>,
-    /// The transactions that we send for it, oldest first. They share one nonce.
-    pub signed: Vec<Signed>,
-    /// The ids of earlier ones, whose nonce went to someone else's transaction.
-    pub displaced: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -98,7 +112,7 @@ pub enum Actual {
     Unverifiable,
 }
 
-/// What some of an Action's transactions did in one block.
+/// What some of an Action's transactions did: those of one block, where nodes soon forget.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MeasuredBlock {
     pub hash: String,
@@ -108,208 +122,233 @@ pub struct MeasuredBlock {
     pub is_shared: bool,
 }
 
-impl MeasuredBlock {
-    /// `None` if any of them could not be measured.
-    pub fn net(blocks: &[Self]) -> Option<Effects> {
-        let parts = blocks.iter().map(|block| match &block.actual {
-            Actual::Measured(effects) => Some(effects),
-            Actual::Unverifiable => None,
-        });
-        parts.collect::<Option<Vec<_>>>().map(Effects::net)
-    }
+/// An Action's calls, as they are put before whoever signs.
+pub struct Offer {
+    pub calls: Vec<LegCall>,
+    /// `None` leaves the Action queued.
+    pub baseline: Option<Baseline>,
+    /// How long there is to sign, unless the Action is held.
+    pub seconds: u64,
 }
 
-impl Leg {
-    /// The sighting that says most about the leg.
-    pub fn best(&self) -> Option<&Sighting> {
-        self.sightings.iter().max_by_key(|sighting| sighting.seen.weight())
+impl Actual {
+    pub fn measured(&self) -> Option<&Effects> {
+        if let Self::Measured(effects) = self { Some(effects) } else { None }
     }
 }
 
 impl ActionRecord {
-    /// A new Action for one of the Build's step groups. Without a baseline it is queued.
+    /// A new Action for one of the Build's step groups.
     pub fn new(
         authorised: &Authorised,
         (steps, step): (Range<usize>, Step),
-        request: Request,
-        baseline: Option<Baseline>,
+        offer: Offer,
         now: Timestamp,
     ) -> Self {
-        let build = authorised.build();
-        let action = Action {
-            // The time comes first, so that the store adds to the end of its index of ids.
-            id: format!("act_{:08x}{:024x}", now as u32, rand::random::<u128>() >> 32),
-            revision: 1,
-            state: ActionState::Pending,
-            request: request.clone(),
-            result: None,
-            created_at: now,
-            expires_at: now,
-            digest: build.digest.clone(),
-            wallet: build.plan.wallet,
-            review_url: None,
-            queued: true,
-            held: None,
-            signer_failure: None,
-            send_failure: None,
-            outcome: None,
-            continuing: false,
-            continuation: None,
+        let (build, authority) = (authorised.build(), authorised.authority().clone());
+        let (plan, simulation) = (&build.plan, || authorised.fresh().simulation_of(&steps));
+        let (signer_failure, send_failure) = (None, None);
+        let execution = match (authority, step.broadcaster) {
+            (Authority::KeyHolder, Broadcaster::Wallet) => {
+                Execution::WalletSends { simulation: simulation() }
+            }
+            (Authority::KeyHolder, broadcaster) => {
+                let is_hosted = broadcaster == Broadcaster::Hosted;
+                Execution::WalletSigns { is_hosted, outputs: vec![], send_failure }
+            }
+            (authority, Broadcaster::Hosted) => {
+                let simulation = simulation();
+                Execution::Hosted { authority, simulation, signer_failure, send_failure }
+            }
+            (authority, _) => Execution::Venue { authority, signer_failure, withheld: vec![] },
         };
-        let (chain, tolerance_bps) = (step.chain, build.plan.tolerance_bps);
+        let leg = |(index, call)| {
+            let reviewed = build.evidence.as_ref().map(|reviewed| reviewed.effects(index));
+            let fee_cap = policy::fee_cap(plan.wallet, authorised.fresh(), index);
+            Leg { fee_cap, ..Leg::new(call, reviewed.unwrap_or_default()) }
+        };
+        let is_last = steps.end == plan.all_steps().end;
         let mut record = Self {
-            action,
-            authority: authorised.authority().clone(),
-            token: authorised.token().to_owned(),
-            is_hosted: step.broadcaster == Broadcaster::Hosted,
-            fee_caps: vec![],
-            chain,
-            needs_finalized: build.plan.needs_finalized(&steps),
-            route: (build.plan.route.is_some() && steps.end == build.plan.all_steps().end)
-                .then_some(RouteState::Waiting),
-            withheld: vec![],
-            expected: (build.evidence.iter())
-                .flat_map(|reviewed| steps.clone().map(|index| reviewed.effects(index)))
-                .collect(),
-            reviewed: None,
-            steps,
-            tolerance_bps,
-            expected_fees: vec![],
-            to_sign: vec![],
-            baseline: None,
-            legs: vec![],
+            format: FORMAT,
+            terms: Terms {
+                // The time comes first, so that the store adds to the end of its index of ids.
+                id: format!("act_{:08x}{:024x}", now.0 as u32, rand::random::<u128>() >> 32).into(),
+                digest: build.digest.clone(),
+                wallet: plan.wallet,
+                chain: step.chain,
+                first_step: steps.start,
+                tolerance_bps: plan.tolerance_bps,
+                needs_finalized: plan.needs_finalized(&steps),
+                created_at: now,
+            },
+            execution,
+            legs: steps.zip(offer.calls).map(leg).collect(),
+            baseline: offer.baseline,
+            expires_at: now,
+            halts: Halts::default(),
             blocks: vec![],
             actual: None,
-            abandoned: None,
-            withdrawn: None,
+            revision: 1,
+            state: ActionState::Pending,
+            outcome: None,
+            actor: authorised.token().clone(),
+            route: (plan.route.is_some() && is_last).then_some(RouteState::Waiting),
+            continuation: None,
         };
-        record.offer(request, authorised.fresh(), baseline, now);
+        record.expect_from(0, authorised.fresh());
+        record.start_waiting(offer.seconds, now);
         record
     }
 
-    fn offer(
-        &mut self,
-        mut request: Request,
-        evidence: &Evidence,
-        baseline: Option<Baseline>,
-        now: Timestamp,
-    ) {
-        if let Request::Sign(sign) = &mut request {
-            sign.request_id.clone_from(&self.action.id);
-        }
-        if let Request::ExecuteSvm { transactions, .. } = &request
-            && (self.authority == Authority::KeyHolder || !self.is_hosted)
-            && transactions.iter().any(|transaction| transaction.broadcaster != Broadcaster::Wallet)
-        {
-            self.to_sign.clone_from(transactions);
-            request = Request::to_sign(&self.action.id, self.action.wallet, transactions)
-                .unwrap_or(request);
-        }
-        self.legs = vec![Leg::default(); request.leg_count()];
-        self.expected_fees = self.steps.clone().map(|index| evidence.fee_of(index)).collect();
-        // A grant reserved the caps of the commit, so those stay.
-        if self.fee_caps.is_empty() || self.authority == Authority::Owner {
-            self.fee_caps = self
-                .steps
-                .clone()
-                .map(|index| policy::fee_cap(self.action.wallet, evidence, index))
-                .collect();
-        }
-        self.action.held = match &self.authority {
-            Authority::Held { rule, reason } if baseline.is_some() => {
-                Some(super::Held { rule: rule.clone(), reason: reason.clone() })
-            }
-            _ => None,
-        };
-        self.expect_from(0, evidence);
-        self.action.queued = baseline.is_none();
-        self.baseline = baseline;
-        self.action.request = request;
-        self.action.expires_at = now + limits::ACTION_SECONDS;
-    }
-
-    /// Takes the effects of its steps from `first` on out of a later simulation, and keeps what was reviewed.
+    /// Takes the legs' effects and fees from `first` on out of a later simulation, and keeps what was reviewed.
     pub(super) fn expect_from(&mut self, first: usize, fresh: &Evidence) {
-        let reviewed = self.reviewed.take().unwrap_or_else(|| self.expected.clone());
-        for (index, expected) in self.steps.clone().zip(&mut self.expected).skip(first) {
-            *expected = fresh.effects(index);
-        }
-        self.reviewed = Some(reviewed).filter(|reviewed| *reviewed != self.expected);
-    }
-
-    /// Its Solana transactions, whether the wallet is to send them or only to sign.
-    pub fn svm_transactions(&self) -> &[SvmTransaction] {
-        match &self.action.request {
-            Request::ExecuteSvm { transactions, .. } => transactions,
-            _ => &self.to_sign,
+        for (step, leg) in self.steps().zip(&mut self.legs).skip(first) {
+            let earlier = std::mem::replace(&mut leg.expected, fresh.effects(step));
+            leg.reviewed = leg.reviewed.take().or(Some(earlier)).filter(|one| *one != leg.expected);
+            leg.expected_fee = fresh.fee_of(step);
         }
     }
 
-    /// The record with the same transactions under other blockhashes.
-    pub fn with_svm_transactions(&self, renewed: Vec<SvmTransaction>) -> Self {
-        let mut next = self.clone();
-        match &mut next.action.request {
-            Request::ExecuteSvm { transactions, .. } => *transactions = renewed,
-            request => {
-                *request = Request::to_sign(&self.action.id, self.action.wallet, &renewed)
-                    .unwrap_or_else(|| request.clone());
-                next.to_sign = renewed;
+    pub(super) fn start_waiting(&mut self, seconds: u64, now: Timestamp) {
+        self.expires_at = now + if self.held().is_some() { limits::HELD_SECONDS } else { seconds };
+    }
+
+    pub fn id(&self) -> &ActionId {
+        &self.terms.id
+    }
+
+    pub fn digest(&self) -> &Digest {
+        &self.terms.digest
+    }
+
+    pub fn wallet(&self) -> Address {
+        self.terms.wallet
+    }
+
+    pub fn chain(&self) -> Chain {
+        self.terms.chain
+    }
+
+    /// Which of the Build's steps it carries.
+    pub fn steps(&self) -> Range<usize> {
+        self.terms.first_step..self.terms.first_step + self.legs.len()
+    }
+
+    pub fn legs(&self) -> &[Leg] {
+        &self.legs
+    }
+
+    pub fn execution(&self) -> &Execution {
+        &self.execution
+    }
+
+    pub fn state(&self) -> ActionState {
+        self.state
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub fn expires_at(&self) -> Timestamp {
+        self.expires_at
+    }
+
+    pub fn actor(&self) -> &TokenId {
+        &self.actor
+    }
+
+    pub fn blocks(&self) -> &[MeasuredBlock] {
+        &self.blocks
+    }
+
+    pub fn authority(&self) -> &Authority {
+        match &self.execution {
+            Execution::WalletSends { .. } | Execution::WalletSigns { .. } => &Authority::KeyHolder,
+            Execution::Hosted { authority, .. } | Execution::Venue { authority, .. } => authority,
+        }
+    }
+
+    pub fn is_for_key_holder(&self) -> bool {
+        *self.authority() == Authority::KeyHolder
+    }
+
+    pub fn is_sent_by_us(&self) -> bool {
+        matches!(
+            self.execution,
+            Execution::Hosted { .. } | Execution::WalletSigns { is_hosted: true, .. }
+        )
+    }
+
+    /// It waits for an earlier Action of its Build.
+    pub fn is_queued(&self) -> bool {
+        self.baseline.is_none() && self.state.is_open()
+    }
+
+    pub fn is_withdrawn(&self) -> bool {
+        self.halts.withdrawn.is_some()
+    }
+
+    /// Why it waits for the owner, if it does.
+    pub fn held(&self) -> Option<Held> {
+        let Authority::Held { rule, reason } = self.authority() else { return None };
+        let is_shown = self.state.is_open() && !self.is_queued();
+        is_shown.then(|| Held { rule: rule.clone(), reason: reason.clone() })
+    }
+
+    /// The legs that are followed on chain. Those that are only signed are not.
+    pub fn followed_legs(&self) -> &[Leg] {
+        match &self.execution {
+            Execution::WalletSends { .. } | Execution::Hosted { .. } => &self.legs,
+            Execution::WalletSigns { is_hosted: true, outputs, .. } if !outputs.is_empty() => {
+                &self.legs
             }
+            _ => &[],
         }
-        next
     }
 
-    /// Releases a queued Action, with a request made from a fresh simulation.
-    pub fn released(
-        &self,
-        request: Request,
-        fresh: &Evidence,
-        baseline: Baseline,
-        now: Timestamp,
-    ) -> Self {
-        let mut next = self.clone();
-        next.offer(request, fresh, Some(baseline), now);
-        next.revised_from(self)
-    }
-
-    /// Ends an Action that will never be released, or never be signed for its venue.
-    pub fn abandoned(&self, reason: String) -> Self {
-        let mut next = self.clone();
-        next.action.state = ActionState::Failed;
-        next.action.queued = false;
-        next.action.held = None;
-        next.action.outcome = Some(Outcome { reason: Some(reason.clone()), ..Outcome::default() });
-        next.abandoned = Some(reason);
-        next.revised_from(self)
-    }
-
-    /// Gives this record the revision that follows `stored`, or keeps that one if callers would see no change.
-    /// Call it last, once, before saving.
-    pub fn revised_from(mut self, stored: &Self) -> Self {
-        self.action.continuing = self.due_route().is_some();
-        self.action.revision = stored.action.revision;
-        if self.action != stored.action {
-            self.action.revision += 1;
+    /// What was signed and is not ours to send.
+    pub(super) fn handed_out(&self) -> &[SignedOutput] {
+        match &self.execution {
+            Execution::WalletSigns { is_hosted: false, outputs, .. } => outputs,
+            Execution::Venue { withheld, .. } => withheld,
+            _ => &[],
         }
-        self
     }
 
-    /// What the caller can do now: the request without any leg that was already reported.
-    pub fn open_request(&self, now: Timestamp) -> Option<Request> {
-        let action = &self.action;
-        let waiting = |index: usize| self.legs[index].report.is_none();
-        let is_open = action.state.is_open()
-            && !action.queued
-            && self.withdrawn.is_none()
-            && now < action.expires_at
-            && self.authority == Authority::KeyHolder;
-        // Once a leg has overtaken another, the Action can only fail.
-        let is_in_order = (0..self.legs.len()).map(waiting).is_sorted();
-        let wanted = self.legs.is_empty()
-            || ((0..self.legs.len()).any(waiting)
-                && is_in_order
-                && !self.legs.iter().any(Leg::has_gone_wrong));
-        (is_open && wanted).then(|| action.request.with_legs(waiting))
+    pub(super) fn is_signed(&self) -> bool {
+        !self.handed_out().is_empty() || self.legs.iter().any(|leg| !leg.sightings.is_empty())
+    }
+
+    /// Whether anyone could yet sign a part of it. A leg that has gone wrong may come right with a reorganisation.
+    pub fn has_something_to_sign(&self) -> bool {
+        self.state.is_open()
+            && !self.is_withdrawn()
+            && self.legs.iter().any(|leg| leg.report.is_none())
+    }
+
+    /// Whether our signer still has a leg of it to sign, now or after the one in flight.
+    pub fn awaits_signer(&self) -> bool {
+        matches!(self.authority(), Authority::Grant { .. } | Authority::Owner)
+            && self.has_something_to_sign()
+            && !self.is_queued()
+            && !self.legs.iter().any(Leg::has_gone_wrong)
+    }
+
+    /// The leg to sign now: every one before it has been mined and has succeeded.
+    pub fn leg_to_sign(&self) -> Option<usize> {
+        let (index, next) = self.legs.iter().enumerate().find(|(_, leg)| !leg.has_succeeded())?;
+        (self.awaits_signer() && next.report.is_none()).then_some(index)
+    }
+
+    /// The signed legs that have yet to land and may be sent.
+    pub fn legs_to_send(&self) -> impl Iterator<Item = (usize, &Leg)> {
+        let next = self.legs.iter().position(|leg| !leg.has_succeeded());
+        self.legs.iter().enumerate().filter(move |(index, leg)| {
+            // A place keeps the order itself, and one left empty would block the wallet.
+            let is_due = leg.place().is_some() || Some(*index) == next;
+            leg.status() == LegStatus::Submitted && !leg.signed.is_empty() && is_due
+        })
     }
 
     /// Whether any reported transaction still has to be followed on chain.
@@ -317,27 +356,90 @@ impl ActionRecord {
         self.legs.iter().any(Leg::is_in_flight)
     }
 
-    /// The transactions that the chain showed to carry a leg. No other Action of this wallet may claim them.
-    pub fn claimed_ids(&self) -> Vec<&str> {
-        let carries = |sighting: &&Sighting| {
-            matches!(sighting.seen, Seen::Pending | Seen::Included(_) | Seen::Unverified(_))
-        };
-        let mut ids: Vec<_> = self
-            .legs
-            .iter()
-            .flat_map(|leg| &leg.sightings)
-            .filter(carries)
-            .map(Sighting::current_id)
-            .collect();
-        ids.extend(self.legs.iter().flat_map(|leg| &leg.signed).map(|signed| signed.id.as_str()));
-        ids.sort_unstable();
-        ids.dedup();
-        ids
+    /// Whether the mined legs are final and must be measured before the Action can end.
+    pub fn awaits_measurement(&self) -> bool {
+        self.actual.is_none()
+            && !self.is_in_flight()
+            && self.legs.iter().any(|leg| leg.inclusion().is_some())
     }
 
-    pub(super) fn is_signed(&self) -> bool {
-        matches!(self.action.result, Some(ActionResult::Signed { .. }))
-            || !self.withheld.is_empty()
-            || self.legs.iter().any(|leg| !leg.sightings.is_empty())
+    /// `None` until it is released.
+    pub fn watch(&self) -> Option<Watch<'_>> {
+        let Terms { wallet, chain, first_step, tolerance_bps, needs_finalized, created_at, .. } =
+            self.terms;
+        Some(Watch {
+            action: self.id(),
+            chain,
+            wallet,
+            created_at,
+            baseline: self.baseline.as_ref()?,
+            legs: &self.legs,
+            first_step,
+            tolerance_bps,
+            needs_finalized,
+            is_sent_by_us: self.is_sent_by_us(),
+        })
+    }
+
+    /// What callers see.
+    pub fn action(&self) -> Action {
+        let (signer_failure, send_failure) = match &self.execution {
+            Execution::WalletSends { .. } => (&None, &None),
+            Execution::WalletSigns { send_failure, .. } => (&None, send_failure),
+            Execution::Hosted { signer_failure, send_failure, .. } => {
+                (signer_failure, send_failure)
+            }
+            Execution::Venue { signer_failure, .. } => (signer_failure, &None),
+        };
+        Action {
+            id: self.id().clone(),
+            revision: self.revision,
+            state: self.state,
+            request: Request::of(self, |_| true),
+            result: self.result(),
+            created_at: self.terms.created_at,
+            expires_at: self.expires_at,
+            digest: self.digest().clone(),
+            wallet: self.wallet(),
+            review_url: None,
+            queued: self.is_queued(),
+            held: self.held(),
+            signer_failure: signer_failure.clone(),
+            send_failure: send_failure.clone(),
+            outcome: self.outcome.clone(),
+            continuing: self.due_route().is_some(),
+            continuation: self.continuation.clone(),
+        }
+    }
+
+    fn result(&self) -> Option<ActionResult> {
+        match (&self.halts.rejected, &self.execution) {
+            (Some(reason), _) => Some(ActionResult::Rejected { reason: reason.clone() }),
+            (_, Execution::WalletSigns { outputs, .. }) => {
+                (!outputs.is_empty()).then(|| ActionResult::Signed { outputs: outputs.clone() })
+            }
+            _ => {
+                let legs = self.followed_legs().iter().filter_map(|leg| leg.report.clone());
+                let legs = Vec::from_iter(legs);
+                (!legs.is_empty()).then_some(ActionResult::Submitted { legs })
+            }
+        }
+    }
+
+    /// Whether the key holder has something to do now.
+    pub fn is_on_offer(&self, now: Timestamp) -> bool {
+        // Once a leg has overtaken another, the Action can only fail.
+        let is_in_order = self.legs.iter().map(|leg| leg.report.is_none()).is_sorted();
+        self.is_for_key_holder()
+            && self.has_something_to_sign()
+            && !self.is_queued()
+            && now < self.expires_at
+            && is_in_order
+            && !self.legs.iter().any(Leg::has_gone_wrong)
+    }
+
+    /// The request without any leg that was already reported, while it is on offer.
+    pub fn open_request(&self, now: Timestamp) -> Option<Request> {
+        self.is_on_offer(now).then(|| Request::of(self, |leg| leg.report.is_none()))
     }
 }

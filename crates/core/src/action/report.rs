@@ -1,90 +1,22 @@
-//! A wallet's report. It is a claim until the chain, or the signature itself, settles it.
+//! Taking a wallet's report down, and refusing one that does not fit its Action or the chain.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-use super::{ActionRecord, ActionState, Request, Seen, Sighting, leg_id};
-use crate::{
-    Code, Error, Result, Timestamp, family::ChainFamily, limits, policy::Authority,
-    signing::Signed, text,
+use super::{
+    ActionRecord, ActionResult, ActionState, Event, Execution, Leg, LegReport, ReportedStatus,
+    Seen, Sighting, SignedOutput, Transition, leg_id,
 };
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "status", rename_all = "lowercase")]
-pub enum ActionResult {
-    Submitted {
-        legs: Vec<LegReport>,
-    },
-    Signed {
-        outputs: Vec<SignedOutput>,
-    },
-    Rejected {
-        #[serde(default, deserialize_with = "crate::json::or_default")]
-        reason: String,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct LegReport {
-    /// `leg_1` for the first transaction of the Action's request.
-    pub id: String,
-    pub status: ReportedStatus,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub transaction_id: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub signed_transaction_base64: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ReportedStatus {
-    Submitted,
-    Rejected,
-    Failed,
-    Skipped,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct SignedOutput {
-    /// `payload_1` for the first payload.
-    pub id: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub signature: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub signed_transaction_base64: Option<String>,
-}
+use crate::{Code, Error, Result, Timestamp, limits, submission::Signed, text};
 
 /// A report that fits its Action and has yet to be checked.
 #[derive(Debug, Clone)]
-pub struct Reported {
-    record: ActionRecord,
+pub struct Reported<'a> {
+    next: Transition<'a>,
     /// The legs that gained a transaction id, with that id.
     new_ids: Vec<(usize, String)>,
-    was_over: bool,
+    unverified: Vec<SignedOutput>,
 }
 
 fn mismatch(field: impl std::fmt::Display, cause: impl std::fmt::Display) -> Error {
     Code::ResultMismatch.at(field, cause)
-}
-
-impl ActionResult {
-    /// Without the claims that something was not sent, or `None` if it makes no other.
-    fn without_declines(self) -> Option<Self> {
-        match self {
-            Self::Submitted { mut legs } if !legs.is_empty() => {
-                legs.retain(|leg| {
-                    leg.status == ReportedStatus::Submitted || leg.transaction_id.is_some()
-                });
-                (!legs.is_empty()).then_some(Self::Submitted { legs })
-            }
-            Self::Rejected { .. } => None,
-            other => Some(other),
-        }
-    }
 }
 
 impl ActionRecord {
@@ -92,112 +24,82 @@ impl ActionRecord {
     /// that got only the remaining legs from a repeated commit. `None` if that would change nothing.
     pub fn renumbered(&self, result: &ActionResult) -> Option<ActionResult> {
         let ActionResult::Submitted { legs } = result else { return None };
-        let waiting: Vec<_> =
-            (0..self.legs.len()).filter(|index| self.legs[*index].report.is_none()).collect();
+        let waiting = self.followed_legs().iter().enumerate();
+        let waiting = Vec::from_iter(waiting.filter(|(_, leg)| leg.report.is_none()));
         let renumber = |report: &LegReport| {
-            let position = (0..waiting.len()).find(|position| {
+            let (_, (index, _)) = waiting.iter().enumerate().find(|(position, _)| {
                 leg_id(*position) == report.id && report.transaction_id.is_some()
             })?;
-            Some(LegReport { id: leg_id(waiting[position]), ..report.clone() })
+            Some(LegReport { id: leg_id(*index), ..report.clone() })
         };
         let renumbered = legs.iter().map(renumber).collect::<Option<Vec<_>>>()?;
         (renumbered != *legs).then_some(ActionResult::Submitted { legs: renumbered })
     }
 
     /// Takes a report down, if it fits. The caller has checked the revision.
-    pub fn reported(&self, result: ActionResult, family: &dyn ChainFamily) -> Result<Reported> {
-        self.reported_with(result, |id| family.transaction_id(id))
-    }
-
-    pub(super) fn reported_with(
+    pub fn report(
         &self,
         result: ActionResult,
         canonical_id: impl Fn(&str) -> Result<String, String>,
-    ) -> Result<Reported> {
-        let mut reported = Reported {
-            record: self.clone(),
-            new_ids: vec![],
-            was_over: !self.action.state.is_open(),
-        };
+    ) -> Result<Reported<'_>> {
+        let mut reported =
+            Reported { next: self.transition(), new_ids: vec![], unverified: vec![] };
+        let refuse = |field, cause: &str| Err(mismatch(field, cause));
         if matches!(result, ActionResult::Rejected { .. }) && self.is_signed() {
-            return Err(mismatch(
-                "result.status",
-                "this Action has been signed, so only the chain can end it",
-            ));
+            let cause = "this Action has been signed, so only the chain can end it";
+            return refuse("result.status", cause);
         }
         // A decline would say for certain that nothing was sent, and hide why the Action ended.
-        let result =
-            if self.withdrawn.is_some() { result.without_declines() } else { Some(result) };
+        let result = if self.is_withdrawn() { result.without_declines() } else { Some(result) };
         let Some(result) = result else { return Ok(reported) };
-        let result = match (result, &self.action.request) {
+        match (result, &self.execution) {
             (ActionResult::Rejected { reason }, _) => {
                 limits::check_text("result.reason", &reason)?;
+                let next = &mut reported.next.to;
+                next.halts.rejected = Some(reason);
                 // Should one leg turn up on chain after all, the others stay rejected.
-                for (index, leg) in reported.record.legs.iter_mut().enumerate() {
-                    let (id, status) = (leg_id(index), ReportedStatus::Rejected);
-                    leg.report = Some(LegReport {
-                        id,
-                        status,
-                        transaction_id: None,
-                        signed_transaction_base64: None,
-                        reason: None,
-                    });
+                for (index, leg) in next.legs.iter_mut().enumerate() {
+                    leg.report = Some(LegReport::new(index, ReportedStatus::Rejected, None));
                 }
-                ActionResult::Rejected { reason }
             }
-            _ if self.authority != Authority::KeyHolder || (self.is_hosted && self.is_signed()) => {
-                return Err(mismatch(
-                    "result",
-                    "this server signs or sends for this Action, so it awaits no result",
-                ));
+            _ if !self.is_for_key_holder() || (self.is_sent_by_us() && self.is_signed()) => {
+                let cause = "this server signs or sends for this Action, so it awaits no result";
+                return refuse("result", cause);
             }
             _ if self.baseline.is_none() => {
-                return Err(mismatch(
-                    "result",
-                    "this Action has not been released: the one before it has not completed",
-                ));
+                let cause =
+                    "this Action has not been released: the one before it has not completed";
+                return refuse("result", cause);
             }
-            _ if self.action.state == ActionState::Completed => {
-                return Err(mismatch("result", "this Action has already completed"));
+            _ if self.state == ActionState::Completed => {
+                return refuse("result", "this Action has already completed");
             }
-            (ActionResult::Signed { .. }, _) if let Some(cause) = &self.withdrawn => {
-                return Err(mismatch("result", format!("this Action has ended: {cause}")));
+            (ActionResult::Signed { .. }, _) if let Some(cause) = &self.halts.withdrawn => {
+                return refuse("result", &format!("this Action has ended: {cause}"));
             }
-            (ActionResult::Signed { outputs }, Request::Sign(request)) => {
-                ActionResult::Signed { outputs: in_payload_order(outputs, request.payloads.len())? }
+            (ActionResult::Signed { outputs }, Execution::WalletSigns { .. }) => {
+                reported.unverified = in_payload_order(outputs, self.legs.len())?;
             }
-            (ActionResult::Signed { .. }, _) => {
-                return Err(mismatch(
-                    "result.status",
-                    "this Action asks to execute, so its result is \"submitted\"",
-                ));
-            }
-            (ActionResult::Submitted { .. }, Request::Sign(_)) => {
-                return Err(mismatch(
-                    "result.status",
-                    "this Action asks for signatures, so its result is \"signed\"",
-                ));
-            }
-            (ActionResult::Submitted { legs }, _) => {
+            (ActionResult::Submitted { legs }, Execution::WalletSends { .. }) => {
                 reported.take_legs(legs, canonical_id)?;
+                let halts = &mut reported.next.to.halts;
+                halts.rejected = None;
                 // Its caller may have paid the rest in another way, and a revocation since has passed it over.
-                if matches!(self.action.state, ActionState::Failed | ActionState::Rejected) {
-                    reported
-                        .record
+                if matches!(self.state, ActionState::Failed | ActionState::Rejected) {
+                    halts
                         .withdrawn
                         .get_or_insert_with(|| "it had ended when this was reported".into());
                 }
-                ActionResult::Submitted {
-                    legs: reported
-                        .record
-                        .legs
-                        .iter()
-                        .filter_map(|leg| leg.report.clone())
-                        .collect(),
-                }
             }
-        };
-        reported.record.action.result = Some(result);
+            (ActionResult::Signed { .. }, _) => {
+                let cause = "this Action asks to execute, so its result is \"submitted\"";
+                return refuse("result.status", cause);
+            }
+            (ActionResult::Submitted { .. }, _) => {
+                let cause = "this Action asks for signatures, so its result is \"signed\"";
+                return refuse("result.status", cause);
+            }
+        }
         Ok(reported)
     }
 }
@@ -215,7 +117,7 @@ fn in_payload_order(outputs: Vec<SignedOutput>, payloads: usize) -> Result<Vec<S
     })
 }
 
-impl Reported {
+impl<'a> Reported<'a> {
     fn take_legs(
         &mut self,
         reports: Vec<LegReport>,
@@ -224,17 +126,20 @@ impl Reported {
         if reports.is_empty() {
             return Err(Error::invalid("result.legs", "is empty; report at least one leg"));
         }
-        let mut unreported: Vec<_> = (0..self.record.legs.len()).collect();
+        let (record, events) = (&mut self.next.to, &mut self.next.events);
+        let count = record.legs.len();
+        let mut unreported = Vec::from_iter(record.legs.iter_mut().enumerate());
         for (position, mut report) in reports.into_iter().enumerate() {
             let field = |name| format!("result.legs[{position}].{name}");
-            let Some(at) = unreported.iter().position(|index| leg_id(*index) == report.id) else {
-                let (id, count) = (text::quoted(&report.id), self.record.legs.len());
+            let Some(at) = unreported.iter().position(|(index, _)| leg_id(*index) == report.id)
+            else {
+                let id = text::quoted(&report.id);
                 return Err(mismatch(
                     field("id"),
                     format!("{id} is repeated or is not one of leg_1 to leg_{count}"),
                 ));
             };
-            let index = unreported.swap_remove(at);
+            let (index, leg) = unreported.swap_remove(at);
             for (name, text) in [
                 ("reason", &report.reason),
                 ("signedTransactionBase64", &report.signed_transaction_base64),
@@ -245,7 +150,6 @@ impl Reported {
             report.transaction_id =
                 id.map_err(|cause| Error::invalid(field("transactionId"), cause))?;
 
-            let leg = &mut self.record.legs[index];
             match &report.transaction_id {
                 None if report.status == ReportedStatus::Submitted => {
                     return Err(Error::invalid(
@@ -279,7 +183,13 @@ impl Reported {
                     }
                     leg.sightings.push(Sighting::unseen(index, id.clone()));
                     self.new_ids.push((index, id.clone()));
-                    self.record.actual = None;
+                    record.actual = None;
+                    // One transaction of a wallet's batch is reported for several legs.
+                    let mut known = self.next.from.legs.iter().flat_map(|leg| &leg.sightings);
+                    let event = Event::Signed(Some(id.clone()));
+                    if !events.contains(&event) && !known.any(|known| known.reported_id == *id) {
+                        events.push(event);
+                    }
                 }
                 _ => {}
             }
@@ -290,27 +200,28 @@ impl Reported {
 
     /// The record as it would be, for the chain family to look at.
     pub fn record(&self) -> &ActionRecord {
-        &self.record
+        &self.next
     }
 
-    /// The signatures that the chain family must verify before [`Self::accept`], if the report has any.
-    pub fn outputs(&self) -> Option<&[SignedOutput]> {
-        match &self.record.action.result {
-            Some(ActionResult::Signed { outputs }) => Some(outputs),
-            _ => None,
-        }
+    /// The signatures that the chain family must verify, if the report has any. Until then they count for nothing.
+    pub fn unverified(&self) -> &[SignedOutput] {
+        &self.unverified
     }
 
-    /// Takes on the sending of transactions that the key holder signed.
-    pub fn to_send(mut self, transactions: Vec<Signed>) -> Result<Self> {
-        if self.was_over && !transactions.is_empty() {
-            return Err(mismatch(
-                "result",
-                "this Action has ended, so this server will not send it; make a new Build",
-            ));
+    /// Takes the signatures as verified, with their `transactions` where we are to send them.
+    pub fn verified(mut self, transactions: Vec<Signed>) -> Result<Self> {
+        if !self.next.from.state.is_open() && !transactions.is_empty() {
+            let cause = "this Action has ended, so this server will not send it; make a new Build";
+            return Err(mismatch("result", cause));
         }
+        let next = &mut self.next.to;
+        next.halts.rejected = None;
+        if let Execution::WalletSigns { outputs, .. } = &mut next.execution {
+            *outputs = std::mem::take(&mut self.unverified);
+        }
+        self.next.events.extend(transactions.is_empty().then_some(Event::Signed(None)));
         for (index, signed) in transactions.into_iter().enumerate() {
-            self.record = self.record.with_signed(index, signed);
+            self.next = self.next.add_version(index, signed);
         }
         Ok(self)
     }
@@ -318,13 +229,13 @@ impl Reported {
     /// Refuses the report if the chain contradicts it.
     ///
     /// When the node is down, pass no sightings: the report is then kept, since a forgotten leg would be offered again.
-    pub fn accept(self, sightings: Vec<Sighting>, now: Timestamp) -> Result<ActionRecord> {
-        let record = self.record.observed(sightings, now);
-        let verdicts: Vec<_> = self
-            .new_ids
-            .iter()
-            .map(|(index, id)| (leg_id(*index), objection(&record.legs[*index], id, self.was_over)))
-            .collect();
+    pub fn accept(self, sightings: Vec<Sighting>, now: Timestamp) -> Result<Transition<'a>> {
+        let was_over = !self.next.from.state.is_open();
+        let next = self.next.observe(sightings, now);
+        let verdict = |(index, id): &(usize, String)| {
+            (leg_id(*index), next.legs.get(*index).and_then(|leg| objection(leg, id, was_over)))
+        };
+        let verdicts = Vec::from_iter(self.new_ids.iter().map(verdict));
         if let Some((leg, Some(cause))) = verdicts.iter().find(|(_, objection)| objection.is_some())
         {
             let fitting: Vec<_> = verdicts
@@ -339,16 +250,16 @@ impl Reported {
             };
             return Err(mismatch(format!("result.legs: {leg}"), format!("{cause}{advice}")));
         }
-        Ok(record)
+        Ok(next)
     }
 }
 
 /// Why the chain contradicts a new transaction id for a leg.
-fn objection(leg: &super::Leg, id: &str, was_over: bool) -> Option<String> {
+fn objection(leg: &Leg, id: &str, was_over: bool) -> Option<String> {
     let new = leg.sightings.iter().find(|sighting| sighting.reported_id == id)?;
     let is_rival = |other: &Sighting| {
         matches!(other.seen, Seen::Pending | Seen::Included(_))
-            && other.nonce.zip(new.nonce).is_some_and(|(one, other)| one != other)
+            && other.place.zip(new.place).is_some_and(|(one, other)| one != other)
     };
     match &new.seen {
         Seen::Mismatch(cause) => Some(format!("{id} is not this leg: {cause}")),

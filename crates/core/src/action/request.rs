@@ -1,13 +1,12 @@
 //! What a wallet is asked to do.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{ActionRecord, Execution, Leg, LegCall};
 use crate::{
     Address, Chain, Family,
-    build::{Broadcaster, BuildAction, EvmTransaction, Payload, Plan},
+    build::{Broadcaster, EvmTransaction, Payload},
     evidence::Simulation,
     svm::SvmTransaction,
 };
@@ -52,84 +51,50 @@ pub enum ExecutionKind {
 }
 
 impl Request {
-    /// The request for steps that are messages, or `None` if they are not.
-    pub fn for_messages(plan: &Plan, steps: Range<usize>) -> Option<Self> {
-        let messages = plan.actions.get(steps)?.iter().map(|action| match action {
-            BuildAction::Message(message) => Some(message),
-            _ => None,
-        });
-        let messages: Vec<_> = messages.collect::<Option<_>>()?;
-        Some(Self::Sign(SignRequest {
-            request_id: String::new(),
-            chain_family: plan.chain_family,
-            execution_kind: ExecutionKind::Message,
-            signer: plan.wallet,
-            description: messages
-                .iter()
-                .map(|message| message.description.as_str())
-                .collect::<Vec<_>>()
-                .join("; "),
-            payloads: messages.iter().map(|message| message.payload.clone()).collect(),
-            chain: messages.first()?.chain,
-            broadcaster: None,
-        }))
-    }
-
-    /// The request to sign transactions that someone else will send.
-    pub(super) fn to_sign(
-        id: &str,
-        signer: Address,
-        transactions: &[SvmTransaction],
-    ) -> Option<Self> {
-        let first = transactions.first()?;
-        let payload = |transaction: &SvmTransaction| Payload::SvmTransaction {
-            transaction_base64: transaction.unsigned_transaction_base64.clone(),
+    /// With only the legs for which `keep` holds.
+    pub(super) fn of(record: &ActionRecord, keep: impl Fn(&Leg) -> bool) -> Self {
+        let calls = record.legs.iter().filter(|leg| keep(leg)).map(|leg| &leg.call);
+        let (Execution::WalletSends { simulation } | Execution::Hosted { simulation, .. }) =
+            &record.execution
+        else {
+            return Self::Sign(SignRequest::of(record, calls));
         };
-        Some(Self::Sign(SignRequest {
-            request_id: id.to_owned(),
-            chain_family: Family::Svm,
-            execution_kind: ExecutionKind::Transaction,
-            signer,
-            description: transactions
-                .iter()
-                .map(|transaction| transaction.description.as_str())
-                .collect::<Vec<_>>()
-                .join("; "),
-            payloads: transactions.iter().map(payload).collect(),
-            chain: Chain::Svm(first.cluster),
-            broadcaster: Some(first.broadcaster),
-        }))
-    }
-
-    /// Whether two legs are the same call, so that one transaction could pass for both.
-    pub(super) fn are_twins(&self, one: usize, other: usize) -> bool {
-        let Self::ExecuteEvm { transactions, .. } = self else { return false };
-        let call =
-            |index: usize| transactions.get(index).map(|call| (call.to, call.value, &call.data));
-        call(one) == call(other)
-    }
-
-    pub(super) fn leg_count(&self) -> usize {
-        match self {
-            Self::ExecuteEvm { transactions, .. } => transactions.len(),
-            Self::ExecuteSvm { transactions, .. } => transactions.len(),
-            Self::Sign(_) => 0,
+        let simulation = simulation.clone();
+        match record.chain().family() {
+            Family::Evm => {
+                let transactions = calls.filter_map(LegCall::evm).cloned().collect();
+                Self::ExecuteEvm { transactions, simulation }
+            }
+            Family::Svm => {
+                let transactions = calls.filter_map(LegCall::svm).cloned().collect();
+                Self::ExecuteSvm { transactions, simulation }
+            }
         }
     }
+}
 
-    /// The request with only the legs for which `keep` holds.
-    pub(super) fn with_legs(&self, keep: impl Fn(usize) -> bool) -> Self {
-        let mut request = self.clone();
-        let mut indices = 0..;
-        match &mut request {
-            Self::ExecuteEvm { transactions, .. } => {
-                transactions.retain(|_| indices.next().is_some_and(&keep))
+impl SignRequest {
+    fn of<'a>(record: &ActionRecord, calls: impl Iterator<Item = &'a LegCall>) -> Self {
+        let parts = calls.filter_map(|call| match call {
+            LegCall::Message(message) => Some((&*message.description, message.payload.clone())),
+            LegCall::Svm(transaction) => {
+                let transaction_base64 = transaction.unsigned_transaction_base64.clone();
+                Some((&*transaction.description, Payload::SvmTransaction { transaction_base64 }))
             }
-            Self::ExecuteSvm { transactions, .. } => {
-                transactions.retain(|_| indices.next().is_some_and(&keep))
-            }
-            Self::Sign(_) => {}
+            LegCall::Evm(_) => None,
+        });
+        let (descriptions, payloads): (Vec<_>, _) = parts.unzip();
+        let transaction = record.legs.first().and_then(|leg| leg.call.svm());
+        Self {
+            request_id: record.id().to_string(),
+            chain_family: record.chain().family(),
+            execution_kind: transaction
+                .map_or(ExecutionKind::Message, |_| ExecutionKind::Transaction),
+            signer: record.wallet(),
+            description: descriptions.join("; "),
+            payloads,
+            chain: record.chain(),
+            broadcaster: transaction.map(|transaction| transaction.broadcaster),
         }
-        request
     }
 }

@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Cost, Grant, Spend,
+    Cost, Grant, Rule, Spend,
     denial::{Breach, Breaches, Shortfall},
 };
 use crate::{
-    Amount, Asset, Chain, ChainName, Timestamp, Whole, evidence::TokenLabel, json::or_default,
+    ActionId, Amount, Asset, Chain, ChainName, Digest, Timestamp, Whole, evidence::TokenLabel,
+    json::or_default,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -44,8 +45,8 @@ pub enum BudgetKind {
 /// What one Action has reserved or spent of one asset.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Charge {
-    pub action: String,
-    pub digest: String,
+    pub action: ActionId,
+    pub digest: Digest,
     pub chain: Chain,
     pub cost: Cost,
     pub amount: Amount,
@@ -56,8 +57,8 @@ pub struct Charge {
 /// What a Build or an Action asks of the budgets.
 pub(super) struct Claim<'a> {
     pub spend: &'a Spend,
-    /// Of its Build, whose other charges count towards `perCommit`.
-    pub digest: &'a str,
+    /// Of its Build once that is committed, whose other charges count towards `perCommit`.
+    pub digest: Option<&'a Digest>,
     pub label: &'a dyn Fn(Chain, Cost) -> TokenLabel,
 }
 
@@ -89,7 +90,7 @@ impl Budget {
         // Times are whole seconds, so a charge counts through the window's last one.
         let counts = |charge: &&Charge| {
             self.covers(charge.chain, charge.cost)
-                && charge.settled_at.is_none_or(|at| now <= at.saturating_add(window))
+                && charge.settled_at.is_none_or(|at| now <= at + window)
         };
         let charged = charges.into_iter().filter(counts).map(|charge| charge.amount).sum();
         Some(self.per_window?.saturating_sub(charged))
@@ -108,7 +109,7 @@ impl Claim<'_> {
     /// `left` is `None` where there is no budget.
     fn breach(
         &self,
-        rule: String,
+        rule: Rule,
         (chain, cost): (Chain, Cost),
         needed: Amount,
         left: Option<Amount>,
@@ -145,7 +146,7 @@ impl Grant {
             let budgets = self.terms.budgets.iter().enumerate();
             let mut budgets = budgets.filter(|(_, budget)| budget.covers(chain, cost)).peekable();
             if budgets.peek().is_none() {
-                broken.push(claim.breach("budgets".to_owned(), (chain, cost), alone, None));
+                broken.push(claim.breach(Rule::Budgets, (chain, cost), alone, None));
             }
             for (index, budget) in budgets {
                 // One budget for debt can cover several markets.
@@ -153,15 +154,17 @@ impl Grant {
                     costs.iter().filter(|((chain, cost), _)| budget.covers(*chain, *cost));
                 let needed: Amount = covered.map(|(_, amount)| *amount).sum();
                 let same_build = charges.iter().filter(|charge| {
-                    charge.digest == claim.digest && budget.covers(charge.chain, charge.cost)
+                    Some(&charge.digest) == claim.digest && budget.covers(charge.chain, charge.cost)
                 });
                 let same_build: Amount = same_build.map(|charge| charge.amount).sum();
-                for (name, left) in [
-                    ("perCommit", budget.per_commit.map(|most| most.saturating_sub(same_build))),
-                    ("perWindow", budget.left(charges.iter().copied(), now)),
+                for (rule, left) in [
+                    (
+                        Rule::PerCommit(index),
+                        budget.per_commit.map(|most| most.saturating_sub(same_build)),
+                    ),
+                    (Rule::PerWindow(index), budget.left(charges.iter().copied(), now)),
                 ] {
                     if left.is_some_and(|left| needed > left) {
-                        let rule = format!("budgets[{index}].{name}");
                         broken.push(claim.breach(rule, (chain, cost), needed, left));
                     }
                 }

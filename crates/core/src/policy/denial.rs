@@ -4,15 +4,65 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::BudgetKind;
-use crate::{Amount, Asset, Code, Error};
+use crate::{Address, Amount, Asset, Code, Error};
 
 /// A batch of 64 payments can break one rule 64 times.
 const BREACHES_PER_RULE: usize = 8;
 
+/// What refuses a Build. Most are named after a field of the grant, and a number is a place in that field's list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    Mode,
+    Link,
+    Venue,
+    Signer,
+    Grants,
+    ExpiresAt,
+    Chains,
+    Apps,
+    MaxToleranceBps,
+    Findings,
+    Messages,
+    Unmetered(usize),
+    Targets,
+    Spenders,
+    Recipients,
+    Budgets,
+    PerCommit(usize),
+    PerWindow(usize),
+}
+
+impl std::fmt::Display for Rule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unmetered(entry) => write!(f, "messages[{entry}].unmetered"),
+            Self::PerCommit(entry) => write!(f, "budgets[{entry}].perCommit"),
+            Self::PerWindow(entry) => write!(f, "budgets[{entry}].perWindow"),
+            Self::ExpiresAt => f.write_str("expiresAt"),
+            Self::MaxToleranceBps => f.write_str("maxToleranceBps"),
+            one_word => f.write_str(&format!("{one_word:?}").to_lowercase()),
+        }
+    }
+}
+
+impl Serialize for Rule {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Rule {
+    /// A refusal for the state of the wallet, which no grant's terms decide.
+    pub fn denies(self, wallet: Address, cause: &str) -> Error {
+        Code::PolicyDenied
+            .because(format!("wallet: {wallet} {cause}"))
+            .with_details(json!({ "field": "wallet", "rule": self }))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Breach {
-    /// The grant's own field, such as `recipients` or `budgets[0].perWindow`, or `findings`.
-    pub rule: String,
+    pub rule: Rule,
     pub message: String,
     #[serde(flatten)]
     pub budget: Option<Shortfall>,
@@ -35,8 +85,8 @@ pub struct Breaches {
 }
 
 impl Breaches {
-    pub fn add(&mut self, rule: &str, message: String) {
-        self.push(Breach { rule: rule.to_owned(), message, budget: None });
+    pub fn add(&mut self, rule: Rule, message: String) {
+        self.push(Breach { rule, message, budget: None });
     }
 
     pub fn push(&mut self, breach: Breach) {
@@ -52,13 +102,16 @@ impl Breaches {
         self.listed.first()
     }
 
-    pub fn includes(&self, rule: &str) -> bool {
+    pub fn includes(&self, rule: Rule) -> bool {
         self.listed.iter().any(|breach| breach.rule == rule)
     }
 
     /// How far the grant is from covering the Build: by the rules other than a budget's size, and then by all.
     pub fn distance(&self) -> (usize, usize) {
-        let others = self.listed.iter().filter(|breach| !breach.rule.starts_with("budgets["));
+        let others = self
+            .listed
+            .iter()
+            .filter(|breach| !matches!(breach.rule, Rule::PerCommit(_) | Rule::PerWindow(_)));
         (others.count(), self.listed.len())
     }
 
@@ -77,7 +130,7 @@ impl Breaches {
     }
 
     pub fn into_error(self, grant: &str) -> Error {
-        let rule = self.first().map_or("", |first| &first.rule);
+        let rule = self.first().map_or(Rule::Grants, |first| first.rule);
         let budget = self.first().and_then(|first| first.budget.as_ref());
         let mut details = budget.map_or(json!({}), |budget| json!(budget));
         (details["grant"], details["rule"]) = (json!(grant), json!(rule));

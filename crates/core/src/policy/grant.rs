@@ -5,8 +5,8 @@ use utoipa::ToSchema;
 
 use super::{Budget, Charge, MessageRule, Target, targets};
 use crate::{
-    Address, Asset, Chain, ChainName, Code, Error, Result, Timestamp, Whole, json::or_default,
-    limits,
+    Address, Asset, Chain, ChainName, Code, Error, GrantId, Result, Timestamp, Whole,
+    json::or_default, limits,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -50,13 +50,17 @@ pub enum Otherwise {
 /// A grant that has not been revoked, with what has been charged to it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Grant {
-    pub id: String,
+    pub id: GrantId,
     pub terms: GrantTerms,
     /// At least every charge that is open or within the longest window.
     pub charges: Vec<Charge>,
 }
 
 impl GrantTerms {
+    pub fn end(&self) -> Timestamp {
+        Timestamp(self.expires_at.0)
+    }
+
     pub fn max_tolerance_bps(&self) -> u16 {
         let most = self.max_tolerance_bps.and_then(|most| most.0.try_into().ok());
         most.unwrap_or(limits::USUAL_TOLERANCE_BPS)
@@ -73,7 +77,7 @@ impl GrantTerms {
     /// Refuses terms that cannot mean what their author meant.
     pub fn validate(&self, wallet: Address, now: Timestamp) -> Result<()> {
         let family = wallet.family();
-        if self.expires_at.0 <= now || self.expires_at.0 > now + limits::GRANT_SECONDS {
+        if self.end() <= now || self.end() > now + limits::GRANT_SECONDS {
             return Err(Error::invalid(
                 "expiresAt",
                 format!("must be in Unix seconds, after {now} and within 100 years"),

@@ -1,7 +1,7 @@
 //! Whether one grant covers a Build. It is judged on simulated effects, never on what the caller says.
 //! What could not be measured is covered only where the owner named that very function.
 
-use super::{Grant, denial::Breaches, targets::function_of};
+use super::{Grant, Rule, denial::Breaches, targets::function_of};
 use crate::{
     Address, Chain, ChainName, Timestamp,
     build::{BuildAction, Plan},
@@ -48,8 +48,8 @@ impl Step<'_> {
 
 impl Grant {
     pub(super) fn check_time(&self, now: Timestamp, broken: &mut Breaches) {
-        if now >= self.terms.expires_at.0 {
-            broken.add("expiresAt", format!("it expired at {}", self.terms.expires_at.0));
+        if now >= self.terms.end() {
+            broken.add(Rule::ExpiresAt, format!("it expired at {}", self.terms.end()));
         }
     }
 
@@ -69,14 +69,14 @@ impl Grant {
         let terms = &self.terms;
         for step in plan.steps() {
             if !terms.chains.contains(&ChainName::from(step.chain)) {
-                broken.add("chains", format!("{} is not among its chains", step.chain));
+                broken.add(Rule::Chains, format!("{} is not among its chains", step.chain));
             }
         }
         // Explicit actions are the App `default`. Naming another must not reach its grants, nor dodge its guards.
         let maker = plan.made_by.as_deref().unwrap_or(crate::app::DEFAULT_APP);
         for app in [maker, &plan.origin.app] {
             if terms.apps.as_ref().is_some_and(|apps| !apps.iter().any(|listed| listed == app)) {
-                broken.add("apps", format!("the App {app} is not among its Apps"));
+                broken.add(Rule::Apps, format!("the App {app} is not among its Apps"));
             }
         }
         let (asked, most) = (plan.tolerance_bps, self.terms.max_tolerance_bps());
@@ -86,7 +86,7 @@ impl Grant {
                 limits::percent(asked),
                 limits::percent(most)
             );
-            broken.add("maxToleranceBps", message);
+            broken.add(Rule::MaxToleranceBps, message);
         }
     }
 
@@ -138,7 +138,7 @@ impl Grant {
                 && finding.severity == Severity::Critical
                 && finding.code != FindingCode::WideTolerance
         });
-        of_no_step.for_each(|finding| broken.add("findings", uncoverable(finding)));
+        of_no_step.for_each(|finding| broken.add(Rule::Findings, uncoverable(finding)));
         for step in steps(plan, evidence) {
             for finding in step.findings(evidence).filter(|one| !self.covers(one, &step)) {
                 use FindingCode::*;
@@ -155,13 +155,13 @@ impl Grant {
                     }
                     ForeignDomain => "an entry of messages has that chainId".to_owned(),
                     _ => {
-                        broken.add("findings", uncoverable(finding));
+                        broken.add(Rule::Findings, uncoverable(finding));
                         continue;
                     }
                 };
                 let (code, said) = (finding.code, finding.message.trim_end_matches('.'));
                 broken.add(
-                    "findings",
+                    Rule::Findings,
                     format!("the finding {code} is covered only if {fix}. {said}"),
                 );
             }
@@ -185,14 +185,14 @@ impl Grant {
                         step.function(call),
                         call.target
                     );
-                    broken.add("targets", message);
+                    broken.add(Rule::Targets, message);
                 }
             }
             return;
         };
         let is_listed = |address: Address| targets.iter().any(|one| one.address() == address);
         for target in step.report.targets.iter().filter(|target| !is_listed(**target)) {
-            broken.add("targets", format!("{target} is not among its targets"));
+            broken.add(Rule::Targets, format!("{target} is not among its targets"));
         }
         for call in step.calls.iter().filter(|call| !targets.iter().any(|one| one.allows(call))) {
             let message = match is_listed(call.target) {
@@ -201,7 +201,7 @@ impl Grant {
                 }
                 false => format!("{} is not among its targets", call.target),
             };
-            broken.add("targets", message);
+            broken.add(Rule::Targets, message);
         }
     }
 
@@ -217,7 +217,10 @@ impl Grant {
         });
         for (spender, what) in given.chain(unmeasured) {
             if !self.terms.spenders.contains(&spender) {
-                broken.add("spenders", format!("{spender} {what}, and is not among its spenders"));
+                broken.add(
+                    Rule::Spenders,
+                    format!("{spender} {what}, and is not among its spenders"),
+                );
             }
         }
     }
@@ -227,7 +230,7 @@ impl Grant {
         let mut check = |account: Address, what: &dyn Fn() -> String| {
             if !recipients.contains(&account) {
                 broken.add(
-                    "recipients",
+                    Rule::Recipients,
                     format!("{account} {}, and is not among its recipients", what()),
                 );
             }

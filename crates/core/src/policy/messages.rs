@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Grant, denial::Breaches};
+use super::{Grant, Rule, denial::Breaches};
 use crate::{
     Address, Error, Family, Result, Whole,
     build::{BuildAction, Payload, Plan},
@@ -114,7 +114,7 @@ impl Grant {
             let naming = rules.filter(|(_, rule)| rule.names(payload));
             let Some((entry, rule)) = naming.max_by_key(|(_, rule)| rule.unmetered) else {
                 let cause = format!("{} is not among its messages", described(payload));
-                broken.add("messages", cause);
+                broken.add(Rule::Messages, cause);
                 continue;
             };
             let finding = evidence.report.findings.iter().find(|finding| {
@@ -132,7 +132,7 @@ impl Grant {
                 None => continue,
             };
             broken.add(
-                &format!("messages[{entry}].unmetered"),
+                Rule::Unmetered(entry),
                 format!(
                     "no budget can count {}. {}",
                     described(payload),

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use utoipa::ToSchema;
 
 pub use budget::{Budget, BudgetKind, Charge};
+pub use denial::Rule;
 pub use grant::{Grant, GrantTerms, Otherwise};
 pub use messages::MessageRule;
 pub use spend::{Cost, Spend, fee_cap};
@@ -23,8 +24,8 @@ use budget::Claim;
 use denial::Breaches;
 
 use crate::{
-    Address, Asset, Caller, Chain, ChainName, Code, Error, Family, Result, Scope, Timestamp,
-    action::{ActionRecord, Request},
+    Address, Asset, Caller, Chain, ChainName, Code, Family, GrantId, Result, Scope, Timestamp,
+    action::{ActionRecord, Execution},
     build::{Broadcaster, Plan},
     evidence::{Evidence, step_number},
 };
@@ -81,7 +82,7 @@ pub enum Authority {
     /// Whoever holds the key answers a request.
     KeyHolder,
     Grant {
-        id: String,
+        id: GrantId,
     },
     /// Nobody's yet: it broke this rule of a grant that says to ask.
     Held {
@@ -98,12 +99,6 @@ impl From<Mode> for Policy {
     }
 }
 
-fn denied(wallet: Address, rule: &str, cause: &str) -> Error {
-    Code::PolicyDenied
-        .because(format!("wallet: {wallet} {cause}"))
-        .with_details(serde_json::json!({ "field": "wallet", "rule": rule }))
-}
-
 /// At a contract's address, another chain may have other code or other owners.
 pub fn require_linked(proved_on: Option<&[ChainName]>, plan: &Plan) -> Result<()> {
     let Some(proved_on) = proved_on else { return Ok(()) };
@@ -113,7 +108,7 @@ pub fn require_linked(proved_on: Option<&[ChainName]>, plan: &Plan) -> Result<()
     };
     let cause =
         format!("is a contract wallet that is not linked on {}; link it there too", step.chain);
-    Err(denied(plan.wallet, "link", &cause))
+    Err(Rule::Link.denies(plan.wallet, &cause))
 }
 
 /// Whoever holds a venue's signature can submit it, so the signer makes none that the App does not take.
@@ -125,7 +120,7 @@ fn require_awaited(plan: &Plan) -> Result<()> {
             let cause = format!(
                 "is auto, and the signer hands a signature to nothing but a plugin's awaiting tool, which step {number} lacks"
             );
-            return Err(denied(plan.wallet, "venue", &cause));
+            return Err(Rule::Venue.denies(plan.wallet, &cause));
         }
     }
     Ok(())
@@ -152,8 +147,8 @@ impl Policy {
 
     fn live_mode(&self, wallet: Address) -> Result<Mode> {
         match self.mode {
-            None => Err(denied(wallet, "mode", "is not linked to this account")),
-            Some(Mode::Denied) => Err(denied(wallet, "mode", "has the mode \"denied\"")),
+            None => Err(Rule::Mode.denies(wallet, "is not linked to this account")),
+            Some(Mode::Denied) => Err(Rule::Mode.denies(wallet, "has the mode \"denied\"")),
             Some(mode) => Ok(mode),
         }
     }
@@ -181,7 +176,7 @@ impl Policy {
             });
         }
         let label = &|chain, cost: Cost| cost.label(chain, &effects, &evidence.simulation.fees);
-        let (claim, mut denials) = (Claim { spend: &spend, digest: "", label }, vec![]);
+        let (claim, mut denials) = (Claim { spend: &spend, digest: None, label }, vec![]);
         for grant in &self.grants {
             let mut broken = Breaches::default();
             grant.check_time(now, &mut broken);
@@ -190,20 +185,24 @@ impl Policy {
             if broken.first().is_none() {
                 return Ok(Authority::Grant { id: grant.id.clone() });
             }
-            let asks = grant.terms.otherwise == Otherwise::Ask && !broken.includes("expiresAt");
+            let asks = grant.terms.otherwise == Otherwise::Ask && !broken.includes(Rule::ExpiresAt);
             denials.push((asks, grant, broken));
         }
         // The grant that came closest says most.
         let closest = denials.into_iter().min_by_key(|(asks, _, broken)| {
-            (!asks, broken.includes("expiresAt") || broken.includes("chains"), broken.distance())
+            (
+                !asks,
+                broken.includes(Rule::ExpiresAt) || broken.includes(Rule::Chains),
+                broken.distance(),
+            )
         });
         match closest {
             Some((true, _, broken)) => {
-                let rule = broken.first().map(|first| first.rule.clone()).unwrap_or_default();
+                let rule = broken.first().map(|first| first.rule.to_string()).unwrap_or_default();
                 Ok(Authority::Held { rule, reason: broken.reason("\n") })
             }
             Some((false, grant, broken)) => Err(broken.into_error(&grant.id)),
-            None => Err(denied(plan.wallet, "grants", "is auto and has no grant")),
+            None => Err(Rule::Grants.denies(plan.wallet, "is auto and has no grant")),
         }
     }
 
@@ -213,44 +212,45 @@ impl Policy {
             (Mode::Auto, Authority::Owner) => Ok(None),
             (Mode::Auto, Authority::Grant { id }) => {
                 self.grants.iter().find(|grant| grant.id == *id).map(Some).ok_or_else(|| {
-                    denied(wallet, "grants", &format!("no longer has the grant {id}"))
+                    Rule::Grants.denies(wallet, &format!("no longer has the grant {id}"))
                 })
             }
             (Mode::Auto, _) => {
-                Err(denied(wallet, "grants", "has no grant or approval for this Action"))
+                Err(Rule::Grants.denies(wallet, "has no grant or approval for this Action"))
             }
-            _ => Err(denied(wallet, "mode", "is no longer auto")),
+            _ => Err(Rule::Mode.denies(wallet, "is no longer auto")),
         }
     }
 
     /// Refuses unless the signer may still sign for this Action, and its grant has room for what it reserves.
     pub fn confirm(&self, record: &ActionRecord, now: Timestamp) -> Result<()> {
-        let Some(grant) = self.standing(record.action.wallet, &record.authority)? else {
+        let Some(grant) = self.standing(record.wallet(), record.authority())? else {
             return Ok(());
         };
-        let others: Vec<_> =
-            grant.charges.iter().filter(|charge| charge.action != record.action.id).collect();
-        let fees = match &record.action.request {
-            Request::ExecuteEvm { simulation, .. } | Request::ExecuteSvm { simulation, .. } => {
-                &simulation.fees[..]
-            }
-            Request::Sign(_) => &[],
+        let others = Vec::from_iter(grant.charges.iter().filter(|one| one.action != *record.id()));
+        let fees = match record.execution() {
+            Execution::Hosted { simulation, .. } => &simulation.fees[..],
+            _ => &[],
         };
-        let label = &|chain, cost: Cost| cost.label(chain, &record.expected, fees);
-        let claim = Claim { spend: &record.spend(), digest: &record.action.digest, label };
+        let steps = || record.legs().iter().map(|leg| &leg.expected);
+        let label = &|chain, cost: Cost| cost.label(chain, steps(), fees);
+        let claim = Claim { spend: &record.spend(), digest: Some(record.digest()), label };
         let mut broken = Breaches::default();
         grant.check_time(now, &mut broken);
         grant.check_budgets(&claim, &others, now, &mut broken);
         broken.refuse(&grant.id)
     }
 
+    /// Refuses unless the authority that was given at commit still covers what a `fresh` simulation shows.
     pub(crate) fn confirm_effects(
         &self,
         authority: &Authority,
         plan: &Plan,
         fresh: &Evidence,
     ) -> Result<()> {
-        let Some(grant) = self.standing(plan.wallet, authority)? else { return Ok(()) };
+        let standing = self.standing(plan.wallet, authority)?;
+        self.is_for_signer(plan)?;
+        let Some(grant) = standing else { return Ok(()) };
         // The grant covered the Build at commit, so the node could see then.
         if let Some(finding) = grant.blind_spot(plan, fresh) {
             return Err(finding.as_outage());

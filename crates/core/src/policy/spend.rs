@@ -72,8 +72,13 @@ impl Cost {
     }
 
     /// How these steps, or their fees, label it.
-    pub(super) fn label(self, chain: Chain, steps: &[Effects], fees: &[Fee]) -> TokenLabel {
-        let labels = steps.iter().flat_map(|step| {
+    pub(super) fn label<'a>(
+        self,
+        chain: Chain,
+        steps: impl IntoIterator<Item = &'a Effects>,
+        fees: &[Fee],
+    ) -> TokenLabel {
+        let labels = steps.into_iter().flat_map(|step| {
             (step.changes.iter().map(|one| (one.chain, one.asset.into(), &one.label)))
                 .chain(step.rights.iter().map(|one| (one.chain, one.into(), &one.label)))
                 .chain(step.debts.iter().map(|one| (one.chain, one.into(), &one.label)))

@@ -24,7 +24,7 @@ pub use rights::ReviewRight;
 pub use steps::{Claim, ReviewMessage, ReviewStep, StepStatus};
 
 use crate::{
-    Address, ChainName, Code, Family, Result, Timestamp,
+    Address, ChainName, Code, Digest, Family, Result, Timestamp,
     action::Action,
     build::{Build, Plan},
     evidence::{
@@ -78,7 +78,7 @@ pub struct Review {
     pub guards: Vec<GuardResult>,
     pub simulated_on: Vec<ChainReport>,
     pub origin: ReviewOrigin,
-    pub digest: String,
+    pub digest: Digest,
     /// What the caller says that the steps do. Nothing has checked it.
     pub claims: Vec<Claim>,
     /// Set once the Action has more to tell than that it waits.

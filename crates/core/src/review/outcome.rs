@@ -5,7 +5,9 @@ use utoipa::ToSchema;
 
 use super::{Movement, Payee, ReviewDebt, ReviewRight, inert_position, plain, push_new, rights};
 use crate::{
-    action::{Action, ActionResult, ActionState, LegOutcome, Outcome, Verdict, WalletChanges},
+    action::{
+        Action, ActionResult, ActionState, Funds, LegOutcome, Outcome, Verdict, WalletChanges,
+    },
     evidence::{BalanceChange, Position},
 };
 
@@ -13,7 +15,9 @@ use crate::{
 pub struct ReviewOutcome {
     pub state: ActionState,
     pub verdict: Option<Verdict>,
-    /// Why it did not complete.
+    /// Once it has ended.
+    pub funds: Option<Funds>,
+    /// Why it did not complete, and what is in doubt.
     pub reason: Option<String>,
     /// The words of whoever rejected it.
     pub rejection: Option<String>,
@@ -44,6 +48,7 @@ impl ReviewOutcome {
         }
         let Outcome {
             mut legs,
+            funds,
             reason,
             verdict,
             differences,
@@ -60,10 +65,13 @@ impl ReviewOutcome {
             Some(ActionResult::Rejected { reason }) if !reason.is_empty() => Some(plain(reason)),
             _ => None,
         };
+        let is_plain_success =
+            action.state == ActionState::Completed && funds == Some(Funds::Moved);
         Some(Self {
             state: action.state,
             verdict,
-            reason: reason.as_deref().map(plain),
+            funds,
+            reason: reason.as_deref().filter(|_| !is_plain_success).map(plain),
             rejection,
             differences: differences.iter().map(|difference| plain(difference)).collect(),
             debts: actual

@@ -4,8 +4,10 @@ use alloy_primitives::{Address, B256, Bytes, Signature, eip191_hash_message};
 use alloy_sol_types::{SolCall, sol};
 use lockgate_core::{
     Code, Error, Result,
-    action::{ActionRecord, Request, SignedOutput},
+    action::{LegCall, SignedOutput},
+    build::MessageAction,
     challenge::{Challenge, Proof},
+    family::Watch,
 };
 
 use super::{limits, read_state};
@@ -20,17 +22,12 @@ sol! {
     function isValidSignature(bytes32 hash, bytes signature) returns (bytes4);
 }
 
-pub async fn verify(
-    network: &Network,
-    record: &ActionRecord,
-    outputs: &[SignedOutput],
-) -> Result<()> {
-    let payloads = match &record.action.request {
-        Request::Sign(request) if request.payloads.len() == outputs.len() => &request.payloads,
-        _ => return Err(Code::ResultMismatch.at("result.outputs", "do not fit the request")),
-    };
-    let wallet = evm_address(record.action.wallet)?;
-    for (payload, output) in payloads.iter().zip(outputs) {
+pub async fn verify(network: &Network, watch: Watch<'_>, outputs: &[SignedOutput]) -> Result<()> {
+    let wallet = evm_address(watch.wallet)?;
+    for (leg, output) in watch.legs.iter().zip(outputs) {
+        let LegCall::Message(MessageAction { payload, .. }) = &leg.call else {
+            return Err(Code::ResultMismatch.at("result.outputs", "do not fit the request"));
+        };
         let field = format!("result.outputs: {}", output.id);
         let (Some(typed), None) = (&output.signature, &output.signed_transaction_base64) else {
             return Err(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::{Address, U64};
-use lockgate_core::{Result, action::Baseline};
+use lockgate_core::{Result, action::Baseline, submission::Place};
 use lockgate_rpc::{Call, Share};
 use serde::Deserialize;
 use serde_json::json;
@@ -38,7 +38,7 @@ async fn read(network: &Network, wallet: Address) -> Result<Baseline> {
     let nonce = if mined + waiting.len() as u64 >= next { mined } else { next };
     Ok(Baseline {
         block,
-        nonce: Some(nonce),
+        place: Some(Place(nonce)),
         earlier_ids: waiting.iter().map(|tx| tx.hash.to_string()).collect(),
         balance: None,
     })

@@ -44,7 +44,7 @@ pub fn predates(
     tx: &Transaction,
     receipt: Option<&Receipt>,
 ) -> Option<String> {
-    let is_older = match baseline.nonce.filter(|_| tx.from == Some(wallet)) {
+    let is_older = match baseline.place.map(|place| place.0).filter(|_| tx.from == Some(wallet)) {
         Some(nonce) => {
             tx.nonce.to::<u64>() < nonce || baseline.earlier_ids.contains(&tx.hash.to_string())
         }

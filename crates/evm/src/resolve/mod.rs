@@ -10,14 +10,42 @@ mod outcome;
 mod replacement;
 
 use alloy_primitives::{Address, B256, Bytes, Log, U64, U256};
-use lockgate_core::{Code, Result};
+use lockgate_core::{
+    Code, Result,
+    action::{Baseline, MeasuredBlock, Sighting},
+    family::{Observer, Watch},
+    submission::Place,
+};
 use serde::{Deserialize, de::IgnoredAny};
 
-pub use baseline::baseline;
 pub use finality::question as finality_question;
-pub use observe::observe;
-pub use outcome::measure_blocks;
 pub use replacement::Searches;
+
+use crate::{PlainKey, evm_address};
+
+#[async_trait::async_trait]
+impl Observer for PlainKey<'_> {
+    async fn baseline(&self, wallet: lockgate_core::Address) -> Result<Baseline> {
+        baseline::baseline(self.0, evm_address(wallet)?).await
+    }
+
+    async fn observe(&self, watch: Watch<'_>) -> Result<Vec<Sighting>> {
+        // The wallet's nonce may have gone back since the release. Our own transaction must not be taken for an older
+        // one, and given up while it can land.
+        let any = Baseline { place: Some(Place(0)), ..Baseline::default() };
+        let baseline = if watch.is_sent_by_us { &any } else { watch.baseline };
+        observe::observe(self.0, Watch { baseline, ..watch }).await
+    }
+
+    async fn measure(
+        &self,
+        watch: Watch<'_>,
+        known: &[MeasuredBlock],
+        is_ending: bool,
+    ) -> Result<Vec<MeasuredBlock>> {
+        outcome::measure(self.0, watch, known, is_ending).await
+    }
+}
 
 /// A type of transaction that is a chain's own may lack a sender and an input.
 #[derive(Debug, Clone, Deserialize)]

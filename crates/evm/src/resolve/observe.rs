@@ -7,8 +7,10 @@ use alloy_primitives::{Address, B256, Bytes, U64};
 use futures::{StreamExt, TryStreamExt, stream};
 use lockgate_core::{
     Amount, Code, Result,
-    action::{ActionRecord, Baseline, Inclusion, Seen, Sighting},
+    action::{Inclusion, Seen, Sighting},
     build::EvmTransaction,
+    family::Watch,
+    submission::Place,
 };
 use lockgate_rpc::Call;
 use serde_json::json;
@@ -27,11 +29,10 @@ use crate::{
 
 const PARALLEL_LOOKUPS: usize = 8;
 
-struct Observer<'a> {
+struct Lookout<'a> {
     network: &'a Network,
-    record: &'a ActionRecord,
+    watch: Watch<'a>,
     wallet: Address,
-    baseline: &'a Baseline,
     finality: finality::Judge<'a>,
 }
 
@@ -47,28 +48,27 @@ struct Mined {
     is_final: bool,
 }
 
-pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sighting>> {
+pub async fn observe(network: &Network, watch: Watch<'_>) -> Result<Vec<Sighting>> {
     let mut by_id = BTreeMap::<&str, Vec<&Sighting>>::new();
-    for sighting in record.legs.iter().flat_map(|leg| &leg.sightings) {
+    for sighting in watch.legs.iter().flat_map(|leg| &leg.sightings) {
         by_id.entry(&sighting.reported_id).or_default().push(sighting);
     }
-    let Some(baseline) = record.baseline.as_ref().filter(|_| !by_id.is_empty()) else {
+    if by_id.is_empty() {
         return Ok(vec![]);
-    };
-    let (wallet, finality) =
-        (evm_address(record.action.wallet)?, finality::Judge::new(network).await?);
-    let observer = Observer { network, record, wallet, baseline, finality };
-    let lookups: Vec<_> = by_id.values().map(|known| observer.follow(known)).collect();
+    }
+    let (wallet, finality) = (evm_address(watch.wallet)?, finality::Judge::new(network).await?);
+    let lookout = Lookout { network, watch, wallet, finality };
+    let lookups: Vec<_> = by_id.values().map(|known| lookout.follow(known)).collect();
     stream::iter(lookups).buffered(PARALLEL_LOOKUPS).try_concat().await
 }
 
-impl Observer<'_> {
+impl Lookout<'_> {
     /// `known` holds one sighting for each leg that one id was reported for, in order.
     async fn follow(&self, known: &[&Sighting]) -> Result<Vec<Sighting>> {
         let mut sightings = self.look(known).await?;
         for (sighting, known) in sightings.iter_mut().zip(known).filter(|(new, old)| new != *old) {
             let mut versions =
-                self.record.legs.iter().skip(known.leg).take(1).flat_map(|leg| &leg.sightings);
+                self.watch.legs.iter().skip(known.leg).take(1).flat_map(|leg| &leg.sightings);
             let is_a_version = versions.any(|version| version.reported_id == sighting.current_id());
             // A failure gives budget back, and so may a transaction that turns out to be another Action's.
             if let Seen::Included(inclusion) = &mut sighting.seen
@@ -83,9 +83,8 @@ impl Observer<'_> {
     }
 
     async fn look(&self, known: &[&Sighting]) -> Result<Vec<Sighting>> {
-        let transactions = self.record.evm_transactions();
         let legs: Option<Vec<_>> =
-            known.iter().map(|sighting| transactions.get(sighting.leg)).collect();
+            known.iter().map(|sighting| self.watch.legs.get(sighting.leg)?.call.evm()).collect();
         let (Some(legs), Some(first)) = (legs, known.first()) else {
             return Err(Code::Internal.because("a sighting has no leg"));
         };
@@ -95,7 +94,8 @@ impl Observer<'_> {
         let hash = super::hash(&first.reported_id)?;
         let found = self.look_up(hash).await?;
         let own = found.tx.as_ref().filter(|tx| tx.from == Some(self.wallet));
-        let mut nonce = own.map(|tx| tx.nonce.to()).or(known.iter().find_map(|known| known.nonce));
+        let mut nonce =
+            own.map(|tx| tx.nonce.to()).or(known.iter().find_map(|known| Some(known.place?.0)));
         let mut seen = self.judge(&legs, &found).await?;
         // A transaction that never was this leg says nothing about the one that takes its nonce.
         if seen.iter().all(|seen| matches!(seen, Seen::Mismatch(_))) {
@@ -112,7 +112,7 @@ impl Observer<'_> {
         }
         let sighting = |(known, seen): (&&Sighting, _)| Sighting {
             replaced_by: replaced_by.clone(),
-            nonce,
+            place: nonce.map(Place),
             seen,
             ..(*known).clone()
         };
@@ -170,11 +170,10 @@ impl Observer<'_> {
     /// What took the nonce. The leg's other versions are the likeliest, and finding them takes no old state.
     async fn replacement(&self, sighting: &Sighting, nonce: u64) -> Result<Option<Replacement>> {
         let (network, wallet) = (self.network, self.wallet);
-        let since = (self.baseline.block, self.record.action.created_at);
+        let since = (self.watch.baseline.block, self.watch.created_at);
         let search = Search { network, wallet, nonce, since };
         let Some(used_at) = search.head_if_used().await? else { return Ok(None) };
-        let versions =
-            self.record.legs.get(sighting.leg).into_iter().flat_map(|leg| &leg.sightings);
+        let versions = self.watch.legs.get(sighting.leg).into_iter().flat_map(|leg| &leg.sightings);
         let others =
             versions.map(|other| &other.reported_id).filter(|id| **id != sighting.reported_id);
         let likely: Vec<_> = sighting.replaced_by.iter().chain(others.rev()).collect();
@@ -232,7 +231,7 @@ impl Observer<'_> {
         if direct.is_none() && !may_batch && !matching::may_hold(legs, tx) {
             return Ok(legs.iter().map(mismatch).collect());
         }
-        if let Some(cause) = matching::predates(wallet, self.baseline, tx, receipt) {
+        if let Some(cause) = matching::predates(wallet, self.watch.baseline, tx, receipt) {
             return for_all(Seen::Mismatch(cause));
         }
         if let Some(direct) = direct {

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use alloy_primitives::{Address, B256, U256};
 use lockgate_core::{
     Asset, Result,
-    action::{ActionRecord, Actual, MeasuredBlock},
+    action::{Actual, MeasuredBlock},
     drift::{self, Difference},
     evidence::{Effects, step_number},
+    family::Watch,
 };
 use lockgate_rpc::Call;
 use serde_json::json;
@@ -43,7 +44,7 @@ struct Mined {
 /// Transactions of one block that are measured as one.
 struct Unit<'a> {
     network: &'a Network,
-    record: &'a ActionRecord,
+    watch: Watch<'a>,
     wallet: Address,
     block: &'a Block,
     mined: &'a [Mined],
@@ -52,20 +53,22 @@ struct Unit<'a> {
 }
 
 /// A block is measured once. One that could not be gets another try when the Action is about to end.
-pub async fn measure_blocks(
+pub async fn measure(
     network: &Network,
-    record: &ActionRecord,
+    watch: Watch<'_>,
+    known: &[MeasuredBlock],
+    is_ending: bool,
 ) -> Result<Vec<MeasuredBlock>> {
     let mut by_block = BTreeMap::<_, BTreeMap<&str, Vec<usize>>>::new();
-    for (index, leg) in record.legs.iter().enumerate() {
+    for (index, leg) in watch.legs.iter().enumerate() {
         if let Some((inclusion, sighting)) = leg.inclusion().zip(leg.best()) {
             let block = by_block.entry((inclusion.block, &inclusion.block_hash)).or_default();
             block.entry(sighting.current_id()).or_default().push(index);
         }
     }
-    let (mut blocks, is_ending) = (vec![], record.awaits_measurement());
+    let mut blocks = vec![];
     for ((_, hash), legs) in by_block {
-        let known = record.blocks.iter().find(|known| {
+        let known = known.iter().find(|known| {
             Some(&known.hash) == hash.as_ref()
                 && known.transactions.iter().eq(legs.keys())
                 && !(is_ending && known.actual == Actual::Unverifiable)
@@ -73,7 +76,7 @@ pub async fn measure_blocks(
         match known {
             Some(known) => blocks.push(known.clone()),
             None if hash.is_none() && !is_ending => {}
-            None => blocks.push(measure_block(network, record, legs).await?),
+            None => blocks.push(measure_block(network, watch, legs).await?),
         }
     }
     Ok(blocks)
@@ -81,7 +84,7 @@ pub async fn measure_blocks(
 
 async fn measure_block(
     network: &Network,
-    record: &ActionRecord,
+    watch: Watch<'_>,
     legs_by_id: BTreeMap<&str, Vec<usize>>,
 ) -> Result<MeasuredBlock> {
     let (rpc, mut mined) = (&network.rpc, vec![]);
@@ -90,13 +93,10 @@ async fn measure_block(
         let hash = super::hash(id)?;
         let receipt: Receipt = rpc.call("eth_getTransactionReceipt", json!([hash])).await?;
         let is_doubtful = |leg: &usize| {
-            record
-                .evm_transactions()
-                .get(*leg)
-                .is_some_and(|sent| sent.call().plain_asset.is_none())
+            let sent = watch.legs.get(*leg).and_then(|leg| leg.call.evm());
+            sent.is_some_and(|sent| sent.call().plain_asset.is_none())
         };
-        let is_replayed =
-            receipt.from == record.action.wallet.evm() && legs.iter().any(is_doubtful);
+        let is_replayed = receipt.from == watch.wallet.evm() && legs.iter().any(is_doubtful);
         let (trace, prestate) = match receipt.status.is_zero() {
             true => (None, None),
             false => traces(network, hash, is_replayed).await.unwrap_or_default(),
@@ -115,11 +115,11 @@ async fn measure_block(
     let is_shared = !is_traced && block.transactions.len() > mined.len();
     let measured =
         |actual| MeasuredBlock { hash: hash.to_string(), transactions, actual, is_shared };
-    let (wallet, mut parts) = (evm_address(record.action.wallet)?, vec![]);
+    let (wallet, mut parts) = (evm_address(watch.wallet)?, vec![]);
     for mined in mined.chunks(if is_traced { 1 } else { mined.len() }) {
         // A transaction that reverted did nothing but pay its fee.
         if !mined.iter().all(has_reverted) {
-            let unit = Unit { network, record, wallet, block: &block, mined, is_shared };
+            let unit = Unit { network, watch, wallet, block: &block, mined, is_shared };
             let Some(effects) = unit.measure().await? else {
                 return Ok(measured(Actual::Unverifiable));
             };
@@ -192,8 +192,9 @@ impl Unit<'_> {
             return Ok(None);
         };
         let legs = self.mined.iter().flat_map(|mined| &mined.legs);
-        let expected = Effects::net(legs.filter_map(|leg| self.record.expected.get(*leg)));
-        let wallet = self.record.action.wallet;
+        let expected =
+            Effects::net(legs.filter_map(|leg| Some(&self.watch.legs.get(*leg)?.expected)));
+        let wallet = self.watch.wallet;
         if !self.is_shared || drift::compare(wallet, &expected, &effects, 0).is_empty() {
             return Ok(Some(effects));
         }
@@ -203,14 +204,14 @@ impl Unit<'_> {
             return Ok(None);
         };
         Ok(self.read(&mut states, &neighbours).await?.filter(|effects| {
-            let differences = drift::compare(wallet, &expected, effects, self.record.tolerance_bps);
+            let differences = drift::compare(wallet, &expected, effects, self.watch.tolerance_bps);
             differences.is_empty()
                 || !neighbours.include_one_from(self.wallet) && are_our_doing(&differences, wallet)
         }))
     }
 
     async fn read(&self, states: &mut [State; 2], others: &Neighbours) -> Result<Option<Effects>> {
-        let Self { network, record, wallet, block, mined, .. } = *self;
+        let Self { network, watch, wallet, block, mined, .. } = *self;
         let (traced, receipts) = (self.traced(), || mined.iter().map(|mined| &mined.receipt));
         let mut logs: Vec<_> = receipts().flat_map(|receipt| receipt.logs.clone()).collect();
         let noted = Noted::take_from(&mut logs);
@@ -218,7 +219,7 @@ impl Unit<'_> {
         let trace = followed.as_ref().map(|(trace, _)| trace);
         let mut leads = Leads::new(wallet, None, &logs, trace);
         leads.paid.extend(&noted.paid);
-        record.expected.iter().for_each(|effects| leads.follow_effects(effects));
+        watch.legs.iter().for_each(|leg| leads.follow_effects(&leg.expected));
 
         let own = || receipts().filter(|receipt| receipt.from == Some(wallet));
         let tip = |receipt: &Receipt| {
@@ -236,7 +237,7 @@ impl Unit<'_> {
             has_extras: traced.is_some() && own().any(|receipt| receipt.l1_fee.is_some()),
         };
         let first = mined.iter().flat_map(|mined| &mined.legs).min().unwrap_or(&0);
-        let (chain, step) = (record.chain, step_number(record.steps.start + first));
+        let (chain, step) = (watch.chain, step_number(watch.first_step + first));
         let (native, leads) = (&network.profile().native_label(), &leads);
 
         for _ in 0..crate::limits::PROBE_ROUNDS {

@@ -83,7 +83,7 @@ impl Search<'_> {
             let block = self.block(number).await?;
             let found = self.found_in(&block);
             let is_too_old = number <= self.since.0
-                || block.timestamp.to::<u64>().saturating_add(CLOCK_SECONDS) < self.since.1;
+                || block.timestamp.to::<u64>().saturating_add(CLOCK_SECONDS) < self.since.1.0;
             // A search that found nothing starts over, since a reorganisation may have moved the transaction.
             if found.is_some() || is_too_old {
                 searches.lock().remove(&key);

@@ -183,7 +183,7 @@ fn differences(
             return differences(simulation, varied, script, real);
         }
         if simulation.batch.steps[index].is_in_flight() {
-            return Err(super::must_wait());
+            return Err(super::MUST_WAIT.into());
         }
         found.extend(
             (varied != Varied::Time).then(|| (index, format!("it fails ({})", failure.reason))),

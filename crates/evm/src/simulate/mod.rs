@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use alloy_primitives::Address;
 use lockgate_core::{
-    Chain, Code, Error, Result,
+    Awaited, Chain, Code, Error, Hindrance, Result,
     action::Leg,
     build::{BuildAction, EvmTransaction},
     evidence::{ChainReport, MeasuredStep, Measurement},
@@ -33,6 +33,8 @@ use crate::{
     profile::{EngineKind, FeeModel},
     send, state,
 };
+
+const MUST_WAIT: Hindrance = Hindrance::Wait(Awaited::OwnTransactions);
 
 /// The steps that run on one chain.
 struct Batch {
@@ -70,13 +72,13 @@ struct Found {
     steps: Vec<MeasuredStep>,
 }
 
-pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> {
+pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement, Hindrance> {
     let mut by_chain = BTreeMap::<u64, Vec<_>>::new();
     for (index, action) in
         job.plan.actions.iter().enumerate().filter(|(index, _)| job.steps.contains(index))
     {
         let BuildAction::Evm(transaction) = action else {
-            return Err(Code::Internal.because("a step is no EVM transaction"));
+            return Err(Code::Internal.because("a step is no EVM transaction").into());
         };
         by_chain.entry(transaction.chain_id).or_default().push((index, transaction));
     }
@@ -104,13 +106,13 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
                 decoder: Decoder::new(job.plan.notes.get(index).map_or(&[], |note| &note.abi)),
             })
         };
-        let ahead = if job.in_flight.is_empty() {
+        let ahead = if job.ahead.is_empty() {
             vec![]
         } else {
-            send::unmined(&network, &head, job).await?.1
+            send::unmined(&network, &head, job.plan.wallet, job.ahead).await?.1
         };
         if ahead.len() > limits::UNMINED {
-            return Err(must_wait());
+            return Err(MUST_WAIT);
         }
         let own = transactions.into_iter().map(|(index, transaction)| plan(index, transaction));
         let steps = ahead
@@ -122,10 +124,15 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
         let workers = if job.reviewed.is_some() { &evm.rechecks } else { &evm.workers };
         match workers.run(move || batch.run()).await {
             // What would follow a transaction that now fails is known only once it is mined.
-            Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => Err(must_wait()),
-            Err(error) if error.code == Code::TooLarge && !ahead.is_empty() => Err(must_wait()),
-            Err(error) if job.reviewed.is_some() => Err(as_passing_fault(error)),
-            outcome => outcome.map(|(chain, mut steps)| (chain, steps.split_off(ahead.len()))),
+            Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => Err(MUST_WAIT),
+            Err(error)
+                if matches!(error.code, Code::TooLarge | Code::RateLimited)
+                    && !ahead.is_empty() =>
+            {
+                Err(MUST_WAIT)
+            }
+            Err(error) if job.reviewed.is_some() => Err(as_passing_fault(error).into()),
+            outcome => Ok(outcome.map(|(chain, mut steps)| (chain, steps.split_off(ahead.len())))?),
         }
     });
     let (chains, steps): (Vec<_>, Vec<_>) =
@@ -138,16 +145,11 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
     Ok(Measurement { chains, steps })
 }
 
-fn must_wait() -> Error {
-    Code::RateLimited.because("the wallet's transactions in flight must land first")
-}
-
 /// The latest block that the job already knows of.
 fn highest_block(job: &SimulationJob, chain: Chain) -> u64 {
     let reviewed = job.reviewed.iter().flat_map(|reviewed| &reviewed.report.chains);
     let reviewed = reviewed.filter(|run| run.chain == chain).filter_map(|run| run.block);
-    let sent = job.in_flight.iter().filter(|record| record.chain == chain);
-    let mined = sent.flat_map(|record| &record.legs).filter_map(Leg::inclusion);
+    let mined = job.ahead.iter().filter_map(Leg::inclusion);
     reviewed.chain(mined.map(|inclusion| inclusion.block)).max().unwrap_or(0)
 }
 

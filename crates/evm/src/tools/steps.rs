@@ -1,7 +1,7 @@
 //! Tools whose arguments become a stage body as they are.
 
 use lockgate_core::{
-    Error, Result, Whole, arguments,
+    Clock, Error, Result, Whole, arguments,
     build::{Broadcaster, Payload},
     family::StageContext,
     json,
@@ -81,7 +81,7 @@ fn checked(scope: &Scope<'_>, step: Value, names: &[(&str, &str)]) -> Result<Too
     let context = StageContext {
         wallet: scope.context.wallet.clone()?,
         default_broadcaster: Broadcaster::Wallet,
-        now: crate::head::unix_time(),
+        now: Clock::system().now(),
     };
     stage::stage(scope.evm, &step, context).map_err(|error| arguments::renamed(error, names))?;
     Ok(ToolOutput { value: json!({}), step: Some(step) })

@@ -1,4 +1,4 @@
-use lockgate_core::{Code, family::Reception};
+use lockgate_core::{Code, submission::Reception};
 
 use super::*;
 

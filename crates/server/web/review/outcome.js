@@ -22,6 +22,14 @@ const LEGS = {
   mismatch: ["critical", "Another transaction"],
 };
 
+/** @type {Record<string, string>} */
+const FUNDS = {
+  not_moved: "No funds moved.",
+  moved: "The funds moved.",
+  partly_moved: "Some of the funds moved.",
+  unknown: "Whether funds moved is not known.",
+};
+
 /**
  * @param {Outcome} outcome
  * @returns {[Tone, string]}
@@ -82,10 +90,11 @@ export function outcome(review) {
   if (!outcome) return null;
   const [tone, words] = verdict(outcome);
   const reasons = [outcome.reason, ...outcome.differences].map((text) => text && h("p", "", foreign(text)));
+  const funds = outcome.funds && outcome.state !== "completed" && h("p", "", FUNDS[outcome.funds]);
   const wasSent = outcome.legs.some((leg) => leg.transactionId);
   return card(
     "Outcome",
-    notice(tone, h("strong", "", words), reasons),
+    notice(tone, h("strong", "", words), funds, reasons),
     outcome.rejection && [h("small", "muted", "In the words of whoever rejected it"), quote(outcome.rejection)],
     comparison(outcome),
     outcome.debts.map(debtEntry),

@@ -6,7 +6,7 @@ use alloy_signer::SignerSync;
 use alloy_signer_local::PrivateKeySigner;
 use async_trait::async_trait;
 use ed25519_dalek::{Signer as _, SigningKey};
-use lockgate_core::{Address, Error, Result, signing::Signer};
+use lockgate_core::{Address, Error, Result, clearance::Signer};
 
 use super::{Input, Key, KeyStore, OTHER_CURVE};
 use crate::{

@@ -15,7 +15,7 @@ use std::{
 use alloy_primitives::B256;
 use alloy_signer::k256::ecdsa::VerifyingKey;
 use async_trait::async_trait;
-use lockgate_core::{Address, Code, Result, signing::Signer};
+use lockgate_core::{Address, Code, Result, clearance::Signer};
 
 pub use self::{
     kms::KmsKey,
@@ -24,9 +24,8 @@ pub use self::{
 };
 use crate::{
     Cause,
-    evm::{EvmSigner, Holder},
+    sign::{EvmSigner, Holder, SolanaSigner, WalletSigner},
     signature::Raw,
-    solana::SolanaSigner,
 };
 
 /// After this long an Action says that its store is slow.
@@ -82,10 +81,12 @@ impl Key {
 
     /// The store is not asked. Should the key be another wallet's, every signature is refused.
     pub fn signer(self, wallet: Address) -> Arc<dyn Signer> {
-        match wallet {
-            Address::Evm(wallet) => Arc::new(EvmSigner { wallet, holder: Holder::Store(self) }),
-            Address::Svm(wallet) => Arc::new(SolanaSigner { wallet, key: self }),
-        }
+        Arc::new(match wallet {
+            Address::Evm(wallet) => {
+                WalletSigner::Evm(EvmSigner { wallet, holder: Holder::Store(self) })
+            }
+            Address::Svm(wallet) => WalletSigner::Solana(SolanaSigner { wallet, key: self }),
+        })
     }
 
     /// One attempt only: before the next, the step is simulated and the policy is asked again.

@@ -6,10 +6,10 @@ pub(crate) mod sqlite;
 
 use std::path::{Path, PathBuf};
 
-use lockgate_core::{Error, Result};
+use lockgate_core::{Address, Error, Millis, Result};
 use sqlx::{Any, AnyPool, Transaction};
 
-use crate::{Millis, Store, unavailable};
+use crate::{Store, unavailable};
 
 pub(crate) struct Pools {
     pub readers: AnyPool,
@@ -21,7 +21,7 @@ pub(crate) struct Pools {
 pub struct Diagnosis {
     /// Such as `PostgreSQL 15.4`.
     pub engine: String,
-    /// A database server's own time, by which replicas' clocks can be compared.
+    /// A database server's own time.
     pub clock: Option<Millis>,
     /// It is on another host, and its `sslmode` lets anyone pass for it.
     pub is_unverified: bool,
@@ -60,14 +60,43 @@ pub(crate) fn is_postgres(pool: &AnyPool) -> bool {
     pool.connect_options().database_url.scheme() != "sqlite"
 }
 
-/// Takes the write lock at once.
-pub(crate) async fn begin(writer: &AnyPool) -> Result<Transaction<'static, Any>> {
-    let begun = if is_postgres(writer) {
-        postgres::begin(writer).await
-    } else {
-        writer.begin_with("BEGIN IMMEDIATE").await
+/// What a transaction depends on, and so must keep from changing. For now every scope is the one write lock.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Lock {
+    /// Its policy, charges, queue and Actions.
+    Wallet(Address),
+    /// Its turns and events.
+    Conversation,
+    /// Its tokens, keys, counts and audit entries.
+    Account,
+    Global,
+}
+
+/// Takes the lock at once. A database server also tells its time then, in Unix milliseconds.
+pub(crate) async fn begin(
+    writer: &AnyPool,
+    lock: Lock,
+) -> Result<(Transaction<'static, Any>, Option<i64>)> {
+    let begun = match lock {
+        Lock::Wallet(_wallet) => begin_alone(writer),
+        Lock::Conversation | Lock::Account | Lock::Global => begin_alone(writer),
     };
-    begun.map_err(unavailable)
+    begun.await.map_err(unavailable)
+}
+
+async fn begin_alone(writer: &AnyPool) -> sqlx::Result<(Transaction<'static, Any>, Option<i64>)> {
+    match is_postgres(writer) {
+        true => postgres::begin(writer).await,
+        false => Ok((writer.begin_with("BEGIN IMMEDIATE").await?, None)),
+    }
+}
+
+/// A database server's time, in Unix milliseconds.
+pub(crate) async fn time(readers: &AnyPool) -> Result<Option<i64>> {
+    match is_postgres(readers) {
+        true => sqlx::query_scalar(postgres::TIME).fetch_one(readers).await.map_err(unavailable),
+        false => Ok(None),
+    }
 }
 
 /// Reads the store as it is at one moment, for any length of time, and holds up no writer.

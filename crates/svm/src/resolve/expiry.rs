@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use lockgate_core::{
     Result,
-    action::ActionRecord,
+    family::Watch,
     svm::{Commitment, SvmTransaction},
 };
 use serde_json::json;
@@ -42,20 +42,16 @@ impl Finality {
 /// A finalized slot by which its blockhash had run out, if there is one.
 pub async fn run_out_by(
     network: &Network,
-    record: &ActionRecord,
+    watch: Watch<'_>,
     requested: &SvmTransaction,
     id: &str,
 ) -> Result<Option<u64>> {
-    let (Some((blockhash, last_height)), Some(baseline)) =
-        (lifetime(record, requested, id), &record.baseline)
-    else {
-        return Ok(None);
-    };
+    let Some((blockhash, last_height)) = lifetime(watch, requested, id) else { return Ok(None) };
     let head = network.finality.head(network).await?;
     let from = match last_height {
         Some(last) => head.slot_past(last),
         // To slots before its own, a blockhash is unknown for being too new.
-        None => Some(baseline.block + SLOTS_AHEAD).filter(|slot| *slot <= head.slot),
+        None => Some(watch.baseline.block + SLOTS_AHEAD).filter(|slot| *slot <= head.slot),
     };
     let Some(from) = from else { return Ok(None) };
     // A last height may be a guess, for a blockhash that a wallet chose, so the node must agree in any case.
@@ -67,12 +63,8 @@ pub async fn run_out_by(
 
 /// The transaction's blockhash, and its last height if that is known. `None` if it may never run out: only a
 /// signature of our own bytes tells which blockhash a transaction has, since a wallet may have set another.
-fn lifetime(
-    record: &ActionRecord,
-    requested: &SvmTransaction,
-    id: &str,
-) -> Option<(Hash, Option<u64>)> {
-    if let Some(ours) = record.legs.iter().flat_map(|leg| &leg.signed).find(|ours| ours.id == id) {
+fn lifetime(watch: Watch<'_>, requested: &SvmTransaction, id: &str) -> Option<(Hash, Option<u64>)> {
+    if let Some(ours) = watch.legs.iter().flat_map(|leg| &leg.signed).find(|ours| ours.id == id) {
         let blockhash = *wire::decode(&ours.bytes.0).ok()?.message.recent_blockhash();
         return Some((blockhash, Some(ours.last_valid_block_height?)));
     }

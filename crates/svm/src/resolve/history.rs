@@ -7,7 +7,8 @@
 
 use lockgate_core::{
     Address, Result,
-    action::{ActionRecord, Baseline},
+    action::{Baseline, Leg},
+    family::Watch,
     svm::Commitment,
 };
 use lockgate_rpc::{Call, Reply};
@@ -62,10 +63,11 @@ impl Listing {
     }
 
     /// Whether it has every transaction up to the slot `until`. One that is missing shows by its fee.
-    async fn reaches(&self, network: &Network, record: &ActionRecord, until: u64) -> Result<bool> {
-        let Some(baseline) = record.baseline.as_ref().filter(|_| self.slot >= until) else {
+    async fn reaches(&self, network: &Network, watch: Watch<'_>, until: u64) -> Result<bool> {
+        if self.slot < until {
             return Ok(false);
-        };
+        }
+        let baseline = watch.baseline;
         let is_idle = self.listed.iter().all(|listed| listed.is_before(baseline));
         if is_idle && baseline.balance == Some(self.balance.into()) {
             return Ok(true);
@@ -73,7 +75,7 @@ impl Listing {
         let newest = self.listed.chunk_by(|one, next| one.slot == next.slot).take(1).flatten();
         let newest = Vec::from_iter(newest.map(|listed| listed.signature.clone()));
         let mut landed = Landed::fetch(network, &newest).await?.into_iter().flatten();
-        Ok(landed.any(|landed| landed.left_with(record.action.wallet) == Some(self.balance)))
+        Ok(landed.any(|landed| landed.left_with(watch.wallet) == Some(self.balance)))
     }
 }
 
@@ -103,20 +105,15 @@ pub async fn baseline(network: &Network, wallet: Address) -> Result<Baseline> {
     let earlier = listed.into_iter().take(in_head.max(1));
     Ok(Baseline {
         block: slot,
-        nonce: None,
+        place: None,
         earlier_ids: earlier.map(|listed| listed.signature).collect(),
         balance: Some(balance.into()),
     })
 }
 
 /// Whether the transaction `id` is missing from all slots between the Action's release and `until`, which is final.
-pub async fn absence(
-    network: &Network,
-    record: &ActionRecord,
-    id: &str,
-    until: u64,
-) -> Result<Absence> {
-    let Some(baseline) = &record.baseline else { return Ok(Absence::Undecided) };
+pub async fn absence(network: &Network, watch: Watch<'_>, id: &str, until: u64) -> Result<Absence> {
+    let baseline = watch.baseline;
     let [first] = network.rpc.each([first_block()]).await?;
     let first = first.read()?;
     if !reaches_back(first, baseline.block) {
@@ -135,7 +132,7 @@ pub async fn absence(
     let ids = Vec::from_iter([id.to_owned()].into_iter().chain(sample.chain(older).cloned()));
 
     // The list is asked as well since it fails where an archive is out of reach, and a status is then `null`.
-    let [balance, listed] = list(record.action.wallet, Commitment::Finalized, until);
+    let [balance, listed] = list(watch.wallet, Commitment::Finalized, until);
     let [first, statuses, listing @ ..] =
         network.rpc.together([first_block(), statuses::ask(&ids), balance, listed]).await?;
     let InContext::<Vec<Option<statuses::Status>>> { context, value } = statuses.read()?;
@@ -151,7 +148,7 @@ pub async fn absence(
     };
     let is_whole = reaches_back(first.read()?, baseline.block)
         && (witnesses.is_empty() || witnesses.iter().any(Option::is_some))
-        && (!in_block.is_empty() || listing.reaches(network, record, until).await?);
+        && (!in_block.is_empty() || listing.reaches(network, watch, until).await?);
     Ok(if is_whole { Absence::Proven } else { Absence::Pruned })
 }
 
@@ -159,24 +156,24 @@ pub async fn absence(
 /// `None` if there are too many to be sure of, or the node's history lacks some of that time.
 pub async fn unreported(
     network: &Network,
-    record: &ActionRecord,
+    watch: Watch<'_>,
     until: u64,
 ) -> Result<Option<Vec<Landed>>> {
-    let baseline = record.baseline.clone().unwrap_or_default();
-    let [balance, listed] = list(record.action.wallet, Commitment::Confirmed, until);
+    let baseline = watch.baseline;
+    let [balance, listed] = list(watch.wallet, Commitment::Confirmed, until);
     let [first, listing @ ..] = network.rpc.together([first_block(), balance, listed]).await?;
     let listing = Listing::read(listing)?;
     let listed = &listing.listed;
     // A wallet in which nothing had happened has no witness.
-    let has_its_start = listed.iter().any(|listed| listed.is_before(&baseline))
+    let has_its_start = listed.iter().any(|listed| listed.is_before(baseline))
         || baseline.earlier_ids.is_empty()
             && listed.len() < LISTED
             && reaches_back(first.read()?, baseline.block);
-    if !has_its_start || !listing.reaches(network, record, until).await? {
+    if !has_its_start || !listing.reaches(network, watch, until).await? {
         return Ok(None);
     }
-    let reported = record.claimed_ids();
-    let later = listed.iter().filter(|listed| !listed.is_before(&baseline));
+    let reported = Vec::from_iter(watch.legs.iter().flat_map(Leg::claimed_ids));
+    let later = listed.iter().filter(|listed| !listed.is_before(baseline));
     let mut later: Vec<_> = later.map(|listed| listed.signature.clone()).collect();
     later.retain(|id| !reported.contains(&id.as_str()));
     Ok(Landed::fetch(network, &later).await?.into_iter().collect())

@@ -10,10 +10,45 @@ mod outcome;
 mod signatures;
 mod statuses;
 
+use lockgate_core::{
+    Address, Result,
+    action::{Actual, Baseline, MeasuredBlock, Sighting},
+    family::{Observer, Watch},
+};
+
 pub use expiry::Finality;
-pub use history::{baseline, first_block, unreported};
+pub use history::{first_block, unreported};
 pub use landed::Landed;
-pub use observe::observe;
-pub use outcome::measure;
-pub use signatures::{signed_transaction, verify_challenge, verify_signatures};
+pub use signatures::{verify_challenge, verify_signature};
 pub use statuses::Statuses;
+
+#[async_trait::async_trait]
+impl Observer for crate::PlainKey<'_> {
+    async fn baseline(&self, wallet: Address) -> Result<Baseline> {
+        history::baseline(self.network, wallet).await
+    }
+
+    async fn observe(&self, watch: Watch<'_>) -> Result<Vec<Sighting>> {
+        observe::observe(self.network, watch).await
+    }
+
+    /// A cluster keeps each transaction's balances, so all are measured at the end and as one.
+    async fn measure(
+        &self,
+        watch: Watch<'_>,
+        _: &[MeasuredBlock],
+        is_ending: bool,
+    ) -> Result<Vec<MeasuredBlock>> {
+        if !is_ending {
+            return Ok(vec![]);
+        }
+        let effects = outcome::measure(self.network, watch).await?;
+        let actual = effects.map_or(Actual::Unverifiable, Actual::Measured);
+        Ok(vec![MeasuredBlock {
+            hash: String::new(),
+            transactions: vec![],
+            actual,
+            is_shared: false,
+        }])
+    }
+}

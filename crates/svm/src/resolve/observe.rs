@@ -2,7 +2,8 @@
 
 use lockgate_core::{
     Code, Result,
-    action::{ActionRecord, Inclusion, Seen, Sighting},
+    action::{Inclusion, Seen, Sighting},
+    family::Watch,
     svm::{Commitment, SvmTransaction},
 };
 use serde::Deserialize;
@@ -16,8 +17,8 @@ use super::{
 };
 use crate::{cluster::Network, simulate::describe_failure};
 
-pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sighting>> {
-    let known: Vec<_> = record.legs.iter().flat_map(|leg| &leg.sightings).collect();
+pub async fn observe(network: &Network, watch: Watch<'_>) -> Result<Vec<Sighting>> {
+    let known: Vec<_> = watch.legs.iter().flat_map(|leg| &leg.sightings).collect();
     // No node's later word undoes what is final.
     let is_final = |seen: &Seen| matches!(seen, Seen::Included(Inclusion { is_final: true, .. }));
     let open = known.iter().filter(|known| !is_final(&known.seen));
@@ -26,14 +27,12 @@ pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sig
 
     let mut sightings: Vec<Sighting> = vec![];
     for known in known {
-        let requested = record
-            .svm_transactions()
-            .get(known.leg)
-            .ok_or_else(|| Code::Internal.because("a sighting has no leg"))?;
+        let requested = watch.legs.get(known.leg).and_then(|leg| leg.call.svm());
+        let requested = requested.ok_or_else(|| Code::Internal.because("a sighting has no leg"))?;
         let is_taken = sightings.iter().any(|other| {
             other.reported_id == known.reported_id && matches!(other.seen, Seen::Included(_))
         });
-        let look = Look { network, record, requested, known };
+        let look = Look { network, watch, requested, known };
         let seen = match polled.get(&known.reported_id).filter(|_| !is_final(&known.seen)) {
             _ if is_taken => Seen::Mismatch("it already stands for another leg".to_owned()),
             None => known.seen.clone(),
@@ -53,16 +52,16 @@ pub async fn observe(network: &Network, record: &ActionRecord) -> Result<Vec<Sig
 /// One look at one signature.
 struct Look<'a> {
     network: &'a Network,
-    record: &'a ActionRecord,
+    watch: Watch<'a>,
     requested: &'a SvmTransaction,
     known: &'a Sighting,
 }
 
 impl Look<'_> {
     async fn found(&self, status: Status) -> Result<Seen> {
-        let Self { network, record, requested, known } = *self;
+        let Self { network, watch, requested, known } = *self;
         let commitment =
-            if record.needs_finalized { Commitment::Finalized } else { network.commitment };
+            if watch.needs_finalized { Commitment::Finalized } else { network.commitment };
         let is_final = status.reached() >= commitment;
         if let Seen::Included(inclusion) = &known.seen
             && inclusion.block == status.slot
@@ -77,7 +76,7 @@ impl Look<'_> {
         let landed = landed.into_iter().flatten().find(|landed| landed.slot == status.slot);
         Ok(landed.map_or_else(
             || self.unconfirmed(),
-            |landed| judge(record, known, requested, &landed, is_final),
+            |landed| judge(watch, known, requested, &landed, is_final),
         ))
     }
 
@@ -91,17 +90,17 @@ impl Look<'_> {
 
     /// A node does not know the signature.
     async fn missing(&self) -> Result<Seen> {
-        let Self { network, record, requested, known } = *self;
+        let Self { network, watch, requested, known } = *self;
         let undecided = match &known.seen {
             Seen::Included(_) | Seen::Cancelled(_) => return Ok(known.seen.clone()),
             Seen::Unverified(_) => known.seen.clone(),
             _ => Seen::Unseen,
         };
         let id = &known.reported_id;
-        let Some(slot) = expiry::run_out_by(network, record, requested, id).await? else {
+        let Some(slot) = expiry::run_out_by(network, watch, requested, id).await? else {
             return Ok(undecided);
         };
-        Ok(match history::absence(network, record, id, slot).await? {
+        Ok(match history::absence(network, watch, id, slot).await? {
             Absence::Proven => Seen::Cancelled("its blockhash expired before it landed".to_owned()),
             Absence::Undecided => undecided,
             Absence::Pruned => Seen::Unverified(
@@ -112,16 +111,16 @@ impl Look<'_> {
 }
 
 fn judge(
-    record: &ActionRecord,
+    watch: Watch<'_>,
     known: &Sighting,
     requested: &SvmTransaction,
     landed: &Landed,
     is_final: bool,
 ) -> Seen {
-    let is_older = record.baseline.as_ref().is_none_or(|baseline| {
-        landed.slot < baseline.block || baseline.earlier_ids.contains(&known.reported_id)
-    });
-    let simulated_fee = record.expected_fees.get(known.leg).copied().unwrap_or_default();
+    let baseline = watch.baseline;
+    let is_older =
+        landed.slot < baseline.block || baseline.earlier_ids.contains(&known.reported_id);
+    let simulated_fee = watch.legs.get(known.leg).map(|leg| leg.expected_fee).unwrap_or_default();
     let mismatch = matching::difference(requested, &landed.accounts, &landed.instructions)
         .or_else(|| is_older.then(|| "it is older than this Action".to_owned()))
         .or_else(|| matching::excessive_fee(landed.meta.fee, simulated_fee));

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 
 use lockgate_core::{
     Address, Amount, Asset, Result,
-    action::ActionRecord,
     evidence::{
         BalanceChange, Direction, Effects, Position, PositionKind, Size, TokenLabel, step_number,
     },
+    family::Watch,
     svm::WRAPPED_SOL,
 };
 
@@ -21,8 +21,8 @@ use crate::{
     key,
 };
 
-pub async fn measure(network: &Network, record: &ActionRecord) -> Result<Option<Effects>> {
-    let included = record.legs.iter().enumerate().filter_map(|(index, leg)| {
+pub async fn measure(network: &Network, watch: Watch<'_>) -> Result<Option<Effects>> {
+    let included = watch.legs.iter().enumerate().filter_map(|(index, leg)| {
         Some((index, leg.inclusion().and(leg.best())?.reported_id.clone()))
     });
     let (legs, ids): (Vec<_>, Vec<_>) = included.unzip();
@@ -31,13 +31,13 @@ pub async fn measure(network: &Network, record: &ActionRecord) -> Result<Option<
         // They have landed, so a node that lacks one has either pruned it or yet to reach it.
         let [first] = network.rpc.each([first_block()]).await?;
         let first: u64 = first.read()?;
-        let mut blocks = record.legs.iter().filter_map(|leg| Some(leg.inclusion()?.block));
+        let mut blocks = watch.legs.iter().filter_map(|leg| Some(leg.inclusion()?.block));
         return match blocks.any(|block| block < first) {
             true => Ok(None),
             false => Err(network.rpc.unavailable("it lacks a transaction that has landed")),
         };
     };
-    let parts = legs.into_iter().zip(&landed).map(|(leg, landed)| effects(record, leg, landed));
+    let parts = legs.into_iter().zip(&landed).map(|(leg, landed)| effects(watch, leg, landed));
     Ok(parts.collect::<Option<Vec<_>>>().map(|parts| Effects::net(&parts)))
 }
 
@@ -56,8 +56,8 @@ fn rewrapped(landed: &Landed, expected: &Effects, index: usize) -> Option<i128> 
     Some(fall.clamp(0, simulated.amount.0.saturating_to()))
 }
 
-fn effects(record: &ActionRecord, leg: usize, landed: &Landed) -> Option<Effects> {
-    let (meta, expected) = (&landed.meta, record.expected.get(leg)?);
+fn effects(watch: Watch<'_>, leg: usize, landed: &Landed) -> Option<Effects> {
+    let (meta, expected) = (&landed.meta, &watch.legs.get(leg)?.expected);
     let mut lamports: Vec<_> = meta
         .pre_balances
         .iter()
@@ -110,7 +110,7 @@ fn effects(record: &ActionRecord, leg: usize, landed: &Landed) -> Option<Effects
         return None;
     }
 
-    let place = (record.chain, step_number(record.steps.start + leg));
+    let place = (watch.chain, step_number(watch.first_step + leg));
     let native = landed.accounts.iter().zip(lamports).filter_map(|(account, gain)| {
         let rent = expected
             .rent

@@ -3,9 +3,10 @@
 
 use lockgate_core::{
     Amount, Code, Error, Result,
-    action::{ActionRecord, Request, SignedOutput},
-    build::Payload,
+    action::{Leg, LegCall, SignedOutput},
+    build::{MessageAction, Payload},
     challenge::Challenge,
+    family::Watch,
     svm::{Base64, SvmTransaction},
 };
 use solana_address::Address as Key;
@@ -15,24 +16,22 @@ use solana_transaction::versioned::VersionedTransaction;
 use super::matching;
 use crate::{accounts, assemble::Assembled, budget, cluster::Network, key, wire};
 
-pub async fn verify_signatures(
+/// Returns the transaction with the wallet's signature in it, unless the leg is a message.
+pub async fn verify_signature(
     network: &Network,
-    record: &ActionRecord,
-    outputs: &[SignedOutput],
-) -> Result<()> {
-    let Request::Sign(request) = &record.action.request else {
-        return Err(Code::Internal.because("the request asks for no signature"));
-    };
-    let wallet = key(record.action.wallet);
-    for (index, (payload, output)) in request.payloads.iter().zip(outputs).enumerate() {
-        match payload {
-            Payload::SvmMessage { message_base64 } => signature(output)
-                .and_then(|signature| check(signature, wallet, &message_base64.0))
-                .map_err(|cause| mismatch(output, cause))?,
-            _ => drop(signed_transaction(network, record, index, output).await?),
-        }
+    watch: Watch<'_>,
+    leg: &Leg,
+    output: &SignedOutput,
+) -> Result<Option<VersionedTransaction>> {
+    match &leg.call {
+        LegCall::Message(MessageAction {
+            payload: Payload::SvmMessage { message_base64 }, ..
+        }) => signature(output)
+            .and_then(|signature| check(signature, key(watch.wallet), &message_base64.0))
+            .map(|()| None)
+            .map_err(|cause| mismatch(output, cause)),
+        _ => signed_transaction(network, watch, leg, output).await.map(Some),
     }
-    Ok(())
 }
 
 fn mismatch(output: &SignedOutput, cause: impl std::fmt::Display) -> Error {
@@ -65,16 +64,15 @@ fn check(signature: Signature, wallet: Key, message: &[u8]) -> Result<(), String
         .ok_or_else(|| format!("it is not the signature of {wallet} over the requested bytes"))
 }
 
-/// The record's transaction at `index`, with the wallet's signature in it.
-pub async fn signed_transaction(
+async fn signed_transaction(
     network: &Network,
-    record: &ActionRecord,
-    index: usize,
+    watch: Watch<'_>,
+    leg: &Leg,
     output: &SignedOutput,
 ) -> Result<VersionedTransaction> {
-    let (wallet, refuse) = (key(record.action.wallet), |cause: String| mismatch(output, cause));
-    let requested = (record.svm_transactions().get(index))
-        .ok_or_else(|| mismatch(output, "its payload is not for Solana"))?;
+    let (wallet, refuse) = (key(watch.wallet), |cause: String| mismatch(output, cause));
+    let requested =
+        leg.call.svm().ok_or_else(|| mismatch(output, "its payload is not for Solana"))?;
     let mut expected = wire::decode(&requested.unsigned_transaction_base64.0).map_err(refuse)?;
     let place = (wire::signers(&expected.message).iter().position(|signer| *signer == wallet))
         .ok_or_else(|| mismatch(output, "the wallet is no signer of it"))?;
@@ -94,14 +92,13 @@ pub async fn signed_transaction(
     expected.signatures[place] = own;
     if signed != expected {
         // Any change would void a co-signature.
-        if !record.is_hosted || expected.signatures.len() > 1 {
+        if !watch.is_sent_by_us || expected.signatures.len() > 1 {
             let cause = "the signed transaction is not the requested one, byte for byte and with its co-signatures";
             return Err(mismatch(output, cause));
         }
         let tables = accounts::fetch(network, &wire::table_keys(&signed.message)).await?;
         let amended = Assembled::new(signed.clone(), &tables).map_err(refuse)?;
-        let simulated_fee = record.expected_fees.get(index).copied().unwrap_or_default();
-        if let Some(cause) = forbidden_change(requested, &expected, &amended, simulated_fee) {
+        if let Some(cause) = forbidden_change(requested, &expected, &amended, leg.expected_fee) {
             return Err(mismatch(output, cause));
         }
     }

@@ -91,12 +91,9 @@ pub async fn simulate(
     };
     let steps = job.steps.clone().zip(Draft::of(job.plan, job.steps.clone())?).map(plan).collect();
     let reviewed = job.reviewed.iter().flat_map(|reviewed| &reviewed.report.chains);
-    let same_cluster = || job.in_flight.iter().filter(|record| record.chain == network.chain());
-    let released = same_cluster().filter_map(|record| Some(record.baseline.as_ref()?.block)).max();
-    let legs = same_cluster().flat_map(|record| &record.legs);
     let relied_on = (reviewed.filter_map(|chain| chain.slot))
-        .chain(legs.filter_map(|leg| Some(leg.inclusion()?.block)))
-        .chain(released);
+        .chain(job.ahead.iter().filter_map(|leg| Some(leg.inclusion()?.block)))
+        .chain(job.released_at);
     let batch = Batch {
         network: network.clone(),
         wallet: key(job.plan.wallet),
@@ -104,7 +101,7 @@ pub async fn simulate(
         on_node: job.on_node,
         is_recheck: job.reviewed.is_some(),
         floor: relied_on.fold(network.floor.get(), u64::max),
-        committed_at: released,
+        committed_at: job.released_at,
     };
     workers.run(move || batch.run(share)).await
 }

@@ -1,8 +1,6 @@
 //! Reads of a cluster's slot and of one account.
 
-use std::time::UNIX_EPOCH;
-
-use lockgate_core::{Address, Chain, Result, svm::Base64, tools::Figure};
+use lockgate_core::{Address, Chain, Clock, Result, svm::Base64, tools::Figure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use solana_address::Address as Key;
@@ -26,7 +24,7 @@ pub struct Account {
 /// It is how a caller learns what there is to choose from, so it needs neither a wallet nor a cluster.
 pub async fn context(scope: &Scope<'_>) -> Result<Value> {
     let mut value = json!({
-        "time": UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        "time": Clock::system().now(),
         "wallet": scope.context.wallet_if_any()?,
         "clusters": Vec::from_iter(scope.svm.networks.keys()),
         "cluster": null,

@@ -1,9 +1,7 @@
 //! Tools whose arguments become a stage body as they are.
 
-use std::time::UNIX_EPOCH;
-
 use lockgate_core::{
-    Result, arguments,
+    Clock, Result, arguments,
     build::{Broadcaster, Payload},
     family::StageContext,
     svm::Base64,
@@ -54,7 +52,7 @@ async fn checked(scope: &Scope<'_>, mut step: Value, names: &[(&str, &str)]) -> 
         wallet: scope.context.wallet.clone()?,
         // The real default is the App's. This one refuses least, and the step is staged again under that.
         default_broadcaster: Broadcaster::Venue,
-        now: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        now: Clock::system().now(),
     };
     stage::stage(scope.svm, &step, context)
         .await

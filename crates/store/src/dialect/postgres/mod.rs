@@ -5,7 +5,7 @@ mod url;
 use std::{io::ErrorKind, time::Duration};
 
 use ::url::Url;
-use lockgate_core::{Code, Error, Result};
+use lockgate_core::{Code, Error, Millis, Result};
 use sqlx::{
     Any, AnyConnection, AnyPool, Connection, Executor, Row, Transaction, any::AnyPoolOptions,
 };
@@ -30,7 +30,9 @@ const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET stat
 /// refuses `READ WRITE`.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE";
 /// The number is "Lockgate" in ASCII.
-const LOCK: &str = "SELECT pg_advisory_xact_lock(5507730182244496485)";
+const LOCK: &str = "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)
+    FROM pg_advisory_xact_lock(5507730182244496485)";
+pub(super) const TIME: &str = "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
 
 pub(super) const SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
     SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL statement_timeout = 0";
@@ -141,10 +143,12 @@ fn pool(url: &str, size: u32) -> Result<AnyPool> {
         .map_err(cannot_open)
 }
 
-pub(super) async fn begin(writer: &AnyPool) -> sqlx::Result<Transaction<'static, Any>> {
+pub(super) async fn begin(
+    writer: &AnyPool,
+) -> sqlx::Result<(Transaction<'static, Any>, Option<i64>)> {
     let mut transaction = writer.begin_with(BEGIN).await?;
-    transaction.execute(LOCK).await?;
-    Ok(transaction)
+    let time = transaction.fetch_one(LOCK).await?.try_get(0)?;
+    Ok((transaction, time))
 }
 
 /// All that we send is UTF-8, so NUL is the one character that can be out of the repertoire.
@@ -169,7 +173,7 @@ pub(super) async fn diagnose(pool: &AnyPool) -> sqlx::Result<Diagnosis> {
     ];
     Ok(Diagnosis {
         engine: row.try_get(0)?,
-        clock: Some(row.try_get::<i64, _>(1)?.cast_unsigned()),
+        clock: Some(Millis(row.try_get::<i64, _>(1)?.cast_unsigned())),
         is_unverified: url::is_unverified(&pool.connect_options().database_url),
         faults: faults.iter().filter(|(holds, _)| *holds).map(|(_, text)| (*text).into()).collect(),
     })

@@ -1,0 +1,144 @@
+//! `lockgate wallets`.
+
+use lockgate_core::{
+    Address, Family, build::Payload, challenge::Challenge, policy::Mode, svm::Base64,
+};
+use serde_json::json;
+use url::Url;
+
+use super::{
+    Client, Group,
+    api::Wallet,
+    connection::is_loopback,
+    failure::{Failure, Result},
+    request::named,
+    show::{Sheet, Tone},
+    sign::KeyArgs,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the wallets that the token can see
+    List,
+    /// Link a wallet, by signing the server's challenge with its key
+    Link {
+        /// evm or svm, where there is a key for each
+        #[arg(long, value_parser = named::<Family>)]
+        family: Option<Family>,
+        #[command(flatten)]
+        keys: KeyArgs,
+    },
+    /// Set a wallet's mode
+    Mode {
+        address: Address,
+        /// manual, client_auto, auto or denied
+        mode: Mode,
+    },
+    /// Set a wallet's mode to denied, which ends its open Actions
+    Lock { address: Address },
+    /// Unlink a wallet, and end its grants and open Actions
+    Unlink { address: Address },
+}
+
+pub async fn run(group: Group<Command>, Client { api, output }: &Client) -> Result<()> {
+    let wallet = match group.command {
+        Command::List => {
+            let wallets = api.wallets().await?;
+            return output.print(&json!({ "wallets": wallets }), &sheet(&wallets));
+        }
+        Command::Link { family, keys } => {
+            let families = family.map_or_else(|| keys.families(), |family| vec![family]);
+            let [family] = families[..] else {
+                return Err(Failure::input(
+                    "give one of --keystore and --keypair, or add --family",
+                ));
+            };
+            let key = keys.required(family)?;
+            let asked = json!({ "address": key.address() });
+            let challenge: Challenge = api.post("/v1/wallets/challenges", &asked).await?;
+            let signature =
+                key.sign_message(&link_payload(&challenge, key.address(), &api.url)?)?;
+            api.post("/v1/wallets", &json!({ "challenge": challenge.id, "signature": signature }))
+                .await?
+        }
+        Command::Mode { address, mode } => api.set_mode(address, mode).await?,
+        Command::Lock { address } => api.set_mode(address, Mode::Denied).await?,
+        Command::Unlink { address } => {
+            let unlinked = api.delete(&format!("/v1/wallets/{address}")).await?;
+            let said = format!("Unlinked {address} and revoked its grants.");
+            return output.print(&unlinked, &Sheet::saying(Tone::Plain, said));
+        }
+    };
+    output.print(&wallet, &sheet(std::slice::from_ref(&wallet)))
+}
+
+/// The challenge is signed unseen, so it must be no other site's sign-in, and no transaction.
+fn link_payload(challenge: &Challenge, wallet: Address, server: &Url) -> Result<Payload> {
+    let chain = if wallet.family() == Family::Evm { "Ethereum" } else { "Solana" };
+    let opening = format!(
+        " wants you to sign in with your {chain} account:\n{wallet}\n\nLink this wallet to the Lockgate account "
+    );
+    let message = &challenge.message;
+    let domain = message.split_once(&opening).map(|(domain, _)| domain);
+    let domain = (domain.filter(|domain| domain.bytes().all(|byte| byte.is_ascii_graphic())))
+        .ok_or_else(|| {
+            Failure::not_signed("the server's challenge is not one to link this wallet")
+        })?;
+    // On its own host, a server is reached under another name than its public one.
+    if !is_loopback(server) && !domain.eq_ignore_ascii_case(server.authority()) {
+        return Err(Failure::not_signed(format!(
+            "the challenge is for {domain}, which --url is not"
+        )));
+    }
+    Ok(match wallet.family() {
+        Family::Evm => Payload::EvmPersonal { message: message.clone() },
+        Family::Svm => Payload::SvmMessage { message_base64: Base64(message.clone().into()) },
+    })
+}
+
+fn sheet(wallets: &[Wallet]) -> Sheet {
+    let mut sheet = Sheet::default();
+    for Wallet { address, family, mode, chains, .. } in wallets {
+        let (tone, meaning) = match mode {
+            Mode::Manual => (Tone::Plain, "its key holder answers each request"),
+            Mode::ClientAuto => (Tone::Plain, "its key holder's client signs without asking"),
+            Mode::Auto => (Tone::Warn, "the server signs what a grant covers"),
+            Mode::Denied => (Tone::Bad, "it is locked, and nothing is signed"),
+        };
+        let family = if *family == Family::Evm { "EVM" } else { "Solana" };
+        sheet.row(family, Tone::Strong, address.to_string());
+        sheet.more(tone, format!("{mode}: {meaning}"));
+        for chain in chains.iter().flatten() {
+            sheet.more(Tone::Plain, format!("its contract was proved on chain {chain}"));
+        }
+    }
+    sheet.or_else("No wallets.")
+}
+
+#[cfg(test)]
+mod tests {
+    use lockgate_core::Chain;
+
+    use super::*;
+
+    #[test]
+    fn only_this_servers_challenge_for_this_wallet_is_signed() {
+        let [ours, other] = [1, 2].map(|byte| Address::Svm([byte; 32]));
+        let challenge = |site| {
+            Challenge::new(
+                site,
+                "acc",
+                ours,
+                Chain::Svm(lockgate_core::Cluster::Devnet),
+                Default::default(),
+            )
+        };
+        let server = "https://gate.example".parse().unwrap();
+        let honest = challenge("https://gate.example");
+        assert!(link_payload(&honest, ours, &server).is_ok());
+        assert!(link_payload(&honest, other, &server).is_err());
+        assert!(link_payload(&challenge("https://bank.example"), ours, &server).is_err());
+        let prefixed = Challenge { message: format!("\u{1}\0{}", honest.message), ..honest };
+        assert!(link_payload(&prefixed, ours, &"http://localhost".parse().unwrap()).is_err());
+    }
+}

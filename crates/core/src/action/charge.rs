@@ -1,0 +1,52 @@
+//! What an Action costs its grant.
+
+use super::{ActionRecord, Actual, Execution, Leg, LegStatus};
+use crate::{Asset, evidence::Effects, policy::Spend};
+
+impl ActionRecord {
+    /// What it reserves while it is open, and what it has spent once it has ended.
+    pub fn spend(&self) -> Spend {
+        let (wallet, is_open) = (self.wallet(), self.state.is_open());
+        // Budget comes back only for a leg that can no longer land. We never learn whether a venue used a signature.
+        let counts = |leg: &&Leg| match &self.execution {
+            _ if is_open => true,
+            Execution::Venue { withheld, .. } => !withheld.is_empty(),
+            _ => !leg.signed.is_empty() && leg.status() != LegStatus::Cancelled,
+        };
+        let counted = Vec::from_iter(self.legs.iter().filter(counts));
+        let is_measured = !is_open && counted.iter().all(|leg| leg.inclusion().is_some());
+        let actual = self.actual.as_ref().and_then(Actual::measured).filter(|_| is_measured);
+        let is_shared = self.blocks.iter().any(|block| block.is_shared);
+        // A contract's word that it failed returns nothing: only a revert does, or a measurement of that alone.
+        let did_nothing = |leg: &Leg| {
+            leg.status() == LegStatus::Failed
+                && (leg.inclusion().is_some_and(|mined| mined.has_reverted)
+                    || actual.is_some() && !is_shared)
+        };
+        let effects =
+            || counted.iter().filter(|leg| is_open || !did_nothing(leg)).map(|leg| &leg.expected);
+        let mut spend = Spend::peak(wallet, effects());
+
+        if let Some(actual) = actual {
+            // The real net outflow takes the simulated one's place. What one leg paid and another received stays
+            // charged, and so does an allowance that stood for a while.
+            let simulated = Spend::outflow(wallet, [&Effects::net(effects())]);
+            let mut settled = Spend::outflow(wallet, [actual]);
+            for (&(chain, cost), peak) in &spend.0 {
+                settled.add(chain, cost, peak.saturating_sub(simulated.of(chain, cost)));
+            }
+            settled.raise_to(&Spend::peak(wallet, [actual]));
+            if is_shared {
+                settled.raise_to(&spend);
+            }
+            spend = settled;
+        }
+        for leg in counted {
+            // A cap of nothing means that a venue paid.
+            let paid = leg.inclusion().and_then(|inclusion| inclusion.fee);
+            let paid = paid.filter(|_| !is_open && !leg.fee_cap.is_zero());
+            spend.add(self.chain(), Asset::Native, paid.unwrap_or(leg.fee_cap));
+        }
+        spend
+    }
+}

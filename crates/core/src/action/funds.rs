@@ -1,0 +1,89 @@
+//! Whether an Action moved funds. `not_moved` tells a caller that it may pay again, so it is said only when it is known.
+
+use super::{ActionRecord, Actual, Funds, Leg, LegStatus, ReportedStatus, Seen, leg_id};
+use crate::drift;
+
+pub const RESTORED: &str = "the database was restored from a backup, and this may have been sent since; \
+                                   look at the chain before you pay again";
+const UNREPORTED: &str = "a wallet that had read the request may have sent it, or may still; \
+                          look at its history before you pay again";
+const HANDED_OUT: &str = "it is signed, and Lockgate does not see what is done with a signature";
+
+enum Fate {
+    Moved,
+    NotMoved,
+    InDoubt(String),
+}
+
+impl ActionRecord {
+    /// With what there is to say beside the cause of its state. One leg in doubt puts the whole in doubt.
+    pub(super) fn funds(&self) -> (Funds, Option<String>) {
+        if !self.handed_out().is_empty() {
+            return (Funds::Unknown, Some(HANDED_OUT.to_owned()));
+        }
+        let mut moved = 0;
+        for (index, leg) in self.legs.iter().enumerate() {
+            match self.fate(index, leg) {
+                Fate::Moved => moved += 1,
+                Fate::NotMoved => {}
+                Fate::InDoubt(doubt) => return (Funds::Unknown, Some(doubt)),
+            }
+        }
+        match moved {
+            0 => (Funds::NotMoved, None),
+            _ if moved == self.legs.len() => (Funds::Moved, None),
+            _ => (Funds::PartlyMoved, None),
+        }
+    }
+
+    fn fate(&self, index: usize, leg: &Leg) -> Fate {
+        let (id, report) = (leg_id(index), leg.report.as_ref().map(|report| report.status));
+        let was_offered = self.is_for_key_holder() && self.baseline.is_some();
+        let is_mistaken = leg.sightings.iter().any(|one| matches!(one.seen, Seen::Mismatch(_)));
+        match leg.status() {
+            LegStatus::Succeeded => Fate::Moved,
+            _ if self.halts.is_restored => Fate::InDoubt(RESTORED.to_owned()),
+            LegStatus::Failed if leg.inclusion().is_some_and(|mined| mined.has_reverted) => {
+                Fate::NotMoved
+            }
+            LegStatus::Failed => self.fate_by_measurement(&id),
+            LegStatus::Cancelled if !is_mistaken => Fate::NotMoved,
+            LegStatus::Waiting | LegStatus::NotSent | LegStatus::Skipped => match report {
+                _ if leg.is_unanswered => Fate::InDoubt(format!(
+                    "a wallet was asked for {id} and never answered, so it may have been sent; \
+                     look at its history before you pay again"
+                )),
+                // A wallet also says `failed` when a node took the transaction and its answer was lost.
+                None | Some(ReportedStatus::Failed) if was_offered => {
+                    Fate::InDoubt(UNREPORTED.to_owned())
+                }
+                _ => Fate::NotMoved,
+            },
+            _ => Fate::InDoubt(format!(
+                "something was sent for {id} that the chain does not show to be it; \
+                 look at the wallet's history before you pay again"
+            )),
+        }
+    }
+
+    /// For a leg whose contract said that it failed, and was not undone.
+    fn fate_by_measurement(&self, id: &str) -> Fate {
+        let is_ours_alone = !self.blocks.iter().any(|block| block.is_shared);
+        let actual = self.actual.as_ref().and_then(Actual::measured).filter(|_| is_ours_alone);
+        let is_work_of = |counts: fn(&Leg) -> bool| {
+            let (terms, expected) = (&self.terms, self.expected_of(counts));
+            actual.is_some_and(|actual| {
+                drift::compare(terms.wallet, &expected, actual, terms.tolerance_bps).is_empty()
+            })
+        };
+        if is_work_of(Leg::has_succeeded) {
+            Fate::NotMoved
+        } else if is_work_of(|leg| leg.inclusion().is_some()) {
+            Fate::Moved
+        } else {
+            Fate::InDoubt(format!(
+                "the chain did not undo {id}, so funds may have moved; look at it before you pay again"
+            ))
+        }
+    }
+}

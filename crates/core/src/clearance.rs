@@ -1,0 +1,248 @@
+//! The gate before the signer. A signer takes nothing but a [`Cleared`], which holds the very bytes that were checked:
+//!
+//! 1. The Action is the signer's, and the leg is due. A leg is signed again only in the place of its last version.
+//! 2. The bytes, decoded anew, are the attested step's calls and nothing more, at the gas that was simulated.
+//! 3. Their fee is within the cap that was set at commit.
+//! 4. The wallet's policy covers what the fresh simulation showed.
+//!
+//! A [`Cleared`] cannot be written down:
+//!
+//! ```compile_fail,E0451
+//! # use lockgate_core::{action::Transition, clearance::{Cleared, Signable}};
+//! fn forge<'a>(next: Transition<'a>, signables: Vec<Signable>) -> Cleared<'a> {
+//!     Cleared { next, leg: 0, place: None, signables }
+//! }
+//! ```
+
+#![deny(clippy::indexing_slicing)]
+
+use alloy_primitives::B256;
+use async_trait::async_trait;
+
+use crate::{
+    Address, Amount, Code, Error, Result, Timestamp,
+    action::{ActionRecord, Change, Execution, Leg, LegStatus, Transition},
+    build::{BuildAction, Payload},
+    family::{Requester, Sender},
+    policy::{Authority, Policy},
+    stages::{self, Committed, Fresh},
+    submission::{Decoded, Place, Signed, Submission},
+    svm::{self, Base64, StagedInstruction, SvmAccount, SvmAction, SvmInstruction},
+};
+
+/// Holds one wallet's key, or reaches whoever does. A failure is `signer_unavailable`.
+#[async_trait]
+pub trait Signer: Send + Sync {
+    fn wallet(&self) -> Address;
+
+    /// One signature for each of the signables, in order.
+    async fn sign(&self, cleared: &Cleared<'_>) -> Result<Vec<Signature>>;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Signable {
+    Transaction(Submission),
+    /// On EVM, with the hash from the parse that gave its evidence.
+    Message(Payload, Option<B256>),
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Signature {
+    /// The signed transaction, and its hash or first signature.
+    Transaction { id: String, bytes: Vec<u8> },
+    /// Hex on EVM, and base58 on Solana.
+    Message(String),
+}
+
+/// One leg that we send, or all legs for a venue, at the moment when they may be signed.
+#[derive(Debug)]
+pub struct Cleared<'a> {
+    next: Transition<'a>,
+    leg: usize,
+    place: Option<Place>,
+    signables: Vec<Signable>,
+}
+
+/// An Action with signatures that nobody has seen. Only the store's `record_signature` takes it.
+pub struct Unrecorded(Change);
+
+/// Why the signer is asked.
+#[derive(PartialEq)]
+enum Occasion {
+    FirstVersion,
+    /// Only one version can land in this place.
+    HigherFee(Place),
+    Venue,
+}
+
+fn fault(cause: &str) -> Error {
+    Code::Internal.because(format!("it cannot be signed: {cause}"))
+}
+
+impl<'a> Cleared<'a> {
+    /// Clears the first of the `fresh` steps, or for a venue all of them. Each that is no message needs a submission.
+    pub async fn new(
+        fresh: &Fresh<Committed<'a>>,
+        submissions: Vec<Submission>,
+        (sender, requester): (&dyn Sender, &dyn Requester),
+        policy: &Policy,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let (record, plan, steps) = (fresh.record(), fresh.plan(), fresh.steps());
+        let first = steps.start.checked_sub(record.steps().start);
+        let first = first.filter(|_| steps.end == record.steps().end);
+        let first = first.ok_or_else(|| fault("other steps were simulated"))?;
+        let occasion = occasion(record, first).ok_or_else(|| fault("it is not due"))?;
+        stages::require_before_deadline(plan, steps.clone(), now)?;
+        if !matches!(occasion, Occasion::HigherFee(_)) && now >= record.expires_at() {
+            return Err(Code::BuildExpired.because("it could not be signed in time"));
+        }
+
+        let mut next = record.transition().expect_from(first, fresh.evidence());
+        let (mut signables, mut submissions, mut place) = (vec![], submissions.into_iter(), None);
+        let count = if occasion == Occasion::Venue { steps.len() } else { 1 };
+        let legs = record.legs().iter().enumerate().skip(first).take(count);
+        for ((index, leg), (step, actions)) in
+            legs.zip(plan.actions_by_step().enumerate().skip(steps.start))
+        {
+            if let [BuildAction::Message(message)] = actions {
+                let hash = requester.message_hash(&message.payload)?;
+                signables.push(Signable::Message(message.payload.clone(), hash));
+                continue;
+            }
+            let submission = submissions.next().ok_or_else(|| fault("it has no submission"))?;
+            let decoded = sender.decode(&submission.bytes).await?;
+            let fee = fee_if_faithful(&submission, &decoded, (step, actions), fresh);
+            if fee.ok_or_else(|| fault("it is not the Build's"))? > leg.fee_cap {
+                let cause = "its fee would be over the cap that was set at commit";
+                return Err(Code::PolicyDenied.because(cause));
+            }
+            if let Decoded::Evm { place: taken, .. } = decoded {
+                place = Some(taken);
+            }
+            next = next.show_as_submitted(index, &submission, decoded);
+            signables.push(Signable::Transaction(submission));
+        }
+        if matches!(occasion, Occasion::HigherFee(earlier) if place != Some(earlier)) {
+            return Err(fault("it would not replace the version that was sent"));
+        }
+
+        policy.confirm_effects(record.authority(), plan, fresh.evidence())?;
+        policy.confirm(&next, now)?;
+        Ok(Self { next, leg: first, place, signables })
+    }
+
+    pub fn wallet(&self) -> Address {
+        self.next.wallet()
+    }
+
+    pub fn signables(&self) -> &[Signable] {
+        &self.signables
+    }
+
+    /// Puts the signer's answer into the Action.
+    pub fn signed(self, signatures: Vec<Signature>, now: Timestamp) -> Result<Unrecorded> {
+        let Self { next, leg, place, signables } = self;
+        let next = match (next.execution(), signables.as_slice(), signatures.as_slice()) {
+            (Execution::Venue { .. }, ..) if signatures.len() == signables.len() => {
+                next.withhold(signatures)
+            }
+            (
+                Execution::Hosted { .. },
+                &[Signable::Transaction(Submission { last_valid_block_height, .. })],
+                [Signature::Transaction { id, bytes }],
+            ) => {
+                let (id, bytes) = (id.clone(), Base64(bytes.clone()));
+                next.add_version(leg, Signed { id, bytes, at: now, place, last_valid_block_height })
+            }
+            _ => return Err(fault("the signer answered something else")),
+        };
+        Ok(Unrecorded(next.observe(vec![], now).finish()))
+    }
+}
+
+impl Unrecorded {
+    pub fn into_change(self) -> Change {
+        self.0
+    }
+}
+
+/// Why the leg at `index` may be signed now, if it may.
+fn occasion(record: &ActionRecord, index: usize) -> Option<Occasion> {
+    let is_ours = matches!(record.authority(), Authority::Grant { .. } | Authority::Owner);
+    if !is_ours || !record.state().is_open() || record.is_queued() {
+        return None;
+    }
+    let (earlier, leg) = (record.legs().get(..index)?, record.legs().get(index)?);
+    // A report stays once a version is signed. It goes only when another transaction has taken their place for good.
+    let is_next = leg.report.is_none() && earlier.iter().all(Leg::has_succeeded);
+    match (record.execution(), leg.signed.last()) {
+        (Execution::Hosted { .. }, Some(last)) if leg.status() == LegStatus::Submitted => {
+            last.place.map(Occasion::HigherFee)
+        }
+        _ if !is_next || record.is_withdrawn() => None,
+        (Execution::Hosted { .. }, _) => Some(Occasion::FirstVersion),
+        // Its signatures complete it, so an open one has none.
+        _ => Some(Occasion::Venue),
+    }
+}
+
+/// The most that the bytes can cost the wallet in fees, if they make exactly the calls of the step.
+fn fee_if_faithful(
+    submission: &Submission,
+    decoded: &Decoded,
+    (step, actions): (usize, &[BuildAction]),
+    fresh: &Fresh<Committed>,
+) -> Option<Amount> {
+    let (wallet, simulated) = (fresh.plan().wallet, fresh.evidence().step(step)?);
+    match (decoded, actions) {
+        (Decoded::Evm { chain_id, call, gas, most_fee, .. }, [BuildAction::Evm(staged)]) => {
+            let is_faithful = (*chain_id, call.to, call.value, &call.data)
+                == (staged.chain_id, staged.to, staged.value, &staged.data)
+                && simulated.gas_limit == Some(*gas);
+            is_faithful.then_some(*most_fee)
+        }
+        // A complete transaction has the bytes that were simulated, and so their fee.
+        (
+            Decoded::Svm { instructions, without_blockhash, .. },
+            [BuildAction::Svm(SvmAction::Transaction { transaction: staged, .. })],
+        ) => {
+            let bytes =
+                if staged.preserve_blockhash { &submission.bytes } else { without_blockhash };
+            let is_faithful =
+                *bytes == staged.unsigned_transaction_base64.0 && staged.calls().eq(instructions);
+            let fees = simulated.fees.iter().filter(|fee| fee.account == wallet);
+            is_faithful.then(|| fees.map(|fee| fee.amount).sum())
+        }
+        (Decoded::Svm { payer, instructions, most_fee, .. }, _) => {
+            let staged = actions.iter().map(|action| match action {
+                BuildAction::Svm(SvmAction::Instruction { instruction, .. }) => Some(instruction),
+                _ => None,
+            });
+            let staged = staged.collect::<Option<Vec<_>>>()?;
+            is_compiled_from(&staged, *payer, instructions).then_some(*most_fee)
+        }
+        _ => None,
+    }
+}
+
+/// Compiling appends the compute settings, and gives an account the most privileges that any instruction asks for.
+fn is_compiled_from(
+    staged: &[&StagedInstruction],
+    payer: Address,
+    sent: &[SvmInstruction],
+) -> bool {
+    let Some((own, added)) = sent.split_at_checked(staged.len()) else { return false };
+    let was_asked = |sent: &SvmAccount, has: fn(&SvmAccount) -> bool| {
+        let mut asked = staged.iter().flat_map(|staged| &staged.instruction.accounts);
+        !has(sent) || sent.pubkey == payer || asked.any(|one| one.pubkey == sent.pubkey && has(one))
+    };
+    let is_staged = |(staged, sent): (&&StagedInstruction, &SvmInstruction)| {
+        staged.payer == payer && staged.instruction.is_same_call(sent)
+    };
+    staged.iter().zip(own).all(is_staged)
+        && added.iter().all(|added| added.program_id == svm::COMPUTE_BUDGET)
+        && sent.iter().flat_map(|sent| &sent.accounts).all(|account| {
+            was_asked(account, |one| one.is_signer) && was_asked(account, |one| one.is_writable)
+        })
+}

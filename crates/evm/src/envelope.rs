@@ -1,0 +1,80 @@
+//! A plain transaction as bytes: a call, with a nonce and fees around it.
+
+use alloy_consensus::{
+    SignableTransaction, Transaction, TxEip1559, TxEnvelope, TxLegacy, TypedTransaction,
+};
+use alloy_eips::Decodable2718;
+use alloy_primitives::U256;
+use lockgate_core::{
+    Amount,
+    build::EvmTransaction,
+    submission::{Decoded, EvmCall, Place, Signed},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Envelope {
+    pub nonce: u64,
+    /// For each unit of gas. Without a tip, this is a legacy gas price.
+    pub max_fee: U256,
+    pub tip: Option<U256>,
+}
+
+impl Envelope {
+    pub(crate) fn of(signed: &Signed) -> Option<Self> {
+        let sent = TxEnvelope::decode_2718_exact(&signed.bytes.0).ok()?;
+        let tip = sent.max_priority_fee_per_gas().map(U256::from);
+        Some(Self { nonce: sent.nonce(), max_fee: U256::from(sent.max_fee_per_gas()), tip })
+    }
+
+    /// EIP-1559 when there is a tip, and otherwise legacy with EIP-155's replay protection. `None` if the call has no
+    /// gas limit, or a number is out of range.
+    pub fn around(&self, call: &EvmTransaction) -> Option<TypedTransaction> {
+        let (chain_id, nonce, value) = (call.chain_id, self.nonce, call.value.0);
+        let (to, input) = (call.to.evm()?.into(), call.data.clone());
+        let (gas_limit, max_fee) = (call.gas?.0.try_into().ok()?, self.max_fee.try_into().ok()?);
+        Some(match self.tip {
+            Some(tip) => TypedTransaction::Eip1559(TxEip1559 {
+                chain_id,
+                nonce,
+                gas_limit,
+                max_fee_per_gas: max_fee,
+                max_priority_fee_per_gas: tip.try_into().ok()?,
+                to,
+                value,
+                access_list: Default::default(),
+                input,
+            }),
+            None => TypedTransaction::Legacy(TxLegacy {
+                chain_id: Some(chain_id),
+                nonce,
+                gas_price: max_fee,
+                gas_limit,
+                to,
+                value,
+                input,
+            }),
+        })
+    }
+}
+
+/// Only what [`Envelope::around`] can make: no access list, authorisation or new contract, and never for any chain.
+pub fn decode(unsigned: &[u8]) -> Option<Decoded> {
+    let read = TypedTransaction::decode_unsigned(&mut &*unsigned).ok()?;
+    let is_plain = match &read {
+        TypedTransaction::Eip1559(read) => read.access_list.is_empty(),
+        other => matches!(other, TypedTransaction::Legacy(_)),
+    };
+    let gas = U256::from(read.gas_limit());
+    let decoded = Decoded::Evm {
+        chain_id: read.chain_id()?,
+        place: Place(read.nonce()),
+        call: EvmCall {
+            to: read.to()?.into(),
+            value: Amount(read.value()),
+            data: read.input().clone(),
+        },
+        gas: Amount(gas),
+        most_fee: Amount(gas * U256::from(read.max_fee_per_gas())),
+    };
+    (is_plain && read.encoded_for_signing() == unsigned).then_some(decoded)
+}
