@@ -7,7 +7,7 @@ use lockgate_core::{Address, Cluster, svm::Commitment};
 use lockgate_rpc::{Call, Rpc};
 use lockgate_sandbox::svm::Node;
 use lockgate_svm::ClusterConfig;
-use serde::Serialize, Serializer;
+use serde::{Serialize, Serializer};
 use serde_json::json;
 use solana_keypair::Keypair;
 use solana_signer::Signer;
