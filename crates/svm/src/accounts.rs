@@ -202,6 +202,22 @@ pub async fn fetch(network: &Network, keys: &[Key]) -> Result<Accounts> {
     Ok(undated(accounts))
 }
 
+/// A part of one account's data. Reads no earlier than `slot`, and moves that to the answer's.
+pub async fn part(
+    network: &Network,
+    key: Key,
+    slot: &mut u64,
+    offset: usize,
+    length: usize,
+) -> Result<Option<Account>> {
+    let keys = [key];
+    let ([mut found], _) = read(network, *slot, [Query::part(&keys, offset, length)], &[]).await?;
+    Ok(found.pop().and_then(|piece| {
+        *slot = piece.slot;
+        piece.account
+    }))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

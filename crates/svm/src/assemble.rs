@@ -8,6 +8,7 @@ use lockgate_core::{
     svm::{Assembly, Base64, SvmAccount, SvmAction, SvmInstruction, SvmTransaction, SvmVersion},
 };
 use solana_address::Address as Key;
+use solana_compute_budget_interface::ComputeBudgetInstruction as Setting;
 use solana_hash::Hash;
 use solana_instruction::{AccountMeta, Instruction};
 use solana_message::{VersionedMessage, legacy, v0};
@@ -135,18 +136,15 @@ impl Draft {
                 };
                 let limit = assembly.compute_units.or(self.needs_sizing().then_some(limit));
                 // Ours go last, since programs may find the caller's instructions by their positions.
-                let ours =
-                    limit.map(|limit| budget::instruction(budget::SET_LIMIT, &limit.to_le_bytes()));
-                let ours = ours.into_iter().chain(
-                    price.map(|price| budget::instruction(budget::SET_PRICE, &price.to_le_bytes())),
-                );
+                let ours = limit.map(Setting::set_compute_unit_limit).into_iter();
+                let ours = ours.chain(price.map(Setting::set_compute_unit_price));
                 let theirs = instructions.iter().map(|given| match compute {
                     Compute::Sizing if budget::is_setting(given, budget::SET_PRICE) => {
-                        budget::instruction(budget::SET_PRICE, &0_u64.to_le_bytes())
+                        Setting::set_compute_unit_price(0)
                     }
-                    _ => given.clone(),
+                    _ => instruction(given.clone()),
                 });
-                let all: Vec<_> = theirs.chain(ours).map(instruction).collect();
+                let all: Vec<_> = theirs.chain(ours).collect();
                 let tables = self
                     .tables()
                     .map(|table| wire::table(table, tables))

@@ -1,12 +1,16 @@
 //! The Compute Budget program's instructions, and what a transaction costs.
 
-use lockgate_core::svm::{Base64, SvmInstruction};
+use borsh::BorshDeserialize;
+use lockgate_core::svm::SvmInstruction;
 use solana_address::Address as Key;
+use solana_compute_budget_interface::ComputeBudgetInstruction::{
+    self, SetComputeUnitLimit, SetComputeUnitPrice,
+};
 use solana_message::VersionedMessage;
 
 use crate::{address, limits};
 
-pub const PROGRAM: Key = Key::from_str_const("ComputeBudget111111111111111111111111111111");
+pub const PROGRAM: Key = solana_compute_budget_interface::ID;
 /// Each signature that one of these checks is charged like one of the transaction's own.
 pub const PRECOMPILES: [Key; 3] = [
     Key::from_str_const("Ed25519SigVerify111111111111111111111111111"),
@@ -19,16 +23,15 @@ const UNITS_PER_INSTRUCTION: u128 = 200_000;
 pub const SET_LIMIT: u8 = 2;
 pub const SET_PRICE: u8 = 3;
 
-pub fn instruction(tag: u8, value: &[u8]) -> SvmInstruction {
-    SvmInstruction {
-        program_id: address(PROGRAM),
-        accounts: vec![],
-        data_base64: Base64([&[tag], value].concat()),
-    }
-}
-
+/// By its tag alone, so that one that is cut short counts too.
 pub fn is_setting(instruction: &SvmInstruction, tag: u8) -> bool {
     instruction.program_id == address(PROGRAM) && instruction.data_base64.0.first() == Some(&tag)
+}
+
+/// The first with this tag. Like the runtime, this ignores trailing bytes.
+fn setting(instructions: &[SvmInstruction], tag: u8) -> Option<ComputeBudgetInstruction> {
+    let first = instructions.iter().find(|instruction| is_setting(instruction, tag))?;
+    BorshDeserialize::deserialize(&mut first.data_base64.0.as_slice()).ok()
 }
 
 /// The compute limit that the transaction sets for itself.
@@ -36,8 +39,8 @@ pub fn limit(message: &VersionedMessage, instructions: &[SvmInstruction]) -> Opt
     if let VersionedMessage::V1(message) = message {
         return message.config.compute_unit_limit;
     }
-    let setting = instructions.iter().find(|instruction| is_setting(instruction, SET_LIMIT))?;
-    Some(u32::from_le_bytes(setting.data_base64.0.get(1..5)?.try_into().ok()?))
+    let SetComputeUnitLimit(units) = setting(instructions, SET_LIMIT)? else { return None };
+    Some(units)
 }
 
 pub fn base_fee(message: &VersionedMessage, instructions: &[SvmInstruction]) -> u64 {
@@ -54,9 +57,10 @@ pub fn most_fee(message: &VersionedMessage, instructions: &[SvmInstruction]) -> 
     let priority = match message {
         VersionedMessage::V1(message) => message.config.priority_fee.unwrap_or(0),
         _ => {
-            let setting = instructions.iter().find(|setting| is_setting(setting, SET_PRICE));
-            let price = setting.and_then(|setting| setting.data_base64.0.get(1..)?.first_chunk());
-            let price = u128::from(price.copied().map_or(0, u64::from_le_bytes));
+            let price = match setting(instructions, SET_PRICE) {
+                Some(SetComputeUnitPrice(price)) => u128::from(price),
+                _ => 0,
+            };
             let by_default = UNITS_PER_INSTRUCTION * instructions.len() as u128;
             let units = limit(message, instructions).map_or(by_default, u128::from);
             let microlamports = price * units.min(limits::COMPUTE_UNITS.into());

@@ -2,14 +2,14 @@
 
 use lockgate_core::svm::{Base64, SvmAccount, SvmInstruction, SvmVersion};
 use solana_address::Address as Key;
+use solana_address_lookup_table_interface::{program, state::AddressLookupTable};
 use solana_message::{AddressLookupTableAccount, VersionedMessage};
 use solana_transaction::versioned::VersionedTransaction;
 
-use crate::{accounts::Accounts, address, limits};
+use crate::{accounts::Accounts, address, evidence::SYSTEM, limits};
 
-pub const LOOKUP_TABLE_PROGRAM: Key =
-    Key::from_str_const("AddressLookupTab1e1111111111111111111111111");
-const TABLE_HEADER_BYTES: usize = 56;
+pub const LOOKUP_TABLE_PROGRAM: Key = program::ID;
+pub const SYSTEM_TRANSFER: [u8; 4] = 2_u32.to_le_bytes();
 
 /// Only bytes that are exactly the encoding of a well-formed transaction, so that we and the cluster read them alike.
 pub fn decode(bytes: &[u8]) -> Result<VersionedTransaction, String> {
@@ -75,14 +75,12 @@ pub fn table(key: Key, accounts: &Accounts) -> Result<AddressLookupTableAccount,
         .get(&key)
         .and_then(Option::as_ref)
         .ok_or_else(|| format!("the lookup table {key} does not exist"))?;
-    let entries = account.data.get(TABLE_HEADER_BYTES..).filter(|_| {
-        account.owner == LOOKUP_TABLE_PROGRAM && account.data.starts_with(&[1, 0, 0, 0])
-    });
-    let entries = entries.ok_or_else(|| format!("{key} is not a lookup table"))?;
-    Ok(AddressLookupTableAccount {
-        key,
-        addresses: entries.as_chunks().0.iter().copied().map(Key::new_from_array).collect(),
-    })
+    match AddressLookupTable::deserialize(&account.data) {
+        Ok(table) if account.owner == LOOKUP_TABLE_PROGRAM => {
+            Ok(AddressLookupTableAccount { key, addresses: table.addresses.into_owned() })
+        }
+        _ => Err(format!("{key} is not a lookup table")),
+    }
 }
 
 /// The addresses that a message loads from its tables.
@@ -154,6 +152,17 @@ pub fn instructions(
         })
     });
     instructions.collect()
+}
+
+/// A payment of SOL.
+pub fn transfer(from: Key, to: Key, lamports: u64) -> SvmInstruction {
+    let written =
+        |key, is_signer| SvmAccount { pubkey: address(key), is_signer, is_writable: true };
+    SvmInstruction {
+        program_id: address(SYSTEM),
+        accounts: vec![written(from, true), written(to, false)],
+        data_base64: Base64([&SYSTEM_TRANSFER[..], &lamports.to_le_bytes()].concat()),
+    }
 }
 
 #[cfg(test)]

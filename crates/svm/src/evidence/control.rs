@@ -3,27 +3,25 @@
 use lockgate_core::evidence::ControlChange;
 use solana_account::Account;
 use solana_address::Address as Key;
-use solana_clock::Clock;
+use solana_address_lookup_table_interface::state::ProgramState;
+use solana_loader_v3_interface::state::UpgradeableLoaderState as Loader;
 
-use super::{Reading, Scene, label, tokens};
+use super::{Reading, Scene, label, stake, tokens};
 use crate::{address, wire::LOOKUP_TABLE_PROGRAM};
 
 pub const UPGRADEABLE_LOADER: Key =
     Key::from_str_const("BPFLoaderUpgradeab1e11111111111111111111111");
 pub const SYSTEM: Key = Key::new_from_array([0; 32]);
-pub const STAKE: Key = Key::from_str_const("Stake11111111111111111111111111111111111111");
+pub const STAKE: Key = solana_stake_interface::program::ID;
 const VOTE: Key = Key::from_str_const("Vote111111111111111111111111111111111111111");
 /// Where a Token-2022 mint's extensions begin.
 pub const EXTENSIONS_AT: usize = 166;
-const PROGRAM_DATA: u8 = 3;
-/// The time and the epoch until which a stake is locked.
-const LOCKUP: std::ops::Range<usize> = 76..92;
+const CODE_AT: usize = Loader::size_of_programdata_metadata();
 
 /// Who holds each authority over an account of one of the cluster's own programs.
 fn authorities(account: &Account) -> Vec<(&'static str, Option<Key>)> {
     let data = account.data.as_slice();
     let at = |offset: usize| data.get(offset..)?.first_chunk().copied().map(Key::new_from_array);
-    let optional = |offset: usize| at(offset + 1).filter(|_| data[offset] == 1);
     if let Some(held) = tokens::holding(account) {
         // With no close authority of its own, an account is its owner's to close.
         let closer = Option::from(held.base.close_authority).unwrap_or(held.base.owner);
@@ -35,19 +33,32 @@ fn authorities(account: &Account) -> Vec<(&'static str, Option<Key>)> {
             ("freeze authority", mint.base.freeze_authority.into()),
         ];
     }
-    match (account.owner, data.first()) {
-        (SYSTEM, _) if data.len() >= 80 => vec![("nonce authority", at(8))],
-        (STAKE, Some(1 | 2)) => vec![
-            ("withdraw authority", at(44)),
-            ("stake authority", at(12)),
-            ("lockup custodian", at(92)),
-        ],
-        (VOTE, Some(1..)) => vec![("withdraw authority", at(36))],
-        (UPGRADEABLE_LOADER, Some(1)) => vec![("buffer authority", optional(4))],
-        (UPGRADEABLE_LOADER, Some(&PROGRAM_DATA)) => vec![("upgrade authority", optional(12))],
-        (LOOKUP_TABLE_PROGRAM, Some(1)) => vec![("table authority", optional(21))],
-        _ => vec![],
+    if let Some(meta) = stake::meta(account) {
+        return vec![
+            ("withdraw authority", Some(meta.authorized.withdrawer)),
+            ("stake authority", Some(meta.authorized.staker)),
+            ("lockup custodian", Some(meta.lockup.custodian)),
+        ];
     }
+    let only = match account.owner {
+        // Read by offset, since a blank account of a nonce's size counts too.
+        SYSTEM if data.len() >= 80 => ("nonce authority", at(8)),
+        VOTE if matches!(data, [1..=u8::MAX, ..]) => ("withdraw authority", at(36)),
+        UPGRADEABLE_LOADER => match wincode::deserialize(data) {
+            Ok(Loader::Buffer { authority_address }) => ("buffer authority", authority_address),
+            Ok(Loader::ProgramData { upgrade_authority_address, .. }) => {
+                ("upgrade authority", upgrade_authority_address)
+            }
+            _ => return vec![],
+        },
+        LOOKUP_TABLE_PROGRAM
+            if let Ok(ProgramState::LookupTable(table)) = bincode::deserialize(data) =>
+        {
+            ("table authority", table.authority)
+        }
+        _ => return vec![],
+    };
+    vec![only]
 }
 
 /// Whether the account's lamports are the wallet's to take. The first authority is the one that can.
@@ -58,18 +69,6 @@ pub fn holds_funds_of(wallet: Key, account: &Account) -> bool {
 
 pub fn has_authority_over(wallet: Key, account: &Account) -> bool {
     authorities(account).iter().any(|(_, holder)| *holder == Some(wallet))
-}
-
-/// Anyone can open a stake in the wallet's name, and keep it from the wallet by a lockup or by delegating it for ever.
-pub fn is_wholly_staked_by(wallet: Key, account: &Account, now: &Clock) -> bool {
-    let end = account.data.get(LOCKUP).and_then(|end| wincode::deserialize::<(i64, u64)>(end).ok());
-    let is_unlocked =
-        end.is_some_and(|(time, epoch)| time <= now.unix_timestamp && epoch <= now.epoch);
-    let holders = authorities(account);
-    let is_own = |(what, holder): &(&str, Option<Key>)| {
-        *holder == Some(wallet) || *what == "lockup custodian" && is_unlocked
-    };
-    account.owner == STAKE && !holders.is_empty() && holders.iter().all(is_own)
 }
 
 pub(super) fn changes(scene: &Scene, reading: &mut Reading) {
@@ -127,7 +126,7 @@ fn of_account(wallet: Key, before: Option<&Account>, after: &Account) -> Vec<Cha
     };
     let was = if is_new { now.iter().map(start).collect() } else { was };
     let mut found = vec![];
-    if is_new && after.owner == STAKE && after.data.get(LOCKUP).is_some_and(|end| end != [0; 16]) {
+    if is_new && stake::lockup_end(after).is_some_and(|end| end != (0, 0)) {
         found.push(("lockup", "none".into(), "one with an end date".into()));
     }
     if was.iter().any(|(_, holder)| *holder == Some(wallet)) {
@@ -144,22 +143,19 @@ fn of_account(wallet: Key, before: Option<&Account>, after: &Account) -> Vec<Cha
         }
     }
     let Some(before) = before else { return found };
-    let differs =
-        |range: std::ops::Range<usize>| before.data.get(range.clone()) != after.data.get(range);
     if holds_funds_of(wallet, before) {
-        match (before.owner, before.data.first()) {
-            (UPGRADEABLE_LOADER, Some(&PROGRAM_DATA))
-                if before.data.get(45..) != after.data.get(45..) =>
-            {
-                found.push(("code", "its present program".into(), "another".into()))
-            }
-            (STAKE, _) if differs(LOCKUP) => {
-                found.push(("lockup", "its present end".into(), "another".into()))
-            }
-            _ if held_after.is_some_and(|held| held.base.is_frozen()) && differs(108..109) => {
-                found.push(("state", "usable".into(), "frozen".into()))
-            }
-            _ => {}
+        let is_frozen = |held: tokens::Holding| held.base.is_frozen();
+        let holds_code = before.owner == UPGRADEABLE_LOADER
+            && matches!(wincode::deserialize(&before.data), Ok(Loader::ProgramData { .. }));
+        if holds_code && before.data.get(CODE_AT..) != after.data.get(CODE_AT..) {
+            found.push(("code", "its present program".into(), "another".into()));
+        } else if stake::lockup_end(before).is_some_and(|end| Some(end) != stake::lockup_end(after))
+        {
+            found.push(("lockup", "its present end".into(), "another".into()));
+        } else if held_after.is_some_and(is_frozen)
+            && !tokens::holding(before).is_some_and(is_frozen)
+        {
+            found.push(("state", "usable".into(), "frozen".into()));
         }
     }
     // Extensions keep their authorities as plain addresses, at the start of each one's bytes.

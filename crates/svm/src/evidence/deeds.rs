@@ -6,9 +6,8 @@ use serde_json::Value;
 use solana_address::Address as Key;
 
 use super::{SYSTEM, tokens};
-use crate::key;
+use crate::{key, wire::SYSTEM_TRANSFER};
 
-const SYSTEM_TRANSFER: [u8; 4] = 2_u32.to_le_bytes();
 /// Instructions of both token programs.
 const TRANSFER: u8 = 3;
 const BURN: u8 = 8;

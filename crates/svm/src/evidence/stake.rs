@@ -6,19 +6,36 @@ use lockgate_core::{
 };
 use solana_account::Account;
 use solana_address::Address as Key;
+use solana_clock::Clock;
+use solana_stake_interface::state::{Authorized, Meta, StakeStateV2};
 
 use super::{Reading, Scene, control, label, native_label};
 use crate::address;
 
-const DELEGATED: u8 = 2;
-const VALIDATOR_AT: usize = 124;
-const DEACTIVATION: std::ops::Range<usize> = 172..180;
+fn state(account: &Account) -> Option<StakeStateV2> {
+    (account.owner == control::STAKE).then(|| bincode::deserialize(&account.data).ok())?
+}
+
+pub fn meta(account: &Account) -> Option<Meta> {
+    state(account)?.meta()
+}
+
+/// The time and the epoch until which a stake is locked.
+pub fn lockup_end(account: &Account) -> Option<(i64, u64)> {
+    meta(account).map(|meta| (meta.lockup.unix_timestamp, meta.lockup.epoch))
+}
 
 /// Its vote account, and whether the delegation has been ended.
 fn delegation(account: &Account) -> Option<(Key, bool)> {
-    let data = Some(&account.data).filter(|data| data.first() == Some(&DELEGATED))?;
-    let validator = Key::new_from_array(*data.get(VALIDATOR_AT..)?.first_chunk()?);
-    Some((validator, data.get(DEACTIVATION)? != u64::MAX.to_le_bytes()))
+    let delegation = state(account)?.delegation()?;
+    Some((delegation.voter_pubkey, delegation.deactivation_epoch != u64::MAX))
+}
+
+/// Anyone can open a stake in the wallet's name, and keep it from the wallet by a lockup or by delegating it for ever.
+fn is_wholly_staked_by(wallet: Key, account: &Account, now: &Clock) -> bool {
+    meta(account).is_some_and(|Meta { authorized, lockup, .. }| {
+        authorized == Authorized::auto(&wallet) && !lockup.is_in_force(now, Some(&wallet))
+    })
 }
 
 pub fn positions(scene: &Scene, reading: &mut Reading) {
@@ -26,7 +43,7 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
         .other(&label::CLOCK)
         .and_then(|clock| wincode::deserialize(&clock.data).ok())
         .unwrap_or_default();
-    let is_own = |account: &&Account| control::is_wholly_staked_by(scene.wallet, account, &now);
+    let is_own = |account: &&Account| is_wholly_staked_by(scene.wallet, account, &now);
     for (key, before, after) in scene.accounts() {
         let sides = [before, after].map(|account| account.filter(is_own));
         if sides[0] == sides[1] {

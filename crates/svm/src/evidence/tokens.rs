@@ -16,7 +16,7 @@ use spl_token_2022_interface::{
     state,
 };
 
-use super::{Reading, Scene, control::SYSTEM, label};
+use super::{Reading, Scene, control::SYSTEM, label, unexplained::names};
 use crate::{address, key};
 
 pub const PROGRAMS: [Key; 2] = [
@@ -50,6 +50,11 @@ pub fn holding(account: &Account) -> Option<Holding> {
 
 pub fn mint(account: &Account) -> Option<StateWithExtensions<'_, state::Mint>> {
     StateWithExtensions::unpack(&account.data).ok().filter(|_| PROGRAMS.contains(&account.owner))
+}
+
+/// The program that each transfer of the token runs.
+pub fn hook(mint: &StateWithExtensions<state::Mint>) -> Option<Key> {
+    mint.get_extension::<TransferHook>().ok()?.program_id.into()
 }
 
 fn holdings<'a>(scene: &'a Scene) -> impl Iterator<Item = (Key, [Option<Holding>; 2])> + 'a {
@@ -158,11 +163,7 @@ fn check_mint(scene: &Scene, token: Key, withheld: i128, reading: &mut Reading) 
             format!("{delegate} can take or burn the token {token} from any account, at any time."),
         );
     }
-    if let Some(program) = mint
-        .get_extension::<TransferHook>()
-        .ok()
-        .and_then(|extension| Option::<Key>::from(extension.program_id))
-    {
+    if let Some(program) = hook(&mint) {
         find(
             FindingCode::TransferHook,
             format!(
@@ -176,14 +177,13 @@ fn check_mint(scene: &Scene, token: Key, withheld: i128, reading: &mut Reading) 
 /// given both the account and its owner's signature can set it.
 fn may_approve(scene: &Scene, account: Key) -> bool {
     scene.instructions.iter().any(|instruction| {
-        let names = |key| instruction.accounts.iter().any(|named| named.pubkey == address(key));
         let program = key(instruction.program_id);
         let can_approve = if PROGRAMS.contains(&program) {
             matches!(instruction.data_base64.0.first(), Some(&(APPROVE | APPROVE_CHECKED | BATCH)))
         } else {
             ![SYSTEM, ASSOCIATED].contains(&program)
         };
-        can_approve && names(account) && names(scene.wallet)
+        can_approve && names(instruction, account) && names(instruction, scene.wallet)
     })
 }
 

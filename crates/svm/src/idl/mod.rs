@@ -16,7 +16,7 @@ mod tests;
 use std::borrow::Cow;
 
 use lockgate_core::{
-    Code, Error, Result, json,
+    Error, Result, json,
     svm::{Base64, SvmAccount, SvmInstruction},
     text,
 };
@@ -54,19 +54,6 @@ struct Call<'a> {
 
 impl Encode {
     /// `listed` are the accounts given beside `encode`: further ones after `account_pubkeys`, or without it, all.
-    pub fn instruction(
-        &self,
-        field: &str,
-        library: &Library,
-        program: Key,
-        wallet: Key,
-        listed: Vec<SvmAccount>,
-    ) -> Result<SvmInstruction> {
-        let idl =
-            library.get(&program).ok_or_else(|| Code::Internal.because("an IDL was not read"))?;
-        self.encode(field, idl, program, wallet, listed)
-    }
-
     pub fn encode(
         &self,
         field: &str,

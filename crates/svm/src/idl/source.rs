@@ -75,8 +75,9 @@ impl Library {
         self.0.contains_key(program)
     }
 
-    pub(super) fn get(&self, program: &Key) -> Option<&Idl> {
-        self.0.get(program).map(Arc::as_ref)
+    /// One that [`Self::completed`] was asked for.
+    pub fn get(&self, program: &Key) -> Result<&Idl> {
+        Ok(self.0.get(program).ok_or_else(|| Code::Internal.because("an IDL was not read"))?)
     }
 }
 

@@ -69,15 +69,10 @@ impl Landed {
             .iter()
             .map(|signature| Call::new("getTransaction", json!([signature, options])))
             .collect();
+        let undecodable = || network.rpc.unavailable("it gave a transaction that does not decode");
         let read = |reply: &lockgate_rpc::Reply| {
-            let landed = reply.read::<Option<Recorded>>()?.map(Self::new);
-            landed
-                .map(|landed| {
-                    landed.ok_or_else(|| {
-                        network.rpc.unavailable("it gave a transaction that does not decode")
-                    })
-                })
-                .transpose()
+            let recorded = reply.read::<Option<Recorded>>()?;
+            recorded.map(|recorded| Self::new(recorded).ok_or_else(undecodable)).transpose()
         };
         network.rpc.batch(&calls).await?.iter().map(read).collect()
     }

@@ -7,7 +7,7 @@ use solana_address::Address as Key;
 
 use super::machine::{WATCHED_BYTES, start_of};
 use crate::{
-    accounts::{self, Accounts, Dated, Query},
+    accounts::{Accounts, Dated, Query, part},
     cluster::Network,
 };
 
@@ -53,21 +53,4 @@ async fn rest_of(network: &Network, begun: Dated) -> Result<(Key, Option<Account
         return Err(upgraded());
     }
     Ok((key, Some(account)))
-}
-
-/// Reads no earlier than `slot`, and moves that to the answer's.
-async fn part(
-    network: &Network,
-    key: Key,
-    slot: &mut u64,
-    offset: usize,
-    length: usize,
-) -> Result<Option<Account>> {
-    let keys = [key];
-    let ([mut read], _) =
-        accounts::read(network, *slot, [Query::part(&keys, offset, length)], &[]).await?;
-    Ok(read.pop().and_then(|piece| {
-        *slot = piece.slot;
-        piece.account
-    }))
 }

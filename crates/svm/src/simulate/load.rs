@@ -13,6 +13,7 @@ use lockgate_core::Result;
 use lockgate_rpc::{Call, Flights, Share};
 use parking_lot::Mutex;
 use serde_json::json;
+use solana_account::Account;
 use solana_address::Address as Key;
 
 use super::{
@@ -66,6 +67,13 @@ pub struct State {
     pub stale_blockhashes: Vec<String>,
     /// Set up once, for all who share this read.
     engine: OnceLock<Result<Local, String>>,
+}
+
+impl State {
+    /// Those of the named accounts that exist.
+    pub fn named_accounts(&self) -> impl Iterator<Item = (&Key, &Account)> {
+        self.named.iter().filter_map(|key| Some((key, self.accounts.get(key)?.as_ref()?)))
+    }
 }
 
 impl Caches {
@@ -237,9 +245,7 @@ async fn read_named(
 /// Reads the code of new programs, and the accounts that evidence needs beside the named ones.
 async fn read_companions(network: &Network, state: &mut State) -> Result<()> {
     let (mut missing, mut holders) = (BTreeSet::new(), BTreeSet::new());
-    for (key, account) in
-        state.named.iter().filter_map(|key| Some((key, state.accounts.get(key)?.as_ref()?)))
-    {
+    for (key, account) in state.named_accounts() {
         let companions = evidence::companions(key, account);
         missing.extend(companions.iter().copied());
         if network.engine == EngineKind::Litesvm {

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use solana_account::Account;
 use solana_address::Address as Key;
 use solana_clock::Clock;
+use solana_loader_v3_interface::state::UpgradeableLoaderState as Loader;
 
 use super::{Engine, Execution, failure, load::State, sysvars};
 use crate::{
@@ -53,9 +54,10 @@ pub struct Local(LiteSVM);
 
 /// Where an upgradeable program keeps its code.
 pub fn program_data_of(program: &Account) -> Option<Key> {
-    let address =
-        program.data.strip_prefix(&[2, 0, 0, 0]).filter(|_| program.owner == UPGRADEABLE_LOADER)?;
-    address.first_chunk().copied().map(Key::new_from_array)
+    match (program.owner == UPGRADEABLE_LOADER).then(|| wincode::deserialize(&program.data))? {
+        Ok(Loader::Program { programdata_address }) => Some(programdata_address),
+        _ => None,
+    }
 }
 
 pub fn start_of(account: &Account) -> Account {
@@ -113,7 +115,7 @@ impl Machine {
     /// This machine with the state's new programs as well, or `None` if it has them all.
     pub fn with_programs(&self, state: &State) -> Result<Option<Self>, String> {
         let mut grown: Option<Self> = None;
-        for (key, program) in named(state).filter(|(_, account)| account.executable) {
+        for (key, program) in state.named_accounts().filter(|(_, account)| account.executable) {
             if program.owner == NATIVE_LOADER {
                 self.vm
                     .accounts_db()
@@ -146,7 +148,8 @@ impl Machine {
 
     pub fn local(&self, state: &State) -> Result<Local, String> {
         let (mut vm, nothing) = (self.at_slot_of(state)?.vm.clone(), Account::default());
-        let plain = named(state)
+        let plain = state
+            .named_accounts()
             .filter(|(key, account)| !account.executable && !sysvars::ALL.contains(key));
         // The code of a program that was closed after we loaded it.
         let holders = self.programs.values().map(|loaded| &loaded.holder);
@@ -173,10 +176,6 @@ impl Machine {
 fn set(vm: &mut LiteSVM, key: &Key, account: &Account) -> Result<(), String> {
     vm.set_account(*key, account.clone())
         .map_err(|error| format!("LiteSVM cannot load the account {key}: {error}"))
-}
-
-fn named(state: &State) -> impl Iterator<Item = (&Key, &Account)> {
-    state.named.iter().filter_map(|key| Some((key, state.accounts.get(key)?.as_ref()?)))
 }
 
 impl Local {

@@ -36,6 +36,7 @@ use crate::{
 };
 
 /// What one transaction did.
+#[derive(Default)]
 pub struct Execution {
     /// Why it failed, as a sentence.
     pub error: Option<String>,

@@ -134,10 +134,7 @@ impl Node<'_> {
                     error: Some(reason),
                     logs: verdict.value.logs.unwrap_or_default(),
                     compute_units: verdict.value.units_consumed.unwrap_or(0),
-                    fee: 0,
-                    inner: vec![],
-                    before: Accounts::new(),
-                    after: Accounts::new(),
+                    ..Execution::default()
                 });
             }
             verdicts.push(verdict);

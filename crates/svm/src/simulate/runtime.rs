@@ -6,6 +6,7 @@ use lockgate_core::Result;
 use lockgate_rpc::Call;
 use serde::Deserialize;
 use serde_json::json;
+use solana_feature_gate_interface::Feature;
 
 use crate::{
     accounts::{self, Query},
@@ -37,10 +38,9 @@ impl Runtime {
         let ([features], replies) =
             accounts::read(network, 0, [Query::whole(&pending)], &version).await?;
         for feature in features {
-            if let Some([1, slot @ ..]) =
-                feature.account.and_then(|account| account.data.first_chunk::<9>().copied())
-            {
-                self.activated.activate(&feature.key, u64::from_le_bytes(slot));
+            let data = feature.account.unwrap_or_default().data;
+            if let Ok(Feature { activated_at: Some(slot) }) = bincode::deserialize(&data) {
+                self.activated.activate(&feature.key, slot);
             }
         }
         let version = replies.first().and_then(|reply| reply.read::<Version>().ok());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lockgate_core::{
     Code, Result,
     build::Broadcaster,
-    svm::{Assembly, Base64, SvmAccount, SvmInstruction, SvmVersion},
+    svm::{Assembly, SvmVersion},
 };
 use lockgate_rpc::{Share, Workers};
 use serde_json::json;
@@ -16,15 +16,13 @@ use crate::{
     address,
     assemble::Draft,
     cluster::{EngineKind, Network, confirmed},
-    evidence::SYSTEM,
-    key,
+    key, wire,
 };
 
 const PAYEE: Key = Key::new_from_array([1; 32]);
 /// Enough for the payee to exist.
 const PAYMENT: u64 = 1_000_000;
 const FUNDS: u64 = 10 * PAYMENT;
-const SYSTEM_TRANSFER: u32 = 2;
 
 /// Returns the name of the engine. Nothing is signed, so the payer is the slot's leader, who has SOL on any cluster.
 pub async fn plain_payment(network: Arc<Network>) -> Result<String> {
@@ -52,13 +50,7 @@ pub async fn plain_payment(network: Arc<Network>) -> Result<String> {
 }
 
 fn payment(network: &Network, payer: Key) -> Draft {
-    let written =
-        |key, is_signer| SvmAccount { pubkey: address(key), is_signer, is_writable: true };
-    let transfer = SvmInstruction {
-        program_id: address(SYSTEM),
-        accounts: vec![written(payer, true), written(PAYEE, false)],
-        data_base64: Base64([&SYSTEM_TRANSFER.to_le_bytes()[..], &PAYMENT.to_le_bytes()].concat()),
-    };
+    let transfer = wire::transfer(payer, PAYEE, PAYMENT);
     let assembly = Assembly {
         transaction: 1,
         description: String::new(),

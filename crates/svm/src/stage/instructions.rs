@@ -274,9 +274,9 @@ impl Entry {
             (Some(data), None) => {
                 SvmInstruction { program_id, accounts, data_base64: data.clone() }
             }
-            (None, Some(encode)) => encode.instruction(
+            (None, Some(encode)) => encode.encode(
                 &format!("{field}.encode"),
-                idls,
+                idls.get(&key(program_id))?,
                 key(program_id),
                 key(wallet),
                 accounts,

@@ -5,14 +5,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use solana_account::Account;
 use solana_address::Address as Key;
+use solana_loader_v3_interface::state::UpgradeableLoaderState as Loader;
 use utoipa::ToSchema;
 
 use super::{Scope, pubkey};
 use crate::{accounts, address, cluster::Network, evidence::UPGRADEABLE_LOADER};
 
-/// In a program's data account: a tag, a slot, and the optional authority.
-const AUTHORITY_AT: usize = 4 + 8;
-const HEADER_BYTES: usize = AUTHORITY_AT + 1 + 32;
+const HEADER_BYTES: usize = Loader::size_of_programdata_metadata();
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -77,16 +76,13 @@ async fn upgrade_authority(network: &Network, program: &Account) -> Result<Optio
         return Ok(None);
     };
     let data = header(network, place).await?.unwrap_or_default().data;
-    Ok(match data.get(AUTHORITY_AT..HEADER_BYTES) {
-        Some([1, authority @ ..]) => authority.try_into().ok().map(Address::Svm),
+    Ok(match wincode::deserialize(&data) {
+        Ok(Loader::ProgramData { upgrade_authority_address: key, .. }) => key.map(address),
         _ => None,
     })
 }
 
 /// An account without its code, which can be megabytes long.
 async fn header(network: &Network, key: Key) -> Result<Option<Account>> {
-    let keys = [key];
-    let query = accounts::Query::part(&keys, 0, HEADER_BYTES);
-    let ([mut read], _) = accounts::read(network, network.floor.get(), [query], &[]).await?;
-    Ok(read.pop().and_then(|header| header.account))
+    accounts::part(network, key, &mut network.floor.get(), 0, HEADER_BYTES).await
 }

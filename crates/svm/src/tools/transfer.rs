@@ -11,11 +11,7 @@ use serde_json::json;
 use solana_account::Account;
 use solana_address::Address as Key;
 use solana_instruction::{AccountMeta, Instruction};
-use spl_token_2022_interface::{
-    extension::{BaseStateWithExtensions, StateWithExtensions, transfer_hook::TransferHook},
-    instruction::transfer_checked,
-    state::Mint,
-};
+use spl_token_2022_interface::instruction::transfer_checked;
 use utoipa::ToSchema;
 
 use super::{Scope, not_a_mint, pubkey};
@@ -23,9 +19,9 @@ use crate::{
     accounts, address,
     cluster::Network,
     evidence::{SYSTEM, label, native_label, tokens},
+    wire,
 };
 
-const SYSTEM_TRANSFER: u32 = 2;
 const CREATE_IDEMPOTENT: u8 = 1;
 
 #[derive(Deserialize, ToSchema)]
@@ -50,8 +46,8 @@ struct Payment<'a> {
 struct Draft {
     label: TokenLabel,
     amount: u64,
-    creation: Option<Instruction>,
-    transfer: Instruction,
+    creation: Option<SvmInstruction>,
+    transfer: SvmInstruction,
 }
 
 pub async fn transfer(scope: &Scope<'_>, asked: Transfer) -> Result<ToolOutput> {
@@ -71,7 +67,7 @@ pub async fn transfer(scope: &Scope<'_>, asked: Transfer) -> Result<ToolOutput> 
     let mut value = json!(Figure::new(amount.into(), label));
     value["creates_token_account"] = creation.is_some().into();
     let batch = json!({
-        "instructions": Vec::from_iter(creation.into_iter().chain([transfer]).map(on_the_wire)),
+        "instructions": Vec::from_iter(creation.into_iter().chain([transfer])),
         "description": description,
         "kind": "transfer",
     });
@@ -104,11 +100,7 @@ impl Payment<'_> {
     fn in_sol(&self) -> Result<Draft> {
         let label = native_label();
         let amount = self.amount(&label)?;
-        let transfer = Instruction {
-            program_id: SYSTEM,
-            accounts: vec![AccountMeta::new(self.from, true), AccountMeta::new(self.to, false)],
-            data: [&SYSTEM_TRANSFER.to_le_bytes()[..], &amount.to_le_bytes()].concat(),
-        };
+        let transfer = wire::transfer(self.from, self.to, amount);
         Ok(Draft { label, amount, creation: None, transfer })
     }
 
@@ -119,9 +111,13 @@ impl Payment<'_> {
         let (program, state) = account
             .and_then(|account| Some((account.owner, tokens::mint(account)?)))
             .ok_or_else(|| not_a_mint(mint, self.network))?;
-        check_extensions(&state).map_err(|cause| {
-            Error::invalid("mint", format!("{mint} {cause}; use svm_stage_ix with base units"))
-        })?;
+        if tokens::hook(&state).is_some() {
+            let cause = "has a transfer hook, which needs accounts that only its program knows";
+            return Err(Error::invalid(
+                "mint",
+                format!("{mint} {cause}; use svm_stage_ix with base units"),
+            ));
+        }
         let label = label::among(&found, mint);
         let amount = self.amount(&label)?;
 
@@ -139,7 +135,7 @@ impl Payment<'_> {
                 );
                 return Err(Error::invalid("to", cause));
             }
-            None => Some(self.creation(destination, mint, program)),
+            None => Some(on_the_wire(self.creation(destination, mint, program))),
         };
         let decimals = state.base.decimals;
         let transfer = transfer_checked(
@@ -153,7 +149,7 @@ impl Payment<'_> {
             decimals,
         )
         .map_err(|_| Code::Internal.because("a mint belongs to no token program"))?;
-        Ok(Draft { label, amount, creation, transfer })
+        Ok(Draft { label, amount, creation, transfer: on_the_wire(transfer) })
     }
 
     fn creation(&self, account: Key, mint: Key, program: Key) -> Instruction {
@@ -166,14 +162,6 @@ impl Payment<'_> {
             data: vec![CREATE_IDEMPOTENT],
         }
     }
-}
-
-fn check_extensions(mint: &StateWithExtensions<'_, Mint>) -> Result<(), &'static str> {
-    let hook = mint.get_extension::<TransferHook>().ok();
-    if hook.and_then(|hook| Option::<Key>::from(hook.program_id)).is_some() {
-        return Err("has a transfer hook, which needs accounts that only its program knows");
-    }
-    Ok(())
 }
 
 fn on_the_wire(instruction: Instruction) -> SvmInstruction {

@@ -59,7 +59,7 @@ fn data(account: Option<&Account>) -> &[u8] {
     account.map_or(&[], |account| &account.data)
 }
 
-fn names(instruction: &SvmInstruction, account: Key) -> bool {
+pub(super) fn names(instruction: &SvmInstruction, account: Key) -> bool {
     instruction.accounts.iter().any(|named| named.pubkey == address(account))
 }
 
@@ -151,10 +151,14 @@ impl<'a> Inquiry<'a> {
 
     /// Of accounts whose funds are not the wallet's anyway.
     fn losses(&self) -> impl Iterator<Item = &BalanceChange> {
-        self.effects.losses_of_others(address(self.scene.wallet)).filter(|loss| {
-            let account = self.scene.before.get(&key(loss.account)).and_then(Option::as_ref);
-            !account.is_some_and(|account| control::holds_funds_of(self.scene.wallet, account))
-        })
+        let losses = self.effects.losses_of_others(address(self.scene.wallet));
+        losses.filter(|loss| !self.held_own_funds(loss.account))
+    }
+
+    /// Whether its lamports were the wallet's to take before the transaction.
+    fn held_own_funds(&self, account: Address) -> bool {
+        let account = self.scene.before.get(&key(account)).and_then(Option::as_ref);
+        account.is_some_and(|account| control::holds_funds_of(self.scene.wallet, account))
     }
 
     fn position(&self, kind: PositionKind, account: Key, words: String) -> Position {
@@ -204,11 +208,7 @@ impl<'a> Inquiry<'a> {
 
     fn without_effect(&self) -> Option<Position> {
         let (effects, wallet) = (self.effects, self.scene.wallet);
-        let is_own = |account: Address| {
-            let held = self.scene.before.get(&key(account)).and_then(Option::as_ref);
-            account == address(wallet)
-                || held.is_some_and(|held| control::holds_funds_of(wallet, held))
-        };
+        let is_own = |account| account == address(wallet) || self.held_own_funds(account);
         let has_effect = effects.changes.iter().any(|change| is_own(change.account))
             || effects.rights.len() + effects.controls.len() + effects.positions.len() > 0;
         let (changed, ..) = self.scene.accounts().find(|(key, before, after)| {
