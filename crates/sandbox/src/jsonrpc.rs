@@ -56,7 +56,7 @@ impl Call {
             .map_err(|cause| RpcError::invalid_params(format!("invalid argument {index}: {cause}")))
     }
 
-    /// An object of settings, which may be left out.
+    /// A parameter that has a default, such as an object of settings.
     pub fn options<T: DeserializeOwned + Default>(&self, index: usize) -> Result<T, RpcError> {
         Ok(self.param::<Option<T>>(index)?.unwrap_or_default())
     }

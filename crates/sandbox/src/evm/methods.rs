@@ -33,7 +33,7 @@ fn read(chain: &Chain, call: &Call) -> Answer {
         "eth_blockNumber" => answer(U64::from(chain.head().header.number)),
         "eth_getBlockByNumber" | "eth_getBlockByHash" => {
             let id: BlockId = call.param(0)?;
-            let full = call.param::<Option<bool>>(1)?.unwrap_or_default();
+            let full = call.options(1)?;
             if id.is_pending() {
                 return answer(Block::empty(chain.pending_header()).to_rpc(full));
             }
@@ -43,7 +43,7 @@ fn read(chain: &Chain, call: &Call) -> Answer {
         "eth_getTransactionCount" => answer(U64::from(account(chain, call)?.nonce)),
         "eth_getCode" => answer(account(chain, call)?.code.unwrap_or_default().original_bytes()),
         "eth_getStorageAt" => {
-            let (_, state) = chain.at(call.param::<Option<_>>(2)?.unwrap_or_default())?;
+            let (_, state) = chain.at(call.options(2)?)?;
             let Ok(value) = state.storage_ref(call.param(0)?, call.param::<U256>(1)?);
             answer(B256::from(value))
         }
@@ -64,11 +64,11 @@ fn read(chain: &Chain, call: &Call) -> Answer {
 /// The run holds its own reference to the state, so a slow call never delays mining.
 fn dry_run(chain: &RwLock<Chain>, call: &Call, default: BlockId) -> Result<DryRun, RpcError> {
     let (header, state) = chain.read().at(call.param::<Option<_>>(1)?.unwrap_or(default))?;
-    DryRun::new(header, state, call.param(0)?, call.param::<Option<_>>(2)?.unwrap_or_default())
+    DryRun::new(header, state, call.param(0)?, call.options(2)?)
 }
 
 fn account(chain: &Chain, call: &Call) -> Result<AccountInfo, RpcError> {
-    let (_, state) = chain.at(call.param::<Option<_>>(1)?.unwrap_or_default())?;
+    let (_, state) = chain.at(call.options(1)?)?;
     let Ok(account) = state.basic_ref(call.param(0)?);
     Ok(account.unwrap_or_default())
 }
@@ -78,7 +78,7 @@ fn fee_history(chain: &Chain, call: &Call) -> Result<FeeHistory, RpcError> {
     let newest = chain
         .block(call.param::<BlockNumberOrTag>(1)?.into())
         .ok_or_else(|| RpcError::refused("request beyond head block"))?;
-    let percentiles = call.param::<Option<Vec<f64>>>(2)?.unwrap_or_default().len();
+    let percentiles = call.options::<Vec<f64>>(2)?.len();
     if percentiles > MAX_PERCENTILES {
         return Err(RpcError::invalid_params(format!("at most {MAX_PERCENTILES} percentiles")));
     }
