@@ -10,7 +10,7 @@ use std::{
 };
 
 use alloy_primitives::{Address, B256, U64, U128, U256, keccak256};
-use lockgate_core::{Clock, Error, Result};
+use lockgate_core::{Chain, Clock, Error, Result, evidence::ChainReport};
 use lockgate_rpc::{Call, Floor, Reply};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
@@ -102,6 +102,20 @@ struct Header {
 struct FeeHistory {
     /// Ends with the next block's.
     base_fee_per_gas: Vec<U64>,
+}
+
+impl Head {
+    pub fn report(&self, chain: Chain, engine: &str) -> ChainReport {
+        ChainReport {
+            chain,
+            engine: engine.into(),
+            block: Some(self.number),
+            block_hash: Some(self.hash.to_string()),
+            slot: None,
+            hardfork: None,
+            gas_price: None,
+        }
+    }
 }
 
 impl Heads {

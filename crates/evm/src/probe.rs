@@ -70,28 +70,21 @@ pub fn calls(queries: &[Query]) -> impl Iterator<Item = (Bytes, u64)> {
     queries.chunks(QUERIES_PER_CALL).map(|chunk| {
         let (mut calldata, mut total) = (vec![], 200_000);
         for (kind, target, gas, data) in chunk.iter().map(Query::parts) {
-            calldata.extend(
-                [
-                    &[kind][..],
-                    &target[..],
-                    &gas.to_be_bytes(),
-                    &(data.len() as u32).to_be_bytes(),
-                    data,
-                ]
-                .concat(),
-            );
+            let length = (data.len() as u32).to_be_bytes();
+            calldata.extend([&[kind][..], &target[..], &gas.to_be_bytes(), &length, data].concat());
             total += u64::from(gas) + 10_000 + 64 * data.len() as u64;
         }
         (calldata.into(), total.min(CALL_GAS))
     })
 }
 
+pub fn prober_account() -> AccountState {
+    AccountState { code: Some(Bytes::from_static(PROBER_CODE)), ..AccountState::default() }
+}
+
 /// The `eth_call`s that ask `queries` of a block's state, with some values put otherwise.
 pub fn node_calls(queries: &[Query], block: B256, mut overrides: Overrides) -> Vec<Call> {
-    overrides.insert(
-        PROBER,
-        AccountState { code: Some(Bytes::from_static(PROBER_CODE)), ..AccountState::default() },
-    );
+    overrides.insert(PROBER, prober_account());
     let call = |(data, gas): (Bytes, u64)| {
         let call = json!({ "to": PROBER, "data": data, "gas": U64::from(gas) });
         Call::new("eth_call", json!([call, { "blockHash": block }, overrides]))

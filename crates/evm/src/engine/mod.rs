@@ -19,6 +19,7 @@ pub use replay::Replay;
 use crate::{
     bookkeeping::Noted,
     head::Head,
+    limits::{BATCH_GAS, too_costly},
     probe::{Answer, Moment, Query, Source},
     trace::Trace,
 };
@@ -66,7 +67,6 @@ pub struct Script {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tracing {
-    Off,
     /// Only where it costs no round trip.
     IfCheap,
     On,
@@ -152,12 +152,8 @@ fn unguessable_address(head: &Head, purpose: &str) -> Address {
 }
 
 fn check_batch_gas(executions: &[Execution]) -> Result<()> {
-    if executions.iter().map(|execution| execution.gas_used).sum::<u64>() > crate::limits::BATCH_GAS
-    {
-        return Err(crate::limits::too_costly(format!(
-            "it uses more than {} gas",
-            crate::limits::BATCH_GAS
-        )));
+    if executions.iter().map(|execution| execution.gas_used).sum::<u64>() > BATCH_GAS {
+        return Err(too_costly(format!("it uses more than {BATCH_GAS} gas")));
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::{
     head::Head,
     limits::{self, too_costly},
     network::Network,
-    probe::{self, PROBER_CODE, Query},
+    probe::{self, Query},
     trace::{self, AccountState, NodeTrace, Overrides},
 };
 
@@ -90,10 +90,7 @@ impl<'a> Node<'a> {
         let [prober, sender] =
             ["prober", "sender"].map(|purpose| super::unguessable_address(self.head, purpose));
         let mut state = self.wallet_override(script);
-        state.insert(
-            prober,
-            AccountState { code: Some(Bytes::from_static(PROBER_CODE)), ..AccountState::default() },
-        );
+        state.insert(prober, probe::prober_account());
         state.insert(sender, AccountState { balance: Some(TOP_UP), ..AccountState::default() });
         // A tip would move a balance that is being measured.
         let untipped = Block { tip: 0, ..script.block.clone() };

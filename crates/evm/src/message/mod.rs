@@ -17,7 +17,7 @@ use alloy_primitives::B256;
 use lockgate_core::{
     Code, Error, Result,
     build::{BuildAction, Payload},
-    evidence::{ChainReport, DecodedCall, Measurement, step_number},
+    evidence::{DecodedCall, Measurement, step_number},
     family::SimulationJob,
 };
 
@@ -102,15 +102,7 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
                 .collect()
         };
         measurement.steps.extend(read_state(network, head.hash, read).await?);
-        measurement.chains.push(ChainReport {
-            chain,
-            engine: "decoder".into(),
-            block: Some(head.number),
-            block_hash: Some(head.hash.to_string()),
-            slot: None,
-            hardfork: None,
-            gas_price: None,
-        });
+        measurement.chains.push(head.report(chain, "decoder"));
     }
     measurement.steps.sort_by_key(|step| step.report.step);
     effects::accumulate(&mut measurement.steps);

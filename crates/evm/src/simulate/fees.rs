@@ -73,7 +73,7 @@ pub fn extras(
     let queries = [per_tx.concat(), vec![has_operator_fee.clone()]].concat();
     let script = Script { block: block.clone(), txs: vec![], topped_up: false };
     let answers =
-        simulation.engine.run(&script, std::slice::from_ref(&queries), Tracing::Off)?.answers;
+        simulation.engine.run(&script, std::slice::from_ref(&queries), Tracing::IfCheap)?.answers;
     let mut oracle = Readings::default();
     oracle.learn(queries, answers.concat());
     let read = |[l1_fee, operator_fee]: &[Query; 2]| {
@@ -98,18 +98,10 @@ pub fn l1_gas(simulation: &Simulation, txs: &[Tx]) -> Result<Vec<Option<u64>>> {
         return Ok(vec![Some(0); txs.len()]);
     }
     let ask = |tx: &Tx| {
-        let data = Bytes::from(
-            NodeInterface::gasEstimateL1ComponentCall {
-                to: tx.to,
-                creation: false,
-                data: tx.data.clone(),
-            }
-            .abi_encode(),
-        );
-        Call::new(
-            "eth_call",
-            json!([{ "to": NODE_INTERFACE, "data": data }, { "blockHash": simulation.batch.head.hash }]),
-        )
+        let (to, data) = (tx.to, tx.data.clone());
+        let estimate = NodeInterface::gasEstimateL1ComponentCall { to, creation: false, data };
+        let call = json!({ "to": NODE_INTERFACE, "data": Bytes::from(estimate.abi_encode()) });
+        Call::new("eth_call", json!([call, { "blockHash": simulation.batch.head.hash }]))
     };
     let replies = lockgate_rpc::wait(network.rpc.batch(&txs.iter().map(ask).collect::<Vec<_>>()))?;
     let gas = |output: Bytes| {

@@ -93,14 +93,8 @@ pub fn first_failure(
                 Status::Revert => step.decoder.revert(&execution.output),
                 Status::Halt(reason) => format!("{reason}, with a gas limit of {}", tx.gas),
             };
-            Some((
-                index,
-                Failure {
-                    reason,
-                    output: execution.output.clone(),
-                    gas_used: Some(execution.gas_used),
-                },
-            ))
+            let (output, gas_used) = (execution.output.clone(), Some(execution.gas_used));
+            Some((index, Failure { reason, output, gas_used }))
         },
     )
 }

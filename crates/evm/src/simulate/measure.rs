@@ -88,7 +88,7 @@ pub fn measure(
         if wanted.iter().all(Vec::is_empty) {
             return Ok(Measured { readings, moments });
         }
-        let run = simulation.engine.run(script, &wanted, Tracing::Off)?;
+        let run = simulation.engine.run(script, &wanted, Tracing::IfCheap)?;
         if run.answers.len() != wanted.len()
             || !run.executions.iter().zip(executions).all(|(again, first)| again.is_like(first))
         {

@@ -229,7 +229,7 @@ impl Batch {
         if ours.failure.is_some() {
             return Ok(self.on_node(&node).unwrap_or(found));
         }
-        let differs = match node.run(&ours.script, &[], Tracing::Off) {
+        let differs = match node.run(&ours.script, &[], Tracing::IfCheap) {
             Ok(run) => run.executions.iter().zip(&ours.executions).any(|(a, b)| !a.is_like(b)),
             Err(error) => error.code == Code::SimulationFailed,
         };
@@ -243,15 +243,7 @@ impl Batch {
             EngineKind::Node => ("eth_simulateV1", None),
         };
         let gas_price = Some(lockgate_core::Amount(head.next.cost(1)));
-        ChainReport {
-            chain: self.network.chain(),
-            engine: engine.into(),
-            block: Some(head.number),
-            block_hash: Some(head.hash.to_string()),
-            slot: None,
-            hardfork,
-            gas_price,
-        }
+        ChainReport { hardfork, gas_price, ..head.report(self.network.chain(), engine) }
     }
 }
 

@@ -161,7 +161,7 @@ fn changes_a_standing_allowance(
         &Erc20::allowanceCall { owner: simulation.batch.wallet, spender: approval.spender },
     )]);
     let answer =
-        simulation.engine.run(passed, &probes, Tracing::Off)?.answers.concat().pop().flatten();
+        simulation.engine.run(passed, &probes, Tracing::IfCheap)?.answers.concat().pop().flatten();
     Ok(answer
         .and_then(|answer| U256::try_from_be_slice(&answer))
         .is_some_and(|allowance| !allowance.is_zero()))

@@ -41,13 +41,7 @@ pub struct Point {
     pub history: Rc<History>,
     pub moment: usize,
     pub block: Rc<Block>,
-    pub funds: Funds,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Funds {
-    Real,
-    ToppedUp,
+    pub topped_up: bool,
 }
 
 /// A value that a question was answered from.
@@ -74,8 +68,8 @@ fn latest<T>(versions: Option<&Versions<T>>, moment: usize) -> Option<&(usize, T
 }
 
 impl Point {
-    pub fn start(block: Block, funds: Funds) -> Self {
-        Self { history: Rc::default(), moment: 0, block: Rc::new(block), funds }
+    pub fn start(block: Block, topped_up: bool) -> Self {
+        Self { history: Rc::default(), moment: 0, block: Rc::new(block), topped_up }
     }
 }
 
@@ -92,21 +86,20 @@ impl Read {
 
 impl<'a> World<'a> {
     pub fn new(view: &'a View<'a>, head: &'a Head, wallet: Address) -> Self {
-        let point = Point::start(head.next.clone(), Funds::Real);
+        let point = Point::start(head.next.clone(), false);
         Self { view, head, wallet, prober: unguessable_address(head, "prober"), point, reads: None }
     }
 
     pub fn account(&self, address: Address) -> Option<AccountInfo> {
-        let Point { history, moment, funds, .. } = &self.point;
-        let funds = if address == self.wallet { *funds } else { Funds::Real };
-        match (latest(history.accounts.get(&address), *moment), funds) {
-            (Some((_, written)), _) => written.clone(),
-            (None, Funds::ToppedUp) => {
+        let Point { history, moment, topped_up, .. } = &self.point;
+        match latest(history.accounts.get(&address), *moment) {
+            Some((_, written)) => written.clone(),
+            None if *topped_up && address == self.wallet => {
                 let wallet = self.view.account(address).unwrap_or_default();
                 Some(AccountInfo { balance: wallet.balance.saturating_add(TOP_UP), ..wallet })
             }
-            (None, _) if address == self.prober => Some(PROBER_ACCOUNT.clone()),
-            (None, _) => self.view.account(address),
+            None if address == self.prober => Some(PROBER_ACCOUNT.clone()),
+            None => self.view.account(address),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use alloy_primitives::{Address, Bytes, TxKind, U256};
+use lockgate_core::Result;
 use revm::{
     ExecuteEvm, MainBuilder,
     context::{
@@ -24,6 +25,7 @@ use crate::{
     bookkeeping::Noted,
     engine::{Block, Execution, Status, Tx},
     head::Head,
+    limits::{self, too_costly},
     probe::{ANSWER_BYTES, Answer},
     state::View,
     trace::HeaderReads,
@@ -35,12 +37,6 @@ type Evm<'a> = MainnetEvm<Context<'a>>;
 type Refusal = EVMError<Infallible>;
 
 pub struct Machine<'a>(Evm<'a>);
-
-/// How a transaction ran.
-pub struct Ran {
-    pub execution: Execution,
-    pub overflowed: bool,
-}
 
 pub struct Answered {
     pub answer: Answer,
@@ -92,7 +88,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs the wallet's transaction, and moves to the moment after it.
-    pub fn transact(&mut self, tx: &Tx) -> Ran {
+    pub fn transact(&mut self, tx: &Tx) -> Result<Execution> {
         let (wallet, gas_price) = (self.world().wallet, self.world().point.block.gas_price());
         self.set_call(wallet, tx.clone(), gas_price);
         self.0.ctx.chain = Recorder::default();
@@ -105,7 +101,10 @@ impl<'a> Machine<'a> {
             Err(invalid) => halted(invalid.to_string(), 0),
         };
         self.world().advance(changes);
-        Ran { execution, overflowed }
+        if overflowed {
+            return Err(too_costly(format!("a step makes more than {} calls", limits::CALLS)));
+        }
+        Ok(execution)
     }
 
     /// A static call from the prober, as its contract would make it on a node.
@@ -233,13 +232,6 @@ fn execution(result: ExecutionResult) -> Execution {
         }
     };
     let gas_spent = gas.total_gas_spent().max(gas.floor_gas());
-    Execution {
-        status,
-        output,
-        gas_used: gas.tx_gas_used(),
-        gas_spent,
-        logs,
-        noted: Noted::default(),
-        trace: None,
-    }
+    let gas_used = gas.tx_gas_used();
+    Execution { status, output, gas_used, gas_spent, logs, noted: Noted::default(), trace: None }
 }

@@ -4,15 +4,8 @@ use std::time::Instant;
 
 use lockgate_core::Result;
 
-use super::{
-    check_time,
-    history::{Funds, Point},
-    machine::Machine,
-};
-use crate::{
-    engine::{Execution, Script, Status, Tx, check_batch_gas},
-    limits::{self, too_costly},
-};
+use super::{check_time, history::Point, machine::Machine};
+use crate::engine::{Execution, Script, Status, Tx, check_batch_gas};
 
 pub struct Timeline {
     txs: Vec<Tx>,
@@ -23,17 +16,13 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn run(script: &Script, machine: &mut Machine, deadline: Instant) -> Result<Self> {
-        let funds = if script.topped_up { Funds::ToppedUp } else { Funds::Real };
-        machine.go_to(Point::start(script.block.clone(), funds));
+        machine.go_to(Point::start(script.block.clone(), script.topped_up));
         let mut executions = vec![];
         for tx in &script.txs {
             check_time(deadline)?;
-            let ran = machine.transact(tx);
-            if ran.overflowed {
-                return Err(too_costly(format!("a step makes more than {} calls", limits::CALLS)));
-            }
-            let succeeded = ran.execution.status == Status::Success;
-            executions.push(ran.execution);
+            let execution = machine.transact(tx)?;
+            let succeeded = execution.status == Status::Success;
+            executions.push(execution);
             check_batch_gas(&executions)?;
             if !succeeded {
                 break;
@@ -48,7 +37,7 @@ impl Timeline {
     }
 
     pub fn begins_with(&self, script: &Script) -> bool {
-        script.topped_up == (self.end.funds == Funds::ToppedUp)
+        script.topped_up == self.end.topped_up
             && script.block == *self.end.block
             && self.txs.starts_with(&script.txs)
     }
