@@ -19,7 +19,7 @@ use utoipa::{
 use crate::{
     Evm,
     abi::{self, Calldata},
-    message,
+    message, tools,
 };
 
 /// The EVM part of a `stage` or `build` request: either `actions` or `message`.
@@ -167,12 +167,7 @@ impl StageAction {
         for (name, text) in texts {
             limits::check_text(field(name), text.as_deref().unwrap_or_default())?;
         }
-        if self.to.evm().is_none() {
-            return Err(Error::invalid(
-                field("to"),
-                "is not an EVM address: expected 0x and 40 hex digits",
-            ));
-        }
+        tools::address(&field("to"), self.to)?;
         let broadcaster = self.broadcaster.unwrap_or(context.default_broadcaster);
         if broadcaster == Broadcaster::Venue {
             return Err(Code::BroadcasterConflict.at(

@@ -120,6 +120,11 @@ pub struct NodeTrace {
 }
 
 impl Frame {
+    pub fn call(&self) -> TracedCall {
+        let (to, value) = (self.to.unwrap_or_default(), self.value.unwrap_or_default());
+        TracedCall { from: self.from, to, value, input: self.input.clone() }
+    }
+
     /// This frame and all below it, in the order they began, each with whether its effects stand.
     pub fn flattened(&self) -> Vec<(&Self, bool)> {
         let (mut frames, mut stack) = (vec![], vec![(self, true)]);
@@ -181,17 +186,11 @@ impl NodeTrace {
             }) else {
                 continue;
             };
-            let value = frame.value.unwrap_or_default();
-            if !value.is_zero() {
+            if frame.value.is_some_and(|value| !value.is_zero()) {
                 trace.paid.extend([frame.from, to]);
             }
             if frame.kind == "CALL" {
-                trace.calls.push(TracedCall {
-                    from: frame.from,
-                    to,
-                    value,
-                    input: frame.input.clone(),
-                });
+                trace.calls.push(frame.call());
             }
         }
         let [before, after] = self.diff.sides();

@@ -60,9 +60,7 @@ pub fn changes(scene: &Scene, contract: Address, leads: &ContractLeads, reading:
     }
     for (role, account) in roles(scene, contract, leads) {
         let query = Query::glance(contract, &Governed::hasRoleCall { role, account });
-        found.extend(differing(scene, &format!("role {role} for {account}"), |readings| {
-            flag(readings, &query)
-        }));
+        found.extend(flag(scene, &format!("role {role} for {account}"), &query));
     }
     if scene.before.word(&Query::glance(contract, &Safe::getThresholdCall {})).is_some() {
         found.extend(safe(scene, contract, leads));
@@ -113,8 +111,9 @@ fn address(word: U256) -> String {
     Address::from_word(B256::from(word)).to_string()
 }
 
-fn flag(readings: &dyn Moment, query: &Query) -> Option<String> {
-    readings.word(query).map(|flag| if flag.is_zero() { "no" } else { "yes" }.to_owned())
+fn flag(scene: &Scene, what: &str, query: &Query) -> Option<Change> {
+    let shown = |flag: U256| if flag.is_zero() { "no" } else { "yes" }.to_owned();
+    differing(scene, what, |readings| readings.word(query).map(shown))
 }
 
 fn differing(
@@ -166,16 +165,10 @@ fn safe(scene: &Scene, safe: Address, leads: &ContractLeads) -> Vec<Change> {
 
     for account in leads.holders.iter().copied() {
         let module = Query::glance(safe, &Safe::isModuleEnabledCall { module: account });
-        found.extend(differing(scene, &format!("module status of {account}"), |readings| {
-            flag(readings, &module)
-        }));
+        found.extend(flag(scene, &format!("module status of {account}"), &module));
         let owner = Query::glance(safe, &Safe::isOwnerCall { account });
-        found.extend(
-            differing(scene, &format!("owner status of {account}"), |readings| {
-                flag(readings, &owner)
-            })
-            .filter(|_| !is_listed),
-        );
+        let status = flag(scene, &format!("owner status of {account}"), &owner);
+        found.extend(status.filter(|_| !is_listed));
     }
     // Other multisigs have a threshold too, and another storage layout.
     let is_safe = scene.before.address(&Query::glance(safe, &Safe::masterCopyCall {})).is_some()

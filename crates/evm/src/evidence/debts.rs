@@ -61,8 +61,7 @@ pub fn repaid_for_others(
         let (debtor, amount) =
             (debt.holder, label_of(scene, asset).show(Amount(debt.loss()), asset));
         let words = format!("{amount} of what {debtor} owes at {market} is repaid.");
-        let position =
-            Position::new(PositionKind::PaidFor, market.into(), words, (scene.chain, scene.step));
+        let position = scene.position(PositionKind::PaidFor, market, words);
         reading.effects.positions.push(Position { beneficiary: Some(debtor.into()), ..position });
     }
 }

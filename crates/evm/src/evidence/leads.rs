@@ -292,14 +292,9 @@ impl Leads {
         contract.is_called_by_wallet |= *from == wallet;
         if let Some(Erc20::transferCall { to, amount }) = call(input) {
             contract.call_move(Move { from: *from, to, id: None, amount });
-        } else if let Some(pull) = call::<Erc20::transferFromCall>(input) {
-            contract.call_move(Move {
-                from: pull.from,
-                to: pull.to,
-                id: None,
-                amount: pull.amount,
-            });
-            contract.spenders.extend((pull.from == wallet).then_some(*from));
+        } else if let Some(Erc20::transferFromCall { from: owner, to, amount }) = call(input) {
+            contract.call_move(Move { from: owner, to, id: None, amount });
+            contract.spenders.extend((owner == wallet).then_some(*from));
         } else if let Some(set) = call::<Erc20::approveCall>(input).filter(|_| *from == wallet) {
             contract.named_spenders.insert(set.spender);
         } else if let Some(set) =

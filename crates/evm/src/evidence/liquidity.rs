@@ -48,23 +48,20 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
         let size = size(scene, manager, id, reading);
         changes.extend(size.map(|size| Change { manager, id, owners, size }));
     }
-    let (wallet, place) = (scene.wallet, (scene.chain, scene.step));
+    let wallet = scene.wallet;
     let held = Vec::from_iter(changes.iter().filter(|change| change.owners[0] == wallet));
     reading.liquidity_managers.extend(held.iter().map(|change| change.manager));
     reading.wrapped = wrapped(scene, reading);
 
     for &Change { manager, id, owners, size: [before, after] } in &changes {
-        let new = |kind, description| Position::new(kind, manager.into(), description, place);
         if owners[1] == wallet && before != after {
             let verb = if after > before { "grows" } else { "shrinks" };
             let words = format!(
                 "The wallet's liquidity position {id} at {manager} {verb} from {before} to {after}."
             );
             let size = Some(Size { before: Amount(before), after: Amount(after) });
-            reading
-                .effects
-                .positions
-                .push(Position { size, ..new(PositionKind::Liquidity, words) });
+            let position = scene.position(PositionKind::Liquidity, manager, words);
+            reading.effects.positions.push(Position { size, ..position });
         } else if owners[0] == owners[1] && after > before {
             let kind =
                 if held.is_empty() { PositionKind::PaidFor } else { PositionKind::Unmeasured };
@@ -72,10 +69,8 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
                 "The liquidity position {id} at {manager} grows, and it belongs to {}.",
                 owners[1]
             );
-            reading
-                .effects
-                .positions
-                .push(Position { beneficiary: Some(owners[1].into()), ..new(kind, words) });
+            let (position, owner) = (scene.position(kind, manager, words), owners[1].into());
+            reading.effects.positions.push(Position { beneficiary: Some(owner), ..position });
         }
     }
     // What a position pays out can go into another or back to its pool, without passing through any balance.
@@ -88,12 +83,7 @@ pub fn positions(scene: &Scene, reading: &mut Reading) {
         let words = format!(
             "What the liquidity position {id} at {manager} pays out does not all reach the wallet, and its worth could not be measured."
         );
-        reading.effects.positions.push(Position::new(
-            PositionKind::Unmeasured,
-            (*manager).into(),
-            words,
-            place,
-        ));
+        reading.effects.positions.push(scene.position(PositionKind::Unmeasured, *manager, words));
     }
 }
 

@@ -15,12 +15,12 @@ mod unexplained;
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
     Amount, Chain,
-    evidence::{BalanceChange, Effects, Finding, FindingCode, TokenLabel},
+    evidence::{BalanceChange, Effects, Finding, FindingCode, Position, PositionKind, TokenLabel},
 };
 
 pub use control::PROXY_SLOTS;
 pub use leads::{Leads, named_accounts};
-pub use rights::{is_key, is_unlimited};
+pub use rights::{allowance, is_key, is_unlimited};
 pub use unexplained::Sight;
 
 use crate::probe::{Moment, Query};
@@ -111,6 +111,10 @@ impl Scene<'_> {
             [Some(before), None] if self.after.has_no_code(contract) => Some([before, U256::ZERO]),
             _ => None,
         }
+    }
+
+    fn position(&self, kind: PositionKind, contract: Address, description: String) -> Position {
+        Position::new(kind, contract.into(), description, (self.chain, self.step))
     }
 
     fn find(&self, reading: &mut Reading, code: FindingCode, message: String) {

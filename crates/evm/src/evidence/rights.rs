@@ -2,8 +2,8 @@
 
 use alloy_primitives::{Address, U256};
 use lockgate_core::{
-    Amount, Asset,
-    evidence::{ApprovalKind, FindingCode, Right, Standard},
+    Amount, Asset, Chain,
+    evidence::{ApprovalKind, FindingCode, Right, Standard, TokenLabel},
 };
 
 use super::{Reading, Scene, assets, debts, label, leads::ContractLeads};
@@ -24,36 +24,36 @@ pub fn is_unlimited(amount: U256) -> bool {
     amount.bit_len() >= 128 || amount == (U256::ONE << 96) - U256::ONE
 }
 
-fn right(
-    scene: &Scene,
-    token: Address,
-    spender: Address,
-    kind: ApprovalKind,
-    standard: Standard,
+/// An ERC-20 allowance, from which the other kinds of right differ in a few fields.
+pub fn allowance(
+    [owner, token, spender]: [Address; 3],
     [before, after]: [U256; 2],
+    label: TokenLabel,
+    (chain, step): (Chain, u32),
 ) -> Right {
     Right {
-        account: scene.wallet.into(),
+        account: owner.into(),
         spender: spender.into(),
         asset: Asset::Token(token.into()),
-        kind,
-        standard,
+        kind: ApprovalKind::Allowance,
+        standard: Standard::Erc20,
         before: Amount(before),
         after: Amount(after),
         is_set: false,
-        unlimited: if kind == ApprovalKind::Operator {
-            !after.is_zero()
-        } else {
-            is_unlimited(after)
-        },
+        unlimited: is_unlimited(after),
         token_id: None,
         via: None,
         deadline: None,
         borrows: None,
-        label: label::read(scene.after, token),
-        chain: scene.chain,
-        step: scene.step,
+        label,
+        chain,
+        step,
     }
+}
+
+fn right(scene: &Scene, token: Address, spender: Address, sides: [U256; 2]) -> Right {
+    let label = label::read(scene.after, token);
+    allowance([scene.wallet, token, spender], sides, label, (scene.chain, scene.step))
 }
 
 fn record(scene: &Scene, spender: Address, right: Right, reading: &mut Reading) {
@@ -94,8 +94,10 @@ pub fn on_token(
                 _ => standard,
             };
             let is_set = kind == ApprovalKind::Allowance && leads.sets_allowance(owner, spender);
-            let right = right(scene, token, spender, kind, standard, [before, after]);
-            record(scene, spender, Right { is_set, ..right }, reading);
+            let right = right(scene, token, spender, [before, after]);
+            let unlimited =
+                if kind == ApprovalKind::Operator { !after.is_zero() } else { right.unlimited };
+            record(scene, spender, Right { kind, standard, is_set, unlimited, ..right }, reading);
             reading.measured.push(query);
             // A permit that sets it uses up a nonce.
             if is_set && scene.sight.is_some_and(|sight| !sight.is_plain) {
@@ -144,7 +146,7 @@ fn on_credit(
     let Some(sides) = scene.numbers(token, &query) else { return false };
     let Some(asset) = debts::owed_by_holders(scene, token) else { return false };
     if sides[0] != sides[1] || is_set {
-        let right = right(scene, token, delegate, ApprovalKind::Allowance, Standard::Erc20, sides);
+        let right = right(scene, token, delegate, sides);
         let label = debts::label_of(scene, asset);
         record(scene, delegate, Right { is_set, borrows: Some(asset), label, ..right }, reading);
         reading.measured.push(query);
@@ -166,10 +168,9 @@ fn on_nft(scene: &Scene, token: Address, id: U256, reading: &mut Reading) {
     reading.measured.push(query);
     for (spender, held) in [(before, [U256::ONE, U256::ZERO]), (after, [U256::ZERO, U256::ONE])] {
         let Some(spender) = spender else { continue };
-        let right = Right {
-            token_id: Some(Amount(id)),
-            ..right(scene, token, spender, ApprovalKind::Token, Standard::Erc721, held)
-        };
+        let (kind, standard) = (ApprovalKind::Token, Standard::Erc721);
+        let right = right(scene, token, spender, held);
+        let right = Right { kind, standard, token_id: Some(Amount(id)), ..right };
         record(scene, spender, right, reading);
     }
 }
@@ -187,25 +188,9 @@ pub fn on_permit2(scene: &Scene, reading: &mut Reading) {
         // More time for the same amount is a new right.
         let before = if lapses_at > lapsed_at && !after.is_zero() { U256::ZERO } else { before };
         if before != after || is_named {
-            let right = right(
-                scene,
-                token,
-                spender,
-                ApprovalKind::Allowance,
-                Standard::Erc20,
-                [before, after],
-            );
-            record(
-                scene,
-                spender,
-                Right {
-                    is_set: is_named,
-                    via: Some(permit2.into()),
-                    deadline: Some(Amount(lapses_at)),
-                    ..right
-                },
-                reading,
-            );
+            let right = right(scene, token, spender, [before, after]);
+            let (via, deadline) = (Some(permit2.into()), Some(Amount(lapses_at)));
+            record(scene, spender, Right { is_set: is_named, via, deadline, ..right }, reading);
         }
     }
 }

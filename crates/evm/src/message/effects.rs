@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     abi::interfaces::{Erc20, Permit2},
-    evidence::{is_key, is_unlimited, label},
+    evidence::{self, is_key, is_unlimited, label},
     probe::{Moment, Query, Readings},
 };
 
@@ -157,25 +157,11 @@ impl Reader<'_> {
         let Allowance { token, spender, amount, deadline } = allowance;
         // The spender can use up what stands and then the permit, so a permit is new in full.
         let before = self.standing(token, spender, via).filter(|_| amount.is_zero());
-        Right {
-            account: self.wallet.into(),
-            spender: spender.into(),
-            asset: Asset::Token(token.into()),
-            kind: ApprovalKind::Allowance,
-            standard: Standard::Erc20,
-            before: Amount(before.unwrap_or_default()),
-            after: Amount(amount),
-            // A permit replaces nothing: see `accumulate`.
-            is_set: false,
-            unlimited: is_unlimited(amount),
-            token_id: None,
-            via: via.map(Into::into),
-            deadline: deadline.map(Amount),
-            borrows: None,
-            label: self.label(token),
-            chain: self.chain,
-            step: self.step,
-        }
+        let (sides, label) = ([before.unwrap_or_default(), amount], self.label(token));
+        let parties = [self.wallet, token, spender];
+        // A permit replaces nothing, so `is_set` stays false: see `accumulate`.
+        let right = evidence::allowance(parties, sides, label, (self.chain, self.step));
+        Right { via: via.map(Into::into), deadline: deadline.map(Amount), ..right }
     }
 
     fn record(&mut self, right: Right) {

@@ -155,13 +155,7 @@ impl Unit<'_> {
         let [Mined { trace: Some(traced), prestate, receipt, .. }] = self.mined else {
             return Ok(None);
         };
-        let (root, mut trace) = (&traced.root, traced.trace());
-        let call = TracedCall {
-            from: root.from,
-            to: root.to.unwrap_or_default(),
-            value: root.value.unwrap_or_default(),
-            input: root.input.clone(),
-        };
+        let (call, mut trace) = (traced.root.call(), traced.trace());
         let Some(prestate) = prestate.clone() else { return Ok(Some((trace, call))) };
         let (head, mined) = (self.network.head(Freshness::Recent).await?, self.block);
         let block = engine::Block {
@@ -240,29 +234,18 @@ impl Unit<'_> {
         let (chain, step) = (watch.chain, step_number(watch.first_step + first));
         let (native, leads) = (&network.profile().native_label(), &leads);
 
+        let replay = trace.and_then(|trace| trace.replay.as_deref());
         for _ in 0..crate::limits::PROBE_ROUNDS {
-            let mut effects = {
+            let mut effects = Replay::with_sources(replay, |sources| {
                 let [before, after] = &others.taken_out([&states[0].readings, &states[1].readings]);
-                Replay::with_sources(trace.and_then(|trace| trace.replay.as_deref()), |sources| {
-                    let sight =
-                        followed.as_ref().zip(sources).and_then(|((trace, call), sources)| {
-                            let (insight, inner_calls) =
-                                (trace.insight.as_deref()?, &trace.calls[..]);
-                            let now = [block.timestamp.to(), block.number.to()];
-                            Some(Sight {
-                                call,
-                                is_plain: false,
-                                now,
-                                inner_calls,
-                                insight,
-                                sources,
-                            })
-                        });
-                    Scene { chain, step, wallet, native, leads, fee, before, after, sight }
-                        .read()
-                        .effects
-                })
-            };
+                let sight = followed.as_ref().zip(sources).and_then(|((trace, call), sources)| {
+                    let (insight, inner_calls) = (trace.insight.as_deref()?, &trace.calls[..]);
+                    let now = [block.timestamp.to(), block.number.to()];
+                    Some(Sight { call, is_plain: false, now, inner_calls, insight, sources })
+                });
+                let scene = Scene { chain, step, wallet, native, leads, fee, before, after, sight };
+                scene.read().effects
+            });
             let [before, after] = &mut *states;
             match tokio::try_join!(before.answer(network), after.answer(network))? {
                 (Some(0), Some(0)) => {

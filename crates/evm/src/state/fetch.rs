@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Key, Known, Snapshot, Value};
-use crate::network::Network;
+use crate::{network::Network, trace::AccountState};
 
 pub(super) type Fetch = Shared<BoxFuture<'static, Result<()>>>;
 
@@ -113,14 +113,14 @@ fn read(key: Key, replies: &mut &[Reply], guesses: &RwLock<Known>) -> Result<Val
     }
 }
 
+/// An account as a tracer shows it, which leaves out whatever is empty.
+pub(super) fn traced_account(key: Key, state: AccountState, guesses: &RwLock<Known>) -> Value {
+    let (balance, nonce) = (state.balance.unwrap_or_default(), state.nonce.unwrap_or_default());
+    account(key, balance, nonce.to(), state.code.unwrap_or_default(), guesses)
+}
+
 /// Code that has not changed keeps its hash and its jump analysis.
-pub(super) fn account(
-    key: Key,
-    balance: U256,
-    nonce: u64,
-    code: Bytes,
-    guesses: &RwLock<Known>,
-) -> Value {
+fn account(key: Key, balance: U256, nonce: u64, code: Bytes, guesses: &RwLock<Known>) -> Value {
     let earlier = match guesses.read().values.get(&key) {
         Some(Value::Account(earlier)) => {
             earlier.code.clone().map(|bytecode| (earlier.code_hash, bytecode))

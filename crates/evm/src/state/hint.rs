@@ -103,32 +103,18 @@ async fn trace(network: &Network, wallet: Address, batch: &[Tx]) {
     else {
         return;
     };
-    cache
-        .hints
-        .node_lacks_tracer
-        .store(reply.error().is_some_and(|error| error.is_unsupported()), Relaxed);
+    let is_lacking = reply.error().is_some_and(|error| error.is_unsupported());
+    cache.hints.node_lacks_tracer.store(is_lacking, Relaxed);
 
     for (address, state) in reply.read::<BTreeMap<Address, AccountState>>().unwrap_or_default() {
-        for (slot, word) in state.storage {
-            cache
-                .guesses
-                .write()
-                .insert_or_start_over(Key::Slot(address, slot.into()), Value::Word(word.into()));
+        for (&slot, &word) in &state.storage {
+            let key = Key::Slot(address, slot.into());
+            cache.guesses.write().insert_or_start_over(key, Value::Word(word.into()));
         }
         // The wallet's code in the trace is the runner's.
         if address != wallet {
-            let (key, balance, code) = (
-                Key::Account(address),
-                state.balance.unwrap_or_default(),
-                state.code.unwrap_or_default(),
-            );
-            let account = fetch::account(
-                key,
-                balance,
-                state.nonce.unwrap_or_default().to(),
-                code,
-                &cache.guesses,
-            );
+            let key = Key::Account(address);
+            let account = fetch::traced_account(key, state, &cache.guesses);
             cache.guesses.write().insert_or_start_over(key, account);
         }
     }

@@ -109,13 +109,11 @@ impl FixedState {
     pub fn new(accounts: Overrides) -> Self {
         let (mut known, no_guesses) = (Known::default(), RwLock::default());
         for (address, state) in accounts {
-            let (key, nonce) = (Key::Account(address), state.nonce.unwrap_or_default().to());
-            let (balance, code) =
-                (state.balance.unwrap_or_default(), state.code.unwrap_or_default());
-            known.insert(key, fetch::account(key, balance, nonce, code, &no_guesses));
-            for (slot, value) in state.storage {
+            for (&slot, &value) in &state.storage {
                 known.insert(Key::Slot(address, slot.into()), Value::Word(value.into()));
             }
+            let key = Key::Account(address);
+            known.insert(key, fetch::traced_account(key, state, &no_guesses));
         }
         let (known, in_flight) = (RwLock::new(known), Mutex::default());
         Self { snapshot: Snapshot { hash: B256::ZERO, known, in_flight }, no_guesses }

@@ -124,7 +124,7 @@ impl Scope<'_> {
     }
 }
 
-fn address(field: &str, given: Address) -> Result<EvmAddress> {
+pub fn address(field: &str, given: Address) -> Result<EvmAddress> {
     given.evm().ok_or_else(|| {
         Error::invalid(field, "is not an EVM address: expected 0x and 40 hex digits")
     })

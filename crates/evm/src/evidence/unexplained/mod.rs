@@ -6,6 +6,7 @@
 //! - [`standing`] finds reads that show a contract treating the wallet as someone it knows;
 //! - [`funds`] finds funds that move on that standing, and [`positions`] the wallet's other records.
 
+mod flows;
 mod funds;
 mod packing;
 mod positions;
@@ -161,10 +162,6 @@ impl<'a> Inquiry<'a> {
                     && (known.kind == Kind::Owner
                         || known.kind == Kind::Listed && one.path.is_derived())
             })
-    }
-
-    fn position(&self, kind: PositionKind, contract: Address, description: String) -> Position {
-        Position::new(kind, contract.into(), description, (self.scene.chain, self.scene.step))
     }
 }
 

@@ -26,11 +26,11 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
         found.add(match why_unbounded(inquiry, one, drawn) {
             Some(cause) => {
                 let words = format!("{contract} {cause}. What that is worth could not be measured.");
-                inquiry.position(PositionKind::Unmeasured, contract, words)
+                inquiry.scene.position(PositionKind::Unmeasured, contract, words)
             }
             None => {
                 let words = format!("{contract} keeps a record for the wallet that is no token. Only what the wallet gives up was measured.");
-                inquiry.position(PositionKind::PaidFor, contract, words)
+                inquiry.scene.position(PositionKind::PaidFor, contract, words)
             }
         });
     }
@@ -43,7 +43,7 @@ pub fn check(inquiry: &Inquiry, written: &[Written], found: &mut Found) {
         .or_else(|| minted_beside_funds(inquiry))
         .or_else(|| without_effect(inquiry));
     if let Some((contract, words)) = unbounded {
-        found.add(inquiry.position(PositionKind::Unmeasured, contract, words));
+        found.add(inquiry.scene.position(PositionKind::Unmeasured, contract, words));
     }
 }
 

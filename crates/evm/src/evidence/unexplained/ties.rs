@@ -71,7 +71,7 @@ fn hand_on(inquiry: &Inquiry, one: &Written, all: &[Written]) -> Option<Position
     );
     Some(Position {
         beneficiary: heir.map(Into::into),
-        ..inquiry.position(PositionKind::Unmeasured, contract, words)
+        ..inquiry.scene.position(PositionKind::Unmeasured, contract, words)
     })
 }
 
@@ -245,7 +245,7 @@ fn report(
     );
     found.add(Position {
         beneficiary: Some(party.into()),
-        ..inquiry.position(kind, contract, words)
+        ..inquiry.scene.position(kind, contract, words)
     });
     true
 }
