@@ -36,22 +36,18 @@ pub fn subscriptions(tables: &[WebhookConfig]) -> Result<Vec<Subscription>> {
 }
 
 /// What a server needs to deliver them. A misspelt account is refused, since it would lose events without a word.
-pub async fn receivers(tables: &[WebhookConfig], store: &Store) -> Result<Vec<Receiver>> {
+/// Where there is no `store` yet, the accounts are not checked.
+pub async fn receivers(tables: &[WebhookConfig], store: Option<&Store>) -> Result<Vec<Receiver>> {
     let mut receivers = vec![];
     for (index, table) in tables.iter().enumerate() {
         let key = format!("webhook[{index}]");
         receivers.push(table.receiver(&key)?);
+        let Some(store) = store else { continue };
         for account in table.accounts.iter().flatten() {
             store.account(account).await.with_context(|| format!("{key}.accounts"))?;
         }
     }
     Ok(receivers)
-}
-
-/// All of that but the accounts, for when there is no store yet.
-pub fn check_receivers(tables: &[WebhookConfig]) -> Result<()> {
-    let mut tables = tables.iter().enumerate();
-    tables.try_for_each(|(index, table)| table.receiver(&format!("webhook[{index}]")).map(drop))
 }
 
 impl WebhookConfig {

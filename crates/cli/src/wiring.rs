@@ -39,10 +39,8 @@ pub struct Running {
     pipeline: Arc<Pipeline>,
     pub metrics_url: Option<String>,
     server: Server,
-    http: JoinHandle<()>,
-    follower: JoinHandle<()>,
-    turns: JoinHandle<()>,
-    deliveries: JoinHandle<()>,
+    /// Each ends once the pipeline has stopped.
+    tasks: [JoinHandle<()>; 4],
 }
 
 pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<Running> {
@@ -50,7 +48,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         Additions::load(&settings.guard, &settings.skill).map_err(anyhow::Error::msg)?;
     let model = settings.model.clone().map(model::open).transpose()?;
     let store = open_store(&settings).await?;
-    let receivers = webhooks::receivers(&settings.webhook, &store).await?;
+    let receivers = webhooks::receivers(&settings.webhook, Some(&store)).await?;
     let keys = Keys::of(&store, &settings).await?;
     keys.trim().await?;
     if keys.check().await? {
@@ -82,8 +80,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         Pipeline::new(store.clone(), keys, families, signers, catalog.rulebook(), lifetimes);
     pipeline.announce_signers().await?;
 
-    let listener = listen(settings.listen);
-    let listener = listener.with_context(|| format!("cannot listen on {}", settings.listen))?;
+    let listener = listen(settings.listen)?;
     let url = format!("http://{}", listener.local_addr()?);
     let public_url = settings.public_url.unwrap_or_else(|| url.clone());
     let apps = Arc::new(Apps {
@@ -94,6 +91,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     });
     let config = lockgate_server::Config {
         cors_origins: settings.cors_origins,
+        rates: settings.rate_limit,
         stage_bodies: [
             (Family::Evm, BodySchema::of::<lockgate_evm::StageBody>()),
             (Family::Svm, BodySchema::of::<lockgate_svm::StageBody>()),
@@ -101,13 +99,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         .into(),
     };
     let agent = Agent::new(Arc::clone(&apps), store.conversations(), model);
-    let server = Server::new(
-        Arc::clone(&apps),
-        Arc::clone(&agent),
-        store.credentials(),
-        config,
-        settings.rate_limit,
-    )?;
+    let server = Server::new(Arc::clone(&apps), Arc::clone(&agent), store.credentials(), config)?;
     let metrics_url = settings.metrics_listen.map(|address| serve_metrics(&server, address));
     let metrics_url = metrics_url.transpose()?;
     let http = tokio::spawn(server.clone().serve(listener, settings.connections));
@@ -118,24 +110,26 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let turns = tokio::spawn(agent.work());
     let deliveries =
         tokio::spawn(lockgate_webhooks::deliver(Arc::clone(&pipeline), store.outbox(), receivers));
-    Ok(Running { url, store, pipeline, metrics_url, server, http, follower, turns, deliveries })
+    let tasks = [http, follower, turns, deliveries];
+    Ok(Running { url, store, pipeline, metrics_url, server, tasks })
 }
 
 /// Returns the URL to scrape.
 fn serve_metrics(server: &Server, address: std::net::SocketAddr) -> Result<String> {
-    let listener = listen(address);
-    let listener =
-        listener.with_context(|| format!("metrics_listen: cannot listen on {address}"))?;
+    let listener = listen(address).context("metrics_listen")?;
     let url = format!("http://{}/metrics", listener.local_addr()?);
     tokio::spawn(server.serve_metrics(listener)?);
     Ok(url)
 }
 
-fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
+fn listen(address: std::net::SocketAddr) -> Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    bind().with_context(|| format!("cannot listen on {address}"))
 }
 
 impl Running {
@@ -155,10 +149,9 @@ impl Running {
 
     async fn finish(self) -> Result<()> {
         self.pipeline.stop();
-        self.http.await?;
-        self.follower.await?;
-        self.turns.await?;
-        self.deliveries.await?;
+        for task in self.tasks {
+            task.await?;
+        }
         self.pipeline.settled().await;
         // Its cause has been logged, and the next start signs the rest.
         drop(self.pipeline.seal_audit().await);

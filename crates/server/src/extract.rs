@@ -8,10 +8,12 @@ use axum::{
     http::{HeaderName, header, request::Parts},
 };
 use futures::{StreamExt, TryStreamExt};
-use lockgate_core::{Address, Caller, Code, Error, Family, Result, json, limits, text};
-use serde::de::DeserializeOwned;
+use lockgate_core::{Address, Caller, Code, Error, Family, Result, Whole, json, limits, text};
+use lockgate_store::PageRequest;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 use tokio::time::timeout;
+use utoipa::IntoParams;
 
 use crate::{Api, access, envelope::Refusal, rate_limit::Lane};
 
@@ -134,6 +136,23 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
             }
         }
         Ok(Self(json::read(&fields.into())?))
+    }
+}
+
+// The query of a list that has no filters.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PageQuery {
+    /// The `nextCursor` of the page before.
+    cursor: Option<String>,
+    #[param(value_type = Option<u64>, minimum = 1)]
+    limit: Option<Whole>,
+}
+
+impl PageQuery {
+    pub fn request(self) -> Result<PageRequest> {
+        PageRequest::new(self.cursor, self.limit.map(|limit| limit.0))
     }
 }
 

@@ -57,34 +57,20 @@ impl Grant {
         policy::Grant { id, terms, charges }: policy::Grant,
         now: Timestamp,
     ) -> Self {
-        let max_tolerance_bps = terms.max_tolerance_bps();
-        let GrantTerms {
-            expires_at,
-            chains,
-            apps,
-            targets,
-            recipients,
-            spenders,
-            budgets,
-            messages,
-            otherwise,
-            ..
-        } = terms;
         let standing = |budget: Budget| StandingBudget { left: budget.left(&charges, now), budget };
-        let budgets = budgets.into_iter().map(standing).collect();
         Self {
             id,
             wallet,
-            expires_at,
-            chains,
-            apps,
-            targets,
-            recipients,
-            spenders,
-            budgets,
-            messages,
-            max_tolerance_bps,
-            otherwise,
+            max_tolerance_bps: terms.max_tolerance_bps(),
+            expires_at: terms.expires_at,
+            chains: terms.chains,
+            apps: terms.apps,
+            targets: terms.targets,
+            recipients: terms.recipients,
+            spenders: terms.spenders,
+            budgets: terms.budgets.into_iter().map(standing).collect(),
+            messages: terms.messages,
+            otherwise: terms.otherwise,
         }
     }
 }
@@ -118,12 +104,8 @@ async fn list_grants(
     AddressPath(wallet): AddressPath,
 ) -> Answer<GrantList> {
     let grants = api.pipeline.grants(&caller, wallet).await?;
-    Ok(Json(GrantList {
-        grants: grants
-            .into_iter()
-            .map(|grant| Grant::new(wallet, grant, api.pipeline.now()))
-            .collect(),
-    }))
+    let standing = |grant| Grant::new(wallet, grant, api.pipeline.now());
+    Ok(Json(GrantList { grants: grants.into_iter().map(standing).collect() }))
 }
 
 #[derive(Serialize, ToSchema)]

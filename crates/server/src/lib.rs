@@ -57,6 +57,7 @@ pub use sign_in::sign_in_url;
 
 pub struct Config {
     pub cors_origins: Vec<String>,
+    pub rates: RateLimits,
     /// Each configured family's own part of a stage body.
     pub stage_bodies: BTreeMap<Family, BodySchema>,
 }
@@ -94,22 +95,19 @@ impl Server {
         agent: Arc<Agent>,
         credentials: Credentials,
         config: Config,
-        rates: RateLimits,
     ) -> Result<Self> {
         let (router, paths) = routes(&apps.public_url, &config).split_for_parts();
         let openapi = openapi::document(&paths, &config, &apps.public_url).to_string().into();
         let (pipeline, cors) = (Arc::clone(&apps.pipeline), cors(&config.cors_origins)?);
-        let (limiter, readiness) =
-            (rates.limiter(), readiness::Readiness::new(Arc::clone(&pipeline)));
         let api = Arc::new(Api {
+            limiter: config.rates.limiter(),
+            readiness: readiness::Readiness::new(Arc::clone(&pipeline)),
             agent,
             apps,
             pipeline,
             credentials,
             config,
             openapi,
-            limiter,
-            readiness,
         });
         let router = router
             .layer(CatchPanicLayer::new())

@@ -8,9 +8,9 @@ use axum::{
     routing::get,
 };
 use lockgate_apps::{CATALOG_SCOPES, Selection};
-use lockgate_core::href::Place;
 use lockgate_core::{
-    Address, Caller, Chain, ChainName, Code, Error, Family, Result, arguments, json, text,
+    Address, Caller, Chain, ChainName, Code, Error, Family, Result, arguments, href::Place, json,
+    text,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};

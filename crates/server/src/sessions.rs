@@ -2,16 +2,16 @@
 
 use axum::{Json, extract::Path};
 use lockgate_agent::ConversationEdit;
-use lockgate_core::{Timestamp, Whole, json};
-use lockgate_store::{Conversation, PageRequest};
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use lockgate_core::{Timestamp, json};
+use lockgate_store::Conversation;
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::{
     Routes, State,
     envelope::Answer,
-    extract::{Bearer, Body, Params},
+    extract::{Bearer, Body, PageQuery, Params},
 };
 
 pub fn routes() -> Routes {
@@ -20,16 +20,6 @@ pub fn routes() -> Routes {
         edit_session,
         delete_session
     ))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct ListQuery {
-    /// The `nextCursor` of the page before.
-    cursor: Option<String>,
-    #[param(value_type = Option<u64>, minimum = 1)]
-    limit: Option<Whole>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -64,15 +54,14 @@ impl From<Conversation> for Session {
 
 /// Lists the conversations that the token can see, the one with the latest event first.
 #[utoipa::path(
-    get, path = "/v1/agent/sessions", params(ListQuery), responses((status = OK, body = SessionPage))
+    get, path = "/v1/agent/sessions", params(PageQuery), responses((status = OK, body = SessionPage))
 )]
 async fn list_sessions(
     api: State,
     Bearer(caller): Bearer,
-    Params(query): Params<ListQuery>,
+    Params(query): Params<PageQuery>,
 ) -> Answer<SessionPage> {
-    let request = PageRequest::new(query.cursor, query.limit.map(|limit| limit.0))?;
-    let page = api.agent.conversations(&caller, request).await?;
+    let page = api.agent.conversations(&caller, query.request()?).await?;
     let sessions = page.items.into_iter().map(Session::from).collect();
     Ok(Json(SessionPage { sessions, next_cursor: page.next_cursor }))
 }

@@ -4,15 +4,15 @@ use axum::Json;
 use lockgate_core::{
     Address, Chain, Cluster, Error, Whole, challenge::Challenge, json, policy::Mode,
 };
-use lockgate_store::{PageRequest, Wallet};
+use lockgate_store::Wallet;
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::{
     Routes, State,
     envelope::Answer,
-    extract::{AddressPath, Bearer, Body, Params},
+    extract::{AddressPath, Bearer, Body, PageQuery, Params},
 };
 
 pub fn routes() -> Routes {
@@ -21,16 +21,6 @@ pub fn routes() -> Routes {
         .routes(routes!(create_challenge))
         .routes(routes!(unlink_wallet))
         .routes(routes!(set_policy))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct PageQuery {
-    /// The `nextCursor` of the page before.
-    cursor: Option<String>,
-    #[param(value_type = Option<u64>, minimum = 1)]
-    limit: Option<Whole>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -49,8 +39,7 @@ async fn list_wallets(
     Bearer(caller): Bearer,
     Params(query): Params<PageQuery>,
 ) -> Answer<WalletPage> {
-    let request = PageRequest::new(query.cursor, query.limit.map(|limit| limit.0))?;
-    let page = api.pipeline.wallets(&caller, request).await?;
+    let page = api.pipeline.wallets(&caller, query.request()?).await?;
     Ok(Json(WalletPage { wallets: page.items, next_cursor: page.next_cursor }))
 }
 

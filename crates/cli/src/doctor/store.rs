@@ -23,10 +23,8 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
     if file.is_some_and(|file| !file.exists()) {
         report.ok("database", "it does not exist yet, so the first start will begin an empty one");
         if let Some(table) = &settings.attestation {
-            report_keys(
-                report,
-                async { attestation::try_out(&table.open().await?).await }.await.map(|()| false),
-            );
+            let tried = async { attestation::try_out(&table.open().await?).await };
+            report_keys(report, tried.await.map(|()| false));
         }
         check_webhooks(report, settings, None).await;
         return Some(BTreeSet::new());
@@ -78,10 +76,7 @@ async fn check_webhooks(report: &mut Report, settings: &Settings, store: Option<
     let tables = &settings.webhook;
     let checked = async {
         webhooks::subscriptions(tables)?;
-        match store {
-            Some(store) => webhooks::receivers(tables, store).await.map(drop),
-            None => webhooks::check_receivers(tables),
-        }
+        webhooks::receivers(tables, store).await.map(drop)
     };
     match checked.await {
         Ok(()) if tables.is_empty() => {}
