@@ -1,8 +1,10 @@
 //! The TOML configuration file.
 
-use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lockgate_agent::ModelConfig;
@@ -89,11 +91,12 @@ impl Settings {
         let text =
             lockgate_core::text::decode(&bytes).map_err(|cause| anyhow!("{shown} {cause}"))?;
         let mut settings = Self::parse(&text).with_context(|| shown.to_string())?;
-        settings.data_dir = path.with_file_name("").join(&settings.data_dir);
+        let beside = path.with_file_name("");
+        settings.data_dir = beside.join(&settings.data_dir);
         let abi_dirs = settings.evm.iter_mut().map(|chain| &mut chain.abi_dir);
         let idl_dirs = settings.svm.iter_mut().map(|cluster| &mut cluster.idl_dir);
         for folder in abi_dirs.chain(idl_dirs).flatten() {
-            *folder = path.with_file_name("").join(&folder);
+            *folder = beside.join(&folder);
         }
         let module = match &mut settings.attestation {
             Some(AttestationConfig::Pkcs11(table)) => Some(&mut table.module),
@@ -103,7 +106,7 @@ impl Settings {
         for file in
             settings.signer.iter_mut().flat_map(SignerConfig::paths).chain(plugins).chain(module)
         {
-            *file = path.with_file_name("").join(&*shellexpand::tilde(&file.to_string_lossy()));
+            *file = beside.join(&*shellexpand::tilde(&file.to_string_lossy()));
         }
         let guards = settings.guard.iter_mut().flat_map(|guard| &mut guard.files);
         let skills = settings
@@ -111,7 +114,7 @@ impl Settings {
             .iter_mut()
             .flat_map(|skill| skill.guard.iter_mut().chain([&mut skill.file]));
         for file in guards.chain(skills) {
-            *file = path.with_file_name("").join(&file);
+            *file = beside.join(&file);
         }
         settings.database = settings.database.map(|url| expand("database", &url)).transpose()?;
         Ok(settings)

@@ -1,9 +1,8 @@
 //! The log, on standard error.
 
+use lockgate_client::show::may_colour;
 use serde::Deserialize;
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
-
-use lockgate_client::show::may_colour;
 
 /// AWS's library logs what it signs requests with. MCP's service logs callers' messages, in lines that name no
 /// request. The last keeps the span that names one.

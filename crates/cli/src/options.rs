@@ -1,8 +1,6 @@
 //! The options that the operator's commands share, and their output.
 
-use std::fmt::Display;
-use std::io::Write;
-use std::path::PathBuf;
+use std::{fmt::Display, io::Write, path::PathBuf};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};

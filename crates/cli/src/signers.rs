@@ -10,7 +10,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
-    config::expand,
+    config::{expand, expand_braces},
     key_stores::{KmsTable, Pkcs11Table, Variable, Wallet},
 };
 
@@ -146,11 +146,7 @@ fn filled(headers: Option<toml::Value>) -> Result<BTreeMap<String, String>> {
         "headers: must be a table of text, such as { Authorization = \"Bearer ${NAME}\" }",
     )?;
     let fill = |(name, value): (String, String)| {
-        let value = crate::config::expand_braces(
-            &format!("headers: {}", quoted(&name)),
-            &value,
-            &mut vec![],
-        )?;
+        let value = expand_braces(&format!("headers: {}", quoted(&name)), &value, &mut vec![])?;
         Ok((name, value))
     };
     headers.into_iter().map(fill).collect()

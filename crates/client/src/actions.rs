@@ -8,7 +8,7 @@ use lockgate_core::{
 };
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     Client, Group,
     api::{ActionPage, Answered, action_path},
     committed::{Committed, Served, Trust},

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{
+use crate::{
     connection::is_loopback,
     failure::{Exit, Failure, Result},
 };
@@ -81,7 +81,7 @@ impl Api {
         self.send(self.request(Method::POST, path, &Value::Null).json(body)).await
     }
 
-    pub async fn post_once<T: DeserializeOwned>(
+    async fn post_once<T: DeserializeOwned>(
         &self,
         path: &str,
         key: &str,

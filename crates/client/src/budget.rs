@@ -2,16 +2,16 @@
 
 use std::str::FromStr;
 
-use lockgate_core::href::Place;
 use lockgate_core::{
     Address, Asset, Chain, ChainName, Quantity, Whole,
     app::DEFAULT_APP,
     evidence::TokenLabel,
+    href::Place,
     policy::{Budget, BudgetKind},
 };
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     api::Api,
     failure::{Failure, Result},
     span::Span,

@@ -1,12 +1,14 @@
 //! `lockgate catalog` and `lockgate call`.
 
-use lockgate_core::app::DEFAULT_APP;
-use lockgate_core::href::{Place, ROOT};
+use lockgate_core::{
+    app::DEFAULT_APP,
+    href::{Place, ROOT},
+};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     Client,
     failure::Result,
     request::{Arguments, Choices},

@@ -12,13 +12,13 @@ use lockgate_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     api::{Api, action_path},
     failure::Result,
     input,
 };
 
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 pub struct Trust {
     /// Trust only these attestation keys
     #[arg(long, value_name = "FILE", env = "LOCKGATE_JWKS")]

@@ -2,7 +2,7 @@
 
 use url::{Host, Url};
 
-use super::{
+use crate::{
     api::Api,
     failure::{Failure, Result},
 };

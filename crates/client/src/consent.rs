@@ -11,7 +11,7 @@ use lockgate_core::{
 };
 use rustix::termios::{QueueSelector, tcflush};
 
-use super::{
+use crate::{
     failure::{Exit, Result},
     lifecycle::require_passed,
     output::Output,

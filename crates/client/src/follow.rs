@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use lockgate_core::action::{Action, ActionState, ContinuationStatus, Verdict};
 use serde_json::json;
 
-use super::{
+use crate::{
     Client,
     committed::Committed,
     failure::{Exit, Result},

@@ -9,7 +9,7 @@ use lockgate_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     Client, Group,
     api::{Api, checked_id},
     budget::{self, TypedBudget},

@@ -10,7 +10,7 @@ use lockgate_core::{arguments::quote_big_integers, json, text};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::failure::{Failure, Result};
+use crate::failure::{Failure, Result};
 
 /// Room for the largest Build, indented and in UTF-16.
 const INPUT_BYTES: u64 = 16 << 20;

@@ -29,6 +29,7 @@ mod watch;
 
 use std::process::ExitCode;
 
+pub use self::connection::is_loopback;
 use self::{api::Api, connection::Connection, failure::Result, output::Output};
 
 #[derive(clap::Subcommand)]

@@ -10,7 +10,7 @@ use lockgate_core::{
 };
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     Client,
     committed::Trust,
     consent::Consent,

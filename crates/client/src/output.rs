@@ -11,7 +11,7 @@ use lockgate_core::text::inert;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{
+use crate::{
     failure::{Exit, Failure, Result},
     show::{Sheet, Tone},
 };

@@ -7,9 +7,9 @@ use lockgate_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     api::{Api, action_path},
-    failure::{Exit, Failure, Result},
+    failure::{Exit, Result},
 };
 
 /// Terminals report before they send, which already keeps them apart. So they share one prompt, and it outlasts a crash.
@@ -58,9 +58,8 @@ pub async fn claim(api: &Api, action: &Action, leg: usize) -> Result<bool> {
     }
     let path = format!("{}/prompt/{}", action_path(&action.id)?, leg_id(leg));
     let body = json!({ "revision": action.revision, "attempt": 1, "pin": TERMINAL_PIN });
-    let is_conflict = |failure: &Failure| failure.api_code() == Some(Code::RevisionConflict);
     match api.put(&path, &body).await {
-        Err(failure) if is_conflict(&failure) => Ok(false),
+        Err(failure) if failure.api_code() == Some(Code::RevisionConflict) => Ok(false),
         recorded => recorded.map(|_| true),
     }
 }

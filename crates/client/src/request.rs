@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use lockgate_core::{Address, Chain, ChainName, Family, json};
 use serde_json::{Map, Value, json};
 
-use super::{
+use crate::{
     api::Api,
     failure::{Failure, Result},
     input,

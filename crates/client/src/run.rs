@@ -3,7 +3,7 @@
 use lockgate_core::{Code, Family, policy::Mode, review::Review};
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
     Client,
     committed::{Committed, Trust},
     consent::Consent,

@@ -28,7 +28,7 @@ impl SecretFile {
 
     /// `None` until it has been written.
     pub fn read<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        self.path.try_exists()?.then(|| read(&self.path)).transpose()
+        read_if_written(&self.path)
     }
 
     /// A temporary file has mode 0600 from the start, and a reader sees all of it or none.
@@ -42,6 +42,10 @@ impl SecretFile {
         };
         write().with_context(|| format!("cannot write {}", self.path.display()))
     }
+}
+
+pub fn read_if_written<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    path.try_exists()?.then(|| read(path)).transpose()
 }
 
 /// Needs no lock, for a reader that will not write.

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Context;
 
-use super::failure::{Failure, Result};
+use crate::failure::{Failure, Result};
 
 #[derive(Clone, clap::Args)]
 pub struct StateDir {

@@ -3,14 +3,13 @@
 use std::{
     fs::{self, File, TryLockError},
     os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use lockgate_core::{attest, random_id};
 use serde_json::Value;
 
-use super::{failure::Result, state::StateDir};
-use crate::secret_file::SecretFile;
+use crate::{failure::Result, secret_file::SecretFile, state::StateDir};
 
 pub struct Unfinished {
     folder: PathBuf,
@@ -66,6 +65,6 @@ impl Unfinished {
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
-        _ = fs::remove_file(Path::with_extension(&self.path(), "lock"));
+        _ = fs::remove_file(self.path().with_extension("lock"));
     }
 }

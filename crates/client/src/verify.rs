@@ -9,7 +9,7 @@ use lockgate_core::{
 };
 use serde_json::json;
 
-use super::{
+use crate::{
     failure::Result,
     input,
     lifecycle::require_passed,

@@ -6,7 +6,7 @@ use lockgate_core::{
 use serde_json::json;
 use url::Url;
 
-use super::{
+use crate::{
     Client, Group,
     api::Wallet,
     connection::is_loopback,

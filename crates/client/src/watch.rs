@@ -10,7 +10,7 @@ use lockgate_core::{
 };
 use serde_json::json;
 
-use super::{
+use crate::{
     Client,
     committed::{Committed, Trust},
     failure::{Exit, Failure, Result},

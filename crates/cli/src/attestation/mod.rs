@@ -16,7 +16,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use alloy_primitives::B256;
 use anyhow::{Context, Result, bail, ensure};
-use lockgate_client::secret_file::SecretFile;
+use lockgate_client::secret_file::{self, SecretFile};
 use lockgate_core::attest::{self, AttestationKey, KeyUse, Keyring, ListedKey};
 use lockgate_pipeline::KeySource;
 use lockgate_signer::Wrapper;
@@ -211,9 +211,7 @@ impl Keys {
         if let Some(keyring) = self.made.lock().clone().and_then(keyring) {
             return Ok(Some(keyring));
         }
-        let path = self.data_dir.join(OWN_KEY);
-        let seed: Option<B256> =
-            path.try_exists()?.then(|| lockgate_client::secret_file::read(&path)).transpose()?;
+        let seed: Option<B256> = secret_file::read_if_written(&self.data_dir.join(OWN_KEY))?;
         Ok(seed.and_then(|seed| keyring(AttestationKey::from_seed(&seed))))
     }
 

@@ -7,10 +7,10 @@ use std::{
 };
 
 use anyhow::Result;
+use lockgate_client::secret_file::{self, SecretFile};
 use lockgate_store::Store;
 
 use super::KeyList;
-use lockgate_client::secret_file::{self, SecretFile};
 
 const NAME: &str = "attestation-keys.json";
 
@@ -29,8 +29,7 @@ pub enum Version {
 }
 
 pub fn read_file(directory: &Path) -> Result<Option<KeyList>> {
-    let path = directory.join(NAME);
-    path.try_exists()?.then(|| secret_file::read(&path)).transpose()
+    secret_file::read_if_written(&directory.join(NAME))
 }
 
 impl Place {

@@ -1,15 +1,6 @@
 //! The demo's app: the command line's own client, with a check of each answer.
 
 use anyhow::{Context, Result, bail, ensure};
-use lockgate_core::{
-    Address, Code, Family,
-    action::{Action, ActionState, Outcome, Verdict},
-    build::Build,
-    review::Review,
-};
-use serde::Serialize;
-use serde_json::json;
-
 use lockgate_client::{
     Client,
     api::Api,
@@ -21,6 +12,14 @@ use lockgate_client::{
     sign::Holder,
     span::Span,
 };
+use lockgate_core::{
+    Address, Code, Family,
+    action::{Action, ActionState, Outcome, Verdict},
+    build::Build,
+    review::Review,
+};
+use serde::Serialize;
+use serde_json::json;
 
 const PATIENCE: Patience = Patience { timeout: Span(60), no_wait: false };
 

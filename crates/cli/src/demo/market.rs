@@ -1,7 +1,7 @@
 //! The demo's two tokens and the exchange between them. Their sources are in `contracts/`.
 
-use alloy_primitives::{Address, Bytes, U256, hex};
-use alloy_sol_types::{SolCall, SolConstructor, sol};
+use alloy_primitives::{Address, Bytes, U256};
+use alloy_sol_types::{SolCall, sol};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
@@ -38,7 +38,7 @@ impl Market {
         let gold = deploy_token(wallet, "GOLD", GOLD, 1_000).await?;
         let code = include_str!("../../contracts/DemoExchange.hex");
         let exchange =
-            deploy(wallet, code, DemoExchange::constructorCall { a: usd, b: gold }).await?;
+            wallet.deploy(code, DemoExchange::constructorCall { a: usd, b: gold }).await?;
         for (token, reserve) in [(usd, 2_000_000 * USD), (gold, 1_000 * GOLD)] {
             let transfer = DemoToken::transferCall { to: exchange, value: U256::from(reserve) };
             wallet.transact(token, transfer).await?;
@@ -84,13 +84,5 @@ async fn deploy_token(
         decimals: unit.ilog10().try_into()?,
         supply: U256::from(supply * unit),
     };
-    deploy(wallet, include_str!("../../contracts/DemoToken.hex"), arguments).await
-}
-
-async fn deploy(
-    wallet: &Wallet<'_>,
-    code: &str,
-    arguments: impl SolConstructor,
-) -> Result<Address> {
-    wallet.deploy([hex::decode(code)?, arguments.abi_encode()].concat().into()).await
+    wallet.deploy(include_str!("../../contracts/DemoToken.hex"), arguments).await
 }

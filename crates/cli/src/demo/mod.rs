@@ -20,15 +20,14 @@ mod transfer;
 mod wallet;
 
 use anyhow::{Context, Result};
+use lockgate_client::{
+    sign::{Holder, Key},
+    state::StateDir,
+};
 use lockgate_core::{
     Address, Amount, Asset,
     build::Build,
     evidence::{BalanceChange, Evidence},
-};
-
-use lockgate_client::{
-    sign::{Holder, Key},
-    state::StateDir,
 };
 
 use self::app::App;

@@ -30,7 +30,10 @@ impl SolanaWallet<'_> {
             latest.value.blockhash.parse().map_err(|cause| anyhow!("the blockhash: {cause}"))?;
         let mut transaction = Transaction::new_with_payer(instructions, Some(&self.key()));
         transaction.try_sign(&[&self.0.key, cosigner], blockhash)?;
-        self.send(&transaction.into()).await.map(drop)
+        let signed = wincode::serialize(&VersionedTransaction::from(transaction))?;
+        let params = json!([Base64(signed), { "encoding": "base64" }]);
+        // The embedded chain has finalized a transaction by the time it answers.
+        Ok(self.0.rpc.call::<String>("sendTransaction", params).await.map(drop)?)
     }
 
     pub async fn rent(&self, bytes: usize) -> Result<u64> {
@@ -46,11 +49,5 @@ impl SolanaWallet<'_> {
         let found: lockgate_svm::InContext<Option<Account>> =
             self.0.rpc.call("getAccountInfo", params).await?;
         Ok(found.value.with_context(|| format!("{account} does not exist"))?.data.0.0)
-    }
-
-    /// The embedded chain has finalized a transaction by the time it answers.
-    async fn send(&self, signed: &VersionedTransaction) -> Result<String> {
-        let params = json!([Base64(wincode::serialize(signed)?), { "encoding": "base64" }]);
-        Ok(self.0.rpc.call("sendTransaction", params).await?)
     }
 }

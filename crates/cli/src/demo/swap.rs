@@ -2,6 +2,7 @@
 
 use alloy_primitives::Address;
 use anyhow::{Context, Result, bail, ensure};
+use lockgate_client::sign::Holder;
 use lockgate_core::{
     Amount, Code, Family,
     action::{Action, ActionState},
@@ -16,7 +17,6 @@ use super::{
     wallet::Wallet,
 };
 use crate::dev::EvmSandbox;
-use lockgate_client::sign::Holder;
 
 const THIEF: Address = Address::repeat_byte(0xba);
 
@@ -44,11 +44,14 @@ pub async fn tell(app: &App, sandbox: &EvmSandbox, holder: &mut Holder) -> Resul
 }
 
 impl Story<'_> {
+    async fn buy_gold(&self, least: u128) -> Result<Build> {
+        self.app.build(Family::Evm, &self.market.buy_gold(500 * USD, least)).await
+    }
+
     async fn build(&self) -> Result<Build> {
         say!("\n1. Build. An app asks to swap 500 USD for at least 0.245 GOLD.");
         say!("   Lockgate simulates both transactions and measures what they do.\n");
-        let build =
-            self.app.build(Family::Evm, &self.market.buy_gold(500 * USD, 245 * MILLI_GOLD)).await?;
+        let build = self.buy_gold(245 * MILLI_GOLD).await?;
         let evidence = evidence(&build)?;
         say!("{}", self.names.review(&build));
         ensure!(evidence.simulation.status == SimulationStatus::Passed, "the simulation failed");
@@ -97,8 +100,7 @@ impl Story<'_> {
 
     async fn refuse_tampered(&self) -> Result<()> {
         say!("\n4. A tampered Build. After review, someone points the approval at themselves.\n");
-        let mut build =
-            self.app.build(Family::Evm, &self.market.buy_gold(500 * USD, 245 * MILLI_GOLD)).await?;
+        let mut build = self.buy_gold(245 * MILLI_GOLD).await?;
         let Some(BuildAction::Evm(approval)) = build.plan.actions.first_mut() else {
             bail!("the Build should start with the approval");
         };
@@ -108,10 +110,7 @@ impl Story<'_> {
 
     async fn refuse_failing(&self) -> Result<()> {
         say!("\n5. A failing Build. The app wants 1 GOLD for 500 USD, and commits regardless.\n");
-        let build = self
-            .app
-            .build(Family::Evm, &self.market.buy_gold(500 * USD, 1000 * MILLI_GOLD))
-            .await?;
+        let build = self.buy_gold(1000 * MILLI_GOLD).await?;
         say!("{}\n", self.names.review(&build));
         self.app.refused(&build, Code::SimulationFailed).await.map(drop)
     }

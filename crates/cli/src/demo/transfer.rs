@@ -1,6 +1,7 @@
 //! The demo on Solana: a token transfer, then one that hides a change of authority.
 
 use anyhow::{Context, Result, ensure};
+use lockgate_client::sign::Holder;
 use lockgate_core::{
     Address, Amount, Family,
     action::{ActionResult, ActionState, Request},
@@ -21,7 +22,6 @@ use super::{
     token::{self, COIN, Token},
 };
 use crate::dev::SvmSandbox;
-use lockgate_client::sign::Holder;
 
 const DESCRIPTION: &str = "Send 25 COIN to a friend";
 const PAYMENT: u64 = 25 * COIN;
@@ -51,19 +51,16 @@ pub async fn tell(app: &App, sandbox: &SvmSandbox, holder: &mut Holder) -> Resul
     ];
     let names = Names(names.map(|(key, name)| (address(key), name)).into());
     let story = Story { app, wallet, token, thief, names };
-    let build = story.preview().await?;
-    story.send_and_resolve(&build, holder).await?;
+    story.pay(holder).await?;
     story.catch_takeover().await
 }
 
 impl Story<'_> {
-    async fn preview(&self) -> Result<Build> {
+    async fn pay(&self, holder: &mut Holder) -> Result<()> {
         say!("\n6. Build. An app asks to send 25 COIN, an SPL token, to a friend. Lockgate runs");
         say!("   the instruction and compares the accounts before and after.\n");
-        self.build(&[self.token.pay_friend(PAYMENT)?]).await
-    }
+        let build = &self.build(&[self.token.pay_friend(PAYMENT)?]).await?;
 
-    async fn send_and_resolve(&self, build: &Build, holder: &mut Holder) -> Result<()> {
         say!("\n7. Commit and resolve. The wallet signs the released bytes, sends and reports.\n");
         let action = self.app.commit(build).await?;
         let (held, lamports) = self.balances().await?;

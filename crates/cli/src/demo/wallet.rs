@@ -2,9 +2,9 @@
 
 use alloy_consensus::{SignableTransaction, TxEip1559, TxEnvelope};
 use alloy_eips::Encodable2718;
-use alloy_primitives::{Address, B256, Bytes, TxKind, U64, U128};
+use alloy_primitives::{Address, B256, Bytes, TxKind, U64, U128, hex};
 use alloy_signer::SignerSync;
-use alloy_sol_types::SolCall;
+use alloy_sol_types::{SolCall, SolConstructor};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
@@ -32,8 +32,10 @@ impl Wallet<'_> {
         Ok(self.0.rpc.call("eth_getTransactionReceipt", json!([hash])).await?)
     }
 
-    pub async fn deploy(&self, code: Bytes) -> Result<Address> {
-        let receipt = self.send(TxKind::Create, code).await?;
+    /// `code` is in hex.
+    pub async fn deploy(&self, code: &str, arguments: impl SolConstructor) -> Result<Address> {
+        let input = [hex::decode(code)?, arguments.abi_encode()].concat();
+        let receipt = self.send(TxKind::Create, input.into()).await?;
         receipt.contract_address.context("no contract was created")
     }
 

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use anyhow::Result;
+use lockgate_client::secret_file::SecretFile;
 use lockgate_core::{Address, Code, Scope};
 use lockgate_store::{Access, Store};
 use serde::{Deserialize, Serialize};
-
-use lockgate_client::secret_file::SecretFile;
 
 const NAME: &str = "dev";
 

@@ -5,6 +5,7 @@ use std::{fmt, path::Path};
 use alloy_primitives::{Address, B256, U64, U256};
 use alloy_signer_local::PrivateKeySigner;
 use anyhow::{Context, Result};
+use lockgate_client::secret_file::SecretFile;
 use lockgate_evm::ChainConfig;
 use lockgate_rpc::{Call, Rpc};
 use lockgate_sandbox::evm::{FUNDS, Node};
@@ -13,7 +14,6 @@ use serde_json::json;
 use url::Url;
 
 use super::node_url::url_for_scripts;
-use lockgate_client::secret_file::SecretFile;
 
 pub struct EvmSandbox {
     pub key: PrivateKeySigner,

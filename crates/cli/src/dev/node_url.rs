@@ -1,17 +1,13 @@
 //! How much of a node's URL `lockgate dev` prints.
 
-use url::{Host, Url};
+use lockgate_client::is_loopback;
+use url::Url;
 
 /// The whole URL of a node on this machine. Of any other, only what cannot hold an API key.
 pub fn url_for_scripts(url: &Url) -> String {
-    let is_loopback = match url.host() {
-        Some(Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(Host::Ipv6(ip)) => ip.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
     let origin = url.origin().ascii_serialization();
     let is_bare = url.as_str().strip_suffix('/') == Some(&origin);
-    if is_loopback && !is_bare { url.to_string() } else { origin }
+    if is_loopback(url) && !is_bare { url.to_string() } else { origin }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::{fmt, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
+use lockgate_client::secret_file::SecretFile;
 use lockgate_core::{Address, Cluster, svm::Commitment};
 use lockgate_rpc::{Call, Rpc};
 use lockgate_sandbox::svm::Node;
@@ -15,7 +16,6 @@ use tokio::time::{Instant, sleep};
 use url::Url;
 
 use super::node_url::url_for_scripts;
-use lockgate_client::secret_file::SecretFile;
 
 const SOL: u64 = 1_000_000_000;
 const AIRDROP_PATIENCE: Duration = Duration::from_secs(30);

@@ -29,7 +29,7 @@ use lockgate_core::{
 
 pub use self::keys::{Key, KeyArgs};
 use self::node::Nodes;
-use super::{
+use crate::{
     api::Api,
     committed::Committed,
     failure::{Failure, Result},
