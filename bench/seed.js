@@ -22,9 +22,9 @@ const copies = (count) => `
 
   INSERT INTO commits (digest, account, token, build, committed_at)
     SELECT new_digest, account, token, replace(build, digest, new_digest), committed_at FROM copied;
-  INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at, changed_at, version, document)
+  INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at, changed_at, version, record)
     SELECT new_id, account, wallet, app, new_digest, position, state, due_at, changed_at, version,
-           replace(replace(document, id, new_id), digest, new_digest) FROM copied;
+           replace(replace(record, id, new_id), digest, new_digest) FROM copied;
   INSERT INTO idempotency_keys (account, route, key, fingerprint, created_at)
     SELECT account, 'evm/commit', new_digest, new_digest, committed_at FROM copied;
   INSERT INTO audit (account, wallet, app, entry)

@@ -1,4 +1,4 @@
-// Pays SOL twice, through the instruction lane and then as a complete transaction. See docs/solana.md.
+// Pays SOL twice, through the instruction lane and then as a complete transaction. See docs/chains.md.
 import { Connection, Keypair, PublicKey, SystemProgram, TransactionMessage, VersionedTransaction } from "@solana/web3.js";
 import bs58 from "bs58";
 

@@ -1,4 +1,4 @@
-// Approve + swap on a Uniswap V2 router, from staging to a checked outcome. See docs/dev.md.
+// Approve + swap on a Uniswap V2 router, from staging to a checked outcome. See docs/pay-from-an-app.md.
 import { createWalletClient, http, publicActions } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 

@@ -1,4 +1,5 @@
-# Three replicas on PostgreSQL, behind HAProxy on 127.0.0.1:8080. docs/install.md says how to run it.
+# Three replicas on PostgreSQL, behind HAProxy on 127.0.0.1:8080. docs/production.md says how to run it.
+# haproxy.cfg has run on HAProxy 2.6 with three local replicas. These images and Docker's DNS have not been tried.
 name: lockgate
 
 x-replica: &replica

@@ -1,4 +1,4 @@
-"""Pays once for each NAME, however often this user runs it: pay.py NAME TO AMOUNT. See docs/clients.md."""
+"""Pays once for each NAME, however often this user runs it: pay.py NAME TO AMOUNT. See docs/pay-from-an-app.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-// Pays once for each NAME, however often this user runs it: pay.js NAME TO AMOUNT. See docs/clients.md.
+// Pays once for each NAME, however often this user runs it: pay.js NAME TO AMOUNT. See docs/pay-from-an-app.md.
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -24,7 +24,7 @@ impl<'a> Client<'a> {
     /// Makes the calls on one connection.
     fn connect(self, calls: &[(&str, Value)]) -> Value {
         let Self { api, app, is_stdio, negotiation } = self;
-        let binary = is_stdio.then_some(env!("CARGO_BIN_EXE_lockgate"));
+        let binary = is_stdio.then_some(lockgate_binary());
         let job = json!({
             "url": api.url, "token": api.token, "app": app, "binary": binary, "negotiation": negotiation, "calls": calls,
         });

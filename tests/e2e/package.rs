@@ -16,7 +16,7 @@ fn the_demo_runs_from_an_unpacked_package_with_an_empty_environment() {
     };
     let shell = |line: &str| run(Command::new("sh").args(["-ec", line]));
     let mut package = Command::new(repository().join("scripts/package"));
-    run(package.args(["--fast", "dist"]).env("LOCKGATE_BIN", env!("CARGO_BIN_EXE_lockgate")));
+    run(package.args(["--fast", "dist"]).env("LOCKGATE_BIN", lockgate_binary()));
 
     assert_eq!(shell("cd dist; sha256sum --check SHA256SUMS").lines().count(), 2);
     let depends = shell("dpkg-deb --field dist/*.deb Depends");

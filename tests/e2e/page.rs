@@ -10,7 +10,7 @@ use crate::harness::*;
 fn the_page_works_in_chromium() {
     let mut node = Command::new("node");
     node.arg("--test-reporter=spec").arg(repository().join("tests/page/all.js"));
-    node.env("LOCKGATE_BIN", env!("CARGO_BIN_EXE_lockgate"));
+    node.env("LOCKGATE_BIN", lockgate_binary());
     let output = node.env("LOCKGATE_SURFNET", Surfpool::binary()).output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{printed}");

@@ -1,4 +1,4 @@
-//! Bounds on turns and conversations. `docs/limits.md` lists them for users.
+//! Bounds on turns and conversations. `docs/configuration.md` lists those that users meet.
 
 use std::time::Duration;
 

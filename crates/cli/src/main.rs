@@ -9,6 +9,8 @@ mod doctor;
 mod init;
 mod key_stores;
 mod logging;
+#[cfg(test)]
+mod manual;
 mod model;
 mod options;
 mod plugins;

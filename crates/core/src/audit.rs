@@ -240,7 +240,10 @@ mod tests {
             line.extend(added.as_object().unwrap().clone());
             lines.push(line);
         }
-        lines.last_mut().unwrap().insert("head".into(), head.sign(keyring, 1000).unwrap().into());
+        lines
+            .last_mut()
+            .unwrap()
+            .insert("head".into(), head.sign(keyring, Timestamp(1000)).unwrap().into());
         lines
     }
 
@@ -252,7 +255,7 @@ mod tests {
     #[test]
     fn a_key_that_signed_once_stays_known_after_ours_has_gone_on() {
         let (ours, theirs) = (fixtures::keyring(), AttestationKey::generate());
-        let mut forged = Head::empty("acc", 1000).unwrap();
+        let mut forged = Head::empty("acc", Timestamp(1000)).unwrap();
         forged.signers.insert(ours.own().public().id().to_owned());
         let forged = theirs.sign(&forged).unwrap();
         assert_eq!(Head::open(&forged, "acc", &ours), None);
@@ -272,7 +275,7 @@ mod tests {
         fn any_one_change_shows(
             texts in prop::collection::vec(".{0,8}", 2..6), place: prop::sample::Index, change in 0..6,
         ) {
-            let (keyring, empty) = (fixtures::keyring(), Head::empty("acc", 1000).unwrap());
+            let (keyring, empty) = (fixtures::keyring(), Head::empty("acc", Timestamp(1000)).unwrap());
             let (keys, mut lines) = (keyring.jwks(), log(&texts, empty.clone(), &keyring));
             let whole = verify(Walk::default(), &lines, &keys).unwrap();
             prop_assert_eq!((whole.entries, whole.signed_late), (texts.len() as u64, false));

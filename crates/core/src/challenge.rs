@@ -89,7 +89,7 @@ mod tests {
             (1835440496, "2028-02-29T12:34:56Z"),
             (4107542400, "2100-03-01T00:00:00Z"),
         ] {
-            assert_eq!(rfc3339(time), expected);
+            assert_eq!(rfc3339(Timestamp(time)), expected);
         }
     }
 }

@@ -14,7 +14,10 @@
 //! }
 //! ```
 
-#![deny(clippy::indexing_slicing)]
+#![cfg_attr(not(test), deny(clippy::indexing_slicing))]
+
+#[cfg(test)]
+mod tests;
 
 use alloy_primitives::B256;
 use async_trait::async_trait;

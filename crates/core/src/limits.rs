@@ -1,4 +1,4 @@
-//! Bounds on everything that a caller can grow. `docs/limits.md` lists them for users.
+//! Bounds on everything that a caller can grow. `docs/configuration.md` lists those that users meet.
 
 pub const BODY_BYTES: usize = 1 << 20;
 /// A Build must fit in a request body again, even after a client has re-serialised it with spaces.

@@ -23,6 +23,9 @@
 //! }
 //! ```
 
+#[cfg(test)]
+mod tests;
+
 use std::{ops::Range, sync::Arc};
 
 use async_trait::async_trait;
@@ -280,7 +283,7 @@ pub(crate) fn require_before_deadline(
     }
 }
 
-fn require_no_worse(
+pub(crate) fn require_no_worse(
     plan: &Plan,
     steps: Range<usize>,
     reviewed: &Evidence,

@@ -78,3 +78,57 @@ pub fn decode(unsigned: &[u8]) -> Option<Decoded> {
     };
     (is_plain && read.encoded_for_signing() == unsigned).then_some(decoded)
 }
+
+#[cfg(test)]
+mod tests {
+    use alloy_consensus::{TxEip2930, TxEip7702};
+    use alloy_eips::eip2930::AccessListItem;
+    use alloy_primitives::{Address, TxKind, hex};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// EIP-155's own example: 1 ether to 0x3535…35, with nonce 9 and 21,000 gas at 20 gwei.
+    const EXAMPLE: [u8; 45] = hex!(
+        "ec098504a817c800825208943535353535353535353535353535353535353535880de0b6b3a764000080018080"
+    );
+
+    #[test]
+    fn the_example_of_eip_155_is_read_as_the_standard_says() {
+        let (to, value) = (Address::repeat_byte(0x35).into(), 10_u64.pow(18).into());
+        let call = EvmCall { to, value, data: Default::default() };
+        let (gas, most_fee) = (21_000.into(), (21_000 * 20_000_000_000).into());
+        assert_eq!(
+            decode(&EXAMPLE),
+            Some(Decoded::Evm { chain_id: 1, place: Place(9), call, gas, most_fee })
+        );
+    }
+
+    #[test]
+    fn what_could_do_more_than_its_call_is_not_read() {
+        let to = TxKind::Call(Address::ZERO);
+        let plain = TxEip1559 { chain_id: 1, to, ..Default::default() };
+        assert!(decode(&plain.encoded_for_signing()).is_some());
+        for unsigned in [
+            TxEip1559 { access_list: vec![AccessListItem::default()].into(), ..plain.clone() }
+                .encoded_for_signing(),
+            TxEip1559 { to: TxKind::Create, ..plain.clone() }.encoded_for_signing(),
+            TxLegacy { chain_id: None, to, ..Default::default() }.encoded_for_signing(),
+            TxEip2930 { chain_id: 1, to, ..Default::default() }.encoded_for_signing(),
+            TxEip7702 { chain_id: 1, ..Default::default() }.encoded_for_signing(),
+            [plain.encoded_for_signing(), vec![0]].concat(),
+        ] {
+            assert_eq!(decode(&unsigned), None, "{}", hex::encode(&unsigned));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn other_bytes_never_read_as_the_same_transaction(at: prop::sample::Index, byte: u8) {
+            let mut changed = EXAMPLE;
+            *at.get_mut(&mut changed) = byte;
+            prop_assert_eq!(decode(&changed) == decode(&EXAMPLE), changed == EXAMPLE);
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Bounds on what one EVM simulation or tool call may cost. `docs/limits.md` lists them for users.
+//! Bounds on what one EVM simulation or tool call may cost. `docs/configuration.md` lists those that users meet.
 
 use std::time::Duration;
 

@@ -131,7 +131,11 @@ impl Pipeline {
     }
 
     /// Another process may take over work whose lease was not kept: only the first to save counts.
-    async fn attend(self: Arc<Self>, stored: StoredAction, routes: Arc<dyn RouteRunner>) {
+    pub(crate) async fn attend(
+        self: Arc<Self>,
+        stored: StoredAction,
+        routes: Arc<dyn RouteRunner>,
+    ) {
         let work = async {
             match stored.record.due_route() {
                 Some(state) => self.attend_route(&stored, state, routes).await,

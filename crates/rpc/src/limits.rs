@@ -1,4 +1,4 @@
-//! How much is asked of a node, and how long it is waited for. `docs/providers.md` states these.
+//! How much is asked of a node, and how long it is waited for.
 
 use std::time::Duration;
 

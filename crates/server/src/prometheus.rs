@@ -1,4 +1,7 @@
 //! `/metrics`, on an address of its own. Each crate counts through the `metrics` facade.
+//!
+//! A request's duration includes a long poll's wait, and simulations include those of commits and of sending. No label
+//! holds anything that a caller chooses.
 
 use std::{sync::Arc, time::Duration};
 

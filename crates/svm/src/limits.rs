@@ -1,4 +1,4 @@
-//! Bounds on Solana Builds. `docs/limits.md` lists them for users.
+//! Bounds on Solana Builds. `docs/configuration.md` lists those that users meet.
 
 /// What fits in a network packet, for legacy and version-0 transactions.
 pub const TRANSACTION_BYTES: usize = 1232;

@@ -1,4 +1,4 @@
-//! Bounds on deliveries. `docs/limits.md` lists them for users.
+//! Bounds on deliveries. `docs/configuration.md` lists those that users meet.
 
 use std::{ops::RangeInclusive, time::Duration};
 

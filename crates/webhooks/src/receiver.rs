@@ -36,6 +36,7 @@ impl Receiver {
     }
 
     /// The answer's body is never read. A failure is told in our own words, since the client's quote the URL.
+    /// Every failure is retried alike, a 410 too, and `Retry-After` is not read.
     pub(crate) async fn send(
         &self,
         Delivery { id, body, .. }: &Delivery,

@@ -1,4 +1,4 @@
-//! Bounds on what a plugin can take. `docs/limits.md` lists them for users.
+//! Bounds on what a plugin can take. `docs/configuration.md` lists those that users meet.
 
 use std::time::Duration;
 

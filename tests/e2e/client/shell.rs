@@ -44,7 +44,7 @@ impl Shell {
     }
 
     fn command(&self, program: &str) -> Command {
-        let binaries = Path::new(env!("CARGO_BIN_EXE_lockgate")).parent().unwrap();
+        let binaries = Path::new(lockgate_binary()).parent().unwrap();
         let mut command = Command::new(program);
         command.current_dir(self.path()).env_clear().envs(self.environment.iter().cloned());
         command.env("PATH", format!("{}:/usr/bin:/bin", binaries.display()));

@@ -146,6 +146,10 @@ impl Api {
             let action = self.refresh(action);
             let over = action["state"] == "completed" || action["state"] == "failed";
             assert!(!over || action["state"] == state, "expected {state}: {action:#}");
+            let has_ended = action["state"] != "pending" && action["state"] != "submitted";
+            let is_told =
+                ["funds", "reason"].iter().all(|field| action["outcome"][field].is_string());
+            assert_eq!(is_told, has_ended, "{action:#}");
             (action["state"] == state).then_some(action)
         })
     }

@@ -71,7 +71,7 @@ pub use self::python::python_tool;
 pub use self::relay::Relay;
 pub use self::replicas::Balancer;
 pub use self::safe::Safe;
-pub use self::server::{Home, Server, evm_chain};
+pub use self::server::{Home, Server, evm_chain, lockgate_binary};
 pub use self::shop::Shop;
 pub use self::smart_account::SmartAccount;
 pub use self::svm_family::SvmFamily;

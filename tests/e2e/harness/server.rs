@@ -80,7 +80,7 @@ impl Home {
     }
 
     fn spawn(&self, arguments: &str) -> Process {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_lockgate"));
+        let mut command = Command::new(lockgate_binary());
         command.args(arguments.split_whitespace()).current_dir(self.path());
         // The developer's own LOCKGATE_* settings and HTTP proxy must not reach a test.
         Process::spawn(command.env_clear().envs(self.environment.iter().cloned()))
@@ -138,4 +138,13 @@ fn wait_until_ready(process: &mut Process) -> Value {
 /// An `[[evm]]` table of the configuration. More of its keys may follow it.
 pub fn evm_chain(id: u64, urls: &[&str]) -> String {
     format!("[[evm]]\nid = {id}\nrpc = {urls:?}\n")
+}
+
+/// The one that cargo built for these tests, unless `LOCKGATE_BIN` names another, such as a release build.
+pub fn lockgate_binary() -> &'static str {
+    static BINARY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+        let named = std::env::var("LOCKGATE_BIN").unwrap_or(env!("CARGO_BIN_EXE_lockgate").into());
+        super::repository().join(named).to_str().unwrap().to_owned()
+    });
+    &BINARY
 }

@@ -1,4 +1,4 @@
-//! The limits of `docs/limits.md`, on a server that the kernel holds to 256 MiB.
+//! The limits of `docs/configuration.md`, on a server that the kernel holds to 256 MiB.
 
 mod counts;
 mod simulations;
@@ -55,7 +55,7 @@ impl Capped {
         node.set_balance(me, ether(100));
         let token = all_scopes_token(&home, "app", &[me.to_string(), my_key.to_string()]);
 
-        let mut serve = under_cap(env!("CARGO_BIN_EXE_lockgate"));
+        let mut serve = under_cap(lockgate_binary());
         serve.args(["serve", "--json"]).current_dir(home.path()).env("KEY", API_KEY);
         let mut server = Process::spawn(&mut serve);
         let url = server.wait_for_line(|line| {

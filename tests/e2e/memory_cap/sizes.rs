@@ -331,7 +331,7 @@ fn a_body_with_no_end_is_refused_while_it_is_still_being_sent() {
     eventually("the server to hang up", || sender.is_finished().then_some(()));
     server.assert_still_serves();
 
-    let mut verify = under_cap(env!("CARGO_BIN_EXE_lockgate"));
+    let mut verify = under_cap(lockgate_binary());
     verify.args(["simulate", "/dev/zero"]).current_dir(server.home.path());
     verify.env("LOCKGATE_URL", &server.evm.url).env("LOCKGATE_TOKEN", token);
     let ended = Process::spawn(&mut verify).finish();

@@ -61,7 +61,7 @@ fn a_commit_whose_body_is_late_cannot_run_a_build_that_was_refused_meanwhile() {
     evm.server.home.json(&format!("{link} --mode manual"));
     late.send(&body);
     let answer = late.read_until("}}").unwrap();
-    assert!(answer.contains("was refused meanwhile"), "{answer}");
+    assert!(answer.contains("was refused, and that is final"), "{answer}");
     assert!(evm.api.actions().is_empty());
 }
 

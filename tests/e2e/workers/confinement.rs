@@ -42,7 +42,7 @@ fn a_plugin_reaches_nothing_of_the_servers() {
         ("write", in_home("new"), denied),
         ("remove", in_home("lockgate.toml"), refused),
         ("descriptor", descriptor, "Bad file descriptor"),
-        ("run", env!("CARGO_BIN_EXE_lockgate").to_owned(), refused),
+        ("run", lockgate_binary().to_owned(), refused),
         ("signal", server.to_owned(), refused),
         ("unix_socket", in_home("socket"), refused),
         ("listen", "127.0.0.1:0".to_owned(), refused),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lockgate_core::{Address, Clock, Millis, Result, limits, policy::Mode};
+use lockgate_core::{Address, Clock, Millis, Result, policy::Mode};
 use lockgate_store::Store;
 
 use super::Report;
@@ -12,8 +12,8 @@ use crate::{
     webhooks,
 };
 
-/// Half of a lease: replicas judge each other's by their own clocks.
-const SKEW_MILLIS: u64 = limits::LEASE_SECONDS * 1000 / 2;
+/// Replicas take the database's time, but a simulated EVM block takes this machine's.
+const SKEW_MILLIS: u64 = 1000;
 
 /// Returns the `auto` wallets, where the store can tell.
 pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<Address>> {
@@ -32,7 +32,7 @@ pub async fn check(report: &mut Report, settings: &Settings) -> Option<BTreeSet<
     let examined = async {
         if Store::needs_migration(&settings.data_dir, url).await? {
             let message = "an earlier release wrote it, so it was left unread";
-            let fix = "back it up as docs/compatibility.md says; the first start will migrate it";
+            let fix = "back it up as docs/production.md says; the first start will migrate it";
             report.warning("database", message, fix);
             check_webhooks(report, settings, None).await;
             return Ok(None);
@@ -67,7 +67,7 @@ fn report_keys(report: &mut Report, are_exposed: anyhow::Result<bool>) {
                 fix,
             );
         }
-        Err(error) => report.fault("attestation keys", error, "see docs/keys.md"),
+        Err(error) => report.fault("attestation keys", error, "see docs/production.md"),
     }
 }
 
@@ -81,7 +81,9 @@ async fn check_webhooks(report: &mut Report, settings: &Settings, store: Option<
     match checked.await {
         Ok(()) if tables.is_empty() => {}
         Ok(()) => report.ok("webhooks", "each has its URL and its secret"),
-        Err(error) => report.fault("webhooks", error, "mend that table; see docs/webhooks.md"),
+        Err(error) => {
+            report.fault("webhooks", error, "mend that table; see docs/pay-from-an-app.md")
+        }
     }
 }
 
@@ -92,7 +94,7 @@ async fn examine(report: &mut Report, store: &Store) -> Result<BTreeSet<Address>
     let answered = Clock::system().millis();
     report.ok("database", format!("{} answers", diagnosis.engine));
     for fault in &diagnosis.faults {
-        let (risk, fix) = fault.split_once("; ").unwrap_or((fault, "see docs/database.md"));
+        let (risk, fix) = fault.split_once("; ").unwrap_or((fault, "see docs/production.md"));
         report.fault("database", risk, fix);
     }
     let skew = |theirs: Millis| asked.since(theirs).max(theirs.since(answered)).as_millis() as u64;

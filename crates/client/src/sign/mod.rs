@@ -1,5 +1,7 @@
 //! Signing as a wallet that holds its own key.
 //!
+//! A transaction that was reported and that no node takes leaves its Action `submitted`, and it cannot be rejected.
+//!
 //! A transaction is sent only after two others have agreed that it is the leg's one and only:
 //!
 //! ```text

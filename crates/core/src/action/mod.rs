@@ -1,6 +1,6 @@
 //! Actions: a committed Build's requests, and what became of them.
 
-#![deny(clippy::indexing_slicing)]
+#![cfg_attr(not(test), deny(clippy::indexing_slicing))]
 
 mod charge;
 mod continuation;
@@ -15,7 +15,7 @@ mod settle;
 #[cfg(test)]
 mod tests;
 mod transition;
-#[expect(clippy::indexing_slicing, reason = "JSON that is indexed past its end reads as null")]
+#[allow(clippy::indexing_slicing, reason = "JSON that is indexed past its end reads as null")]
 mod upgrade;
 
 use serde::{Deserialize, Serialize};

@@ -26,13 +26,12 @@ pub fn upgraded(old: Value) -> serde_json::Result<ActionRecord> {
     };
     let rejected = (result["status"] == "rejected").then_some(&result["reason"]);
     let leg = |(index, call)| {
-        let mut leg = old["legs"][index].clone();
-        for sighting in leg["sightings"].as_array_mut().into_iter().flatten() {
-            sighting["place"] = sighting["nonce"].take();
-        }
-        for signed in leg["signed"].as_array_mut().into_iter().flatten() {
-            signed["place"] = signed["envelope"]["nonce"].take();
-        }
+        let leg = &old["legs"][index];
+        let sightings =
+            list(&leg["sightings"]).iter().map(|one| with(one, json!({ "place": one["nonce"] })));
+        let signed = list(&leg["signed"])
+            .iter()
+            .map(|one| with(one, json!({ "place": one["envelope"]["nonce"] })));
         let declined = json!({ "id": super::leg_id(index), "status": "rejected" });
         let report = if rejected.is_some() { &declined } else { &leg["report"] };
         let (expected, reviewed) = (&old["expected"][index], &old["reviewed"][index]);
@@ -40,13 +39,10 @@ pub fn upgraded(old: Value) -> serde_json::Result<ActionRecord> {
             "call": call, "expected": expected, "reviewed": Some(reviewed).filter(|one| *one != expected),
             "expected_fee": old["expected_fees"][index], "fee_cap": old["fee_caps"][index], "report": report,
             "is_unanswered": mentions(&action["outcome"]["reason"], &format!("asked for {} and", super::leg_id(index))),
-            "sightings": list(&leg["sightings"]), "signed": list(&leg["signed"]), "displaced": list(&leg["displaced"]),
+            "sightings": Vec::from_iter(sightings), "signed": Vec::from_iter(signed), "displaced": list(&leg["displaced"]),
         })
     };
-    let mut baseline = old["baseline"].clone();
-    if baseline.is_object() {
-        baseline["place"] = baseline["nonce"].take();
-    }
+    let baseline = with(&old["baseline"], json!({ "place": old["baseline"]["nonce"] }));
     let reasons = [&old["abandoned"], &old["withdrawn"], &action["outcome"]["reason"]];
     let is_restored = reasons
         .into_iter()
@@ -87,6 +83,14 @@ fn list(items: &Value) -> &[Value] {
     items.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Whatever is no object stays as it is.
+fn with(object: &Value, added: Value) -> Value {
+    match (object.clone(), added) {
+        (Value::Object(own), Value::Object(added)) => own.into_iter().chain(added).collect(),
+        (other, _) => other,
+    }
+}
+
 fn mentions(text: &Value, words: &str) -> bool {
     text.as_str().is_some_and(|text| text.contains(words))
 }
@@ -103,11 +107,8 @@ fn calls(old: &Value) -> Vec<Value> {
             let payloads = list(&request["payloads"]);
             let descriptions = request["description"].as_str().unwrap_or_default();
             let message = |(payload, description)| {
-                let mut message = old["chain"].clone();
-                (message["kind"], message["signer"]) =
-                    (json!("message"), request["signer"].clone());
-                (message["payload"], message["description"]) = (json!(payload), json!(description));
-                json!({ "message": message })
+                let message = json!({ "kind": "message", "signer": request["signer"], "payload": payload, "description": description });
+                json!({ "message": with(&old["chain"], message) })
             };
             payloads.iter().zip(descriptions.splitn(payloads.len(), "; ")).map(message).collect()
         }

@@ -97,7 +97,7 @@ fn evidence_of_some_steps_is_judged_with_those_still_to_come_and_not_those_sent(
         let mut fresh = reviewed.clone();
         fresh.report.steps.retain(|report| report.step == 2);
         guards.judge(&plan, &mut fresh);
-        stages::require_as_reviewed(&plan, 1..2, &reviewed, &fresh).map_err(|error| error.code)
+        stages::require_no_worse(&plan, 1..2, &reviewed, &fresh).map_err(|error| error.code)
     };
     assert_eq!(recheck_second([2, 1, 1]), Ok(()));
     assert_eq!(recheck_second([1, 2, 1]), Err(Code::GuardFailed));
@@ -154,7 +154,7 @@ fn admitted(guards: &[Guard], plan: &Plan, spender: u8) -> [bool; 3] {
     let guards = Guards(guards.to_vec());
     let mut evidence = fixtures::evidence(plan, giving_to(spender));
     guards.judge(plan, &mut evidence);
-    let commits = stages::require_as_reviewed(plan, plan.all_steps(), &evidence, &evidence).is_ok();
+    let commits = stages::require_no_worse(plan, plan.all_steps(), &evidence, &evidence).is_ok();
     [guards.check_plan(plan).is_ok(), commits, commits && evidence.report.findings.is_empty()]
 }
 

@@ -1,5 +1,7 @@
 //! Why a grant does not cover a Build: every rule that is broken, each with what the owner would have to add.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::json;
 
@@ -81,7 +83,8 @@ pub struct Shortfall {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Breaches {
     listed: Vec<Breach>,
-    unlisted: usize,
+    /// The messages of the others.
+    unlisted: BTreeSet<String>,
 }
 
 impl Breaches {
@@ -94,7 +97,7 @@ impl Breaches {
         match self.listed.contains(&breach) {
             true => {}
             false if of_rule < BREACHES_PER_RULE => self.listed.push(breach),
-            false => self.unlisted += 1,
+            false => _ = self.unlisted.insert(breach.message),
         }
     }
 
@@ -120,7 +123,8 @@ impl Breaches {
             0 => breach.message.clone(),
             _ => format!("Also the rule {}: {}", breach.rule, breach.message),
         });
-        let rest = (self.unlisted > 0).then(|| format!("And {} more like these", self.unlisted));
+        let rest = (!self.unlisted.is_empty())
+            .then(|| format!("And {} more like these", self.unlisted.len()));
         Vec::from_iter(sentences.chain(rest)).join(between)
     }
 

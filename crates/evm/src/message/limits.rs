@@ -1,4 +1,4 @@
-//! Bounds on one message. `docs/messages.md` lists them for users.
+//! Bounds on one message. `docs/configuration.md` lists those that users meet.
 
 /// Of typed data, as compact JSON.
 pub const TYPED_DATA_BYTES: usize = 256 << 10;

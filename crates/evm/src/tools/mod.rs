@@ -1,4 +1,4 @@
-//! The tools that Apps get on EVM chains. `docs/tools.md` describes them for users.
+//! The tools that Apps get on EVM chains. `docs/connect-a-model.md` describes them for users.
 
 mod abis;
 mod account;

@@ -1,19 +1,30 @@
+use futures::FutureExt;
 use lockgate_core::{
-    Chain, Family, Result,
-    action::{ActionRecord, ActionState, Baseline, Request, Seen, Sighting},
+    Chain, Family, Hindrance, Result,
+    action::{ActionRecord, Baseline, Offer, Seen, Sighting},
     attest::{AttestationKey, Keyring},
     build::{Origin, Plan, Staged},
     evidence::{Evidence, MeasuredStep, Measurement, step_number},
+    family::SimulationJob,
     limits,
-    policy::{Authority, Mode},
-    stages::{Authorised, Verified},
+    policy::Mode,
+    stages::{Authorised, Examiner, Verified},
 };
 use serde_json::{from_value, json};
 
 use super::*;
-use crate::{ActionFilter, IdempotencyKey, Millis, NewCommit, PageRequest, StoredAction};
+use crate::{ActionFilter, IdempotencyKey, NewCommit, PageRequest, Recording, StoredAction};
 
-pub const MILLIS: Millis = NOW * 1000;
+pub const MILLIS: Millis = NOW.millis();
+
+struct Shows(Evidence);
+
+#[async_trait::async_trait]
+impl Examiner for Shows {
+    async fn examine(&self, _: SimulationJob<'_>) -> Result<Evidence, Hindrance> {
+        Ok(self.0.clone())
+    }
+}
 
 /// A payment on each of two chains, which makes two Actions.
 pub fn authorised(caller: &Caller) -> Authorised {
@@ -37,31 +48,27 @@ pub fn authorised(caller: &Caller) -> Authorised {
     let keyring = Keyring::from(AttestationKey::generate());
     let build = json!(keyring.attest(plan, Some(evidence.clone())).unwrap());
     let reviewed = Verified::new(&keyring, build, caller, Family::Evm).unwrap().reviewed(NOW);
-    reviewed
-        .unwrap()
-        .recheck(evidence)
-        .unwrap()
-        .authorise(&Mode::Manual.into(), caller, NOW)
-        .unwrap()
+    let fresh = reviewed.unwrap().recheck(&Shows(evidence), NOW).now_or_never().unwrap();
+    fresh.unwrap().authorise(&Mode::Manual.into(), caller, NOW).unwrap()
 }
 
 pub fn key(authorised: &Authorised, key: &str) -> IdempotencyKey {
     let build = authorised.build();
-    let (account, fingerprint) = (build.plan.owner.clone(), build.digest.clone());
+    let (account, fingerprint) = (build.plan.owner.clone(), build.digest.to_string());
     IdempotencyKey { account, route: "commit".into(), key: key.into(), fingerprint }
 }
 
 pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Result<bool> {
     let plan = &authorised.build().plan;
     let action = |group: (std::ops::Range<usize>, _)| {
-        let request: Request = from_value(json!({
-            "type": "execute_evm",
-            "transactions": plan.actions[group.0.clone()],
-            "simulation": authorised.fresh().simulation,
-        }))
-        .unwrap();
+        let calls = vec![from_value(json!({ "evm": plan.actions[group.0.start] })).unwrap()];
         let baseline = (group.0.start == 0).then_some(Baseline { block: 1, ..Baseline::default() });
-        ActionRecord::new(authorised, group, request, baseline, NOW)
+        ActionRecord::new(
+            authorised,
+            group,
+            Offer { calls, baseline, seconds: limits::ACTION_SECONDS },
+            NOW,
+        )
     };
     let actions: Vec<_> = plan.step_groups().into_iter().map(action).collect();
     let key = &key(authorised, name);
@@ -76,7 +83,9 @@ pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Resul
         expires_at: None,
         turn: None,
     };
-    store.record_commit(NewCommit { authorised, caller, key, actions: &actions }, MILLIS).await
+    let recording =
+        store.record_commit(NewCommit { authorised, caller, key, actions: &actions }, MILLIS);
+    Ok(recording.await? == Recording::Recorded)
 }
 
 impl World {
@@ -95,15 +104,21 @@ impl World {
 }
 
 pub fn ids(actions: &[StoredAction]) -> Vec<String> {
-    actions.iter().map(|stored| stored.record.action.id.clone()).collect()
+    actions.iter().map(|stored| stored.record.id().to_string()).collect()
 }
 
-pub fn sent_as(stored: &StoredAction, id: &str) -> ActionRecord {
-    let mut record = stored.record.clone();
-    record.legs[0]
-        .sightings
-        .push(Sighting { seen: Seen::Pending, ..Sighting::unseen(0, id.into()) });
-    record
+/// The record with these fields of its stored form put otherwise.
+pub fn edited(record: &ActionRecord, fields: serde_json::Value) -> ActionRecord {
+    let mut stored = json!(record);
+    stored.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    from_value(stored).unwrap()
+}
+
+/// The wallet has sent it as `id`, whether or not it was queued.
+pub fn sent(stored: &StoredAction, id: &str) -> ActionRecord {
+    let mut leg = stored.record.legs()[0].clone();
+    leg.sightings.push(Sighting { seen: Seen::Pending, ..Sighting::unseen(0, id.into()) });
+    edited(&stored.record, json!({ "legs": [leg] }))
 }
 
 async fn processes_that_race_record_a_build_once(world: World) {
@@ -117,7 +132,14 @@ async fn processes_that_race_record_a_build_once(world: World) {
 
     assert_eq!(won.iter().filter(|won| **won).count(), 1);
     assert_eq!(world.page(&world.owner, None).await.0.len(), 2);
-    assert_eq!(&world.store.committed_build(&build.build().digest).await.unwrap(), build.build());
+    assert_eq!(
+        &world
+            .store
+            .stored_build::<lockgate_core::build::Build>(&build.build().digest)
+            .await
+            .unwrap(),
+        build.build()
+    );
     for (name, won) in names.iter().zip(won) {
         assert_eq!(world.store.key_use(&key(&build, name)).await.unwrap().is_some(), won);
     }
@@ -128,7 +150,7 @@ async fn a_commit_that_meets_a_used_key_or_a_changed_wallet_leaves_nothing(world
     let (first, second) = (authorised(&owner), authorised(&owner));
     assert_eq!(record(&store, &first, "used").await, Ok(true));
     assert_eq!(record(&store, &second, "used").await, Ok(false));
-    assert_eq!(store.use_key(&key(&second, "used"), NOW).await.unwrap(), first.build().digest);
+    assert_eq!(store.use_key(&key(&second, "used"), NOW).await.unwrap(), first.build().digest.0);
 
     store.link_wallet(&owner.account, address(1), Some(Mode::Denied), NOW).await.unwrap();
     // Linking again, with no mode, must not unlock it.
@@ -144,32 +166,33 @@ async fn a_commit_that_meets_a_used_key_or_a_changed_wallet_leaves_nothing(world
 async fn a_change_needs_the_latest_version_and_transactions_of_its_own(world: World) {
     let (ours, theirs) = (world.commit().await, world.commit().await);
     let saves = async |stored, id| {
-        let saved = world.store.replace_action(stored, sent_as(stored, id), None, MILLIS);
+        let sent = sent(stored, id);
+        let saved = world.store.replace_action(stored, sent.transition(), None, MILLIS);
         saved.await.unwrap().is_some()
     };
     assert!(saves(&ours[0], "0xaa").await);
     assert!(!saves(&ours[0], "0xbb").await, "its version is stale");
     assert!(!saves(&theirs[0], "0xaa").await, "the transaction is claimed");
     assert!(saves(&theirs[0], "0xbb").await, "neither refusal left a trace");
-    assert_eq!(theirs[1].record.chain, Chain::Evm(2));
+    assert_eq!(theirs[1].record.chain(), Chain::Evm(2));
     assert!(saves(&theirs[1], "0xaa").await, "ids are per chain");
 }
 
 async fn the_end_of_an_action_makes_the_next_due_and_a_lease_outlives_no_crash(world: World) {
     let (store, actions) = (&world.store, world.commit().await);
-    assert_eq!(store.earliest_due().await, Ok(Some(MILLIS + limits::ACTION_SECONDS * 1000)));
+    assert_eq!(store.earliest_due().await, Ok(Some(MILLIS + ms(limits::ACTION_SECONDS * 1000))));
 
-    let mut ended = actions[0].record.clone();
-    ended.action.state = ActionState::Completed;
-    store.replace_action(&actions[0], ended, None, MILLIS).await.unwrap().unwrap();
+    let ended = edited(&actions[0].record, json!({ "state": "completed" }));
+    store.replace_action(&actions[0], ended.transition(), None, MILLIS).await.unwrap().unwrap();
     // A follower that read the queued Action earlier must not put it back to sleep.
     store.rest(&actions[1], MILLIS).await.unwrap();
 
-    let (other, lease_end) = (world.second_process().await, MILLIS + limits::LEASE_SECONDS * 1000);
+    let (other, lease_end) =
+        (world.second_process().await, MILLIS + ms(limits::LEASE_SECONDS * 1000));
     assert_eq!(ids(&store.lease_due(9, &[], MILLIS).await.unwrap()), ids(&actions[1..]));
-    assert!(other.lease_due(9, &[], lease_end - 1).await.unwrap().is_empty());
+    assert!(other.lease_due(9, &[], lease_end - ms(1)).await.unwrap().is_empty());
     assert_eq!(
-        ids(&other.lease_due(9, &[], lease_end + 30_000).await.unwrap()),
+        ids(&other.lease_due(9, &[], lease_end + ms(30_000)).await.unwrap()),
         ids(&actions[1..])
     );
 }
@@ -179,7 +202,7 @@ async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees(w
     newest_first.reverse();
 
     let (first, cursor) = world.page(&world.owner, None).await;
-    let digest = world.commit().await.remove(0).record.action.digest;
+    let digest = world.commit().await.remove(0).record.digest().clone();
     let (second, end) = world.page(&world.owner, cursor).await;
     assert_eq!(([first, second].concat(), end), (newest_first.clone(), None));
 
@@ -200,9 +223,11 @@ async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees(w
 async fn a_policy_change_makes_what_waits_for_the_signer_due(world: World) {
     let World { store, owner, .. } = &world;
     let stored = world.commit().await.remove(0);
-    let hosted =
-        ActionRecord { is_hosted: true, authority: Authority::Owner, ..stored.record.clone() };
-    store.replace_action(&stored, hosted, None, MILLIS).await.unwrap().unwrap();
+    let simulation = &json!(stored.record.execution())["wallet_sends"]["simulation"];
+    let execution =
+        json!({ "hosted": { "authority": { "by": "owner" }, "simulation": simulation } });
+    let hosted = edited(&stored.record, json!({ "execution": execution }));
+    store.replace_action(&stored, hosted.transition(), None, MILLIS).await.unwrap().unwrap();
     let leased = store.lease_due(9, &[], MILLIS).await.unwrap().remove(0);
     store.link_wallet(&owner.account, address(2), None, NOW).await.unwrap();
     assert!(store.lease_due(9, &[], MILLIS).await.unwrap().is_empty());

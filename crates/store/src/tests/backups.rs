@@ -14,11 +14,11 @@ impl World {
     async fn fill(&self) -> Vec<StoredAction> {
         let Self { store, owner, .. } = self;
         let access = || Access::unconfined([Scope::TokensIssue]);
-        store.issue_token(owner, access(), NOW + 9, NOW).await.unwrap();
+        store.credentials().issue_token(owner, access(), NOW + 9, NOW).await.unwrap();
         store.create_grant(owner.into(), address(1), terms(NOW + 99), None, NOW).await.unwrap();
         store.create_challenge(&owner.account, &challenge(&owner.account), NOW).await.unwrap();
         store.create_sign_in_link(&owner.account, NOW).await.unwrap();
-        store.save_workspace(owner, "session", 0, &"staged", NOW).await.unwrap();
+        store.workspaces().save_workspace(owner, "session", 0, &"staged", NOW).await.unwrap();
         // More than one statement takes.
         let builds: Vec<_> = (0..150).map(|_| authorised(owner)).collect();
         let commits = builds.iter().map(|build| record(store, build, &build.build().digest));
@@ -29,7 +29,7 @@ impl World {
         }
         self.complete(&open.split_off(298), NOW).await;
         let prompt = Prompt { leg: "leg_1".into(), attempt: 1, pin: "7".into(), asked_at: NOW };
-        store.record_prompt(owner, &open[0].record.action.id, &prompt).await.unwrap();
+        store.record_prompt(owner, &open[0].record, &prompt).await.unwrap();
         self.converse("chat", &open[0]).await;
         open
     }
@@ -79,7 +79,7 @@ async fn a_move_copies_every_row_and_leaves_one_store_to_run_on() {
     let late = record(&old.store, &authorised(&old.owner), "late").await;
     assert_eq!(late.unwrap_err().code, Code::StoreUnavailable);
     assert!(old.store.ready().await.is_err());
-    let refusal = Store::open(old.home.path(), None).await.err().unwrap();
+    let refusal = Store::open(old.home.path(), None, Clock::system()).await.err().unwrap();
     assert!(refusal.message.contains("moved to PostgreSQL"), "{refusal}");
     let empty = Home::sqlite();
     assert!(
@@ -110,13 +110,20 @@ async fn a_backup_holds_every_row_and_its_restore_can_pay_nothing_again(world: W
 
     assert_eq!(BTreeSet::from_iter(precautions.stopped_actions), BTreeSet::from_iter(ids(&open)));
     for id in ids(&open[..4]) {
-        let action = store.action(owner, &id).await.unwrap().unwrap().record.action;
+        let action = store.action(owner, &id).await.unwrap().unwrap().record.action();
         assert_eq!(action.state, ActionState::Failed);
+        assert_eq!(
+            action.outcome.as_ref().unwrap().funds,
+            Some(lockgate_core::action::Funds::Unknown)
+        );
         assert!(action.outcome.unwrap().reason.unwrap().contains("may have been sent"));
     }
     assert_eq!((precautions.revoked_grants.len(), precautions.interrupted_turns), (1, 1));
     assert_eq!(store.grants(&owner.account, address(1), NOW).await, Ok(vec![]));
-    assert_eq!(store.workspace(&owner.account, "session").await, Ok((String::new(), 0)));
+    assert_eq!(
+        store.workspaces().workspace(&owner.account, "session").await,
+        Ok((String::new(), 0))
+    );
     assert_eq!(
         record(&store, &forgotten, "forgotten").await.unwrap_err().code,
         Code::IdempotencyConflict
@@ -137,7 +144,8 @@ async fn only_a_whole_backup_is_restored_and_no_server_runs_on_one() {
         let refusal = Source::backup(&broken, home.path()).await.err().unwrap();
         assert_eq!(refusal.code, Code::InvalidRequest, "{refusal}");
     }
-    let refusal = Store::open(home.path(), Some("sqlite:backup.db")).await.err().unwrap();
+    let refusal =
+        Store::open(home.path(), Some("sqlite:backup.db"), Clock::system()).await.err().unwrap();
     assert!(refusal.message.contains("is a backup"), "{refusal}");
 }
 

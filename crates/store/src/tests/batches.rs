@@ -23,7 +23,7 @@ impl World {
                   + (SELECT COUNT(*) FROM audit WHERE entry LIKE '%' || $1 || '%')",
         );
         let other = self.second_process().await;
-        count.bind(&build.build().digest).fetch_one(&other.readers).await.unwrap()
+        count.bind(build.build().digest.as_str()).fetch_one(&other.readers).await.unwrap()
     }
 
     /// In the format of SQLite's log, only the last frame of a transaction has the database's size.
@@ -51,9 +51,11 @@ async fn concurrent_commits_share_one_transaction_and_each_reads_back_its_own(wo
     let (store, owner) = (&world.store, &world.owner);
     let reads = commits.iter().enumerate().map(async |(index, (build, digest))| {
         let used = store.key_use(&key(build, digest)).await.unwrap();
-        let actions = store.actions_of(owner, digest).await.unwrap();
-        let found: Vec<_> =
-            actions.iter().map(|stored| (&*stored.record.action.digest, stored.position)).collect();
+        let actions = store.actions_of(owner, &build.build().digest).await.unwrap();
+        let found: Vec<_> = actions
+            .iter()
+            .map(|stored| (stored.record.digest().as_str(), stored.position))
+            .collect();
         let expected = if index > 0 { vec![(*digest, 0), (*digest, 1)] } else { vec![] };
         assert_eq!((used.as_deref(), found), ((index > 0).then_some(*digest), expected));
     });

@@ -14,7 +14,7 @@ use crate::{ActionFilter, actions, keys, schedule};
 /// Wallets 1 and 2 and the App `default` are busy. Wallet 1 only has `completed` Actions, and 2 `pending` ones.
 const GROW: &str = "
     WITH RECURSIVE numbers (n) AS (SELECT $1 UNION ALL SELECT n + 1 FROM numbers WHERE n < $2)
-    INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at, changed_at, version, document)
+    INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at, changed_at, version, record)
     SELECT 'act_' || n, $3, iif(n % 2, $4, $5), 'default', n, 0, iif(n % 2, 'completed', 'pending'),
            iif(n % 2, NULL, 9000), 0, 1, '' FROM numbers;
     INSERT INTO idempotency_keys SELECT account, 'commit', id, '', 0 FROM actions WHERE sequence >= $1";
@@ -41,7 +41,7 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
             }
         }
     }
-    let account = || vec![owner.account.clone()];
+    let account = || vec![owner.account.to_string()];
     queries.extend([
         (
             keys::USES.replace('?', "(0, $1, 'commit', 'act_7'), (1, $1, 'commit', 'new')"),
@@ -74,7 +74,7 @@ async fn listing_following_and_the_reads_of_a_commit_take_no_more_steps_in_a_lar
 
     let mut counts = vec![];
     for (first, last) in [(1, 500), (501, 5000)] {
-        let grow = sqlx::query(GROW).bind(first).bind(last).bind(&owner.account);
+        let grow = sqlx::query(GROW).bind(first).bind(last).bind(owner.account.as_str());
         let grow = grow.bind(address(1).to_string()).bind(address(2).to_string());
         grow.execute(&mut connection).await.unwrap();
         for (sql, values) in queries(&owner) {

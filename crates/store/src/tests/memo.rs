@@ -18,11 +18,14 @@ use crate::{
 async fn a_revocation_by_another_process_holds_from_the_next_read(world: World) {
     let (World { store, owner, .. }, other) = (&world, world.second_process().await);
     let access = Access::unconfined([Scope::AgentRead]);
-    let child = store.issue_token(owner, access, NOW + 9, NOW).await.unwrap().token;
-    store.authenticate(&child, NOW).await.unwrap();
+    let child = store.credentials().issue_token(owner, access, NOW + 9, NOW).await.unwrap().token;
+    store.credentials().authenticate(&child, NOW).await.unwrap();
 
     other.revoke_token(&owner.token, NOW).await.unwrap();
-    assert_eq!(store.authenticate(&child, NOW).await.unwrap_err().code, Code::Unauthorized);
+    assert_eq!(
+        store.credentials().authenticate(&child, NOW).await.unwrap_err().code,
+        Code::Unauthorized
+    );
 }
 
 async fn a_link_a_lock_and_an_unlink_by_another_process_hold_from_the_next_read(world: World) {

@@ -28,18 +28,23 @@ mod policy;
 mod postgres;
 mod retention;
 mod tokens;
+mod upgrade;
 mod withdrawals;
 
 use std::os::unix::fs::PermissionsExt;
 
-use lockgate_core::{Address, Caller, Code, Scope, Timestamp};
+use lockgate_core::{Address, Caller, Clock, Code, Millis, Scope, Timestamp};
 use lockgate_test_postgres::Postgres;
 use sqlx::{AssertSqlSafe, Executor};
 use tempfile::TempDir;
 
-use crate::{Access, Store};
+use crate::{Access, Lock, Store};
 
-const NOW: Timestamp = 1_800_000_000;
+const NOW: Timestamp = Timestamp(1_800_000_000);
+
+fn ms(millis: u64) -> std::time::Duration {
+    std::time::Duration::from_millis(millis)
+}
 
 struct Home {
     directory: TempDir,
@@ -62,7 +67,7 @@ impl Home {
 
     async fn open(&self) -> Store {
         let url = self.postgres.as_ref().map(Postgres::url);
-        Store::open(self.path(), url.as_deref()).await.unwrap()
+        Store::open(self.path(), url.as_deref(), Clock::system()).await.unwrap()
     }
 }
 
@@ -137,7 +142,7 @@ async fn new_owner(store: &Store, name: &str) -> Caller {
     let account = store.create_account(name, NOW).await.unwrap().id;
     store.link_wallet(&account, address(1), None, NOW).await.unwrap();
     let issued = store.create_token(&account, Access::unconfined(Scope::ALL), None, NOW).await;
-    store.authenticate(&issued.unwrap().token, NOW).await.unwrap()
+    store.credentials().authenticate(&issued.unwrap().token, NOW).await.unwrap()
 }
 
 #[tokio::test]
@@ -153,7 +158,9 @@ async fn the_files_are_private_and_durable() {
 }
 
 async fn failures_show_no_url_and_no_path(world: World) {
-    let opened = Store::open(world.home.path(), Some("mysql://me:hunter2@db/lockgate")).await;
+    let opened =
+        Store::open(world.home.path(), Some("mysql://me:hunter2@db/lockgate"), Clock::system())
+            .await;
     assert!(!opened.err().unwrap().message.contains("hunter2"));
 
     world.store.close().await;

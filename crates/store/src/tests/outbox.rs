@@ -4,9 +4,9 @@ use super::{
     actions::{MILLIS, authorised, record},
     *,
 };
-use crate::{Delivery, Millis, Subscription};
+use crate::{Delivery, Subscription};
 
-const LATER: Millis = MILLIS + 1_000_000;
+const LATER: Millis = Millis(MILLIS.0 + 1_000_000);
 
 fn webhook(name: &str) -> Subscription {
     Subscription { webhook: name.into(), ..Subscription::default() }
@@ -20,7 +20,7 @@ async fn committed(world: &World, webhooks: Vec<Subscription>) -> Store {
 }
 
 async fn lease(store: &Store, webhook: &str, now: Millis) -> Vec<Delivery> {
-    let mut leased = store.lease_deliveries(webhook, 9, now, now + 100).await.unwrap();
+    let mut leased = store.outbox().lease_deliveries(webhook, 9, now, now + ms(100)).await.unwrap();
     leased.sort_by_key(|delivery| delivery.id.clone());
     leased
 }
@@ -32,7 +32,7 @@ async fn only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hea
         webhook("all"),
         Subscription { states: vec![ActionState::Failed], ..webhook("failed") },
         Subscription { accounts: vec!["shop".into()], ..webhook("by-name") },
-        Subscription { accounts: vec![world.owner.account.clone()], ..webhook("by-id") },
+        Subscription { accounts: vec![world.owner.account.to_string()], ..webhook("by-id") },
         Subscription { accounts: vec!["other".into()], ..webhook("other") },
     ];
     let (store, build) =
@@ -41,8 +41,8 @@ async fn only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hea
     assert_eq!(record(&store, &build, "again").await, Ok(false));
 
     let stored = store.actions_of(&world.owner, &build.build().digest).await.unwrap().remove(0);
-    let failed = stored.record.abandoned("a reason".into());
-    let unrevised = store.replace_action(&stored, stored.record.clone(), None, MILLIS).await;
+    let failed = stored.record.transition().abandon("a reason".into(), NOW);
+    let unrevised = store.replace_action(&stored, stored.record.transition(), None, MILLIS).await;
     assert!(store.replace_action(&stored, failed.clone(), None, MILLIS).await.unwrap().is_none());
     store
         .replace_action(&unrevised.unwrap().unwrap(), failed, None, MILLIS)
@@ -59,14 +59,14 @@ async fn a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next
     let (store, other) =
         (committed(&world, vec![webhook("app")]).await, world.second_process().await);
     let lapsed = lease(&store, "app", MILLIS).await;
-    assert!(lease(&other, "app", MILLIS + 99).await.is_empty());
-    let taken = lease(&other, "app", MILLIS + 100).await;
+    assert!(lease(&other, "app", MILLIS + ms(99)).await.is_empty());
+    let taken = lease(&other, "app", MILLIS + ms(100)).await;
     assert_eq!((taken.len(), &taken[0].id, taken[0].attempt), (2, &lapsed[0].id, 2));
 
     let attempted = [(taken[0].clone(), Some(LATER)), (taken[1].clone(), None)];
-    other.settle_deliveries("app", &attempted).await.unwrap();
-    store.settle_deliveries("app", &[(lapsed[0].clone(), Some(MILLIS))]).await.unwrap();
-    assert!(lease(&store, "app", LATER - 1).await.is_empty());
+    other.outbox().settle_deliveries("app", &attempted).await.unwrap();
+    store.outbox().settle_deliveries("app", &[(lapsed[0].clone(), Some(MILLIS))]).await.unwrap();
+    assert!(lease(&store, "app", LATER - ms(1)).await.is_empty());
     let retried = lease(&store, "app", LATER).await;
     assert_eq!(
         (retried.len(), &retried[0].id, &retried[0].body),
@@ -78,14 +78,14 @@ async fn events_are_given_up_by_backlog_and_by_age_even_when_their_webhook_is_go
     let store = committed(&world, vec![webhook("kept"), webhook("gone")]).await;
     let store = store.with_subscriptions(vec![webhook("kept")]);
     let give_up = async |oldest, backlog| {
-        Vec::from_iter(store.give_up_deliveries(oldest, backlog).await.unwrap())
+        Vec::from_iter(store.outbox().give_up_deliveries(oldest, backlog).await.unwrap())
     };
 
     assert_eq!(give_up(MILLIS, 2).await, []);
     assert_eq!(give_up(MILLIS, 1).await, [("kept".into(), 1)]);
     let newest = lease(&store, "kept", MILLIS).await.remove(0);
     assert!(newest.body.contains(r#""queued":true"#), "{}", newest.body);
-    assert_eq!(give_up(MILLIS + 1, 1).await, [("gone".into(), 2), ("kept".into(), 1)]);
+    assert_eq!(give_up(MILLIS + ms(1), 1).await, [("gone".into(), 2), ("kept".into(), 1)]);
     assert!(lease(&store, "kept", LATER).await.is_empty());
 }
 

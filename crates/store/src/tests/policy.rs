@@ -58,7 +58,7 @@ async fn only_live_grants_count_towards_the_limit(world: World) {
     create(NOW + 10, NOW).await.unwrap();
     let mut last = String::new();
     for _ in 1..limits::GRANTS_PER_WALLET {
-        last = create(NOW + 99, NOW).await.unwrap().id;
+        last = create(NOW + 99, NOW).await.unwrap().id.0;
     }
     assert_eq!(create(NOW + 99, NOW + 9).await.unwrap_err().code, Code::TooLarge);
     create(NOW + 99, NOW + 10).await.unwrap();

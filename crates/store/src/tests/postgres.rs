@@ -43,7 +43,7 @@ async fn a_careless_server_default_weakens_neither_a_limit_nor_durability() {
 async fn a_crash_of_the_database_loses_no_commit_and_costs_no_request_after_it() {
     let world = World::on(Home::postgres()).await;
     let actions = world.commit().await;
-    let digest = &actions[0].record.action.digest;
+    let digest = actions[0].record.digest();
 
     world.server().crash();
     world.server().resume();
@@ -56,7 +56,7 @@ async fn a_crash_of_the_database_loses_no_commit_and_costs_no_request_after_it()
 async fn a_replica_that_freezes_with_the_write_lock_loses_it_and_can_then_write_nothing() {
     let world = World::on(Home::postgres()).await;
     let other = world.second_process().await;
-    let mut frozen = other.begin().await.unwrap();
+    let mut frozen = other.begin(Lock::Global).await.unwrap();
     frozen.execute("UPDATE wallets SET mode = 'auto'").await.unwrap();
 
     world.commit().await;
@@ -88,7 +88,11 @@ async fn a_database_that_cannot_serve_is_refused_with_the_cause_and_no_password(
         (server.url() + "?sslpassword=hunter2", "parameter"),
         (server.url().replace(PASSWORD, "12/hunter2"), "%2F"),
     ] {
-        let refusal = Store::open(world.home.path(), Some(&url)).await.err().unwrap().message;
+        let refusal = Store::open(world.home.path(), Some(&url), Clock::system())
+            .await
+            .err()
+            .unwrap()
+            .message;
         assert!(refusal.contains(cause) && !refusal.contains("hunter2"), "{refusal}");
     }
 
@@ -122,7 +126,7 @@ async fn a_listing_reads_no_more_pages_in_a_larger_store() {
     for (first, last) in [(1, 5_000), (5_001, 50_000)] {
         server.query(&format!(
             "SET session_replication_role = replica;
-             INSERT INTO actions (id, account, wallet, app, digest, position, state, changed_at, version, document)
+             INSERT INTO actions (id, account, wallet, app, digest, position, state, changed_at, version, record)
              SELECT 'act_' || n, '{}', CASE WHEN n < 99 THEN '{}' ELSE '{}' END, 'default', n, 0,
                     CASE WHEN n < 99 THEN 'pending' ELSE 'completed' END, 0, 1, repeat('x', 400)
              FROM generate_series({first}, {last}) AS n;

@@ -1,8 +1,7 @@
-use lockgate_core::action::{ActionRecord, ActionState};
 use serde_json::json;
 
 use super::{
-    actions::{MILLIS, authorised, key, record, sent_as},
+    actions::{MILLIS, authorised, edited, key, record, sent},
     *,
 };
 use crate::{
@@ -12,12 +11,12 @@ use crate::{
 impl World {
     /// Completes each of the Actions, by a transaction of its own.
     pub async fn complete(&self, actions: &[StoredAction], now: Timestamp) {
-        for StoredAction { record: ActionRecord { action, .. }, .. } in actions {
-            let stored = self.store.action(&self.owner, &action.id).await.unwrap().unwrap();
-            let mut ended = sent_as(&stored, &action.id);
-            ended.action.state = ActionState::Completed;
-            ended.action.revision += 1;
-            self.store.replace_action(&stored, ended, None, now * 1000).await.unwrap().unwrap();
+        for StoredAction { record, .. } in actions {
+            let stored = self.store.action(&self.owner, record.id()).await.unwrap().unwrap();
+            let ended = json!({ "state": "completed", "revision": stored.record.revision() + 1 });
+            let ended = edited(&sent(&stored, record.id()), ended);
+            let saved = self.store.replace_action(&stored, ended.transition(), None, now.millis());
+            saved.await.unwrap().unwrap();
         }
     }
 
@@ -29,17 +28,17 @@ impl World {
         let key = &IdempotencyKey { account, route, key: id.into(), fingerprint: id.into() };
         let document = &"said".to_owned();
         let turn = NewTurn { caller, key, conversation, position: 0, document, events: vec![] };
-        assert_eq!(store.start_turn(turn, MILLIS).await, Ok(true));
+        assert_eq!(store.conversations().start_turn(turn, MILLIS).await, Ok(true));
         let turn: StoredTurn<String> =
-            store.lease_turns(1, MILLIS, MILLIS + 9).await.unwrap().remove(0);
+            store.conversations().lease_turns(1, MILLIS, MILLIS + ms(9)).await.unwrap().remove(0);
         let step =
-            TurnStep { committed: vec![action.record.action.id.clone()], ..Default::default() };
-        store.save_turn(&turn.claim, document, step, MILLIS).await.unwrap();
+            TurnStep { committed: vec![action.record.id().to_string()], ..Default::default() };
+        store.conversations().save_turn(&turn.claim, document, step, MILLIS).await.unwrap();
         turn
     }
 
     async fn has(&self, actions: &[StoredAction]) -> bool {
-        let digest = &actions[0].record.action.digest;
+        let digest = actions[0].record.digest();
         let found = self.store.actions_of(&self.owner, digest).await.unwrap();
         assert_eq!(
             self.store.check_unforgotten(&self.owner.account, digest, NOW).await.is_err(),
@@ -68,8 +67,8 @@ async fn only_builds_that_ended_long_ago_go_and_none_can_be_committed_again(worl
     assert!(world.has(&open).await && world.has(&half).await && world.has(&lately).await);
     let digest = &builds[0].build().digest;
     assert_eq!(record(&world.store, &builds[0], "another key").await, Ok(false));
-    assert_eq!(world.store.key_use(&key(&builds[0], digest)).await, Ok(Some(digest.clone())));
-    assert_eq!(world.store.check_unforgotten("stranger", digest, NOW).await, Ok(()));
+    assert_eq!(world.store.key_use(&key(&builds[0], digest)).await, Ok(Some(digest.to_string())));
+    assert_eq!(world.store.check_unforgotten(&"stranger".into(), digest, NOW).await, Ok(()));
 }
 
 async fn a_charge_stays_for_its_window(world: World) {
@@ -80,16 +79,17 @@ async fn a_charge_stays_for_its_window(world: World) {
     let grant = store.create_grant(owner.into(), address(1), terms, None, NOW).await.unwrap().id;
     let actions = world.commit().await;
     world.complete(&actions, NOW).await;
-    let action = &actions[0].record.action;
+    let action = &actions[0].record;
     let charge = sqlx::query("INSERT INTO charges VALUES ($1, 'native', $2, $3, $5, '5', $4)");
     store
         .write(
+            Lock::Global,
             charge
-                .bind(&action.id)
-                .bind(grant)
-                .bind(&action.digest)
-                .bind(NOW as i64)
-                .bind(json!(actions[0].record.chain).to_string()),
+                .bind(action.id().as_str())
+                .bind(grant.0)
+                .bind(action.digest().as_str())
+                .bind(NOW.0 as i64)
+                .bind(json!(actions[0].record.chain()).to_string()),
         )
         .await
         .unwrap();
@@ -110,7 +110,7 @@ async fn an_action_stays_with_its_conversation_which_stays_while_its_turn_is_ope
     assert_eq!(world.store.prune(NOW + 1, NOW + 1).await, Ok(Pruned::default()));
 
     let end = TurnStep { end: Some(TurnState::Failed), ..Default::default() };
-    world.store.save_turn(&turn.claim, &"", end, MILLIS + 5000).await.unwrap();
+    world.store.conversations().save_turn(&turn.claim, &"", end, MILLIS + ms(5000)).await.unwrap();
     assert_eq!(world.store.prune(NOW + 5, NOW + 9).await, Ok(Pruned::default()));
     assert_eq!(
         world.store.prune(NOW + 6, NOW + 9).await,

@@ -1,4 +1,4 @@
-//! Bounds on IDLs, which anyone can publish. `docs/limits.md` lists them for users.
+//! Bounds on IDLs, which anyone can publish. `docs/configuration.md` lists those that users meet.
 
 pub use crate::limits::{ACCOUNTS, TRANSACTION_BYTES};
 

@@ -1,4 +1,4 @@
-//! The tools that Apps get on Solana. `docs/tools.md` describes them for users.
+//! The tools that Apps get on Solana. `docs/connect-a-model.md` describes them for users.
 
 mod account;
 mod holdings;

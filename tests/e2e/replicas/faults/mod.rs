@@ -1,4 +1,4 @@
-//! Three replicas pay under load while they, their database and their nodes fail. `docs/replicas.md` has the method.
+//! Three replicas pay under load while they, their database and their nodes fail. `docs/testing.md` has the method.
 //!
 //! The seed fixes the schedule and each client's choices. How threads interleave is the machine's choice.
 

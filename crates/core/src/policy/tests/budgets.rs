@@ -199,8 +199,8 @@ fn grant(id: usize, limits: &[Option<Limit>; 3]) -> Grant {
     let budgets: Vec<_> = ASSETS.into_iter().zip(limits).filter_map(budget).collect();
     let spenders = [10, 11, 12].map(address);
     let terms =
-        json!({ "expiresAt": NOW * 2, "chains": [1], "spenders": spenders, "budgets": budgets });
-    Grant { id: id.to_string(), terms: from_value(terms).unwrap(), charges: vec![] }
+        json!({ "expiresAt": NOW.0 * 2, "chains": [1], "spenders": spenders, "budgets": budgets });
+    Grant { id: id.to_string().into(), terms: from_value(terms).unwrap(), charges: vec![] }
 }
 
 fn moves(most: usize) -> impl Strategy<Value = Vec<Move>> {
@@ -265,13 +265,13 @@ fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
                 let decision =
                     policy.decide(&plan, &evidence, &caller(), now).map_err(|error| error.code);
                 let chosen = model.iter().position(|grant| grant.has_room(needs));
-                let expected = chosen.map(|id| Authority::Grant { id: id.to_string() });
+                let expected = chosen.map(|id| Authority::Grant { id: id.to_string().into() });
                 assert_eq!(decision, expected.ok_or(Code::PolicyDenied), "event {number}");
                 let Some(id) = chosen else { continue };
                 for (index, asset) in ASSETS.into_iter().enumerate() {
                     model[id].reserved[index] += needs[index];
                     let (action, digest, amount) =
-                        (number.to_string(), number.to_string(), needs[index].into());
+                        (number.to_string().into(), number.to_string().into(), needs[index].into());
                     policy.grants[id].charges.push(Charge {
                         action,
                         digest,
@@ -287,7 +287,7 @@ fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
             Event::Settle { which, percent } => {
                 let (id, action, needs) = open.remove(which % open.len());
                 let charges =
-                    policy.grants[id].charges.iter_mut().filter(|charge| charge.action == action);
+                    policy.grants[id].charges.iter_mut().filter(|charge| charge.action.0 == action);
                 for (index, charge) in charges.enumerate() {
                     let cost = needs[index] * percent / 100;
                     (charge.amount, charge.settled_at) = (cost.into(), Some(now));
@@ -296,7 +296,7 @@ fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
                 }
             }
             Event::Wait(seconds) => {
-                now += seconds as u64;
+                now.0 += seconds as u64;
                 model
                     .iter_mut()
                     .for_each(|grant| grant.spent_at_second.extend(vec![[0; 3]; seconds]));

@@ -1,7 +1,8 @@
-//! Seeded property tests.
+//! Seeded property tests, and each rule alone.
 
 mod budgets;
 mod debts;
 mod messages;
+mod rules;
 mod terms;
 mod untraced;

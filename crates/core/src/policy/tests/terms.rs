@@ -24,7 +24,7 @@ fn terms_that_cannot_mean_what_was_meant_are_refused_by_field() {
     let solana = json!("So11111111111111111111111111111111111111112");
     for (pointer, value, field) in [
         ("/expiresAt", json!(NOW), "expiresAt"),
-        ("/expiresAt", json!(NOW * 1000), "expiresAt"),
+        ("/expiresAt", json!(NOW.0 * 1000), "expiresAt"),
         ("/chains", json!([]), "chains"),
         ("/chains", json!([1, "devnet"]), "chains[1]"),
         ("/recipients/0", solana.clone(), "recipients[0]"),
