@@ -156,15 +156,17 @@ fn only_the_wallets_current_policy_lets_a_commit_through() {
     let evm = Evm::serve("");
     let (home, me) = (&evm.server.home, evm.me());
     let build = evm.build(&[payment(1)]);
+    let again = evm.api.simulate(&build).ok();
 
     home.json(&format!("wallet link --account app {me} --mode denied"));
     evm.api.commit(&build).refused("policy_denied");
     home.json(&format!("wallet unlink --account app {me}"));
-    evm.api.commit(&build).refused("policy_denied");
+    evm.api.commit(&again).refused("policy_denied");
     assert!(evm.api.actions().is_empty());
 
     home.json(&format!("wallet link --account app {me}"));
-    evm.api.commit(&build).ok();
+    evm.api.commit(&build).refused("policy_denied");
+    evm.api.commit_anew(&build).ok();
 }
 
 #[test]

@@ -83,10 +83,9 @@ fn a_cancellation_or_a_replacement_for_another_amount_fails_the_action() {
         evm.api.report_on_latest(&action, &submitted(&[other])).refused("result_mismatch");
         evm.node.mine(1);
 
-        assert_eq!(
-            evm.api.wait_for(&action, "failed")["outcome"]["legs"][0]["status"],
-            "cancelled"
-        );
+        let outcome = &evm.api.wait_for(&action, "failed")["outcome"];
+        assert_eq!(outcome["legs"][0]["status"], "cancelled");
+        assert_eq!(outcome["funds"], if is_cancellation { "not_moved" } else { "unknown" });
     }
 }
 

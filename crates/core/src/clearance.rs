@@ -78,6 +78,8 @@ enum Occasion {
     Venue,
 }
 
+const UNFAITHFUL: &str = "it cannot be signed: it is not the Build's";
+
 fn fault(cause: &str) -> Error {
     Code::Internal.because(format!("it cannot be signed: {cause}"))
 }
@@ -116,7 +118,7 @@ impl<'a> Cleared<'a> {
             let submission = submissions.next().ok_or_else(|| fault("it has no submission"))?;
             let decoded = sender.decode(&submission.bytes).await?;
             let fee = fee_if_faithful(&submission, &decoded, (step, actions), fresh);
-            if fee.ok_or_else(|| fault("it is not the Build's"))? > leg.fee_cap {
+            if fee.ok_or_else(|| Code::BuildInvalid.because(UNFAITHFUL))? > leg.fee_cap {
                 let cause = "its fee would be over the cap that was set at commit";
                 return Err(Code::PolicyDenied.because(cause));
             }
@@ -173,7 +175,7 @@ impl Unrecorded {
 /// Why the leg at `index` may be signed now, if it may.
 fn occasion(record: &ActionRecord, index: usize) -> Option<Occasion> {
     let is_ours = matches!(record.authority(), Authority::Grant { .. } | Authority::Owner);
-    if !is_ours || !record.state().is_open() || record.is_queued() {
+    if !is_ours || !record.state().is_open() || record.is_queued() || record.is_withdrawn() {
         return None;
     }
     let (earlier, leg) = (record.legs().get(..index)?, record.legs().get(index)?);
@@ -183,7 +185,7 @@ fn occasion(record: &ActionRecord, index: usize) -> Option<Occasion> {
         (Execution::Hosted { .. }, Some(last)) if leg.status() == LegStatus::Submitted => {
             last.place.map(Occasion::HigherFee)
         }
-        _ if !is_next || record.is_withdrawn() => None,
+        _ if !is_next => None,
         (Execution::Hosted { .. }, _) => Some(Occasion::FirstVersion),
         // Its signatures complete it, so an open one has none.
         _ => Some(Occasion::Venue),

@@ -93,9 +93,8 @@ impl Pipeline {
                 }
                 (checked, _) => checked?,
             };
-            // The audit log must name who rejected it, not who committed it.
             if matches!(request.result, ActionResult::Rejected { .. }) {
-                next = next.by(&caller.token);
+                next = next.rejected_by(&caller.token);
             }
             if let Some(saved) = self.save(&stored, next, Some(key)).await? {
                 return Ok(saved.record.action());

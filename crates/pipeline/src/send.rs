@@ -10,7 +10,7 @@
 //! those same bytes are sent again, until the chain answers.
 
 use lockgate_core::{
-    Hindrance, Result,
+    Code, Hindrance, Result,
     action::{ActionRecord, Leg, LegCall, Transition},
     clearance::Cleared,
     family::Order,
@@ -73,8 +73,12 @@ impl Pipeline {
                 Ok(Progress::Saved) => return Ok(Progress::Saved),
                 Err(Hindrance::Error(error)) if error.code.may_pass() => return Err(error),
                 // The version that was sent may still land, so it goes on being sent.
-                Err(Hindrance::Error(cause)) => {
-                    tracing::info!(%cause, action = record.id().as_str(), "a fee is not raised");
+                Err(Hindrance::Error(refusal)) => {
+                    let noted = record.transition().note_unraised(&refusal.message);
+                    if noted.changes_anything() {
+                        tracing::warn!(%refusal, action = noted.id().as_str(), "a fee is not raised");
+                        return self.save_progress(stored, noted).await;
+                    }
                 }
                 _ => {}
             }
@@ -85,10 +89,13 @@ impl Pipeline {
             Err(Hindrance::Error(error)) if error.code.may_pass() => Err(error),
             Err(Hindrance::Error(refusal)) => {
                 let stopped = record.transition().stop(refusal.message, self.now());
-                let saved = self.save(stored, stopped, None).await?;
-                Ok(saved.map_or(Progress::Unchanged, |_| Progress::Saved))
+                self.save_progress(stored, stopped).await
             }
         }
+    }
+
+    async fn save_progress(&self, stored: &StoredAction, next: Transition<'_>) -> Result<Progress> {
+        Ok(self.save(stored, next, None).await?.map_or(Progress::Unchanged, |_| Progress::Saved))
     }
 
     async fn raise_fee(
@@ -100,6 +107,9 @@ impl Pipeline {
         let (record, now) = (&stored.record, self.now());
         if !self.account_kind(record.chain())?.is_underpriced(record.wallet(), leg, now).await? {
             return Ok(Progress::Unchanged);
+        }
+        if let Some(cause) = record.withdrawal() {
+            return Err(Code::PolicyDenied.because(cause).into());
         }
         self.policy_of(stored).await?.confirm(record, now)?;
         let mut ahead = self.sent_legs(record).await?;

@@ -87,8 +87,10 @@ pub struct AuditEntry {
     #[serde(skip)]
     pub app: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub digest: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub action: Option<ActionId>,
     #[serde(flatten)]
     pub event: AuditEvent,

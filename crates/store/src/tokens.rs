@@ -36,6 +36,7 @@ pub struct Token {
     pub id: TokenId,
     pub account: AccountId,
     /// The id of the token that issued it.
+    #[schema(value_type = Option<String>)]
     pub issuer: Option<TokenId>,
     #[serde(flatten)]
     pub access: Access,

@@ -4,7 +4,7 @@
 use lockgate_core::{Result, action};
 use sqlx::AnyConnection;
 
-use crate::{Lock, Store, column, queue, to_document, unavailable};
+use crate::{Lock, Store, column, prompts, queue, to_document, unavailable};
 
 const NEXT: &str = r#"SELECT sequence FROM actions
     WHERE record NOT LIKE '{"format":%' AND sequence > $1 ORDER BY sequence LIMIT 256"#;
@@ -36,10 +36,15 @@ async fn some_actions(connection: &mut AnyConnection, after: i64) -> Result<Opti
     let select = sqlx::query_scalar::<_, i64>(NEXT).bind(after);
     let sequences = select.fetch_all(&mut *connection).await.map_err(unavailable)?;
     for sequence in &sequences {
-        let select = sqlx::query("SELECT id, record FROM actions WHERE sequence = $1");
+        let select = sqlx::query(
+            "SELECT id, record, token FROM actions JOIN commits USING (digest) WHERE sequence = $1",
+        );
         let row = select.bind(sequence).fetch_one(&mut *connection).await.map_err(unavailable)?;
         let (id, old): (String, String) = (column(&row, "id")?, column(&row, "record")?);
-        let record = match serde_json::from_str(&old).and_then(action::upgraded) {
+        let (committer, asked): (String, _) =
+            (column(&row, "token")?, prompts::legs_of(connection, &id).await?);
+        let upgraded = |old| action::upgraded(old, &committer, &asked);
+        let record = match serde_json::from_str(&old).and_then(upgraded) {
             Ok(record) => record,
             Err(error) => {
                 tracing::error!(%error, action = id, "a damaged Action is left as it is");

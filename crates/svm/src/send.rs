@@ -27,14 +27,15 @@ const DURABLE_WAIT_SECONDS: u64 = 120;
 
 /// What has not landed cannot be simulated on.
 pub fn wait_for_those_in_flight(job: &SimulationJob) -> Result<(), Hindrance> {
-    let is_awaited = |signed: &Signed| {
-        signed.last_valid_block_height.is_some() || job.now < signed.at + DURABLE_WAIT_SECONDS
-    };
     let unlanded = job.ahead.iter().filter(|leg| leg.status() == LegStatus::Submitted);
-    if unlanded.flat_map(|leg| &leg.signed).any(is_awaited) {
+    if unlanded.flat_map(|leg| &leg.signed).any(|signed| is_awaited(signed, job.now)) {
         return Err(Hindrance::Wait(Awaited::OwnTransactions));
     }
     Ok(())
+}
+
+fn is_awaited(signed: &Signed, now: Timestamp) -> bool {
+    signed.last_valid_block_height.is_some() || now < signed.at + DURABLE_WAIT_SECONDS
 }
 
 /// A height that no blockhash known by now outlives.
@@ -107,4 +108,18 @@ pub async fn sendable(
     };
     let id = signed.signatures.first().map(ToString::to_string).unwrap_or_default();
     Ok(Signed { id, bytes: Base64(wire::encode(signed)), at, place: None, last_valid_block_height })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_transaction_that_never_expires_holds_its_wallet_up_for_two_minutes() {
+        let at = Timestamp(1000);
+        let (id, bytes) = (String::new(), Base64(vec![]));
+        let durable = Signed { id, bytes, at, place: None, last_valid_block_height: None };
+        assert!(is_awaited(&durable, at + 119) && !is_awaited(&durable, at + 120));
+        assert!(is_awaited(&Signed { last_valid_block_height: Some(1), ..durable }, at + 86_400));
+    }
 }

@@ -28,7 +28,7 @@ fn a_window_rolls(scene: Scene) {
     scene.denied(scene.agent.commit(&second), "budgets[0].perWindow");
     eventually("the window to roll", || (scene.left(0) == scene.coins(5)).then_some(()));
     assert!(now() > start + WINDOW);
-    scene.lands(scene.agent.commit(&second));
+    scene.lands(scene.agent.commit_anew(&second));
     assert_eq!(scene.balance(&scene.payee), scene.coins(7));
 }
 

@@ -27,7 +27,7 @@ fn each_rule_refuses_by_name(scene: Scene) {
         ("budgets[0].perWindow", scene.terms(2), Some(scene.coins(2))),
     ] {
         let grant = scene.grant(&terms);
-        let details = scene.denied(scene.agent.commit(&build), rule);
+        let details = scene.denied(scene.agent.commit_anew(&build), rule);
         assert_eq!(details["grant"], grant["id"]);
         assert_eq!(details.get("left").map(Json::amount), left, "{rule}");
         assert!(left.is_none() || details["needed"].amount() > scene.coins(2));
@@ -40,7 +40,7 @@ fn each_rule_refuses_by_name(scene: Scene) {
         .with("/targets", [target])
         .with("/recipients", [&scene.payee]);
     scene.grant(&terms.with("/budgets/0/perCommit", scene.coins(3)));
-    scene.lands(scene.agent.commit(&build));
+    scene.lands(scene.agent.commit_anew(&build));
     assert_eq!(scene.balance(&scene.payee), scene.coins(2));
 }
 

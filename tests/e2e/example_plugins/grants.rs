@@ -49,7 +49,7 @@ fn a_quote_outside_the_grant_is_refused_by_its_rule_and_nothing_is_signed() {
     assert!(scene.agent.actions().is_empty() && market.venue.orders().is_empty());
 
     scene.grant(&orders.with("/messages/0/unmetered", true));
-    scene.continued(&scene.delegate(&order));
+    scene.continued(&scene.delegate(&scene.agent.simulate(&order).ok()));
     assert_eq!(scene.left(0), ether(10));
 }
 

@@ -72,6 +72,11 @@ impl Api {
         self.post(&self.route("simulate"), &json!({ "build": build }))
     }
 
+    /// A refusal is final for one simulation of a Build, so this makes another.
+    pub fn commit_anew(&self, build: &Value) -> Reply {
+        self.commit(&self.simulate(build).ok())
+    }
+
     pub fn build(&self, body: &Value) -> Reply {
         self.post(&self.route("build"), body)
     }

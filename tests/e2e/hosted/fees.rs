@@ -105,6 +105,45 @@ fn no_higher_fee_is_signed_for_a_locked_wallet() {
 }
 
 #[test]
+fn no_higher_fee_is_signed_for_a_payment_that_would_now_fail() {
+    let (hosted, action, first, _) = waiting_payment();
+    hosted.node.anvil.rpc("anvil_setCode", json!([first["to"], "0x5f5ffd"]));
+    set_base_fee(&hosted.node, 170);
+    hosted.node.anvil.mine(1);
+    set_base_fee(&hosted.node, 170);
+
+    let told = eventually("a reason", || {
+        hosted.agent.refresh(&action)["signerFailure"].as_str().map(str::to_owned)
+    });
+    assert!(told.starts_with("its fee is not raised"), "{told}");
+    assert_eq!(legs(&hosted.agent.refresh(&action))[0]["transactionId"], first["hash"]);
+}
+
+#[test]
+fn a_transaction_that_could_be_mined_is_underpriced_after_45_seconds() {
+    use lockgate_core::{Chain, Timestamp, action::Leg, family::ChainFamily, svm::Base64};
+    let (hosted, action, first, cap) = waiting_payment();
+    let raw = hosted.node.anvil.rpc("eth_getRawTransactionByHash", json!([first["hash"]]));
+    let bytes = Base64(raw.text().parse::<alloy_primitives::Bytes>().unwrap().to_vec());
+    let leg: Leg = serde_json::from_value(json!({
+        "call": { "evm": action["request"]["transactions"][0] },
+        "expected": lockgate_core::evidence::Effects::default(), "expected_fee": "0", "fee_cap": cap.to_string(),
+        "signed": [{ "id": first["hash"], "bytes": bytes, "at": 1000, "place": 0 }],
+    }))
+    .unwrap();
+
+    let config = lockgate_evm::ChainConfig::new(31337, vec![hosted.node.anvil.url.clone()]);
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let evm = lockgate_evm::Evm::connect(vec![config]).await.unwrap();
+        let key = evm.plain_key(Chain::Evm(31337)).unwrap();
+        let wallet = first["from"].text().parse().unwrap();
+        for (now, is_due) in [(1044, false), (1045, true)] {
+            assert_eq!(key.is_underpriced(wallet, &leg, Timestamp(now)).await, Ok(is_due));
+        }
+    });
+}
+
+#[test]
 fn no_transaction_offers_more_than_one_coin_in_fees() {
     let hosted = Hosted::<EvmNode>::granted(1000);
     hosted.node.anvil.pause_mining();

@@ -37,8 +37,7 @@ impl ActionRecord {
     }
 
     fn fate(&self, index: usize, leg: &Leg) -> Fate {
-        let (id, report) = (leg_id(index), leg.report.as_ref().map(|report| report.status));
-        let was_offered = self.is_for_key_holder() && self.baseline.is_some();
+        let id = leg_id(index);
         let is_mistaken = leg.sightings.iter().any(|one| matches!(one.seen, Seen::Mismatch(_)));
         match leg.status() {
             LegStatus::Succeeded => Fate::Moved,
@@ -47,23 +46,48 @@ impl ActionRecord {
                 Fate::NotMoved
             }
             LegStatus::Failed => self.fate_by_measurement(&id),
+            LegStatus::Cancelled if !is_mistaken && self.may_be_redone(leg) => {
+                Fate::InDoubt(format!(
+                    "the transaction that replaced {id} may have moved the same funds; \
+                     look at it before you pay again"
+                ))
+            }
             LegStatus::Cancelled if !is_mistaken => Fate::NotMoved,
-            LegStatus::Waiting | LegStatus::NotSent | LegStatus::Skipped => match report {
-                _ if leg.is_unanswered => Fate::InDoubt(format!(
-                    "a wallet was asked for {id} and never answered, so it may have been sent; \
-                     look at its history before you pay again"
-                )),
-                // A wallet also says `failed` when a node took the transaction and its answer was lost.
-                None | Some(ReportedStatus::Failed) if was_offered => {
-                    Fate::InDoubt(UNREPORTED.to_owned())
-                }
-                _ => Fate::NotMoved,
-            },
+            LegStatus::Waiting | LegStatus::NotSent | LegStatus::Skipped => {
+                self.fate_of_unsent(&id, leg)
+            }
             _ => Fate::InDoubt(format!(
                 "something was sent for {id} that the chain does not show to be it; \
                  look at the wallet's history before you pay again"
             )),
         }
+    }
+
+    /// Only whoever was to send it knows that it did not.
+    fn fate_of_unsent(&self, id: &str, leg: &Leg) -> Fate {
+        let was_offered = self.is_for_key_holder() && self.baseline.is_some();
+        // A wallet also says `failed` when a node took the transaction and its answer was lost.
+        let is_declined = !self.halts.is_rejected_by_another
+            && leg.report.as_ref().is_some_and(|report| report.status != ReportedStatus::Failed);
+        if leg.is_unanswered && !self.is_withdrawn() {
+            Fate::InDoubt(format!(
+                "a wallet was asked for {id} and never answered, so it may have been sent; \
+                 look at its history before you pay again"
+            ))
+        } else if leg.is_unanswered || (was_offered && !is_declined) {
+            Fate::InDoubt(UNREPORTED.to_owned())
+        } else {
+            Fate::NotMoved
+        }
+    }
+
+    /// A key holder may have edited the leg and sent that in its place. What another leg did is counted there.
+    fn may_be_redone(&self, leg: &Leg) -> bool {
+        let is_a_leg = |id: &str| self.legs.iter().flat_map(Leg::claimed_ids).any(|own| own == id);
+        self.is_for_key_holder()
+            && leg.sightings.iter().any(|one| {
+                one.place.is_some() && !one.is_replacement_empty && !is_a_leg(one.current_id())
+            })
     }
 
     /// For a leg whose contract said that it failed, and was not undone.

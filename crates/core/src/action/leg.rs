@@ -55,6 +55,9 @@ pub struct Sighting {
     pub reported_id: String,
     /// The transaction that took its place.
     pub replaced_by: Option<String>,
+    /// That one pays nobody and calls nothing. Any other may have done the leg's work in another way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_replacement_empty: bool,
     /// Remembered, since a node forgets a transaction that was replaced.
     pub place: Option<Place>,
     pub seen: Seen,
@@ -96,7 +99,8 @@ pub struct Inclusion {
 
 impl Sighting {
     pub fn unseen(leg: usize, reported_id: String) -> Self {
-        Self { leg, reported_id, replaced_by: None, place: None, seen: Seen::Unseen }
+        let (replaced_by, place, seen) = (None, None, Seen::Unseen);
+        Self { leg, reported_id, replaced_by, is_replacement_empty: false, place, seen }
     }
 
     pub fn current_id(&self) -> &str {

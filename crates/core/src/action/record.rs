@@ -83,6 +83,8 @@ pub enum Execution {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Halts {
     pub rejected: Option<String>,
+    /// Not by the token that committed it, whose wallet has the request and may not have heard.
+    pub is_rejected_by_another: bool,
     /// It was ended with no leg to tell: before its release, or unsigned for a venue.
     pub abandoned: Option<String>,
     /// Nothing more of it may be signed or offered, as its token was revoked or its wallet locked.
@@ -285,8 +287,13 @@ impl ActionRecord {
         self.baseline.is_none() && self.state.is_open()
     }
 
+    /// Why nothing more of it may be signed, if so.
+    pub fn withdrawal(&self) -> Option<&str> {
+        self.halts.withdrawn.as_deref()
+    }
+
     pub fn is_withdrawn(&self) -> bool {
-        self.halts.withdrawn.is_some()
+        self.withdrawal().is_some()
     }
 
     /// Why it waits for the owner, if it does.

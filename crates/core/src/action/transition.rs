@@ -17,6 +17,7 @@ use crate::{
 };
 
 const REFUSED: &str = "the node refused the transaction";
+const UNRAISED: &str = "its fee is not raised";
 
 /// A record on its way to its next state. It reads as that state.
 #[derive(Debug, Clone)]
@@ -76,6 +77,15 @@ impl<'a> Transition<'a> {
     pub fn by(mut self, actor: &TokenId) -> Self {
         self.to.actor.clone_from(actor);
         self
+    }
+
+    /// Names who has just rejected it.
+    pub fn rejected_by(mut self, actor: &TokenId) -> Self {
+        if self.from.halts.rejected.is_none() && self.halts.rejected.is_some() {
+            self.to.halts.is_rejected_by_another = self.actor != *actor;
+            self.to.tell_outcome();
+        }
+        self.by(actor)
     }
 
     /// Releases a queued Action under the authority of the one `before` it: an approval is of the whole Build.
@@ -188,6 +198,14 @@ impl<'a> Transition<'a> {
             *signer_failure = failure;
         }
         self
+    }
+
+    /// Shows why a stuck leg gets no higher fee. The first cause stays, as causes quote numbers that keep changing.
+    pub fn note_unraised(self, cause: &str) -> Self {
+        match self.action().signer_failure.is_some_and(|shown| shown.starts_with(UNRAISED)) {
+            true => self,
+            false => self.note_signer(Some(format!("{UNRAISED}: {cause}"))),
+        }
     }
 
     /// Notes what came of sending a leg's latest version. The first reason stays, since reasons quote numbers that

@@ -5,8 +5,9 @@ use serde_json::{Value, from_value, json};
 
 use super::{ActionRecord, FORMAT, Outcome, funds};
 
-/// Callers are told all that they were told before, and of an ended Action also its funds.
-pub fn upgraded(old: Value) -> serde_json::Result<ActionRecord> {
+/// Callers are told all that they were told before, and of an ended Action also its funds. For those it takes
+/// the token that committed it, and the legs that a wallet was `asked` for.
+pub fn upgraded(old: Value, committer: &str, asked: &[String]) -> serde_json::Result<ActionRecord> {
     let (action, request, result) =
         (&old["action"], &old["action"]["request"], &old["action"]["result"]);
     let is_signed_only = request["type"] == "sign";
@@ -25,6 +26,7 @@ pub fn upgraded(old: Value) -> serde_json::Result<ActionRecord> {
         } }),
     };
     let rejected = (result["status"] == "rejected").then_some(&result["reason"]);
+    let has_ended = !super::ActionState::deserialize(&action["state"])?.is_open();
     let leg = |(index, call)| {
         let leg = &old["legs"][index];
         let sightings =
@@ -38,7 +40,7 @@ pub fn upgraded(old: Value) -> serde_json::Result<ActionRecord> {
         json!({
             "call": call, "expected": expected, "reviewed": Some(reviewed).filter(|one| *one != expected),
             "expected_fee": old["expected_fees"][index], "fee_cap": old["fee_caps"][index], "report": report,
-            "is_unanswered": mentions(&action["outcome"]["reason"], &format!("asked for {} and", super::leg_id(index))),
+            "is_unanswered": has_ended && list(&leg["sightings"]).is_empty() && asked.contains(&super::leg_id(index)),
             "sightings": Vec::from_iter(sightings), "signed": Vec::from_iter(signed), "displaced": list(&leg["displaced"]),
         })
     };
@@ -60,7 +62,8 @@ pub fn upgraded(old: Value) -> serde_json::Result<ActionRecord> {
         "baseline": baseline,
         "expires_at": action["expires_at"],
         "halts": {
-            "rejected": rejected, "abandoned": old["abandoned"], "withdrawn": old["withdrawn"], "is_restored": is_restored,
+            "rejected": rejected, "is_rejected_by_another": rejected.is_some() && old["token"] != committer,
+            "abandoned": old["abandoned"], "withdrawn": old["withdrawn"], "is_restored": is_restored,
         },
         "blocks": list(&old["blocks"]), "actual": old["actual"],
         "revision": action["revision"], "state": action["state"], "actor": old["token"],

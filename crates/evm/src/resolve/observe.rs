@@ -42,6 +42,17 @@ struct Found {
     mined: Option<Mined>,
 }
 
+impl Found {
+    fn is_empty(&self, wallet: Address) -> bool {
+        self.tx.as_ref().is_some_and(|tx| {
+            tx.from == Some(wallet)
+                && tx.input.as_ref().is_some_and(|input| input.is_empty())
+                && (tx.value.is_zero() || tx.to == Some(wallet))
+                && tx.authorization_list.as_ref().is_none_or(Vec::is_empty)
+        })
+    }
+}
+
 /// A receipt whose block is on the chain.
 struct Mined {
     receipt: Receipt,
@@ -102,16 +113,17 @@ impl Lookout<'_> {
             nonce = None;
         }
 
-        let mut replaced_by = None;
+        let (mut replaced_by, mut is_replacement_empty) = (None, false);
         if let Some(nonce) = nonce.filter(|_| found.mined.is_none())
             && let Some(replacement) = self.replacement(first, nonce).await?
             && replacement.hash != Some(hash)
         {
             replaced_by = replacement.hash.map(|hash| hash.to_string());
-            seen = self.judge_replacement(&legs, &replacement).await?;
+            (seen, is_replacement_empty) = self.judge_replacement(&legs, &replacement).await?;
         }
         let sighting = |(known, seen): (&&Sighting, _)| Sighting {
             replaced_by: replaced_by.clone(),
+            is_replacement_empty,
             place: nonce.map(Place),
             seen,
             ..(*known).clone()
@@ -189,14 +201,18 @@ impl Lookout<'_> {
         search.back_from(used_at).await
     }
 
+    /// Also tells whether it is empty, as a wallet's own "cancel" is.
     async fn judge_replacement(
         &self,
         legs: &[&EvmTransaction],
         replacement: &Replacement,
-    ) -> Result<Vec<Seen>> {
-        let seen = match replacement.hash {
-            Some(hash) => self.judge(legs, &self.look_up(hash).await?).await?,
-            None => vec![Seen::Mismatch(String::new()); legs.len()],
+    ) -> Result<(Vec<Seen>, bool)> {
+        let (seen, is_empty) = match replacement.hash {
+            Some(hash) => {
+                let found = self.look_up(hash).await?;
+                (self.judge(legs, &found).await?, found.is_empty(self.wallet))
+            }
+            None => (vec![Seen::Mismatch(String::new()); legs.len()], false),
         };
         let (number, hash) = replacement.block;
         let is_final = seen.iter().any(|seen| matches!(seen, Seen::Mismatch(_)))
@@ -209,7 +225,7 @@ impl Lookout<'_> {
             Seen::Mismatch(_) => Seen::Unseen,
             seen => seen,
         };
-        Ok(seen.into_iter().map(cancelled).collect())
+        Ok((seen.into_iter().map(cancelled).collect(), is_empty))
     }
 
     /// One verdict for each leg.

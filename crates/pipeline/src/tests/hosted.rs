@@ -92,7 +92,7 @@ async fn the_signer_is_not_asked_for_a_submission_that_is_not_the_builds() {
     process.pass(1000).await;
     assert_eq!(
         (process.ledger(), process.told(&action).await),
-        ((0, vec![]), (ActionState::Expired, Some(Funds::NotMoved)))
+        ((0, vec![]), (ActionState::Failed, Some(Funds::NotMoved)))
     );
 }
 
@@ -123,9 +123,26 @@ async fn a_fee_is_raised_only_after_a_simulation_that_is_as_reviewed() {
             ((1, vec![0]), (ActionState::Submitted, None))
         );
     }
+    let told = process.read(&action).await.signer_failure.unwrap();
+    assert!(told.starts_with("its fee is not raised: "), "{told}");
     process.set(stuck());
     process.pass(60).await;
     assert_eq!(process.ledger(), (2, vec![0, 0]));
+    assert_eq!(process.read(&action).await.signer_failure, None);
+}
+
+#[tokio::test]
+async fn no_fee_is_raised_for_a_revoked_token() {
+    let process = Process::hosted().await;
+    let Process { pipeline, caller, .. } = &process;
+    let action = process.actions(&[1]).await.remove(0);
+    process.set(Faults { mines_nothing: true, ..Faults::default() });
+    process.pass(1).await;
+    pipeline.store.revoke_token(&caller.token, pipeline.now()).await.unwrap();
+    process.set(Faults { wants_more: true, ..Faults::default() });
+    process.pass(60).await;
+    assert_eq!(process.ledger(), (1, vec![0]));
+    assert!(process.read(&action).await.signer_failure.unwrap().contains("revoked"));
 }
 
 #[tokio::test]

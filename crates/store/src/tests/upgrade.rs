@@ -17,11 +17,12 @@ async fn fill(World { store, owner, .. }: &World) -> Vec<Value> {
         let state = old["action"]["state"].as_str().unwrap().to_owned();
         (old["action"]["id"], old["action"]["wallet"]) = (id.clone().into(), wallet.clone().into());
         let record = old.to_string().replace('\'', "''");
-        let account = &owner.account;
+        let (account, token) = (&owner.account, old["token"].as_str().unwrap());
         let insert = format!(
-            "INSERT INTO commits VALUES ('{id}', '{account}', '', '', 0);
+            "INSERT INTO commits VALUES ('{id}', '{account}', '{token}', '', 0);
              INSERT INTO actions (id, account, wallet, app, digest, position, state, changed_at, version, record)
-             VALUES ('{id}', '{account}', '{wallet}', 'default', '{id}', 0, '{state}', 0, 1, '{record}')"
+             VALUES ('{id}', '{account}', '{wallet}', 'default', '{id}', 0, '{state}', 0, 1, '{record}');
+             INSERT INTO prompts VALUES ('{id}', 'leg_1', 1, '', 0, '')"
         );
         transaction.execute(AssertSqlSafe(insert)).await.unwrap();
         if old["action"]["held"].is_object() {
@@ -46,7 +47,10 @@ async fn processes_that_open_at_once_rewrite_every_action_and_pass_over_a_damage
     for old in &records[1..] {
         let id = old["action"]["id"].as_str().unwrap();
         let record = store.action(&world.owner, id).await.unwrap().unwrap().record;
-        assert_eq!(record, upgraded(old.clone()).unwrap());
+        assert_eq!(
+            record,
+            upgraded(old.clone(), old["token"].as_str().unwrap(), &["leg_1".into()]).unwrap()
+        );
         held += i64::from(
             record.state().is_open() && matches!(record.authority(), Authority::Held { .. }),
         );

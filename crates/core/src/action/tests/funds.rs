@@ -45,6 +45,19 @@ fn the_chain_tells_of_legs_that_were_sent() {
         [Seen::Cancelled, Seen::Mismatch].map(|chain| seen(&sent, 0, chain("why".into())));
     assert_told(&cancelled, Failed, NotMoved, "leg_1: why");
     assert_told(&mistaken, Failed, Unknown, "does not show to be it");
+    let replaced = |record: &ActionRecord, by: &str, is_replacement_empty| {
+        let known = record.legs()[0].sightings[0].clone();
+        let (replaced_by, place, seen) =
+            (Some(by.into()), Some(crate::submission::Place(1)), Seen::Cancelled("why".into()));
+        let sighting = Sighting { replaced_by, is_replacement_empty, place, seen, ..known };
+        record.transition().observe(vec![sighting], NOW).finish().record
+    };
+    assert_told(&replaced(&sent, "b", true), Failed, NotMoved, "leg_1: why");
+    assert_told(&replaced(&sent, "b", false), Failed, Unknown, "the same funds");
+    let overtaken =
+        send(&send(&two, 0, Seen::Unseen, NOW).unwrap(), 1, mined(3, true), NOW).unwrap();
+    let by_leg_2 = replaced(&overtaken, &overtaken.legs()[1].sightings[0].reported_id, false);
+    assert_told(&measured(&by_leg_2, None), Failed, PartlyMoved, "leg_1: why");
     let second =
         vec![Sighting { seen: Seen::Cancelled("why".into()), ..Sighting::unseen(0, "b".into()) }];
     let both = post(&mistaken, legs(&[(0, "submitted", Some("b"))]), second, NOW).unwrap().record;
@@ -72,6 +85,15 @@ fn only_a_key_holders_own_no_shows_that_it_did_not_send() {
         |leg: &str| rejected(&new).transition().note_prompts(&[leg.into()]).finish().record;
     assert_told(&prompted("leg_1"), Rejected, Unknown, "never answered");
     assert_told(&prompted("leg_2"), Rejected, NotMoved, "it was rejected");
+    let reject = |record: &ActionRecord, token: &str| {
+        let reported =
+            record.report(ActionResult::Rejected { reason: "no".into() }, |id| Ok(id.into()));
+        reported.unwrap().accept(vec![], NOW).unwrap().rejected_by(&token.into()).finish().record
+    };
+    let (own, other) = (reject(&new, new.actor()), reject(&new, "other"));
+    assert_told(&reject(&own, "other"), Rejected, NotMoved, "it was rejected");
+    assert_told(&reject(&other, "other"), Rejected, Unknown, "may have sent it");
+    assert_eq!(other.actor().as_str(), "other");
 
     let queued =
         Scene::new(two_chains(plan(2)), swap(1, 2), Mode::Manual.into()).records().remove(1);

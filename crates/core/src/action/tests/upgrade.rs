@@ -11,7 +11,7 @@ fn stored() -> impl Iterator<Item = Value> {
 #[test]
 fn callers_are_told_what_they_were_told_and_of_an_ended_action_also_its_funds() {
     for old in stored() {
-        let record = upgraded(old.clone()).unwrap();
+        let record = upgraded(old.clone(), "", &[]).unwrap();
         let (mut now, then) = (json!(record.action()), &old["action"]);
         if !record.state().is_open() {
             let outcome = now["outcome"].as_object_mut().unwrap();
@@ -26,7 +26,7 @@ fn callers_are_told_what_they_were_told_and_of_an_ended_action_also_its_funds() 
 #[test]
 fn an_open_action_goes_on_from_where_it_stood() {
     for old in stored() {
-        let record = upgraded(old.clone()).unwrap();
+        let record = upgraded(old.clone(), "", &[]).unwrap();
         assert_eq!(
             (json!(record.authority()), json!(record.is_sent_by_us())),
             (old["authority"].clone(), old["is_hosted"].clone())
@@ -59,16 +59,16 @@ fn an_open_action_goes_on_from_where_it_stood() {
 fn a_doubt_that_was_only_prose_becomes_the_funds() {
     let old = stored()
         .find(|old| old["action"]["state"] == "rejected" && old["authority"]["by"] == "key_holder");
-    let funds = |reason: &str| {
-        let mut old = old.clone().unwrap();
-        old["action"]["outcome"]["reason"] = json!(reason);
-        upgraded(old).unwrap().action().outcome.unwrap().funds.unwrap()
+    let (mut old, asked) = (old.unwrap(), ["leg_1".to_owned()]);
+    let rejecter = old["token"].as_str().unwrap().to_owned();
+    let funds = |old: &Value, committer: &str, asked: &[String]| {
+        upgraded(old.clone(), committer, asked).unwrap().action().outcome.unwrap().funds.unwrap()
     };
-    let prompted = "a wallet was asked for leg_1 and never answered, so it may have been sent";
-    assert_eq!(
-        ["", prompted, RESTORED].map(funds),
-        [Funds::NotMoved, Funds::Unknown, Funds::Unknown]
-    );
+    assert_eq!(funds(&old, &rejecter, &[]), Funds::NotMoved);
+    assert_eq!(funds(&old, &rejecter, &asked), Funds::Unknown);
+    assert_eq!(funds(&old, "another", &[]), Funds::Unknown);
+    old["action"]["outcome"]["reason"] = json!(RESTORED);
+    assert_eq!(funds(&old, &rejecter, &[]), Funds::Unknown);
 }
 
 #[test]
@@ -81,6 +81,6 @@ fn a_damaged_record_is_an_error() {
         json!([]),
         json!({ "legs": [1], "chain": 1, "baseline": {}, "action": { "request": { "payloads": [1] } } }),
     ] {
-        assert!(upgraded(damaged).is_err());
+        assert!(upgraded(damaged, "", &[]).is_err());
     }
 }
