@@ -1,4 +1,6 @@
 //! The chain's head, and a realistic header for the block after it.
+//!
+//! A head that is older than the review, or than a receipt that we have seen, is a lagging node's and is not used.
 
 use std::{
     collections::BTreeMap,

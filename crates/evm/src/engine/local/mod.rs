@@ -2,7 +2,7 @@
 //!
 //! Evidence asks for the same batch many times: with other gas limits, in other blocks, with other questions between
 //! its steps. One `Local` serves one simulation, and runs nothing again whose inputs it has seen to be the same.
-//! Debug builds run it again all the same, and panic if the result differs.
+//! Debug builds work a reused answer out again, and panic if it differs.
 
 mod history;
 mod hooks;
