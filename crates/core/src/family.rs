@@ -155,7 +155,7 @@ pub trait Sender: Send + Sync {
     /// Reads unsigned bytes back. It fails on any that hold more than [`Decoded`] can tell.
     async fn decode(&self, bytes: &[u8]) -> Result<Decoded>;
 
-    /// Whether a signed leg is not being mined, and a higher fee within its cap would help.
+    /// Whether a signed leg is not being mined, and a higher fee would help. Refuses where its cap rules that out.
     async fn is_underpriced(&self, wallet: Address, leg: &Leg, now: Timestamp) -> Result<bool>;
 
     /// Hands the bytes to a node. Its answer decides nothing: only [`Observer::observe`] does.

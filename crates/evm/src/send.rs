@@ -122,7 +122,11 @@ impl Sender for PlainKey<'_> {
             return Ok(false);
         }
         let head = network.priced_for([transaction].into_iter(), head).await?;
-        Ok(outbid(&sent, &head.next, most_per_gas(leg, Amount::ZERO, transaction)).is_some())
+        match outbid(&sent, &head.next, most_per_gas(leg, Amount::ZERO, transaction)) {
+            None if is_priced_out => Err(Code::PolicyDenied
+                .because("gas now costs more than the cap that was set at commit")),
+            raised => Ok(raised.is_some()),
+        }
     }
 
     async fn broadcast(&self, signed: &Signed) -> Result<Reception> {

@@ -82,7 +82,7 @@ impl Pipeline {
                 None => {}
             }
             check_revision(&stored.record, request.revision.0)?;
-            let mut next = match (
+            let next = match (
                 self.checked(&stored.record, request.result.clone()).await,
                 stored.record.renumbered(&request.result),
             ) {
@@ -93,9 +93,7 @@ impl Pipeline {
                 }
                 (checked, _) => checked?,
             };
-            if matches!(request.result, ActionResult::Rejected { .. }) {
-                next = next.rejected_by(&caller.token);
-            }
+            let next = next.reported_by(&caller.token);
             if let Some(saved) = self.save(&stored, next, Some(key)).await? {
                 return Ok(saved.record.action());
             }

@@ -49,6 +49,8 @@ fn a_base_fee_past_the_cap_is_waited_out_with_the_budget_reserved() {
 
     set_base_fee(&hosted.node, 300);
     hosted.node.anvil.mine(1);
+    let says_why = || mentions(&hosted.agent.refresh(&action)["signerFailure"], "than the cap");
+    eventually("a reason", || says_why().then_some(()));
     hosted.agent.assert_stays(&action, "submitted");
     assert_eq!(hosted.left(), left);
     hosted.assert_paid(0, 0);

@@ -1,6 +1,6 @@
 //! Whether an Action moved funds. `not_moved` tells a caller that it may pay again, so it is said only when it is known.
 
-use super::{ActionRecord, Actual, Funds, Leg, LegStatus, ReportedStatus, Seen, leg_id};
+use super::{ActionRecord, Actual, Funds, Leg, LegStatus, Seen, leg_id};
 use crate::drift;
 
 pub const RESTORED: &str = "the database was restored from a backup, and this may have been sent since; \
@@ -66,9 +66,7 @@ impl ActionRecord {
     /// Only whoever was to send it knows that it did not.
     fn fate_of_unsent(&self, id: &str, leg: &Leg) -> Fate {
         let was_offered = self.is_for_key_holder() && self.baseline.is_some();
-        // A wallet also says `failed` when a node took the transaction and its answer was lost.
-        let is_declined = !self.halts.is_rejected_by_another
-            && leg.report.as_ref().is_some_and(|report| report.status != ReportedStatus::Failed);
+        let is_declined = leg.is_declined() && !self.halts.is_decline_in_doubt;
         if leg.is_unanswered && !self.is_withdrawn() {
             Fate::InDoubt(format!(
                 "a wallet was asked for {id} and never answered, so it may have been sent; \
@@ -81,13 +79,12 @@ impl ActionRecord {
         }
     }
 
-    /// A key holder may have edited the leg and sent that in its place. What another leg did is counted there.
+    /// Whoever has the key may have edited the leg and sent that in its place. What another leg did is counted there.
     fn may_be_redone(&self, leg: &Leg) -> bool {
         let is_a_leg = |id: &str| self.legs.iter().flat_map(Leg::claimed_ids).any(|own| own == id);
-        self.is_for_key_holder()
-            && leg.sightings.iter().any(|one| {
-                one.place.is_some() && !one.is_replacement_empty && !is_a_leg(one.current_id())
-            })
+        leg.sightings.iter().any(|one| {
+            one.place.is_some() && !one.is_replacement_empty && !is_a_leg(one.current_id())
+        })
     }
 
     /// For a leg whose contract said that it failed, and was not undone.

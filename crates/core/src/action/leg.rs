@@ -55,7 +55,7 @@ pub struct Sighting {
     pub reported_id: String,
     /// The transaction that took its place.
     pub replaced_by: Option<String>,
-    /// That one pays nobody and calls nothing. Any other may have done the leg's work in another way.
+    /// That one is from the wallet to itself, with no data. Any other may have done the leg's work in another way.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_replacement_empty: bool,
     /// Remembered, since a node forgets a transaction that was replaced.
@@ -231,6 +231,12 @@ impl Leg {
             Some(Seen::Included(Inclusion { failure: Some(_), .. })) => LegStatus::Failed,
             Some(Seen::Included(_)) => LegStatus::Succeeded,
         }
+    }
+
+    /// A wallet also says `failed` when a node took the transaction and its answer was lost, so that is no decline.
+    pub(super) fn is_declined(&self) -> bool {
+        let status = self.report.as_ref().map(|report| report.status);
+        matches!(status, Some(ReportedStatus::Rejected | ReportedStatus::Skipped))
     }
 
     pub(super) fn is_in_flight(&self) -> bool {

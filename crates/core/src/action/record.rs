@@ -83,8 +83,9 @@ pub enum Execution {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Halts {
     pub rejected: Option<String>,
-    /// Not by the token that committed it, whose wallet has the request and may not have heard.
-    pub is_rejected_by_another: bool,
+    /// Whoever said no to a leg cannot know that it was not sent.
+    #[serde(default)]
+    pub is_decline_in_doubt: bool,
     /// It was ended with no leg to tell: before its release, or unsigned for a venue.
     pub abandoned: Option<String>,
     /// Nothing more of it may be signed or offered, as its token was revoked or its wallet locked.

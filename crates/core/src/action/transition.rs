@@ -79,13 +79,19 @@ impl<'a> Transition<'a> {
         self
     }
 
-    /// Names who has just rejected it.
-    pub fn rejected_by(mut self, actor: &TokenId) -> Self {
-        if self.from.halts.rejected.is_none() && self.halts.rejected.is_some() {
-            self.to.halts.is_rejected_by_another = self.actor != *actor;
+    /// Weighs the declines of a report that has just been taken. One proves nothing if it follows a wallet's `failed`,
+    /// or if it is not the committer's, whose wallet has the request too.
+    pub fn reported_by(mut self, token: &TokenId) -> Self {
+        let is_another = self.actor != *token;
+        let is_in_doubt = self.from.legs.iter().zip(&self.legs).any(|(before, now)| {
+            now.is_declined() && !before.is_declined() && (is_another || before.report.is_some())
+        });
+        if is_in_doubt {
+            self.to.halts.is_decline_in_doubt = true;
             self.to.tell_outcome();
         }
-        self.by(actor)
+        let is_rejected = self.from.halts.rejected.is_none() && self.halts.rejected.is_some();
+        if is_rejected { self.by(token) } else { self }
     }
 
     /// Releases a queued Action under the authority of the one `before` it: an approval is of the whole Build.

@@ -62,7 +62,7 @@ pub fn upgraded(old: Value, committer: &str, asked: &[String]) -> serde_json::Re
         "baseline": baseline,
         "expires_at": action["expires_at"],
         "halts": {
-            "rejected": rejected, "is_rejected_by_another": rejected.is_some() && old["token"] != committer,
+            "rejected": rejected, "is_decline_in_doubt": rejected.is_some() && old["token"] != committer,
             "abandoned": old["abandoned"], "withdrawn": old["withdrawn"], "is_restored": is_restored,
         },
         "blocks": list(&old["blocks"]), "actual": old["actual"],

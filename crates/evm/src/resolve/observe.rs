@@ -45,9 +45,8 @@ struct Found {
 impl Found {
     fn is_empty(&self, wallet: Address) -> bool {
         self.tx.as_ref().is_some_and(|tx| {
-            tx.from == Some(wallet)
+            [tx.from, tx.to] == [Some(wallet); 2]
                 && tx.input.as_ref().is_some_and(|input| input.is_empty())
-                && (tx.value.is_zero() || tx.to == Some(wallet))
                 && tx.authorization_list.as_ref().is_none_or(Vec::is_empty)
         })
     }

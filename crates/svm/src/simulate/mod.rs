@@ -24,6 +24,7 @@ use solana_address::Address as Key;
 pub use failure::{describe as describe_failure, is_the_nodes};
 pub use load::Caches;
 use load::State;
+pub use machine::program_data_of;
 use node::Node;
 pub use trial::plain_payment;
 

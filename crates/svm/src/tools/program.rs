@@ -9,7 +9,9 @@ use solana_loader_v3_interface::state::UpgradeableLoaderState as Loader;
 use utoipa::ToSchema;
 
 use super::{Scope, pubkey};
-use crate::{accounts, address, cluster::Network, evidence::UPGRADEABLE_LOADER};
+use crate::{
+    accounts, address, cluster::Network, evidence::UPGRADEABLE_LOADER, simulate::program_data_of,
+};
 
 const HEADER_BYTES: usize = Loader::size_of_programdata_metadata();
 
@@ -72,7 +74,7 @@ pub async fn describe(scope: &Scope<'_>, asked: Program) -> Result<Value> {
 }
 
 async fn upgrade_authority(network: &Network, program: &Account) -> Result<Option<Address>> {
-    let Some(place) = program.data.get(4..).and_then(|bytes| Key::try_from(bytes).ok()) else {
+    let Some(place) = program_data_of(program) else {
         return Ok(None);
     };
     let data = header(network, place).await?.unwrap_or_default().data;

@@ -85,15 +85,26 @@ fn only_a_key_holders_own_no_shows_that_it_did_not_send() {
         |leg: &str| rejected(&new).transition().note_prompts(&[leg.into()]).finish().record;
     assert_told(&prompted("leg_1"), Rejected, Unknown, "never answered");
     assert_told(&prompted("leg_2"), Rejected, NotMoved, "it was rejected");
-    let reject = |record: &ActionRecord, token: &str| {
-        let reported =
-            record.report(ActionResult::Rejected { reason: "no".into() }, |id| Ok(id.into()));
-        reported.unwrap().accept(vec![], NOW).unwrap().rejected_by(&token.into()).finish().record
+    let tell = |record: &ActionRecord, token: &str, result| {
+        let next = record
+            .report(serde_json::from_value(result).unwrap(), |id| Ok(id.into()))
+            .unwrap()
+            .accept(vec![], NOW)
+            .unwrap();
+        next.reported_by(&token.into()).finish().record
     };
-    let (own, other) = (reject(&new, new.actor()), reject(&new, "other"));
-    assert_told(&reject(&own, "other"), Rejected, NotMoved, "it was rejected");
-    assert_told(&reject(&other, "other"), Rejected, Unknown, "may have sent it");
-    assert_eq!(other.actor().as_str(), "other");
+    let (no, leg_is) =
+        (|| json!({ "status": "rejected", "reason": "no" }), |status| legs(&[(0, status, None)]));
+    let (own, other) = (tell(&new, new.actor(), no()), tell(&new, "other", no()));
+    assert_told(&tell(&own, "other", no()), Rejected, NotMoved, "it was rejected");
+    assert_told(&tell(&other, "other", no()), Rejected, Unknown, "may have sent it");
+    let declined = tell(&new, "other", leg_is("rejected"));
+    assert_told(&declined, Rejected, Unknown, "may have sent it");
+    assert_eq!([other.actor().as_str(), declined.actor()], ["other", new.actor()]);
+    for later in [no(), leg_is("skipped")] {
+        let tidied = tell(&tell(&new, new.actor(), leg_is("failed")), new.actor(), later);
+        assert_told(&tidied, Rejected, Unknown, "may have sent it");
+    }
 
     let queued =
         Scene::new(two_chains(plan(2)), swap(1, 2), Mode::Manual.into()).records().remove(1);
