@@ -122,11 +122,9 @@ impl Sender for PlainKey<'_> {
             return Ok(false);
         }
         let head = network.priced_for([transaction].into_iter(), head).await?;
-        match outbid(&sent, &head.next, most_per_gas(leg, Amount::ZERO, transaction)) {
-            None if is_priced_out => Err(Code::PolicyDenied
-                .because("gas now costs more than the cap that was set at commit")),
-            raised => Ok(raised.is_some()),
-        }
+        let raised = outbid(&sent, &head.next, most_per_gas(leg, Amount::ZERO, transaction));
+        let cause = "it would be higher than the cap that was set at commit";
+        raised.map(|_| true).ok_or_else(|| Code::PolicyDenied.because(cause))
     }
 
     async fn broadcast(&self, signed: &Signed) -> Result<Reception> {

@@ -1,6 +1,6 @@
 //! Whether an Action moved funds. `not_moved` tells a caller that it may pay again, so it is said only when it is known.
 
-use super::{ActionRecord, Actual, Funds, Leg, LegStatus, Seen, leg_id};
+use super::{ActionRecord, Actual, Funds, Leg, LegStatus, Seen, Sighting, leg_id};
 use crate::drift;
 
 pub const RESTORED: &str = "the database was restored from a backup, and this may have been sent since; \
@@ -42,16 +42,14 @@ impl ActionRecord {
         match leg.status() {
             LegStatus::Succeeded => Fate::Moved,
             _ if self.halts.is_restored => Fate::InDoubt(RESTORED.to_owned()),
+            _ if self.may_be_redone(leg) => Fate::InDoubt(format!(
+                "the transaction that replaced {id} may have moved the same funds; \
+                 look at it before you pay again"
+            )),
             LegStatus::Failed if leg.inclusion().is_some_and(|mined| mined.has_reverted) => {
                 Fate::NotMoved
             }
             LegStatus::Failed => self.fate_by_measurement(&id),
-            LegStatus::Cancelled if !is_mistaken && self.may_be_redone(leg) => {
-                Fate::InDoubt(format!(
-                    "the transaction that replaced {id} may have moved the same funds; \
-                     look at it before you pay again"
-                ))
-            }
             LegStatus::Cancelled if !is_mistaken => Fate::NotMoved,
             LegStatus::Waiting | LegStatus::NotSent | LegStatus::Skipped => {
                 self.fate_of_unsent(&id, leg)
@@ -82,9 +80,13 @@ impl ActionRecord {
     /// Whoever has the key may have edited the leg and sent that in its place. What another leg did is counted there.
     fn may_be_redone(&self, leg: &Leg) -> bool {
         let is_a_leg = |id: &str| self.legs.iter().flat_map(Leg::claimed_ids).any(|own| own == id);
-        leg.sightings.iter().any(|one| {
-            one.place.is_some() && !one.is_replacement_empty && !is_a_leg(one.current_id())
-        })
+        let is_replaced_by_work = |one: &Sighting| {
+            matches!(one.seen, Seen::Cancelled(_))
+                && one.place.is_some()
+                && !one.is_replacement_empty
+                && !is_a_leg(one.current_id())
+        };
+        leg.was_displaced_by_work || leg.sightings.iter().any(is_replaced_by_work)
     }
 
     /// For a leg whose contract said that it failed, and was not undone.

@@ -37,6 +37,9 @@ pub struct Leg {
     /// The ids of earlier ones, whose place went to someone else's transaction.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub displaced: Vec<String>,
+    /// One of those transactions was not empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_displaced_by_work: bool,
 }
 
 /// A step as a wallet is shown it.
@@ -146,6 +149,7 @@ impl Leg {
             sightings: vec![],
             signed: vec![],
             displaced: vec![],
+            was_displaced_by_work: false,
         }
     }
 

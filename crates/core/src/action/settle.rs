@@ -65,6 +65,7 @@ impl ActionRecord {
         let later = Vec::from_iter(legs);
         if leg.is_displaced() && !is_withdrawn && later.iter().all(|(_, leg)| leg.report.is_none())
         {
+            leg.was_displaced_by_work |= leg.sightings.iter().any(|one| !one.is_replacement_empty);
             leg.displaced.extend(leg.signed.drain(..).map(|signed| signed.id));
             (leg.report, leg.sightings) = (None, vec![]);
         } else if !leg.is_in_flight() {

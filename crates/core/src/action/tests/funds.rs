@@ -100,7 +100,7 @@ fn only_a_key_holders_own_no_shows_that_it_did_not_send() {
     assert_told(&tell(&other, "other", no()), Rejected, Unknown, "may have sent it");
     let declined = tell(&new, "other", leg_is("rejected"));
     assert_told(&declined, Rejected, Unknown, "may have sent it");
-    assert_eq!([other.actor().as_str(), declined.actor()], ["other", new.actor()]);
+    assert_eq!([other.actor().as_str(), declined.actor()], ["other", "tok"]);
     for later in [no(), leg_is("skipped")] {
         let tidied = tell(&tell(&new, new.actor(), leg_is("failed")), new.actor(), later);
         assert_told(&tidied, Rejected, Unknown, "may have sent it");

@@ -90,6 +90,31 @@ fn a_leg_is_signed_anew_only_once_a_stranger_has_taken_its_place_for_good() {
 }
 
 #[test]
+fn a_leg_that_is_not_signed_anew_is_in_doubt_unless_an_empty_transaction_took_its_place() {
+    for (is_replacement_empty, funds) in [(true, Funds::NotMoved), (false, Funds::Unknown)] {
+        let sent = first_sent(1).1;
+        let (known, seen) = (sent.legs()[0].sightings[0].clone(), Seen::Cancelled(String::new()));
+        let lost = Sighting { replaced_by: Some("b".into()), is_replacement_empty, seen, ..known };
+        let ended = sent.transition().observe(vec![lost], NOW).stop("no grant".into(), NOW);
+        assert_eq!(ended.action().outcome.unwrap().funds, Some(funds));
+    }
+}
+
+#[test]
+fn a_withdrawal_leaves_an_ended_action_as_it_was_told() {
+    let expired = Scene::held(hosted_plan(1))
+        .record()
+        .transition()
+        .observe(vec![], NOW + 86_400)
+        .finish()
+        .record;
+    assert_eq!(
+        (expired.state(), withdrawn(&expired).action()),
+        (ActionState::Expired, expired.action())
+    );
+}
+
+#[test]
 fn the_versions_that_the_node_lacks_are_sent_again_and_its_first_objection_stands() {
     let (scene, sent) = first_sent(1);
     let raised = scene.sign(&sent, 0, "b");

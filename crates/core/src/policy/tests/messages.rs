@@ -72,6 +72,14 @@ fn each_message_needs_an_entry_that_names_it_and_says_if_it_is_unmetered() {
     }
 }
 
+#[test]
+fn a_refusal_names_the_message() {
+    let plan = routed(vec![personal("Hello")], vec![1]);
+    let refusal =
+        granted(json!({})).decide(&plan, &evidence(&plan, Effects::default()), &caller(), NOW);
+    assert!(refusal.unwrap_err().message.contains("the message \"Hello\""));
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

@@ -325,6 +325,13 @@ fn at_a_signature_the_builds_other_actions_count_towards_its_commit_and_its_own_
 }
 
 #[test]
+fn an_auto_wallet_signs_nothing_that_is_held() {
+    let refusal =
+        granted(json!({})).confirm(&Scene::held(hosted_plan(1)).record(), NOW).unwrap_err();
+    assert!(refusal.message.contains("no grant or approval"), "{refusal}");
+}
+
+#[test]
 fn a_fee_cap_is_twice_the_wallets_own_fees_at_the_gas_limit() {
     let mut seen = with_fees(&hosted_plan(1), Effects::default());
     seen.report.chains = [(2, "9"), (1, "3")]

@@ -43,6 +43,13 @@ fn terms_that_cannot_mean_what_was_meant_are_refused_by_field() {
             json!({ "startsWith": "Hi", "primaryType": "Order" }),
             "messages[0].startsWith",
         ),
+        ("/messages/0", json!({ "startsWith": "Hi", "chainId": 1 }), "messages[0].chainId"),
+        ("/targets/0", json!({ "address": address(1), "functions": [] }), "targets[0].functions"),
+        (
+            "/targets/0",
+            json!({ "address": address(1), "functions": ["f(unit)"] }),
+            "targets[0].functions[0]",
+        ),
         ("/otherwise", json!("allow"), "otherwise"),
     ] {
         let mut typed = full();
@@ -51,6 +58,28 @@ fn terms_that_cannot_mean_what_was_meant_are_refused_by_field() {
         assert_eq!(refusal.code, Code::InvalidRequest, "{pointer}");
         assert!(refusal.message.starts_with(&format!("{field}:")), "{refusal}");
     }
+}
+
+#[test]
+fn terms_that_make_sense_are_taken_and_kept() {
+    let mut typed = full();
+    typed["messages"][0] = json!({ "startsWith": "Hi", "unmetered": true });
+    typed["budgets"][0]["asset"] = json!(address(1));
+    typed["budgets"][0]["kind"] = json!("debt");
+    let terms = read(&typed).unwrap();
+    assert_eq!((terms.longest_window(), read(&json!(terms))), (60, Ok(terms)));
+}
+
+#[test]
+fn a_refusal_says_what_would_do() {
+    let mut typed = full();
+    typed["targets"][0] = json!(1);
+    assert!(read(&typed).unwrap_err().message.contains("an address, or {address, functions}"));
+
+    let typed = json!({ "expiresAt": NOW + 60, "chains": ["devnet"], "budgets": [], "messages": full()["messages"] });
+    let wallet = "So11111111111111111111111111111111111111112".parse().unwrap();
+    let refusal = json::read::<GrantTerms>(&typed).unwrap().validate(wallet, NOW).unwrap_err();
+    assert!(refusal.message.contains("signs no typed data"), "{refusal}");
 }
 
 fn spelt(number: u64) -> impl Strategy<Value = Value> {
