@@ -131,7 +131,7 @@ fn ids_that_were_refused_are_not_committed_later_from_a_wallet_that_the_user_has
         assert_eq!(error_code(&model.last_result()), code);
     }
     assert!(evm.api.actions().is_empty());
-    model.play([retry()]);
+    model.play([tool("evm_simulate", json!({ "ids": [1] })), retry()]);
     chat.send(json!({ "message": "Again", "userState": {} })).ok();
     chat.awaited();
 }

@@ -47,7 +47,12 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        let pid = Pid::from_child(&self.child);
+        kill_process(pid, signal).unwrap();
+        // On a busy machine, its other threads run on until one of them has taken the signal.
+        if signal == Signal::STOP {
+            rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::UNTRACED).unwrap();
+        }
     }
 
     pub fn wait(&mut self) -> Finished {

@@ -138,5 +138,5 @@ fn an_engine_that_cannot_tell_needs_the_function_named() {
     scene.grant(
         &terms.with("/targets/1", json!({ "address": dex.router, "functions": [selector] })),
     );
-    scene.lands(&build);
+    scene.lands(&scene.agent.simulate(&build).ok());
 }

@@ -62,6 +62,6 @@ fn deposits_are_quiet_and_a_loan_needs_its_function_named(engine: Engine) {
         assert_eq!(broken(scene.agent.commit(build)), ["findings"]);
     }
     scene.grant(&terms.with("/targets", json!([{ "address": morpho, "functions": [borrow] }])));
-    scene.lands(&loan);
+    scene.lands(&scene.agent.simulate(&loan).ok());
     assert_eq!(node.token_balance(lent, me), ether(699));
 }

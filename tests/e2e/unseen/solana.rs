@@ -35,7 +35,7 @@ fn a_core_nft_leaves_and_is_charged() {
     assert_eq!(broken(scene.agent.commit(&sale)), ["budgets"]);
 
     scene.grant(&scene.token_terms(asset, 1).with("/targets", [CORE.to_string()]));
-    lands(&scene, &sale);
+    lands(&scene, &scene.agent.simulate(&sale).ok());
     assert_eq!((&node.data(asset)[1..33], scene.left(1)), (buyer.as_ref(), U256::ZERO));
 }
 

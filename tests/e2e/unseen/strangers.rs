@@ -105,9 +105,9 @@ fn any_way_to_put_a_stranger_in_charge_is_a_right(engine: Engine) {
     scene.grant(&named);
     assert_eq!(broken(scene.agent.commit(&build)), ["spenders"]);
     scene.grant(&town.terms.with("/spenders", [stranger]));
-    assert_eq!(broken(scene.agent.commit(&build)), ["findings"]);
+    assert_eq!(broken(scene.agent.commit_anew(&build)), ["findings"]);
     scene.grant(&named.with("/spenders", [stranger]));
-    let action = scene.lands(&build);
+    let action = scene.lands(&scene.agent.simulate(&build).ok());
     let steward = scene.node.read_address(&call!(bank, "steward(address)", scene.me));
     assert_eq!(action["outcome"]["actual"]["unmeasuredRights"][0]["spender"].address(), steward);
 
