@@ -68,6 +68,7 @@ fn a_leg_is_signed_anew_only_once_a_stranger_has_taken_its_place_for_good() {
         };
         record.transition().observe(ids.iter().map(lost).collect(), NOW).finish().record
     };
+    assert_eq!(json!(raised.action())["result"]["legs"][0]["transactionId"], "b");
     let anew = after(&raised, "stranger", &["a", "b"]);
     assert_eq!((anew.leg_to_sign(), anew.action().result), (Some(0), None));
     assert_eq!(

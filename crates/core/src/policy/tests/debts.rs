@@ -6,12 +6,18 @@ use serde_json::json;
 use crate::{
     Asset, Chain,
     build::{Broadcaster, BuildAction, EvmTransaction, Plan},
-    evidence::{Debt, DebtKind, Effects, TokenLabel},
+    evidence::{Debt, DebtKind, Effects, Right, TokenLabel},
     fixtures::*,
     policy::{Cost, Grant, Mode, Policy},
 };
 
 const OWED: Asset = Asset::Token(address(1));
+
+#[test]
+fn a_credit_delegation_costs_the_debt_that_it_allows() {
+    let right = Right { borrows: Some(OWED), asset: Asset::Token(address(2)), ..allowance(0, 5) };
+    assert_eq!(Cost::from(&right), Cost::Debt { asset: OWED, market: address(2) });
+}
 
 proptest! {
     #![proptest_config(seeded())]

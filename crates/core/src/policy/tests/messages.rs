@@ -106,4 +106,10 @@ fn a_foreign_domain_is_covered_only_by_an_entry_that_names_its_chain() {
     assert_eq!(rule(None, 1337).as_deref(), Some("findings"));
     assert_eq!(rule(Some(1337), 5).as_deref(), Some("findings"));
     assert_eq!(rule(Some(1337), 1).as_deref(), Some("messages"));
+
+    let plan = routed(vec![typed(1, "Order", Some(5))], vec![1]);
+    let mut seen = evidence(&plan, Effects::default());
+    seen.report.findings.push(FindingCode::ForeignDomain.at(1, ""));
+    let refusal = granted(json!({ "messages": [entry] })).decide(&plan, &seen, &caller(), NOW);
+    assert!(refusal.unwrap_err().message.contains("an entry of messages has that chainId"));
 }

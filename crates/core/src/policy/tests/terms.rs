@@ -3,7 +3,9 @@
 use proptest::{prelude::*, sample::select};
 use serde_json::{Value, json};
 
-use crate::{Code, Result, fixtures::*, json, policy::GrantTerms};
+use crate::{Code, Result, fixtures::*, json, limits, policy::GrantTerms};
+
+const SOLANA: &str = "So11111111111111111111111111111111111111112";
 
 fn read(typed: &Value) -> Result<GrantTerms> {
     let terms: GrantTerms = json::read(typed)?;
@@ -21,7 +23,7 @@ fn full() -> Value {
 
 #[test]
 fn terms_that_cannot_mean_what_was_meant_are_refused_by_field() {
-    let solana = json!("So11111111111111111111111111111111111111112");
+    let solana = json!(SOLANA);
     for (pointer, value, field) in [
         ("/expiresAt", json!(NOW), "expiresAt"),
         ("/expiresAt", json!(NOW.0 * 1000), "expiresAt"),
@@ -76,10 +78,33 @@ fn a_refusal_says_what_would_do() {
     typed["targets"][0] = json!(1);
     assert!(read(&typed).unwrap_err().message.contains("an address, or {address, functions}"));
 
-    let typed = json!({ "expiresAt": NOW + 60, "chains": ["devnet"], "budgets": [], "messages": full()["messages"] });
-    let wallet = "So11111111111111111111111111111111111111112".parse().unwrap();
-    let refusal = json::read::<GrantTerms>(&typed).unwrap().validate(wallet, NOW).unwrap_err();
-    assert!(refusal.message.contains("signs no typed data"), "{refusal}");
+    let on_solana = |field: &str, value: Value| {
+        let mut typed = json!({ "expiresAt": NOW + 60, "chains": ["devnet"], "budgets": [] });
+        typed[field] = value;
+        let terms: GrantTerms = json::read(&typed).unwrap();
+        terms.validate(SOLANA.parse().unwrap(), NOW).unwrap_err().message
+    };
+    assert!(on_solana("messages", full()["messages"].take()).contains("signs no typed data"));
+    let named = json!([{ "address": SOLANA, "functions": ["closeAccount"] }]);
+    assert!(on_solana("targets", named).contains("snake_case"));
+}
+
+#[test]
+fn each_limit_is_itself_allowed() {
+    for over in [0, 1] {
+        let entries = limits::GRANT_ENTRIES + over;
+        let named = json!([{ "address": address(1), "functions": vec!["0x01020304"; entries] }]);
+        for (field, value) in [
+            ("expiresAt", json!(NOW + limits::GRANT_SECONDS + over as u64)),
+            ("maxToleranceBps", json!(usize::from(limits::MAX_TOLERANCE_BPS) + over)),
+            ("spenders", json!(vec![address(1); entries])),
+            ("targets", named),
+        ] {
+            let mut typed = full();
+            typed[field] = value;
+            assert_eq!(read(&typed).is_ok(), over == 0, "{field}");
+        }
+    }
 }
 
 fn spelt(number: u64) -> impl Strategy<Value = Value> {
