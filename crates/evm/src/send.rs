@@ -27,6 +27,7 @@ use crate::{
 
 /// A transaction that could be mined and has not been for this long gets a higher tip.
 const PATIENCE_SECONDS: u64 = 45;
+const OVER_THE_CAP: &str = "it would be higher than the cap that was set at commit";
 
 /// A transaction of ours whose nonce a block has not used.
 pub struct Unmined<'a> {
@@ -92,7 +93,7 @@ impl Sender for PlainKey<'_> {
         let extras = extras(&step.fees);
         let envelope = match leg.signed.last().and_then(Envelope::of) {
             Some(sent) => outbid(&sent, &head.next, most_per_gas(leg, extras, &transaction))
-                .ok_or(Hindrance::Wait(Awaited::LowerFees))?,
+                .ok_or_else(|| Code::PolicyDenied.because(OVER_THE_CAP))?,
             None => next_envelope(network, &head, order, &transaction, extras).await?,
         };
         let unsigned = envelope.around(&transaction);
@@ -123,8 +124,7 @@ impl Sender for PlainKey<'_> {
         }
         let head = network.priced_for([transaction].into_iter(), head).await?;
         let raised = outbid(&sent, &head.next, most_per_gas(leg, Amount::ZERO, transaction));
-        let cause = "it would be higher than the cap that was set at commit";
-        raised.map(|_| true).ok_or_else(|| Code::PolicyDenied.because(cause))
+        raised.map(|_| true).ok_or_else(|| Code::PolicyDenied.because(OVER_THE_CAP))
     }
 
     async fn broadcast(&self, signed: &Signed) -> Result<Reception> {

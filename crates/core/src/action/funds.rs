@@ -84,7 +84,7 @@ impl ActionRecord {
             matches!(one.seen, Seen::Cancelled(_))
                 && one.place.is_some()
                 && !one.is_replacement_empty
-                && !is_a_leg(one.current_id())
+                && !one.replaced_by.as_deref().is_some_and(is_a_leg)
         };
         leg.was_displaced_by_work || leg.sightings.iter().any(is_replaced_by_work)
     }

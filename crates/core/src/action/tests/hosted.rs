@@ -99,6 +99,8 @@ fn a_leg_that_is_not_signed_anew_is_in_doubt_unless_an_empty_transaction_took_it
         let ended = sent.transition().observe(vec![lost], NOW).stop("no grant".into(), NOW);
         assert_eq!(ended.action().outcome.unwrap().funds, Some(funds));
     }
+    let by_unknown = seen(&withdrawn(&first_sent(1).1), 0, Seen::Cancelled(String::new()));
+    assert_eq!(by_unknown.action().outcome.unwrap().funds, Some(Funds::Unknown));
 }
 
 #[test]
