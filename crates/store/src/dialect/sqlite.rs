@@ -4,6 +4,7 @@ use std::{fs::OpenOptions, os::unix::fs::OpenOptionsExt, path::Path, time::Durat
 
 use lockgate_core::{Code, Error, Result};
 use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, any::AnyPoolOptions};
+use tokio::task::spawn_blocking;
 use url::Url;
 
 use super::{Diagnosis, Pools};
@@ -78,7 +79,9 @@ async fn pool(url: &str, size: u32, settings: &'static [&str]) -> sqlx::Result<A
 async fn migrate(writer: &AnyPool, path: &Path) -> sqlx::Result<()> {
     let lock = path.with_added_extension("lock");
     let lock = OpenOptions::new().append(true).create(true).mode(0o600).open(lock)?;
-    lock.lock()?;
+    // Its holder may be a task of this thread, so the wait needs another.
+    let locked = spawn_blocking(move || lock.lock().map(|()| lock));
+    let _lock = locked.await.map_err(std::io::Error::from)??;
     writer.execute("PRAGMA journal_mode = WAL").await?;
     Ok(migrations::migrator(migrations::SQLITE).run(writer).await?)
 }
