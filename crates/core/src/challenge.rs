@@ -1,6 +1,7 @@
 //! The text that a wallet signs to be linked: EIP-4361, or Sign In With Solana, which has the same form.
 
 use serde::{Deserialize, Serialize};
+use time::UtcDateTime;
 use utoipa::ToSchema;
 
 use crate::{Address, Chain, Cluster, Timestamp, limits, random_id};
@@ -57,21 +58,9 @@ impl Challenge {
 
 /// As `2026-01-31T12:00:00Z`.
 pub fn rfc3339(Timestamp(time): Timestamp) -> String {
-    let (mut day, second) = (time / 86_400, time % 86_400);
-    let (mut year, mut month) = (1970_u64, 1);
-    loop {
-        let is_leap =
-            year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
-        let days = match month {
-            2 => 28 + u64::from(is_leap),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        };
-        let Some(later) = day.checked_sub(days) else { break };
-        (day, year, month) = (later, year + month / 12, month % 12 + 1);
-    }
-    let (hour, minute) = (second / 3600, second / 60 % 60);
-    format!("{year}-{month:02}-{:02}T{hour:02}:{minute:02}:{:02}Z", day + 1, second % 60)
+    let time = UtcDateTime::from_unix_timestamp(time.cast_signed()).unwrap_or(UtcDateTime::MAX);
+    let (hour, minute, second) = time.as_hms();
+    format!("{}T{hour:02}:{minute:02}:{second:02}Z", time.date())
 }
 
 #[cfg(test)]
