@@ -1,9 +1,5 @@
 //! A wallet speeds a transaction up or cancels it, and the chain reorganises.
 
-use alloy_consensus::{SignableTransaction, TxEip1559, TxEnvelope};
-use alloy_eips::Encodable2718;
-use alloy_signer::SignerSync;
-
 use crate::harness::*;
 
 /// An Action whose one leg was reported and waits in the pool, under the wallet's first nonce.
@@ -12,25 +8,6 @@ fn stuck(evm: &Evm, call: &Call) -> Value {
     evm.node.pause_mining();
     evm.api.report(&action, &submitted(&evm.send(&action))).ok();
     action
-}
-
-/// Sends `call` under the wallet's first nonce, for a far higher fee.
-fn replace(evm: &Evm, call: &Call) -> B256 {
-    let transaction = TxEip1559 {
-        chain_id: evm.node.chain_id,
-        gas_limit: 100_000,
-        max_fee_per_gas: 100_000_000_000,
-        max_priority_fee_per_gas: 50_000_000_000,
-        to: call.to.into(),
-        value: call.value,
-        input: call.data.clone(),
-        ..TxEip1559::default()
-    };
-    let signature = evm.wallet.key.sign_hash_sync(&transaction.signature_hash()).unwrap();
-    broadcast(
-        &evm.node,
-        &TxEnvelope::from(transaction.into_signed(signature)).encoded_2718().into(),
-    )
 }
 
 #[track_caller]
@@ -53,7 +30,7 @@ fn a_speed_up_is_followed_without_a_new_report_even_across_a_restart() {
     let action = stuck(&evm, &pay);
     evm.node.rpc("anvil_dropAllTransactions", json!([]));
     evm.node.mine(4);
-    let faster = replace(&evm, &pay);
+    let faster = evm.wallet.replace_first(&evm.node, &pay);
     evm.restart();
     evm.node.mine(9);
 
@@ -65,7 +42,7 @@ fn a_reported_speed_up_completes_its_action_and_no_other() {
     let (evm, pay) = (Evm::dev(), payment(5));
     let twin = evm.commit(std::slice::from_ref(&pay));
     let action = stuck(&evm, &pay);
-    let faster = replace(&evm, &pay);
+    let faster = evm.wallet.replace_first(&evm.node, &pay);
     evm.api.report_on_latest(&action, &submitted(&[faster])).ok();
     evm.node.mine(1);
 
@@ -79,7 +56,7 @@ fn a_cancellation_or_a_replacement_for_another_amount_fails_the_action() {
         let (evm, pay) = (Evm::dev(), payment(5));
         let action = stuck(&evm, &pay);
         let (to, value) = if is_cancellation { (evm.me(), 0) } else { (pay.to, 4) };
-        let other = replace(&evm, &Call::payment(to, U256::from(value)));
+        let other = evm.wallet.replace_first(&evm.node, &Call::payment(to, U256::from(value)));
         evm.api.report_on_latest(&action, &submitted(&[other])).refused("result_mismatch");
         evm.node.mine(1);
 
@@ -94,13 +71,13 @@ fn a_cancellation_that_is_reorganised_away_does_not_end_the_action() {
     let (evm, pay) = (Evm::needing_three_confirmations(), payment(5));
     let action = stuck(&evm, &pay);
     let before = evm.node.rpc("evm_snapshot", json!([]));
-    let cancellation = replace(&evm, &Call::payment(evm.me(), U256::ZERO));
+    let cancellation = evm.wallet.replace_first(&evm.node, &Call::payment(evm.me(), U256::ZERO));
     evm.node.mine(2);
     wait_for_leg(&evm, &action, "transactionId", json!(cancellation));
 
     evm.node.rpc("evm_revert", json!([before]));
     evm.node.rpc("anvil_dropAllTransactions", json!([]));
-    let faster = replace(&evm, &pay);
+    let faster = evm.wallet.replace_first(&evm.node, &pay);
     evm.node.mine(3);
     assert_completed_by(&evm, &action, faster);
 }
@@ -118,7 +95,7 @@ fn a_mined_leg_goes_back_to_waiting_and_its_confirmations_start_again() {
     evm.node.mine(5);
     wait_for_leg(&evm, &action, "status", json!("submitted"));
 
-    let again = replace(&evm, &pay);
+    let again = evm.wallet.replace_first(&evm.node, &pay);
     evm.node.mine(2);
     wait_for_leg(&evm, &action, "status", json!("mined"));
     evm.node.mine(1);
@@ -161,7 +138,7 @@ fn a_leg_may_take_the_place_of_a_transaction_that_was_stuck_before_the_commit() 
     evm.node.pause_mining();
     evm.wallet.send(&evm.node, &payment(1));
     let action = evm.commit(std::slice::from_ref(&pay));
-    let leg = replace(&evm, &pay);
+    let leg = evm.wallet.replace_first(&evm.node, &pay);
     evm.node.mine(1);
     evm.api.report(&action, &submitted(&[leg])).ok();
 
@@ -186,7 +163,7 @@ fn one_transaction_does_not_settle_two_equal_legs_by_replacing_the_first() {
     evm.node.pause_mining();
     let first = evm.wallet.send_leg(&evm.node, &action["request"]["transactions"][0]);
     evm.api.report(&action, &submitted(&[first])).ok();
-    let second = replace(&evm, &pay);
+    let second = evm.wallet.replace_first(&evm.node, &pay);
     evm.api.report_on_latest(&action, &submitted(&[first, second])).ok();
     evm.node.mine(1);
 

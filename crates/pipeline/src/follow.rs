@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use lockgate_core::{
     ActionId, Code, Error, Millis, Result,
-    action::{ActionRecord, Seen, Sighting, Transition},
+    action::{ActionRecord, Inclusion, Seen, Sighting, Taker, Transition},
     limits,
 };
 use lockgate_store::StoredAction;
@@ -230,25 +230,33 @@ impl Pipeline {
             && (record.is_in_flight() || record.awaits_measurement())
         {
             let seen = self.account_kind(record.chain())?.observe(watch).await?;
-            sightings = self.unless_claimed(record, seen.clone()).await?;
-            if record.is_sent_by_us() {
-                sightings.iter_mut().zip(&seen).for_each(displace_if_taken);
-            }
+            sightings = match record.is_sent_by_us() {
+                true => self.displace_if_taken(record, seen).await?,
+                false => self.unless_claimed(record, seen).await?,
+            };
         }
         Ok(self.measure_if_ending(record.transition().observe(sightings, self.now())).await)
     }
-}
 
-/// A node that lags can give us a nonce that an equal payment has used. That one is then not ours, and ours
-/// must take another nonce instead of failing.
-fn displace_if_taken((sighting, on_chain): (&mut Sighting, &Sighting)) {
-    if let (Seen::Mismatch(_), Seen::Included(inclusion), Some(_)) =
-        (&sighting.seen, &on_chain.seen, &on_chain.replaced_by)
-    {
-        sighting.seen = if inclusion.is_final {
-            Seen::Cancelled("another Action used its nonce".to_owned())
-        } else {
-            Seen::Unseen
-        };
+    /// A node that lags can give us a nonce that another Action has used, even for an equal payment. That one is
+    /// then not ours, and ours must take another nonce instead of failing.
+    async fn displace_if_taken(
+        &self,
+        record: &ActionRecord,
+        mut sightings: Vec<Sighting>,
+    ) -> Result<Vec<Sighting>> {
+        for sighting in &mut sightings {
+            let Some(taker) = &sighting.replaced_by else { continue };
+            if self.store.is_claimed_elsewhere(record, taker).await? {
+                sighting.taker = Some(Taker::OtherAction);
+                sighting.seen = match &sighting.seen {
+                    Seen::Cancelled(_) | Seen::Included(Inclusion { is_final: true, .. }) => {
+                        Seen::Cancelled("another Action used its nonce".to_owned())
+                    }
+                    _ => Seen::Unseen,
+                };
+            }
+        }
+        Ok(sightings)
     }
 }

@@ -49,19 +49,34 @@ impl Wallet {
         broadcast(node, &self.sign(node, call, 2_000_000))
     }
 
+    /// Sends `call` under the wallet's first nonce, for a far higher fee.
+    pub fn replace_first(&self, node: &EvmPeer, call: &Call) -> B256 {
+        let envelope = TxEip1559 {
+            chain_id: node.chain_id,
+            gas_limit: 100_000,
+            max_fee_per_gas: 100_000_000_000,
+            max_priority_fee_per_gas: 50_000_000_000,
+            ..TxEip1559::default()
+        };
+        broadcast(node, &self.sign_in(envelope, call))
+    }
+
     pub fn sign(&self, node: &EvmPeer, call: &Call, gas_limit: u64) -> Bytes {
         let nonce = node.rpc("eth_getTransactionCount", json!([self.address, "pending"]));
-        let transaction = TxEip1559 {
+        let envelope = TxEip1559 {
             chain_id: node.chain_id,
             nonce: nonce.amount().to(),
             gas_limit,
             max_fee_per_gas: node.rpc("eth_gasPrice", json!([])).amount().to::<u128>() * 2,
             max_priority_fee_per_gas: node.rpc("eth_maxPriorityFeePerGas", json!([])).amount().to(),
-            to: call.to.into(),
-            value: call.value,
-            input: call.data.clone(),
             ..TxEip1559::default()
         };
+        self.sign_in(envelope, call)
+    }
+
+    fn sign_in(&self, envelope: TxEip1559, call: &Call) -> Bytes {
+        let (to, value, input) = (call.to.into(), call.value, call.data.clone());
+        let transaction = TxEip1559 { to, value, input, ..envelope };
         let signature = self.key.sign_hash_sync(&transaction.signature_hash()).unwrap();
         TxEnvelope::from(transaction.into_signed(signature)).encoded_2718().into()
     }

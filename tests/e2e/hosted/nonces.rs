@@ -208,8 +208,17 @@ fn a_reorganisation_that_mends_the_first_leg_does_not_sign_a_revoked_tokens_seco
 
 #[test]
 fn a_node_that_lags_does_not_make_one_payment_pass_for_an_equal_one() {
+    pay_ten_under_the_nonce_of_a_payment_of(10);
+}
+
+#[test]
+fn a_node_that_lags_does_not_make_one_payment_pass_for_an_edit_of_another() {
+    pay_ten_under_the_nonce_of_a_payment_of(7);
+}
+
+fn pay_ten_under_the_nonce_of_a_payment_of(earlier: u64) {
     let hosted = Hosted::<EvmNode>::granted(100);
-    hosted.complete(&hosted.pay(10));
+    hosted.complete(&hosted.pay(earlier));
     hosted.proxy.rewrite(|call, reply| {
         if call["method"] == "eth_getTransactionCount" {
             reply["result"] = json!("0x0");
@@ -222,7 +231,7 @@ fn a_node_that_lags_does_not_make_one_payment_pass_for_an_equal_one() {
     hosted.proxy.recover();
 
     assert_eq!(legs(&hosted.complete(&action))[0]["attempts"].items().len(), 2);
-    hosted.assert_paid(20, 2);
+    hosted.assert_paid(earlier + 10, 2);
 }
 
 #[test]

@@ -25,6 +25,7 @@ mod lagging;
 mod lifecycle;
 mod pruning;
 mod readme;
+mod replaced;
 mod rules;
 mod scene;
 mod sending;

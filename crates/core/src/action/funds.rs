@@ -1,6 +1,6 @@
 //! Whether an Action moved funds. `not_moved` tells a caller that it may pay again, so it is said only when it is known.
 
-use super::{ActionRecord, Actual, Funds, Leg, LegStatus, Seen, Sighting, leg_id};
+use super::{ActionRecord, Actual, Funds, Leg, LegStatus, Seen, Sighting, Taker, leg_id};
 use crate::drift;
 
 pub const RESTORED: &str = "the database was restored from a backup, and this may have been sent since; \
@@ -83,10 +83,10 @@ impl ActionRecord {
         let is_replaced_by_work = |one: &Sighting| {
             matches!(one.seen, Seen::Cancelled(_))
                 && one.place.is_some()
-                && !one.is_replacement_empty
+                && one.taker != Some(Taker::Empty)
                 && !one.replaced_by.as_deref().is_some_and(is_a_leg)
         };
-        leg.was_displaced_by_work || leg.sightings.iter().any(is_replaced_by_work)
+        !leg.displaced.is_empty() || leg.sightings.iter().any(is_replaced_by_work)
     }
 
     /// For a leg whose contract said that it failed, and was not undone.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LegOutcome, LegReport, LegStatus, ReportedStatus, leg_id};
 use crate::{
-    Amount,
+    Address, Amount, Asset,
     build::{EvmTransaction, MessageAction},
     evidence::Effects,
     submission::{Place, Signed},
@@ -37,9 +37,9 @@ pub struct Leg {
     /// The ids of earlier ones, whose place went to someone else's transaction.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub displaced: Vec<String>,
-    /// One of those transactions was not empty.
+    /// A node has shown one of our versions, so the key's holder could see it and replace it on purpose.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub was_displaced_by_work: bool,
+    pub was_shown: bool,
 }
 
 /// A step as a wallet is shown it.
@@ -58,12 +58,24 @@ pub struct Sighting {
     pub reported_id: String,
     /// The transaction that took its place.
     pub replaced_by: Option<String>,
-    /// That one is from the wallet to itself, with no data. Any other may have done the leg's work in another way.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_replacement_empty: bool,
+    /// `None` where that one may be the leg in another form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taker: Option<Taker>,
     /// Remembered, since a node forgets a transaction that was replaced.
     pub place: Option<Place>,
     pub seen: Seen,
+}
+
+/// What is known of a transaction that took a leg's place and is not the leg.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Taker {
+    /// From the wallet to itself, with no data: a cancellation.
+    Empty,
+    /// It names none of the accounts and assets that the Action does.
+    Unrelated,
+    /// Another Action's, which a node that lagged let us give the same place.
+    OtherAction,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -102,8 +114,11 @@ pub struct Inclusion {
 
 impl Sighting {
     pub fn unseen(leg: usize, reported_id: String) -> Self {
-        let (replaced_by, place, seen) = (None, None, Seen::Unseen);
-        Self { leg, reported_id, replaced_by, is_replacement_empty: false, place, seen }
+        Self { leg, reported_id, replaced_by: None, taker: None, place: None, seen: Seen::Unseen }
+    }
+
+    pub(super) fn shows_our_version(&self) -> bool {
+        self.replaced_by.is_none() && matches!(self.seen, Seen::Pending | Seen::Included(_))
     }
 
     pub fn current_id(&self) -> &str {
@@ -149,12 +164,24 @@ impl Leg {
             sightings: vec![],
             signed: vec![],
             displaced: vec![],
-            was_displaced_by_work: false,
+            was_shown: false,
         }
     }
 
     pub(super) fn as_reviewed(&self) -> &Effects {
         self.reviewed.as_ref().unwrap_or(&self.expected)
+    }
+
+    /// Its target, and every account and token in which it is expected to change a balance or a right.
+    pub fn parties(&self) -> impl Iterator<Item = Address> {
+        let Effects { changes, rights, .. } = &self.expected;
+        let changes = changes.iter().map(|change| (change.account, change.asset));
+        let rights = rights.iter().map(|right| (right.spender, right.asset));
+        let both = |(party, asset)| match asset {
+            Asset::Token(token) => vec![party, token],
+            Asset::Native => vec![party],
+        };
+        changes.chain(rights).flat_map(both).chain(self.call.evm().map(|call| call.to))
     }
 
     /// The place that our versions of it share.
@@ -189,12 +216,19 @@ impl Leg {
         self.inclusion().is_some_and(|inclusion| inclusion.failure.is_none())
     }
 
-    /// A transaction that is none of our versions has taken their place for good, so none of them can land.
-    pub(super) fn is_displaced(&self) -> bool {
+    /// Another transaction has taken the place of all our versions for good, and was not meant to replace them.
+    /// One that was may have made the same payment, or cancelled it.
+    pub(super) fn is_displaced_by_chance(&self) -> bool {
         let is_own = |id: &String| self.signed.iter().any(|signed| signed.id == *id);
+        let is_by_chance = |taker| match taker {
+            Taker::OtherAction => true,
+            Taker::Unrelated => !self.was_shown,
+            Taker::Empty => false,
+        };
         self.place().is_some()
             && self.sightings.iter().all(|sighting| {
                 matches!(sighting.seen, Seen::Cancelled(_))
+                    && sighting.taker.is_some_and(is_by_chance)
                     && !sighting.replaced_by.as_ref().is_some_and(is_own)
             })
     }

@@ -23,7 +23,7 @@ use utoipa::ToSchema;
 
 pub use continuation::{Continuation, ContinuationStatus, RouteState};
 pub use funds::RESTORED;
-pub use leg::{Inclusion, Leg, LegCall, Seen, Sighting};
+pub use leg::{Inclusion, Leg, LegCall, Seen, Sighting, Taker};
 pub use record::{ActionRecord, Actual, Baseline, Execution, FORMAT, MeasuredBlock, Offer};
 pub use report::Reported;
 pub use request::{ExecutionKind, Request, SignRequest};

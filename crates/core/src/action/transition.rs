@@ -208,7 +208,11 @@ impl<'a> Transition<'a> {
 
     /// Shows why a stuck leg gets no higher fee. The first cause stays, as causes quote numbers that keep changing.
     pub fn note_unraised(self, cause: &str) -> Self {
-        match self.action().signer_failure.is_some_and(|shown| shown.starts_with(UNRAISED)) {
+        let is_noted = matches!(
+            &self.execution,
+            Execution::Hosted { signer_failure: Some(shown), .. } if shown.starts_with(UNRAISED)
+        );
+        match is_noted {
             true => self,
             false => self.note_signer(Some(format!("{UNRAISED}: {cause}"))),
         }

@@ -1,7 +1,11 @@
 //! Whether a transaction carries the legs that it was reported for: directly, or inside a smart account's batch.
 
 use alloy_primitives::{Address, U256};
-use lockgate_core::{action::Baseline, build::EvmTransaction};
+use lockgate_core::{
+    action::{Baseline, Leg, Taker},
+    build::EvmTransaction,
+};
+use memchr::memmem;
 
 use super::{Receipt, Transaction};
 use crate::{abi::Decoder, evidence::silent_failure, trace::Frame};
@@ -55,10 +59,25 @@ pub fn predates(
 
 /// Whether the calldata holds each leg's target and data. That is a reason to wait, never a proof.
 pub fn may_hold(legs: &[&EvmTransaction], tx: &Transaction) -> bool {
-    let holds = |part: &[u8]| {
-        part.is_empty() || tx.input().windows(part.len()).any(|window| window == part)
-    };
-    legs.iter().all(|leg| leg.to.evm().is_some_and(|to| holds(&to[..])) && holds(&leg.data))
+    legs.iter().all(|leg| leg.to.evm().is_some_and(|to| holds(tx, &to[..])) && holds(tx, &leg.data))
+}
+
+fn holds(tx: &Transaction, part: &[u8]) -> bool {
+    memmem::find(tx.input(), part).is_some()
+}
+
+/// What a transaction that took the nonce of one of these legs is to them. `None` if it may do their work.
+pub fn taker(wallet: Address, legs: &[Leg], tx: &Transaction) -> Option<Taker> {
+    let (to, input) = (tx.to?, tx.input.as_ref()?);
+    if tx.from != Some(wallet) || tx.has_authorisations() {
+        return None;
+    }
+    if to == wallet {
+        return input.is_empty().then_some(Taker::Empty);
+    }
+    let is_named = |party: Address| party != wallet && (party == to || holds(tx, &party[..]));
+    let mut parties = legs.iter().flat_map(Leg::parties).filter_map(|party| party.evm());
+    (!parties.any(is_named)).then_some(Taker::Unrelated)
 }
 
 fn revert_reason(frame: &Frame) -> String {

@@ -7,7 +7,7 @@ use alloy_primitives::{Address, B256, Bytes, U64};
 use futures::{StreamExt, TryStreamExt, stream};
 use lockgate_core::{
     Amount, Code, Result,
-    action::{Inclusion, Seen, Sighting},
+    action::{Inclusion, Seen, Sighting, Taker},
     build::EvmTransaction,
     family::Watch,
     submission::Place,
@@ -40,16 +40,6 @@ struct Lookout<'a> {
 struct Found {
     tx: Option<Transaction>,
     mined: Option<Mined>,
-}
-
-impl Found {
-    fn is_empty(&self, wallet: Address) -> bool {
-        self.tx.as_ref().is_some_and(|tx| {
-            [tx.from, tx.to] == [Some(wallet); 2]
-                && tx.input.as_ref().is_some_and(|input| input.is_empty())
-                && tx.authorization_list.as_ref().is_none_or(Vec::is_empty)
-        })
-    }
 }
 
 /// A receipt whose block is on the chain.
@@ -112,17 +102,17 @@ impl Lookout<'_> {
             nonce = None;
         }
 
-        let (mut replaced_by, mut is_replacement_empty) = (None, false);
+        let (mut replaced_by, mut taker) = (None, None);
         if let Some(nonce) = nonce.filter(|_| found.mined.is_none())
             && let Some(replacement) = self.replacement(first, nonce).await?
             && replacement.hash != Some(hash)
         {
             replaced_by = replacement.hash.map(|hash| hash.to_string());
-            (seen, is_replacement_empty) = self.judge_replacement(&legs, &replacement).await?;
+            (seen, taker) = self.judge_replacement(&legs, &replacement).await?;
         }
         let sighting = |(known, seen): (&&Sighting, _)| Sighting {
             replaced_by: replaced_by.clone(),
-            is_replacement_empty,
+            taker,
             place: nonce.map(Place),
             seen,
             ..(*known).clone()
@@ -200,18 +190,18 @@ impl Lookout<'_> {
         search.back_from(used_at).await
     }
 
-    /// Also tells whether it is empty, as a wallet's own "cancel" is.
     async fn judge_replacement(
         &self,
         legs: &[&EvmTransaction],
         replacement: &Replacement,
-    ) -> Result<(Vec<Seen>, bool)> {
-        let (seen, is_empty) = match replacement.hash {
+    ) -> Result<(Vec<Seen>, Option<Taker>)> {
+        let (seen, taker) = match replacement.hash {
             Some(hash) => {
                 let found = self.look_up(hash).await?;
-                (self.judge(legs, &found).await?, found.is_empty(self.wallet))
+                let taker = |tx| matching::taker(self.wallet, self.watch.legs, tx);
+                (self.judge(legs, &found).await?, found.tx.as_ref().and_then(taker))
             }
-            None => (vec![Seen::Mismatch(String::new()); legs.len()], false),
+            None => (vec![Seen::Mismatch(String::new()); legs.len()], None),
         };
         let (number, hash) = replacement.block;
         let is_final = seen.iter().any(|seen| matches!(seen, Seen::Mismatch(_)))
@@ -224,7 +214,7 @@ impl Lookout<'_> {
             Seen::Mismatch(_) => Seen::Unseen,
             seen => seen,
         };
-        Ok((seen.into_iter().map(cancelled).collect(), is_empty))
+        Ok((seen.into_iter().map(cancelled).collect(), taker))
     }
 
     /// One verdict for each leg.

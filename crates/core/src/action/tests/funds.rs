@@ -45,18 +45,20 @@ fn the_chain_tells_of_legs_that_were_sent() {
         [Seen::Cancelled, Seen::Mismatch].map(|chain| seen(&sent, 0, chain("why".into())));
     assert_told(&cancelled, Failed, NotMoved, "leg_1: why");
     assert_told(&mistaken, Failed, Unknown, "does not show to be it");
-    let replaced = |record: &ActionRecord, by: &str, is_replacement_empty| {
+    let replaced = |record: &ActionRecord, by: &str, taker| {
         let known = record.legs()[0].sightings[0].clone();
         let (replaced_by, place, seen) =
             (Some(by.into()), Some(crate::submission::Place(1)), Seen::Cancelled("why".into()));
-        let sighting = Sighting { replaced_by, is_replacement_empty, place, seen, ..known };
+        let sighting = Sighting { replaced_by, taker, place, seen, ..known };
         record.transition().observe(vec![sighting], NOW).finish().record
     };
-    assert_told(&replaced(&sent, "b", true), Failed, NotMoved, "leg_1: why");
-    assert_told(&replaced(&sent, "b", false), Failed, Unknown, "the same funds");
+    assert_told(&replaced(&sent, "b", Some(Taker::Empty)), Failed, NotMoved, "leg_1: why");
+    for taker in [None, Some(Taker::Unrelated)] {
+        assert_told(&replaced(&sent, "b", taker), Failed, Unknown, "the same funds");
+    }
     let overtaken =
         send(&send(&two, 0, Seen::Unseen, NOW).unwrap(), 1, mined(3, true), NOW).unwrap();
-    let by_leg_2 = replaced(&overtaken, &overtaken.legs()[1].sightings[0].reported_id, false);
+    let by_leg_2 = replaced(&overtaken, &overtaken.legs()[1].sightings[0].reported_id, None);
     assert_told(&measured(&by_leg_2, None), Failed, PartlyMoved, "leg_1: why");
     let second =
         vec![Sighting { seen: Seen::Cancelled("why".into()), ..Sighting::unseen(0, "b".into()) }];

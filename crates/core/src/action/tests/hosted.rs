@@ -63,6 +63,7 @@ fn a_leg_is_signed_anew_only_once_a_stranger_has_taken_its_place_for_good() {
     let after = |record: &ActionRecord, taker: &str, ids: &[&str]| {
         let lost = |id: &&str| Sighting {
             replaced_by: Some(taker.into()),
+            taker: Some(Taker::Unrelated),
             seen: Seen::Cancelled(String::new()),
             ..Sighting::unseen(0, (*id).into())
         };
@@ -90,15 +91,41 @@ fn a_leg_is_signed_anew_only_once_a_stranger_has_taken_its_place_for_good() {
     }
 }
 
+fn replaced(sent: &ActionRecord, taker: Option<Taker>) -> ActionRecord {
+    let (known, seen) = (sent.legs()[0].sightings[0].clone(), Seen::Cancelled(String::new()));
+    let lost = Sighting { replaced_by: Some("b".into()), taker, seen, ..known };
+    sent.transition().observe(vec![lost], NOW).finish().record
+}
+
 #[test]
-fn a_leg_that_is_not_signed_anew_is_in_doubt_unless_an_empty_transaction_took_its_place() {
-    for (is_replacement_empty, funds) in [(true, Funds::NotMoved), (false, Funds::Unknown)] {
-        let sent = first_sent(1).1;
-        let (known, seen) = (sent.legs()[0].sightings[0].clone(), Seen::Cancelled(String::new()));
-        let lost = Sighting { replaced_by: Some("b".into()), is_replacement_empty, seen, ..known };
-        let ended = sent.transition().observe(vec![lost], NOW).stop("no grant".into(), NOW);
+fn a_leg_that_may_have_been_replaced_on_purpose_is_never_signed_anew() {
+    let (scene, unshown) = first_sent(1);
+    let [pooled, undone] = [Seen::Pending, mined(2, false)]
+        .map(|shown| seen(&seen(&unshown, 0, shown), 0, Seen::Unseen));
+    for (sent, taker, funds) in [
+        (&unshown, None, Funds::Unknown),
+        (&unshown, Some(Taker::Empty), Funds::NotMoved),
+        (&pooled, None, Funds::Unknown),
+        (&pooled, Some(Taker::Empty), Funds::NotMoved),
+        (&pooled, Some(Taker::Unrelated), Funds::Unknown),
+        (&undone, Some(Taker::Unrelated), Funds::Unknown),
+    ] {
+        let ended = replaced(sent, taker);
+        assert_eq!((ended.state(), ended.leg_to_sign()), (ActionState::Failed, None), "{taker:?}");
         assert_eq!(ended.action().outcome.unwrap().funds, Some(funds));
     }
+
+    let lagged = replaced(&pooled, Some(Taker::OtherAction));
+    assert_eq!(lagged.leg_to_sign(), Some(0));
+    let next_version = scene.sign(&lagged, 0, "c");
+    assert_eq!(replaced(&next_version, Some(Taker::Unrelated)).leg_to_sign(), Some(0));
+}
+
+#[test]
+fn a_displaced_leg_that_is_then_stopped_is_in_doubt() {
+    let displaced = replaced(&first_sent(1).1, Some(Taker::Unrelated));
+    let ended = displaced.transition().stop("no grant".into(), NOW);
+    assert_eq!(ended.action().outcome.unwrap().funds, Some(Funds::Unknown));
     let by_unknown = seen(&withdrawn(&first_sent(1).1), 0, Seen::Cancelled(String::new()));
     assert_eq!(by_unknown.action().outcome.unwrap().funds, Some(Funds::Unknown));
 }
