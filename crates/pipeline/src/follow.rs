@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use lockgate_core::{
     ActionId, Code, Error, Millis, Result,
-    action::{ActionRecord, Inclusion, Seen, Sighting, Taker, Transition},
+    action::{ActionRecord, Inclusion, Leg, Seen, Sighting, Taker, Transition},
     limits,
 };
 use lockgate_store::StoredAction;
@@ -238,8 +238,8 @@ impl Pipeline {
         Ok(self.measure_if_ending(record.transition().observe(sightings, self.now())).await)
     }
 
-    /// A node that lags can give us a nonce that another Action has used, even for an equal payment. That one is
-    /// then not ours, and ours must take another nonce instead of failing.
+    /// Another Action's transaction is not ours, even for an equal payment. If we sent that one too, a node that lagged
+    /// gave us its nonce, and ours must take another instead of failing. If the key's holder did, it replaced ours.
     async fn displace_if_taken(
         &self,
         record: &ActionRecord,
@@ -247,8 +247,12 @@ impl Pipeline {
     ) -> Result<Vec<Sighting>> {
         for sighting in &mut sightings {
             let Some(taker) = &sighting.replaced_by else { continue };
-            if self.store.is_claimed_elsewhere(record, taker).await? {
-                sighting.taker = Some(Taker::OtherAction);
+            if let Some(other) = self.store.other_claimant(record, taker).await? {
+                let is_sent = |leg: &Leg| leg.signed.iter().any(|signed| signed.id == *taker);
+                sighting.taker = match other.legs().iter().any(is_sent) {
+                    true => Some(Taker::OtherAction),
+                    false => sighting.taker.filter(|taker| *taker == Taker::Empty),
+                };
                 sighting.seen = match &sighting.seen {
                     Seen::Cancelled(_) | Seen::Included(Inclusion { is_final: true, .. }) => {
                         Seen::Cancelled("another Action used its nonce".to_owned())

@@ -136,7 +136,7 @@ impl Pipeline {
     ) -> Result<Vec<Sighting>> {
         for sighting in &mut sightings {
             if !matches!(sighting.seen, Seen::Mismatch(_) | Seen::Cancelled(_))
-                && self.store.is_claimed_elsewhere(record, sighting.current_id()).await?
+                && self.store.other_claimant(record, sighting.current_id()).await?.is_some()
             {
                 sighting.seen = Seen::Mismatch("it belongs to another Action".to_owned());
             }

@@ -138,10 +138,14 @@ impl Store {
         read(&select.fetch_one(&self.readers).await.map_err(unavailable)?)
     }
 
-    /// Whether another Action of the record's wallet has claimed this transaction.
-    pub async fn is_claimed_elsewhere(&self, record: &ActionRecord, id: &str) -> Result<bool> {
+    /// The other Action of the record's wallet that has claimed this transaction.
+    pub async fn other_claimant(
+        &self,
+        record: &ActionRecord,
+        id: &str,
+    ) -> Result<Option<ActionRecord>> {
         let mut connection = self.readers.acquire().await.map_err(unavailable)?;
-        claimed_elsewhere(&mut connection, record, id).await
+        other_claimant(&mut connection, record, id).await
     }
 
     /// Saves a transition of `stored`, with the key of the request that made it.
@@ -300,27 +304,28 @@ async fn claim(connection: &mut AnyConnection, record: &ActionRecord) -> Result<
         .execute(&mut *connection)
         .await
         .map_err(unavailable)?;
-        if claimed_elsewhere(connection, record, id).await? {
+        if other_claimant(connection, record, id).await?.is_some() {
             return Ok(false);
         }
     }
     Ok(true)
 }
 
-async fn claimed_elsewhere(
+async fn other_claimant(
     connection: &mut AnyConnection,
     record: &ActionRecord,
     id: &str,
-) -> Result<bool> {
-    let claimant: Option<String> = sqlx::query_scalar(
-        "SELECT action FROM transaction_claims
-         WHERE chain = $1 AND transaction_id = $2 AND wallet = $3",
+) -> Result<Option<ActionRecord>> {
+    let claimant = sqlx::query(
+        "SELECT record FROM transaction_claims AS claims JOIN actions ON actions.id = claims.action
+         WHERE chain = $1 AND transaction_id = $2 AND claims.wallet = $3 AND claims.action <> $4",
     )
     .bind(to_document(&record.chain())?)
     .bind(id)
     .bind(record.wallet().to_string())
+    .bind(record.id().as_str())
     .fetch_optional(connection)
     .await
     .map_err(unavailable)?;
-    Ok(claimant.is_some_and(|claimant| claimant != record.id().as_str()))
+    claimant.map(|row| document(&row, "record")).transpose()
 }

@@ -10,7 +10,11 @@ fn granted() -> Granted {
 /// Replaces the Action's transaction with `call`. That must then be all that the wallet ever sends.
 #[track_caller]
 fn assert_ends_by(granted: &Granted, action: &Value, call: &Call, funds: &str) {
-    let hash = granted.wallet.replace_first(&granted.node, call);
+    assert_ends_with(granted, action, granted.wallet.replace_first(&granted.node, call), funds);
+}
+
+#[track_caller]
+fn assert_ends_with(granted: &Granted, action: &Value, hash: B256, funds: &str) {
     granted.node.mine(1);
     granted.proxy.recover();
 
@@ -37,6 +41,10 @@ fn lost(granted: &Granted, call: Call) -> Value {
         }
     });
     granted.agent.wait_for(&granted.commit(&[call]), "submitted")
+}
+
+fn at_the_same_fee(granted: &Granted, call: &Call) -> B256 {
+    granted.wallet.send(&granted.node, call)
 }
 
 #[test]
@@ -68,7 +76,7 @@ fn a_payee_who_is_paid_by_hand_in_a_token_gets_no_coin_as_well() {
     let (granted, payee) = (granted(), fresh_address());
     let action = lost(&granted, Call::payment(payee, ether(1)));
     let in_a_token = call!(granted.dex.sold, "transfer(address,uint256)", payee, ether(1));
-    assert_ends_by(&granted, &action, &in_a_token, "unknown");
+    assert_ends_with(&granted, &action, at_the_same_fee(&granted, &in_a_token), "unknown");
     assert_eq!(granted.node.balance(payee), U256::ZERO);
 }
 
@@ -77,6 +85,52 @@ fn a_payee_who_is_paid_by_hand_in_the_coin_gets_no_token_as_well() {
     let (granted, payee) = (granted(), fresh_address());
     let token = granted.dex.sold;
     let action = lost(&granted, call!(token, "transfer(address,uint256)", payee, ether(1)));
-    assert_ends_by(&granted, &action, &Call::payment(payee, ether(1)), "unknown");
+    let in_the_coin = Call::payment(payee, ether(1));
+    assert_ends_with(&granted, &action, at_the_same_fee(&granted, &in_the_coin), "unknown");
     assert_eq!(granted.node.token_balance(token, payee), U256::ZERO);
+}
+
+#[test]
+fn a_payment_to_another_at_the_same_fee_only_takes_the_nonce() {
+    let (granted, payee) = (granted(), fresh_address());
+    let action = lost(&granted, Call::payment(payee, ether(1)));
+    at_the_same_fee(&granted, &payment(1));
+    granted.node.mine(1);
+    granted.proxy.recover();
+
+    assert_eq!(legs(&granted.complete_as_simulated(&action))[0]["attempts"].items().len(), 2);
+    assert_eq!(granted.node.balance(payee), ether(1));
+}
+
+#[test]
+fn a_correction_holds_though_the_server_never_saw_its_own_payment_in_the_pool() {
+    let (granted, payee) = (granted(), fresh_address());
+    granted.proxy.meddle(|calls| {
+        match calls.iter().any(|call| call["method"] == "eth_getTransactionByHash") {
+            true => Fate::RequestLost,
+            false => Fate::Served,
+        }
+    });
+    let action = granted.commit(&[Call::payment(payee, ether(1))]);
+    granted.pooled(1);
+    assert_ends_by(&granted, &action, &Call::payment(fresh_address(), ether(1)), "unknown");
+    assert_eq!(granted.node.balance(payee), U256::ZERO);
+}
+
+#[test]
+fn a_replacement_that_is_reported_for_an_action_of_its_own_is_the_only_payment() {
+    for coins in [1, 2] {
+        let (granted, payee) = (granted(), fresh_address());
+        let action = pooled_payment(&granted, payee);
+        let by_hand = Call::payment(payee, ether(coins));
+        granted.set_mode("manual");
+        let own = granted.commit(std::slice::from_ref(&by_hand));
+        let hash = granted.wallet.replace_first(&granted.node, &by_hand);
+        granted.agent.report(&own, &submitted(&[hash])).ok();
+        granted.set_mode("auto");
+
+        assert_ends_with(&granted, &action, hash, "unknown");
+        granted.complete_as_simulated(&own);
+        assert_eq!(granted.node.balance(payee), ether(coins));
+    }
 }

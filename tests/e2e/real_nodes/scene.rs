@@ -50,18 +50,16 @@ impl Granted {
         for grant in [for_payments, for_swaps] {
             owner.post(&format!("/v1/wallets/{me}/grants"), &grant).ok();
         }
-        let policy = owner.request(Method::PUT, &format!("/v1/wallets/{me}/policy"));
-        Reply::of(policy.json(&json!({ "mode": "auto" }))).ok();
         let scopes = ["pipeline:execute", "agent:actions:resolve", "custody:delegate"];
-        Self {
-            agent: owner.narrowed(&json!({ "scopes": scopes })),
-            owner,
-            server,
-            proxy,
-            node,
-            wallet,
-            dex,
-        }
+        let agent = owner.narrowed(&json!({ "scopes": scopes }));
+        let granted = Self { server, owner, agent, proxy, node, wallet, dex };
+        granted.set_mode("auto");
+        granted
+    }
+
+    pub fn set_mode(&self, mode: &str) {
+        let policy = self.owner.request(Method::PUT, &format!("/v1/wallets/{}/policy", self.me()));
+        Reply::of(policy.json(&json!({ "mode": mode }))).ok();
     }
 
     pub fn me(&self) -> Address {

@@ -72,9 +72,9 @@ pub struct Sighting {
 pub enum Taker {
     /// From the wallet to itself, with no data: a cancellation.
     Empty,
-    /// It names none of the accounts and assets that the Action does.
+    /// It names none of the Action's accounts and assets, and bid too little to push our version out of a pool.
     Unrelated,
-    /// Another Action's, which a node that lagged let us give the same place.
+    /// Ours, for another Action: a node that lagged let us give both the same place.
     OtherAction,
 }
 

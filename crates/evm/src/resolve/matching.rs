@@ -8,7 +8,7 @@ use lockgate_core::{
 use memchr::memmem;
 
 use super::{Receipt, Transaction};
-use crate::{abi::Decoder, evidence::silent_failure, trace::Frame};
+use crate::{Envelope, abi::Decoder, evidence::silent_failure, trace::Frame};
 
 /// What a mined transaction did for one leg.
 #[derive(Debug, Clone)]
@@ -66,8 +66,13 @@ fn holds(tx: &Transaction, part: &[u8]) -> bool {
     memmem::find(tx.input(), part).is_some()
 }
 
-/// What a transaction that took the nonce of one of these legs is to them. `None` if it may do their work.
-pub fn taker(wallet: Address, legs: &[Leg], tx: &Transaction) -> Option<Taker> {
+/// What a mined transaction that took the nonce of `sent` is to these legs. `None` if it may be meant to replace it.
+pub fn taker(
+    wallet: Address,
+    legs: &[Leg],
+    sent: Option<Envelope>,
+    tx: &Transaction,
+) -> Option<Taker> {
     let (to, input) = (tx.to?, tx.input.as_ref()?);
     if tx.from != Some(wallet) || tx.has_authorisations() {
         return None;
@@ -77,7 +82,11 @@ pub fn taker(wallet: Address, legs: &[Leg], tx: &Transaction) -> Option<Taker> {
     }
     let is_named = |party: Address| party != wallet && (party == to || holds(tx, &party[..]));
     let mut parties = legs.iter().flat_map(Leg::parties).filter_map(|party| party.evm());
-    (!parties.any(is_named)).then_some(Taker::Unrelated)
+    // Pools differ in how much more they want, but none lets go of a transaction for one that pays no more.
+    let Envelope { max_fee, tip, .. } = sent?;
+    let outbids =
+        tx.gas_price? > max_fee || tx.max_priority_fee_per_gas > Some(tip.unwrap_or(max_fee));
+    (!outbids && !parties.any(is_named)).then_some(Taker::Unrelated)
 }
 
 fn revert_reason(frame: &Frame) -> String {

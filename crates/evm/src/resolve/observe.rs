@@ -22,7 +22,7 @@ use super::{
     replacement::{Replacement, Search},
 };
 use crate::{
-    evm_address,
+    Envelope, evm_address,
     network::Network,
     trace::{self, Frame},
 };
@@ -108,7 +108,7 @@ impl Lookout<'_> {
             && replacement.hash != Some(hash)
         {
             replaced_by = replacement.hash.map(|hash| hash.to_string());
-            (seen, taker) = self.judge_replacement(&legs, &replacement).await?;
+            (seen, taker) = self.judge_replacement(first, &legs, &replacement).await?;
         }
         let sighting = |(known, seen): (&&Sighting, _)| Sighting {
             replaced_by: replaced_by.clone(),
@@ -192,13 +192,16 @@ impl Lookout<'_> {
 
     async fn judge_replacement(
         &self,
+        replaced: &Sighting,
         legs: &[&EvmTransaction],
         replacement: &Replacement,
     ) -> Result<(Vec<Seen>, Option<Taker>)> {
         let (seen, taker) = match replacement.hash {
             Some(hash) => {
                 let found = self.look_up(hash).await?;
-                let taker = |tx| matching::taker(self.wallet, self.watch.legs, tx);
+                let mut ours = self.watch.legs.iter().flat_map(|leg| &leg.signed);
+                let sent = ours.find(|sent| sent.id == replaced.reported_id).and_then(Envelope::of);
+                let taker = |tx| matching::taker(self.wallet, self.watch.legs, sent, tx);
                 (self.judge(legs, &found).await?, found.tx.as_ref().and_then(taker))
             }
             None => (vec![Seen::Mismatch(String::new()); legs.len()], None),
