@@ -122,6 +122,14 @@ impl Sender for PlainKey<'_> {
         if !is_priced_out && next_nonce(network, &head, wallet).await? != sent.nonce {
             return Ok(false);
         }
+        // The key's holder has put another transaction in its place, which is not ours to outbid.
+        if leg.missing_at_node().count() == leg.signed.len() {
+            let pending =
+                network.rpc.call::<U64>("eth_getTransactionCount", json!([wallet, "pending"]));
+            if pending.await?.to::<u64>() > sent.nonce {
+                return Ok(false);
+            }
+        }
         let head = network.priced_for([transaction].into_iter(), head).await?;
         let raised = outbid(&sent, &head.next, most_per_gas(leg, Amount::ZERO, transaction));
         raised.map(|_| true).ok_or_else(|| Code::PolicyDenied.because(OVER_THE_CAP))

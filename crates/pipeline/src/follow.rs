@@ -249,10 +249,9 @@ impl Pipeline {
             let Some(taker) = &sighting.replaced_by else { continue };
             if let Some(other) = self.store.other_claimant(record, taker).await? {
                 let is_sent = |leg: &Leg| leg.signed.iter().any(|signed| signed.id == *taker);
-                sighting.taker = match other.legs().iter().any(is_sent) {
-                    true => Some(Taker::OtherAction),
-                    false => sighting.taker.filter(|taker| *taker == Taker::Empty),
-                };
+                if other.legs().iter().any(is_sent) {
+                    sighting.taker = Some(Taker::OtherAction);
+                }
                 sighting.seen = match &sighting.seen {
                     Seen::Cancelled(_) | Seen::Included(Inclusion { is_final: true, .. }) => {
                         Seen::Cancelled("another Action used its nonce".to_owned())

@@ -28,20 +28,20 @@ fn sixteen_payments_wait_in_the_pool_in_the_order_of_their_commits() {
 }
 
 #[test]
-fn a_payment_whose_nonce_is_used_elsewhere_takes_the_next_and_keeps_both_hashes() {
+fn a_payment_whose_nonce_is_used_elsewhere_ends_in_doubt_and_the_next_goes_on() {
     let hosted = Hosted::<EvmNode>::granted(100);
     let sendings = hosted.sendings_are(Fate::RequestLost);
     let (first, second) = (hosted.pay(10), hosted.pay(20));
     eventually("both to be signed", || (sendings.distinct() == 2).then_some(()));
-    let displaced = legs(&hosted.agent.refresh(&first))[0]["transactionId"].clone();
 
-    hosted.same_key().send(&hosted.node.anvil, &payment(1));
+    let foreign = hosted.same_key().send(&hosted.node.anvil, &payment(1));
     hosted.proxy.recover();
 
-    let first = hosted.complete(&first);
-    assert_eq!(legs(&first)[0]["attempts"], json!([displaced, legs(&first)[0]["transactionId"]]));
+    let first = hosted.agent.wait_for(&first, "failed");
+    assert_eq!(first["outcome"]["funds"], "unknown");
+    assert_eq!(legs(&first)[0]["transactionId"], json!(foreign));
     hosted.complete(&second);
-    hosted.assert_paid(30, 3);
+    hosted.assert_paid(20, 2);
 }
 
 #[test]
@@ -230,7 +230,8 @@ fn pay_ten_under_the_nonce_of_a_payment_of(earlier: u64) {
 
     hosted.proxy.recover();
 
-    assert_eq!(legs(&hosted.complete(&action))[0]["attempts"].items().len(), 2);
+    let leg = legs(&hosted.complete(&action))[0].clone();
+    assert_eq!((leg["attempts"].items().len(), &leg["attempts"][1]), (2, &leg["transactionId"]));
     hosted.assert_paid(earlier + 10, 2);
 }
 

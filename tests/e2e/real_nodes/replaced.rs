@@ -32,21 +32,6 @@ fn pooled_payment(granted: &Granted, payee: Address) -> Value {
     action
 }
 
-/// A call that the server has signed, and that never reached the node.
-fn lost(granted: &Granted, call: Call) -> Value {
-    granted.proxy.meddle(|calls| {
-        match calls.iter().any(|call| call["method"] == "eth_sendRawTransaction") {
-            true => Fate::RequestLost,
-            false => Fate::Served,
-        }
-    });
-    granted.agent.wait_for(&granted.commit(&[call]), "submitted")
-}
-
-fn at_the_same_fee(granted: &Granted, call: &Call) -> B256 {
-    granted.wallet.send(&granted.node, call)
-}
-
 #[test]
 fn a_payment_with_another_amount_is_the_only_one() {
     let (granted, payee) = (granted(), fresh_address());
@@ -72,34 +57,18 @@ fn a_cancellation_holds_and_gives_the_budget_back() {
 }
 
 #[test]
-fn a_payee_who_is_paid_by_hand_in_a_token_gets_no_coin_as_well() {
+fn a_cancellation_that_waits_in_the_pool_is_not_outbid() {
     let (granted, payee) = (granted(), fresh_address());
-    let action = lost(&granted, Call::payment(payee, ether(1)));
-    let in_a_token = call!(granted.dex.sold, "transfer(address,uint256)", payee, ether(1));
-    assert_ends_with(&granted, &action, at_the_same_fee(&granted, &in_a_token), "unknown");
-    assert_eq!(granted.node.balance(payee), U256::ZERO);
-}
+    let action = pooled_payment(&granted, payee);
+    let hash =
+        granted.wallet.replace_first(&granted.node, &Call::payment(granted.me(), U256::ZERO));
+    eventually("the node's refusal", || granted.agent.refresh(&action).get("sendFailure").cloned());
 
-#[test]
-fn a_payee_who_is_paid_by_hand_in_the_coin_gets_no_token_as_well() {
-    let (granted, payee) = (granted(), fresh_address());
-    let token = granted.dex.sold;
-    let action = lost(&granted, call!(token, "transfer(address,uint256)", payee, ether(1)));
-    let in_the_coin = Call::payment(payee, ether(1));
-    assert_ends_with(&granted, &action, at_the_same_fee(&granted, &in_the_coin), "unknown");
-    assert_eq!(granted.node.token_balance(token, payee), U256::ZERO);
-}
+    granted.mine_full_blocks(4);
+    granted.wait_for_calls("eth_sendRawTransaction", 3);
 
-#[test]
-fn a_payment_to_another_at_the_same_fee_only_takes_the_nonce() {
-    let (granted, payee) = (granted(), fresh_address());
-    let action = lost(&granted, Call::payment(payee, ether(1)));
-    at_the_same_fee(&granted, &payment(1));
-    granted.node.mine(1);
-    granted.proxy.recover();
-
-    assert_eq!(legs(&granted.complete_as_simulated(&action))[0]["attempts"].items().len(), 2);
-    assert_eq!(granted.node.balance(payee), ether(1));
+    assert_ends_with(&granted, &action, hash, "not_moved");
+    assert_eq!(legs(&granted.agent.refresh(&action))[0].get("attempts"), None);
 }
 
 #[test]

@@ -86,6 +86,7 @@ impl ActionRecord {
                 && one.taker != Some(Taker::Empty)
                 && !one.replaced_by.as_deref().is_some_and(is_a_leg)
         };
+        // Earlier releases signed a leg anew whoever had displaced it.
         !leg.displaced.is_empty() || leg.sightings.iter().any(is_replaced_by_work)
     }
 

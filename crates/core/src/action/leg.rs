@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LegOutcome, LegReport, LegStatus, ReportedStatus, leg_id};
 use crate::{
-    Address, Amount, Asset,
+    Amount,
     build::{EvmTransaction, MessageAction},
     evidence::Effects,
     submission::{Place, Signed},
@@ -34,12 +34,9 @@ pub struct Leg {
     /// The versions that we send, oldest first. They share one place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signed: Vec<Signed>,
-    /// The ids of earlier ones, whose place went to someone else's transaction.
+    /// The ids of earlier ones, whose place went to another Action of ours.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub displaced: Vec<String>,
-    /// A node has shown one of our versions, so the key's holder could see it and replace it on purpose.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub was_shown: bool,
 }
 
 /// A step as a wallet is shown it.
@@ -72,8 +69,6 @@ pub struct Sighting {
 pub enum Taker {
     /// From the wallet to itself, with no data: a cancellation.
     Empty,
-    /// It names none of the Action's accounts and assets, and bid too little to push our version out of a pool.
-    Unrelated,
     /// Ours, for another Action: a node that lagged let us give both the same place.
     OtherAction,
 }
@@ -115,10 +110,6 @@ pub struct Inclusion {
 impl Sighting {
     pub fn unseen(leg: usize, reported_id: String) -> Self {
         Self { leg, reported_id, replaced_by: None, taker: None, place: None, seen: Seen::Unseen }
-    }
-
-    pub(super) fn shows_our_version(&self) -> bool {
-        self.replaced_by.is_none() && matches!(self.seen, Seen::Pending | Seen::Included(_))
     }
 
     pub fn current_id(&self) -> &str {
@@ -164,24 +155,11 @@ impl Leg {
             sightings: vec![],
             signed: vec![],
             displaced: vec![],
-            was_shown: false,
         }
     }
 
     pub(super) fn as_reviewed(&self) -> &Effects {
         self.reviewed.as_ref().unwrap_or(&self.expected)
-    }
-
-    /// Its target, and every account and token in which it is expected to change a balance or a right.
-    pub fn parties(&self) -> impl Iterator<Item = Address> {
-        let Effects { changes, rights, .. } = &self.expected;
-        let changes = changes.iter().map(|change| (change.account, change.asset));
-        let rights = rights.iter().map(|right| (right.spender, right.asset));
-        let both = |(party, asset)| match asset {
-            Asset::Token(token) => vec![party, token],
-            Asset::Native => vec![party],
-        };
-        changes.chain(rights).flat_map(both).chain(self.call.evm().map(|call| call.to))
     }
 
     /// The place that our versions of it share.
@@ -216,20 +194,13 @@ impl Leg {
         self.inclusion().is_some_and(|inclusion| inclusion.failure.is_none())
     }
 
-    /// Another transaction has taken the place of all our versions for good, and was not meant to replace them.
-    /// One that was may have made the same payment, or cancelled it.
-    pub(super) fn is_displaced_by_chance(&self) -> bool {
-        let is_own = |id: &String| self.signed.iter().any(|signed| signed.id == *id);
-        let is_by_chance = |taker| match taker {
-            Taker::OtherAction => true,
-            Taker::Unrelated => !self.was_shown,
-            Taker::Empty => false,
-        };
+    /// Another Action of ours has taken the place of all our versions for good. Any other transaction there is the
+    /// key holder's, who may have meant it to cancel or to correct this leg.
+    pub(super) fn is_displaced(&self) -> bool {
         self.place().is_some()
             && self.sightings.iter().all(|sighting| {
                 matches!(sighting.seen, Seen::Cancelled(_))
-                    && sighting.taker.is_some_and(is_by_chance)
-                    && !sighting.replaced_by.as_ref().is_some_and(is_own)
+                    && sighting.taker == Some(Taker::OtherAction)
             })
     }
 

@@ -18,9 +18,6 @@ impl ActionRecord {
         }
         self.part_twins();
         if matches!(self.execution, Execution::Hosted { .. }) {
-            for leg in &mut self.legs {
-                leg.was_shown |= leg.sightings.iter().any(Sighting::shows_our_version);
-            }
             self.carry_on_after_failure();
         }
         // On an Action that has ended, it stays to say why the transaction never landed.
@@ -60,16 +57,16 @@ impl ActionRecord {
         }
     }
 
-    /// A leg of ours that lost its place by chance is signed anew. After any other that failed, the rest is skipped.
+    /// A leg that another of ours displaced is signed anew. After any other that failed, the rest is skipped.
     fn carry_on_after_failure(&mut self) {
         let is_withdrawn = self.is_withdrawn();
         let mut legs = self.legs.iter_mut().enumerate();
         let Some((wrong, leg)) = legs.find(|(_, leg)| leg.has_gone_wrong()) else { return };
         let later = Vec::from_iter(legs);
         let is_last_sent = later.iter().all(|(_, leg)| leg.report.is_none());
-        if leg.is_displaced_by_chance() && is_last_sent && !is_withdrawn {
+        if leg.is_displaced() && is_last_sent && !is_withdrawn {
             leg.displaced.extend(leg.signed.drain(..).map(|signed| signed.id));
-            (leg.report, leg.sightings, leg.was_shown) = (None, vec![], false);
+            (leg.report, leg.sightings) = (None, vec![]);
         } else if !leg.is_in_flight() {
             let reason = format!("skipped, as {} did not succeed", leg_id(wrong));
             for (index, leg) in later {

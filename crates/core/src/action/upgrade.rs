@@ -42,8 +42,6 @@ pub fn upgraded(old: Value, committer: &str, asked: &[String]) -> serde_json::Re
             "expected_fee": old["expected_fees"][index], "fee_cap": old["fee_caps"][index], "report": report,
             "is_unanswered": has_ended && list(&leg["sightings"]).is_empty() && asked.contains(&super::leg_id(index)),
             "sightings": Vec::from_iter(sightings), "signed": Vec::from_iter(signed), "displaced": list(&leg["displaced"]),
-            // Format 2 did not remember it.
-            "was_shown": !list(&leg["signed"]).is_empty(),
         })
     };
     let baseline = with(&old["baseline"], json!({ "place": old["baseline"]["nonce"] }));

@@ -1,14 +1,10 @@
 //! Whether a transaction carries the legs that it was reported for: directly, or inside a smart account's batch.
 
 use alloy_primitives::{Address, U256};
-use lockgate_core::{
-    action::{Baseline, Leg, Taker},
-    build::EvmTransaction,
-};
-use memchr::memmem;
+use lockgate_core::{action::Baseline, build::EvmTransaction};
 
 use super::{Receipt, Transaction};
-use crate::{Envelope, abi::Decoder, evidence::silent_failure, trace::Frame};
+use crate::{abi::Decoder, evidence::silent_failure, trace::Frame};
 
 /// What a mined transaction did for one leg.
 #[derive(Debug, Clone)]
@@ -59,34 +55,10 @@ pub fn predates(
 
 /// Whether the calldata holds each leg's target and data. That is a reason to wait, never a proof.
 pub fn may_hold(legs: &[&EvmTransaction], tx: &Transaction) -> bool {
-    legs.iter().all(|leg| leg.to.evm().is_some_and(|to| holds(tx, &to[..])) && holds(tx, &leg.data))
-}
-
-fn holds(tx: &Transaction, part: &[u8]) -> bool {
-    memmem::find(tx.input(), part).is_some()
-}
-
-/// What a mined transaction that took the nonce of `sent` is to these legs. `None` if it may be meant to replace it.
-pub fn taker(
-    wallet: Address,
-    legs: &[Leg],
-    sent: Option<Envelope>,
-    tx: &Transaction,
-) -> Option<Taker> {
-    let (to, input) = (tx.to?, tx.input.as_ref()?);
-    if tx.from != Some(wallet) || tx.has_authorisations() {
-        return None;
-    }
-    if to == wallet {
-        return input.is_empty().then_some(Taker::Empty);
-    }
-    let is_named = |party: Address| party != wallet && (party == to || holds(tx, &party[..]));
-    let mut parties = legs.iter().flat_map(Leg::parties).filter_map(|party| party.evm());
-    // Pools differ in how much more they want, but none lets go of a transaction for one that pays no more.
-    let Envelope { max_fee, tip, .. } = sent?;
-    let outbids =
-        tx.gas_price? > max_fee || tx.max_priority_fee_per_gas > Some(tip.unwrap_or(max_fee));
-    (!outbids && !parties.any(is_named)).then_some(Taker::Unrelated)
+    let holds = |part: &[u8]| {
+        part.is_empty() || tx.input().windows(part.len()).any(|window| window == part)
+    };
+    legs.iter().all(|leg| leg.to.evm().is_some_and(|to| holds(&to[..])) && holds(&leg.data))
 }
 
 fn revert_reason(frame: &Frame) -> String {

@@ -59,9 +59,6 @@ struct Transaction {
     #[serde(default)]
     value: U256,
     input: Option<Bytes>,
-    /// Once it is mined, what it paid for each unit.
-    gas_price: Option<U256>,
-    max_priority_fee_per_gas: Option<U256>,
     authorization_list: Option<Vec<IgnoredAny>>,
 }
 

@@ -22,7 +22,7 @@ use super::{
     replacement::{Replacement, Search},
 };
 use crate::{
-    Envelope, evm_address,
+    evm_address,
     network::Network,
     trace::{self, Frame},
 };
@@ -40,6 +40,16 @@ struct Lookout<'a> {
 struct Found {
     tx: Option<Transaction>,
     mined: Option<Mined>,
+}
+
+impl Found {
+    fn is_empty(&self, wallet: Address) -> bool {
+        self.tx.as_ref().is_some_and(|tx| {
+            [tx.from, tx.to] == [Some(wallet); 2]
+                && tx.input.as_ref().is_some_and(|input| input.is_empty())
+                && tx.authorization_list.as_ref().is_none_or(Vec::is_empty)
+        })
+    }
 }
 
 /// A receipt whose block is on the chain.
@@ -102,17 +112,17 @@ impl Lookout<'_> {
             nonce = None;
         }
 
-        let (mut replaced_by, mut taker) = (None, None);
+        let (mut replaced_by, mut is_empty) = (None, false);
         if let Some(nonce) = nonce.filter(|_| found.mined.is_none())
             && let Some(replacement) = self.replacement(first, nonce).await?
             && replacement.hash != Some(hash)
         {
             replaced_by = replacement.hash.map(|hash| hash.to_string());
-            (seen, taker) = self.judge_replacement(first, &legs, &replacement).await?;
+            (seen, is_empty) = self.judge_replacement(&legs, &replacement).await?;
         }
         let sighting = |(known, seen): (&&Sighting, _)| Sighting {
             replaced_by: replaced_by.clone(),
-            taker,
+            taker: is_empty.then_some(Taker::Empty),
             place: nonce.map(Place),
             seen,
             ..(*known).clone()
@@ -190,21 +200,18 @@ impl Lookout<'_> {
         search.back_from(used_at).await
     }
 
+    /// Also tells whether it is empty, as a wallet's own "cancel" is.
     async fn judge_replacement(
         &self,
-        replaced: &Sighting,
         legs: &[&EvmTransaction],
         replacement: &Replacement,
-    ) -> Result<(Vec<Seen>, Option<Taker>)> {
-        let (seen, taker) = match replacement.hash {
+    ) -> Result<(Vec<Seen>, bool)> {
+        let (seen, is_empty) = match replacement.hash {
             Some(hash) => {
                 let found = self.look_up(hash).await?;
-                let mut ours = self.watch.legs.iter().flat_map(|leg| &leg.signed);
-                let sent = ours.find(|sent| sent.id == replaced.reported_id).and_then(Envelope::of);
-                let taker = |tx| matching::taker(self.wallet, self.watch.legs, sent, tx);
-                (self.judge(legs, &found).await?, found.tx.as_ref().and_then(taker))
+                (self.judge(legs, &found).await?, found.is_empty(self.wallet))
             }
-            None => (vec![Seen::Mismatch(String::new()); legs.len()], None),
+            None => (vec![Seen::Mismatch(String::new()); legs.len()], false),
         };
         let (number, hash) = replacement.block;
         let is_final = seen.iter().any(|seen| matches!(seen, Seen::Mismatch(_)))
@@ -217,7 +224,7 @@ impl Lookout<'_> {
             Seen::Mismatch(_) => Seen::Unseen,
             seen => seen,
         };
-        Ok((seen.into_iter().map(cancelled).collect(), taker))
+        Ok((seen.into_iter().map(cancelled).collect(), is_empty))
     }
 
     /// One verdict for each leg.

@@ -53,9 +53,7 @@ fn the_chain_tells_of_legs_that_were_sent() {
         record.transition().observe(vec![sighting], NOW).finish().record
     };
     assert_told(&replaced(&sent, "b", Some(Taker::Empty)), Failed, NotMoved, "leg_1: why");
-    for taker in [None, Some(Taker::Unrelated)] {
-        assert_told(&replaced(&sent, "b", taker), Failed, Unknown, "the same funds");
-    }
+    assert_told(&replaced(&sent, "b", None), Failed, Unknown, "the same funds");
     let overtaken =
         send(&send(&two, 0, Seen::Unseen, NOW).unwrap(), 1, mined(3, true), NOW).unwrap();
     let by_leg_2 = replaced(&overtaken, &overtaken.legs()[1].sightings[0].reported_id, None);

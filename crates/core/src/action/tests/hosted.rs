@@ -57,23 +57,23 @@ fn after_a_failure_that_is_final_the_rest_is_skipped() {
 }
 
 #[test]
-fn a_leg_is_signed_anew_only_once_a_stranger_has_taken_its_place_for_good() {
+fn a_leg_is_signed_anew_only_once_another_action_has_taken_its_place_for_good() {
     let (scene, sent) = first_sent(2);
     let raised = scene.sign(&sent, 0, "b");
     let after = |record: &ActionRecord, taker: &str, ids: &[&str]| {
         let lost = |id: &&str| Sighting {
             replaced_by: Some(taker.into()),
-            taker: Some(Taker::Unrelated),
+            taker: (taker == "other").then_some(Taker::OtherAction),
             seen: Seen::Cancelled(String::new()),
             ..Sighting::unseen(0, (*id).into())
         };
         record.transition().observe(ids.iter().map(lost).collect(), NOW).finish().record
     };
     assert_eq!(json!(raised.action())["result"]["legs"][0]["transactionId"], "b");
-    let anew = after(&raised, "stranger", &["a", "b"]);
+    let anew = after(&raised, "other", &["a", "b"]);
     assert_eq!((anew.leg_to_sign(), anew.action().result), (Some(0), None));
     assert_eq!(
-        scene.sign(&after(&sent, "stranger", &["a"]), 0, "c").action().outcome.unwrap().legs[0]
+        scene.sign(&after(&sent, "other", &["a"]), 0, "c").action().outcome.unwrap().legs[0]
             .attempts,
         ["a", "c"]
     );
@@ -82,10 +82,10 @@ fn a_leg_is_signed_anew_only_once_a_stranger_has_taken_its_place_for_good() {
     let second_sent = seen(&scene.sign(&seen(&sent, 0, mined(2, false)), 1, "c"), 0, Seen::Unseen);
     let last_withdrawn = withdrawn(&first_sent(1).1);
     for stays in [
-        after(&raised, "stranger", &["a"]),
+        after(&raised, "other", &["a"]),
         after(&raised, "b", &["a", "b"]),
-        after(&second_sent, "stranger", &["a"]),
-        after(&last_withdrawn, "stranger", &["a"]),
+        after(&second_sent, "other", &["a"]),
+        after(&last_withdrawn, "other", &["a"]),
     ] {
         assert!(!stays.legs()[0].signed.is_empty() && stays.leg_to_sign().is_none());
     }
@@ -98,32 +98,17 @@ fn replaced(sent: &ActionRecord, taker: Option<Taker>) -> ActionRecord {
 }
 
 #[test]
-fn a_leg_that_may_have_been_replaced_on_purpose_is_never_signed_anew() {
-    let (scene, unshown) = first_sent(1);
-    let [pooled, undone] = [Seen::Pending, mined(2, false)]
-        .map(|shown| seen(&seen(&unshown, 0, shown), 0, Seen::Unseen));
-    for (sent, taker, funds) in [
-        (&unshown, None, Funds::Unknown),
-        (&unshown, Some(Taker::Empty), Funds::NotMoved),
-        (&pooled, None, Funds::Unknown),
-        (&pooled, Some(Taker::Empty), Funds::NotMoved),
-        (&pooled, Some(Taker::Unrelated), Funds::Unknown),
-        (&undone, Some(Taker::Unrelated), Funds::Unknown),
-    ] {
-        let ended = replaced(sent, taker);
-        assert_eq!((ended.state(), ended.leg_to_sign()), (ActionState::Failed, None), "{taker:?}");
+fn a_leg_that_the_keys_holder_replaced_is_never_signed_anew() {
+    for (taker, funds) in [(None, Funds::Unknown), (Some(Taker::Empty), Funds::NotMoved)] {
+        let ended = replaced(&first_sent(1).1, taker);
+        assert_eq!((ended.state(), ended.leg_to_sign()), (ActionState::Failed, None));
         assert_eq!(ended.action().outcome.unwrap().funds, Some(funds));
     }
-
-    let lagged = replaced(&pooled, Some(Taker::OtherAction));
-    assert_eq!(lagged.leg_to_sign(), Some(0));
-    let next_version = scene.sign(&lagged, 0, "c");
-    assert_eq!(replaced(&next_version, Some(Taker::Unrelated)).leg_to_sign(), Some(0));
 }
 
 #[test]
 fn a_displaced_leg_that_is_then_stopped_is_in_doubt() {
-    let displaced = replaced(&first_sent(1).1, Some(Taker::Unrelated));
+    let displaced = replaced(&first_sent(1).1, Some(Taker::OtherAction));
     let ended = displaced.transition().stop("no grant".into(), NOW);
     assert_eq!(ended.action().outcome.unwrap().funds, Some(Funds::Unknown));
     let by_unknown = seen(&withdrawn(&first_sent(1).1), 0, Seen::Cancelled(String::new()));
