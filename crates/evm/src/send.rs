@@ -28,6 +28,8 @@ use crate::{
 /// A transaction that could be mined and has not been for this long gets a higher tip.
 const PATIENCE_SECONDS: u64 = 45;
 const OVER_THE_CAP: &str = "it would be higher than the cap that was set at commit";
+const NONCE_IS_TAKEN: &str =
+    "the node counts a transaction under its nonce, and shows none of ours";
 
 /// A transaction of ours whose nonce a block has not used.
 pub struct Unmined<'a> {
@@ -122,12 +124,17 @@ impl Sender for PlainKey<'_> {
         if !is_priced_out && next_nonce(network, &head, wallet).await? != sent.nonce {
             return Ok(false);
         }
-        // The key's holder has put another transaction in its place, which is not ours to outbid.
+        // The key's holder may have put another transaction in its place, which is not ours to outbid.
         if leg.missing_at_node().count() == leg.signed.len() {
-            let pending =
-                network.rpc.call::<U64>("eth_getTransactionCount", json!([wallet, "pending"]));
-            if pending.await?.to::<u64>() > sent.nonce {
+            let pending = json!([wallet, "pending"]);
+            let pending: u64 =
+                network.rpc.call::<U64>("eth_getTransactionCount", pending).await?.to();
+            // Behind a gap the count shows nothing, and nothing can be mined.
+            if pending < sent.nonce || next_nonce(network, &head, wallet).await? > sent.nonce {
                 return Ok(false);
+            }
+            if pending > sent.nonce {
+                return Err(Code::PolicyDenied.because(NONCE_IS_TAKEN));
             }
         }
         let head = network.priced_for([transaction].into_iter(), head).await?;

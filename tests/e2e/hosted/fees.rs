@@ -43,6 +43,26 @@ fn a_jump_of_the_base_fee_is_met_within_the_cap_and_every_hash_is_kept() {
 }
 
 #[test]
+fn no_fee_is_raised_behind_a_gap_where_the_node_would_not_show_a_cancellation() {
+    let hosted = Hosted::<EvmNode>::granted(100);
+    set_base_fee(&hosted.node, 100);
+    let sendings = hosted.sendings_are(Fate::RequestLost);
+    let (first, second) = (hosted.pay(10), hosted.pay(20));
+    eventually("both to be signed", || (sendings.distinct() == 2).then_some(()));
+
+    set_base_fee(&hosted.node, 170);
+    let attempts = |action| legs(&hosted.agent.refresh(action))[0].get("attempts").cloned();
+    eventually("a higher fee for the first", || attempts(&first));
+    sendings.wait_for(sendings.count() + 6);
+    assert_eq!(attempts(&second), None);
+
+    hosted.proxy.recover();
+    hosted.complete(&first);
+    hosted.complete(&second);
+    hosted.assert_paid(30, 2);
+}
+
+#[test]
 fn a_base_fee_past_the_cap_is_waited_out_with_the_budget_reserved() {
     let (hosted, action, first, _) = waiting_payment();
     let (sendings, left) = (hosted.sendings_are(Fate::Served), hosted.left());

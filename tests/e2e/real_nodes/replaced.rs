@@ -65,7 +65,9 @@ fn a_cancellation_that_waits_in_the_pool_is_not_outbid() {
     eventually("the node's refusal", || granted.agent.refresh(&action).get("sendFailure").cloned());
 
     granted.mine_full_blocks(4);
-    granted.wait_for_calls("eth_sendRawTransaction", 3);
+    let why =
+        eventually("a reason", || granted.agent.refresh(&action).get("signerFailure").cloned());
+    assert!(mentions(&why, "shows none of ours"), "{why}");
 
     assert_ends_with(&granted, &action, hash, "not_moved");
     assert_eq!(legs(&granted.agent.refresh(&action))[0].get("attempts"), None);
