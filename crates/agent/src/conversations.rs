@@ -103,7 +103,7 @@ impl Agent {
         let last_words = |turn: &Turn| {
             vec![turn.says(id, format!("(This turn was interrupted. {WHAT_STANDS})"))]
         };
-        self.store.interrupt_turn(id, last_words, self.clock().millis()).await?;
+        self.store.interrupt_turn(&turn.claim, last_words, self.clock().millis()).await?;
         self.announce(&conversation.key);
         self.page(&conversation, turn.first_event - 1).await
     }

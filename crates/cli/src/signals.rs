@@ -15,6 +15,8 @@ pub struct Signals {
 impl Signals {
     /// Call it before announcing the server, or an early signal kills it.
     pub fn listen() -> Result<Self> {
+        // Past a limit on file sizes a write then fails, as on a full disk, and does not end the process.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         let interrupt = signal(SignalKind::interrupt())?;
         Ok(Self { interrupt, terminate: signal(SignalKind::terminate())? })
     }

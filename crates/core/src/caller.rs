@@ -77,6 +77,7 @@ pub struct Caller {
 /// One process's hold on an agent turn. It ends when the turn changes state or is taken over.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TurnClaim {
+    pub account: AccountId,
     pub turn: String,
     pub number: u64,
 }

@@ -145,8 +145,13 @@ impl<'a> Cleared<'a> {
         &self.signables
     }
 
-    /// Puts the signer's answer into the Action.
-    pub fn signed(self, signatures: Vec<Signature>, now: Timestamp) -> Result<Unrecorded> {
+    /// Puts the signer's answer into the Action. A leg that follows has so many `seconds` from now to be signed.
+    pub fn signed(
+        self,
+        signatures: Vec<Signature>,
+        seconds: u64,
+        now: Timestamp,
+    ) -> Result<Unrecorded> {
         let Self { next, leg, place, signables } = self;
         let next = match (next.execution(), signables.as_slice(), signatures.as_slice()) {
             (Execution::Venue { .. }, ..) if signatures.len() == signables.len() => {
@@ -159,6 +164,7 @@ impl<'a> Cleared<'a> {
             ) => {
                 let (id, bytes) = (id.clone(), Base64(bytes.clone()));
                 next.add_version(leg, Signed { id, bytes, at: now, place, last_valid_block_height })
+                    .give_time_after(leg, now + seconds)
             }
             _ => return Err(fault("the signer answered something else")),
         };

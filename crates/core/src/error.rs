@@ -5,6 +5,9 @@ use utoipa::ToSchema;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The key of an error's details that becomes its `Retry-After`.
+pub const RETRY_SECONDS: &str = "retryAfterSeconds";
+
 /// The `code` of an error envelope.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

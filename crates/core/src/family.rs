@@ -1,7 +1,7 @@
 //! The roles through which the pipeline reaches a chain family. None of them calls back, or sees more of an Action
 //! than its legs. An outage is always an error (`chain_unavailable`), never a value.
 
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
 use alloy_primitives::B256;
 use async_trait::async_trait;
@@ -21,6 +21,32 @@ pub trait ChainFamily: Reader + Simulator + Requester {
 
     /// A wallet that is one key, and sends one transaction for each step.
     fn plain_key(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>>;
+
+    /// `None` where transactions are better asked about all together, as Solana's are.
+    fn watcher(&self, _: Chain) -> Option<&dyn Watcher> {
+        None
+    }
+}
+
+/// What is known of a chain's progress. It only says when to [observe](Observer::observe), and decides nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct News {
+    /// How often the head has been seen to change.
+    pub heads: u64,
+    /// How often a block in which a transaction was observed may have left the chain.
+    pub reorganisations: u64,
+    pub final_block: Option<u64>,
+    pub block_time: Duration,
+}
+
+/// Watches one chain for all of its Actions.
+#[async_trait]
+pub trait Watcher: Send + Sync {
+    /// Asks no node.
+    fn last_news(&self) -> News;
+
+    /// Reads the head, and what is final if that is wanted.
+    async fn read_news(&self, is_finality_wanted: bool) -> Result<News>;
 }
 
 #[async_trait]
@@ -46,9 +72,19 @@ pub struct StageContext {
     pub now: Timestamp,
 }
 
+/// Each has simulators of its own, so that no flood of one holds up the next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Preview,
+    Commit,
+    /// For an Action: its release, its approval or a signature.
+    Action,
+}
+
 #[derive(Debug, Clone)]
 pub struct SimulationJob<'a> {
     pub plan: &'a Plan,
+    pub purpose: Purpose,
     pub steps: Range<usize>,
     /// Given when simulating again. The head is then read afresh, and the reviewed gas limits are kept wherever they
     /// still suffice.
@@ -66,8 +102,17 @@ pub struct SimulationJob<'a> {
 impl<'a> SimulationJob<'a> {
     /// A first simulation of every step.
     pub fn of(plan: &'a Plan, now: Timestamp) -> Self {
-        let steps = plan.all_steps();
-        Self { plan, steps, reviewed: None, ahead: &[], released_at: None, on_node: false, now }
+        let (steps, purpose) = (plan.all_steps(), Purpose::Preview);
+        Self {
+            plan,
+            purpose,
+            steps,
+            reviewed: None,
+            ahead: &[],
+            released_at: None,
+            on_node: false,
+            now,
+        }
     }
 }
 
@@ -147,8 +192,18 @@ pub struct Order<'a> {
     pub ahead: &'a [Leg],
 }
 
+/// For how long an Action keeps those behind it from the signer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Pace {
+    pub first_leg: Duration,
+    pub further_leg: Duration,
+}
+
 #[async_trait]
 pub trait Sender: Send + Sync {
+    /// As far as the chain sets it.
+    async fn pace(&self) -> Result<Pace>;
+
     /// Makes the step's submission, with a fee within the leg's cap.
     async fn prepare(&self, order: Order<'_>) -> Result<Submission, Hindrance>;
 
@@ -165,7 +220,7 @@ pub trait Sender: Send + Sync {
 #[async_trait]
 pub trait Observer: Send + Sync {
     /// Where the chain stands now, so that nothing older can pass for the answer to a request.
-    async fn baseline(&self, wallet: Address) -> Result<Baseline>;
+    async fn baseline(&self, wallet: Address, is_sent_by_us: bool) -> Result<Baseline>;
 
     /// What the chain shows for each transaction id of each leg.
     async fn observe(&self, watch: Watch<'_>) -> Result<Vec<Sighting>>;

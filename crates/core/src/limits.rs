@@ -16,6 +16,9 @@ pub const IDS_PER_LEG: usize = 16;
 /// The largest integer that JavaScript and Python agree on.
 pub const SAFE_INTEGER: u64 = 1 << 53;
 
+/// Commits of one account on one chain that a process works on at a time, and that may wait for their turn.
+pub const COMMITS_AT_ONCE: usize = 32;
+pub const COMMITS_WAITING: usize = 2048;
 /// Open hosted Actions of one wallet on one chain, apart from those that are held.
 pub const WALLET_QUEUE: u64 = 1024;
 /// Actions of one wallet that wait for its owner.

@@ -38,7 +38,7 @@ use crate::{
     build::{Build, Plan},
     drift,
     evidence::{Evidence, GuardStatus, SimulationStatus},
-    family::SimulationJob,
+    family::{Purpose, SimulationJob},
     policy::{Authority, Policy},
 };
 
@@ -147,7 +147,7 @@ impl Reviewed {
     /// Simulates every step again.
     pub async fn recheck(self, examiner: &dyn Examiner, now: Timestamp) -> Result<Fresh<Self>> {
         let build = Arc::clone(&self.0);
-        let job = SimulationJob::of(&build.plan, now);
+        let job = SimulationJob { purpose: Purpose::Commit, ..SimulationJob::of(&build.plan, now) };
         Ok(Fresh::new(self, &build, job, examiner).await?)
     }
 }
@@ -188,8 +188,13 @@ impl<'a> Committed<'a> {
     ) -> Result<Fresh<Self>, Hindrance> {
         let build = Arc::clone(&self.reviewed.0);
         let released_at = self.record.watch().map(|watch| watch.baseline.block);
-        let job =
-            SimulationJob { steps, ahead, released_at, ..SimulationJob::of(&build.plan, now) };
+        let job = SimulationJob {
+            purpose: Purpose::Action,
+            steps,
+            ahead,
+            released_at,
+            ..SimulationJob::of(&build.plan, now)
+        };
         Fresh::new(self, &build, job, examiner).await
     }
 }

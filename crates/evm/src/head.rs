@@ -24,6 +24,7 @@ use crate::{
     fork::{self, Hardfork, Marks, Rules},
     network::Network,
     profile::{EngineKind, FeeModel, OSAKA_GAS_CAP},
+    trail::Link,
 };
 
 const LONGEST_TRUST: Duration = Duration::from_secs(1);
@@ -75,6 +76,16 @@ pub struct Heads {
     highest_receipt: AtomicU64,
     /// The block of the highest recent receipt.
     floor: Floor,
+    fees: Mutex<Option<Fees>>,
+}
+
+/// What a node said of the block after this one.
+#[derive(Clone)]
+struct Fees {
+    after: B256,
+    /// In Unix seconds. From then on the head has probably changed, and they are asked for along with it.
+    next_block_at: u64,
+    replies: [Reply; 3],
 }
 
 struct Reading {
@@ -228,6 +239,8 @@ impl Network {
         let (latest, fees) = self.read_latest().await?;
         let hash =
             latest.hash.ok_or_else(|| self.rpc.unavailable("its latest block has no hash"))?;
+        let (number, timestamp) = (latest.number, latest.timestamp);
+        self.trail.saw_head(Link { number, hash, parent_hash: B256::ZERO, timestamp });
         let rules = self.rules(hash, latest.marks(), known).await?;
         let hardfork = self.pinned_hardfork.unwrap_or(rules.hardfork);
         let is_nitro = self.profile().fee_model == FeeModel::Arbitrum
@@ -259,6 +272,14 @@ impl Network {
 
     /// The latest header, and the replies that [`Self::next_block`] takes.
     async fn read_latest(&self) -> Result<(Header, [Reply; 3])> {
+        let ask_latest = || Call::new("eth_getBlockByNumber", json!(["latest", false]));
+        let kept = self.heads.fees.lock().clone();
+        if let Some(kept) = kept.filter(|kept| unix_time() < kept.next_block_at) {
+            let latest: Header = self.rpc.each([ask_latest()]).await?[0].read()?;
+            if latest.hash == Some(kept.after) {
+                return Ok((latest, kept.replies));
+            }
+        }
         let read = async || -> Result<_> {
             // A development node's clock and fees can be set at will, and its pending block shows them.
             let outlook = match self.is_dev_node() {
@@ -266,7 +287,7 @@ impl Network {
                 false => Call::new("eth_feeHistory", json!(["0x1", "latest", []])),
             };
             let calls = [
-                Call::new("eth_getBlockByNumber", json!(["latest", false])),
+                ask_latest(),
                 outlook,
                 Call::new("eth_maxPriorityFeePerGas", json!([])),
                 Call::new("eth_gasPrice", json!([])),
@@ -286,6 +307,14 @@ impl Network {
             let cause = format!("its latest block is {} seconds old", latest.age());
             return Err(self.rpc.unavailable(cause));
         }
+        // A development node's fees change without a block.
+        let may_keep = !self.is_dev_node() && fees.iter().all(|reply| reply.error().is_none());
+        let kept = latest.hash.zip(self.trail.block_time()).filter(|_| may_keep);
+        *self.heads.fees.lock() = kept.map(|(after, block_time)| Fees {
+            after,
+            next_block_at: unix_time().min(latest.timestamp.to()) + block_time.as_secs(),
+            replies: fees.clone(),
+        });
         Ok((latest, fees))
     }
 

@@ -35,6 +35,7 @@ mod state;
 mod tip;
 mod tools;
 mod trace;
+mod trail;
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
@@ -48,6 +49,7 @@ use lockgate_core::{
     evidence::{Evidence, Measurement, TokenLabel},
     family::{
         AccountKind, ChainFamily, Reader, Requester, SimulationJob, Simulator, StageContext, Watch,
+        Watcher,
     },
     submission::Signed,
     text,
@@ -57,7 +59,6 @@ use serde_json::{Value, json};
 pub use config::ChainConfig;
 pub use envelope::Envelope;
 pub use examine::examine;
-use lockgate_rpc::Workers;
 pub use message::hash as message_hash;
 use network::Network;
 pub use network::identified_node;
@@ -77,9 +78,6 @@ pub mod parsers {
 /// The configured EVM chains.
 pub struct Evm {
     networks: BTreeMap<u64, Arc<Network>>,
-    workers: Workers,
-    /// For what has been reviewed, so that a flood of new Builds holds up no payment.
-    rechecks: Workers,
     has_replicas: bool,
 }
 
@@ -112,8 +110,7 @@ impl Evm {
             }
             tracing::warn!(%error, "starting while a chain is down");
         }
-        let (workers, rechecks) = Default::default();
-        Ok(Self { networks, workers, rechecks, has_replicas: false })
+        Ok(Self { networks, has_replicas: false })
     }
 
     /// For one of several processes. It reuses no head, since another may have seen a later receipt.
@@ -152,6 +149,10 @@ impl ChainFamily for Evm {
 
     fn plain_key(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>> {
         Ok(Box::new(PlainKey(self.network(chain)?)))
+    }
+
+    fn watcher(&self, chain: Chain) -> Option<&dyn Watcher> {
+        Some(&**self.network(chain).ok()?)
     }
 }
 

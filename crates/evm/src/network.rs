@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use alloy_primitives::{Address, Bytes};
 use lockgate_core::{Chain, Result, action::Baseline};
-use lockgate_rpc::{Call, Flights, Identity, Rpc};
+use lockgate_rpc::{Call, Flights, Identity, Rpc, Workers};
 use serde_json::json;
 
 use crate::{
@@ -12,9 +12,10 @@ use crate::{
     fork::Hardfork,
     head::{Freshness, Heads},
     profile::{FeeModel, GAS_PRICE_ORACLE, Profile},
-    resolve::Searches,
+    resolve::{Searches, Standings},
     state::StateCache,
     tools::Abis,
+    trail::Trail,
 };
 
 /// The id of `geth --dev`.
@@ -26,7 +27,10 @@ pub struct Network {
     /// The operator's choice, which overrides what the node shows.
     pub pinned_hardfork: Option<Hardfork>,
     pub heads: Heads,
+    pub trail: Trail,
     pub state: StateCache,
+    pub workers: Workers,
+    pub standings: Standings,
     pub baselines: Flights<Address, Baseline>,
     pub searches: Searches,
     pub abis: Abis,
@@ -50,7 +54,10 @@ impl Network {
             rpc: Arc::new(nodes_of(config.id, &config.rpc)?),
             pinned_hardfork: config.hardfork,
             heads: Heads::default(),
+            trail: Trail::default(),
             state: StateCache::default(),
+            workers: Workers::default(),
+            standings: Standings::default(),
             baselines: Flights::default(),
             searches: Searches::default(),
             abis: Abis::open(config)?,

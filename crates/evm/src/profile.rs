@@ -44,6 +44,14 @@ pub enum Finality {
     Tag(FinalityTag),
 }
 
+impl Finality {
+    /// The highest block that is final, where the number of the head tells that.
+    pub fn reached_at(self, head: u64) -> Option<u64> {
+        let Self::Confirmations(blocks) = self else { return None };
+        head.saturating_add(1).checked_sub(blocks)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Profile {
     pub engine: EngineKind,

@@ -1,5 +1,7 @@
 //! Sending for a plain key: one transaction for each call, under the wallet's next nonce.
 
+use std::time::Duration;
+
 use alloy_consensus::SignableTransaction;
 use alloy_primitives::{Bytes, U64, U256};
 use async_trait::async_trait;
@@ -8,7 +10,7 @@ use lockgate_core::{
     action::Leg,
     build::{BuildAction, EvmTransaction},
     evidence::{Fee, FeeKind},
-    family::{Order, Sender},
+    family::{Order, Pace, Sender, SimulationJob},
     limits::IDS_PER_LEG,
     submission::{Decoded, Reception, Signed, Submission},
 };
@@ -27,6 +29,8 @@ use crate::{
 
 /// A transaction that could be mined and has not been for this long gets a higher tip.
 const PATIENCE_SECONDS: u64 = 45;
+/// Until a block is noticed, and the leg that waited for it is taken up.
+const NOTICING: Duration = Duration::from_secs(1);
 const OVER_THE_CAP: &str = "it would be higher than the cap that was set at commit";
 const NONCE_IS_TAKEN: &str =
     "the node counts a transaction under its nonce, and shows none of ours";
@@ -35,6 +39,14 @@ const NONCE_IS_TAKEN: &str =
 pub struct Unmined<'a> {
     pub transaction: &'a EvmTransaction,
     pub envelope: Envelope,
+    /// Of its first version.
+    signed_at: Timestamp,
+}
+
+impl Unmined<'_> {
+    fn is_priced_out(&self, head: &Head) -> bool {
+        self.envelope.max_fee < head.next.cost(1)
+    }
 }
 
 async fn next_nonce(network: &Network, head: &Head, wallet: Address) -> Result<u64> {
@@ -42,20 +54,35 @@ async fn next_nonce(network: &Network, head: &Head, wallet: Address) -> Result<u
     Ok(network.rpc.call::<U64>("eth_getTransactionCount", params).await?.to())
 }
 
-/// The wallet's nonce at `head`, and our transactions from that nonce on, in order.
-pub async fn unmined<'a>(
-    network: &Network,
-    head: &Head,
-    wallet: Address,
-    sent: &'a [Leg],
-) -> Result<(u64, Vec<Unmined<'a>>)> {
-    let mined = next_nonce(network, head, wallet).await?;
+/// Our transactions from the wallet's nonce on, in order.
+fn from_nonce(mined: u64, sent: &[Leg]) -> Vec<Unmined<'_>> {
     let mut unmined = Vec::from_iter(sent.iter().filter_map(|leg| {
-        Some(Unmined { transaction: leg.call.evm()?, envelope: Envelope::of(leg.signed.last()?)? })
+        let (transaction, envelope) = (leg.call.evm()?, Envelope::of(leg.signed.last()?)?);
+        Some(Unmined { transaction, envelope, signed_at: leg.signed.first()?.at })
     }));
     unmined.retain(|ours| ours.envelope.nonce >= mined);
     unmined.sort_by_key(|ours| ours.envelope.nonce);
-    Ok((mined, unmined))
+    unmined
+}
+
+/// The unmined transactions that the job's steps would follow, unless they must wait for those.
+///
+/// What is signed behind a stuck nonce cannot be taken back, and may land long after its expiry or its grant's end.
+pub async fn unmined_ahead<'a>(
+    network: &Network,
+    head: &Head,
+    job: &SimulationJob<'a>,
+) -> Result<Vec<Unmined<'a>>, Hindrance> {
+    if job.ahead.is_empty() {
+        return Ok(vec![]);
+    }
+    let unmined = from_nonce(next_nonce(network, head, job.plan.wallet).await?, job.ahead);
+    let is_stuck =
+        |ours: &Unmined| ours.is_priced_out(head) || job.now >= ours.signed_at + PATIENCE_SECONDS;
+    match unmined.len() > limits::UNMINED || unmined.iter().any(is_stuck) {
+        true => Err(Hindrance::Wait(Awaited::OwnTransactions)),
+        false => Ok(unmined),
+    }
 }
 
 /// Room for the base fee to rise for two blocks.
@@ -81,6 +108,12 @@ fn extras(fees: &[Fee]) -> Amount {
 
 #[async_trait]
 impl Sender for PlainKey<'_> {
+    /// A block takes a pool's worth of first legs. A further leg waits for the block of the one before it.
+    async fn pace(&self) -> Result<Pace> {
+        let block = self.0.block_time().await?;
+        Ok(Pace { first_leg: block / (limits::UNMINED as u32 + 1), further_leg: block + NOTICING })
+    }
+
     async fn prepare(&self, order: Order<'_>) -> Result<Submission, Hindrance> {
         let (network, Order { plan, step, fresh, leg, .. }) = (self.0, order);
         let (Some(BuildAction::Evm(staged)), Some(step)) =
@@ -169,19 +202,22 @@ async fn next_envelope(
     extras: Amount,
 ) -> Result<Envelope, Hindrance> {
     let wallet = plan.wallet;
-    let (mined, unmined) = unmined(network, head, wallet, ahead).await?;
+    let at_head = |method| Call::new(method, json!([wallet, { "blockHash": head.hash }]));
+    let calls = [
+        at_head("eth_getTransactionCount"),
+        Call::new("eth_getTransactionCount", json!([wallet, "pending"])),
+        at_head("eth_getBalance"),
+    ];
+    let [mined, pending, balance] = network.rpc.each(calls).await?;
+    let mined = mined.read::<U64>()?.to();
+    let unmined = from_nonce(mined, ahead);
     // geth pools one transaction at a time from an account that has delegated by EIP-7702.
-    let at_head = json!([wallet, { "blockHash": head.hash }]);
     if !unmined.is_empty()
-        && !network.rpc.call::<Bytes>("eth_getCode", at_head.clone()).await?.is_empty()
+        && (unmined.iter().any(|ours| ours.is_priced_out(head))
+            || !network.rpc.each([at_head("eth_getCode")]).await?[0].read::<Bytes>()?.is_empty())
     {
         return Err(Hindrance::Wait(Awaited::OwnTransactions));
     }
-    let calls = [
-        Call::new("eth_getTransactionCount", json!([wallet, "pending"])),
-        Call::new("eth_getBalance", at_head),
-    ];
-    let [pending, balance] = network.rpc.each(calls).await?;
 
     let nonce = mined + unmined.len() as u64;
     // A hole is a node that lags. A longer pool is the same key in use elsewhere: we neither replace that

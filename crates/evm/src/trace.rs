@@ -63,7 +63,7 @@ pub struct HeaderReads {
 }
 
 /// A frame of the `callTracer`.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Frame {
     #[serde(rename = "type")]
     pub kind: String,

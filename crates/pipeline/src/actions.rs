@@ -158,7 +158,8 @@ impl Pipeline {
         next: Transition<'_>,
         key: Option<&IdempotencyKey>,
     ) -> Result<Option<StoredAction>> {
-        let saved = self.store.replace_action(stored, next, key, self.clock().millis()).await?;
+        let saved =
+            Box::pin(self.store.replace_action(stored, next, key, self.clock().millis())).await?;
         Ok(saved.inspect(|saved| self.publish(stored, saved)))
     }
 
@@ -173,6 +174,9 @@ impl Pipeline {
         if state != before.record.state() {
             metrics::counter!("lockgate_actions_total", "chain" => record.chain().name(), "state" => state.to_string())
                 .increment(1);
+        }
+        if !record.is_in_flight() {
+            self.watchlist.forget(record);
         }
         self.announce(record.id());
     }

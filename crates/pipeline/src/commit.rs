@@ -11,11 +11,13 @@ use std::sync::Arc;
 use lockgate_core::{
     Caller, Code, Digest, Error, Family, Result, Scope, Timestamp,
     action::{Action, ActionRecord, Offer, Request},
+    build::{Broadcaster, Plan},
+    family::Pace,
     limits,
     policy::Authority,
     stages::{Authorised, Verified},
 };
-use lockgate_store::{IdempotencyKey, NewCommit, Recording};
+use lockgate_store::{Admission, IdempotencyKey, NewCommit, Recording};
 use serde_json::{Value, json};
 
 use crate::{Pipeline, check_key, refusals::Subject};
@@ -91,7 +93,8 @@ impl Pipeline {
         if let Some(answer) = self.recorded(caller, key, &build.digest).await? {
             return Ok(answer);
         }
-        let attempt = self.check_and_record(caller, key, verified).await;
+        let attempt = Box::pin(self.check_and_record(caller, key, verified));
+        let attempt = self.commit_lines.in_turn(&build.plan, attempt).await;
         // A client that hears "no" makes another Build. So no other request, on any replica, may commit this one later.
         if let Some(refusal) = attempt.as_ref().err().filter(|refusal| !refusal.code.may_pass()) {
             self.store.record_refusal(build, refusal).await?;
@@ -123,11 +126,16 @@ impl Pipeline {
                 self.require_signer(plan.wallet).await?;
             }
             self.check_route_token(plan, authorised.authority()).await?;
-            let actions = &self.new_actions(authorised).await?;
+            let actions = self.new_actions(authorised).await?;
+            let to_sign = actions.first().filter(|first| first.awaits_signer());
+            let (due, admission) = match to_sign {
+                Some(first) => (Some(first.id().clone()), Some(self.admission(plan, first).await?)),
+                None => (None, None),
+            };
             // A slow node must not carry a Build past its expiry.
             verified.live_plan(self.now())?;
 
-            let commit = NewCommit { authorised, caller, key, actions };
+            let commit = NewCommit { authorised, caller, key, actions, admission };
             match self.store.record_commit(commit, self.clock().millis()).await? {
                 Recording::PolicyChanged => continue,
                 Recording::Preceded => return Ok(()),
@@ -135,11 +143,23 @@ impl Pipeline {
             }
             tracing::info!(digest = key.fingerprint, token_id = &*caller.token, "committed");
             count(plan.chain_family, "committed");
-            let due = actions.iter().filter(|record| record.awaits_signer());
-            due.for_each(|record| self.announce(record.id()));
+            due.iter().for_each(|id| self.announce(id));
             return Ok(());
         }
         Err(Code::RateLimited.because("the wallet's policy keeps changing; retry the same request"))
+    }
+
+    /// For the store, which refuses an Action that its wallet's line would not get to in time.
+    async fn admission(&self, plan: &Plan, record: &ActionRecord) -> Result<Admission> {
+        let chain = self.account_kind(record.chain())?.pace().await?;
+        let signing = self.signers.usual_time(plan.wallet);
+        let pace = Pace {
+            first_leg: chain.first_leg.max(signing),
+            further_leg: chain.further_leg + signing,
+        };
+        let deadline =
+            plan.deadline(record.steps()).into_iter().fold(record.expires_at(), Ord::min);
+        Ok(Admission { pace, deadline })
     }
 
     /// Only the first Action is released; each of the others waits for the one before it.
@@ -149,7 +169,10 @@ impl Pipeline {
         for (steps, step) in plan.step_groups() {
             let calls = self.calls(plan, steps.clone(), authorised.fresh()).await?;
             let baseline = match steps.start {
-                0 => Some(self.account_kind(step.chain)?.baseline(plan.wallet).await?),
+                0 => {
+                    let is_sent_by_us = step.broadcaster == Broadcaster::Hosted;
+                    Some(self.account_kind(step.chain)?.baseline(plan.wallet, is_sent_by_us).await?)
+                }
                 _ => None,
             };
             let offer = Offer { calls, baseline, seconds: self.lifetimes.action_seconds };
@@ -165,8 +188,8 @@ impl Pipeline {
         key: &IdempotencyKey,
         digest: &Digest,
     ) -> Result<Option<CommitAnswer>> {
-        let mut first = self.store.key_use(key).await?;
-        let stored = self.store.actions_of(caller, digest).await?;
+        let (mut first, stored) =
+            tokio::try_join!(self.store.key_use(key), self.store.actions_of(caller, digest))?;
         if first.is_none() && !stored.is_empty() {
             first = Some(self.store.use_key(key, self.now()).await?);
         }

@@ -3,6 +3,7 @@
 //! Each entry point checks its caller's scope and confinement itself, so that no way in can skip them.
 
 mod actions;
+mod attend;
 mod commit;
 mod commit_lines;
 mod continuation;
@@ -21,6 +22,7 @@ mod simulate;
 mod stage;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -33,7 +35,7 @@ use lockgate_core::{
     limits,
 };
 use lockgate_store::Store;
-use tokio::sync::{Semaphore, broadcast, watch};
+use tokio::sync::{Semaphore, broadcast, watch::Sender};
 use tokio_util::task::TaskTracker;
 
 pub use actions::{READ_SCOPES, Wait};
@@ -65,10 +67,11 @@ pub struct Pipeline {
     rulebook: Rulebook,
     lifetimes: Lifetimes,
     commit_lines: commit_lines::CommitLines,
+    watchlist: watch::Watchlist,
     route_turns: Arc<Semaphore>,
     /// The ids of Actions that this process changed. It only spares waiters a poll of the store.
     changes: broadcast::Sender<ActionId>,
-    stopping: watch::Sender<bool>,
+    stopping: Sender<bool>,
     detached: TaskTracker,
 }
 
@@ -90,9 +93,10 @@ impl Pipeline {
             rulebook,
             lifetimes,
             commit_lines: Default::default(),
+            watchlist: Default::default(),
             route_turns: Arc::new(Semaphore::new(limits::ROUTES_AT_ONCE as usize)),
             changes: broadcast::Sender::new(1024),
-            stopping: watch::Sender::new(false),
+            stopping: Sender::new(false),
             detached: TaskTracker::new(),
         })
     }
@@ -128,7 +132,7 @@ impl Pipeline {
 
     /// For how long the follower has left work undone.
     pub async fn follower_lag(&self) -> Result<Duration> {
-        let due = self.store.earliest_due().await?;
+        let due = self.store.earliest_due().await?.into_iter().map(|(_, due)| due).min();
         Ok(due.map_or(Duration::ZERO, |due| self.clock().millis().since(due)))
     }
 

@@ -1,7 +1,7 @@
 //! Writing refusals to the audit log.
 
-use lockgate_core::{ActionId, Address, Caller, Digest, Error, action::ActionRecord, build::Build};
-use lockgate_store::{AuditEntry, AuditEvent};
+use lockgate_core::{ActionId, Address, Caller, Digest, Error, build::Build};
+use lockgate_store::{AuditEntry, AuditEvent, StoredAction};
 
 use crate::Pipeline;
 
@@ -21,11 +21,11 @@ impl From<&Build> for Subject {
     }
 }
 
-impl From<&ActionRecord> for Subject {
-    fn from(record: &ActionRecord) -> Self {
+impl From<&StoredAction> for Subject {
+    fn from(StoredAction { record, app, .. }: &StoredAction) -> Self {
         Self {
             wallet: Some(record.wallet()),
-            app: None,
+            app: Some(app.clone()),
             digest: Some(record.digest().clone()),
             action: Some(record.id().clone()),
         }
@@ -42,8 +42,8 @@ impl Pipeline {
         let (rule, message) = (rule.map(str::to_owned), refusal.message.clone());
         let event = AuditEvent::Refusal { code: refusal.code, rule, message };
         let (Subject { wallet, app, digest, action }, actor) = (subject, caller.token.to_string());
-        let entry = AuditEntry { at: self.now(), actor, wallet, app, digest, action, event };
+        let entry = AuditEntry { at: self.now(), actor, wallet, digest, action, event };
         // The store has logged its error.
-        drop(self.store.audit(&caller.account, &entry).await);
+        drop(self.store.log_refusal(&caller.account, app.as_deref(), &entry).await);
     }
 }

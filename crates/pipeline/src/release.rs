@@ -55,7 +55,7 @@ impl Pipeline {
         check_revision(&stored.record, revision)?;
         let approved = self.check_and_approve(caller, &stored).await;
         if let Err(refusal) = &approved {
-            self.audit_refusal(caller, (&stored.record).into(), refusal).await;
+            self.audit_refusal(caller, (&stored).into(), refusal).await;
         }
         approved
     }
@@ -78,7 +78,8 @@ impl Pipeline {
     async fn offer(&self, fresh: &Fresh<Committed<'_>>) -> Result<Offer> {
         let record = fresh.record();
         let calls = self.calls(fresh.plan(), record.steps(), fresh.evidence()).await?;
-        let baseline = self.account_kind(record.chain())?.baseline(record.wallet()).await?;
+        let account = self.account_kind(record.chain())?;
+        let baseline = account.baseline(record.wallet(), record.is_sent_by_us()).await?;
         Ok(Offer { calls, baseline: Some(baseline), seconds: self.lifetimes.action_seconds })
     }
 

@@ -9,8 +9,10 @@
 //! Bytes that were not recorded reach nobody, so a crash or a lost race before that costs nothing. After it, only
 //! those same bytes are sent again, until the chain answers.
 
+use std::time::Instant;
+
 use lockgate_core::{
-    Code, Hindrance, Result,
+    Awaited, Code, Hindrance, Result,
     action::{ActionRecord, Leg, LegCall, Transition},
     clearance::Cleared,
     family::Order,
@@ -18,7 +20,7 @@ use lockgate_core::{
     stages::Committed,
     submission::Reception,
 };
-use lockgate_store::StoredAction;
+use lockgate_store::{PlaceInLine, StoredAction};
 
 use crate::Pipeline;
 
@@ -26,18 +28,25 @@ use crate::Pipeline;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Progress {
     Saved,
-    /// It waits for the chain.
-    Unchanged,
+    /// There is nothing for us to do until the chain or a wallet has moved.
+    Idle,
+    /// What is due could not be done just now.
+    Hindered,
+    BehindOwnTransactions,
     /// It waits for its turn, and is woken then.
     InLine,
 }
 
 impl Pipeline {
     /// Does the next thing, if there is one for us to do, for an Action that was just observed.
-    pub(crate) async fn send(&self, stored: &StoredAction) -> Result<Progress> {
+    pub(crate) async fn send(
+        &self,
+        stored: &StoredAction,
+        place: Option<PlaceInLine>,
+    ) -> Result<Progress> {
         let sent = self.send_missing(&stored.record).await?;
         // What the node said stops nothing: a higher fee may be just what it wants.
-        let progress = self.sign_what_is_due(stored).await;
+        let progress = self.sign_what_is_due(stored, place).await;
         if progress == Ok(Progress::Saved) || !sent.changes_anything() {
             return progress;
         }
@@ -66,7 +75,11 @@ impl Pipeline {
         Ok(told.iter().fold(record.transition(), Transition::note_sending))
     }
 
-    async fn sign_what_is_due(&self, stored: &StoredAction) -> Result<Progress> {
+    async fn sign_what_is_due(
+        &self,
+        stored: &StoredAction,
+        place: Option<PlaceInLine>,
+    ) -> Result<Progress> {
         let record = &stored.record;
         for (index, leg) in record.legs_to_send() {
             match self.raise_fee(stored, index, leg).await {
@@ -83,9 +96,10 @@ impl Pipeline {
                 _ => {}
             }
         }
-        match self.sign_next(stored).await {
+        match self.sign_next(stored, place).await {
             Ok(progress) => Ok(progress),
-            Err(Hindrance::Wait(_)) => Ok(Progress::Unchanged),
+            Err(Hindrance::Wait(Awaited::OwnTransactions)) => Ok(Progress::BehindOwnTransactions),
+            Err(Hindrance::Wait(_)) => Ok(Progress::Hindered),
             Err(Hindrance::Error(error)) if error.code.may_pass() => Err(error),
             Err(Hindrance::Error(refusal)) => {
                 let stopped = record.transition().stop(refusal.message, self.now());
@@ -95,7 +109,7 @@ impl Pipeline {
     }
 
     async fn save_progress(&self, stored: &StoredAction, next: Transition<'_>) -> Result<Progress> {
-        Ok(self.save(stored, next, None).await?.map_or(Progress::Unchanged, |_| Progress::Saved))
+        Ok(self.save(stored, next, None).await?.map_or(Progress::Hindered, |_| Progress::Saved))
     }
 
     async fn raise_fee(
@@ -106,7 +120,7 @@ impl Pipeline {
     ) -> Result<Progress, Hindrance> {
         let (record, now) = (&stored.record, self.now());
         if !self.account_kind(record.chain())?.is_underpriced(record.wallet(), leg, now).await? {
-            return Ok(Progress::Unchanged);
+            return Ok(Progress::Idle);
         }
         if let Some(cause) = record.withdrawal() {
             return Err(Code::PolicyDenied.because(cause).into());
@@ -114,23 +128,25 @@ impl Pipeline {
         self.policy_of(stored).await?.confirm(record, now)?;
         let mut ahead = self.sent_legs(record).await?;
         ahead.retain(|other| other.place() < leg.place());
-        self.sign(stored, index, &ahead).await
+        Box::pin(self.sign(stored, index, &ahead)).await
     }
 
-    async fn sign_next(&self, stored: &StoredAction) -> Result<Progress, Hindrance> {
+    /// `place` is given for an Action that awaits our signer.
+    async fn sign_next(
+        &self,
+        stored: &StoredAction,
+        place: Option<PlaceInLine>,
+    ) -> Result<Progress, Hindrance> {
         let record = &stored.record;
-        if !record.awaits_signer() {
-            return Ok(Progress::Unchanged);
-        }
-        let is_first = !record.is_sent_by_us() || self.store.is_first_in_line(record).await?;
-        // This ends it even while the node is down. The budgets of those behind are too costly to add up at every look.
-        if is_first {
-            self.policy_of(stored).await?.confirm(record, self.now())?;
-        }
-        match record.leg_to_sign().filter(|_| self.now() < record.expires_at()) {
-            None => Ok(Progress::Unchanged),
-            Some(_) if !is_first => Ok(Progress::InLine),
-            Some(index) => self.sign(stored, index, &self.sent_legs(record).await?).await,
+        match record.leg_to_sign().zip(place).filter(|_| self.now() < record.expires_at()) {
+            None => Ok(Progress::Idle),
+            Some((_, PlaceInLine { is_first: false, .. })) => Ok(Progress::InLine),
+            Some((index, _)) => {
+                let (began, ahead) = (Instant::now(), self.sent_legs(record).await?);
+                let progress = Box::pin(self.sign(stored, index, &ahead)).await?;
+                self.signers.note_time(record.wallet(), began.elapsed());
+                Ok(progress)
+            }
         }
     }
 
@@ -161,9 +177,9 @@ impl Pipeline {
         let cleared =
             Cleared::new(&fresh, submissions, (&*account, family), &policy, self.now()).await?;
         let signatures = self.signers.ask(record.wallet(), |signer| signer.sign(&cleared)).await?;
-        let signed = cleared.signed(signatures, self.now())?;
-        let Some(saved) = self.store.record_signature(stored, signed).await? else {
-            return Ok(Progress::Unchanged);
+        let signed = cleared.signed(signatures, self.lifetimes.action_seconds, self.now())?;
+        let Some(saved) = Box::pin(self.store.record_signature(stored, signed)).await? else {
+            return Ok(Progress::Hindered);
         };
         self.publish(stored, &saved);
 
@@ -175,8 +191,9 @@ impl Pipeline {
     }
 
     pub(crate) async fn committed<'a>(&self, record: &'a ActionRecord) -> Result<Committed<'a>> {
-        let build = self.store.stored_build(record.digest()).await?;
-        Committed::load(&*self.current_keyring().await?, build, record)
+        let (build, keyring) =
+            tokio::try_join!(self.store.stored_build(record.digest()), self.current_keyring())?;
+        Committed::load(&keyring, build, record)
     }
 
     /// The legs that we have sent for the record, and for its wallet's other Actions in flight on its chain.
@@ -184,12 +201,12 @@ impl Pipeline {
         if !record.is_sent_by_us() {
             return Ok(vec![]);
         }
-        let others = self.store.others_in_flight(record).await?;
+        let others = self.store.others_ahead(record).await?;
         let legs = others.iter().chain([record]).flat_map(ActionRecord::legs);
         Ok(legs.filter(|leg| !leg.signed.is_empty()).cloned().collect())
     }
 
     pub(crate) async fn policy_of(&self, stored: &StoredAction) -> Result<Policy> {
-        self.store.policy(&stored.account, stored.record.wallet(), self.now()).await
+        self.store.policy_of(stored, self.now()).await
     }
 }

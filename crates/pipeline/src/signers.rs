@@ -16,6 +16,7 @@ const SHUNNED: Duration = Duration::from_secs(60);
 const ANNOUNCEMENTS: Duration = Duration::from_secs(limits::SIGNER_ABSENCE_SECONDS / 5);
 /// Of the follower's tasks, so that key stores that hang hold up no other wallet.
 const SLOW_AT_ONCE: usize = 8;
+const ASSUMED_TIME: Duration = Duration::from_millis(500);
 const SLOW: Duration = Duration::from_secs(2);
 
 struct Failure {
@@ -30,13 +31,21 @@ pub(crate) struct Signers {
     elsewhere: Mutex<Vec<Address>>,
     failed: Mutex<BTreeMap<Address, Failure>>,
     slow: Places<Address>,
+    /// From taking a leg up to having sent it, as a moving average.
+    usual_times: Mutex<BTreeMap<Address, Duration>>,
 }
 
 impl Signers {
     pub fn new(signers: Vec<Arc<dyn Signer>>) -> Self {
         let own = signers.into_iter().map(|signer| (signer.wallet(), signer)).collect();
         let slow = Places::new(SLOW_AT_ONCE);
-        Self { own, elsewhere: Mutex::default(), failed: Mutex::default(), slow }
+        Self {
+            own,
+            elsewhere: Mutex::default(),
+            failed: Mutex::default(),
+            slow,
+            usual_times: Mutex::default(),
+        }
     }
 
     /// Without a signer the Action waits: another replica may have it, or this one after a restart.
@@ -65,6 +74,16 @@ impl Signers {
             Ok(_) => self.failed.lock().remove(&wallet),
         };
         answer
+    }
+
+    pub fn note_time(&self, wallet: Address, took: Duration) {
+        let mut times = self.usual_times.lock();
+        times.entry(wallet).and_modify(|usual| *usual = (*usual * 3 + took) / 4).or_insert(took);
+    }
+
+    /// Until this process has signed for the wallet, it assumes a distant node and signer.
+    pub fn usual_time(&self, wallet: Address) -> Duration {
+        self.usual_times.lock().get(&wallet).copied().unwrap_or(ASSUMED_TIME)
     }
 
     pub fn is_elsewhere(&self, wallet: Address) -> bool {

@@ -1,12 +1,8 @@
 //! Lets callers that want the same thing at the same time make one request. Nothing outlives its last caller.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Weak},
-    time::Instant,
-};
+use std::time::Instant;
 
-use lockgate_core::Result;
+use lockgate_core::{InUse, Result};
 use tokio::sync::Mutex;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,7 +13,7 @@ pub enum Share {
     BegunLater,
 }
 
-pub struct Flights<K, V>(parking_lot::Mutex<BTreeMap<K, Weak<Line<V>>>>);
+pub struct Flights<K, V>(InUse<K, Line<V>>);
 
 /// Held while reading.
 type Line<V> = Mutex<Option<Landed<V>>>;
@@ -30,7 +26,7 @@ struct Landed<V> {
 
 impl<K, V> Default for Flights<K, V> {
     fn default() -> Self {
-        Self(parking_lot::Mutex::default())
+        Self(InUse::default())
     }
 }
 
@@ -42,7 +38,7 @@ impl<K: Ord, V: Clone> Flights<K, V> {
         read: impl Future<Output = Result<V>>,
     ) -> Result<V> {
         let asked = Instant::now();
-        let line = self.line(key);
+        let line = self.0.get(key, Line::default);
         let mut last = line.lock().await;
         if let Some(Landed { began, ended, outcome }) = &*last {
             // Behind a node that is down, each would otherwise wait for a failure of its own.
@@ -54,16 +50,6 @@ impl<K: Ord, V: Clone> Flights<K, V> {
         let began = Instant::now();
         let outcome = read.await;
         last.insert(Landed { began, ended: Instant::now(), outcome }).outcome.clone()
-    }
-
-    fn line(&self, key: K) -> Arc<Line<V>> {
-        let mut lines = self.0.lock();
-        lines.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let line = Arc::default();
-            lines.retain(|_, line| line.strong_count() > 0);
-            lines.insert(key, Arc::downgrade(&line));
-            line
-        })
     }
 }
 

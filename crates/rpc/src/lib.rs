@@ -52,7 +52,7 @@ pub use http::retry_after;
 use node::{Node, Traffic};
 pub use reply::{NodeError, Reply};
 pub use urls::one_or_many;
-pub use workers::{Workers, wait};
+pub use workers::{Customer, Workers, wait};
 
 /// For `tests/fuzz`.
 #[doc(hidden)]

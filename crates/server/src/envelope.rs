@@ -7,12 +7,12 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use lockgate_core::{Code, Error, random_id};
+use lockgate_core::{Code, Error, RETRY_SECONDS, random_id};
 use serde::Serialize;
 use tracing::Instrument;
 use utoipa::ToSchema;
 
-use crate::{access::Visit, rate_limit::RETRY_SECONDS};
+use crate::access::Visit;
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 

@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::Path};
 use lockgate_core::{
-    Address, Amount, ChainName, GrantId, Timestamp, Whole, json,
+    Address, Amount, ChainName, GrantId, Whole, json,
     policy::{self, Budget, GrantTerms, MessageRule, Otherwise, Target},
 };
 use serde::Serialize;
@@ -52,12 +52,8 @@ struct GrantList {
 }
 
 impl Grant {
-    fn new(
-        wallet: Address,
-        policy::Grant { id, terms, charges }: policy::Grant,
-        now: Timestamp,
-    ) -> Self {
-        let standing = |budget: Budget| StandingBudget { left: budget.left(&charges, now), budget };
+    fn new(wallet: Address, policy::Grant { id, terms, charged }: policy::Grant) -> Self {
+        let standing = |budget: Budget| StandingBudget { left: charged.left(&budget), budget };
         Self {
             id,
             wallet,
@@ -90,7 +86,7 @@ async fn create_grant(
 ) -> Answer<Grant> {
     let key = Some(key.as_str()).filter(|key| !key.is_empty());
     let grant = api.pipeline.grant(&caller, wallet, json::read(&body)?, key).await?;
-    Ok(Json(Grant::new(wallet, grant, api.pipeline.now())))
+    Ok(Json(Grant::new(wallet, grant)))
 }
 
 /// Lists a wallet's live grants, oldest first.
@@ -104,7 +100,7 @@ async fn list_grants(
     AddressPath(wallet): AddressPath,
 ) -> Answer<GrantList> {
     let grants = api.pipeline.grants(&caller, wallet).await?;
-    let standing = |grant| Grant::new(wallet, grant, api.pipeline.now());
+    let standing = |grant| Grant::new(wallet, grant);
     Ok(Json(GrantList { grants: grants.into_iter().map(standing).collect() }))
 }
 

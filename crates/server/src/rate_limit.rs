@@ -9,12 +9,9 @@ use std::{
 
 use axum::http::Method;
 use governor::{DefaultKeyedRateLimiter, Quota, clock::Clock};
-use lockgate_core::{Caller, Code, Error, Result, Scope};
+use lockgate_core::{Caller, Code, Error, RETRY_SECONDS, Result, Scope};
 use serde::Deserialize;
 use serde_json::json;
-
-/// The key of an error's details that becomes its `Retry-After`.
-pub const RETRY_SECONDS: &str = "retryAfterSeconds";
 
 const TOKEN_PER_MINUTE: NonZeroU32 = NonZeroU32::new(30_000).unwrap();
 /// So that one token at its limit leaves most of its account's allowance to the others.

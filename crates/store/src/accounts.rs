@@ -46,7 +46,7 @@ impl Store {
             "INSERT INTO accounts (id, name, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
         );
         let insert = insert.bind(&id).bind(name).bind(bigint(now));
-        if self.write(Lock::Global, insert).await? == 0 {
+        if self.write(Lock::Rows, insert).await? == 0 {
             let cause = format!("an account named {} exists; choose another", text::quoted(name));
             return Err(Error::invalid("name", cause));
         }
@@ -70,7 +70,7 @@ impl Store {
 
     /// Ends the account's tokens and grants and unlinks its wallets, and so ends its Actions.
     pub async fn revoke_account(&self, id: &str, now: Timestamp) -> Result<Account> {
-        let mut transaction = self.begin(Lock::Account).await?;
+        let mut transaction = self.begin(Lock::Account(id)).await?;
         let revoke =
             sqlx::query("UPDATE accounts SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL");
         let revoked = revoke.bind(id).bind(bigint(now)).execute(&mut *transaction).await;
@@ -93,7 +93,7 @@ impl Store {
             }
             actor.log(&mut transaction, None, AuditEvent::AccountRevoked, now).await?;
         }
-        self.commit_withdrawing(transaction, now).await?;
+        self.commit_withdrawing(transaction, Some(id), now).await?;
         self.account(id).await
     }
 }

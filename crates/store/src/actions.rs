@@ -1,21 +1,20 @@
-//! Reading Actions, and changing one by compare-and-swap.
+//! Reading Actions.
 
 use std::collections::BTreeSet;
 
 use lockgate_core::{
     AccountId, ActionId, Address, Caller, Digest, Millis, Result,
-    action::{ActionRecord, ActionState, Change, Event, Execution, Leg, Transition},
+    action::{ActionRecord, ActionState},
 };
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    IdempotencyKey, Lock, Page, PageRequest, Store, Subscription, audit,
+    Page, PageRequest, Store,
     batch::{Job, Link},
-    bigint, column, conversation_actions, document, keys, number, outbox, policy, prompts, queue,
+    bigint, column, document, number,
     rows::{self, text},
-    schedule,
     select::{Select, bad_cursor},
-    to_document, tokens, unavailable, withdrawals, word,
+    to_document, unavailable, word,
 };
 
 /// An Action as it was read. It can be changed only while the stored one is still the same.
@@ -28,6 +27,7 @@ pub struct StoredAction {
     pub changed_at: Millis,
     /// Unlike the revision, it also counts changes that callers cannot see.
     pub(crate) version: i64,
+    pub app: String,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,6 +43,7 @@ pub(crate) fn read(row: &AnyRow) -> Result<StoredAction> {
         position: number(row, "position")?,
         changed_at: Millis(number(row, "changed_at")?),
         version: column(row, "version")?,
+        app: column(row, "app")?,
     })
 }
 
@@ -122,7 +123,7 @@ impl Store {
             let stored = read(&row)?;
             if stored.account == caller.account
                 && caller.sees_wallet(stored.record.wallet())
-                && caller.sees_app(&column::<String>(&row, "app")?)
+                && caller.sees_app(&stored.app)
             {
                 actions.push(stored);
             }
@@ -144,188 +145,23 @@ impl Store {
         record: &ActionRecord,
         id: &str,
     ) -> Result<Option<ActionRecord>> {
-        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
-        other_claimant(&mut connection, record, id).await
-    }
-
-    /// Saves a transition of `stored`, with the key of the request that made it.
-    ///
-    /// Returns `None`, having written nothing, if someone else got to the Action, the key or one of
-    /// the transactions first. The caller then reads again.
-    pub async fn replace_action(
-        &self,
-        stored: &StoredAction,
-        next: Transition<'_>,
-        key: Option<&IdempotencyKey>,
-        now: Millis,
-    ) -> Result<Option<StoredAction>> {
-        let mut transaction = self.begin(Lock::Wallet(stored.record.wallet())).await?;
-        if let Some(key) = key
-            && !keys::insert(&mut transaction, key, now.timestamp()).await?
-        {
-            return Ok(None);
-        }
-        let saved = apply(&mut transaction, &self.subscriptions, stored, next, now).await?;
-        if saved.is_some() {
-            transaction.commit().await.map_err(unavailable)?;
-        }
-        Ok(saved)
-    }
-}
-
-/// An Action that nobody else can change until the transaction ends.
-pub(crate) async fn hold(connection: &mut AnyConnection, id: &ActionId) -> Result<StoredAction> {
-    let select = sqlx::query("SELECT * FROM actions WHERE id = $1").bind(id.as_str());
-    read(&select.fetch_one(connection).await.map_err(unavailable)?)
-}
-
-/// Saves a transition of an Action that is [held](hold).
-pub(crate) async fn overwrite(
-    connection: &mut AnyConnection,
-    subscriptions: &[Subscription],
-    stored: &StoredAction,
-    next: Transition<'_>,
-    now: Millis,
-) -> Result<()> {
-    let saved = apply(connection, subscriptions, stored, next, now).await?;
-    let conflict = || unavailable(format!("{} conflicts with another Action", stored.record.id()));
-    saved.map(drop).ok_or_else(conflict)
-}
-
-async fn apply(
-    connection: &mut AnyConnection,
-    subscriptions: &[Subscription],
-    stored: &StoredAction,
-    mut next: Transition<'_>,
-    now: Millis,
-) -> Result<Option<StoredAction>> {
-    let is_cut_short = !next.state().is_open() && next.state() != ActionState::Completed;
-    if is_cut_short && matches!(next.execution(), Execution::WalletSends { .. }) {
-        let asked = prompts::legs_of(connection, next.id()).await?;
-        next = next.note_prompts(&asked);
-    }
-    let change = next.finish();
-    let Change { record, events } = &change;
-    if events.contains(&Event::Approved) {
-        approve(connection, stored, record, now).await?;
-    }
-    // A key holder has signed what we would send.
-    if record.is_sent_by_us() && events.iter().any(|event| matches!(event, Event::Signed(_))) {
-        withdrawals::require_none(connection, record.id()).await?;
-    }
-    swap(connection, subscriptions, stored, change, now).await
-}
-
-async fn approve(
-    connection: &mut AnyConnection,
-    stored: &StoredAction,
-    record: &ActionRecord,
-    now: Millis,
-) -> Result<()> {
-    withdrawals::require_none(connection, record.id()).await?;
-    tokens::require_live(connection, record.actor()).await?;
-    let policy =
-        policy::hold(connection, &stored.account, record.wallet(), now.timestamp()).await?;
-    policy.confirm(record, now.timestamp())?;
-    queue::check_room(connection, record).await?;
-    // With its ancestors, since signing out deletes the token and its line.
-    let insert = sqlx::query(
-        "WITH RECURSIVE lineage (id, issuer) AS (
-             SELECT id, issuer FROM tokens WHERE id = $2
-             UNION ALL SELECT tokens.id, tokens.issuer FROM tokens JOIN lineage ON tokens.id = lineage.issuer
-         )
-         INSERT INTO approvals (digest, token) SELECT $1, id FROM lineage WHERE true ON CONFLICT DO NOTHING",
-    );
-    let insert = insert.bind(record.digest().as_str()).bind(record.actor().as_str());
-    insert.execute(connection).await.map(drop).map_err(unavailable)
-}
-
-/// Writes the record and all that follows from it, if the stored one is still at the version that was read and no
-/// other Action has its transactions or its places. Otherwise what this wrote must be rolled back.
-pub(crate) async fn swap(
-    connection: &mut AnyConnection,
-    subscriptions: &[Subscription],
-    stored: &StoredAction,
-    Change { record, events }: Change,
-    now: Millis,
-) -> Result<Option<StoredAction>> {
-    let updated = sqlx::query(
-        "UPDATE actions
-             SET record = $1, state = $2, due_at = $3, changed_at = $4, version = version + 1
-             WHERE id = $5 AND version = $6",
-    )
-    .bind(to_document(&record)?)
-    .bind(record.state().to_string())
-    .bind(schedule::due_at(&record, now, now).map(bigint))
-    .bind(bigint(now))
-    .bind(record.id().as_str())
-    .bind(stored.version)
-    .execute(&mut *connection)
-    .await
-    .map_err(unavailable)?;
-    if updated.rows_affected() == 0
-        || !claim(connection, &record).await?
-        || !queue::update(connection, &record).await?
-    {
-        return Ok(None);
-    }
-    if !record.state().is_open() {
-        schedule::wake_next(connection, stored, now).await?;
-    }
-    if record.is_sent_by_us() {
-        queue::wake_first(connection, &record, now).await?;
-    }
-    if record.revision() != stored.record.revision() {
-        let action = &record.action();
-        conversation_actions::revised(connection, action, now).await?;
-        outbox::append(connection, subscriptions, &stored.account, action, now).await?;
-    }
-    policy::write_charges(connection, &record, now.timestamp()).await?;
-    for event in events {
-        let entry = audit::entry_of(&record, event, now.timestamp());
-        audit::append(connection, &stored.account, &entry).await?;
-    }
-    let (account, position, version) =
-        (stored.account.clone(), stored.position, stored.version + 1);
-    Ok(Some(StoredAction { record, account, position, changed_at: now, version }))
-}
-
-/// Whether every transaction that carries one of the record's legs is now its own.
-async fn claim(connection: &mut AnyConnection, record: &ActionRecord) -> Result<bool> {
-    for id in BTreeSet::from_iter(record.legs().iter().flat_map(Leg::claimed_ids)) {
-        sqlx::query(
-            "INSERT INTO transaction_claims (chain, transaction_id, wallet, action)
-             VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        let claimant = sqlx::query(
+            "SELECT record FROM transaction_claims AS claims JOIN actions ON actions.id = claims.action
+             WHERE claims.chain = $1 AND transaction_id = $2 AND claims.wallet = $3 AND claims.action <> $4",
         )
         .bind(to_document(&record.chain())?)
         .bind(id)
         .bind(record.wallet().to_string())
         .bind(record.id().as_str())
-        .execute(&mut *connection)
+        .fetch_optional(&self.readers)
         .await
         .map_err(unavailable)?;
-        if other_claimant(connection, record, id).await?.is_some() {
-            return Ok(false);
-        }
+        claimant.map(|row| document(&row, "record")).transpose()
     }
-    Ok(true)
 }
 
-async fn other_claimant(
-    connection: &mut AnyConnection,
-    record: &ActionRecord,
-    id: &str,
-) -> Result<Option<ActionRecord>> {
-    let claimant = sqlx::query(
-        "SELECT record FROM transaction_claims AS claims JOIN actions ON actions.id = claims.action
-         WHERE chain = $1 AND transaction_id = $2 AND claims.wallet = $3 AND claims.action <> $4",
-    )
-    .bind(to_document(&record.chain())?)
-    .bind(id)
-    .bind(record.wallet().to_string())
-    .bind(record.id().as_str())
-    .fetch_optional(connection)
-    .await
-    .map_err(unavailable)?;
-    claimant.map(|row| document(&row, "record")).transpose()
+/// Under its wallet's lock, nobody else can change it until the transaction ends.
+pub(crate) async fn hold(connection: &mut AnyConnection, id: &ActionId) -> Result<StoredAction> {
+    let select = sqlx::query("SELECT * FROM actions WHERE id = $1").bind(id.as_str());
+    read(&select.fetch_one(connection).await.map_err(unavailable)?)
 }

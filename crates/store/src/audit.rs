@@ -13,9 +13,11 @@ use sqlx::{AnyConnection, any::AnyRow};
 use utoipa::ToSchema;
 
 use crate::{
-    Access, Lock, Page, PageRequest, Store, column, number,
+    Access, Page, PageRequest, Store, column, number,
+    rows::{Cell, text},
     select::{Select, bad_cursor},
-    to_document, unavailable,
+    to_document,
+    writes::{Statement, Writes},
 };
 
 /// Who changes an account, as the log names them.
@@ -38,8 +40,10 @@ impl<'a> Actor<'a> {
         at: Timestamp,
     ) -> Result<()> {
         let actor = self.name.to_owned();
-        let entry = AuditEntry { at, actor, wallet, app: None, digest: None, action: None, event };
-        append(connection, self.account, &entry).await
+        let entry = AuditEntry { at, actor, wallet, digest: None, action: None, event };
+        let mut writes = Writes::default();
+        writes.add(APPEND, entry.row(self.account, None)?);
+        writes.send(connection).await.map(drop)
     }
 }
 
@@ -83,9 +87,6 @@ pub struct AuditEntry {
     pub actor: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wallet: Option<Address>,
-    /// Of a refused Build. An entry about an Action has that Action's App.
-    #[serde(skip)]
-    pub app: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub digest: Option<Digest>,
@@ -154,13 +155,21 @@ pub enum AuditEvent {
     AccountRevoked,
 }
 
+pub(crate) const APPEND: Statement =
+    Statement::Any("INSERT INTO audit (account, wallet, app, entry) VALUES ?");
+
 impl AuditEntry {
+    pub(crate) fn row(&self, account: &str, app: Option<&str>) -> Result<[Cell; 4]> {
+        let wallet = Cell::MaybeText(self.wallet.map(|wallet| wallet.to_string()));
+        let app = Cell::MaybeText(app.map(str::to_owned));
+        Ok([text(account), wallet, app, Cell::Text(to_document(self)?)])
+    }
+
     pub(crate) fn about(record: &ActionRecord, event: AuditEvent, at: Timestamp) -> Self {
         Self {
             at,
             actor: record.actor().to_string(),
             wallet: Some(record.wallet()),
-            app: None,
             digest: Some(record.digest().clone()),
             action: Some(record.id().clone()),
             event,
@@ -169,13 +178,6 @@ impl AuditEntry {
 }
 
 impl Store {
-    /// For what changes nothing else: a refusal.
-    pub async fn audit(&self, account: &str, entry: &AuditEntry) -> Result<()> {
-        let mut transaction = self.begin(Lock::Account).await?;
-        append(&mut transaction, account, entry).await?;
-        transaction.commit().await.map_err(unavailable)
-    }
-
     /// Oldest first, as far as the log is [sealed](Self::seal_audit). The cursor is the sequence of the last entry of
     /// the page before.
     pub async fn audit_log(
@@ -220,24 +222,6 @@ pub(crate) fn read(row: &AnyRow) -> Result<LoggedEntry> {
         hash: column(row, "hash")?,
         head: None,
     })
-}
-
-pub(crate) async fn append(
-    connection: &mut AnyConnection,
-    account: &str,
-    entry: &AuditEntry,
-) -> Result<()> {
-    let insert = sqlx::query(
-        "INSERT INTO audit (account, wallet, app, entry)
-         VALUES ($1, $2, COALESCE((SELECT app FROM actions WHERE id = $3), $4), $5)",
-    );
-    let insert = insert
-        .bind(account)
-        .bind(entry.wallet.map(|wallet| wallet.to_string()))
-        .bind(entry.action.as_deref().map(str::to_owned))
-        .bind(entry.app.clone())
-        .bind(to_document(entry)?);
-    insert.execute(connection).await.map(drop).map_err(unavailable)
 }
 
 pub(crate) fn entry_of(record: &ActionRecord, event: Event, at: Timestamp) -> AuditEntry {

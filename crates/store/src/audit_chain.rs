@@ -8,14 +8,19 @@ use lockgate_core::{Result, Timestamp, attest::Keyring, audit::Head};
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    Lock, Store, audit, bigint, column,
+    Lock, Store, audit, bigint, column, dialect,
     facts::Fact,
     number, optional_number,
-    rows::{self, Cell, text},
+    rows::text,
     unavailable,
+    writes::{Statement, Writes},
 };
 
 const AT_ONCE: i64 = 256;
+/// A change of the keys takes the global lock, and so waits for this one.
+const SEALING: Lock = Lock::Chore("audit");
+const LINK: Statement =
+    Statement::Any("INSERT INTO audit_links (sequence, previous, hash) VALUES ?");
 
 /// The sequences of the last entry, and of the last that has its link.
 #[derive(Debug, Clone, Copy)]
@@ -57,6 +62,25 @@ impl Store {
         select.fetch_optional(&self.readers).await.map_err(unavailable)?.map(read).transpose()
     }
 
+    /// The next few after `linked`, with none to come between them.
+    async fn unlinked_entries(&self, linked: u64) -> Result<Vec<AnyRow>> {
+        let up_to = async |last: u64| {
+            let select = sqlx::query(
+                "SELECT * FROM linked_audit WHERE sequence > $1 AND sequence <= $2 ORDER BY sequence LIMIT $3",
+            );
+            let select = select.bind(bigint(linked)).bind(bigint(last)).bind(AT_ONCE);
+            select.fetch_all(&self.readers).await.map_err(unavailable)
+        };
+        let entries = up_to(u64::MAX).await?;
+        let last = entries.last().map_or(Ok(linked), |last| number(last, "sequence"))?;
+        if last - linked == entries.len() as u64 {
+            return Ok(entries);
+        }
+        // A missing number was rolled back, or is a writer's that began earlier and has yet to commit.
+        dialect::outlast_writers(&self.readers).await?;
+        up_to(last).await
+    }
+
     /// Seals the next few entries, unless another process is first. `keys` gives the keyring as it is when asked.
     pub async fn seal_audit<Keys: AsRef<Keyring>>(
         &self,
@@ -65,11 +89,7 @@ impl Store {
     ) -> Result<()> {
         let _alone = self.sealing.lock().await;
         let linked = self.audit_progress().await?.linked;
-        let select = sqlx::query(
-            "SELECT * FROM linked_audit WHERE sequence > $1 ORDER BY sequence LIMIT $2",
-        );
-        let entries = select.bind(bigint(linked)).bind(AT_ONCE).fetch_all(&self.readers).await;
-        let (entries, mut heads) = (entries.map_err(unavailable)?, BTreeMap::new());
+        let (entries, mut heads) = (self.unlinked_entries(linked).await?, BTreeMap::new());
         for row in &entries {
             if let Entry::Vacant(place) = heads.entry(column::<String>(row, "account")?) {
                 let head = self.audit_head(place.key()).await?;
@@ -83,15 +103,15 @@ impl Store {
             let head = continued(&account, before.as_deref(), keys.as_ref(), now)?;
             changes.insert(account, Change { before, head });
         }
-        let mut links: Vec<[Cell; 3]> = vec![];
+        let mut links = Writes::default();
         for row in &entries {
             let (logged, account) = (audit::read(row)?, column::<String>(row, "account")?);
             let Some(Change { head, .. }) = changes.get_mut(&account) else { continue };
             let previous = head.append(logged.sequence, logged.entry)?;
-            links.push([logged.sequence.into(), text(previous), text(&head.hash)]);
+            links.add(LINK, [logged.sequence.into(), text(previous), text(&head.hash)]);
         }
 
-        let mut transaction = self.begin(Lock::Global).await?;
+        let mut transaction = self.begin(SEALING).await?;
         // A head by a key that is being retired would never verify.
         if progress(&mut transaction).await?.linked != linked
             || Fact::AttestationKeys.read(&mut transaction).await? != key_list
@@ -103,8 +123,7 @@ impl Store {
                 return Ok(());
             }
         }
-        let insert = "INSERT INTO audit_links (sequence, previous, hash) VALUES ?";
-        rows::insert(&mut transaction, insert, links.iter().collect()).await?;
+        links.send(&mut transaction).await?;
         transaction.commit().await.map_err(unavailable)
     }
 
@@ -121,7 +140,7 @@ impl Store {
                 if !head.retire(kids) {
                     break;
                 }
-                let mut transaction = self.begin(Lock::Global).await?;
+                let mut transaction = self.begin(SEALING).await?;
                 replace(&mut transaction, Change { before: Some(signed), head }, keyring, now)
                     .await?;
                 transaction.commit().await.map_err(unavailable)?;

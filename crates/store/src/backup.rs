@@ -14,7 +14,7 @@ use crate::{
     Copied, Lock, Precautions, Store, copy,
     dialect::{self, sqlite},
     facts::{BACKUP, Fact, MOVED},
-    restored, unavailable, upgrade,
+    ledgers, restored, unavailable, upgrade,
 };
 
 /// A SQLite file that is to be read into an empty store.
@@ -127,7 +127,7 @@ impl Store {
         let copied = copy::all(&mut from, &mut to).await?;
         upgrade::all_actions(&mut to).await?;
         let precautions = restored::take_precautions(&mut to, &self.subscriptions, now).await?;
-        self.commit_withdrawing(to, now).await.map(|()| (copied, precautions))
+        self.commit_withdrawing(to, None, now).await.map(|()| (copied, precautions))
     }
 
     /// Fills this empty store and seals the source, so that no Action can be sent from both.
@@ -137,6 +137,7 @@ impl Store {
         require_open(&mut from).await?;
         let copied = copy::all(&mut from, &mut to).await?;
         upgrade::all_actions(&mut to).await?;
+        ledgers::open_missing(&mut to).await?;
         if let Some(time) = Fact::RestoredAt.read(&mut from).await? {
             Fact::RestoredAt.write(&mut to, &time).await?;
         }

@@ -10,6 +10,9 @@ use tokio::sync::{Mutex, oneshot};
 
 use crate::{in_time, unavailable};
 
+/// So that a burst makes many short transactions, between which others get their turn.
+const JOBS_A_BATCH: usize = 64;
+
 pub(crate) trait Job: Sized + Send + Sync + 'static {
     type Answer: Send;
 
@@ -73,12 +76,20 @@ impl<J: Job> Batcher<J> {
         answer.await.map_err(unavailable)?
     }
 
+    fn take_batch(self: &Arc<Self>) -> (Vec<J>, Vec<Reply<J>>) {
+        let mut waiting = self.waiting.lock();
+        let count = waiting.len().min(JOBS_A_BATCH);
+        if count < waiting.len() {
+            tokio::spawn(Arc::clone(self).run_waiting());
+        }
+        waiting.drain(..count).unzip()
+    }
+
     async fn run_waiting(self: Arc<Self>) {
         let mut link = self.link.lock().await;
         // Requests that are ready to run get to join. On an idle server there are none to wait for.
         tokio::task::yield_now().await;
-        let waiting = std::mem::take(&mut *self.waiting.lock());
-        let (jobs, replies): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+        let (jobs, replies) = self.take_batch();
         let was_kept = link.kept.is_some();
         let mut answers = link.run(&jobs).await;
         // A kept connection only reads, and the database may have restarted since it last did.

@@ -17,7 +17,7 @@ impl Store {
         challenge: &Challenge,
         now: Timestamp,
     ) -> Result<()> {
-        let mut transaction = self.begin(Lock::Account).await?;
+        let mut transaction = self.begin(Lock::Account(account)).await?;
         accounts::hold_live(&mut transaction, account).await?;
         let sweep = sqlx::query("DELETE FROM challenges WHERE account = $1 AND expires_at <= $2");
         sweep
@@ -64,7 +64,7 @@ impl Store {
         proof: Proof,
         now: Timestamp,
     ) -> Result<Wallet> {
-        let mut transaction = self.begin(Lock::Wallet(challenge.address)).await?;
+        let mut transaction = self.begin(Lock::Wallet(actor.account, challenge.address)).await?;
         accounts::hold_live(&mut transaction, actor.account).await?;
         let delete = sqlx::query(
             "DELETE FROM challenges WHERE account = $1 AND id = $2 AND expires_at > $3",

@@ -6,6 +6,9 @@ use std::sync::{
 };
 
 use lockgate_core::{Clock, Millis, Result};
+use sqlx::AnyConnection;
+
+use crate::dialect;
 
 #[derive(Clone)]
 pub(crate) struct SharedClock {
@@ -24,17 +27,14 @@ impl SharedClock {
         Self { local, offset, shared }
     }
 
-    /// Runs `work`, in which the database may read its clock. Ours moves as little as will agree with that reading.
-    pub async fn follow<T>(
-        &self,
-        work: impl Future<Output = Result<(T, Option<i64>)>>,
-    ) -> Result<T> {
+    /// Reads the database's clock. Ours moves as little as will agree with that reading.
+    pub async fn follow(&self, connection: &mut AnyConnection) -> Result<()> {
         let asked = self.local.millis().0.cast_signed();
-        let (done, reading) = work.await?;
+        let reading = dialect::time(connection).await?;
         if let Some(reading) = reading {
             let (least, most) = (reading - self.local.millis().0.cast_signed(), reading - asked);
             self.offset.store(self.offset.load(Relaxed).min(most).max(least), Relaxed);
         }
-        Ok(done)
+        Ok(())
     }
 }

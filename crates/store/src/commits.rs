@@ -9,36 +9,42 @@
 //! before that sync, and each is still refused alone.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
 };
 
 use lockgate_core::{
-    AccountId, Caller, Code, Digest, Error, Millis, Result, Timestamp,
-    action::{Action, ActionRecord},
-    attest,
+    AccountId, Caller, Code, Digest, Millis, Result, Timestamp,
+    action::ActionRecord,
     build::Build,
     clearance::Unrecorded,
-    limits,
+    policy::{Authority, Policy},
     stages::Authorised,
 };
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
-    AuditEntry, AuditEvent, IdempotencyKey, Lock, Store, StoredAction, Subscription, actions,
+    Admission, AuditEntry, AuditEvent, IdempotencyKey, Lock, Store, StoredAction, Subscription,
+    audit,
     batch::{Job, Link},
-    bigint, conversation_actions, dialect, document, keys, outbox, policy, queue, restored,
-    rows::{self, Cell, text},
+    changes, conversation_actions, dialect, document, keys, ledgers, outbox,
+    policy::{self, Asked},
+    queue::{self, Lengths},
+    refusals, restored,
+    rows::{Cell, text},
     schedule, to_document, tokens, turns, unavailable, withdrawals,
+    writes::{Statement, Writes},
 };
 
 pub struct NewCommit<'a> {
     pub authorised: &'a Authorised,
     pub caller: &'a Caller,
     pub key: &'a IdempotencyKey,
-    pub actions: &'a [ActionRecord],
+    pub actions: Vec<ActionRecord>,
+    /// If our signer is to sign the first of them.
+    pub admission: Option<Admission>,
 }
 
 /// Only the first of these has written anything.
@@ -54,15 +60,10 @@ pub enum Recording {
 impl Store {
     /// Fails if this simulation of the Build has been [refused](Self::record_refusal).
     pub async fn record_commit(&self, commit: NewCommit<'_>, now: Millis) -> Result<Recording> {
-        self.commits.run(Pending::new(commit, &self.subscriptions, now)?).await?
-    }
-
-    /// From now on this simulation is never committed, unless it has been. So look for its Actions afterwards.
-    pub async fn record_refusal(&self, build: &Build, refusal: &Error) -> Result<()> {
-        let refusal = to_document(&(refusal.code, &refusal.message, &refusal.details))?;
-        let row = simulation_row(build, refusal)?;
-        let insert = rows::statement(INSERT_SIMULATIONS, &[&row]);
-        self.write(Lock::Wallet(build.plan.wallet), insert).await.map(drop)
+        let wallet = commit.authorised.build().plan.wallet;
+        let line = BuildHasherDefault::<DefaultHasher>::new().hash_one(wallet) as usize;
+        let pending = Pending::new(commit, &self.subscriptions, now)?;
+        self.commits[line % self.commits.len()].run(pending).await?
     }
 
     /// Stores what the signer gave. Until this has returned the Action, nobody may see or send those bytes.
@@ -73,31 +74,17 @@ impl Store {
         stored: &StoredAction,
         signed: Unrecorded,
     ) -> Result<Option<StoredAction>> {
-        let (change, wallet) = (signed.into_change(), stored.record.wallet());
-        let mut transaction = self.begin(Lock::Wallet(wallet)).await?;
-        // A revocation, a lock or an expiry that came while the signer was at work wins.
-        let now = self.clock().millis();
-        withdrawals::require_none(&mut transaction, stored.record.id()).await?;
-        let policy =
-            policy::hold(&mut transaction, &stored.account, wallet, now.timestamp()).await?;
-        policy.confirm(&change.record, now.timestamp())?;
-        let saved =
-            actions::swap(&mut transaction, &self.subscriptions, stored, change, now).await?;
-        if saved.is_some() {
-            transaction.commit().await.map_err(unavailable)?;
-        }
-        Ok(saved)
-    }
-
-    /// Forgets the simulations of Builds that expired a good while ago, and so cannot be committed anyway.
-    pub async fn sweep_simulations(&self, now: Timestamp) -> Result<()> {
-        let end = bigint(now - 2 * limits::BUILD_SECONDS);
-        let any = sqlx::query("SELECT id FROM simulations WHERE expires_at < $1 LIMIT 1").bind(end);
-        if any.fetch_optional(&self.readers).await.map_err(unavailable)?.is_some() {
-            let sweep = sqlx::query("DELETE FROM simulations WHERE expires_at < $1");
-            self.write(Lock::Global, sweep.bind(end)).await?;
-        }
-        Ok(())
+        let change = signed.into_change();
+        self.change_action(stored, async |connection| {
+            // A revocation, a lock or an expiry that came while the signer was at work wins.
+            self.clock.follow(connection).await?;
+            let now = self.clock().millis();
+            withdrawals::require_none(connection, stored.record.id()).await?;
+            let policy = Asked::for_action(stored, now.timestamp()).read(connection).await?;
+            policy.confirm(&change.record, now.timestamp())?;
+            changes::swap(connection, &self.subscriptions, stored, change, now).await
+        })
+        .await
     }
 
     /// For a Build that has no Actions: refuses it if it ran, or may have run, all the same.
@@ -131,103 +118,155 @@ impl Store {
     }
 }
 
-const INSERT_SIMULATIONS: &str =
-    "INSERT INTO simulations (expires_at, id, refusal) VALUES ? ON CONFLICT DO NOTHING";
-const INSERT_COMMITS: &str = "INSERT INTO commits (digest, account, token, build, committed_at)
-    VALUES ? ON CONFLICT DO NOTHING";
-const INSERT_ACTIONS: &str = "INSERT INTO actions
-    (id, account, wallet, app, digest, position, state, due_at, changed_at, version, record) VALUES ?";
-const INSERT_ENTRIES: &str = "INSERT INTO audit (account, wallet, app, entry) VALUES ?";
+const INSERT_COMMITS: Statement = Statement::Each(
+    "INSERT INTO commits (digest, account, token, build, committed_at) VALUES ? ON CONFLICT DO NOTHING",
+);
+const INSERT_ACTIONS: Statement = Statement::Each(
+    "INSERT INTO actions (id, account, wallet, app, digest, position, state, changed_at, version, chain, record, due_at)
+     VALUES ? ON CONFLICT DO NOTHING",
+);
 
-/// Each simulation has an attestation of its own.
-fn simulation_row(build: &Build, refusal: String) -> Result<[Cell; 3]> {
-    let id = attest::digest(&build.attestation)?;
-    Ok([build.plan.expires_at.into(), Cell::Text(id), Cell::Text(refusal)])
-}
-
-/// A commit with its rows made beforehand, so that the write lock is not held for that.
+/// A commit with its rows made beforehand, so that no lock is held for that.
 pub(crate) struct Pending {
     authorised: Authorised,
     caller: Caller,
     now: Millis,
+    admission: Option<Admission>,
+    subscriptions: Arc<[Subscription]>,
     simulation: [Cell; 3],
     commit: [Cell; 5],
     key: [Cell; 5],
-    actions: Vec<[Cell; 11]>,
-    entries: Vec<[Cell; 4]>,
-    /// Its Actions, if they also join a queue, a budget or a conversation. Then it can bear on the next commit.
-    joining: Vec<ActionRecord>,
-    subscriptions: Arc<[Subscription]>,
-    /// Its Actions, if there is a webhook.
-    announced: Vec<Action>,
+    actions: Vec<NewAction>,
+}
+
+struct NewAction {
+    record: ActionRecord,
+    /// Without its due time, which hangs on its place in line.
+    row: [Cell; 11],
+    entry: [Cell; 4],
 }
 
 impl Pending {
     fn new(new: NewCommit<'_>, subscriptions: &Arc<[Subscription]>, now: Millis) -> Result<Self> {
-        let NewCommit { authorised, caller, key, actions: records } = new;
+        let NewCommit { authorised, caller, key, actions, admission } = new;
         let Build { plan, digest, .. } = authorised.build();
         let (account, app) = (&plan.owner, &plan.origin.app);
-        let wallet = plan.wallet.to_string();
-        let (mut actions, mut entries) = (vec![], vec![]);
-        for (position, record) in (0_u64..).zip(records) {
-            actions.push([
+        let action = |(position, record): (u64, ActionRecord)| {
+            let row = [
                 text(record.id()),
                 text(account),
-                text(&wallet),
+                text(plan.wallet),
                 text(app),
                 text(digest),
-                Cell::from(position),
+                position.into(),
                 text(record.state()),
-                Cell::Number(schedule::due_at(record, now, now).map(u64::from)),
                 now.into(),
                 1_u64.into(),
-                Cell::Text(to_document(record)?),
-            ]);
+                text(record.chain().name()),
+                Cell::Text(to_document(&record)?),
+            ];
             let event = AuditEvent::Commit { authority: authorised.authority().clone() };
-            let entry = to_document(&AuditEntry::about(record, event, now.timestamp()))?;
-            entries.push([text(account), text(&wallet), text(app), Cell::Text(entry)]);
-        }
+            let entry =
+                AuditEntry::about(&record, event, now.timestamp()).row(account, Some(app))?;
+            Ok(NewAction { record, row, entry })
+        };
         let build = Cell::Text(to_document(authorised.build())?);
-        let joins = caller.turn.is_some()
-            || records.iter().any(|record| record.is_sent_by_us() || !record.is_for_key_holder());
-        let announced = if subscriptions.is_empty() { &[] } else { records };
         Ok(Self {
             authorised: authorised.clone(),
             caller: caller.clone(),
             now,
-            simulation: simulation_row(authorised.build(), String::new())?,
+            admission,
+            subscriptions: Arc::clone(subscriptions),
+            simulation: refusals::simulation_row(authorised.build(), String::new())?,
             commit: [
                 text(digest),
                 text(account),
                 text(&caller.token),
                 build,
-                (now.timestamp()).into(),
+                now.timestamp().into(),
             ],
             key: key.row(now.timestamp()),
-            actions,
-            entries,
-            joining: if joins { records.to_vec() } else { vec![] },
-            subscriptions: Arc::clone(subscriptions),
-            announced: announced.iter().map(ActionRecord::action).collect(),
+            actions: (0..).zip(actions).map(action).collect::<Result<_>>()?,
         })
     }
+
+    fn records(&self) -> impl Iterator<Item = &ActionRecord> {
+        self.actions.iter().map(|action| &action.record)
+    }
+
+    fn locks(&self) -> [Lock<'_>; 2] {
+        let plan = &self.authorised.build().plan;
+        let conversation =
+            self.caller.turn.as_ref().map_or(Lock::Rows, |_| Lock::Account(&plan.owner));
+        [Lock::Wallet(&plan.owner, plan.wallet), conversation]
+    }
+
+    /// Takes its part of a budget and its places in line, so that the next commit sees them gone. Adds its rows.
+    fn decide(
+        &self,
+        policy: &mut Policy,
+        lines: &mut Lengths,
+        rows: &mut Rows,
+    ) -> Result<Recording> {
+        let (authorised, now) = (&self.authorised, self.now.timestamp());
+        let authority =
+            policy.decide(&authorised.build().plan, authorised.fresh(), &self.caller, now)?;
+        if authority != *authorised.authority() {
+            return Ok(Recording::PolicyChanged);
+        }
+        let mut longer = lines.clone();
+        let are_behind = self.records().map(|record| longer.admit(record, self.admission, now));
+        let are_behind = are_behind.collect::<Result<Vec<_>>>()?;
+        *lines = longer;
+
+        rows.first.add(refusals::USE_SIMULATION, self.simulation.clone());
+        rows.first.add(INSERT_COMMITS, self.commit.clone());
+        rows.first.add(keys::INSERT, self.key.clone());
+        let is_charged =
+            |id: &_| matches!(&authority, Authority::Grant { id: charged } if charged == id);
+        let mut grant = policy.grants.iter_mut().find(|grant| is_charged(&grant.id));
+        for (NewAction { record, row, entry }, is_behind) in self.actions.iter().zip(are_behind) {
+            // One that is behind others is woken by its turn.
+            let due_at = match is_behind {
+                true => Some(record.expires_at().millis()),
+                false => schedule::due_at(record, self.now, self.now),
+            };
+            rows.first
+                .add(INSERT_ACTIONS, [&row[..], &[Cell::Number(due_at.map(u64::from))]].concat());
+            rows.second.add(audit::APPEND, entry.clone());
+            queue::update(&mut rows.second, None, record);
+            if let Some(grant) = &mut grant {
+                ledgers::reserve(&mut rows.second, (&grant.id, &mut grant.charged.ledger), record)?;
+            }
+        }
+        Ok(Recording::Recorded)
+    }
 }
+
+/// The second need the first to be there.
+#[derive(Default)]
+struct Rows {
+    first: Writes,
+    second: Writes,
+}
+
+type Answers = Vec<Result<Recording>>;
 
 impl Job for Pending {
     type Answer = Result<Recording>;
 
-    async fn run_all(link: &mut Link, commits: &[Self]) -> Result<Vec<Self::Answer>> {
-        if commits.iter().all(|commit| commit.joining.is_empty()) {
-            let (mut transaction, _) = dialect::begin(&link.pool, Lock::Global).await?;
-            if write(&mut transaction, commits).await == Ok(Recording::Recorded) {
-                transaction.commit().await.map_err(unavailable)?;
-                return Ok(vec![Ok(Recording::Recorded); commits.len()]);
-            }
+    async fn run_all(link: &mut Link, commits: &[Self]) -> Result<Answers> {
+        let locks = Vec::from_iter(commits.iter().flat_map(Self::locks));
+        let mut transaction = dialect::begin(&link.pool, &locks).await?;
+        if let Ok(Some(answers)) = write(&mut transaction, commits).await {
+            transaction.commit().await.map_err(unavailable)?;
+            return Ok(answers);
         }
-        let (mut transaction, _) = dialect::begin(&link.pool, Lock::Global).await?;
-        let mut answers = vec![];
+        // One of them cannot go in, and which is found out by trying each alone.
+        drop(transaction);
+        let (mut transaction, mut answers) = (dialect::begin(&link.pool, &locks).await?, vec![]);
         for commit in commits {
-            write_alone(&mut transaction, commit, &mut answers).await?;
+            answers.push(write_alone(&mut transaction, commit).await?);
         }
         transaction.commit().await.map_err(unavailable)?;
         Ok(answers)
@@ -239,85 +278,92 @@ impl Job for Pending {
 async fn write_alone(
     connection: &mut AnyConnection,
     commit: &Pending,
-    answers: &mut Vec<Result<Recording>>,
-) -> Result<()> {
+) -> Result<<Pending as Job>::Answer> {
     connection.execute("SAVEPOINT alone").await.map_err(unavailable)?;
     let written = write(connection, std::slice::from_ref(commit)).await;
+    let written = written.map(|answers| answers.and_then(|mut answers| answers.pop()));
     let end = match written {
-        Ok(Recording::Recorded) => "RELEASE SAVEPOINT alone",
+        Ok(Some(_)) => "RELEASE SAVEPOINT alone",
         _ => "ROLLBACK TO SAVEPOINT alone; RELEASE SAVEPOINT alone",
     };
-    answers.push(written);
-    connection.execute(end).await.map(drop).map_err(unavailable)
+    connection.execute(end).await.map_err(unavailable)?;
+    Ok(match written {
+        Ok(Some(answer)) => answer,
+        Ok(None) => refusals::require_none(connection, &commit.simulation)
+            .await
+            .and(Ok(Recording::Preceded)),
+        Err(error) => Err(error),
+    })
 }
 
-/// Unless they are recorded, what this wrote must be rolled back. No commit may bear on another.
-async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Recording> {
-    let simulations = commits.iter().map(|pending| &pending.simulation).collect();
-    if !rows::insert(connection, INSERT_SIMULATIONS, simulations).await? {
-        for Pending { simulation, .. } in commits {
-            require_unrefused(connection, simulation).await?;
-        }
-        return Ok(Recording::Preceded);
-    }
-    let (mut policies, restored_at) = (BTreeMap::new(), restored::time(connection).await?);
-    for Pending { authorised, caller, now, .. } in commits {
-        restored::require_later(restored_at, authorised.build().plan.expires_at)?;
-        if let Some(claim) = &caller.turn {
+/// Decides each commit, and writes those that pass. After `None`, which means that someone else was first with a
+/// simulation, a Build or a key, or after an error, what this wrote must be rolled back.
+async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Option<Answers>> {
+    let wallet_of = |commit: &Pending| {
+        let plan = &commit.authorised.build().plan;
+        (plan.owner.to_string(), plan.wallet)
+    };
+    let (wallets, now) = (
+        BTreeSet::from_iter(commits.iter().map(wallet_of)),
+        commits.iter().map(|commit| commit.now).min(),
+    );
+    let now = now.unwrap_or_default().timestamp();
+    let asked =
+        Vec::from_iter(wallets.iter().map(|(account, wallet)| Asked::of(account, *wallet, now)));
+    let policies = policy::read_all(connection, &asked).await?;
+    let mut policies = BTreeMap::from_iter(wallets.into_iter().zip(policies));
+    let mut lines =
+        Lengths::read(connection, commits.iter().flat_map(Pending::records).collect()).await?;
+    // A commit that was under way would otherwise outlive its token's revocation.
+    let live =
+        tokens::live(connection, commits.iter().map(|commit| &commit.caller.token).collect())
+            .await?;
+    let restored_at = restored::time(connection).await?;
+
+    let (mut rows, mut answers, mut charged) = (Rows::default(), vec![], BTreeSet::new());
+    for commit in commits {
+        if let Some(claim) = &commit.caller.turn {
             turns::hold(connection, claim).await?;
         }
-        let (plan, now) = (&authorised.build().plan, now.timestamp());
-        // Under the wallet's lock, so that two commits cannot both take the last of a budget.
-        let policy = match policies.entry((&plan.owner, plan.wallet)) {
-            Entry::Occupied(held) => held.into_mut(),
-            Entry::Vacant(free) => {
-                free.insert(policy::hold(connection, &plan.owner, plan.wallet, now).await?)
-            }
-        };
-        if policy.decide(plan, authorised.fresh(), caller, now)? != *authorised.authority() {
-            return Ok(Recording::PolicyChanged);
+        let policy = policies.entry(wallet_of(commit)).or_default();
+        let answer =
+            restored::require_later(restored_at, commit.authorised.build().plan.expires_at)
+                .and_then(|()| live.require(&commit.caller.token))
+                .and_then(|()| commit.decide(policy, &mut lines, &mut rows));
+        if let (Ok(Recording::Recorded), Authority::Grant { id }) =
+            (&answer, commit.authorised.authority())
+        {
+            charged.insert(id);
+        }
+        answers.push(answer);
+    }
+    for grant in policies.values().flat_map(|policy| &policy.grants) {
+        if charged.contains(&grant.id) {
+            ledgers::put(&mut rows.second, &grant.id, &grant.charged.ledger)?;
         }
     }
-    // A commit that was under way would otherwise outlive its token's revocation.
-    for token in BTreeSet::from_iter(commits.iter().map(|commit| &commit.caller.token)) {
-        tokens::require_live(connection, token).await?;
-    }
-    let builds = commits.iter().map(|pending| &pending.commit).collect();
-    let used_keys = commits.iter().map(|pending| &pending.key).collect();
-    let actions = commits.iter().flat_map(|pending| &pending.actions).collect();
-    let entries = commits.iter().flat_map(|pending| &pending.entries).collect();
-    let are_new = rows::insert(connection, INSERT_COMMITS, builds).await?
-        && rows::insert(connection, keys::INSERT, used_keys).await?
-        && rows::insert(connection, INSERT_ACTIONS, actions).await?
-        && rows::insert(connection, INSERT_ENTRIES, entries).await?;
-    if !are_new {
-        return Ok(Recording::Preceded);
-    }
-    for Pending { joining, subscriptions, announced, caller, now, .. } in commits {
-        for action in announced {
-            outbox::append(connection, subscriptions, &caller.account, action, *now).await?;
+    let recorded =
+        commits.iter().zip(&answers).filter(|(_, answer)| **answer == Ok(Recording::Recorded));
+    let recorded = Vec::from_iter(recorded.map(|(commit, _)| commit));
+    for Pending { subscriptions, caller, actions, now, .. } in &recorded {
+        for NewAction { record, .. } in actions.iter().filter(|_| !subscriptions.is_empty()) {
+            let about = (caller.account.as_str(), &record.action());
+            outbox::append(connection, &mut rows.second, subscriptions, about, *now).await?;
         }
-        for record in joining {
-            queue::check_room(connection, record).await?;
-            queue::update(connection, record).await?;
-            if let Some(claim) = &caller.turn {
+    }
+
+    rows.first.sort(refusals::USE_SIMULATION);
+    rows.first.sort(keys::INSERT);
+    if rows.first.send(connection).await?.is_none() || rows.second.send(connection).await?.is_none()
+    {
+        return Ok(None);
+    }
+    for Pending { caller, actions, now, .. } in recorded {
+        if let Some(claim) = &caller.turn {
+            for NewAction { record, .. } in actions {
                 conversation_actions::join(connection, &claim.turn, record.id(), *now).await?;
             }
-            policy::write_charges(connection, record, now.timestamp()).await?;
         }
     }
-    Ok(Recording::Recorded)
-}
-
-async fn require_unrefused(connection: &mut AnyConnection, simulation: &[Cell; 3]) -> Result<()> {
-    let select = "SELECT refusal FROM (VALUES ?) AS asked CROSS JOIN simulations
-        WHERE expires_at = column1 AND id = column2 AND refusal <> column3";
-    let row = rows::statement(select, &[simulation]).fetch_optional(connection).await;
-    let Some(row) = row.map_err(unavailable)? else { return Ok(()) };
-    let (code, cause, details): (Code, String, Option<Value>) = document(&row, "refusal")?;
-    let message = format!(
-        "build: this simulation was refused, and that is final; simulate the Build again and commit \
-         the result. The refusal was: {cause}"
-    );
-    Err(Error { code, message, details })
+    Ok(Some(answers))
 }

@@ -20,6 +20,9 @@ use crate::{
     unavailable,
 };
 
+/// Transactions of commits that are under way at a time on PostgreSQL. The other writers have the rest of the pool.
+const COMMIT_LINES: usize = 4;
+
 impl Store {
     /// Opens the database at `url`, or else the one in `data_dir`, creating and migrating it as needed.
     pub async fn open(data_dir: &Path, url: Option<&str>, clock: Clock) -> Result<Self> {
@@ -27,11 +30,9 @@ impl Store {
         let store = Self { clock: SharedClock::new(clock), ..Self::on(pools) };
         let cause = match store.fact(Fact::Closed).await?.as_deref() {
             None => {
-                store
-                    .clock
-                    .follow(async { Ok(((), dialect::time(&store.readers).await?)) })
-                    .await?;
-                return store.upgrade_actions().await.map(|()| store);
+                store.set_clock().await?;
+                store.upgrade_actions().await?;
+                return store.open_ledgers().await.map(|()| store);
             }
             Some(facts::BACKUP) => "this file is a backup; read it with `lockgate store restore`",
             Some(_) => "this store was moved to PostgreSQL; set `database` to that URL",
@@ -41,9 +42,13 @@ impl Store {
     }
 
     pub(crate) fn on(Pools { readers, writer }: Pools) -> Self {
+        let lines = if dialect::is_postgres(&writer) { COMMIT_LINES } else { 1 };
         let access_version = Batcher::new(&readers);
         Self {
-            commits: Batcher::new(&writer),
+            commits: (0..lines).map(|_| Batcher::new(&writer)).collect(),
+            refusals: Batcher::new(&writer),
+            policies: Batcher::new(&readers),
+            changing: Arc::default(),
             due_times: Batcher::new(&writer),
             key_uses: Batcher::new(&readers),
             build_actions: Batcher::new(&readers),
@@ -65,14 +70,15 @@ impl Store {
         &self.clock.shared
     }
 
-    /// Whether it can be read, and written to.
-    pub async fn ready(&self) -> Result<()> {
-        let probe = sqlx::query("SELECT version FROM access_version");
-        probe.fetch_one(&self.readers).await.map_err(unavailable)?;
-        if self.is_shared() {
-            self.begin(Lock::Global).await?.rollback().await.map_err(unavailable)?;
+    /// Makes up for what this machine's clock has gained or lost.
+    pub async fn set_clock(&self) -> Result<()> {
+        if !self.is_shared() {
+            return Ok(());
         }
-        Ok(())
+        in_time(async {
+            self.clock.follow(&mut *self.readers.acquire().await.map_err(unavailable)?).await
+        })
+        .await
     }
 
     /// Whether replicas on other machines may be using it too.
@@ -83,19 +89,20 @@ impl Store {
     pub async fn close(&self) {
         self.readers.close().await;
         self.key_uses.close().await;
+        self.policies.close().await;
         self.build_actions.close().await;
         self.access_version.close().await;
         self.writer.close().await;
     }
 
-    pub(crate) async fn begin(&self, lock: Lock) -> Result<Transaction<'static, Any>> {
-        self.clock.follow(dialect::begin(&self.writer, lock)).await
+    pub(crate) async fn begin(&self, lock: Lock<'_>) -> Result<Transaction<'static, Any>> {
+        dialect::begin(&self.writer, &[lock]).await
     }
 
     /// Returns how many rows the statement changed.
     pub(crate) async fn write(
         &self,
-        lock: Lock,
+        lock: Lock<'_>,
         statement: Query<'_, Any, AnyArguments>,
     ) -> Result<u64> {
         in_time(async {
@@ -109,7 +116,7 @@ impl Store {
 
     pub(crate) async fn write_returning(
         &self,
-        lock: Lock,
+        lock: Lock<'_>,
         statement: Query<'_, Any, AnyArguments>,
     ) -> Result<Vec<AnyRow>> {
         in_time(async {

@@ -11,7 +11,10 @@ use serde_json::json;
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    Conversations, EventBody, TurnState, column, document, events, number, turns, unavailable,
+    Conversations, EventBody, TurnState, column, document, events, number,
+    rows::Cell,
+    turns, unavailable,
+    writes::{Changed, Statement, Writes},
 };
 
 /// How far an Action has come. Not every revision is worth a model's attention.
@@ -66,22 +69,29 @@ pub(crate) async fn join(
     update.bind(id).bind(turn).execute(connection).await.map(drop).map_err(unavailable)
 }
 
-/// Logs a new revision of a conversation's Action, and resumes a turn that has nothing more to wait for.
-pub(crate) async fn revised(
+const NOTE_PHASE: Statement =
+    Statement::Any("UPDATE conversation_actions SET has_ended = $1, phase = $2 WHERE action = $3");
+
+pub(crate) fn note_phase(writes: &mut Writes, action: &Action) {
+    let ActionPhase { action: id, phase } = action.into();
+    writes
+        .add(NOTE_PHASE, [u64::from(action.has_ended()).into(), Cell::Text(phase), Cell::Text(id)]);
+}
+
+/// If [`note_phase`] found the Action in a conversation, logs it there and resumes a turn that has nothing more to wait for.
+pub(crate) async fn log_revision(
     connection: &mut AnyConnection,
+    changed: &Changed,
     action: &Action,
     now: Millis,
 ) -> Result<()> {
-    let update = sqlx::query_scalar(
-        "UPDATE conversation_actions SET has_ended = $1, phase = $2 WHERE action = $3 RETURNING turn",
-    );
-    let update = update.bind(i64::from(action.has_ended())).bind(ActionPhase::from(action).phase);
-    let turn: Option<String> = update
-        .bind(action.id.as_str())
-        .fetch_optional(&mut *connection)
-        .await
-        .map_err(unavailable)?;
-    let Some(turn) = turn else { return Ok(()) };
+    if changed.get(&NOTE_PHASE) != Some(&1) {
+        return Ok(());
+    }
+    let select = sqlx::query_scalar("SELECT turn FROM conversation_actions WHERE action = $1");
+    let turn = select.bind(action.id.as_str()).fetch_one(&mut *connection).await;
+    let turn: String = turn.map_err(unavailable)?;
+    // This takes the conversation's row. So of two wallets' Actions that end at once, the later sees the earlier.
     events::append(connection, &turn, EventBody::Action(Box::new(action.clone())), now).await?;
     if !is_waiting(connection, &turn).await? {
         let from = [TurnState::AwaitingAction; 2];

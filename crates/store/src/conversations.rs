@@ -22,6 +22,8 @@ pub struct Conversation {
     pub last_event: u64,
     pub updated_at: Timestamp,
     recency: String,
+    /// Empty until it is stored.
+    account: String,
 }
 
 impl Conversation {
@@ -45,6 +47,7 @@ fn read(row: &AnyRow) -> Result<Conversation> {
         last_event: number(row, "last_event")?,
         updated_at: time(row, "updated_at")?,
         recency: column(row, "recency")?,
+        account: column(row, "account")?,
     })
 }
 
@@ -154,7 +157,7 @@ impl Conversations {
         archived: Option<bool>,
         now: Millis,
     ) -> Result<()> {
-        let mut transaction = self.0.begin(Lock::Conversation).await?;
+        let mut transaction = self.0.begin(Lock::Account(&conversation.account)).await?;
         let update = sqlx::query(
             "UPDATE conversations SET title = COALESCE($1, title), archived = COALESCE($2, archived)
              WHERE key = $3",
@@ -177,6 +180,6 @@ impl Conversations {
     pub async fn delete_conversation(&self, conversation: &Conversation) -> Result<()> {
         let delete =
             sqlx::query("DELETE FROM conversations WHERE key = $1").bind(&conversation.key);
-        self.0.write(Lock::Conversation, delete).await.map(drop)
+        self.0.write(Lock::Account(&conversation.account), delete).await.map(drop)
     }
 }

@@ -8,9 +8,12 @@ use sqlx::{
     any::{AnyArguments, AnyRow},
 };
 
-use crate::{dialect::postgres, number, unavailable};
+use crate::{
+    dialect::{self, postgres},
+    number, unavailable,
+};
 
-/// Each comes after those that it refers to. `facts`, `signers` and `access_version` belong to one store, and stay.
+/// Each comes after those that it refers to. `facts`, `probes`, `signers` and `access_version` belong to one store, and stay.
 pub(crate) const TABLES: &[&str] = &[
     "accounts",
     "tokens",
@@ -27,6 +30,8 @@ pub(crate) const TABLES: &[&str] = &[
     "prompts",
     "grants",
     "charges",
+    "ledgers",
+    "ledger_marks",
     "send_queue",
     "nonces",
     "workspaces",
@@ -76,7 +81,7 @@ pub(crate) async fn require_used(connection: &mut AnyConnection) -> Result<()> {
 pub(crate) async fn all(from: &mut AnyConnection, to: &mut AnyConnection) -> Result<Copied> {
     require_used(from).await?;
     require_empty(to).await?;
-    let is_postgres = to.backend_name() == "PostgreSQL";
+    let is_postgres = dialect::is_to_postgres(to);
     if is_postgres {
         to.execute(postgres::UNHURRIED).await.map_err(unavailable)?;
     }

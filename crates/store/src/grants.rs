@@ -2,14 +2,14 @@
 
 use lockgate_core::{
     Address, Code, Error, GrantId, Result, Timestamp, limits,
-    policy::{Grant, GrantTerms},
+    policy::{Grant, GrantTerms, Policy},
     random_id,
 };
 use sqlx::AnyConnection;
 
 use crate::{
-    Actor, AuditEvent, Lock, Store, accounts, bigint, document, policy, to_document, unavailable,
-    wallets, word,
+    Actor, AuditEvent, Lock, Store, accounts, bigint, document, policy::Asked, to_document,
+    unavailable, wallets, word,
 };
 
 impl Store {
@@ -22,13 +22,14 @@ impl Store {
         key: Option<&str>,
         now: Timestamp,
     ) -> Result<Grant> {
-        let mut transaction = self.begin(Lock::Wallet(wallet)).await?;
+        let mut transaction = self.begin(Lock::Wallet(actor.account, wallet)).await?;
         wallets::hold_linked(&mut transaction, actor.account, wallet).await?;
         let select = sqlx::query("SELECT id FROM grants WHERE account = $1 AND request_key = $2");
         let first = select.bind(actor.account).bind(key).fetch_optional(&mut *transaction).await;
         if let Some(row) = first.map_err(unavailable)? {
             let id: GrantId = word(&row, "id")?;
-            let mut grants = policy::grants(&mut transaction, actor.account, wallet, now).await?;
+            let mut grants =
+                Asked::of(actor.account, wallet, now).read(&mut transaction).await?.grants;
             grants.retain(|grant| grant.id == id && grant.terms == terms);
             let cause = "it made a grant that has other terms or has ended; use a new key";
             return grants
@@ -57,7 +58,7 @@ impl Store {
         let event = AuditEvent::GrantCreated { grant: id.clone(), terms: terms.clone().into() };
         wallets::changed(&mut transaction, actor, wallet, event, now).await?;
         transaction.commit().await.map_err(unavailable)?;
-        Ok(Grant { id, terms, charges: vec![] })
+        Ok(Grant { id, terms, charged: Default::default() })
     }
 
     /// The grants of a linked wallet that have neither expired nor been revoked, oldest first.
@@ -67,9 +68,8 @@ impl Store {
         wallet: Address,
         now: Timestamp,
     ) -> Result<Vec<Grant>> {
-        self.wallet_mode(account, wallet).await?.ok_or_else(|| wallets::not_linked(wallet))?;
-        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
-        let mut grants = policy::grants(&mut connection, account, wallet, now).await?;
+        let Policy { mode, mut grants, .. } = self.policy(account, wallet, now).await?;
+        mode.ok_or_else(|| wallets::not_linked(wallet))?;
         grants.retain(|grant| now < grant.terms.end());
         Ok(grants)
     }
@@ -82,13 +82,12 @@ impl Store {
         check: impl FnOnce(Address, &GrantTerms) -> Result<()>,
         now: Timestamp,
     ) -> Result<()> {
-        let mut transaction = self.begin(Lock::Account).await?;
         let select = sqlx::query("SELECT wallet, terms FROM grants WHERE account = $1 AND id = $2");
-        let row = select.bind(actor.account).bind(id).fetch_optional(&mut *transaction).await;
+        let row = select.bind(actor.account).bind(id).fetch_optional(&self.readers).await;
         let row = row.map_err(unavailable)?.ok_or_else(no_such_grant)?;
         let wallet = word(&row, "wallet")?;
         check(wallet, &document(&row, "terms")?)?;
-        wallets::hold(&mut transaction, actor.account, wallet).await?;
+        let mut transaction = self.begin(Lock::Wallet(actor.account, wallet)).await?;
         revoke(&mut transaction, actor, wallet, Some(id), now).await?;
         transaction.commit().await.map_err(unavailable)
     }
@@ -98,7 +97,7 @@ pub fn no_such_grant() -> Error {
     Code::NotFound.at("id", "this token sees no grant with that id")
 }
 
-/// Revokes one grant of a wallet whose row is held, or all of them.
+/// Revokes one grant of a wallet whose lock is held, or all of them.
 pub(crate) async fn revoke(
     connection: &mut AnyConnection,
     actor: Actor<'_>,

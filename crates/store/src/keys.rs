@@ -9,6 +9,7 @@ use crate::{
     column,
     rows::{self, Cell, text},
     unavailable,
+    writes::{Statement, Writes},
 };
 
 #[derive(Debug, Clone)]
@@ -33,9 +34,10 @@ impl IdempotencyKey {
     }
 }
 
-pub(crate) const INSERT: &str =
+pub(crate) const INSERT: Statement = Statement::Each(
     "INSERT INTO idempotency_keys (account, route, key, fingerprint, created_at)
-     VALUES ? ON CONFLICT DO NOTHING";
+     VALUES ? ON CONFLICT DO NOTHING",
+);
 
 pub(crate) const USES: &str = "SELECT column1, fingerprint FROM (VALUES ?) AS asked
     CROSS JOIN idempotency_keys WHERE account = column2 AND route = column3 AND key = column4";
@@ -68,7 +70,7 @@ impl Store {
 
     /// Uses the key up, unless another request has. Returns the fingerprint that it is bound to.
     pub async fn use_key(&self, key: &IdempotencyKey, now: Timestamp) -> Result<String> {
-        let mut transaction = self.begin(Lock::Account).await?;
+        let mut transaction = self.begin(Lock::Rows).await?;
         insert(&mut transaction, key, now).await?;
         transaction.commit().await.map_err(unavailable)?;
         self.key_use(key).await?.ok_or_else(|| unavailable("a recorded key is missing"))
@@ -81,5 +83,7 @@ pub(crate) async fn insert(
     key: &IdempotencyKey,
     now: Timestamp,
 ) -> Result<bool> {
-    rows::insert(connection, INSERT, vec![&key.row(now)]).await
+    let mut writes = Writes::default();
+    writes.add(INSERT, key.row(now));
+    Ok(writes.send(connection).await?.is_some())
 }

@@ -1,6 +1,6 @@
 //! Durable accounts, tokens, wallets, commits and Actions.
 //!
-//! Several processes may share one database, so correctness rests on its write lock, unique constraints
+//! Several processes may share one database, so correctness rests on its locks, unique constraints
 //! and compare-and-swap, never on a lock in this process. Queries use only what SQLite and PostgreSQL
 //! share; the rest is in `dialect` and in the migrations.
 
@@ -11,6 +11,7 @@ mod audit_chain;
 mod backup;
 mod batch;
 mod challenges;
+mod changes;
 mod clock;
 mod commits;
 mod connect;
@@ -22,14 +23,17 @@ mod events;
 mod facts;
 mod grants;
 mod handles;
+mod health;
 mod issued;
 mod keys;
+mod ledgers;
 mod memo;
 mod migrations;
 mod outbox;
 mod policy;
 mod prompts;
 mod queue;
+mod refusals;
 mod restored;
 mod retention;
 mod rows;
@@ -45,10 +49,11 @@ mod upgrade;
 mod wallets;
 mod withdrawals;
 mod workspaces;
+mod writes;
 
 use std::{sync::Arc, time::Duration};
 
-use lockgate_core::{Address, Caller, Code, Error, Result, Timestamp};
+use lockgate_core::{Address, Caller, Code, Error, InUse, Result, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, Decode, Row, Type, any::AnyRow};
 
@@ -73,8 +78,10 @@ pub use handles::{Conversations, Credentials, Outbox, Workspaces};
 pub use keys::IdempotencyKey;
 pub use outbox::{Delivery, Subscription};
 pub use prompts::Prompt;
+pub use queue::{Admission, PlaceInLine};
 pub use restored::{LockedWallet, Precautions};
 pub use retention::Pruned;
+pub use schedule::Share;
 pub use select::{Page, PageRequest};
 pub use sign_in::LINK_PREFIX;
 pub use tokens::{Access, IssuedToken, Token};
@@ -84,12 +91,15 @@ pub use wallets::{Wallet, not_linked};
 #[derive(Clone)]
 pub struct Store {
     readers: AnyPool,
-    /// Only through [`Self::begin`], which takes the write lock.
+    /// Only through [`Self::begin`], which takes the locks.
     writer: AnyPool,
     clock: clock::SharedClock,
     subscriptions: Arc<[Subscription]>,
-    commits: Arc<Batcher<commits::Pending>>,
+    /// A wallet's commits always join the same one.
+    commits: Arc<[Arc<Batcher<commits::Pending>>]>,
+    refusals: Arc<Batcher<refusals::Refusal>>,
     due_times: Arc<Batcher<schedule::Due>>,
+    policies: Arc<Batcher<policy::Asked>>,
     key_uses: Arc<Batcher<IdempotencyKey>>,
     build_actions: Arc<Batcher<actions::OfBuild>>,
     access_version: Arc<Batcher<memo::AccessVersion>>,
@@ -101,6 +111,8 @@ pub struct Store {
     shared_keys: Arc<Memo<(), Option<String>>>,
     /// It only spares work that another task of this process is doing.
     sealing: Arc<tokio::sync::Mutex<()>>,
+    /// Changes of one wallet's Actions wait here, and not each with a connection that other wallets need.
+    changing: Arc<InUse<Address, tokio::sync::Mutex<()>>>,
 }
 
 const NUL: &str = "holds a NUL character, which PostgreSQL cannot store; remove it";
@@ -110,6 +122,7 @@ fn unavailable(cause: impl std::fmt::Display + 'static) -> Error {
     if (&cause as &dyn std::any::Any).downcast_ref().is_some_and(dialect::postgres::is_about_nul) {
         return Error::invalid("request", NUL);
     }
+    health::note_failure();
     tracing::error!(%cause, "the store failed");
     metrics::counter!("lockgate_store_errors_total").increment(1);
     Code::StoreUnavailable.because("the database is unavailable; retry the same request")

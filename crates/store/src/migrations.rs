@@ -14,6 +14,7 @@ pub(crate) const SQLITE: &[(&str, &str)] = &[
     ("webhooks", include_str!("../migrations/sqlite/0005_webhooks.sql")),
     ("safe defaults", include_str!("../migrations/sqlite/0006_safe_defaults.sql")),
     ("records", include_str!("../migrations/sqlite/0007_records.sql")),
+    ("load", include_str!("../migrations/sqlite/0008_load.sql")),
 ];
 
 pub(crate) const POSTGRES: &[(&str, &str)] = &[
@@ -21,6 +22,7 @@ pub(crate) const POSTGRES: &[(&str, &str)] = &[
     ("webhooks", include_str!("../migrations/postgres/0002_webhooks.sql")),
     ("safe defaults", include_str!("../migrations/postgres/0003_safe_defaults.sql")),
     ("records", include_str!("../migrations/postgres/0004_records.sql")),
+    ("load", include_str!("../migrations/postgres/0005_load.sql")),
 ];
 
 pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {

@@ -15,9 +15,10 @@ use serde::Serialize;
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    Lock, Outbox, Store, bigint, column, number, optional_number,
-    rows::{self, Cell, text},
+    Lock, Outbox, Store, bigint, column, number,
+    rows::{Cell, text},
     to_document, unavailable,
+    writes::{Statement, Writes},
 };
 
 /// The changes that one webhook hears of. An empty list leaves nothing out.
@@ -76,28 +77,25 @@ fn body(account: &str, action: &Action, now: Millis) -> Result<String> {
     to_document(&Payload { r#type, timestamp, data })
 }
 
-const INSERT: &str =
-    "INSERT INTO outbox (webhook, position, id, body, created_at, due_at, attempts) VALUES ?";
+const INSERT: Statement =
+    Statement::Any("INSERT INTO outbox (webhook, id, body, created_at, due_at, attempts) VALUES ?");
+const DELIVERING: Lock = Lock::Chore("outbox");
 
-/// Adds an event for each webhook that hears of this revision. With no subscriptions it runs no statement.
+/// Adds an event for each webhook that hears of this revision.
 pub(crate) async fn append(
     connection: &mut AnyConnection,
+    writes: &mut Writes,
     subscriptions: &[Subscription],
-    account: &str,
-    action: &Action,
+    (account, action): (&str, &Action),
     now: Millis,
 ) -> Result<()> {
     for Subscription { webhook, accounts, states } in subscriptions {
         if (states.is_empty() || states.contains(&action.state))
             && (accounts.is_empty() || is_among(connection, account, accounts).await?)
         {
-            // Writers go one at a time, so no other can take this position.
-            let position = last_position(connection, webhook).await? + 1;
             let (id, body) =
                 (Cell::Text(random_id("msg")), Cell::Text(body(account, action, now)?));
-            let row =
-                [text(webhook), position.into(), id, body, now.into(), now.into(), 0_u64.into()];
-            rows::insert(connection, INSERT, vec![&row]).await?;
+            writes.add(INSERT, [text(webhook), id, body, now.into(), now.into(), 0_u64.into()]);
         }
     }
     Ok(())
@@ -107,12 +105,6 @@ async fn is_among(connection: &mut AnyConnection, id: &str, accounts: &[String])
     let select = sqlx::query_scalar("SELECT name FROM accounts WHERE id = $1").bind(id);
     let name: String = select.fetch_one(connection).await.map_err(unavailable)?;
     Ok(accounts.iter().any(|named| *named == id || *named == name))
-}
-
-async fn last_position(connection: &mut AnyConnection, webhook: &str) -> Result<u64> {
-    let select = sqlx::query("SELECT MAX(position) AS last FROM outbox WHERE webhook = $1");
-    let row = select.bind(webhook).fetch_one(connection).await;
-    Ok(optional_number(&row.map_err(unavailable)?, "last")?.unwrap_or(0))
 }
 
 fn read(row: &AnyRow) -> Result<Delivery> {
@@ -153,7 +145,7 @@ impl Outbox {
              RETURNING *",
         );
         let lease = lease.bind(webhook).bind(bigint(now)).bind(bigint(most)).bind(bigint(until));
-        self.0.write_returning(Lock::Global, lease).await?.iter().map(read).collect()
+        self.0.write_returning(DELIVERING, lease).await?.iter().map(read).collect()
     }
 
     /// Ends the leases. Each delivery comes with the time of its next attempt, or with none if it arrived.
@@ -162,7 +154,7 @@ impl Outbox {
         webhook: &str,
         attempted: &[(Delivery, Option<Millis>)],
     ) -> Result<()> {
-        let mut transaction = self.0.begin(Lock::Global).await?;
+        let mut transaction = self.0.begin(DELIVERING).await?;
         for (delivery, retry_at) in attempted {
             // A position is used again once its event has gone, and a lease may have passed to someone else.
             let query = |sql| {
@@ -188,13 +180,13 @@ impl Outbox {
     }
 
     /// Drops the events that were made before `oldest`, even of a webhook that is gone, and those of this handle's
-    /// webhooks that `backlog` newer ones have followed. Returns how many each webhook lost.
+    /// webhooks behind which `backlog` newer ones wait. Returns how many each webhook lost.
     pub async fn give_up_deliveries(
         &self,
         oldest: Millis,
         backlog: u64,
     ) -> Result<BTreeMap<String, u64>> {
-        let mut transaction = self.0.begin(Lock::Global).await?;
+        let mut transaction = self.0.begin(DELIVERING).await?;
         let expire =
             sqlx::query_scalar("DELETE FROM outbox WHERE created_at < $1 RETURNING webhook");
         let expired = expire.bind(bigint(oldest)).fetch_all(&mut *transaction).await;
@@ -203,10 +195,11 @@ impl Outbox {
             *lost.entry(webhook).or_default() += 1;
         }
         for Subscription { webhook, .. } in self.0.subscriptions.iter() {
-            let overtaken = last_position(&mut transaction, webhook).await?.saturating_sub(backlog);
-            let trim = sqlx::query("DELETE FROM outbox WHERE webhook = $1 AND position <= $2");
-            let trimmed =
-                trim.bind(webhook).bind(bigint(overtaken)).execute(&mut *transaction).await;
+            let trim = sqlx::query(
+                "DELETE FROM outbox WHERE webhook = $1 AND position <= (
+                     SELECT position FROM outbox WHERE webhook = $1 ORDER BY position DESC LIMIT 1 OFFSET $2)",
+            );
+            let trimmed = trim.bind(webhook).bind(bigint(backlog)).execute(&mut *transaction).await;
             *lost.entry(webhook.clone()).or_default() +=
                 trimmed.map_err(unavailable)?.rows_affected();
         }

@@ -63,7 +63,7 @@ impl Store {
         let write = write.bind(action.id().as_str()).bind(&prompt.leg).bind(bigint(prompt.attempt));
         let write = write.bind(&prompt.pin).bind(bigint(prompt.asked_at)).bind(by.token.as_str());
         let write = if prompt.attempt == 1 { write } else { write.bind(is_owner(by)) };
-        if self.write(Lock::Wallet(action.wallet()), write).await? == 0 {
+        if self.write(Lock::Wallet(&by.account, action.wallet()), write).await? == 0 {
             let cause = "another client has asked a wallet for this leg, or it has ended; read the prompt again";
             return Err(Code::RevisionConflict.at("attempt", cause));
         }
@@ -83,7 +83,7 @@ impl Store {
              WHERE action = $1 AND leg = $2 AND attempt = 1 AND token = $3",
         );
         self.write(
-            Lock::Wallet(action.wallet()),
+            Lock::Wallet(&by.account, action.wallet()),
             delete.bind(action.id().as_str()).bind(leg).bind(by.token.as_str()),
         )
         .await

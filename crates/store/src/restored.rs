@@ -5,8 +5,8 @@ use serde::Serialize;
 use sqlx::{AnyConnection, Executor};
 
 use crate::{
-    Actor, Lock, Store, Subscription, TurnState, actions, bigint, column, copy, facts::Fact,
-    grants, tokens, turns, unavailable, wallets, word,
+    Actor, Lock, Store, Subscription, TurnState, actions, bigint, changes, column, copy,
+    facts::Fact, grants, tokens, turns, unavailable, wallets, word,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -38,7 +38,7 @@ impl Store {
         let mut transaction = self.begin(Lock::Global).await?;
         copy::require_used(&mut transaction).await?;
         let precautions = take_precautions(&mut transaction, &self.subscriptions, now).await?;
-        self.commit_withdrawing(transaction, now).await.map(|()| precautions)
+        self.commit_withdrawing(transaction, None, now).await.map(|()| precautions)
     }
 
     /// Refuses a Build with this expiry if it may have run before a restore.
@@ -135,7 +135,7 @@ async fn stop_actions(
         // Read only now, since the end of one Action changes the next.
         let stored = actions::hold(connection, &id.into()).await?;
         let next = stored.record.transition().restore(now);
-        actions::overwrite(connection, subscriptions, &stored, next, now.millis()).await?;
+        changes::overwrite(connection, subscriptions, &stored, next, now.millis()).await?;
     }
     Ok(ids)
 }

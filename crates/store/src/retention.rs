@@ -8,9 +8,9 @@ use lockgate_core::{Millis, Result, Timestamp, policy::GrantTerms};
 use sqlx::AnyConnection;
 
 use crate::{
-    Lock, Store, bigint, column, document, number,
+    Lock, Store, bigint, column, dialect, document, number,
     rows::{self, Cell, ROWS_A_STATEMENT, text},
-    time, turns, unavailable,
+    time, turns, unavailable, word,
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -19,7 +19,7 @@ pub struct Pruned {
     pub builds: u64,
 }
 
-const NEXT_BUILDS: &str = "SELECT sequence, actions.digest, committed_at
+const NEXT_BUILDS: &str = "SELECT sequence, actions.digest, actions.account, wallet, committed_at
     FROM actions JOIN commits ON commits.digest = actions.digest
     WHERE sequence > $1 AND position = 0 ORDER BY sequence LIMIT $2";
 
@@ -32,7 +32,9 @@ const LIVE_CHARGES: &str = "SELECT actions.digest, settled_at, terms
     FROM actions JOIN charges ON charges.action = actions.id JOIN grants ON grants.id = grant_id
     WHERE actions.digest IN (VALUES ?) AND revoked_at IS NULL";
 
-const REMOVE: [&str; 5] = [
+const REMOVE: [&str; 6] = [
+    "DELETE FROM ledger_marks WHERE (grant_id, settled_at) IN (
+         SELECT grant_id, settled_at FROM actions JOIN charges ON action = id WHERE actions.digest IN (VALUES ?))",
     "DELETE FROM charges WHERE action IN (SELECT id FROM actions WHERE digest IN (VALUES ?))",
     "DELETE FROM prompts WHERE action IN (SELECT id FROM actions WHERE digest IN (VALUES ?))",
     "DELETE FROM transaction_claims WHERE action IN (SELECT id FROM actions WHERE digest IN (VALUES ?))",
@@ -51,7 +53,7 @@ impl Store {
         let mut pruned = 0;
         loop {
             let delete = sqlx::query(
-                "DELETE FROM conversations WHERE key IN (
+                "DELETE FROM conversations WHERE updated_at < $1 AND key IN (
                      SELECT key FROM conversations WHERE updated_at < $1
                        AND NOT EXISTS (SELECT 1 FROM turns
                                        WHERE conversation = conversations.key AND state IN ($2, $3))
@@ -61,7 +63,10 @@ impl Store {
             );
             let [processing, waiting] = turns::OPEN.map(|state| state.to_string());
             match self
-                .write(Lock::Global, delete.bind(bigint(before)).bind(processing).bind(waiting))
+                .write(
+                    Lock::Chore("conversations"),
+                    delete.bind(bigint(before)).bind(processing).bind(waiting),
+                )
                 .await?
             {
                 0 => return Ok(pruned),
@@ -74,17 +79,20 @@ impl Store {
         let (mut pruned, mut after) = (0, 0);
         loop {
             let select = sqlx::query(NEXT_BUILDS).bind(bigint(after)).bind(ROWS_A_STATEMENT as i64);
-            let mut old = BTreeSet::new();
+            let (mut old, mut wallets) = (BTreeSet::new(), vec![]);
             for row in select.fetch_all(&self.readers).await.map_err(unavailable)? {
                 after = number(&row, "sequence")?;
                 if time(&row, "committed_at")? < before {
                     old.insert(column::<String>(&row, "digest")?);
+                    wallets.push((column::<String>(&row, "account")?, word(&row, "wallet")?));
                 }
             }
             if old.is_empty() {
                 return Ok(pruned);
             }
-            let mut transaction = self.begin(Lock::Global).await?;
+            let locks = wallets.iter().map(|(account, wallet)| Lock::Wallet(account, *wallet));
+            let locks = Vec::from_iter(locks);
+            let mut transaction = dialect::begin(&self.writer, &locks).await?;
             let unneeded = &old - &needed(&mut transaction, &old, before, now).await?;
             for statement in REMOVE {
                 about(&mut transaction, statement, &unneeded).await?;
@@ -109,7 +117,7 @@ async fn needed(
     }
     // Removing a charge that is still in its window would give the budget back.
     for charge in about(connection, LIVE_CHARGES, digests).await? {
-        let window = document::<GrantTerms>(&charge, "terms")?.longest_window();
+        let window = document::<GrantTerms>(&charge, "terms")?.windows().pop_last().unwrap_or(0);
         if time(&charge, "settled_at")? >= now - window {
             needed.push(charge);
         }
@@ -126,6 +134,6 @@ async fn about(
         return Ok(vec![]);
     }
     let cells: Vec<[Cell; 1]> = digests.iter().map(|digest| [text(digest)]).collect();
-    let statement = rows::statement(sql, &cells.iter().collect::<Vec<_>>());
+    let statement = rows::statement(sql, &cells);
     statement.fetch_all(connection).await.map_err(unavailable)
 }

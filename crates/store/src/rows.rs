@@ -12,8 +12,10 @@ use crate::{bigint, number, unavailable};
 /// Each count of rows makes another prepared statement, and a connection keeps a hundred.
 pub(crate) const ROWS_A_STATEMENT: usize = 16;
 
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cell {
     Text(String),
+    MaybeText(Option<String>),
     Number(Option<u64>),
 }
 
@@ -27,34 +29,30 @@ impl<T: Into<u64>> From<T> for Cell {
     }
 }
 
-/// In `sql`, `?` stands for the rows.
-pub(crate) fn statement<const N: usize>(
-    sql: &'static str,
-    rows: &[&[Cell; N]],
+/// `($1,$2),($3,$4)`, numbered on from `bound`.
+pub(crate) fn places(rows: usize, width: usize, bound: usize) -> String {
+    let row =
+        |row: usize| Vec::from_iter((1..=width).map(|at| format!("${}", bound + row * width + at)));
+    Vec::from_iter((0..rows).map(|at| format!("({})", row(at).join(",")))).join(",")
+}
+
+pub(crate) fn bound<'a>(
+    sql: String,
+    cells: impl IntoIterator<Item = &'a Cell>,
 ) -> Query<'static, Any, AnyArguments> {
-    let places =
-        |row: usize| (1..=N).map(|cell| format!("${}", row * N + cell)).collect::<Vec<_>>();
-    let list: Vec<_> = (0..rows.len()).map(|row| format!("({})", places(row).join(","))).collect();
-    let query = sqlx::query(AssertSqlSafe(sql.replace('?', &list.join(","))));
-    rows.iter().copied().flatten().fold(query, |query, cell| match cell {
+    cells.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, cell| match cell {
         Cell::Text(text) => query.bind(text),
+        Cell::MaybeText(text) => query.bind(text.clone()),
         Cell::Number(number) => query.bind(number.map(bigint)),
     })
 }
 
-/// Whether every row went in.
-pub(crate) async fn insert<const N: usize>(
-    connection: &mut AnyConnection,
-    sql: &'static str,
-    rows: Vec<&[Cell; N]>,
-) -> Result<bool> {
-    for rows in rows.chunks(ROWS_A_STATEMENT) {
-        let done = statement(sql, rows).execute(&mut *connection).await.map_err(unavailable)?;
-        if done.rows_affected() != rows.len() as u64 {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+/// In `sql`, `?` stands for the rows.
+pub(crate) fn statement<const N: usize>(
+    sql: &str,
+    rows: &[[Cell; N]],
+) -> Query<'static, Any, AnyArguments> {
+    bound(sql.replace('?', &places(rows.len(), N, 0)), rows.as_flattened())
 }
 
 /// For each of `asked`, the rows that `sql` finds. It selects from `(VALUES ?)`, whose `column1` it must
@@ -65,7 +63,7 @@ pub(crate) async fn look_up<const N: usize>(
     asked: Vec<[Cell; N]>,
 ) -> Result<Vec<Vec<AnyRow>>> {
     let mut found = vec![vec![]; asked.len()];
-    for rows in asked.iter().collect::<Vec<_>>().chunks(ROWS_A_STATEMENT) {
+    for rows in asked.chunks(ROWS_A_STATEMENT) {
         for row in statement(sql, rows).fetch_all(&mut *connection).await.map_err(unavailable)? {
             found[number(&row, "column1")? as usize].push(row);
         }

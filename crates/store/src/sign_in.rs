@@ -18,7 +18,7 @@ impl Store {
     /// The secret of a link that signs in once, as the account's owner.
     pub async fn create_sign_in_link(&self, account: &str, now: Timestamp) -> Result<String> {
         let secret = new_secret(LINK_PREFIX);
-        let mut transaction = self.begin(Lock::Account).await?;
+        let mut transaction = self.begin(Lock::Chore("sign-in links")).await?;
         accounts::hold_live(&mut transaction, account).await?;
         let sweep = sqlx::query("DELETE FROM sign_in_links WHERE expires_at <= $1");
         sweep.bind(bigint(now)).execute(&mut *transaction).await.map_err(unavailable)?;
@@ -41,7 +41,7 @@ impl Credentials {
         let delete = sqlx::query_scalar(
             "DELETE FROM sign_in_links WHERE secret_hash = $1 AND expires_at > $2 RETURNING account",
         );
-        let mut transaction = self.0.begin(Lock::Account).await?;
+        let mut transaction = self.0.begin(Lock::Rows).await?;
         let delete = delete.bind(hash(secret)).bind(bigint(now));
         let account = delete.fetch_optional(&mut *transaction).await.map_err(unavailable)?;
         let account: String = account.ok_or_else(|| {

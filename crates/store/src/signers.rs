@@ -4,18 +4,21 @@ use lockgate_core::{Address, Result, Timestamp, limits};
 
 use crate::{
     Lock, Store, bigint,
-    rows::{self, Cell, text},
+    rows::text,
     unavailable, word,
+    writes::{Statement, Writes},
 };
+
+const ANNOUNCE: Statement = Statement::Any(
+    "INSERT INTO signers (wallet, seen_at) VALUES ? ON CONFLICT (wallet) DO UPDATE SET seen_at = excluded.seen_at",
+);
 
 impl Store {
     pub async fn announce_signers(&self, wallets: &[Address], now: Timestamp) -> Result<()> {
-        let upsert = "INSERT INTO signers (wallet, seen_at) VALUES ?
-                      ON CONFLICT (wallet) DO UPDATE SET seen_at = excluded.seen_at";
-        let cells: Vec<[Cell; 2]> =
-            wallets.iter().map(|wallet| [text(wallet), now.into()]).collect();
-        let mut transaction = self.begin(Lock::Global).await?;
-        rows::insert(&mut transaction, upsert, cells.iter().collect()).await?;
+        let mut writes = Writes::default();
+        wallets.iter().for_each(|wallet| writes.add(ANNOUNCE, [text(wallet), now.into()]));
+        let mut transaction = self.begin(Lock::Chore("signers")).await?;
+        writes.send(&mut transaction).await?;
         transaction.commit().await.map_err(unavailable)
     }
 

@@ -12,7 +12,9 @@ use utoipa::ToSchema;
 
 use crate::{
     Actor, AuditEvent, Credentials, Lock, Store, accounts, bigint, column, document, number,
-    optional_time, time, to_document, unavailable,
+    optional_time,
+    rows::{self, text},
+    time, to_document, unavailable,
     withdrawals::{self, Whose},
     word,
 };
@@ -143,7 +145,7 @@ impl Store {
         if details.expires_at.is_some_and(|end| end <= details.created_at || end > LAST_TIME) {
             return Err(Error::invalid("expiresAt", "must be a future time, in Unix seconds"));
         }
-        let mut transaction = self.begin(Lock::Account).await?;
+        let mut transaction = self.begin(Lock::Account(&details.account)).await?;
         accounts::hold_live(&mut transaction, &details.account).await?;
         let depth = match &details.issuer {
             Some(issuer) => admit(&mut transaction, &details, issuer).await?,
@@ -197,7 +199,7 @@ impl Store {
 
     /// Gives a token a new secret. It keeps its id, and so its Actions and the tokens that it issued.
     pub async fn rotate_token(&self, id: &str, now: Timestamp) -> Result<IssuedToken> {
-        let (token, mut transaction) = (new_secret("lg_"), self.begin(Lock::Account).await?);
+        let (token, mut transaction) = (new_secret("lg_"), self.begin(Lock::Rows).await?);
         let update = sqlx::query(
             "UPDATE tokens SET secret_hash = $1
              WHERE id = $2 AND (expires_at IS NULL OR expires_at > $3) RETURNING *",
@@ -223,15 +225,15 @@ impl Store {
         id: &str,
         now: Timestamp,
     ) -> Result<Vec<String>> {
-        let mut transaction = self.begin(Lock::Account).await?;
         let select = sqlx::query_scalar("SELECT account FROM tokens WHERE id = $1");
-        let account = select.bind(id).fetch_optional(&mut *transaction).await;
+        let account = select.bind(id).fetch_optional(&self.readers).await;
         let account: String = account.map_err(unavailable)?.ok_or_else(no_such_token)?;
+        let mut transaction = self.begin(Lock::Account(&account)).await?;
         let actor = caller.map_or(Actor::operator(&account), Actor::from);
         let cause = format!("the token {id} was revoked");
         let ended = withdrawals::mark(&mut transaction, actor, Whose::Token(id), &cause).await?;
         delete(&mut transaction, actor, id, now).await?;
-        self.commit_withdrawing(transaction, now).await.map(|()| ended)
+        self.commit_withdrawing(transaction, Some(&account), now).await.map(|()| ended)
     }
 }
 
@@ -311,14 +313,26 @@ pub(crate) async fn delete(
     now: Timestamp,
 ) -> Result<()> {
     let delete = sqlx::query("DELETE FROM tokens WHERE id = $1").bind(id);
-    delete.execute(&mut *connection).await.map_err(unavailable)?;
+    if delete.execute(&mut *connection).await.map_err(unavailable)?.rows_affected() == 0 {
+        return Err(no_such_token());
+    }
     actor.log(connection, None, AuditEvent::TokenRevoked { token: id.into() }, now).await
 }
 
-/// Refuses a token that was revoked since its request began.
-pub(crate) async fn require_live(connection: &mut AnyConnection, id: &str) -> Result<()> {
-    let select = sqlx::query("SELECT id FROM tokens WHERE id = $1").bind(id);
-    select.fetch_optional(connection).await.map_err(unavailable)?.map(drop).ok_or_else(dead_token)
+/// Those of some tokens that have not been revoked. Under a lock of their account or its wallets, they stay so.
+pub(crate) struct Live(BTreeSet<TokenId>);
+
+pub(crate) async fn live(connection: &mut AnyConnection, ids: BTreeSet<&TokenId>) -> Result<Live> {
+    let select = "SELECT column1, id FROM (VALUES ?) AS asked CROSS JOIN tokens WHERE id = column2";
+    let asked = (0_u64..).zip(ids).map(|(place, id)| [place.into(), text(id)]).collect();
+    let found = rows::look_up(connection, select, asked).await?;
+    found.iter().flatten().map(|row| word(row, "id")).collect::<Result<_>>().map(Live)
+}
+
+impl Live {
+    pub fn require(&self, id: &TokenId) -> Result<()> {
+        self.0.contains(id).then_some(()).ok_or_else(dead_token)
+    }
 }
 
 /// An expired token stays while it has an open Action, so that revoking an ancestor still ends that.

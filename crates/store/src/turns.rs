@@ -7,7 +7,7 @@ use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
     ActionPhase, Conversation, Conversations, EventBody, IdempotencyKey, Lock, TurnState, bigint,
-    column, conversation_actions, conversations, document, events, in_time, keys, number,
+    column, conversation_actions, conversations, dialect, document, events, in_time, keys, number,
     to_document, unavailable, word,
 };
 
@@ -53,7 +53,11 @@ pub struct TurnStep {
 
 fn read<T: DeserializeOwned>(row: &AnyRow) -> Result<StoredTurn<T>> {
     Ok(StoredTurn {
-        claim: TurnClaim { turn: column(row, "id")?, number: number(row, "claim")? },
+        claim: TurnClaim {
+            account: word(row, "account")?,
+            turn: column(row, "id")?,
+            number: number(row, "claim")?,
+        },
         conversation: column(row, "conversation")?,
         position: number(row, "position")?,
         first_event: number(row, "first_event")?,
@@ -142,7 +146,7 @@ impl Conversations {
     ) -> Result<bool> {
         let NewTurn { caller, key, conversation, position, .. } = turn;
         let (id, document) = (lockgate_core::random_id("turn"), to_document(turn.document)?);
-        let mut transaction = self.0.begin(Lock::Conversation).await?;
+        let mut transaction = self.0.begin(Lock::Account(&caller.account)).await?;
         if !keys::insert(&mut transaction, key, now.timestamp()).await?
             || (position == 0
                 && !conversations::insert(&mut transaction, caller, conversation).await?)
@@ -228,14 +232,13 @@ impl Conversations {
         if in_time(probe.fetch_optional(&self.0.readers).map_err(unavailable)).await?.is_none() {
             return Ok(vec![]);
         }
-        let lease = sqlx::query(
-            "UPDATE turns SET due_at = $1, claim = claim + 1
-             WHERE due_at <= $2
-               AND id IN (SELECT id FROM turns WHERE due_at <= $2 ORDER BY due_at LIMIT $3)
-             RETURNING *",
-        );
+        let lease = sqlx::query(sqlx::AssertSqlSafe(format!(
+            "WITH taken AS MATERIALIZED (SELECT id FROM turns WHERE due_at <= $2 ORDER BY due_at LIMIT $3 {})
+             UPDATE turns SET due_at = $1, claim = claim + 1 WHERE id IN (SELECT id FROM taken) RETURNING *",
+            dialect::unless_being_written(&self.0.writer)
+        )));
         let lease = lease.bind(bigint(until)).bind(bigint(now)).bind(bigint(most as u64));
-        let rows = self.0.write_returning(Lock::Global, lease).await?;
+        let rows = self.0.write_returning(Lock::Rows, lease).await?;
         // One turn that cannot be read is logged, and must not hold up the others.
         Ok(rows.iter().flat_map(read).collect())
     }
@@ -244,7 +247,7 @@ impl Conversations {
     pub async fn lease_turn_until(&self, claim: &TurnClaim, until: Millis) -> Result<bool> {
         let update = sqlx::query("UPDATE turns SET due_at = $1 WHERE id = $2 AND claim = $3");
         let update = update.bind(bigint(until)).bind(&claim.turn).bind(bigint(claim.number));
-        Ok(self.0.write(Lock::Conversation, update).await? == 1)
+        Ok(self.0.write(Lock::Rows, update).await? == 1)
     }
 
     pub async fn save_turn<T: Serialize + Sync>(
@@ -255,7 +258,7 @@ impl Conversations {
         now: Millis,
     ) -> Result<()> {
         let (turn, document) = (&claim.turn, to_document(document)?);
-        let mut transaction = self.0.begin(Lock::Conversation).await?;
+        let mut transaction = self.0.begin(Lock::Account(&claim.account)).await?;
         hold(&mut transaction, claim).await?;
         let update = sqlx::query("UPDATE turns SET bytes = $1, document = $2 WHERE id = $3");
         let bytes = document.len().saturating_sub(step.weightless_bytes);
@@ -283,7 +286,7 @@ impl Conversations {
         last_words: impl FnOnce(&T) -> Vec<EventBody>,
         now: Millis,
     ) -> Result<()> {
-        let mut transaction = self.0.begin(Lock::Conversation).await?;
+        let mut transaction = self.0.begin(Lock::Account(&claim.account)).await?;
         hold(&mut transaction, claim).await?;
         cut_short(&mut transaction, &claim.turn, TurnState::Failed, last_words, now).await?;
         transaction.commit().await.map_err(unavailable)
@@ -291,7 +294,7 @@ impl Conversations {
 
     /// Gives the turn up until its Actions have ended. Returns `false`, keeping it, if they just have.
     pub async fn park_turn(&self, claim: &TurnClaim, now: Millis) -> Result<bool> {
-        let mut transaction = self.0.begin(Lock::Conversation).await?;
+        let mut transaction = self.0.begin(Lock::Account(&claim.account)).await?;
         hold(&mut transaction, claim).await?;
         if !conversation_actions::is_waiting(&mut transaction, &claim.turn).await? {
             return Ok(false);
@@ -301,15 +304,15 @@ impl Conversations {
         Ok(true)
     }
 
-    /// Once this returns, the turn can commit nothing. One that has ended stays as it is.
+    /// Once this returns, the turn can commit nothing, whoever holds it. One that has ended stays as it is.
     pub async fn interrupt_turn<T: DeserializeOwned>(
         &self,
-        turn: &str,
+        claim: &TurnClaim,
         last_words: impl FnOnce(&T) -> Vec<EventBody>,
         now: Millis,
     ) -> Result<()> {
-        let mut transaction = self.0.begin(Lock::Conversation).await?;
-        cut_short(&mut transaction, turn, TurnState::Interrupted, last_words, now).await?;
+        let mut transaction = self.0.begin(Lock::Account(&claim.account)).await?;
+        cut_short(&mut transaction, &claim.turn, TurnState::Interrupted, last_words, now).await?;
         transaction.commit().await.map_err(unavailable)
     }
 }

@@ -4,7 +4,7 @@
 use lockgate_core::{Result, action};
 use sqlx::AnyConnection;
 
-use crate::{Lock, Store, column, prompts, queue, to_document, unavailable};
+use crate::{Lock, Store, column, prompts, queue, to_document, unavailable, writes::Writes};
 
 const NEXT: &str = r#"SELECT sequence FROM actions
     WHERE record NOT LIKE '{"format":%' AND sequence > $1 ORDER BY sequence LIMIT 256"#;
@@ -55,7 +55,9 @@ async fn some_actions(connection: &mut AnyConnection, after: i64) -> Result<Opti
         let update = update.bind(to_document(&record)?).bind(sequence);
         update.execute(&mut *connection).await.map_err(unavailable)?;
         // Held Actions were in their wallet's send queue.
-        if record.state().is_open() && !queue::update(connection, &record).await? {
+        let mut writes = Writes::default();
+        queue::update(&mut writes, None, &record);
+        if writes.send(connection).await?.is_none() {
             return Err(unavailable(format!("{id} has the nonce of another Action")));
         }
     }

@@ -61,7 +61,7 @@ impl Store {
         mode: Option<Mode>,
         now: Timestamp,
     ) -> Result<Wallet> {
-        let mut transaction = self.begin(Lock::Wallet(address)).await?;
+        let mut transaction = self.begin(Lock::Wallet(account, address)).await?;
         accounts::hold_live(&mut transaction, account).await?;
         let actor = Actor::operator(account);
         let wallet = match hold(&mut transaction, account, address).await? {
@@ -75,7 +75,7 @@ impl Store {
                 insert(&mut transaction, actor, wallet).await?
             }
         };
-        self.commit_withdrawing(transaction, now).await.map(|()| wallet)
+        self.commit_withdrawing(transaction, Some(actor.account), now).await.map(|()| wallet)
     }
 
     pub async fn set_mode(
@@ -85,10 +85,10 @@ impl Store {
         mode: Mode,
         now: Timestamp,
     ) -> Result<Wallet> {
-        let mut transaction = self.begin(Lock::Wallet(address)).await?;
+        let mut transaction = self.begin(Lock::Wallet(actor.account, address)).await?;
         let wallet = hold_linked(&mut transaction, actor.account, address).await?;
         let wallet = change_mode(&mut transaction, actor, wallet, mode, now).await?;
-        self.commit_withdrawing(transaction, now).await.map(|()| wallet)
+        self.commit_withdrawing(transaction, Some(actor.account), now).await.map(|()| wallet)
     }
 
     pub async fn unlink_wallet(
@@ -97,9 +97,9 @@ impl Store {
         address: Address,
         now: Timestamp,
     ) -> Result<()> {
-        let mut transaction = self.begin(Lock::Wallet(address)).await?;
+        let mut transaction = self.begin(Lock::Wallet(actor.account, address)).await?;
         unlink(&mut transaction, actor, address, now).await?;
-        self.commit_withdrawing(transaction, now).await
+        self.commit_withdrawing(transaction, Some(actor.account), now).await
     }
 
     /// `None` if the wallet is not linked.
@@ -146,16 +146,13 @@ impl Store {
     }
 }
 
-/// The wallet, which then cannot change until the transaction ends.
+/// Under its lock, the wallet then cannot change until the transaction ends.
 pub(crate) async fn hold(
     connection: &mut AnyConnection,
     account: &str,
     address: Address,
 ) -> Result<Option<Wallet>> {
-    let hold = sqlx::query(
-        "UPDATE wallets SET mode = mode WHERE account = $1 AND address = $2
-         RETURNING *, (SELECT chains FROM wallet_chains WHERE account = $1 AND address = $2) AS chains",
-    );
+    let hold = sqlx::query("SELECT * FROM linked_wallets WHERE account = $1 AND address = $2");
     let row = hold.bind(account).bind(address.to_string()).fetch_optional(connection).await;
     row.map_err(unavailable)?.as_ref().map(read).transpose()
 }
@@ -293,7 +290,7 @@ pub(crate) async fn changed(
 ) -> Result<()> {
     // The version rises so that a follower that saw the old policy cannot put them back to rest.
     let wake = sqlx::query(
-        "UPDATE actions SET due_at = $1, version = version + 1
+        "UPDATE actions SET due_at = $1, leased_until = 0, version = version + 1
          WHERE account = $2 AND wallet = $3 AND state IN ('pending', 'submitted')
            AND id IN (SELECT action FROM send_queue WHERE awaits_signer = 1)",
     );

@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use lockgate_core::{ActionId, Address, Code, Millis, Result, Timestamp, action::ActionRecord};
 use sqlx::{Any, AnyConnection, AssertSqlSafe, Transaction};
 
-use crate::{Actor, Lock, Store, actions, column, document, unavailable, word};
+use crate::{Actor, Lock, Store, actions, changes, column, document, unavailable, word};
 
 const AT_ONCE: i64 = 32;
 
@@ -78,31 +78,43 @@ impl Store {
     pub(crate) async fn commit_withdrawing(
         &self,
         transaction: Transaction<'static, Any>,
+        account: Option<&str>,
         now: Timestamp,
     ) -> Result<()> {
         transaction.commit().await.map_err(unavailable)?;
         // The store has logged its error.
-        drop(self.finish_withdrawals(now.millis()).await);
+        drop(self.finish_withdrawals(account, now.millis()).await);
         Ok(())
     }
 
-    /// Writes the end of each marked Action. Any number of processes may do so at once.
-    pub async fn finish_withdrawals(&self, now: Millis) -> Result<()> {
-        let any =
-            || sqlx::query("SELECT action FROM withdrawals LIMIT 1").fetch_optional(&self.readers);
-        while any().await.map_err(unavailable)?.is_some() {
-            let mut transaction = self.begin(Lock::Global).await?;
-            let take = sqlx::query(
-                "DELETE FROM withdrawals WHERE action IN (SELECT action FROM withdrawals LIMIT $1) RETURNING *",
+    /// Writes the end of each marked Action of this account, or of all. Any number of processes may do so at once.
+    pub async fn finish_withdrawals(&self, account: Option<&str>, now: Millis) -> Result<()> {
+        let any = || {
+            let select = sqlx::query(
+                "SELECT account, wallet FROM withdrawals CROSS JOIN actions
+                 WHERE id = action AND account = COALESCE($1, account) LIMIT 1",
             );
-            for row in take.bind(AT_ONCE).fetch_all(&mut *transaction).await.map_err(unavailable)? {
+            select.bind(account.map(str::to_owned)).fetch_optional(&self.readers)
+        };
+        while let Some(row) = any().await.map_err(unavailable)? {
+            let (account, wallet): (String, Address) =
+                (column(&row, "account")?, word(&row, "wallet")?);
+            let mut transaction = self.begin(Lock::Wallet(&account, wallet)).await?;
+            let take = sqlx::query(
+                "DELETE FROM withdrawals WHERE action IN (
+                     SELECT action FROM withdrawals CROSS JOIN actions
+                     WHERE id = action AND account = $1 AND wallet = $2 LIMIT $3
+                 ) RETURNING *",
+            );
+            let take = take.bind(&account).bind(wallet.to_string()).bind(AT_ONCE);
+            for row in take.fetch_all(&mut *transaction).await.map_err(unavailable)? {
                 let (actor, cause) = (word(&row, "actor")?, column::<String>(&row, "cause")?);
                 let stored = actions::hold(&mut transaction, &word(&row, "action")?).await?;
                 let mut next = stored.record.transition().withdraw(&cause, now.timestamp());
                 if stored.record.has_something_to_sign() {
                     next = next.by(&actor);
                 }
-                actions::overwrite(&mut transaction, &self.subscriptions, &stored, next, now)
+                changes::overwrite(&mut transaction, &self.subscriptions, &stored, next, now)
                     .await?;
             }
             transaction.commit().await.map_err(unavailable)?;

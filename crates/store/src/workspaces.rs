@@ -57,7 +57,7 @@ impl Workspaces {
         };
         let write = sqlx::query(statement).bind(account).bind(key).bind(document);
         let write = write.bind(bigint(now + KEPT_SECONDS)).bind(bigint(version));
-        let mut transaction = self.0.begin(Lock::Account).await?;
+        let mut transaction = self.0.begin(Lock::Rows).await?;
         if let Some(claim) = &caller.turn {
             // What an interrupted turn staged late would be paid with the next turn's.
             turns::hold(&mut transaction, claim).await?;
@@ -78,7 +78,7 @@ impl Workspaces {
 
     async fn make_room(&self, account: &str, now: Timestamp) -> Result<()> {
         let sweep = sqlx::query("DELETE FROM workspaces WHERE expires_at <= $1").bind(bigint(now));
-        self.0.write(Lock::Global, sweep).await?;
+        self.0.write(Lock::Chore("workspaces"), sweep).await?;
         let count = sqlx::query("SELECT COUNT(*) AS live FROM workspaces WHERE account = $1");
         let row = count.bind(account).fetch_one(&self.0.readers).await.map_err(unavailable)?;
         if number(&row, "live")? >= limits::WORKSPACES_PER_ACCOUNT {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use lockgate_core::{Chain, Cluster, Error, Result, svm::Commitment};
-use lockgate_rpc::{Floor, Identity, Rpc};
+use lockgate_rpc::{Floor, Identity, Rpc, Workers};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -78,6 +78,7 @@ pub struct Network {
     pub statuses: Statuses,
     pub finality: Finality,
     pub sendings: Sendings,
+    pub workers: Workers,
 }
 
 /// A result that tells which slot it is of.
@@ -156,6 +157,7 @@ impl Network {
             statuses: Statuses::default(),
             finality: Finality::default(),
             sendings: Sendings::default(),
+            workers: Workers::default(),
         })
     }
 

@@ -38,7 +38,7 @@ use lockgate_core::{
     submission::Signed,
     text,
 };
-use lockgate_rpc::{Share, Workers};
+use lockgate_rpc::Share;
 use serde_json::Value;
 use solana_address::Address as Key;
 use solana_signature::Signature;
@@ -67,9 +67,6 @@ pub struct Svm {
     /// From each cluster's `idl_dir`.
     idls: BTreeMap<Cluster, idl::Library>,
     issued: blockhash::Issued,
-    workers: Workers,
-    /// For what has been reviewed, so that a flood of new Builds holds up no payment.
-    rechecks: Workers,
     /// Which read of the accounts a new Build may share.
     share: Share,
 }
@@ -99,15 +96,7 @@ impl Svm {
                 ));
             }
         }
-        let (workers, rechecks) = Default::default();
-        Ok(Self {
-            networks,
-            idls,
-            issued: Default::default(),
-            workers,
-            rechecks,
-            share: Share::UnderWay,
-        })
+        Ok(Self { networks, idls, issued: Default::default(), share: Share::UnderWay })
     }
 
     /// For one of several processes. They keep equal payments apart in `register`, and a Build takes no read that
@@ -189,11 +178,8 @@ impl Simulator for Svm {
             return Ok(message::measure(network, job.plan, job.steps).await?);
         }
         send::wait_for_those_in_flight(&job)?;
-        let (workers, share) = match job.reviewed {
-            Some(_) => (&self.rechecks, Share::BegunLater),
-            None => (&self.workers, self.share),
-        };
-        Ok(simulate::simulate(network, workers, share, job).await?)
+        let share = if job.reviewed.is_some() { Share::BegunLater } else { self.share };
+        Ok(simulate::simulate(network, share, job).await?)
     }
 }
 

@@ -1,12 +1,12 @@
 //! The transactions that we send. Solana has no nonce to order them, so a wallet has one in flight at a time.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use lockgate_core::{
     Address, Awaited, Code, Hindrance, Result, Timestamp,
     action::{Leg, LegStatus},
-    family::{Order, Sender, SimulationJob},
+    family::{Order, Pace, Sender, SimulationJob},
     submission::{Decoded, Reception, Signed, Submission},
     svm::{Base64, Commitment, SvmTransaction},
 };
@@ -24,6 +24,9 @@ const LONGEST_LIFE: u64 = 300;
 
 /// A transaction with a durable nonce never expires, and must not hold up the wallet for ever.
 const DURABLE_WAIT_SECONDS: u64 = 120;
+
+/// Until a transaction is seen to be confirmed, and the next may be simulated.
+const LANDING: Duration = Duration::from_millis(1500);
 
 /// What has not landed cannot be simulated on.
 pub fn wait_for_those_in_flight(job: &SimulationJob) -> Result<(), Hindrance> {
@@ -46,6 +49,10 @@ async fn latest_end(network: &Network) -> Result<u64> {
 
 #[async_trait]
 impl Sender for PlainKey<'_> {
+    async fn pace(&self) -> Result<Pace> {
+        Ok(Pace { first_leg: LANDING, further_leg: LANDING })
+    }
+
     async fn prepare(
         &self,
         Order { plan, step, fresh, .. }: Order<'_>,

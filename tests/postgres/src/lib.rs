@@ -98,6 +98,12 @@ impl Postgres {
         succeed(Command::new("psql").args([&self.url(), "-XAtq", "-c", sql])).trim_end().to_owned()
     }
 
+    /// All that it has logged, through any restart.
+    pub fn log(&self) -> String {
+        let log = std::fs::read(self.directory.path().join("log")).unwrap();
+        String::from_utf8_lossy(&log).into_owned()
+    }
+
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.directory).env("PGDATA", self.directory.path().join("data"));

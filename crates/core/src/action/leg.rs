@@ -248,7 +248,7 @@ impl Leg {
         matches!(status, Some(ReportedStatus::Rejected | ReportedStatus::Skipped))
     }
 
-    pub(super) fn is_in_flight(&self) -> bool {
+    pub fn is_in_flight(&self) -> bool {
         matches!(self.status(), LegStatus::Submitted | LegStatus::Mined | LegStatus::Unverified)
     }
 

@@ -343,6 +343,12 @@ impl ActionRecord {
             && !self.legs.iter().any(Leg::has_gone_wrong)
     }
 
+    /// How many of its legs our signer may yet be asked for, once it is released.
+    pub fn unsigned_legs(&self) -> usize {
+        let is_ours = self.has_something_to_sign() && !self.is_for_key_holder();
+        self.legs.iter().filter(|leg| is_ours && leg.report.is_none()).count()
+    }
+
     /// The leg to sign now: every one before it has been mined and has succeeded.
     pub fn leg_to_sign(&self) -> Option<usize> {
         let (index, next) = self.legs.iter().enumerate().find(|(_, leg)| !leg.has_succeeded())?;

@@ -181,6 +181,16 @@ impl<'a> Transition<'a> {
         self.note_signer(None)
     }
 
+    /// A Build that was begun is not cut short by the time that it waited in line. Raising a fee adds no time.
+    pub(crate) fn give_time_after(mut self, signed: usize, until: Timestamp) -> Self {
+        if let Some([leg, _next, ..]) = self.legs.get(signed..)
+            && leg.signed.len() == 1
+        {
+            self.to.expires_at = self.expires_at.max(until);
+        }
+        self
+    }
+
     /// Keeps what our signer signed for a venue.
     pub(crate) fn withhold(mut self, signatures: Vec<Signature>) -> Self {
         let Execution::Venue { withheld, .. } = &mut self.to.execution else { return self };

@@ -32,7 +32,7 @@ fn a_faithful_leg_is_cleared_with_its_very_bytes_and_recorded_with_its_place() {
     assert_eq!(cleared.wallet(), WALLET);
 
     let signature = Signature::Transaction { id: "a".into(), bytes: vec![9] };
-    let Change { record, events } = cleared.signed(vec![signature], NOW).unwrap().into_change();
+    let Change { record, events } = cleared.signed(vec![signature], 0, NOW).unwrap().into_change();
     let (place, last_valid_block_height) = (Some(Place(7)), Some(150));
     let signed =
         Signed { id: "a".into(), bytes: Base64(vec![9]), at: NOW, place, last_valid_block_height };
@@ -175,8 +175,9 @@ fn a_venue_gets_the_builds_own_messages_all_at_once_and_only_once() {
     assert_refused(scene.clear(&record, 1, None, NOW), "not due");
 
     let signatures = ["0x01", "0x02"].map(|signature| Signature::Message(signature.into()));
-    assert!(cleared().signed(signatures[..1].into(), NOW).is_err());
-    let Change { record, events } = cleared().signed(signatures.into(), NOW).unwrap().into_change();
+    assert!(cleared().signed(signatures[..1].into(), 0, NOW).is_err());
+    let Change { record, events } =
+        cleared().signed(signatures.into(), 0, NOW).unwrap().into_change();
     assert_eq!(events, [Event::Signed(None), Event::Signed(None), Event::Ended(None)]);
     assert_eq!(
         (record.artifacts(), record.action().result),
@@ -190,7 +191,7 @@ fn a_signer_that_answers_something_else_is_not_recorded() {
     let scene = Scene::hosted(1);
     let record = scene.record();
     let cleared = scene.clear(&record, 0, Some(scene.decoded(0, 0)), NOW).unwrap();
-    assert!(cleared.signed(vec![Signature::Message("0x".into())], NOW).is_err());
+    assert!(cleared.signed(vec![Signature::Message("0x".into())], 0, NOW).is_err());
 }
 
 fn compiled(instructions: Vec<SvmInstruction>) -> Decoded {
@@ -244,7 +245,7 @@ fn solana_instructions_are_cleared_only_as_staged_with_nothing_added_but_compute
     let cleared =
         scene.clear(&record, 0, Some(compiled(vec![transfer(1), transfer(2)])), NOW).unwrap();
     let signature = Signature::Transaction { id: "a".into(), bytes: vec![1] };
-    let sent = cleared.signed(vec![signature], NOW).unwrap().into_change().record;
+    let sent = cleared.signed(vec![signature], 0, NOW).unwrap().into_change().record;
     let LegCall::Svm(shown) = &sent.legs()[0].call else { unreachable!() };
     assert_eq!((&shown.unsigned_transaction_base64.0[..], shown.calls().count()), (UNSIGNED, 2));
     // It has no place, so a second version could land beside the first.

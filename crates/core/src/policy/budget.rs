@@ -1,15 +1,16 @@
 //! Budgets: how much of an asset may leave or be borrowed, and what is left of that.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Cost, Grant, Rule, Spend,
+    Cost, Grant, Ledger, Rule, Spend, Totals,
     denial::{Breach, Breaches, Shortfall},
 };
 use crate::{
-    ActionId, Amount, Asset, Chain, ChainName, Digest, Timestamp, Whole, evidence::TokenLabel,
-    json::or_default,
+    ActionId, Amount, Asset, Chain, ChainName, Whole, evidence::TokenLabel, json::or_default,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -46,20 +47,36 @@ pub enum BudgetKind {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Charge {
     pub action: ActionId,
-    pub digest: Digest,
     pub chain: Chain,
     pub cost: Cost,
     pub amount: Amount,
-    /// `None` while it is reserved. A reservation never rolls out of a window.
-    pub settled_at: Option<Timestamp>,
+    pub is_reserved: bool,
+}
+
+/// What has been charged to a grant, at the moment when it was read.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Charged {
+    pub ledger: Ledger,
+    /// By the length of a window, what was spent before it began. Without an entry, all that was spent counts.
+    pub before_window: BTreeMap<u64, Totals>,
+    /// The charges of the Build that is to be signed, which count together towards `perCommit`.
+    pub of_build: Vec<Charge>,
 }
 
 /// What a Build or an Action asks of the budgets.
 pub(super) struct Claim<'a> {
     pub spend: &'a Spend,
-    /// Of its Build once that is committed, whose other charges count towards `perCommit`.
-    pub digest: Option<&'a Digest>,
+    /// An Action claims in the place of what it has reserved.
+    pub action: Option<&'a ActionId>,
     pub label: &'a dyn Fn(Chain, Cost) -> TokenLabel,
+}
+
+impl<'a> FromIterator<&'a Charge> for Spend {
+    fn from_iter<I: IntoIterator<Item = &'a Charge>>(charges: I) -> Self {
+        let mut spend = Self::default();
+        charges.into_iter().for_each(|one| spend.add(one.chain, one.cost, one.amount));
+        spend
+    }
 }
 
 impl BudgetKind {
@@ -79,21 +96,17 @@ impl Budget {
                 _ => false,
             }
     }
+}
 
-    /// What is left of its window, if it has one.
-    pub fn left<'a>(
-        &self,
-        charges: impl IntoIterator<Item = &'a Charge>,
-        now: Timestamp,
-    ) -> Option<Amount> {
-        let window = self.window_seconds?.0;
-        // Times are whole seconds, so a charge counts through the window's last one.
-        let counts = |charge: &&Charge| {
-            self.covers(charge.chain, charge.cost)
-                && charge.settled_at.is_none_or(|at| now <= at + window)
-        };
-        let charged = charges.into_iter().filter(counts).map(|charge| charge.amount).sum();
-        Some(self.per_window?.saturating_sub(charged))
+impl Charged {
+    /// What is left of a budget's window, if it has one.
+    pub fn left(&self, budget: &Budget) -> Option<Amount> {
+        self.left_by(&self.ledger, budget)
+    }
+
+    fn left_by(&self, ledger: &Ledger, budget: &Budget) -> Option<Amount> {
+        let earlier = self.before_window.get(&budget.window_seconds?.0);
+        Some(budget.per_window?.saturating_sub(ledger.charged(budget, earlier)))
     }
 }
 
@@ -133,14 +146,12 @@ impl Claim<'_> {
 }
 
 impl Grant {
-    /// Whether the budgets have room for the claim, beside the other `charges`.
-    pub(super) fn check_budgets(
-        &self,
-        claim: &Claim,
-        charges: &[&Charge],
-        now: Timestamp,
-        broken: &mut Breaches,
-    ) {
+    /// Whether the budgets have room for the claim.
+    pub(super) fn check_budgets(&self, claim: &Claim, broken: &mut Breaches) {
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.charged.of_build.iter().partition(|charge| Some(&charge.action) == claim.action);
+        let mut ledger = self.charged.ledger.clone();
+        ledger.release(&own.into_iter().filter(|charge| charge.is_reserved).collect());
         let costs = &claim.spend.0;
         for (&(chain, cost), &alone) in costs {
             let budgets = self.terms.budgets.iter().enumerate();
@@ -153,16 +164,14 @@ impl Grant {
                 let covered =
                     costs.iter().filter(|((chain, cost), _)| budget.covers(*chain, *cost));
                 let needed: Amount = covered.map(|(_, amount)| *amount).sum();
-                let same_build = charges.iter().filter(|charge| {
-                    Some(&charge.digest) == claim.digest && budget.covers(charge.chain, charge.cost)
-                });
+                let same_build = others.iter().filter(|one| budget.covers(one.chain, one.cost));
                 let same_build: Amount = same_build.map(|charge| charge.amount).sum();
                 for (rule, left) in [
                     (
                         Rule::PerCommit(index),
                         budget.per_commit.map(|most| most.saturating_sub(same_build)),
                     ),
-                    (Rule::PerWindow(index), budget.left(charges.iter().copied(), now)),
+                    (Rule::PerWindow(index), self.charged.left_by(&ledger, budget)),
                 ] {
                     if left.is_some_and(|left| needed > left) {
                         broken.push(claim.breach(rule, (chain, cost), needed, left));

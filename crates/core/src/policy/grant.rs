@@ -1,9 +1,11 @@
 //! A grant: what an owner lets the signer do unasked.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Budget, Charge, MessageRule, Target, targets};
+use super::{Budget, Charged, MessageRule, Target, targets};
 use crate::{
     Address, Asset, Chain, ChainName, Code, Error, GrantId, Result, Timestamp, Whole,
     json::or_default, limits,
@@ -52,8 +54,7 @@ pub enum Otherwise {
 pub struct Grant {
     pub id: GrantId,
     pub terms: GrantTerms,
-    /// At least every charge that is open or within the longest window.
-    pub charges: Vec<Charge>,
+    pub charged: Charged,
 }
 
 impl GrantTerms {
@@ -66,12 +67,9 @@ impl GrantTerms {
         most.unwrap_or(limits::USUAL_TOLERANCE_BPS)
     }
 
-    pub fn longest_window(&self) -> u64 {
-        self.budgets
-            .iter()
-            .filter_map(|budget| budget.window_seconds)
-            .max()
-            .map_or(0, |window| window.0)
+    /// The lengths of its budgets' windows, in seconds.
+    pub fn windows(&self) -> BTreeSet<u64> {
+        self.budgets.iter().filter_map(|budget| Some(budget.window_seconds?.0)).collect()
     }
 
     /// Refuses terms that cannot mean what their author meant.

@@ -4,6 +4,7 @@ mod budget;
 mod denial;
 mod grant;
 mod judge;
+mod ledger;
 mod messages;
 mod spend;
 mod targets;
@@ -13,9 +14,10 @@ mod tests;
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use utoipa::ToSchema;
 
-pub use budget::{Budget, BudgetKind, Charge};
+pub use budget::{Budget, BudgetKind, Charge, Charged};
 pub use denial::Rule;
 pub use grant::{Grant, GrantTerms, Otherwise};
+pub use ledger::{Ledger, Mark, Totals};
 pub use messages::MessageRule;
 pub use spend::{Cost, Spend, fee_cap};
 pub use targets::{Target, TargetFunctions};
@@ -176,12 +178,12 @@ impl Policy {
             });
         }
         let label = &|chain, cost: Cost| cost.label(chain, &effects, &evidence.simulation.fees);
-        let (claim, mut denials) = (Claim { spend: &spend, digest: None, label }, vec![]);
+        let (claim, mut denials) = (Claim { spend: &spend, action: None, label }, vec![]);
         for grant in &self.grants {
             let mut broken = Breaches::default();
             grant.check_time(now, &mut broken);
             grant.check_effects(plan, evidence, &mut broken);
-            grant.check_budgets(&claim, &Vec::from_iter(&grant.charges), now, &mut broken);
+            grant.check_budgets(&claim, &mut broken);
             if broken.first().is_none() {
                 return Ok(Authority::Grant { id: grant.id.clone() });
             }
@@ -227,17 +229,16 @@ impl Policy {
         let Some(grant) = self.standing(record.wallet(), record.authority())? else {
             return Ok(());
         };
-        let others = Vec::from_iter(grant.charges.iter().filter(|one| one.action != *record.id()));
         let fees = match record.execution() {
             Execution::Hosted { simulation, .. } => &simulation.fees[..],
             _ => &[],
         };
         let steps = || record.legs().iter().map(|leg| &leg.expected);
         let label = &|chain, cost: Cost| cost.label(chain, steps(), fees);
-        let claim = Claim { spend: &record.spend(), digest: Some(record.digest()), label };
+        let claim = Claim { spend: &record.spend(), action: Some(record.id()), label };
         let mut broken = Breaches::default();
         grant.check_time(now, &mut broken);
-        grant.check_budgets(&claim, &others, now, &mut broken);
+        grant.check_budgets(&claim, &mut broken);
         broken.refuse(&grant.id)
     }
 

@@ -6,8 +6,9 @@
 
 use alloy_primitives::{B256, U64};
 use lockgate_core::Result;
-use lockgate_rpc::{Call, Reply};
+use lockgate_rpc::{Call, Flights, Reply, Share};
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use super::Block;
 use crate::{
@@ -28,23 +29,46 @@ pub enum Standing {
     Final,
 }
 
+/// Lets the Actions of one block, which are woken together, ask about it together.
+#[derive(Default)]
+pub struct Standings {
+    final_block: Flights<(), Option<u64>>,
+    blocks: Flights<(u64, B256), Standing>,
+}
+
 pub struct Judge<'a> {
     network: &'a Network,
-    /// Only says which blocks are worth asking about.
-    final_block: Option<u64>,
+    final_block: OnceCell<Option<u64>>,
 }
 
 impl<'a> Judge<'a> {
     pub async fn new(network: &'a Network) -> Result<Self> {
         network.identify_client().await?;
-        let [reply] = network.rpc.each([question(network)]).await?;
-        Ok(Self { network, final_block: final_block(network, &reply)? })
+        Ok(Self { network, final_block: OnceCell::new() })
+    }
+
+    /// Only says whether a block's finality is worth asking about.
+    pub async fn may_be_final(&self, number: u64) -> Result<bool> {
+        let network = self.network;
+        let ask = async { final_block(network, &network.rpc.each([question(network)]).await?[0]) };
+        let shared = || network.standings.final_block.read((), Share::BegunLater, ask);
+        Ok(Some(number) <= *self.final_block.get_or_try_init(shared).await?)
     }
 
     pub async fn standing(&self, number: u64, hash: B256) -> Result<Standing> {
+        let read = self.read_standing(number, hash, self.may_be_final(number).await?);
+        let blocks = &self.network.standings.blocks;
+        let standing = blocks.read((number, hash), Share::BegunLater, read).await?;
+        if matches!(standing, Standing::Mined | Standing::Unreached) {
+            self.network.trail.rely_on(number, hash);
+        }
+        Ok(standing)
+    }
+
+    async fn read_standing(&self, number: u64, hash: B256, may_be_final: bool) -> Result<Standing> {
         let network = self.network;
         let block = block_at(number);
-        let (is_final, block) = if Some(number) <= self.final_block {
+        let (is_final, block) = if may_be_final {
             let [finality, block] = network.rpc.together([question(network), block]).await?;
             (Some(number) <= final_block(network, &finality)?, block)
         } else {
@@ -83,7 +107,7 @@ impl<'a> Judge<'a> {
     }
 }
 
-fn block_at(number: u64) -> Call {
+pub fn block_at(number: u64) -> Call {
     Call::new("eth_getBlockByNumber", json!([U64::from(number), false]))
 }
 
@@ -97,11 +121,9 @@ pub fn question(network: &Network) -> Call {
 }
 
 /// The highest block that is final, from the reply to [`question`].
-fn final_block(network: &Network, reply: &Reply) -> Result<Option<u64>> {
+pub fn final_block(network: &Network, reply: &Reply) -> Result<Option<u64>> {
     Ok(match network.profile().finality {
-        Finality::Confirmations(blocks) => {
-            reply.read::<U64>()?.to::<u64>().saturating_add(1).checked_sub(blocks)
-        }
+        by_count @ Finality::Confirmations(_) => by_count.reached_at(reply.read::<U64>()?.to()),
         Finality::Tag(_) => reply.read::<Option<Block>>()?.map(|block| block.number.to()),
     })
 }

@@ -18,21 +18,31 @@ use lockgate_core::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 
-pub use finality::question as finality_question;
+pub use finality::{Standings, block_at, final_block, question as finality_question};
 pub use replacement::Searches;
 
 use crate::{PlainKey, evm_address};
 
+/// The wallet's nonce may go back after a release. Our own transaction must not be taken for an older one, and given
+/// up while it can land.
+const ANY_NONCE: Baseline =
+    Baseline { block: 0, place: Some(Place(0)), earlier_ids: vec![], balance: None };
+
 #[async_trait::async_trait]
 impl Observer for PlainKey<'_> {
-    async fn baseline(&self, wallet: lockgate_core::Address) -> Result<Baseline> {
-        baseline::baseline(self.0, evm_address(wallet)?).await
+    async fn baseline(
+        &self,
+        wallet: lockgate_core::Address,
+        is_sent_by_us: bool,
+    ) -> Result<Baseline> {
+        match is_sent_by_us {
+            true => Ok(ANY_NONCE),
+            false => baseline::baseline(self.0, evm_address(wallet)?).await,
+        }
     }
 
     async fn observe(&self, watch: Watch<'_>) -> Result<Vec<Sighting>> {
-        // The wallet's nonce may have gone back since the release. Our own transaction must not be taken for an older
-        // one, and given up while it can land.
-        let any = Baseline { place: Some(Place(0)), ..Baseline::default() };
+        let any = ANY_NONCE;
         let baseline = if watch.is_sent_by_us { &any } else { watch.baseline };
         observe::observe(self.0, Watch { baseline, ..watch }).await
     }

@@ -7,7 +7,7 @@ use alloy_primitives::{Address, B256, Bytes, U64};
 use futures::{StreamExt, TryStreamExt, stream};
 use lockgate_core::{
     Amount, Code, Result,
-    action::{Inclusion, Seen, Sighting, Taker},
+    action::{Inclusion, Leg, Seen, Sighting, Taker},
     build::EvmTransaction,
     family::Watch,
     submission::Place,
@@ -34,6 +34,8 @@ struct Lookout<'a> {
     watch: Watch<'a>,
     wallet: Address,
     finality: finality::Judge<'a>,
+    /// The highest block that a leg was known to be in, and how it stands now. Those before it stand with it.
+    highest: Option<((u64, B256), Standing)>,
 }
 
 /// What the node has under a hash.
@@ -67,7 +69,14 @@ pub async fn observe(network: &Network, watch: Watch<'_>) -> Result<Vec<Sighting
         return Ok(vec![]);
     }
     let (wallet, finality) = (evm_address(watch.wallet)?, finality::Judge::new(network).await?);
-    let lookout = Lookout { network, watch, wallet, finality };
+    let mined = watch.legs.iter().filter_map(Leg::inclusion);
+    let mined =
+        mined.filter_map(|mined| Some((mined.block, mined.block_hash.as_ref()?.parse().ok()?)));
+    let highest = match mined.max() {
+        Some((number, hash)) => Some(((number, hash), finality.standing(number, hash).await?)),
+        None => None,
+    };
+    let lookout = Lookout { network, watch, wallet, finality, highest };
     let lookups: Vec<_> = by_id.values().map(|known| lookout.follow(known)).collect();
     stream::iter(lookups).buffered(PARALLEL_LOOKUPS).try_concat().await
 }
@@ -112,8 +121,12 @@ impl Lookout<'_> {
             nonce = None;
         }
 
+        // Some nodes go on showing a transaction that was replaced. One that has only just been sent is not yet doubted.
+        let is_new_in_pool = self.watch.is_sent_by_us
+            && found.tx.is_some()
+            && (&first.seen, &first.replaced_by) == (&Seen::Unseen, &None);
         let (mut replaced_by, mut is_empty) = (None, false);
-        if let Some(nonce) = nonce.filter(|_| found.mined.is_none())
+        if let Some(nonce) = nonce.filter(|_| found.mined.is_none() && !is_new_in_pool)
             && let Some(replacement) = self.replacement(first, nonce).await?
             && replacement.hash != Some(hash)
         {
@@ -142,12 +155,23 @@ impl Lookout<'_> {
         else {
             return Ok(None);
         };
-        let is_final = match self.finality.standing(*block, super::hash(hash)?).await? {
+        let standing = match (super::hash(hash)?, self.highest) {
+            (hash, Some((highest, standing))) if highest == (*block, hash) => standing,
+            (_, Some(((highest, _), Standing::Mined | Standing::Final)))
+                if *block < highest
+                    && (*is_final || !self.finality.may_be_final(*block).await?) =>
+            {
+                Standing::Mined
+            }
+            (hash, _) => self.finality.standing(*block, hash).await?,
+        };
+        let is_final = match standing {
             Standing::Lost => return Ok(None),
             // A development node may be rewound. Any other lags, and takes back nothing.
             Standing::Unreached | Standing::Mined if !self.network.is_dev_node() => *is_final,
             Standing::Unreached => return Ok(None),
-            standing => standing == Standing::Final,
+            Standing::Mined => *is_final && self.finality.may_be_final(*block).await?,
+            Standing::Final => true,
         };
         let again = |(known, inclusion): (&&Sighting, _)| Sighting {
             seen: Seen::Included(Inclusion { is_final, ..inclusion }),

@@ -22,8 +22,10 @@ use crate::{
     head::Freshness,
     network::Network,
     probe::{self, Readings},
-    trace::{self, NodeTrace, Overrides, Trace, TracedCall},
+    trace::{self, Frame, NodeTrace, Overrides, Trace, TracedCall},
 };
+
+const PAYMENT_GAS: u64 = 21_000;
 
 /// A state to read: a block's, with some values put otherwise.
 struct State {
@@ -97,9 +99,10 @@ async fn measure_block(
             sent.is_some_and(|sent| sent.call().plain_asset.is_none())
         };
         let is_replayed = receipt.from == watch.wallet.evm() && legs.iter().any(is_doubtful);
-        let (trace, prestate) = match receipt.status.is_zero() {
-            true => (None, None),
-            false => traces(network, hash, is_replayed).await.unwrap_or_default(),
+        let (trace, prestate) = match bare_payment(watch, &legs, &receipt) {
+            _ if receipt.status.is_zero() => (None, None),
+            Some(root) => (with_diff(network, hash, root).await, None),
+            None => traces(network, hash, is_replayed).await.unwrap_or_default(),
         };
         mined.push(Mined { legs, receipt, trace, prestate });
     }
@@ -127,6 +130,24 @@ async fn measure_block(
         }
     }
     Ok(measured(Actual::Measured(Effects::net(&parts))))
+}
+
+/// The one frame of a payment that used only the gas of sending it, and so ran no code.
+fn bare_payment(watch: Watch<'_>, legs: &[usize], receipt: &Receipt) -> Option<Frame> {
+    let ([leg], from) = (legs, receipt.from?) else { return None };
+    let sent = watch.legs.get(*leg)?.call.evm()?;
+    let is_bare = Some(from) == watch.wallet.evm()
+        && sent.data.is_empty()
+        && receipt.gas_used.to::<u64>() == PAYMENT_GAS;
+    let (to, value) = (sent.to.evm(), Some(sent.value.0));
+    is_bare.then(|| Frame { kind: "CALL".into(), from, to, value, ..Frame::default() })
+}
+
+async fn with_diff(network: &Network, hash: B256, root: Frame) -> Option<NodeTrace> {
+    let [_, tracer] = trace::tracers();
+    let call = Call::new("debug_traceTransaction", json!([hash, tracer]));
+    let [diff] = network.rpc.optional([call]).await.ok()?;
+    Some(NodeTrace { root, diff: diff.read().ok()? })
 }
 
 /// In one request, since a node that is slow to trace is slow for each.

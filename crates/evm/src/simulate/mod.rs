@@ -28,7 +28,6 @@ use crate::{
     engine::{Engine, Local, Node, Tracing, Tx},
     evm_address,
     head::Head,
-    limits,
     network::Network,
     profile::{EngineKind, FeeModel},
     send, state,
@@ -106,23 +105,16 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement, 
                 decoder: Decoder::new(job.plan.notes.get(index).map_or(&[], |note| &note.abi)),
             })
         };
-        let ahead = if job.ahead.is_empty() {
-            vec![]
-        } else {
-            send::unmined(&network, &head, job.plan.wallet, job.ahead).await?.1
-        };
-        if ahead.len() > limits::UNMINED {
-            return Err(MUST_WAIT);
-        }
+        let ahead = send::unmined_ahead(&network, &head, job).await?;
         let own = transactions.into_iter().map(|(index, transaction)| plan(index, transaction));
         let steps = ahead
             .iter()
             .map(|ours| plan(usize::MAX, ours.transaction))
             .chain(own)
             .collect::<Result<_>>()?;
-        let batch = Batch { network, head, wallet, steps, is_traced, is_on_credit: false };
-        let workers = if job.reviewed.is_some() { &evm.rechecks } else { &evm.workers };
-        match workers.run(move || batch.run()).await {
+        let batch =
+            Batch { network: network.clone(), head, wallet, steps, is_traced, is_on_credit: false };
+        match network.workers.run(job.into(), move || batch.run()).await {
             // What would follow a transaction that now fails is known only once it is mined.
             Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => Err(MUST_WAIT),
             Err(error)

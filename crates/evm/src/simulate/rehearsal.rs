@@ -7,7 +7,7 @@ use lockgate_core::{
     Code, Result,
     evidence::{Finding, FindingCode},
 };
-use lockgate_rpc::Workers;
+use lockgate_rpc::{Customer, Workers};
 
 use super::{Batch, Planned};
 use crate::{abi::Decoder, engine::Tx, head::Freshness, network::Network};
@@ -36,7 +36,7 @@ pub async fn rehearse(network: Arc<Network>) -> Result<Rehearsal> {
     };
     let steps = [payment, call.clone(), call].into_iter().enumerate().map(plan).collect();
     let batch = Batch { network, head, wallet, steps, is_traced: false, is_on_credit: true };
-    let (chain, steps) = Workers::default().run(move || batch.run()).await?;
+    let (chain, steps) = Workers::default().run(Customer::operator(), move || batch.run()).await?;
 
     let wrong = |cause: &str| Err(Code::SimulationFailed.because(cause));
     if let Some(revert) = steps.iter().find_map(|step| step.report.revert.as_ref()) {

@@ -154,7 +154,9 @@ pub fn on_real_state<T>(
         }
         misses.extend(hint::neighbours(network, batch, &misses));
         let hint = async {
-            if round == 0 && was_blind && !is_traced {
+            // A plain payment reads too little to be worth a trace.
+            if round == 0 && was_blind && !is_traced && !batch.iter().all(|tx| tx.is_plain(wallet))
+            {
                 hint::learn(network, wallet, batch).await;
             }
         };

@@ -1,6 +1,7 @@
 //! Races and faults at moments that a real node cannot be made to hit, on a real store.
 
 mod hosted;
+mod load;
 mod skew;
 mod stand_in;
 mod waits;
@@ -82,10 +83,13 @@ struct Process {
 
 /// What the follower would do by now.
 async fn do_due_work(pipeline: Arc<Pipeline>) {
-    while let Some(due) =
-        pipeline.store.lease_due(1, &[], pipeline.clock().millis()).await.unwrap().pop()
-    {
-        Arc::clone(&pipeline).attend(due, Arc::new(stand_in::NoRoutes)).await;
+    loop {
+        let (store, now) = (&pipeline.store, pipeline.clock().millis());
+        let shares = store.earliest_due().await.unwrap();
+        let Some((share, _)) = shares.iter().find(|(_, due)| *due <= now) else { return };
+        for due in store.lease_due((share, 1), &[], now).await.unwrap() {
+            Arc::clone(&pipeline).attend(due, Arc::new(stand_in::NoRoutes)).await;
+        }
     }
 }
 
@@ -140,8 +144,9 @@ impl Process {
         let end = self.pipeline.now() + seconds;
         loop {
             do_due_work(Arc::clone(&self.pipeline)).await;
-            let (now, due) =
+            let (now, shares) =
                 (self.pipeline.now(), self.pipeline.store.earliest_due().await.unwrap());
+            let due = shares.into_iter().map(|(_, due)| due).min();
             if now == end {
                 return;
             }
@@ -246,7 +251,7 @@ async fn a_commit_goes_on_when_its_caller_hangs_up() {
     stall.wait().await;
 
     // Once the first commit has ended, the node goes down, so only a record can answer the second.
-    let turn = process.pipeline.commit_lines.wait(build["digest"].as_str().unwrap()).await;
+    let turn = process.pipeline.commit_lines.wait(&build["digest"].as_str().unwrap().into()).await;
     process.set(Faults { is_down: true, ..Faults::default() });
     drop(turn);
     assert_eq!(process.commit(&build).await.unwrap().unwrap().requests.len(), 1);

@@ -33,6 +33,9 @@ pub struct Faults {
     /// The same for the next signature.
     pub signer_stall: Option<Arc<Barrier>>,
     pub signer_failure: Option<&'static str>,
+    pub pace: Pace,
+    /// Nobody who observes this chain gets an answer.
+    pub silent_chain: Option<u64>,
 }
 
 /// What every process sees.
@@ -41,6 +44,8 @@ pub struct Ledger {
     pub signatures: usize,
     /// Every transaction that was ever sent, by its id.
     pub sent: BTreeMap<String, Place>,
+    /// Transactions from this place on wait for a block.
+    pub unmined_from: Option<Place>,
 }
 
 #[derive(Default)]
@@ -158,6 +163,10 @@ struct Key<'a>(&'a StandIn);
 
 #[async_trait]
 impl Sender for Key<'_> {
+    async fn pace(&self) -> Result<Pace> {
+        Ok(self.0.faults.lock().pace)
+    }
+
     async fn prepare(&self, Order { leg, .. }: Order<'_>) -> Result<Submission, Hindrance> {
         let faults = self.0.faults.lock();
         if faults.has_high_fees {
@@ -189,21 +198,27 @@ impl Sender for Key<'_> {
 
 #[async_trait]
 impl Observer for Key<'_> {
-    async fn baseline(&self, _: Address) -> Result<Baseline> {
+    async fn baseline(&self, _: Address, _: bool) -> Result<Baseline> {
         Ok(Baseline { block: 1, ..Baseline::default() })
     }
 
     async fn observe(&self, watch: Watch<'_>) -> Result<Vec<Sighting>> {
         self.0.require_up()?;
+        let silent_chain = self.0.faults.lock().silent_chain;
+        if silent_chain.map(Chain::Evm) == Some(watch.chain) {
+            std::future::pending::<()>().await;
+        }
         let (faults, ledger) = (self.0.faults.lock(), self.0.ledger.lock());
         let look = |known: Sighting| {
             let is_at_node = !watch.is_sent_by_us || ledger.sent.contains_key(&known.reported_id);
-            let seen = match is_at_node && !faults.mines_nothing && !faults.wants_more {
-                true => {
-                    Seen::Included(from_value(json!({ "block": 2, "is_final": true })).unwrap())
-                }
-                false => Seen::Unseen,
-            };
+            let is_in_a_block = ledger.unmined_from.is_none_or(|from| known.place < Some(from));
+            let seen =
+                match is_at_node && is_in_a_block && !faults.mines_nothing && !faults.wants_more {
+                    true => {
+                        Seen::Included(from_value(json!({ "block": 2, "is_final": true })).unwrap())
+                    }
+                    false => Seen::Unseen,
+                };
             Sighting { seen, ..known }
         };
         Ok(watch.legs.iter().flat_map(|leg| leg.sightings.clone()).map(look).collect())

@@ -1,5 +1,5 @@
-//! Where SQLite and PostgreSQL differ. On both, one transaction writes at a time and sees all that came before it,
-//! so a check and the write that follows it cannot be parted, and sequences appear in their order.
+//! Where SQLite and PostgreSQL differ. On both, a transaction first takes its [locks](Lock), and then sees all that was
+//! written under them before. So a check and the write that follows it cannot be parted.
 
 pub(crate) mod postgres;
 pub(crate) mod sqlite;
@@ -7,7 +7,7 @@ pub(crate) mod sqlite;
 use std::path::{Path, PathBuf};
 
 use lockgate_core::{Address, Error, Millis, Result};
-use sqlx::{Any, AnyPool, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, Transaction};
 
 use crate::{Store, unavailable};
 
@@ -60,41 +60,54 @@ pub(crate) fn is_postgres(pool: &AnyPool) -> bool {
     pool.connect_options().database_url.scheme() != "sqlite"
 }
 
-/// What a transaction depends on, and so must keep from changing. For now every scope is the one write lock.
+pub(crate) fn is_to_postgres(connection: &AnyConnection) -> bool {
+    connection.backend_name() == "PostgreSQL"
+}
+
+/// What a transaction depends on, and so must keep from changing. On SQLite each is the one write lock.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Lock {
-    /// Its policy, charges, queue and Actions.
-    Wallet(Address),
-    /// Its turns and events.
-    Conversation,
-    /// Its tokens, keys, counts and audit entries.
-    Account,
+pub(crate) enum Lock<'a> {
+    /// Only the rows that it writes. Their keys and conditions keep it right.
+    Rows,
+    /// A wallet's policy, ledgers and Actions in this account, and its queue, which all accounts share.
+    /// Nobody holds the account meanwhile.
+    Wallet(&'a str, Address),
+    /// Its tokens and conversations, and all of its wallets' policies.
+    Account(&'a str),
+    /// Work that any process may do and one does at a time, such as a sweep.
+    Chore(&'static str),
     Global,
 }
 
-/// Takes the lock at once. A database server also tells its time then, in Unix milliseconds.
+/// Takes the locks at once.
 pub(crate) async fn begin(
     writer: &AnyPool,
-    lock: Lock,
-) -> Result<(Transaction<'static, Any>, Option<i64>)> {
-    let begun = match lock {
-        Lock::Wallet(_wallet) => begin_alone(writer),
-        Lock::Conversation | Lock::Account | Lock::Global => begin_alone(writer),
+    locks: &[Lock<'_>],
+) -> Result<Transaction<'static, Any>> {
+    let begun = match is_postgres(writer) {
+        true => writer.begin_with(postgres::locks::begin(locks)).await,
+        false => writer.begin_with("BEGIN IMMEDIATE").await,
     };
-    begun.await.map_err(unavailable)
+    begun.map_err(unavailable)
 }
 
-async fn begin_alone(writer: &AnyPool) -> sqlx::Result<(Transaction<'static, Any>, Option<i64>)> {
-    match is_postgres(writer) {
-        true => postgres::begin(writer).await,
-        false => Ok((writer.begin_with("BEGIN IMMEDIATE").await?, None)),
+/// Ends a `SELECT` so that it leaves out the rows that others are writing, and keeps the rest from them.
+pub(crate) fn unless_being_written(pool: &AnyPool) -> &'static str {
+    if is_postgres(pool) { "FOR NO KEY UPDATE SKIP LOCKED" } else { "" }
+}
+
+/// Returns once every transaction that is writing now has ended. A sequence number that is missing then stays so.
+pub(crate) async fn outlast_writers(readers: &AnyPool) -> Result<()> {
+    match is_postgres(readers) {
+        true => postgres::locks::outlast_holders(readers).await.map_err(unavailable),
+        false => Ok(()),
     }
 }
 
 /// A database server's time, in Unix milliseconds.
-pub(crate) async fn time(readers: &AnyPool) -> Result<Option<i64>> {
-    match is_postgres(readers) {
-        true => sqlx::query_scalar(postgres::TIME).fetch_one(readers).await.map_err(unavailable),
+pub(crate) async fn time(connection: &mut AnyConnection) -> Result<Option<i64>> {
+    match is_to_postgres(connection) {
+        true => sqlx::query_scalar(postgres::TIME).fetch_one(connection).await.map_err(unavailable),
         false => Ok(None),
     }
 }

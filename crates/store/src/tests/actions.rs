@@ -83,8 +83,8 @@ pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Resul
         expires_at: None,
         turn: None,
     };
-    let recording =
-        store.record_commit(NewCommit { authorised, caller, key, actions: &actions }, MILLIS);
+    let recording = store
+        .record_commit(NewCommit { authorised, caller, key, actions, admission: None }, MILLIS);
     Ok(recording.await? == Recording::Recorded)
 }
 
@@ -101,6 +101,14 @@ impl World {
         let page = self.store.actions(caller, ActionFilter::default(), request).await.unwrap();
         (ids(&page.items), page.next_cursor)
     }
+}
+
+pub async fn lease_all(store: &Store, now: Millis) -> Vec<StoredAction> {
+    let mut leased = vec![];
+    for (share, _) in store.earliest_due().await.unwrap() {
+        leased.extend(store.lease_due((&share, 99), &[], now).await.unwrap());
+    }
+    leased
 }
 
 pub fn ids(actions: &[StoredAction]) -> Vec<String> {
@@ -180,7 +188,8 @@ async fn a_change_needs_the_latest_version_and_transactions_of_its_own(world: Wo
 
 async fn the_end_of_an_action_makes_the_next_due_and_a_lease_outlives_no_crash(world: World) {
     let (store, actions) = (&world.store, world.commit().await);
-    assert_eq!(store.earliest_due().await, Ok(Some(MILLIS + ms(limits::ACTION_SECONDS * 1000))));
+    let due = Vec::from_iter(store.earliest_due().await.unwrap().into_iter().map(|(_, due)| due));
+    assert_eq!(due, [MILLIS + ms(limits::ACTION_SECONDS * 1000)]);
 
     let ended = edited(&actions[0].record, json!({ "state": "completed" }));
     store.replace_action(&actions[0], ended.transition(), None, MILLIS).await.unwrap().unwrap();
@@ -189,12 +198,9 @@ async fn the_end_of_an_action_makes_the_next_due_and_a_lease_outlives_no_crash(w
 
     let (other, lease_end) =
         (world.second_process().await, MILLIS + ms(limits::LEASE_SECONDS * 1000));
-    assert_eq!(ids(&store.lease_due(9, &[], MILLIS).await.unwrap()), ids(&actions[1..]));
-    assert!(other.lease_due(9, &[], lease_end - ms(1)).await.unwrap().is_empty());
-    assert_eq!(
-        ids(&other.lease_due(9, &[], lease_end + ms(30_000)).await.unwrap()),
-        ids(&actions[1..])
-    );
+    assert_eq!(ids(&lease_all(store, MILLIS).await), ids(&actions[1..]));
+    assert!(lease_all(&other, lease_end - ms(1)).await.is_empty());
+    assert_eq!(ids(&lease_all(&other, lease_end + ms(30_000)).await), ids(&actions[1..]));
 }
 
 async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees(world: World) {
@@ -228,14 +234,14 @@ async fn a_policy_change_makes_what_waits_for_the_signer_due(world: World) {
         json!({ "hosted": { "authority": { "by": "owner" }, "simulation": simulation } });
     let hosted = edited(&stored.record, json!({ "execution": execution }));
     store.replace_action(&stored, hosted.transition(), None, MILLIS).await.unwrap().unwrap();
-    let leased = store.lease_due(9, &[], MILLIS).await.unwrap().remove(0);
+    let leased = lease_all(store, MILLIS).await.remove(0);
     store.link_wallet(&owner.account, address(2), None, NOW).await.unwrap();
-    assert!(store.lease_due(9, &[], MILLIS).await.unwrap().is_empty());
+    assert!(lease_all(store, MILLIS).await.is_empty());
 
     store.set_mode(owner.into(), address(1), Mode::ClientAuto, NOW).await.unwrap();
     // The follower that holds the lease saw the old policy.
     store.retry_later(&leased, MILLIS).await.unwrap();
-    assert_eq!(ids(&store.lease_due(9, &[], MILLIS).await.unwrap()), ids(&[stored]));
+    assert_eq!(ids(&lease_all(store, MILLIS).await), ids(&[stored]));
 }
 
 on_both_stores!(

@@ -58,7 +58,7 @@ async fn both_kinds_have_the_same_columns_and_every_table_is_copied() {
     assert_eq!(schemas[0], schemas[1]);
     let tables: BTreeSet<_> = schemas[0].iter().map(|(table, _)| table.as_str()).collect();
     let left: Vec<_> = tables.into_iter().filter(|table| !TABLES.contains(table)).collect();
-    assert_eq!(left, ["_sqlx_migrations", "access_version", "facts", "signers"]);
+    assert_eq!(left, ["_sqlx_migrations", "access_version", "facts", "probes", "signers"]);
 }
 
 #[tokio::test]

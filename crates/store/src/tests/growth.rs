@@ -9,7 +9,7 @@ use lockgate_core::action::ActionState;
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
 use super::*;
-use crate::{ActionFilter, actions, keys, schedule};
+use crate::{ActionFilter, actions, keys, ledgers, policy, queue, schedule};
 
 /// Wallets 1 and 2 and the App `default` are busy. Wallet 1 only has `completed` Actions, and 2 `pending` ones.
 const GROW: &str = "
@@ -17,7 +17,12 @@ const GROW: &str = "
     INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at, changed_at, version, record)
     SELECT 'act_' || n, $3, iif(n % 2, $4, $5), 'default', n, 0, iif(n % 2, 'completed', 'pending'),
            iif(n % 2, NULL, 9000), 0, 1, '' FROM numbers;
-    INSERT INTO idempotency_keys SELECT account, 'commit', id, '', 0 FROM actions WHERE sequence >= $1";
+    INSERT INTO idempotency_keys SELECT account, 'commit', id, '', 0 FROM actions WHERE sequence >= $1;
+    INSERT OR IGNORE INTO grants (id, account, wallet, terms, created_at, expires_at) VALUES ('grt', $3, $4, '', 0, 0);
+    INSERT INTO charges SELECT id, 'native', 'grt', digest, '', '1', sequence FROM actions WHERE sequence >= $1;
+    INSERT INTO ledger_marks SELECT 'grt', sequence, '' FROM actions WHERE sequence >= $1;
+    INSERT INTO send_queue SELECT id, 'mined', sequence, 0, 2, 0 FROM actions WHERE sequence >= $1;
+    INSERT INTO nonces SELECT 'mined', sequence, id FROM actions WHERE sequence >= $1";
 
 fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
     let wallets = |bytes: [u8; 2]| Some(bytes.map(address).into());
@@ -49,13 +54,28 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
         ),
         (actions::OF_BUILDS.replace('?', "(0, '7'), (1, 'new')"), vec![]),
         (schedule::EARLIEST_DUE.to_owned(), vec![]),
+        (
+            policy::POLICIES.replace('?', &format!("(0, $1, '{}'), (1, $1, '')", address(1))),
+            account(),
+        ),
+        (ledgers::FIRST_MARKS.replace('?', "(0, 'grt', 7), (1, 'grt', 9999)"), vec![]),
+        (ledgers::OF_BUILDS.replace('?', "(0, '7'), (1, 'new')"), vec![]),
+        (queue::AHEAD.to_owned(), vec!["mined".into(), "act_1".into()]),
+        (queue::LENGTHS.replace('?', "(0, 'short'), (1, 'other')"), vec![]),
+        (
+            queue::FREE_PLACES.text().replace('?', "('mined', 0, 'act_0'), ('mined', 0, 'new')"),
+            vec![],
+        ),
+        (
+            schedule::SET_DUE.replace('?', "('act_7', 1, 0, 5, 0), ('new', 1, 0, 5, 0)")
+                + " AND id = column1",
+            vec![],
+        ),
     ]);
     // With nothing due, and with every pending Action due.
     for now in ["1", "9000"] {
-        queries.push((
-            schedule::LEASE.to_owned(),
-            ["9000", now, "32", "0", "[]"].map(String::from).into(),
-        ));
+        let values = ["9000", now, "32", "0", "[]", ""];
+        queries.push((schedule::LEASE.replace("{free}", ""), values.map(String::from).into()));
     }
     queries
 }

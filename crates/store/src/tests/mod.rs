@@ -22,6 +22,7 @@ mod actions;
 mod backups;
 mod batches;
 mod growth;
+mod load;
 mod memo;
 mod outbox;
 mod policy;

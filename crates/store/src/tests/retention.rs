@@ -94,13 +94,14 @@ async fn a_charge_stays_for_its_window(world: World) {
         .await
         .unwrap();
 
+    store.open_ledgers().await.unwrap();
     store.prune(NOW + 1, NOW + 500).await.unwrap();
-    assert_eq!(
-        store.grants(&owner.account, address(1), NOW + 500).await.unwrap()[0].charges.len(),
-        1
-    );
+    let grant = store.grants(&owner.account, address(1), NOW + 500).await.unwrap().remove(0);
+    assert_eq!(grant.charged.left(&grant.terms.budgets[0]), Some(0.into()));
+    assert!(world.has(&actions).await);
     store.prune(NOW + 1, NOW + 501).await.unwrap();
     assert!(!world.has(&actions).await);
+    assert!(!World::dump(store).await.iter().any(|row| row.starts_with("ledger_marks")));
 }
 
 async fn an_action_stays_with_its_conversation_which_stays_while_its_turn_is_open(world: World) {

@@ -27,7 +27,7 @@ async fn fill(World { store, owner, .. }: &World) -> Vec<Value> {
         transaction.execute(AssertSqlSafe(insert)).await.unwrap();
         if old["action"]["held"].is_object() {
             let queue =
-                format!("INSERT INTO send_queue VALUES ('{id}', 'sending', {number}, 0, 0)");
+                format!("INSERT INTO send_queue VALUES ('{id}', 'sending', {number}, 0, 0, 0)");
             transaction.execute(AssertSqlSafe(queue)).await.unwrap();
         }
         records.push(old);

@@ -32,7 +32,7 @@ async fn what_a_dead_process_marked_is_not_signed_and_another_ends_it(world: Wor
     let refusal = world.store.replace_action(&actions[0], signed, None, MILLIS).await.unwrap_err();
     assert_eq!((refusal.code, &*refusal.message), (Code::PolicyDenied, "revoked"));
 
-    world.second_process().await.finish_withdrawals(MILLIS).await.unwrap();
+    world.second_process().await.finish_withdrawals(None, MILLIS).await.unwrap();
     for id in &marked {
         let ended = world.store.action(&world.owner, id).await.unwrap().unwrap();
         assert_eq!(ended.record.state(), ActionState::Failed);

@@ -24,7 +24,7 @@ pub use statuses::Statuses;
 
 #[async_trait::async_trait]
 impl Observer for crate::PlainKey<'_> {
-    async fn baseline(&self, wallet: Address) -> Result<Baseline> {
+    async fn baseline(&self, wallet: Address, _: bool) -> Result<Baseline> {
         history::baseline(self.network, wallet).await
     }
 

@@ -17,7 +17,7 @@ use lockgate_core::{
     evidence::{ChainReport, Measurement},
     family::SimulationJob,
 };
-use lockgate_rpc::{Share, Workers};
+use lockgate_rpc::Share;
 use sha2::{Digest, Sha256};
 use solana_address::Address as Key;
 
@@ -78,7 +78,6 @@ struct Batch {
 
 pub async fn simulate(
     network: &Arc<Network>,
-    workers: &Workers,
     share: Share,
     job: SimulationJob<'_>,
 ) -> Result<Measurement> {
@@ -105,7 +104,7 @@ pub async fn simulate(
         floor: relied_on.fold(network.floor.get(), u64::max),
         committed_at: job.released_at,
     };
-    workers.run(move || batch.run(share)).await
+    network.workers.run((&job).into(), move || batch.run(share)).await
 }
 
 impl Batch {

@@ -7,7 +7,7 @@ use lockgate_core::{
     build::Broadcaster,
     svm::{Assembly, SvmVersion},
 };
-use lockgate_rpc::{Share, Workers};
+use lockgate_rpc::{Customer, Share, Workers};
 use serde_json::json;
 use solana_address::Address as Key;
 
@@ -46,7 +46,7 @@ pub async fn plain_payment(network: Arc<Network>) -> Result<String> {
         failure(&mut node)?.filter(|_| has_funds).map(refuse).map_or(Ok(()), Err)?;
         Ok(if network.engine == EngineKind::Litesvm { "litesvm" } else { "rpc" }.to_owned())
     };
-    Workers::default().run(simulate).await
+    Workers::default().run(Customer::operator(), simulate).await
 }
 
 fn payment(network: &Network, payer: Key) -> Draft {

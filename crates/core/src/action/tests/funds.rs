@@ -124,7 +124,7 @@ fn what_our_signer_never_signed_did_not_move_unless_a_restore_forgot_it() {
     assert_told(&expired(&venue.record()), Expired, NotMoved, "in time");
     let (record, signatures) =
         (venue.record(), vec![crate::clearance::Signature::Message(String::new()); 2]);
-    let signed = venue.clear(&record, 0, None, NOW).unwrap().signed(signatures, NOW).unwrap();
+    let signed = venue.clear(&record, 0, None, NOW).unwrap().signed(signatures, 0, NOW).unwrap();
     assert_told(&signed.into_change().record, Completed, Unknown, "what is done with a signature");
 
     assert_told(&new.transition().restore(NOW), Failed, Unknown, "restored from a backup");

@@ -222,7 +222,7 @@ fn a_venues_signatures_are_charged_in_full_or_not_at_all() {
     let scene = Scene::venue();
     let record = scene.record();
     let signatures = vec![crate::clearance::Signature::Message(String::new()); 2];
-    let signed = scene.clear(&record, 0, None, NOW).unwrap().signed(signatures, NOW).unwrap();
+    let signed = scene.clear(&record, 0, None, NOW).unwrap().signed(signatures, 0, NOW).unwrap();
     let stopped = record.transition().stop("drift".into(), NOW).finish().record;
     assert_eq!(
         [&record, &signed.into_change().record, &stopped].map(charged),

@@ -9,7 +9,7 @@ use crate::{
     build::{Broadcaster, BuildAction, Plan},
     evidence::{BalanceChange, Effects, Evidence, MeasuredStep, Measurement, Right},
     fixtures::*,
-    policy::{Authority, Charge, Grant, Mode, Policy, Spend},
+    policy::{Authority, Grant, Mark, Mode, Policy, Spend},
 };
 
 const CHAIN: Chain = Chain::Evm(1);
@@ -200,7 +200,11 @@ fn grant(id: usize, limits: &[Option<Limit>; 3]) -> Grant {
     let spenders = [10, 11, 12].map(address);
     let terms =
         json!({ "expiresAt": NOW.0 * 2, "chains": [1], "spenders": spenders, "budgets": budgets });
-    Grant { id: id.to_string().into(), terms: from_value(terms).unwrap(), charges: vec![] }
+    Grant {
+        id: id.to_string().into(),
+        terms: from_value(terms).unwrap(),
+        charged: Default::default(),
+    }
 }
 
 fn moves(most: usize) -> impl Strategy<Value = Vec<Move>> {
@@ -249,12 +253,29 @@ proptest! {
     }
 }
 
+#[test]
+fn totals_past_256_bits_and_a_clock_that_goes_back_give_no_budget_back() {
+    let mut grant = grant(0, &[Some((None, Some((50, 9)))), None, None]);
+    let of = |amount| Spend([((CHAIN, Asset::Native.into()), amount)].into());
+    let (ledger, all) = (&mut grant.charged.ledger, of(Amount(alloy_primitives::U256::MAX)));
+    [&all, &of(20.into()), &all].into_iter().for_each(|spend| ledger.reserve(spend));
+    [&all, &all].into_iter().for_each(|spend| ledger.release(spend));
+    ledger.settle(&of(1.into()), NOW);
+    assert_eq!(ledger.settle(&of(1.into()), NOW - 5).at, NOW);
+    assert_eq!(grant.charged.left(&grant.terms.budgets[0]), Some(28.into()));
+}
+
 fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
     let grants = limits.iter().enumerate().map(|(id, limits)| grant(id, limits)).collect();
     let mut policy = Policy { mode: Some(Mode::Auto), chains: None, grants };
     let fresh = |&limits| ModelGrant { limits, reserved: [0; 3], spent_at_second: vec![[0; 3]] };
     let mut model: Vec<_> = limits.iter().map(fresh).collect();
-    let (mut now, mut open) = (NOW, vec![]);
+    let (mut now, mut open, mut marks) = (NOW, vec![], vec![Vec::<Mark>::new(); limits.len()]);
+    let spend = |amounts: [u64; 3]| {
+        let mut spend = Spend::default();
+        ASSETS.into_iter().zip(amounts).for_each(|(asset, of)| spend.add(CHAIN, asset, of.into()));
+        spend
+    };
 
     for (number, event) in events.into_iter().enumerate() {
         match event {
@@ -268,31 +289,20 @@ fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
                 let expected = chosen.map(|id| Authority::Grant { id: id.to_string().into() });
                 assert_eq!(decision, expected.ok_or(Code::PolicyDenied), "event {number}");
                 let Some(id) = chosen else { continue };
-                for (index, asset) in ASSETS.into_iter().enumerate() {
-                    model[id].reserved[index] += needs[index];
-                    let (action, digest, amount) =
-                        (number.to_string().into(), number.to_string().into(), needs[index].into());
-                    policy.grants[id].charges.push(Charge {
-                        action,
-                        digest,
-                        chain: CHAIN,
-                        cost: asset.into(),
-                        amount,
-                        settled_at: None,
-                    });
-                }
-                open.push((id, number.to_string(), needs));
+                (0..3).for_each(|index| model[id].reserved[index] += needs[index]);
+                policy.grants[id].charged.ledger.reserve(&spend(needs));
+                open.push((id, needs));
             }
             Event::Settle { .. } if open.is_empty() => {}
             Event::Settle { which, percent } => {
-                let (id, action, needs) = open.remove(which % open.len());
-                let charges =
-                    policy.grants[id].charges.iter_mut().filter(|charge| charge.action.0 == action);
-                for (index, charge) in charges.enumerate() {
-                    let cost = needs[index] * percent / 100;
-                    (charge.amount, charge.settled_at) = (cost.into(), Some(now));
+                let (id, needs) = open.remove(which % open.len());
+                let costs = needs.map(|needed| needed * percent / 100);
+                let ledger = &mut policy.grants[id].charged.ledger;
+                ledger.release(&spend(needs));
+                marks[id].push(ledger.settle(&spend(costs), now));
+                for index in 0..3 {
                     model[id].reserved[index] -= needs[index];
-                    model[id].spent_at_second.last_mut().unwrap()[index] += cost;
+                    model[id].spent_at_second.last_mut().unwrap()[index] += costs[index];
                 }
             }
             Event::Wait(seconds) => {
@@ -302,11 +312,19 @@ fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
                     .for_each(|grant| grant.spent_at_second.extend(vec![[0; 3]; seconds]));
             }
         }
-        for (grant, model) in policy.grants.iter().zip(&model) {
+        for ((grant, model), marks) in policy.grants.iter_mut().zip(&model).zip(&marks) {
+            let charged = &mut grant.charged;
+            charged.ledger = from_value(json!(charged.ledger)).unwrap();
+            for window in grant.terms.windows() {
+                let first =
+                    || Some(&marks.iter().find(|mark| mark.at >= now - window)?.spent_before);
+                let before = charged.ledger.spent_before(now - window).or_else(first);
+                charged.before_window.insert(window, before.unwrap().clone());
+            }
             for budget in &grant.terms.budgets {
                 let asset = ASSETS.iter().position(|asset| *asset == budget.asset).unwrap();
                 assert_eq!(
-                    budget.left(&grant.charges, now),
+                    grant.charged.left(budget),
                     model.left(asset).map(Amount::from),
                     "event {number}"
                 );

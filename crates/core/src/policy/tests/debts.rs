@@ -43,7 +43,7 @@ proptest! {
         let kind = if is_for_debt { "debt" } else { "spend" };
         let budget = json!({ "chain": 1, "asset": address(named), "kind": kind, "perCommit": "100" });
         let terms = json!({ "expiresAt": NOW + 1, "chains": [1], "budgets": [budget] });
-        let grant = Grant { id: "grt".into(), terms: serde_json::from_value(terms).unwrap(), charges: vec![] };
+        let grant = Grant { id: "grt".into(), terms: serde_json::from_value(terms).unwrap(), charged: Default::default() };
         let policy = Policy { mode: Some(Mode::Auto), chains: None, grants: vec![grant] };
 
         let loans = changes.iter().filter(|(borrows, ..)| *borrows);

@@ -33,7 +33,7 @@ fn routed(payloads: Vec<Payload>, awaited_steps: Vec<u32>) -> Plan {
 fn broken_rule(messages: &Value, plan: &Plan, finding: Option<FindingCode>) -> Option<String> {
     let terms = json!({ "expiresAt": NOW + 1, "chains": [1], "budgets": [], "messages": messages });
     let terms = serde_json::from_value(terms).unwrap();
-    let grants = vec![Grant { id: "grt".into(), terms, charges: vec![] }];
+    let grants = vec![Grant { id: "grt".into(), terms, charged: Default::default() }];
     let mut evidence = evidence(plan, Effects::default());
     evidence.report.findings.extend(finding.map(|code| code.at(plan.actions.len() as u32, "")));
     let refusal = Policy { mode: Some(Mode::Auto), chains: None, grants }.decide(

@@ -291,37 +291,18 @@ fn at_a_signature_the_builds_other_actions_count_towards_its_commit_and_its_own_
     let scene = Scene::hosted(1);
     let record = scene.record();
     let budgets = json!([{ "chain": 1, "asset": "native", "perCommit": "99" }, { "chain": 1, "asset": address(1), "perCommit": "150" }]);
-    let is_confirmed = |action: &str, digest: &str, token| {
+    let is_confirmed = |action: &str, token| {
         let mut policy = granted(json!({ "budgets": budgets }));
-        let (action, digest, cost) =
-            (action.into(), digest.into(), Asset::Token(address(token)).into());
-        policy.grants[0].charges.push(Charge {
-            action,
-            digest,
-            chain: Chain::Evm(1),
-            cost,
-            amount: 51.into(),
-            settled_at: None,
-        });
+        let (action, cost) = (action.into(), Asset::Token(address(token)).into());
+        let charge =
+            Charge { action, chain: Chain::Evm(1), cost, amount: 51.into(), is_reserved: true };
+        policy.grants[0].charged.of_build.push(charge);
         policy.confirm(&record, NOW).is_ok()
     };
-    let (id, digest) = (record.id(), record.digest());
     assert_eq!(
-        [
-            is_confirmed("other", digest, 1),
-            is_confirmed(id, digest, 1),
-            is_confirmed("other", "other", 1),
-            is_confirmed("other", digest, 2)
-        ],
-        [false, true, true, true]
+        [is_confirmed("other", 1), is_confirmed(record.id(), 1), is_confirmed("other", 2)],
+        [false, true, true]
     );
-    let mut poor = scene.policy.clone();
-    poor.grants[0].terms.budgets.remove(0);
-    let mut record = json!(record);
-    record["execution"]["hosted"]["simulation"]["fees"] =
-        json!(scene.evidence().report.steps[0].fees);
-    let said = poor.confirm(&serde_json::from_value(record).unwrap(), NOW).unwrap_err().message;
-    assert!(said.contains("it needs 0.00000000000000002 ETH"), "{said}");
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn terms_that_make_sense_are_taken_and_kept() {
     typed["budgets"][0]["asset"] = json!(address(1));
     typed["budgets"][0]["kind"] = json!("debt");
     let terms = read(&typed).unwrap();
-    assert_eq!((terms.longest_window(), read(&json!(terms))), (60, Ok(terms)));
+    assert_eq!((terms.windows().pop_last().unwrap_or(0), read(&json!(terms))), (60, Ok(terms)));
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn policy(targets: serde_json::Value) -> Policy {
     Policy {
         chains: None,
         mode: Some(Mode::Auto),
-        grants: vec![Grant { id: "grt".into(), terms, charges: vec![] }],
+        grants: vec![Grant { id: "grt".into(), terms, charged: Default::default() }],
     }
 }
 

@@ -1,14 +1,13 @@
 //! A store that replicas share.
 
+pub(super) mod locks;
 mod url;
 
 use std::{io::ErrorKind, time::Duration};
 
 use ::url::Url;
 use lockgate_core::{Code, Error, Millis, Result};
-use sqlx::{
-    Any, AnyConnection, AnyPool, Connection, Executor, Row, Transaction, any::AnyPoolOptions,
-};
+use sqlx::{AnyConnection, AnyPool, Connection, Executor, Row, any::AnyPoolOptions};
 use tokio::time::timeout;
 
 pub(crate) use self::url::checked;
@@ -16,22 +15,18 @@ pub use self::url::server_of;
 use super::{Diagnosis, Pools};
 use crate::migrations;
 
-const READERS: u32 = 8;
-/// One waits for the lock while the other writes, and one that hangs does not stop the replica.
-const WRITERS: u32 = 2;
+/// With the four that batched reads keep, these make 20: PgBouncer's default pool.
+const READERS: u32 = 6;
+const WRITERS: u32 = 10;
+/// A connection that was used this recently is not tested, which would cost every transaction a round trip.
+const TRUSTED: Duration = Duration::from_millis(100);
 
-/// A replica that freezes with the write lock loses it after 5 seconds. A plan that was made for any account
+/// A replica that freezes with a lock loses it after 5 seconds. A plan that was made for any account
 /// would read through the whole of a large one.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET statement_timeout = '20s';
     SET plan_cache_mode = force_custom_plan;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply'";
 
-/// At any stricter level, the transaction would see the store as it was before it got the lock. A standby
-/// refuses `READ WRITE`.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE";
-/// The number is "Lockgate" in ASCII.
-const LOCK: &str = "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)
-    FROM pg_advisory_xact_lock(5507730182244496485)";
 pub(super) const TIME: &str = "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
 
 pub(super) const SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
@@ -44,6 +39,7 @@ pub(crate) const AFTER_COPY: &str = "
     SELECT setval(pg_get_serial_sequence('actions', 'sequence'), MAX(sequence)) FROM actions;
     SELECT setval(pg_get_serial_sequence('grants', 'sequence'), MAX(sequence)) FROM grants;
     SELECT setval(pg_get_serial_sequence('audit', 'sequence'), MAX(sequence)) FROM audit;
+    SELECT setval(pg_get_serial_sequence('outbox', 'position'), MAX(position)) FROM outbox;
     ANALYZE actions, audit, audit_links, charges, commits, idempotency_keys";
 
 const UNVERIFIED: &str = "; a server on another host must show a certificate for its name: give its authority as \
@@ -69,7 +65,7 @@ async fn first_connection(url: &Url) -> Result<AnyConnection> {
     // A pooler takes any number of clients, and then has them wait.
     let is_full = |_| {
         cannot_open(
-            "it runs no query; in PgBouncer, set `default_pool_size` to 13 for each process",
+            "it runs no query; in PgBouncer, set `default_pool_size` to 20 for each process",
         )
     };
     timeout(Duration::from_secs(10), require_own_session(&mut first, url))
@@ -136,19 +132,15 @@ fn pool(url: &str, size: u32) -> Result<AnyPool> {
     AnyPoolOptions::new()
         .max_connections(size)
         .acquire_timeout(Duration::from_secs(10))
+        .test_before_acquire(false)
+        .before_acquire(|connection, known| {
+            Box::pin(async move { Ok(known.idle_for < TRUSTED || connection.ping().await.is_ok()) })
+        })
         .after_connect(|connection, _| {
             Box::pin(async move { connection.execute(SETTINGS).await.map(drop) })
         })
         .connect_lazy(url)
         .map_err(cannot_open)
-}
-
-pub(super) async fn begin(
-    writer: &AnyPool,
-) -> sqlx::Result<(Transaction<'static, Any>, Option<i64>)> {
-    let mut transaction = writer.begin_with(BEGIN).await?;
-    let time = transaction.fetch_one(LOCK).await?.try_get(0)?;
-    Ok((transaction, time))
 }
 
 /// All that we send is UTF-8, so NUL is the one character that can be out of the repertoire.
