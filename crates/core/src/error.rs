@@ -102,6 +102,10 @@ pub enum Hindrance {
 pub enum Awaited {
     #[error("the wallet's transactions in flight must land first")]
     OwnTransactions,
+    #[error(
+        "the wallet's transaction with the nonce {0} is stuck, and nothing is signed behind it"
+    )]
+    StuckNonce(u64),
     #[error("the node lags, or has a transaction of the wallet that is not ours")]
     Node,
     #[error("the fee is above what the wallet or the cap allows")]

@@ -190,6 +190,7 @@ pub struct Order<'a> {
     pub leg: &'a Leg,
     /// See [`SimulationJob::ahead`].
     pub ahead: &'a [Leg],
+    pub now: Timestamp,
 }
 
 /// For how long an Action keeps those behind it from the signer.

@@ -39,6 +39,7 @@ const NONCE_IS_TAKEN: &str =
 pub struct Unmined<'a> {
     pub transaction: &'a EvmTransaction,
     pub envelope: Envelope,
+    latest: &'a Signed,
     /// Of its first version.
     signed_at: Timestamp,
 }
@@ -46,6 +47,10 @@ pub struct Unmined<'a> {
 impl Unmined<'_> {
     fn is_priced_out(&self, head: &Head) -> bool {
         self.envelope.max_fee < head.next.cost(1)
+    }
+
+    fn holds_up(&self) -> Hindrance {
+        Hindrance::Wait(Awaited::StuckNonce(self.envelope.nonce))
     }
 }
 
@@ -57,8 +62,13 @@ async fn next_nonce(network: &Network, head: &Head, wallet: Address) -> Result<u
 /// Our transactions from the wallet's nonce on, in order.
 fn from_nonce(mined: u64, sent: &[Leg]) -> Vec<Unmined<'_>> {
     let mut unmined = Vec::from_iter(sent.iter().filter_map(|leg| {
-        let (transaction, envelope) = (leg.call.evm()?, Envelope::of(leg.signed.last()?)?);
-        Some(Unmined { transaction, envelope, signed_at: leg.signed.first()?.at })
+        let (transaction, latest) = (leg.call.evm()?, leg.signed.last()?);
+        Some(Unmined {
+            transaction,
+            envelope: Envelope::of(latest)?,
+            latest,
+            signed_at: leg.signed.first()?.at,
+        })
     }));
     unmined.retain(|ours| ours.envelope.nonce >= mined);
     unmined.sort_by_key(|ours| ours.envelope.nonce);
@@ -66,8 +76,6 @@ fn from_nonce(mined: u64, sent: &[Leg]) -> Vec<Unmined<'_>> {
 }
 
 /// The unmined transactions that the job's steps would follow, unless they must wait for those.
-///
-/// What is signed behind a stuck nonce cannot be taken back, and may land long after its expiry or its grant's end.
 pub async fn unmined_ahead<'a>(
     network: &Network,
     head: &Head,
@@ -77,12 +85,36 @@ pub async fn unmined_ahead<'a>(
         return Ok(vec![]);
     }
     let unmined = from_nonce(next_nonce(network, head, job.plan.wallet).await?, job.ahead);
-    let is_stuck =
-        |ours: &Unmined| ours.is_priced_out(head) || job.now >= ours.signed_at + PATIENCE_SECONDS;
-    match unmined.len() > limits::UNMINED || unmined.iter().any(is_stuck) {
+    if let Some(stuck) = unmined.iter().find(|ours| ours.is_priced_out(head)) {
+        return Err(stuck.holds_up());
+    }
+    match unmined.len() > limits::UNMINED {
         true => Err(Hindrance::Wait(Awaited::OwnTransactions)),
         false => Ok(unmined),
     }
+}
+
+/// Takes no new nonce behind one that is stuck: priced out, long unmined, or refused by the node, which counts up
+/// to `pending`. What is signed cannot be taken back, and could land long after its expiry or its grant's end.
+async fn require_moving(
+    key: &PlainKey<'_>,
+    (head, now): (&Head, Timestamp),
+    unmined: &[Unmined<'_>],
+    pending: u64,
+) -> Result<(), Hindrance> {
+    let is_stuck =
+        |ours: &&Unmined| ours.is_priced_out(head) || now >= ours.signed_at + PATIENCE_SECONDS;
+    if let Some(stuck) = unmined.iter().find(is_stuck) {
+        return Err(stuck.holds_up());
+    }
+    // A node with no pool of its own counts none of them, so only its answer to the bytes tells.
+    let mut uncounted = unmined.iter().filter(|ours| ours.envelope.nonce >= pending);
+    for ours in [uncounted.next(), uncounted.next_back()].into_iter().flatten() {
+        if let Ok(Reception::Refused(_)) = key.broadcast(ours.latest).await {
+            return Err(ours.holds_up());
+        }
+    }
+    Ok(())
 }
 
 /// Room for the base fee to rise for two blocks.
@@ -197,7 +229,7 @@ impl Sender for PlainKey<'_> {
 async fn next_envelope(
     network: &Network,
     head: &Head,
-    Order { plan, leg, ahead, .. }: Order<'_>,
+    Order { plan, leg, ahead, now, .. }: Order<'_>,
     transaction: &EvmTransaction,
     extras: Amount,
 ) -> Result<Envelope, Hindrance> {
@@ -209,12 +241,11 @@ async fn next_envelope(
         at_head("eth_getBalance"),
     ];
     let [mined, pending, balance] = network.rpc.each(calls).await?;
-    let mined = mined.read::<U64>()?.to();
+    let (mined, pending) = (mined.read::<U64>()?.to(), pending.read::<U64>()?.to());
     let unmined = from_nonce(mined, ahead);
     // geth pools one transaction at a time from an account that has delegated by EIP-7702.
     if !unmined.is_empty()
-        && (unmined.iter().any(|ours| ours.is_priced_out(head))
-            || !network.rpc.each([at_head("eth_getCode")]).await?[0].read::<Bytes>()?.is_empty())
+        && !network.rpc.each([at_head("eth_getCode")]).await?[0].read::<Bytes>()?.is_empty()
     {
         return Err(Hindrance::Wait(Awaited::OwnTransactions));
     }
@@ -222,11 +253,10 @@ async fn next_envelope(
     let nonce = mined + unmined.len() as u64;
     // A hole is a node that lags. A longer pool is the same key in use elsewhere: we neither replace that
     // transaction nor build on it, since it may be dropped.
-    if !unmined.iter().map(|ours| ours.envelope.nonce).eq(mined..nonce)
-        || pending.read::<U64>()?.to::<u64>() > nonce
-    {
+    if !unmined.iter().map(|ours| ours.envelope.nonce).eq(mined..nonce) || pending > nonce {
         return Err(Hindrance::Wait(Awaited::Node));
     }
+    require_moving(&PlainKey(network), (head, now), &unmined, pending).await?;
     // Nodes want the balance to cover every waiting transaction at its highest fee.
     let cost = |ours: &Unmined| {
         ours.transaction

@@ -99,6 +99,15 @@ impl Pipeline {
         match self.sign_next(stored, place).await {
             Ok(progress) => Ok(progress),
             Err(Hindrance::Wait(Awaited::OwnTransactions)) => Ok(Progress::BehindOwnTransactions),
+            Err(Hindrance::Wait(stuck @ Awaited::StuckNonce(_))) => {
+                let is_told = record.action().signer_failure.is_some();
+                let told = record.transition().note_signer(Some(stuck.to_string()));
+                if is_told {
+                    Ok(Progress::BehindOwnTransactions)
+                } else {
+                    self.save_progress(stored, told).await
+                }
+            }
             Err(Hindrance::Wait(_)) => Ok(Progress::Hindered),
             Err(Hindrance::Error(error)) if error.code.may_pass() => Err(error),
             Err(Hindrance::Error(refusal)) => {
@@ -168,7 +177,8 @@ impl Pipeline {
         let mut submissions = vec![];
         for (step, leg) in steps.zip(record.legs().iter().skip(index)).take(count) {
             if !matches!(leg.call, LegCall::Message(_)) {
-                let order = Order { plan: fresh.plan(), step, fresh: fresh.evidence(), leg, ahead };
+                let (plan, now) = (fresh.plan(), self.now());
+                let order = Order { plan, step, fresh: fresh.evidence(), leg, ahead, now };
                 submissions.push(account.prepare(order).await?);
             }
         }

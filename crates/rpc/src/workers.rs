@@ -167,7 +167,10 @@ mod tests {
         let closed = gate.write().await;
         let flood = (0..RUNNING + WAITING).map(|_| {
             let gate = gate.clone();
-            workers.run(customer(Purpose::Preview, "heavy"), move || Ok(*gate.blocking_read()))
+            workers.run(customer(Purpose::Preview, "heavy"), move || {
+                drop(gate.blocking_read());
+                Ok(())
+            })
         });
         let beside = async {
             let run =

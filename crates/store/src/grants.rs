@@ -14,6 +14,7 @@ use crate::{
 
 impl Store {
     /// A repeat under the same `key` returns the first grant: a second one would double the budget.
+    /// A key is the account's, whichever wallet it was used for.
     pub async fn create_grant(
         &self,
         actor: Actor<'_>,
@@ -22,7 +23,7 @@ impl Store {
         key: Option<&str>,
         now: Timestamp,
     ) -> Result<Grant> {
-        let mut transaction = self.begin(Lock::Wallet(actor.account, wallet)).await?;
+        let mut transaction = self.begin(Lock::Account(actor.account)).await?;
         wallets::hold_linked(&mut transaction, actor.account, wallet).await?;
         let select = sqlx::query("SELECT id FROM grants WHERE account = $1 AND request_key = $2");
         let first = select.bind(actor.account).bind(key).fetch_optional(&mut *transaction).await;

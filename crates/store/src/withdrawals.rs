@@ -104,10 +104,14 @@ impl Store {
                 "DELETE FROM withdrawals WHERE action IN (
                      SELECT action FROM withdrawals CROSS JOIN actions
                      WHERE id = action AND account = $1 AND wallet = $2 LIMIT $3
-                 ) RETURNING *",
+                 ) RETURNING *, (SELECT conversation FROM conversation_actions
+                                 WHERE conversation_actions.action = withdrawals.action) AS conversation",
             );
             let take = take.bind(&account).bind(wallet.to_string()).bind(AT_ONCE);
-            for row in take.fetch_all(&mut *transaction).await.map_err(unavailable)? {
+            let mut taken = take.fetch_all(&mut *transaction).await.map_err(unavailable)?;
+            // Whoever ends another wallet's Actions takes the rows of their conversations in the same order.
+            taken.sort_by_cached_key(|row| column::<Option<String>>(row, "conversation").ok());
+            for row in taken {
                 let (actor, cause) = (word(&row, "actor")?, column::<String>(&row, "cause")?);
                 let stored = actions::hold(&mut transaction, &word(&row, "action")?).await?;
                 let mut next = stored.record.transition().withdraw(&cause, now.timestamp());

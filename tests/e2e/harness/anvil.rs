@@ -29,7 +29,10 @@ impl Anvil {
         // The package's launcher is a Node.js parent, and killing it would leave the node running.
         let binary = installed(&format!("@foundry-rs/anvil-{system}-{cpu}/bin/anvil"));
         let mut command = Command::new(binary);
-        let mut process = Process::spawn(command.args(["--port=0", "--accounts=1"]).args(options));
+        if !options.iter().any(|option| option.starts_with("--accounts")) {
+            command.arg("--accounts=1");
+        }
+        let mut process = Process::spawn(command.arg("--port=0").args(options));
         let url = process
             .wait_for_line(|line| Some(format!("http://{}", line.strip_prefix("Listening on ")?)));
         let turnstile = Turnstile::before(url);

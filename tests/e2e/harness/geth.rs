@@ -153,9 +153,14 @@ impl EvmPeer {
 
     /// Mines a block of just these transactions, or of the pool's. It needs `mines_by_hand`.
     pub fn mine_with(&self, transactions: Option<&[Bytes]>) {
+        self.mine_after(1, transactions);
+    }
+
+    /// The same, with a time at least so many seconds after the head's, even if that is yet to come.
+    pub fn mine_after(&self, seconds: u64, transactions: Option<&[Bytes]>) {
         let head = self.rpc("eth_getBlockByNumber", json!(["latest", false]));
         let mut attributes = json!({
-            "timestamp": U64::from(now().max(head["timestamp"].amount().to::<u64>() + 1)),
+            "timestamp": U64::from(now().max(head["timestamp"].amount().to::<u64>() + seconds)),
             "prevRandao": B256::from(rand::random::<[u8; 32]>()),
             "suggestedFeeRecipient": fresh_address(),
             "withdrawals": [],

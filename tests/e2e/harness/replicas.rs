@@ -10,7 +10,8 @@ use rustix::process::Signal;
 use tokio::task::JoinHandle;
 
 use super::api::HTTP;
-use super::{Api, Home, Json, RUNTIME, Server, at_once};
+use super::process::Process;
+use super::{Api, Home, Json, RUNTIME, Server, at_once, now};
 
 impl Home {
     /// Starts a database and names it in the configuration.
@@ -40,6 +41,28 @@ impl Server {
     pub fn kill(&mut self) {
         self.signal(Signal::KILL);
         self.wait();
+    }
+
+    /// Starts it again with a clock that is so many seconds ahead. `faketime` must be on `PATH`.
+    pub fn skew(&mut self, seconds: i64) {
+        let offset = format!("{seconds:+}");
+        let mut ask = std::process::Command::new("faketime");
+        let library =
+            Process::spawn(ask.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"])).finish().ok();
+        self.home.environment.extend([
+            ("LD_PRELOAD", library.trim().to_owned()),
+            ("FAKETIME", offset),
+            ("FAKETIME_DONT_FAKE_MONOTONIC", "1".to_owned()),
+        ]);
+        self.restart();
+    }
+
+    /// How many seconds its clock is ahead, by the date on an answer.
+    pub fn clock_offset(&self) -> i64 {
+        let reply = self.api("evm", "").get("/health");
+        let date = httpdate::parse_http_date(reply.header("date").unwrap()).unwrap();
+        let theirs = date.duration_since(std::time::UNIX_EPOCH).unwrap().as_secs();
+        theirs.cast_signed() - now().cast_signed()
     }
 
     pub fn freeze(&self) {

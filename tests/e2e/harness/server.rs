@@ -89,7 +89,7 @@ impl Home {
 
 pub struct Server {
     /// Declared before `home`, so that the process ends before its directory goes.
-    process: Process,
+    pub process: Process,
     pub home: Home,
     /// The line that the server prints once it is ready.
     pub ready: Value,

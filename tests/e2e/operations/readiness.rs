@@ -70,3 +70,22 @@ fn a_flood_of_it_asks_the_node_at_most_once_a_second() {
     let asked = proxy.take_traffic().round_trips as u64;
     assert!((1..=began.elapsed().as_secs() + 1).contains(&asked), "{asked}");
 }
+
+/// A limit on the size of its files stands in for a full disk, which only root could make.
+#[cfg(target_os = "linux")]
+#[test]
+fn it_fails_while_the_store_cannot_write() {
+    let evm = Evm::dev();
+    let (api, build) = (&evm.api, evm.build(&[payment(1)]));
+    let log = evm.server.home.data_dir().join("lockgate.db-wal");
+    evm.server.process.limit_files(Some(log.metadata().unwrap().len()));
+
+    let ask = || Some(api.get("/ready")).filter(|reply| reply.status != 200);
+    let error = eventually("a full store", ask).refused("store_unavailable");
+    assert_eq!(error["details"]["failing"], json!(["store"]));
+    api.commit(&build).refused("store_unavailable");
+
+    evm.server.process.limit_files(None);
+    eventually("room", || (api.get("/ready").status == 200).then_some(()));
+    api.commit_one(&build);
+}

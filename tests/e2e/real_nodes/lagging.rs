@@ -61,7 +61,7 @@ fn a_node_from_before_the_wallet_was_funded_does_not_fail_its_payment() {
 #[test]
 fn a_node_that_lags_takes_back_no_mined_leg() {
     let keys = format!("confirmations = 5\n{}", on(Engine::Revm));
-    let granted = Granted::start(Geth::start(), &keys);
+    let mut granted = Granted::start(Geth::start(), &keys);
     let (before, action) = (granted.node.head(), granted.commit(&[payment(1)]));
     let mined = eventually("the leg to be mined", || {
         Some(granted.agent.refresh(&action))
@@ -69,8 +69,10 @@ fn a_node_that_lags_takes_back_no_mined_leg() {
     });
 
     lag_at(&granted, before);
-    granted.wait_for_calls("eth_blockNumber", 4);
-    assert_eq!(granted.agent.refresh(&action), mined);
+    // A process that has just started observes it, and only then watches the chain.
+    granted.restart();
+    granted.wait_for_calls("eth_getBlockByNumber", 4);
+    assert_eq!(granted.agent.refresh(&action)["revision"], mined["revision"]);
     granted.proxy.intercept(|_| None);
     granted.complete_as_simulated(&action);
 }

@@ -23,6 +23,7 @@ mod doctor;
 mod forks;
 mod lagging;
 mod lifecycle;
+mod load;
 mod pruning;
 mod readme;
 mod replaced;

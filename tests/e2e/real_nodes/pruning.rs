@@ -20,7 +20,7 @@ fn an_outcome_is_measured_when_it_is_mined_and_not_when_it_is_final() {
         let action = granted.agent.refresh(&action);
         (action["outcome"]["legs"][1]["status"] == "mined").then_some(())
     });
-    granted.wait_for_calls("eth_blockNumber", 3);
+    granted.wait_for_calls("eth_getBlockByNumber", 4);
 
     mine_until_pruned(&granted.node);
     granted.node.mine(200);

@@ -62,6 +62,11 @@ impl Granted {
         Reply::of(policy.json(&json!({ "mode": mode }))).ok();
     }
 
+    pub fn restart(&mut self) {
+        self.server.restart();
+        (self.agent, self.owner) = (self.agent.at(&self.server), self.owner.at(&self.server));
+    }
+
     pub fn me(&self) -> Address {
         self.wallet.address
     }

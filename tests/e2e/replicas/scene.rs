@@ -18,20 +18,26 @@ const SCOPES: &str =
 pub struct Chain {
     side: Side,
     pub proxy: Proxy,
+    /// More wallets of the same account.
+    pub others: Vec<String>,
     tables: String,
 }
 
 impl Chain {
-    pub fn evm(confirmations: u64) -> Self {
-        let node = Anvil::start();
-        let proxy = Proxy::to(&node.url);
+    pub fn evm(confirmations: u64, wallets: u64) -> Self {
+        let node = Anvil::with(&[&format!("--accounts={wallets}")]);
+        let (proxy, accounts) = (Proxy::to(&node.url), node.rpc("eth_accounts", json!([])));
+        let wallets = Vec::from_iter(accounts.items().iter().map(|one| one.address().to_string()));
+        let signer = |wallet| {
+            format!("[[signer]]\nkind = 'remote'\nurl = '{}'\naddress = '{wallet}'\n", proxy.url)
+        };
         let tables = format!(
-            "{}confirmations = {confirmations}\n\
-             [[signer]]\nkind = 'remote'\nurl = '{}'\naddress = '{OPERATOR}'\n",
+            "{}confirmations = {confirmations}\n{}",
             evm_chain(node.chain_id, &[&proxy.url]),
-            proxy.url,
+            String::from_iter(wallets.iter().map(signer)),
         );
-        Self { side: Side::Evm(node, Wallet::from_key(OPERATOR_KEY)), proxy, tables }
+        let (side, others) = (Side::Evm(node, Wallet::from_key(OPERATOR_KEY)), wallets[1..].into());
+        Self { side, proxy, others, tables }
     }
 
     pub fn svm() -> Self {
@@ -39,7 +45,8 @@ impl Chain {
         let (proxy, wallet) = (Proxy::to(&node.url), SvmWallet::funded(&node));
         node.set_balance(wallet.address, 10_000 * SOL);
         let signer = "[[signer]]\nkind = 'solana-keypair'\npath = 'id.json'\n";
-        Self { tables: svm_cluster(&proxy.url) + signer, side: Side::Svm(node, wallet), proxy }
+        let tables = svm_cluster(&proxy.url) + signer;
+        Self { tables, side: Side::Svm(node, wallet), proxy, others: vec![] }
     }
 
     fn wallet(&self) -> String {
@@ -68,7 +75,9 @@ pub fn home_of(chains: &[&Chain]) -> (Home, Postgres, String) {
     let database = home.on_postgres();
     home.json("account create dev");
     for chain in chains {
-        home.json(&format!("wallet link --account dev {}", chain.wallet()));
+        for wallet in [&chain.wallet()].into_iter().chain(&chain.others) {
+            home.json(&format!("wallet link --account dev {wallet}"));
+        }
         if let Side::Svm(_, wallet) = &chain.side {
             let path = home.path().join("id.json");
             let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
@@ -88,7 +97,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn evm() -> Self {
-        Self::on(Chain::evm(1))
+        Self::on(Chain::evm(1, 1))
     }
 
     pub fn svm() -> Self {

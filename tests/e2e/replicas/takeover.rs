@@ -116,10 +116,11 @@ fn a_replica_that_is_frozen_inside_a_database_transaction_holds_up_no_wallet_for
             Some(second.commit(&builds[1])).filter(|reply| !reply.is_refusal("store_unavailable"))
         });
         second.wait_for(&actions_of(&committed.ok())[0], "completed");
+        cluster.assert_paid(2, 1);
         scene.server.thaw();
-        frozen.join().unwrap().refused("store_unavailable");
+        // It has lost its transaction, and writes the commit anew.
+        scene.lands(frozen.join().unwrap());
     });
-    cluster.assert_paid(2, 1);
     scene.lands(first.commit(&builds[0]));
     cluster.assert_paid(3, 2);
 }

@@ -29,7 +29,7 @@ pub struct Payment {
 }
 
 pub struct Outcome {
-    pub family: &'static str,
+    pub wallet: Value,
     pub payee: String,
     pub digest: Value,
     /// The ids of the Actions that were acknowledged.
@@ -120,7 +120,7 @@ impl Client {
             self.follow(api, action, |action| action["state"] != "pending");
         }
         Outcome {
-            family: api.family,
+            wallet: body["wallet"].clone(),
             payee: payee.clone(),
             digest: build["digest"].clone(),
             acknowledged: actions.iter().map(|action| action["id"].clone()).collect(),

@@ -44,10 +44,15 @@ pub fn meddle(proxy: &Proxy, random: &mut StdRng, tally: &Tally) {
 }
 
 /// Mines until `stop` is disconnected. One in four blocks with a hosted transaction is undone before it is final.
-pub fn mine(node: &EvmPeer, mut random: StdRng, tally: &Tally, stop: &Receiver<()>) {
-    let nonce = || -> usize {
-        node.rpc("eth_getTransactionCount", json!([OPERATOR, "latest"])).amount().to()
-    };
+pub fn mine(
+    node: &EvmPeer,
+    wallets: &[String],
+    mut random: StdRng,
+    tally: &Tally,
+    stop: &Receiver<()>,
+) {
+    let of = |wallet| node.rpc("eth_getTransactionCount", json!([wallet, "latest"])).amount();
+    let nonce = || wallets.iter().map(of).sum::<U256>().to::<usize>();
     let mut is_doomed = deck(vec![true, false, false, false], &mut random);
     while stop.recv_timeout(BLOCK_TIME) == Err(RecvTimeoutError::Timeout) {
         let before = nonce();

@@ -22,11 +22,12 @@ fn receipt_of(node: &EvmPeer, action: &Value) -> Value {
     receipt
 }
 
-/// `funds` is what the wallet had before, and `budget` is in coins.
-pub fn check(scene: &Scene, outcomes: &[Outcome], budget: u64, funds: U256, tally: &Tally) {
+pub fn check(scene: &mut Scene, plan: &Plan, outcomes: &[Outcome], tally: &Tally) {
+    let Plan { ref wallet, budget, funds, .. } = *plan;
+    scene.wallet.clone_from(wallet);
     let actions = all_actions(&scene.agent, &scene.wallet);
     let (mut paid, mut refused) = (0, 0);
-    for outcome in outcomes.iter().filter(|outcome| outcome.family == scene.agent.family) {
+    for outcome in outcomes.iter().filter(|outcome| outcome.wallet == *wallet) {
         let own = Vec::from_iter(actions.iter().filter(|one| one["digest"] == outcome.digest));
         assert!(own.len() <= 1, "a Build has two Actions: {own:#?}");
         let owed = scene.coins(own.len() as u64);
@@ -66,6 +67,15 @@ pub fn check(scene: &Scene, outcomes: &[Outcome], budget: u64, funds: U256, tall
         paid,
     );
     tally.add("payments refused by a budget", refused);
+}
+
+/// Writers went side by side, yet none waited for another in a circle, and the audit log's chain has every entry.
+pub fn check_store(home: &Home, database: &lockgate_test_postgres::Postgres) {
+    assert!(!database.log().contains("deadlock detected"), "{}", database.log());
+    let unsealed = "SELECT COUNT(*) FROM linked_audit WHERE hash IS NULL";
+    eventually("the audit log to be sealed", || (database.query(unsealed) == "0").then_some(()));
+    std::fs::write(home.path().join("log"), home.run("audit export --account dev").ok()).unwrap();
+    home.run("audit verify log").ok();
 }
 
 pub fn check_holder(
