@@ -139,9 +139,8 @@ impl Pipeline {
         let Some(watch) = record.watch().filter(|_| is_open_on_chain && has_news()) else {
             return Ok(record.transition().observe(vec![], self.now()));
         };
-        let chain = record.chain();
-        let known = self.family(chain.family())?.watcher(chain).map(|watcher| watcher.last_news());
-        let seen = self.account_kind(chain)?.observe(watch).await?;
+        let known = self.last_news(record.chain());
+        let seen = self.account_kind(record.chain())?.observe(watch).await?;
         let sightings = match record.is_sent_by_us() {
             true => self.displace_if_taken(record, seen).await?,
             false => self.unless_claimed(record, seen).await?,

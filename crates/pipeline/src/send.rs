@@ -15,7 +15,7 @@ use lockgate_core::{
     Awaited, Code, Hindrance, Result,
     action::{ActionRecord, Leg, LegCall, Transition},
     clearance::Cleared,
-    family::Order,
+    family::{Order, Sender},
     policy::Policy,
     stages::Committed,
     submission::Reception,
@@ -193,11 +193,26 @@ impl Pipeline {
         };
         self.publish(stored, &saved);
 
-        // The Action is due again soon. If the node then lacks the transaction, it is sent again and the reason noted.
-        if let Some(recorded) = saved.record.legs().get(index).and_then(|leg| leg.signed.last()) {
-            drop(account.broadcast(recorded).await);
-        }
+        self.send_first_time(&saved, index, &*account).await;
         Ok(Progress::Saved)
+    }
+
+    /// Unless a node takes the bytes, the Action is due again soon. They are then sent again, and the reason noted.
+    async fn send_first_time(&self, saved: &StoredAction, index: usize, sender: &dyn Sender) {
+        let record = &saved.record;
+        let Some(recorded) = record.legs().get(index).and_then(|leg| leg.signed.last()) else {
+            return;
+        };
+        let known = self.last_news(record.chain());
+        let (Ok(Reception::Taken), Some(known)) = (sender.broadcast(recorded).await, known) else {
+            return;
+        };
+        let now = self.clock().millis();
+        self.watchlist.note_taken(record, known, now);
+        if let Some(time) = self.watchlist.next_look(record, now) {
+            // The store has logged its error.
+            drop(self.store.rest_until(saved, time).await);
+        }
     }
 
     pub(crate) async fn committed<'a>(&self, record: &'a ActionRecord) -> Result<Committed<'a>> {

@@ -85,7 +85,20 @@ impl Waiter {
 impl Watchlist {
     /// Takes in what was just observed, with what was `known` of the chain before that.
     pub fn note(&self, record: &ActionRecord, known: News, now: Millis) {
-        let Some(awaited) = Awaited::by(record) else { return self.forget(record) };
+        match Awaited::by(record) {
+            Some(awaited) => self.put(record, awaited, known, now),
+            None => self.forget(record),
+        }
+    }
+
+    /// Takes a node's word that it has pooled the Action's one transaction, which spares looking before the next block.
+    pub fn note_taken(&self, record: &ActionRecord, known: News, now: Millis) {
+        if sightings(record).count() == 1 {
+            self.put(record, Awaited { next_block: true, finality_of: None }, known, now);
+        }
+    }
+
+    fn put(&self, record: &ActionRecord, awaited: Awaited, known: News, now: Millis) {
         // A pool may drop a transaction, and a fee may need raising, with no block to tell of it.
         let quiet = if awaited.next_block { known.block_time * 5 / 4 } else { LONGEST_QUIET };
         let sightings = sightings(record).cloned().collect();
@@ -133,9 +146,11 @@ impl Watchlist {
         let chains = self.0.lock();
         let waiters = chains.get(&chain).filter(|waiters| !waiters.by_id.is_empty())?;
         let mut awaited = waiters.by_id.values().map(|waiter| waiter.awaited);
+        let waited = now.since(waiters.last_joined);
         let pause = match awaited.clone().any(|awaited| awaited.next_block) {
-            true => block_time / 4,
-            false => (now.since(waiters.last_joined) / 8).clamp(block_time, SLOWEST_READING),
+            // A chain that mines on demand does so at once, however long its last block took.
+            true => (waited / 2).max(2 * TICK).min(block_time / 4),
+            false => (waited / 8).clamp(block_time, SLOWEST_READING),
         };
         (now >= last + pause || now < last)
             .then(|| awaited.any(|awaited| awaited.finality_of.is_some()))
@@ -151,9 +166,17 @@ impl Watchlist {
 }
 
 impl Pipeline {
+    /// `None` for a chain without a watcher.
+    pub(crate) fn last_news(&self, chain: Chain) -> Option<News> {
+        Some(self.watcher(chain)?.last_news())
+    }
+
+    fn watcher(&self, chain: Chain) -> Option<&dyn Watcher> {
+        self.family(chain.family()).ok()?.watcher(chain)
+    }
+
     pub(crate) async fn keep_watching(&self, chain: Chain) {
-        let family = self.family(chain.family()).ok();
-        let Some(watcher) = family.and_then(|family| family.watcher(chain)) else { return };
+        let Some(watcher) = self.watcher(chain) else { return };
         let mut last = Millis(0);
         loop {
             tokio::time::sleep(TICK).await;

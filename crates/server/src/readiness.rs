@@ -23,7 +23,7 @@ pub const DEADLINE: Duration = Duration::from_secs(3);
 const PROBE_TIME: Duration = Duration::from_secs(20);
 /// How long a chain's answer stands, good or bad.
 const CHAIN_TRUST: Duration = Duration::from_secs(1);
-/// Probing a shared store takes its write lock.
+/// Probing the store writes to it.
 const STORE_TRUST: Duration = Duration::from_millis(250);
 
 pub struct Readiness {
