@@ -7,6 +7,8 @@
  * @property {Record<string, string>} [headers]
  * @property {string} [body] Without it or `builds`, the request is a GET.
  * @property {string} [builds] A file of Builds, one a line, to commit once each.
+ * @property {string} [method] Where it is not the POST or the GET that the body implies.
+ * @property {string[]} [wallets] Each request has the next of these in place of its wallet slot.
  * @property {string[]} expect
  * @property {string[]} forbid
  */
@@ -15,6 +17,7 @@
 export const [HEX_SLOT, BASE64_SLOT] = ["<hex>", "<b64>"];
 /** The last four characters of a Solana address. Only wrk fills it in. */
 export const BASE58_SLOT = "<base58>";
+export const WALLET_SLOT = "<wallet>";
 
 let lastNumber = 1_000_000;
 
@@ -27,9 +30,10 @@ function fill(body, number) {
   return body.replaceAll(HEX_SLOT, hex).replaceAll(BASE64_SLOT, Buffer.from(hex.slice(-6), "hex").toString("base64"));
 }
 
-/** @param {Pick<Work, "url" | "headers" | "body">} work @param {number} [number] */
-export async function send({ url, headers, body }, number = takeNumbers(1)) {
-  const request = { method: body ? "POST" : "GET", headers: { "content-type": "application/json", ...headers }, body: body && fill(body, number) };
+/** @param {Pick<Work, "url" | "headers" | "body" | "method" | "wallets">} work @param {number} [number] */
+export async function send({ url, headers, body, method = body ? "POST" : "GET", wallets }, number = takeNumbers(1)) {
+  if (wallets) body = body?.replace(WALLET_SLOT, wallets[number % wallets.length]);
+  const request = { method, headers: { "content-type": "application/json", ...headers }, body: body && fill(body, number) };
   const started = performance.now();
   const response = await fetch(url, request);
   const text = await response.text();
@@ -40,7 +44,7 @@ export async function send({ url, headers, body }, number = takeNumbers(1)) {
 export async function ask(work, number) {
   const { status, text, ms } = await send(work, number);
   const holds = (/** @type {string} */ part) => text.includes(part);
-  if (status !== 200 || !work.expect.every(holds) || work.forbid.some(holds)) throw new Error(`${work.url} answered ${status}: ${text.slice(0, 2000)}`);
+  if (status >= 300 || !work.expect.every(holds) || work.forbid.some(holds)) throw new Error(`${work.url} answered ${status}: ${text.slice(0, 2000)}`);
   return { json: JSON.parse(text), ms };
 }
 

@@ -42,6 +42,7 @@ function request()
     local amount = work.slot == "<hex>" and ("%016x"):format(number) or digits(BASE64, number)
     local body = table.concat(pieces, amount)
     if work.base58Slot then body = body:gsub(work.base58Slot, digits(BASE58, number)) end
+    if work.wallets then body = body:gsub("<wallet>", work.wallets[number % #work.wallets + 1]) end
     return wrk.format("POST", nil, nil, body)
   end
   return wrk.format("GET")

@@ -3,39 +3,55 @@ import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { transact } from "./anvil.js";
 import { ask } from "./http.js";
+import { transact } from "./node.js";
 import { binaryNamedBy, scratchFolder, start } from "./process.js";
 import { load } from "./wrk.js";
 
 /** @typedef {import("./http.js").Work} Work */
-/** @typedef {import("./anvil.js").Hex} Hex */
+/** @typedef {import("./node.js").Hex} Hex */
 /** @typedef {Awaited<ReturnType<ReturnType<typeof install>["serve"]>>} Lockgate */
 
-/** @param {{ evm?: string, svm?: string }} nodes @param {string[]} wallets */
-export function install({ evm, svm }, wallets) {
+/** @typedef {{ id: number, url: string, confirmations?: number }} Chain */
+/** @typedef {{ evm?: Chain, otherEvm?: Chain, svm?: string, database?: string, keystores?: string[] }} Setting */
+
+/** Of every keystore. The servers inherit it. */
+export const PASSWORD = (process.env.BENCH_PASSWORD = "open sesame");
+
+/** @param {Chain} chain */
+const evmTable = ({ id, url, confirmations = 1 }) => `[[evm]]\nid = ${id}\nrpc = "${url}"\nengine = "revm"\nconfirmations = ${confirmations}`;
+
+/** @param {Setting} setting @param {string[]} wallets @param {"manual" | "auto"} [mode] */
+export function install({ evm, otherEvm, svm, database, keystores = [] }, wallets, mode = "manual") {
   const [binary, folder] = [binaryNamedBy("LOCKGATE_BIN"), scratchFolder()];
   const config = join(folder, "lockgate.toml");
-  const tables = [evm && `[[evm]]\nid = 31337\nrpc = "${evm}"`, svm && `[[svm]]\ncluster = "localnet"\nrpc = "${svm}"`];
+  const signers = keystores.map((keystore, index) => {
+    writeFileSync(join(folder, `key${index}`), keystore, { mode: 0o600 });
+    return `[[signer]]\nkind = "keystore"\npath = "key${index}"\npassword = "\${BENCH_PASSWORD}"`;
+  });
+  const tables = [evm && evmTable(evm), otherEvm && evmTable(otherEvm), svm && `[[svm]]\ncluster = "localnet"\nrpc = "${svm}"`, ...signers];
   // Every request is counted, and none is refused.
   const rateLimit = "[rate_limit]\ntoken_per_minute = 100000000";
-  writeFileSync(config, ['listen = "127.0.0.1:0"', rateLimit, ...tables].join("\n"));
+  const top = ['listen = "127.0.0.1:0"', database && `database = "${database}"\npublic_url = "http://127.0.0.1"`];
+  writeFileSync(config, [...top, rateLimit, ...tables].join("\n"), { mode: 0o600 });
   const common = ["--config", config, "--json"];
   const command = (/** @type {string[]} */ ...args) => JSON.parse(execFileSync(binary, [...args, ...common], { encoding: "utf8" }));
 
-  command("account", "create", "bench");
-  for (const wallet of wallets) command("wallet", "link", "--account=bench", wallet);
-  /** @param {string[]} confinement */
-  const authorise = (...confinement) => ({
-    authorization: `Bearer ${command("token", "create", "--account=bench", "--scope=pipeline:execute,agent:actions:resolve", ...confinement).token}`,
-  });
+  /** Returns a way to make its tokens' headers. @param {string} name @param {string[]} wallets @param {string} mode */
+  function openAccount(name, wallets, mode) {
+    command("account", "create", name);
+    for (const wallet of wallets) command("wallet", "link", `--account=${name}`, `--mode=${mode}`, wallet);
+    const scopes = "--scope=pipeline:execute,agent:actions:resolve,custody:delegate,wallet:admin";
+    return (/** @type {string[]} */ ...confinement) => ({ authorization: `Bearer ${command("token", "create", `--account=${name}`, scopes, ...confinement).token}` });
+  }
+  const authorise = openAccount("bench", wallets, mode);
   const headers = authorise();
 
   async function serve() {
     const server = start(binary, ["serve", ...common]);
     return { ...server, url: String(JSON.parse(await server.firstLine).url), headers, authorise };
   }
-  return { serve, database: join(folder, "lockgate-data/lockgate.db") };
+  return { serve, openAccount, database: join(folder, "lockgate-data/lockgate.db") };
 }
 
 /** @param {Lockgate} server @param {"evm" | "svm"} family @param {object} body @returns {Work} */

@@ -4,9 +4,13 @@ import { cleanUp } from "./process.js";
 import { printReport } from "./report.js";
 import { actions } from "./rows/actions.js";
 import { block } from "./rows/block.js";
+import { calls } from "./rows/calls.js";
 import { cold } from "./rows/cold.js";
 import { commit } from "./rows/commit.js";
+import { charges, distant, hosted } from "./rows/hosted.js";
+import { landed } from "./rows/landed.js";
 import { memory } from "./rows/memory.js";
+import { neighbours } from "./rows/neighbours.js";
 import { overload } from "./rows/overload.js";
 import { stored } from "./rows/stored.js";
 import { svm } from "./rows/svm.js";
@@ -15,7 +19,7 @@ import { warm } from "./rows/warm.js";
 /** @typedef {{ seconds: number, rounds: number, samples: number, stored: number, soak: number, hold: boolean }} Options */
 
 /** @type {Record<string, (options: Options) => Promise<import("./report.js").Line[]>>} */
-const ROWS = { warm, cold, block, svm, commit, actions, stored, memory, overload };
+const ROWS = { warm, cold, block, svm, commit, actions, hosted, distant, charges, landed, neighbours, calls, stored, memory, overload };
 
 const USAGE = `Usage: scripts/bench [ROW]... [OPTION]...
 
@@ -23,7 +27,7 @@ Rows, all by default: ${Object.keys(ROWS).join(", ")}
 
   --seconds N  Load on each side of a comparison, over all its rounds (15)
   --rounds N   Turns that each side takes (3)
-  --samples N  Single requests timed in cold, block and svm (15)
+  --samples N  Single requests timed in cold, block, svm and neighbours (15)
   --stored N   Actions in the larger store; a million take 13 GB under TMPDIR, with the smaller (1000000)
   --soak N     Seconds of load in memory (600)
   --hold       Keep Lockgate alone under the first load of warm, svm, commit or actions, for a profiler

@@ -1,10 +1,12 @@
-// Uniswap V2 on anvil, from its published bytecode, and the batch that both sides simulate.
+// Uniswap V2 on anvil or geth, from its published bytecode, and the batch that both sides simulate.
 import { createRequire } from "node:module";
 import { encodeDeployData, encodeFunctionData, maxUint256, parseEther } from "viem";
-import { startAnvil, transact } from "./anvil.js";
+import { startAnvil } from "./anvil.js";
+import { OPERATOR, startGeth } from "./geth.js";
 import { HEX_SLOT, rpc, rpcWork } from "./http.js";
+import { transact } from "./node.js";
 
-/** @typedef {import("./anvil.js").Hex} Hex */
+/** @typedef {import("./node.js").Hex} Hex */
 /** @typedef {Awaited<ReturnType<typeof startMarket>>} Market */
 
 const require = createRequire(import.meta.url);
@@ -21,13 +23,30 @@ const call = (to, { abi }, functionName, ...args) => ({ to, data: withSlots(enco
 
 export async function startMarket() {
   const node = await startAnvil();
-  const [operator, trader, ...others] = /** @type {Hex[]} */ (await rpc(node.url, "eth_accounts"));
-  const operate = (/** @type {import("./anvil.js").Call} */ call) => transact(node.url, operator, call);
+  // Anvil's own is zero, which no real chain has.
+  await rpc(node.url, "anvil_setCoinbase", "0xc01bba5ec01bba5ec01bba5ec01bba5ec01bba5e");
+  return openMarket(node, await rpc(node.url, "eth_accounts"));
+}
+
+export async function startMarketOnGeth() {
+  const trader = /** @type {Hex} */ (`0x${"7a".repeat(20)}`);
+  return openMarket(await startGeth(0, [trader]), [OPERATOR, trader]);
+}
+
+/** A token of which `holder` has a thousand. @param {string} node @param {Hex} holder */
+export async function issueToken(node, holder) {
+  const data = encodeDeployData({ abi: TOKEN.abi, bytecode: `0x${TOKEN.bytecode}`, args: [parseEther("1000")] });
+  const token = (await transact(node, OPERATOR, { data })).contractAddress;
+  await transact(node, OPERATOR, call(token, TOKEN, "transfer", holder, parseEther("1000")));
+  return { token, transfer: (/** @type {Hex} */ payee) => call(token, TOKEN, "transfer", payee, 1000n) };
+}
+
+/** @param {import("./node.js").EvmNode} node @param {Hex[]} accounts */
+async function openMarket(node, [operator, trader, ...others]) {
+  const operate = (/** @type {import("./node.js").Call} */ call) => transact(node.url, operator, call);
   /** @param {any} artifact @param {unknown[]} args */
   const deploy = async ({ abi, bytecode }, ...args) => (await operate({ data: encodeDeployData({ abi, bytecode: `0x${bytecode}`, args }) })).contractAddress;
 
-  // Anvil's own is zero, which no real chain has.
-  await rpc(node.url, "anvil_setCoinbase", "0xc01bba5ec01bba5ec01bba5ec01bba5ec01bba5e");
   const router = await deploy(ROUTER, await deploy(FACTORY, operator), await deploy(WETH));
   const [sold, bought] = [await deploy(TOKEN, parseEther("1000000000")), await deploy(TOKEN, parseEther("1000000000"))];
   for (const token of [sold, bought]) await operate(call(token, TOKEN, "approve", router, maxUint256));

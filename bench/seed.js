@@ -4,7 +4,7 @@ import { ask } from "./http.js";
 import { install, payment } from "./lockgate.js";
 import { figure } from "./report.js";
 
-/** @typedef {import("./anvil.js").Hex} Hex */
+/** @typedef {import("./node.js").Hex} Hex */
 
 /** The oldest copies are of payments 3 and 4, which a listing finds only behind all the others. @param {number} count */
 const copies = (count) => `
@@ -22,8 +22,8 @@ const copies = (count) => `
 
   INSERT INTO commits (digest, account, token, build, committed_at)
     SELECT new_digest, account, token, replace(build, digest, new_digest), committed_at FROM copied;
-  INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at, changed_at, version, record)
-    SELECT new_id, account, wallet, app, new_digest, position, state, due_at, changed_at, version,
+  INSERT INTO actions (id, account, wallet, app, digest, position, state, due_at, changed_at, version, chain, record)
+    SELECT new_id, account, wallet, app, new_digest, position, state, due_at, changed_at, version, chain,
            replace(replace(record, id, new_id), digest, new_digest) FROM copied;
   INSERT INTO idempotency_keys (account, route, key, fingerprint, created_at)
     SELECT account, 'evm/commit', new_digest, new_digest, committed_at FROM copied;
@@ -36,7 +36,7 @@ const copies = (count) => `
 
 /** @param {string} node @param {Record<"busy" | "declining" | "quiet" | "unused", Hex>} wallets @param {number} count */
 export async function serveWithHistory(node, wallets, count) {
-  const { serve, database } = install({ evm: node }, Object.values(wallets));
+  const { serve, database } = install({ evm: { id: 31337, url: node } }, Object.values(wallets));
   const first = await serve();
   const { busy, declining, quiet } = wallets;
   for (const [wallet, status] of /** @type {const} */ ([[busy, "submitted"], [declining, "rejected"], [declining, "submitted"], [quiet, "submitted"]])) {

@@ -5,7 +5,7 @@ import { startMarket } from "../market.js";
 /** @param {import("../main.js").Options} options */
 export async function actions(options) {
   const { node, trader, batch } = await startMarket();
-  const server = await install({ evm: node.url }, [trader]).serve();
+  const server = await install({ evm: node }, [trader]).serve();
   const sides = [60, 6].map((count) => ({
     name: `${count} actions`,
     work: () => build(server, "evm", { actions: Array(count / batch.length).fill(batch).flat() }),

@@ -10,7 +10,7 @@ import { describeSamples, timesFaster } from "./cold.js";
 export async function block({ samples }) {
   const market = await startMarket();
   const proxy = await startProxy(market.node.url);
-  const [server, fork] = await Promise.all([install({ evm: proxy.url }, [market.trader]).serve(), startFork(proxy.url)]);
+  const [server, fork] = await Promise.all([install({ evm: { id: market.node.id, url: proxy.url } }, [market.trader]).serve(), startFork(proxy.url)]);
   const swap = build(server, "evm", { actions: market.batch });
   await ask(swap);
   await sleep(PAST_THE_HEAD_MS);

@@ -19,7 +19,7 @@ export const timesFaster = (ours, peer) => percentile(times(peer), 50) / percent
 /** @param {import("../market.js").Market} market @param {boolean} refusesDebug @param {number} samples */
 async function firstRequests(market, refusesDebug, samples) {
   const proxy = await startProxy(market.node.url, { refusesDebug });
-  const installed = install({ evm: proxy.url }, [market.trader]);
+  const installed = install({ evm: { id: market.node.id, url: proxy.url } }, [market.trader]);
   const [ours, peer] = /** @type {Sample[][]} */ ([[], []]);
   while (ours.length < samples) {
     const [server, fork] = await Promise.all([installed.serve(), startFork(proxy.url)]);
@@ -38,7 +38,7 @@ export async function cold({ samples }) {
   const market = await startMarket();
   const [traced, untraced] = [await firstRequests(market, false, samples), await firstRequests(market, true, samples)];
   return [
-    { work: `First \`build\`, the node ${DISTANCE_MS} ms away, beside \`anvil --fork-url\``, ...traced, target: "at least 5, in 3 round trips", met: traced.ratio >= 5 && traced.trips <= 3 },
+    { work: `First \`build\`, the node ${DISTANCE_MS} ms away, beside \`anvil --fork-url\``, ...traced, target: "at least 6, in 3 round trips", met: traced.ratio >= 6 && traced.trips <= 3 },
     { work: "The same, from a node without `debug_*`", ...untraced, target: "at least 2", met: untraced.ratio >= 2 },
   ];
 }

@@ -5,7 +5,7 @@ import { startMarket } from "../market.js";
 /** @param {import("../main.js").Options} options */
 export async function commit(options) {
   const { node, trader, batch } = await startMarket();
-  const server = await install({ evm: node.url }, [trader]).serve();
+  const server = await install({ evm: node }, [trader]).serve();
   const swap = build(server, "evm", { actions: batch });
   const processes = { pid: server.pid, nodePid: node.pid };
   const sides = [

@@ -11,7 +11,7 @@ const PARTS = 5;
 /** @param {import("../main.js").Options} options */
 export async function memory({ soak }) {
   const [market, cluster] = await Promise.all([startMarket(), startCluster()]);
-  const server = await install({ evm: market.node.url, svm: cluster.node.url }, [market.trader, cluster.wallet]).serve();
+  const server = await install({ evm: market.node, svm: cluster.node.url }, [market.trader, cluster.wallet]).serve();
   await sleep(2000);
   const idle = megabytes(server.pid, "VmRSS");
 

@@ -15,7 +15,7 @@ const line = (work, ms) => ({ work, ours: ms.length ? `${latencies(ms)}, of ${ms
 /** @param {import("../main.js").Options} options */
 export async function overload({ seconds }) {
   const { node, trader, others, batch } = await startMarket();
-  const server = await install({ evm: node.url }, [trader, others[0]]).serve();
+  const server = await install({ evm: node }, [trader, others[0]]).serve();
   /** @type {import("../http.js").Work[]} */
   const reports = [];
   while (reports.length < seconds * PROBES_A_SECOND) reports.push(await payment(server, node.url, others[0], "submitted"));
