@@ -49,6 +49,10 @@ impl Unmined<'_> {
         self.envelope.max_fee < head.next.cost(1)
     }
 
+    fn is_overdue(&self, now: Timestamp) -> bool {
+        now >= self.signed_at + PATIENCE_SECONDS
+    }
+
     fn holds_up(&self) -> Hindrance {
         Hindrance::Wait(Awaited::StuckNonce(self.envelope.nonce))
     }
@@ -88,13 +92,14 @@ pub async fn unmined_ahead<'a>(
     if let Some(stuck) = unmined.iter().find(|ours| ours.is_priced_out(head)) {
         return Err(stuck.holds_up());
     }
-    match unmined.len() > limits::UNMINED {
-        true => Err(Hindrance::Wait(Awaited::OwnTransactions)),
-        false => Ok(unmined),
+    match unmined.first().filter(|_| unmined.len() > limits::UNMINED) {
+        Some(first) if first.is_overdue(job.now) => Err(first.holds_up()),
+        Some(_) => Err(Hindrance::Wait(Awaited::OwnTransactions)),
+        None => Ok(unmined),
     }
 }
 
-/// Takes no new nonce behind one that is stuck: priced out, long unmined, or refused by the node, which counts up
+/// Takes no new nonce behind one that is stuck: priced out, long unmined, or not taken by the node, which counts up
 /// to `pending`. What is signed cannot be taken back, and could land long after its expiry or its grant's end.
 async fn require_moving(
     key: &PlainKey<'_>,
@@ -102,15 +107,14 @@ async fn require_moving(
     unmined: &[Unmined<'_>],
     pending: u64,
 ) -> Result<(), Hindrance> {
-    let is_stuck =
-        |ours: &&Unmined| ours.is_priced_out(head) || now >= ours.signed_at + PATIENCE_SECONDS;
+    let is_stuck = |ours: &&Unmined| ours.is_priced_out(head) || ours.is_overdue(now);
     if let Some(stuck) = unmined.iter().find(is_stuck) {
         return Err(stuck.holds_up());
     }
     // A node with no pool of its own counts none of them, so only its answer to the bytes tells.
     let mut uncounted = unmined.iter().filter(|ours| ours.envelope.nonce >= pending);
     for ours in [uncounted.next(), uncounted.next_back()].into_iter().flatten() {
-        if let Ok(Reception::Refused(_)) = key.broadcast(ours.latest).await {
+        if key.broadcast(ours.latest).await != Ok(Reception::Taken) {
             return Err(ours.holds_up());
         }
     }
@@ -243,6 +247,7 @@ async fn next_envelope(
     let [mined, pending, balance] = network.rpc.each(calls).await?;
     let (mined, pending) = (mined.read::<U64>()?.to(), pending.read::<U64>()?.to());
     let unmined = from_nonce(mined, ahead);
+    require_moving(&PlainKey(network), (head, now), &unmined, pending).await?;
     // geth pools one transaction at a time from an account that has delegated by EIP-7702.
     if !unmined.is_empty()
         && !network.rpc.each([at_head("eth_getCode")]).await?[0].read::<Bytes>()?.is_empty()
@@ -256,7 +261,6 @@ async fn next_envelope(
     if !unmined.iter().map(|ours| ours.envelope.nonce).eq(mined..nonce) || pending > nonce {
         return Err(Hindrance::Wait(Awaited::Node));
     }
-    require_moving(&PlainKey(network), (head, now), &unmined, pending).await?;
     // Nodes want the balance to cover every waiting transaction at its highest fee.
     let cost = |ours: &Unmined| {
         ours.transaction

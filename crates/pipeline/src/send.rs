@@ -58,6 +58,9 @@ impl Pipeline {
 
     /// Sends the recorded bytes that the node lacks, and notes what came of that.
     async fn send_missing<'a>(&self, record: &'a ActionRecord) -> Result<Transition<'a>> {
+        if self.watchlist.is_quiet(record, self.clock().millis()) {
+            return Ok(record.transition());
+        }
         let mut told = None;
         'legs: for (_, leg) in record.legs_to_send() {
             for (age, signed) in leg.missing_at_node().enumerate() {
@@ -100,12 +103,10 @@ impl Pipeline {
             Ok(progress) => Ok(progress),
             Err(Hindrance::Wait(Awaited::OwnTransactions)) => Ok(Progress::BehindOwnTransactions),
             Err(Hindrance::Wait(stuck @ Awaited::StuckNonce(_))) => {
-                let is_told = record.action().signer_failure.is_some();
                 let told = record.transition().note_signer(Some(stuck.to_string()));
-                if is_told {
-                    Ok(Progress::BehindOwnTransactions)
-                } else {
-                    self.save_progress(stored, told).await
+                match told.changes_anything() {
+                    true => self.save_progress(stored, told).await,
+                    false => Ok(Progress::BehindOwnTransactions),
                 }
             }
             Err(Hindrance::Wait(_)) => Ok(Progress::Hindered),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lockgate_core::{Code, Error, Result, limits};
 use sqlx::{AnyPool, AssertSqlSafe, any::AnyRow};
 
-use crate::{dialect, unavailable};
+use crate::unavailable;
 
 #[derive(Debug, Clone)]
 pub struct PageRequest {
@@ -108,8 +108,6 @@ impl Select {
         let query = values
             .into_iter()
             .fold(sqlx::query(AssertSqlSafe(sql)), |query, value| query.bind(value));
-        // A plan that PostgreSQL kept for any account would read through the whole of a large one.
-        let query = query.persistent(limit == 1 || !dialect::is_postgres(pool));
         query.fetch_all(pool).await.map_err(unavailable)?.iter().map(read).collect()
     }
 }

@@ -33,6 +33,8 @@ pub enum Fate {
     Served,
     /// The node never gets it.
     RequestLost,
+    /// The node never gets it, and the caller is told that all went well.
+    Swallowed,
     /// The node gets it, and its reply is lost.
     ReplyLost,
     /// The node gets it after this long, even if the caller has died by then.
@@ -201,6 +203,11 @@ impl Shared {
         let fate = rules.meddle.as_ref().map_or(Fate::Served, |meddle| meddle(&calls));
         match fate {
             Fate::RequestLost => return None,
+            Fate::Swallowed => {
+                let done =
+                    |call: &Value| json!({ "jsonrpc": "2.0", "id": call["id"], "result": "0x" });
+                return Some(calls.iter().map(done).collect());
+            }
             Fate::RequestLate(delay) => tokio::time::sleep(delay).await,
             _ => {}
         }

@@ -55,7 +55,7 @@ fn explicit_actions_do_not_pass_for_a_granted_app<N: Node>() {
 fn withdrawn_while_queued<N: Node>(withdraw: impl Fn(&Hosted<N>, &str)) {
     let hosted = Hosted::<N>::start();
     let grant = hosted.grant(&hosted.terms(100));
-    let sendings = hosted.sendings_are(Fate::RequestLost);
+    let sendings = hosted.sendings_are(Fate::Swallowed);
     let actions: Vec<_> = (0..N::IN_FLIGHT + 3).map(|_| hosted.pay(1)).collect();
     let (signed, queued) = actions.split_at(N::IN_FLIGHT);
     eventually("a full flight", || (sendings.distinct() == N::IN_FLIGHT).then_some(()));

@@ -46,7 +46,7 @@ fn a_jump_of_the_base_fee_is_met_within_the_cap_and_every_hash_is_kept() {
 fn no_fee_is_raised_behind_a_gap_where_the_node_would_not_show_a_cancellation() {
     let hosted = Hosted::<EvmNode>::granted(100);
     set_base_fee(&hosted.node, 100);
-    let sendings = hosted.sendings_are(Fate::RequestLost);
+    let sendings = hosted.sendings_are(Fate::Swallowed);
     let (first, second) = (hosted.pay(10), hosted.pay(20));
     eventually("both to be signed", || (sendings.distinct() == 2).then_some(()));
 

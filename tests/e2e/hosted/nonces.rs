@@ -30,7 +30,7 @@ fn sixteen_payments_wait_in_the_pool_in_the_order_of_their_commits() {
 #[test]
 fn a_payment_whose_nonce_is_used_elsewhere_ends_in_doubt_and_the_next_goes_on() {
     let hosted = Hosted::<EvmNode>::granted(100);
-    let sendings = hosted.sendings_are(Fate::RequestLost);
+    let sendings = hosted.sendings_are(Fate::Swallowed);
     let (first, second) = (hosted.pay(10), hosted.pay(20));
     eventually("both to be signed", || (sendings.distinct() == 2).then_some(()));
 

@@ -27,7 +27,7 @@ fn issued_by(issuer: &Api, seconds: u64) -> Api {
 fn jammed<N: Node>(payer: impl Fn(&Hosted<N>) -> Api) -> (Hosted<N>, Api, Vec<Value>) {
     let hosted = Hosted::<N>::start();
     hosted.grant(&hosted.terms(100).with("/otherwise", "ask"));
-    let (sendings, payer) = (hosted.sendings_are(Fate::RequestLost), payer(&hosted));
+    let (sendings, payer) = (hosted.sendings_are(Fate::Swallowed), payer(&hosted));
     let signed =
         hosted.payments(N::IN_FLIGHT, 1).iter().map(|build| payer.commit_one(build)).collect();
     eventually("a full flight", || (sendings.distinct() == N::IN_FLIGHT).then_some(()));

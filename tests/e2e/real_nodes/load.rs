@@ -97,17 +97,30 @@ fn nothing_is_signed_behind_a_leg_that_a_fee_spike_has_left_stuck() {
 }
 
 #[test]
-fn nothing_is_signed_behind_a_transaction_that_the_node_refuses() {
+fn nothing_is_signed_behind_a_transaction_that_the_node_refuses_or_never_gets() {
     let scene = Granted::start(Geth::start(), &at_once_on(Engine::Revm));
-    scene.proxy.intercept(|call| {
-        let is_sending = call["method"] == "eth_sendRawTransaction";
-        is_sending.then(|| rpc_error(call, -32000, "transaction underpriced"))
-    });
-    let actions = [(); 3].map(|()| scene.commit(&[payment(1000)]));
-    scene.agent.assert_stays(&actions[1], "pending");
+    let is_sending = |call: &Value| call["method"] == "eth_sendRawTransaction";
+    let refuse = || {
+        let refusal = |call: &Value| rpc_error(call, -32000, "transaction underpriced");
+        scene.proxy.intercept(move |call| is_sending(call).then(|| refusal(call)));
+    };
+    let lose = || {
+        let fate = move |calls: &[Value]| {
+            if is_sending(&calls[0]) { Fate::RequestLost } else { Fate::Served }
+        };
+        scene.proxy.meddle(fate);
+    };
+    for fault in [&refuse as &dyn Fn(), &lose] {
+        fault();
+        let actions = [(); 3].map(|()| scene.commit(&[payment(1000)]));
+        let is_told = || mentions(&scene.agent.refresh(&actions[1])["signerFailure"], "is stuck");
+        eventually("a reason", || is_told().then_some(()));
+        assert_eq!(scene.agent.refresh(&actions[1])["state"], "pending");
 
-    scene.proxy.intercept(|_| None);
-    for action in &actions {
-        assert_eq!(scene.complete_as_simulated(action).get("signerFailure"), None);
+        scene.proxy.intercept(|_| None);
+        scene.proxy.recover();
+        for action in &actions {
+            assert_eq!(scene.complete_as_simulated(action).get("signerFailure"), None);
+        }
     }
 }

@@ -60,7 +60,8 @@ pub struct Action {
     /// A grant holds it for the owner's approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<Held>,
-    /// Why the server's signer has failed, or may not raise a fee, since it last signed for this Action.
+    /// Why the server's signer has failed, may not raise a fee, or waits behind a stuck transaction, since it last
+    /// signed for this Action.
     #[serde(rename = "signerFailure", default, skip_serializing_if = "Option::is_none")]
     pub signer_failure: Option<String>,
     /// Why no node has taken a transaction that the server sends. It goes once a node has the transaction, or another

@@ -21,10 +21,10 @@ const WRITERS: u32 = 10;
 /// A connection that was used this recently is not tested, which would cost every transaction a round trip.
 const TRUSTED: Duration = Duration::from_millis(100);
 
-/// A replica that freezes with a lock loses it after 5 seconds. Plans are kept, since making one costs as much as
-/// running it. One that was made while a table was small must still use its indexes once that has grown.
+/// A replica that freezes with a lock loses it after 5 seconds. A plan that was made for any account
+/// would read through the whole of a large one.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s'; SET statement_timeout = '20s';
-    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
+    SET plan_cache_mode = force_custom_plan;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply'";
 
 pub(super) const TIME: &str = "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
