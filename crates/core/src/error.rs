@@ -98,13 +98,13 @@ pub enum Hindrance {
     Error(Error),
 }
 
+pub(crate) const IS_STUCK: &str = "is stuck, and nothing is signed behind it";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Awaited {
     #[error("the wallet's transactions in flight must land first")]
     OwnTransactions,
-    #[error(
-        "the wallet's transaction with the nonce {0} is stuck, and nothing is signed behind it"
-    )]
+    #[error("the wallet's transaction with the nonce {0} {IS_STUCK}")]
     StuckNonce(u64),
     #[error("the node lags, or has a transaction of the wallet that is not ours")]
     Node,

@@ -101,15 +101,16 @@ impl Pipeline {
         }
         match self.sign_next(stored, place).await {
             Ok(progress) => Ok(progress),
-            Err(Hindrance::Wait(Awaited::OwnTransactions)) => Ok(Progress::BehindOwnTransactions),
-            Err(Hindrance::Wait(stuck @ Awaited::StuckNonce(_))) => {
-                let told = record.transition().note_signer(Some(stuck.to_string()));
-                match told.changes_anything() {
-                    true => self.save_progress(stored, told).await,
-                    false => Ok(Progress::BehindOwnTransactions),
+            Err(Hindrance::Wait(awaited)) => {
+                let told = record.transition().note_wait(awaited);
+                match awaited {
+                    _ if told.changes_anything() => self.save_progress(stored, told).await,
+                    Awaited::OwnTransactions | Awaited::StuckNonce(_) => {
+                        Ok(Progress::BehindOwnTransactions)
+                    }
+                    Awaited::Node | Awaited::LowerFees => Ok(Progress::Hindered),
                 }
             }
-            Err(Hindrance::Wait(_)) => Ok(Progress::Hindered),
             Err(Hindrance::Error(error)) if error.code.may_pass() => Err(error),
             Err(Hindrance::Error(refusal)) => {
                 let stopped = record.transition().stop(refusal.message, self.now());

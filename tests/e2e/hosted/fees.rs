@@ -63,6 +63,27 @@ fn no_fee_is_raised_behind_a_gap_where_the_node_would_not_show_a_cancellation() 
 }
 
 #[test]
+fn a_nonce_is_no_longer_called_stuck_once_it_is_mined_and_the_next_payment_waits_for_fees() {
+    let (hosted, first, ..) = waiting_payment();
+    set_base_fee(&hosted.node, 300);
+    let reason = |action| hosted.agent.refresh(action).get("signerFailure").cloned();
+    eventually("the first to be priced out", || reason(&first));
+    let second = hosted.pay(20);
+    assert!(mentions(&eventually("a reason", || reason(&second)), "nonce 0 is stuck"));
+
+    // The server must not see the moment in which gas is cheap.
+    hosted.proxy.meddle(|_| Fate::RequestLost);
+    set_base_fee(&hosted.node, 100);
+    hosted.node.anvil.mine(1);
+    set_base_fee(&hosted.node, 3000);
+    hosted.proxy.recover();
+
+    hosted.complete(&first);
+    eventually("the reason to go", || reason(&second).is_none().then_some(()));
+    hosted.agent.assert_stays(&second, "pending");
+}
+
+#[test]
 fn a_base_fee_past_the_cap_is_waited_out_with_the_budget_reserved() {
     let (hosted, action, first, _) = waiting_payment();
     let (sendings, left) = (hosted.sendings_are(Fate::Served), hosted.left());

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Result, Timestamp, TokenId,
     clearance::Signature,
+    error::{Awaited, IS_STUCK},
     evidence::{Effects, Evidence},
     policy::{self, Authority},
     stages::{Committed, Fresh},
@@ -214,6 +215,19 @@ impl<'a> Transition<'a> {
             *signer_failure = failure;
         }
         self
+    }
+
+    /// Shows a stuck nonce for as long as that is what the next leg waits for.
+    pub fn note_wait(self, awaited: Awaited) -> Self {
+        let is_shown = matches!(
+            &self.execution,
+            Execution::Hosted { signer_failure: Some(shown), .. } if shown.ends_with(IS_STUCK)
+        );
+        match awaited {
+            Awaited::StuckNonce(_) => self.note_signer(Some(awaited.to_string())),
+            _ if is_shown => self.note_signer(None),
+            _ => self,
+        }
     }
 
     /// Shows why a stuck leg gets no higher fee. The first cause stays, as causes quote numbers that keep changing.
