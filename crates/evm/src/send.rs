@@ -92,11 +92,16 @@ pub async fn unmined_ahead<'a>(
     if let Some(stuck) = unmined.iter().find(|ours| ours.is_priced_out(head)) {
         return Err(stuck.holds_up());
     }
-    match unmined.first().filter(|_| unmined.len() > limits::UNMINED) {
-        Some(first) if first.is_overdue(job.now) => Err(first.holds_up()),
-        Some(_) => Err(Hindrance::Wait(Awaited::OwnTransactions)),
-        None => Ok(unmined),
+    match unmined.len() > limits::UNMINED {
+        true => Err(wait_behind(&unmined, job.now)),
+        false => Ok(unmined),
     }
+}
+
+/// Names the first that is long unmined, if one is.
+pub fn wait_behind(unmined: &[Unmined<'_>], now: Timestamp) -> Hindrance {
+    let stuck = unmined.iter().find(|ours| ours.is_overdue(now));
+    stuck.map_or(Hindrance::Wait(Awaited::OwnTransactions), Unmined::holds_up)
 }
 
 /// Takes no new nonce behind one that is stuck: priced out, long unmined, or not taken by the node, which counts up

@@ -91,7 +91,9 @@ fn nothing_is_signed_behind_a_leg_that_a_fee_spike_has_left_stuck() {
 
     let grants = scene.owner.get(&format!("/v1/wallets/{}/grants", scene.me())).ok();
     scene.owner.delete(&format!("/v1/grants/{}", grants["grants"][0]["id"].text())).ok();
-    assert_eq!(scene.agent.wait_for(&later, "failed")["outcome"]["funds"], "not_moved");
+    let stopped = scene.agent.wait_for(&later, "failed");
+    assert_eq!(stopped["outcome"]["funds"], "not_moved");
+    assert_eq!(stopped.get("signerFailure"), None, "the revocation is why it ended");
     assert_eq!(scene.mined_to_its_end(&stuck)["state"], "completed");
     assert_eq!(scene.node.balance(payee), U256::ZERO);
 }

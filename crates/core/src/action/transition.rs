@@ -219,15 +219,17 @@ impl<'a> Transition<'a> {
 
     /// Shows a stuck nonce for as long as that is what the next leg waits for.
     pub fn note_wait(self, awaited: Awaited) -> Self {
-        let is_shown = matches!(
-            &self.execution,
-            Execution::Hosted { signer_failure: Some(shown), .. } if shown.ends_with(IS_STUCK)
-        );
         match awaited {
             Awaited::StuckNonce(_) => self.note_signer(Some(awaited.to_string())),
-            _ if is_shown => self.note_signer(None),
-            _ => self,
+            _ => self.forget_stuck_nonce(),
         }
+    }
+
+    fn forget_stuck_nonce(mut self) -> Self {
+        if let Execution::Hosted { signer_failure, .. } = &mut self.to.execution {
+            signer_failure.take_if(|shown| shown.ends_with(IS_STUCK));
+        }
+        self
     }
 
     /// Shows why a stuck leg gets no higher fee. The first cause stays, as causes quote numbers that keep changing.
@@ -302,7 +304,7 @@ impl<'a> Transition<'a> {
         if let Some((index, leg)) = legs.find(|(_, leg)| leg.report.is_none()) {
             leg.report = Some(LegReport::new(index, ReportedStatus::Failed, Some(reason)));
         }
-        self.observe(vec![], now)
+        self.forget_stuck_nonce().observe(vec![], now)
     }
 
     /// Nothing more of it is signed or offered. What is signed is still followed, and so is a wallet's late report.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, B256, keccak256};
 use lockgate_core::{
-    Asset, Result,
+    Asset, Awaited, Hindrance, Result,
     drift::{self, DifferenceKind},
     evidence::{Effects, FindingCode, step_number},
     limits::DEFAULT_TOLERANCE_BPS,
@@ -183,7 +183,7 @@ fn differences(
             return differences(simulation, varied, script, real);
         }
         if simulation.batch.steps[index].is_in_flight() {
-            return Err(super::MUST_WAIT.into());
+            return Err(Hindrance::Wait(Awaited::OwnTransactions).into());
         }
         found.extend(
             (varied != Varied::Time).then(|| (index, format!("it fails ({})", failure.reason))),

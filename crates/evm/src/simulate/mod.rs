@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use alloy_primitives::Address;
 use lockgate_core::{
-    Awaited, Chain, Code, Error, Hindrance, Result,
+    Chain, Code, Error, Hindrance, Result,
     action::Leg,
     build::{BuildAction, EvmTransaction},
     evidence::{ChainReport, MeasuredStep, Measurement},
@@ -32,8 +32,6 @@ use crate::{
     profile::{EngineKind, FeeModel},
     send, state,
 };
-
-const MUST_WAIT: Hindrance = Hindrance::Wait(Awaited::OwnTransactions);
 
 /// The steps that run on one chain.
 struct Batch {
@@ -114,14 +112,15 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement, 
             .collect::<Result<_>>()?;
         let batch =
             Batch { network: network.clone(), head, wallet, steps, is_traced, is_on_credit: false };
+        let wait = || Err(send::wait_behind(&ahead, job.now));
         match network.workers.run(job.into(), move || batch.run()).await {
             // What would follow a transaction that now fails is known only once it is mined.
-            Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => Err(MUST_WAIT),
+            Ok((_, steps)) if steps.len() <= ahead.len() && !ahead.is_empty() => wait(),
             Err(error)
                 if matches!(error.code, Code::TooLarge | Code::RateLimited)
                     && !ahead.is_empty() =>
             {
-                Err(MUST_WAIT)
+                wait()
             }
             Err(error) if job.reviewed.is_some() => Err(as_passing_fault(error).into()),
             outcome => Ok(outcome.map(|(chain, mut steps)| (chain, steps.split_off(ahead.len())))?),
