@@ -49,6 +49,7 @@ impl Store {
             refusals: Batcher::new(&writer),
             policies: Batcher::new(&readers),
             changing: Arc::default(),
+            failures_outlived: Arc::default(),
             due_times: Batcher::new(&writer),
             key_uses: Batcher::new(&readers),
             build_actions: Batcher::new(&readers),

@@ -1,6 +1,6 @@
 //! Whether the store can do its work.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use lockgate_core::{Result, random_id};
 
@@ -11,10 +11,10 @@ const PROBE_ROWS: i64 = 16;
 /// Of about 32 random characters each, and together more than a commit writes.
 const LARGE_PROBE: usize = 8192;
 
-static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+static FAILURES: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) fn note_failure() {
-    HAS_FAILED.store(true, Relaxed);
+    FAILURES.fetch_add(1, Relaxed);
 }
 
 impl Store {
@@ -22,12 +22,20 @@ impl Store {
     pub async fn ready(&self) -> Result<()> {
         let probe = sqlx::query("SELECT version FROM access_version");
         probe.fetch_one(&self.readers).await.map_err(unavailable)?;
-        let words = if HAS_FAILED.swap(false, Relaxed) { LARGE_PROBE } else { 1 };
+        let (row, failures) = (rand::random_range(0..PROBE_ROWS), FAILURES.load(Relaxed));
+        if failures > self.failures_outlived.load(Relaxed) {
+            self.write_probe(row, LARGE_PROBE).await?;
+            self.failures_outlived.fetch_max(failures, Relaxed);
+        }
+        // This also gives back the room of the large one, which the next would otherwise find.
+        self.write_probe(row, 1).await
+    }
+
+    async fn write_probe(&self, row: i64, words: usize) -> Result<()> {
         let filler = String::from_iter((0..words).map(|_| random_id("")));
         let write = sqlx::query(
             "INSERT INTO probes (id, filler) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET filler = $2",
         );
-        let write = write.bind(rand::random_range(0..PROBE_ROWS)).bind(filler);
-        self.write(Lock::Rows, write).await.map(drop)
+        self.write(Lock::Rows, write.bind(row).bind(filler)).await.map(drop)
     }
 }

@@ -51,7 +51,10 @@ mod withdrawals;
 mod workspaces;
 mod writes;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 
 use lockgate_core::{Address, Caller, Code, Error, InUse, Result, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
@@ -113,6 +116,8 @@ pub struct Store {
     sealing: Arc<tokio::sync::Mutex<()>>,
     /// Changes of one wallet's Actions wait here, and not each with a connection that other wallets need.
     changing: Arc<InUse<Address, tokio::sync::Mutex<()>>>,
+    /// How many failures there had been when a large write last succeeded.
+    failures_outlived: Arc<AtomicU64>,
 }
 
 const NUL: &str = "holds a NUL character, which PostgreSQL cannot store; remove it";

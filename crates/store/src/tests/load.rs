@@ -114,7 +114,8 @@ async fn a_store_that_has_room_for_a_word_and_not_for_a_commit_is_not_ready() {
     };
     assert_eq!(refusal.code, Code::StoreUnavailable);
     for _ in 0..3 {
-        assert!(store.ready().await.is_err());
+        let (first, second) = tokio::join!(store.ready(), store.ready());
+        assert!(first.is_err() && second.is_err());
     }
     store.writer.execute("PRAGMA max_page_count = 1000000").await.unwrap();
     assert_eq!(store.ready().await, Ok(()));
