@@ -1,4 +1,4 @@
-// Commits under a grant, while the server signs and sends for a chain with a block every 12 seconds.
+// Commits under a grant, while the server signs and sends for a chain with a block every 6 seconds.
 import { execFileSync } from "node:child_process";
 import { compare, describe, rateLine } from "../compare.js";
 import { startGeth } from "../geth.js";
@@ -11,8 +11,8 @@ import { figure } from "../report.js";
 /** @typedef {import("../main.js").Options} Options */
 
 const WALLETS = 16;
-/** A turn is as long, so that it has its whole share of the sending. With a second one, the wallets' lines would fill. */
-const BLOCK_SECONDS = 12;
+/** A turn is as long, so that it has its whole share of the sending. With longer turns or more of them, the wallets' lines would fill. */
+const BLOCK_SECONDS = 6;
 
 async function twoSetsOfWallets() {
   const keys = [newKeys(WALLETS), newKeys(WALLETS)];

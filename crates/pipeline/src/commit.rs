@@ -128,7 +128,7 @@ impl Pipeline {
             self.check_route_token(plan, authorised.authority()).await?;
             let actions = self.new_actions(authorised).await?;
             let to_sign = actions.first().filter(|first| first.awaits_signer());
-            let (due, admission) = match to_sign {
+            let (to_sign, admission) = match to_sign {
                 Some(first) => (Some(first.id().clone()), Some(self.admission(plan, first).await?)),
                 None => (None, None),
             };
@@ -139,11 +139,13 @@ impl Pipeline {
             match self.store.record_commit(commit, self.clock().millis()).await? {
                 Recording::PolicyChanged => continue,
                 Recording::Preceded => return Ok(()),
-                Recording::Recorded => {}
+                Recording::Recorded { is_due: true } => {
+                    to_sign.iter().for_each(|id| self.announce(id))
+                }
+                Recording::Recorded { is_due: false } => {}
             }
             tracing::info!(digest = key.fingerprint, token_id = &*caller.token, "committed");
             count(plan.chain_family, "committed");
-            due.iter().for_each(|id| self.announce(id));
             return Ok(());
         }
         Err(Code::RateLimited.because("the wallet's policy keeps changing; retry the same request"))

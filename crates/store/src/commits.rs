@@ -50,7 +50,8 @@ pub struct NewCommit<'a> {
 /// Only the first of these has written anything.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Recording {
-    Recorded,
+    /// `is_due` says that the follower has work with it now.
+    Recorded { is_due: bool },
     /// The Build or the key was recorded first.
     Preceded,
     /// The policy now gives another authority than the one that the Build came with.
@@ -218,6 +219,8 @@ impl Pending {
         let are_behind = self.records().map(|record| longer.admit(record, self.admission, now));
         let are_behind = are_behind.collect::<Result<Vec<_>>>()?;
         *lines = longer;
+        let is_due =
+            self.records().next().is_some_and(ActionRecord::awaits_signer) && !are_behind[0];
 
         rows.first.add(refusals::USE_SIMULATION, self.simulation.clone());
         rows.first.add(INSERT_COMMITS, self.commit.clone());
@@ -239,7 +242,7 @@ impl Pending {
                 ledgers::reserve(&mut rows.second, (&grant.id, &mut grant.charged.ledger), record)?;
             }
         }
-        Ok(Recording::Recorded)
+        Ok(Recording::Recorded { is_due })
     }
 }
 
@@ -330,7 +333,7 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Op
             restored::require_later(restored_at, commit.authorised.build().plan.expires_at)
                 .and_then(|()| live.require(&commit.caller.token))
                 .and_then(|()| commit.decide(policy, &mut lines, &mut rows));
-        if let (Ok(Recording::Recorded), Authority::Grant { id }) =
+        if let (Ok(Recording::Recorded { .. }), Authority::Grant { id }) =
             (&answer, commit.authorised.authority())
         {
             charged.insert(id);
@@ -342,8 +345,10 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Op
             ledgers::put(&mut rows.second, &grant.id, &grant.charged.ledger)?;
         }
     }
-    let recorded =
-        commits.iter().zip(&answers).filter(|(_, answer)| **answer == Ok(Recording::Recorded));
+    let recorded = commits
+        .iter()
+        .zip(&answers)
+        .filter(|(_, answer)| matches!(answer, Ok(Recording::Recorded { .. })));
     let recorded = Vec::from_iter(recorded.map(|(commit, _)| commit));
     for Pending { subscriptions, caller, actions, now, .. } in &recorded {
         for NewAction { record, .. } in actions.iter().filter(|_| !subscriptions.is_empty()) {

@@ -85,7 +85,7 @@ pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Resul
     };
     let recording = store
         .record_commit(NewCommit { authorised, caller, key, actions, admission: None }, MILLIS);
-    Ok(recording.await? == Recording::Recorded)
+    Ok(matches!(recording.await?, Recording::Recorded { .. }))
 }
 
 impl World {
