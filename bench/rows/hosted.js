@@ -1,4 +1,4 @@
-// Commits under a grant, while the server signs and sends for a chain with a block every 6 seconds.
+// Commits under a grant, while the server signs and sends as fast as the blocks allow.
 import { execFileSync } from "node:child_process";
 import { compare, describe, rateLine } from "../compare.js";
 import { startGeth } from "../geth.js";
@@ -11,12 +11,13 @@ import { figure } from "../report.js";
 /** @typedef {import("../main.js").Options} Options */
 
 const WALLETS = 16;
-/** A turn is as long, so that it has its whole share of the sending. With longer turns or more of them, the wallets' lines would fill. */
-const BLOCK_SECONDS = 6;
+/** A turn lasts one block, so that it has its whole share of the sending. On SQLite, Ethereum's twelve would fill the wallets' lines. */
+const BLOCK_SECONDS = { sqlite: 6, postgres: 12 };
 
-async function twoSetsOfWallets() {
+/** @param {number} blockSeconds */
+async function twoSetsOfWallets(blockSeconds) {
   const keys = [newKeys(WALLETS), newKeys(WALLETS)];
-  return { keys, evm: await startGeth(BLOCK_SECONDS, addresses(keys.flat())) };
+  return { keys, evm: await startGeth(blockSeconds, addresses(keys.flat())) };
 }
 
 /** Each server is stopped during the other's turns, which would otherwise pay for its sending.
@@ -30,22 +31,22 @@ function compareCommits(servers, keys, options) {
     };
     return { name, work: alone, pid: server.pid };
   });
-  return compare(sides, { ...options, seconds: BLOCK_SECONDS, rounds: 1 });
+  return compare(sides, { ...options, rounds: 1 });
 }
 
 /** @param {Options} options */
 export async function hosted(options) {
-  const { keys, evm } = await twoSetsOfWallets();
+  const { keys, evm } = await twoSetsOfWallets(BLOCK_SECONDS.sqlite);
   const [auto, manual] = [await serveHosted({ evm }, keys[0]), await install({ evm }, addresses(keys[1])).serve()];
-  const rates = await compareCommits([["hosted", auto], ["manual", manual]], keys, options);
+  const rates = await compareCommits([["hosted", auto], ["manual", manual]], keys, { ...options, seconds: BLOCK_SECONDS.sqlite });
   return [rateLine(`Hosted commits for ${WALLETS} wallets on SQLite, beside manual ones`, rates, 0.8)];
 }
 
 /** @param {Options} options */
 export async function distant(options) {
-  const [{ keys, evm }, database] = [await twoSetsOfWallets(), await startPostgres()];
+  const [{ keys, evm }, database] = [await twoSetsOfWallets(BLOCK_SECONDS.postgres), await startPostgres()];
   const [far, near] = [await serveHosted({ evm, database: database("distant") }, keys[0]), await serveHosted({ evm, database: database("near") }, keys[1])];
-  const rates = await compareCommits([["distant", far], ["near", near]], keys, options);
+  const rates = await compareCommits([["distant", far], ["near", near]], keys, { ...options, seconds: BLOCK_SECONDS.postgres });
   return [rateLine(`Hosted commits for ${WALLETS} wallets, PostgreSQL ${DISTANCE_MS} ms away beside on loopback`, rates, 0.5)];
 }
 
@@ -56,7 +57,7 @@ const settledCharges = (count, chain) => `
 
 /** @param {Options} options */
 export async function charges(options) {
-  const [{ keys, evm }, counts] = [await twoSetsOfWallets(), [100_000, 100]];
+  const [{ keys, evm }, counts] = [await twoSetsOfWallets(BLOCK_SECONDS.sqlite), [100_000, 100]];
   /** @type {[string, import("../lockgate.js").Lockgate][]} */
   const servers = [];
   for (const [index, count] of counts.entries()) {
@@ -67,7 +68,7 @@ export async function charges(options) {
     execFileSync("sync", [installed.database]);
     servers.push([`${figure(count)} charges`, await installed.serve()]);
   }
-  const [many, few] = await compareCommits(servers, keys, options);
+  const [many, few] = await compareCommits(servers, keys, { ...options, seconds: BLOCK_SECONDS.sqlite });
   const [more, less] = servers.map(([, { pid }]) => megabytes(pid, "VmHWM"));
   /** @param {string} work @param {string[]} figures @param {number} ratio */
   const line = (work, [ours, peer], ratio) => ({ work, ours, peer, ratio, target: "at most 1.2", met: ratio <= 1.2 });
