@@ -5,7 +5,7 @@ import { startGeth } from "../geth.js";
 import { addresses, newKeys, payments, serveHosted } from "../hosted.js";
 import { commits, install } from "../lockgate.js";
 import { DISTANCE_MS, startPostgres } from "../postgres.js";
-import { megabytes } from "../process.js";
+import { cleanUp, megabytes } from "../process.js";
 import { figure } from "../report.js";
 
 /** @typedef {import("../main.js").Options} Options */
@@ -21,8 +21,8 @@ async function twoSetsOfWallets(blockSeconds) {
 }
 
 /** Each server is stopped during the other's turns, which would otherwise pay for its sending.
- * @param {[string, import("../lockgate.js").Lockgate][]} servers @param {import("../hosted.js").Key[][]} keys @param {Options} options */
-function compareCommits(servers, keys, options) {
+ * @param {[string, import("../lockgate.js").Lockgate][]} servers @param {import("../hosted.js").Key[][]} keys @param {Options} options @param {number} [connections] */
+function compareCommits(servers, keys, options, connections) {
   const sides = servers.map(([name, server], index) => {
     const work = commits(server, payments(server, addresses(keys[index])));
     const alone = (/** @type {number} */ seconds) => {
@@ -31,7 +31,7 @@ function compareCommits(servers, keys, options) {
     };
     return { name, work: alone, pid: server.pid };
   });
-  return compare(sides, { ...options, rounds: 1 });
+  return compare(sides, { ...options, rounds: 1 }, connections);
 }
 
 /** @param {Options} options */
@@ -42,12 +42,17 @@ export async function hosted(options) {
   return [rateLine(`Hosted commits for ${WALLETS} wallets on SQLite, beside manual ones`, rates, 0.8)];
 }
 
-/** @param {Options} options */
+/** With one client for each wallet this shows a commit's round trips, and with four how well commits share them. @param {Options} options */
 export async function distant(options) {
-  const [{ keys, evm }, database] = [await twoSetsOfWallets(BLOCK_SECONDS.postgres), await startPostgres()];
-  const [far, near] = [await serveHosted({ evm, database: database("distant") }, keys[0]), await serveHosted({ evm, database: database("near") }, keys[1])];
-  const rates = await compareCommits([["distant", far], ["near", near]], keys, { ...options, seconds: BLOCK_SECONDS.postgres });
-  return [rateLine(`Hosted commits for ${WALLETS} wallets, PostgreSQL ${DISTANCE_MS} ms away beside on loopback`, rates, 0.5)];
+  const lines = [];
+  for (const connections of [WALLETS, 4 * WALLETS]) {
+    const [{ keys, evm }, database] = [await twoSetsOfWallets(BLOCK_SECONDS.postgres), await startPostgres()];
+    const [far, near] = [await serveHosted({ evm, database: database("distant") }, keys[0]), await serveHosted({ evm, database: database("near") }, keys[1])];
+    const rates = await compareCommits([["distant", far], ["near", near]], keys, { ...options, seconds: BLOCK_SECONDS.postgres }, connections);
+    lines.push(rateLine(`Hosted commits for ${WALLETS} wallets on ${connections} connections, PostgreSQL ${DISTANCE_MS} ms away beside on loopback`, rates, 0.5));
+    await cleanUp();
+  }
+  return lines;
 }
 
 /** Ten a second up to now, as an earlier release would have left them. The next command adds them up. @param {number} count @param {number} chain */
