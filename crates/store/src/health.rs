@@ -11,7 +11,8 @@ const PROBE_ROWS: i64 = 16;
 /// Of about 32 random characters each, and together more than a commit writes.
 const LARGE_PROBE: usize = 8192;
 
-static FAILURES: AtomicU64 = AtomicU64::new(0);
+/// A start counts as one, since the process before may have met a full disk.
+static FAILURES: AtomicU64 = AtomicU64::new(1);
 
 pub(crate) fn note_failure() {
     FAILURES.fetch_add(1, Relaxed);
