@@ -139,10 +139,10 @@ impl Pipeline {
             match self.store.record_commit(commit, self.clock().millis()).await? {
                 Recording::PolicyChanged => continue,
                 Recording::Preceded => return Ok(()),
-                Recording::Recorded { is_due: true } => {
+                Recording::Recorded { is_behind: false } => {
                     to_sign.iter().for_each(|id| self.announce(id))
                 }
-                Recording::Recorded { is_due: false } => {}
+                Recording::Recorded { is_behind: true } => {}
             }
             tracing::info!(digest = key.fingerprint, token_id = &*caller.token, "committed");
             count(plan.chain_family, "committed");

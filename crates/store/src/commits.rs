@@ -50,8 +50,8 @@ pub struct NewCommit<'a> {
 /// Only the first of these has written anything.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Recording {
-    /// `is_due` says that the follower has work with it now.
-    Recorded { is_due: bool },
+    /// `is_behind` says that its first Action must wait its turn.
+    Recorded { is_behind: bool },
     /// The Build or the key was recorded first.
     Preceded,
     /// The policy now gives another authority than the one that the Build came with.
@@ -219,8 +219,7 @@ impl Pending {
         let are_behind = self.records().map(|record| longer.admit(record, self.admission, now));
         let are_behind = are_behind.collect::<Result<Vec<_>>>()?;
         *lines = longer;
-        let is_due =
-            self.records().next().is_some_and(ActionRecord::awaits_signer) && !are_behind[0];
+        let recorded = Recording::Recorded { is_behind: are_behind.first() == Some(&true) };
 
         rows.first.add(refusals::USE_SIMULATION, self.simulation.clone());
         rows.first.add(INSERT_COMMITS, self.commit.clone());
@@ -242,7 +241,7 @@ impl Pending {
                 ledgers::reserve(&mut rows.second, (&grant.id, &mut grant.charged.ledger), record)?;
             }
         }
-        Ok(Recording::Recorded { is_due })
+        Ok(recorded)
     }
 }
 
