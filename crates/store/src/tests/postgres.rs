@@ -39,7 +39,8 @@ async fn a_careless_server_default_weakens_neither_a_limit_nor_durability() {
     assert_eq!(setting.fetch_one(&stores[0].writer).await.unwrap(), "on");
 }
 
-#[tokio::test]
+/// The crash blocks its thread. A pool that stood still meanwhile would think that it had just used its connections.
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn a_crash_of_the_database_loses_no_commit_and_costs_no_request_after_it() {
     let world = World::on(Home::postgres()).await;
     let actions = world.commit().await;
