@@ -7,7 +7,7 @@ use lockgate_core::{
     href::{self, Place},
     json, limits, text,
 };
-use lockgate_pipeline::StageOptions;
+use lockgate_pipeline::{Proposal, StageOptions};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -47,11 +47,14 @@ impl Apps {
         }
         caller.require(Scope::PipelineExecute)?;
         self.pipeline.family(family)?;
-        let (selection, operations) = self.read_operations(caller, family, body)?;
+        let options = StageOptions::take_from(&mut body)?;
+        let reference = options.reference.clone();
+        let (selection, operations) = self.read_operations(caller, family, options, &body)?;
         let scene = self.scene(caller, &selection).await?;
         scene.require_choices(&selection)?;
         scene.context(family).wallet?;
         // A plugin's tool may have effects of its own, so none runs unless all could.
+        self.pipeline.require_unused(caller, reference.clone()).await?;
         let mut calls = vec![];
         for (field, NamedOperation { operation, arguments }) in operations {
             let checked = || {
@@ -70,7 +73,7 @@ impl Apps {
             let cause = format!("it makes an {made} Build; send it to the {made} route");
             return Err(Error::invalid("operation", cause));
         }
-        self.pipeline.propose(caller, scene.proposal(draft)?).await
+        self.pipeline.propose(caller, Proposal { reference, ..scene.proposal(draft)? }).await
     }
 
     /// Each operation comes with the path of its fields, and with an `href` turned into a name.
@@ -78,15 +81,15 @@ impl Apps {
         &self,
         caller: &Caller,
         family: Family,
-        mut body: Value,
+        options: StageOptions,
+        body: &Value,
     ) -> Result<(Selection, Vec<(String, NamedOperation)>)> {
-        let options = StageOptions::take_from(&mut body)?;
         let tolerance_bps = options.tolerance_bps()?;
         let StageOptions { mut app, skills, wallet, .. } = options;
         if wallet.is_some_and(|wallet| wallet.family() != family) {
             return Err(Error::invalid("wallet", format!("must be an {family} address")));
         }
-        let OperationsBody { operation, arguments, operations, chain } = json::read(&body)?;
+        let OperationsBody { operation, arguments, operations, chain } = json::read(body)?;
         let mut operations = match (operation, operations) {
             (Some(operation), None) => {
                 vec![(String::new(), NamedOperation { operation, arguments })]

@@ -267,8 +267,11 @@ impl Scene<'_> {
     async fn put_to_wallet(&self, build: &Build) -> Result<Answer> {
         let Scene { apps, caller, .. } = self;
         let family = build.plan.chain_family;
-        let actions =
-            apps.pipeline.commit(caller, family, &build.digest, json!(build)).await?.actions;
+        let actions = apps
+            .pipeline
+            .commit(caller, family, &build.digest, json!(build), Default::default())
+            .await?
+            .actions;
         let shown = Vec::from_iter(
             actions.iter().map(|action| review::of_action(action, &apps.public_url)),
         );

@@ -189,6 +189,7 @@ impl Scene<'_> {
             wallet: Some(self.context(family).wallet?),
             made_by: (!has_explicit).then(|| app.clone()),
             origin: Origin { app, skills, operations },
+            reference: None,
             tolerance_bps,
             bodies: items.into_iter().map(|item| item.body).collect(),
             route: (!routes.is_empty()).then(|| self.seal(routes)),

@@ -10,6 +10,7 @@ use crate::{
     AccountId, Address, Amount, Chain, Digest, Family, Timestamp, TokenId,
     evidence::Evidence,
     limits,
+    reference::References,
     svm::{Base64, Commitment, SvmAction},
 };
 
@@ -50,6 +51,8 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<ActionNote>,
     pub origin: Origin,
+    #[serde(flatten)]
+    pub references: References,
     /// The App whose own operations made every action. A grant's `apps` reads it, and takes `default` without it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub made_by: Option<String>,
@@ -188,6 +191,10 @@ pub struct Staged {
 }
 
 impl Staged {
+    pub fn step_count(&self) -> usize {
+        by_step(&self.actions).count()
+    }
+
     /// Puts `later`'s steps after these. Solana actions and transactions go on counting.
     pub fn append(&mut self, later: Self) {
         let transactions = self.actions.iter().filter_map(BuildAction::assembly);
@@ -208,6 +215,10 @@ impl Staged {
         }
         self.notes.resize_with(self.actions.len(), ActionNote::default);
     }
+}
+
+fn by_step(actions: &[BuildAction]) -> impl Iterator<Item = &[BuildAction]> {
+    actions.chunk_by(|one, next| one.assembly().is_some_and(|one| next.assembly() == Some(one)))
 }
 
 fn deadlines(actions: &[BuildAction]) -> impl Iterator<Item = Timestamp> {
@@ -278,6 +289,7 @@ impl Plan {
             actions,
             notes,
             origin,
+            references: References::default(),
             made_by: None,
             route: None,
             tolerance_bps,
@@ -287,8 +299,7 @@ impl Plan {
 
     /// Each step's actions. The instructions of one Solana transaction are one step.
     pub fn actions_by_step(&self) -> impl Iterator<Item = &[BuildAction]> {
-        self.actions
-            .chunk_by(|one, next| one.assembly().is_some_and(|one| next.assembly() == Some(one)))
+        by_step(&self.actions)
     }
 
     pub fn steps(&self) -> Vec<Step> {

@@ -20,6 +20,8 @@ pub enum Code {
     ToolNotVisible,
     NotFound,
     IdempotencyConflict,
+    DuplicateReference,
+    RepeatedPayment,
     RevisionConflict,
     SimulationDrift,
     TooLarge,

@@ -28,6 +28,7 @@ pub mod json;
 pub mod limits;
 pub mod policy;
 mod quantity;
+pub mod reference;
 pub mod review;
 pub mod schema;
 pub mod stages;

@@ -72,6 +72,11 @@ pub const TURNS_PER_ACCOUNT: u64 = 128;
 
 /// Of an `Idempotency-Key`.
 pub const KEY_CHARS: usize = 160;
+pub const REFERENCE_CHARS: usize = 128;
+/// Of single payments in one Build.
+pub const REFERENCES: usize = 256;
+/// For this long after its Action has ended, an equal payment is a repeat.
+pub const REPEAT_SECONDS: u64 = 10 * 60;
 /// Of the name of an account or an App.
 pub const NAME_CHARS: usize = 64;
 pub const DEFAULT_PAGE_ITEMS: usize = 50;

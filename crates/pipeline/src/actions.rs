@@ -60,7 +60,7 @@ impl Pipeline {
     pub async fn actions(
         &self,
         caller: &Caller,
-        filter: ActionFilter,
+        filter: ActionFilter<'_>,
         request: PageRequest,
     ) -> Result<Page<Action>> {
         caller.require_any(&READ_SCOPES)?;
@@ -70,6 +70,8 @@ impl Pipeline {
             items.push(self.up_to_date(caller, stored).await?.record.action());
         }
         items.retain(|action| filter.state.is_none_or(|state| state == action.state));
+        items
+            .retain(|action| filter.is_held.is_none_or(|is_held| is_held == action.held.is_some()));
         Ok(Page { items, next_cursor: page.next_cursor })
     }
 

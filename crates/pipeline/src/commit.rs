@@ -1,17 +1,17 @@
 //! Commit: turn a reviewed Build into Actions, once.
 //!
 //! ```text
-//! verify ─▶ answer a repeat ─▶ status, expiry ─▶ simulate again, drift ─▶ policy ─▶ record the commit
-//!                  ▲                  └─────────────────┴───────────────────┴─────▶ record the refusal
-//!                  └──────────────────────── whichever was recorded ────────────────────────┘
+//! verify ─▶ answer a retry ─▶ references, status, expiry ─▶ simulate again, drift ─▶ policy ─▶ record the commit
+//!                  ▲                      └────────────────────────┴───────────────────┴─────▶ record the refusal
+//!                  └───────────────────────────── whichever was recorded ──────────────────────────────┘
 //! ```
 
 use std::sync::Arc;
 
 use lockgate_core::{
     Caller, Code, Digest, Error, Family, Result, Scope, Timestamp,
-    action::{Action, ActionRecord, Offer, Request},
-    build::{Broadcaster, Plan},
+    action::{Action, ActionRecord, Offer, Repeats, Request},
+    build::{Broadcaster, Build, Plan},
     family::Pace,
     limits,
     policy::Authority,
@@ -44,15 +44,17 @@ impl Pipeline {
         family: Family,
         key: &str,
         build: Value,
+        repeats: Repeats,
     ) -> Result<CommitAnswer> {
         caller.require(Scope::PipelineExecute)?;
         check_key(key)?;
         let (pipeline, caller, key) = (Arc::clone(self), caller.clone(), key.to_owned());
         self.detached(async move {
             let (subject, answer) = match pipeline.verify(&caller, family, build).await {
-                Ok(verified) => {
-                    (verified.build().into(), pipeline.commit_once(&caller, key, &verified).await)
-                }
+                Ok(verified) => (
+                    verified.build().into(),
+                    pipeline.commit_once(&caller, key, &verified, repeats).await,
+                ),
                 Err(refusal) => (Subject::default(), Err(refusal)),
             };
             if let Err(refusal) = &answer {
@@ -81,6 +83,7 @@ impl Pipeline {
         caller: &Caller,
         key: String,
         verified: &Verified,
+        repeats: Repeats,
     ) -> Result<CommitAnswer> {
         let build = verified.build();
         let key = &IdempotencyKey {
@@ -93,7 +96,7 @@ impl Pipeline {
         if let Some(answer) = self.recorded(caller, key, &build.digest).await? {
             return Ok(answer);
         }
-        let attempt = Box::pin(self.check_and_record(caller, key, verified));
+        let attempt = Box::pin(self.check_and_record(caller, key, verified, repeats));
         let attempt = self.commit_lines.in_turn(&build.plan, attempt).await;
         // A client that hears "no" makes another Build. So no other request, on any replica, may commit this one later.
         if let Some(refusal) = attempt.as_ref().err().filter(|refusal| !refusal.code.may_pass()) {
@@ -114,8 +117,12 @@ impl Pipeline {
         caller: &Caller,
         key: &IdempotencyKey,
         verified: &Verified,
+        repeats: Repeats,
     ) -> Result<()> {
-        let (reviewed, plan) = (verified.reviewed(self.now())?, &verified.build().plan);
+        let Build { plan, digest, .. } = verified.build();
+        // Any other refusal, such as that the funds are gone, would not say that this is paid already.
+        self.store.require_free_references(caller, &plan.references, Some(digest)).await?;
+        let reviewed = verified.reviewed(self.now())?;
         self.rulebook.of(&plan.origin.app)?.check_commit(plan)?;
         let fresh = reviewed.recheck(self, self.now()).await?;
         // A grant can run out between the decision and its recording, and then another may apply.
@@ -135,7 +142,7 @@ impl Pipeline {
             // A slow node must not carry a Build past its expiry.
             verified.live_plan(self.now())?;
 
-            let commit = NewCommit { authorised, caller, key, actions, admission };
+            let commit = NewCommit { authorised, caller, key, actions, repeats, admission };
             match self.store.record_commit(commit, self.clock().millis()).await? {
                 Recording::PolicyChanged => continue,
                 Recording::Preceded => return Ok(()),
@@ -214,7 +221,7 @@ impl Pipeline {
     async fn key_conflict(&self, caller: &Caller, first: &Digest) -> Result<Error> {
         let refuse = |build: &str| {
             Code::IdempotencyConflict
-                .at("Idempotency-Key", format!("it already committed {build}; use a new key"))
+                .at("Idempotency-Key", format!("it already committed {build}. If that was this same payment, do not commit it again; another payment needs its own key"))
         };
         Ok(if self.store.actions_of(caller, first).await?.is_empty() {
             refuse("another Build")

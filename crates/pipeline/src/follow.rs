@@ -103,6 +103,7 @@ impl Pipeline {
             loop {
                 tokio::time::sleep(SWEEPS).await;
                 drop(self.store.sweep_simulations(self.now()).await);
+                drop(self.store.sweep_recent_payments(self.now()).await);
             }
         };
         tokio::join!(

@@ -1,6 +1,8 @@
 //! Writing refusals to the audit log.
 
-use lockgate_core::{ActionId, Address, Caller, Digest, Error, build::Build};
+use lockgate_core::{
+    ActionId, Address, Caller, Digest, Error, build::Build, reference::References,
+};
 use lockgate_store::{AuditEntry, AuditEvent, StoredAction};
 
 use crate::Pipeline;
@@ -12,12 +14,19 @@ pub(crate) struct Subject {
     app: Option<String>,
     digest: Option<Digest>,
     action: Option<ActionId>,
+    references: References,
 }
 
 impl From<&Build> for Subject {
     fn from(Build { plan, digest, .. }: &Build) -> Self {
         let app = Some(plan.origin.app.clone());
-        Self { wallet: Some(plan.wallet), app, digest: Some(digest.clone()), action: None }
+        Self {
+            wallet: Some(plan.wallet),
+            app,
+            digest: Some(digest.clone()),
+            action: None,
+            references: plan.references.clone(),
+        }
     }
 }
 
@@ -28,6 +37,7 @@ impl From<&StoredAction> for Subject {
             app: Some(app.clone()),
             digest: Some(record.digest().clone()),
             action: Some(record.id().clone()),
+            references: record.references().clone(),
         }
     }
 }
@@ -41,8 +51,9 @@ impl Pipeline {
         let rule = refusal.details.as_ref().and_then(|details| details["rule"].as_str());
         let (rule, message) = (rule.map(str::to_owned), refusal.message.clone());
         let event = AuditEvent::Refusal { code: refusal.code, rule, message };
-        let (Subject { wallet, app, digest, action }, actor) = (subject, caller.token.to_string());
-        let entry = AuditEntry { at: self.now(), actor, wallet, digest, action, event };
+        let (Subject { wallet, app, digest, action, references }, actor) =
+            (subject, caller.token.to_string());
+        let entry = AuditEntry { at: self.now(), actor, wallet, digest, action, references, event };
         // The store has logged its error.
         drop(self.store.log_refusal(&caller.account, app.as_deref(), &entry).await);
     }

@@ -4,8 +4,10 @@ use lockgate_core::{
     Address, Caller, Code, Error, Family, Result, Scope, Whole,
     app::DEFAULT_APP,
     build::{Build, Origin, Plan, SealedRoute, Staged},
+    evidence::step_number,
     family::StageContext,
     json, limits, policy,
+    reference::{PayeeReference, Reference, References},
 };
 use lockgate_store::{PageRequest, Wallet};
 use serde::Deserialize;
@@ -24,6 +26,7 @@ pub struct StageOptions {
     pub skills: Option<Vec<String>>,
     /// A linked wallet. Required when the token sees several of this family.
     pub wallet: Option<Address>,
+    pub reference: Option<Reference>,
     /// How much worse an amount may be at commit, in basis points. 50 by default.
     tolerance_bps: Option<Whole>,
     /// Aomi's client sends it. It changes nothing: every check always runs.
@@ -37,6 +40,8 @@ pub struct Proposal {
     pub family: Family,
     pub wallet: Option<Address>,
     pub origin: Origin,
+    /// Of the whole. Each body may name payments of its own, in `references`.
+    pub reference: Option<Reference>,
     pub tolerance_bps: u16,
     /// Stage bodies of the family, whose steps follow one another.
     pub bodies: Vec<Value>,
@@ -52,7 +57,8 @@ impl StageOptions {
     pub fn take_from(body: &mut Value) -> Result<Self> {
         let fields =
             body.as_object_mut().ok_or_else(|| Error::invalid("body", "must be a JSON object"))?;
-        let names = ["app", "skills", "wallet", "toleranceBps", "transactionSafetyMode"];
+        let names =
+            ["app", "skills", "wallet", "reference", "toleranceBps", "transactionSafetyMode"];
         json::read(&names.into_iter().filter_map(|name| fields.remove_entry(name)).collect())
     }
 
@@ -71,7 +77,7 @@ impl Proposal {
     pub(crate) fn explicit(family: Family, mut body: Value) -> Result<Self> {
         let options = StageOptions::take_from(&mut body)?;
         let tolerance_bps = options.tolerance_bps()?;
-        let StageOptions { app, skills, wallet, .. } = options;
+        let StageOptions { app, skills, wallet, reference, .. } = options;
         let app = app.unwrap_or_else(|| DEFAULT_APP.to_owned());
         let origin = Origin { app, skills: skills.unwrap_or_default(), operations: vec![] };
         let bodies = vec![body];
@@ -79,6 +85,7 @@ impl Proposal {
             family,
             wallet,
             origin,
+            reference,
             tolerance_bps,
             bodies,
             made_by: None,
@@ -98,8 +105,17 @@ impl Pipeline {
     /// Makes every check of staging. A plan is no Build: nothing can be done with it.
     pub async fn plan(&self, caller: &Caller, proposal: Proposal) -> Result<Plan> {
         caller.require(Scope::PipelineExecute)?;
-        let Proposal { family, wallet, mut origin, tolerance_bps, bodies, made_by, route, .. } =
-            proposal;
+        let Proposal {
+            family,
+            wallet,
+            mut origin,
+            reference,
+            tolerance_bps,
+            bodies,
+            made_by,
+            route,
+            ..
+        } = proposal;
         let chains = self.family(family)?;
         caller.require_app(&origin.app)?;
         let rules = self.rulebook.of(&origin.app)?;
@@ -111,20 +127,37 @@ impl Pipeline {
         let default_broadcaster =
             rules.default_broadcaster(family).unwrap_or(mode.default_broadcaster());
         let context = StageContext { wallet, default_broadcaster, now: self.now() };
-        let mut staged = Staged::default();
-        for body in &bodies {
-            staged.append(chains.stage(body, context).await?);
-            if staged.actions.len() > limits::ACTIONS && bodies.len() > 1 {
+        let (mut staged, mut payments, is_of_parts) = (Staged::default(), vec![], bodies.len() > 1);
+        for mut body in bodies {
+            let named = PayeeReference::take_from(&mut body)?;
+            let part = chains.stage(&body, context).await?;
+            let only_step = (part.step_count() == 1).then(|| step_number(staged.step_count()));
+            payments.extend(
+                named.into_iter().map(|one| PayeeReference { step: only_step.or(one.step), ..one }),
+            );
+            staged.append(part);
+            if staged.actions.len() > limits::ACTIONS && is_of_parts {
                 let cause = format!("a Build holds at most {}", limits::ACTIONS);
                 return Err(Code::TooLarge.at("actions", cause));
             }
         }
+        let references = References::new(reference, payments)?;
+        self.store.require_free_references(caller, &references, None).await?;
         let owner = caller.account.clone();
         let plan = Plan::new(staged, owner, wallet, origin, tolerance_bps, context.now);
         let expires_at = plan.expires_at.min(context.now + self.lifetimes.build_seconds);
-        let plan = Plan { made_by, route, expires_at, ..plan };
+        let plan = Plan { references, made_by, route, expires_at, ..plan };
         policy::require_linked(proved_on.as_deref(), &plan)?;
         rules.check_staging(&plan).map(|()| plan)
+    }
+
+    /// For a caller that has work to do before it can plan.
+    pub async fn require_unused(
+        &self,
+        caller: &Caller,
+        reference: Option<Reference>,
+    ) -> Result<()> {
+        self.store.require_free_references(caller, &References::new(reference, vec![])?, None).await
     }
 
     /// The wallet that the caller named, or else the only one of the family that the token sees.

@@ -6,6 +6,7 @@ use lockgate_core::{
     action::{Action, ActionState},
     build::Build,
     json,
+    reference::Reference,
     review::Review,
 };
 use lockgate_pipeline::{ResultRequest, Wait};
@@ -35,10 +36,23 @@ pub fn routes() -> Routes {
 struct ListQuery {
     state: Option<ActionState>,
     wallet: Option<Address>,
+    /// Those that have had this reference.
+    #[param(value_type = Option<String>)]
+    reference: Option<Reference>,
+    /// Those that wait for the owner's approval, or the others.
+    #[param(value_type = Option<bool>)]
+    held: Option<Flag>,
     /// The `nextCursor` of the page before.
     cursor: Option<String>,
     #[param(value_type = Option<u64>, minimum = 1)]
     limit: Option<Whole>,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Flag {
+    True,
+    False,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -74,7 +88,14 @@ async fn list_actions(
     Bearer(caller): Bearer,
     Params(query): Params<ListQuery>,
 ) -> Answer<ActionPage> {
-    let filter = ActionFilter { state: query.state, wallet: query.wallet };
+    let filter = ActionFilter {
+        state: query.state,
+        wallet: query.wallet,
+        reference: query.reference.as_ref(),
+        is_held: query.held.map(|held| held == Flag::True),
+        from: None,
+        until: None,
+    };
     let request = PageRequest::new(query.cursor, query.limit.map(|limit| limit.0))?;
     let page = api.pipeline.actions(&caller, filter, request).await?;
     let actions = page.items.into_iter().map(|action| api.with_link(action)).collect();

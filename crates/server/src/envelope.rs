@@ -60,9 +60,11 @@ fn status(code: Code) -> StatusCode {
             StatusCode::FORBIDDEN
         }
         Code::NotFound => StatusCode::NOT_FOUND,
-        Code::IdempotencyConflict | Code::RevisionConflict | Code::SimulationDrift => {
-            StatusCode::CONFLICT
-        }
+        Code::IdempotencyConflict
+        | Code::DuplicateReference
+        | Code::RepeatedPayment
+        | Code::RevisionConflict
+        | Code::SimulationDrift => StatusCode::CONFLICT,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
         Code::BuildInvalid

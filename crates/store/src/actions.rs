@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    AccountId, ActionId, Address, Caller, Digest, Millis, Result,
+    AccountId, ActionId, Address, Caller, Digest, Millis, Result, Timestamp,
     action::{ActionRecord, ActionState},
+    reference::Reference,
 };
 use sqlx::{AnyConnection, any::AnyRow};
 
@@ -31,9 +32,15 @@ pub struct StoredAction {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct ActionFilter {
+pub struct ActionFilter<'a> {
     pub state: Option<ActionState>,
     pub wallet: Option<Address>,
+    pub reference: Option<&'a Reference>,
+    pub is_held: Option<bool>,
+    /// The first second in which it may have been committed.
+    pub from: Option<Timestamp>,
+    /// The first in which it may not.
+    pub until: Option<Timestamp>,
 }
 
 pub(crate) fn read(row: &AnyRow) -> Result<StoredAction> {
@@ -59,6 +66,23 @@ const fn after(state: ActionState) -> Option<ActionState> {
     }
 }
 
+const IS_HELD: &str = "(position = 0 AND EXISTS (
+    SELECT 1 FROM send_queue WHERE action = actions.id AND lane LIKE 'held %')) = (? = 'true')";
+/// Actions are numbered in the order of their commits, give or take less than two minutes. So a commit from just outside
+/// the span bounds the rows that are read.
+const FROM: &str = "sequence > COALESCE((SELECT MAX(sequence) FROM actions WHERE digest = (
+        SELECT digest FROM commits WHERE account = $1 AND committed_at < CAST(? AS BIGINT) - 120
+        ORDER BY committed_at DESC LIMIT 1)), 0)
+    AND (SELECT committed_at FROM commits WHERE digest = actions.digest) >= CAST(? AS BIGINT)";
+const UNTIL: &str = "sequence < COALESCE((SELECT MIN(sequence) FROM actions WHERE digest = (
+        SELECT digest FROM commits WHERE account = $1 AND committed_at > CAST(? AS BIGINT) + 120
+        ORDER BY committed_at LIMIT 1)), 9223372036854775807)
+    AND (SELECT committed_at FROM commits WHERE digest = actions.digest) < CAST(? AS BIGINT)";
+/// By their numbers, which no index of a listing can be preferred to.
+const NAMED: &str =
+    "sequence IN (SELECT sequence FROM payment_references AS used CROSS JOIN actions AS named
+    WHERE used.account = $1 AND name = ? AND named.id = used.action)";
+
 /// Every state is named even when none is asked for, because each index of a listing has it before `sequence`.
 /// The database then reads at most a page from each combination of wallet, App and state.
 pub(crate) fn listed(caller: &Caller, filter: ActionFilter, cursor: Option<&str>) -> Select {
@@ -66,12 +90,17 @@ pub(crate) fn listed(caller: &Caller, filter: ActionFilter, cursor: Option<&str>
         .wallet
         .map(|wallet| BTreeSet::from_iter(caller.sees_wallet(wallet).then_some(wallet)));
     let states = std::iter::successors(Some(ActionState::Pending), |state| after(*state))
-        .filter(|state| filter.state.is_none_or(|only| only == *state));
+        .filter(|state| filter.state.is_none_or(|only| only == *state))
+        .filter(|state| filter.is_held != Some(true) || *state == ActionState::Pending);
     Select::new("actions", &caller.account)
         .within("wallet", asked.as_ref().or(caller.wallets.as_ref()))
         .within("app", caller.apps.as_ref())
         .within("state", Some(&states.map(|state| state.to_string()).collect::<BTreeSet<_>>()))
         .and("sequence < (SELECT sequence FROM actions WHERE id = ?)", cursor)
+        .and(NAMED, filter.reference)
+        .and(IS_HELD, filter.is_held)
+        .and(FROM, filter.from)
+        .and(UNTIL, filter.until)
 }
 
 /// The rows of the Actions of the Build with this digest, whoever may see them.
@@ -103,7 +132,7 @@ impl Store {
     pub async fn actions(
         &self,
         caller: &Caller,
-        filter: ActionFilter,
+        filter: ActionFilter<'_>,
         request: PageRequest,
     ) -> Result<Page<StoredAction>> {
         if let Some(cursor) = &request.cursor {

@@ -6,6 +6,7 @@ use lockgate_core::{
     ActionId, Address, Caller, ChainName, Code, Digest, GrantId, Result, Timestamp, TokenId,
     action::{ActionRecord, ActionState, Event},
     policy::{Authority, GrantTerms, Mode},
+    reference::References,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -40,7 +41,15 @@ impl<'a> Actor<'a> {
         at: Timestamp,
     ) -> Result<()> {
         let actor = self.name.to_owned();
-        let entry = AuditEntry { at, actor, wallet, digest: None, action: None, event };
+        let entry = AuditEntry {
+            at,
+            actor,
+            wallet,
+            digest: None,
+            action: None,
+            references: References::default(),
+            event,
+        };
         let mut writes = Writes::default();
         writes.add(APPEND, entry.row(self.account, None)?);
         writes.send(connection).await.map(drop)
@@ -93,6 +102,8 @@ pub struct AuditEntry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub action: Option<ActionId>,
+    #[serde(flatten)]
+    pub references: References,
     #[serde(flatten)]
     pub event: AuditEvent,
 }
@@ -172,6 +183,7 @@ impl AuditEntry {
             wallet: Some(record.wallet()),
             digest: Some(record.digest().clone()),
             action: Some(record.id().clone()),
+            references: record.references().clone(),
             event,
         }
     }

@@ -14,6 +14,7 @@ use crate::{
     policy::Asked,
     prompts,
     queue::{self, Lengths},
+    references, repeats,
     rows::{Cell, text},
     schedule, to_document, tokens, unavailable, withdrawals,
     writes::{Statement, Writes},
@@ -168,6 +169,10 @@ pub(crate) async fn swap(
     }
     if !record.state().is_open() {
         schedule::wake_next(&mut writes, stored, now);
+    }
+    if record.ended_with() != before.ended_with() {
+        references::put(&mut writes, (&stored.account, &stored.app), &record);
+        repeats::put(&mut writes, &stored.account, &record, now.timestamp());
     }
     ledgers::recharge(connection, &mut writes, [before, &record], now.timestamp()).await?;
     for event in events {

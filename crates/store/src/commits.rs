@@ -2,6 +2,7 @@
 //!
 //! - A Build is committed once, since its digest is a primary key.
 //! - A simulation is committed or refused, never both, since the two compete for another primary key.
+//! - A reference goes to one Build at a time, since it is read and taken under one lock for the whole account.
 //! - Of two signatures for one leg only one is recorded, since each needs the Action's version to be what was read.
 //! - No two open Actions hold one place in a wallet's order, since that too is a primary key.
 //!
@@ -9,6 +10,7 @@
 //! before that sync, and each is still refused alone.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
@@ -16,7 +18,7 @@ use std::{
 
 use lockgate_core::{
     AccountId, Caller, Code, Digest, Millis, Result, Timestamp,
-    action::ActionRecord,
+    action::{ActionRecord, Repeat, Repeats},
     build::Build,
     clearance::Unrecorded,
     policy::{Authority, Policy},
@@ -32,7 +34,10 @@ use crate::{
     changes, conversation_actions, dialect, document, keys, ledgers, outbox,
     policy::{self, Asked},
     queue::{self, Lengths},
-    refusals, restored,
+    references::Uses,
+    refusals,
+    repeats::Recent,
+    restored,
     rows::{Cell, text},
     schedule, to_document, tokens, turns, unavailable, withdrawals,
     writes::{Statement, Writes},
@@ -43,6 +48,7 @@ pub struct NewCommit<'a> {
     pub caller: &'a Caller,
     pub key: &'a IdempotencyKey,
     pub actions: Vec<ActionRecord>,
+    pub repeats: Repeats,
     /// If our signer is to sign the first of them.
     pub admission: Option<Admission>,
 }
@@ -132,6 +138,7 @@ pub(crate) struct Pending {
     authorised: Authorised,
     caller: Caller,
     now: Millis,
+    repeats: Repeats,
     admission: Option<Admission>,
     subscriptions: Arc<[Subscription]>,
     simulation: [Cell; 3],
@@ -140,6 +147,7 @@ pub(crate) struct Pending {
     actions: Vec<NewAction>,
 }
 
+#[derive(Clone)]
 struct NewAction {
     record: ActionRecord,
     /// Without its due time, which hangs on its place in line.
@@ -147,9 +155,46 @@ struct NewAction {
     entry: [Cell; 4],
 }
 
+impl NewAction {
+    fn repeating(&self, repeat: Repeat) -> Result<Self> {
+        let mut marked = Self { record: self.record.clone().repeating(repeat), ..self.clone() };
+        let [.., document] = &mut marked.row;
+        *document = Cell::Text(to_document(&marked.record)?);
+        Ok(marked)
+    }
+}
+
+/// What a transaction's commits are judged by, apart from their policies. Each sees what those before it took.
+struct Taken {
+    lines: Lengths,
+    references: Uses,
+    recent: Recent,
+}
+
+impl Taken {
+    async fn read(
+        connection: &mut AnyConnection,
+        commits: &[Pending],
+        now: Timestamp,
+    ) -> Result<Self> {
+        let (mut named, mut records) = (vec![], vec![]);
+        for commit in commits {
+            let plan = &commit.authorised.build().plan;
+            named.push((&plan.owner, &plan.references));
+            records.extend(commit.records().map(|record| (plan.owner.as_str(), record)));
+        }
+        Ok(Self {
+            lines: Lengths::read(connection, records.iter().map(|(_, record)| *record).collect())
+                .await?,
+            references: Uses::read(connection, named).await?,
+            recent: Recent::read(connection, records, now).await?,
+        })
+    }
+}
+
 impl Pending {
     fn new(new: NewCommit<'_>, subscriptions: &Arc<[Subscription]>, now: Millis) -> Result<Self> {
-        let NewCommit { authorised, caller, key, actions, admission } = new;
+        let NewCommit { authorised, caller, key, actions, repeats, admission } = new;
         let Build { plan, digest, .. } = authorised.build();
         let (account, app) = (&plan.owner, &plan.origin.app);
         let action = |(position, record): (u64, ActionRecord)| {
@@ -176,6 +221,7 @@ impl Pending {
             authorised: authorised.clone(),
             caller: caller.clone(),
             now,
+            repeats,
             admission,
             subscriptions: Arc::clone(subscriptions),
             simulation: refusals::simulation_row(authorised.build(), String::new())?,
@@ -195,30 +241,46 @@ impl Pending {
         self.actions.iter().map(|action| &action.record)
     }
 
-    fn locks(&self) -> [Lock<'_>; 2] {
+    fn locks(&self) -> [Lock<'_>; 3] {
         let plan = &self.authorised.build().plan;
         let conversation =
             self.caller.turn.as_ref().map_or(Lock::Rows, |_| Lock::Account(&plan.owner));
-        [Lock::Wallet(&plan.owner, plan.wallet), conversation]
+        let references =
+            if plan.references.is_empty() { Lock::Rows } else { Lock::References(&plan.owner) };
+        [Lock::Wallet(&plan.owner, plan.wallet), conversation, references]
     }
 
-    /// Takes its part of a budget and its places in line, so that the next commit sees them gone. Adds its rows.
+    /// Its Actions, each saying what it repeats. Refuses if it would pay twice what must be paid once.
+    fn unless_paid(&self, taken: &Taken) -> Result<Vec<Cow<'_, NewAction>>> {
+        let Build { plan, digest, .. } = self.authorised.build();
+        taken.references.require_free(&self.caller, &plan.references, Some(digest))?;
+        let repeats = taken.recent.repeats(&plan.owner, self.records());
+        let marked = self.actions.iter().zip(repeats).map(|(action, repeat)| match repeat {
+            None => Ok(Cow::Borrowed(action)),
+            Some(repeat) if self.repeats == Repeats::Refuse => Err(repeat.refusal()),
+            Some(repeat) => action.repeating(repeat).map(Cow::Owned),
+        });
+        marked.collect()
+    }
+
+    /// Takes its references, its part of a budget and its places in line, so that the next commit sees them gone.
+    /// Adds its rows, and returns its Actions as they are written.
     fn decide(
         &self,
         policy: &mut Policy,
-        lines: &mut Lengths,
+        taken: &mut Taken,
         rows: &mut Rows,
-    ) -> Result<Recording> {
+    ) -> Result<(Recording, Vec<Cow<'_, NewAction>>)> {
         let (authorised, now) = (&self.authorised, self.now.timestamp());
-        let authority =
-            policy.decide(&authorised.build().plan, authorised.fresh(), &self.caller, now)?;
+        let (plan, actions) = (&authorised.build().plan, self.unless_paid(taken)?);
+        let authority = policy.decide(plan, authorised.fresh(), &self.caller, now)?;
         if authority != *authorised.authority() {
-            return Ok(Recording::PolicyChanged);
+            return Ok((Recording::PolicyChanged, vec![]));
         }
-        let mut longer = lines.clone();
+        let mut longer = taken.lines.clone();
         let are_behind = self.records().map(|record| longer.admit(record, self.admission, now));
         let are_behind = are_behind.collect::<Result<Vec<_>>>()?;
-        *lines = longer;
+        taken.lines = longer;
         let recorded = Recording::Recorded { is_behind: are_behind.first() == Some(&true) };
 
         rows.first.add(refusals::USE_SIMULATION, self.simulation.clone());
@@ -227,7 +289,8 @@ impl Pending {
         let is_charged =
             |id: &_| matches!(&authority, Authority::Grant { id: charged } if charged == id);
         let mut grant = policy.grants.iter_mut().find(|grant| is_charged(&grant.id));
-        for (NewAction { record, row, entry }, is_behind) in self.actions.iter().zip(are_behind) {
+        for (action, is_behind) in actions.iter().zip(are_behind) {
+            let NewAction { record, row, entry } = &**action;
             // One that is behind others is woken by its turn.
             let due_at = match is_behind {
                 true => Some(record.expires_at().millis()),
@@ -237,11 +300,13 @@ impl Pending {
                 .add(INSERT_ACTIONS, [&row[..], &[Cell::Number(due_at.map(u64::from))]].concat());
             rows.second.add(audit::APPEND, entry.clone());
             queue::update(&mut rows.second, None, record);
+            taken.references.take(&mut rows.second, plan, record);
+            taken.recent.add(&mut rows.second, &plan.owner, record, now);
             if let Some(grant) = &mut grant {
                 ledgers::reserve(&mut rows.second, (&grant.id, &mut grant.charged.ledger), record)?;
             }
         }
-        Ok(recorded)
+        Ok((recorded, actions))
     }
 }
 
@@ -314,8 +379,7 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Op
         Vec::from_iter(wallets.iter().map(|(account, wallet)| Asked::of(account, *wallet, now)));
     let policies = policy::read_all(connection, &asked).await?;
     let mut policies = BTreeMap::from_iter(wallets.into_iter().zip(policies));
-    let mut lines =
-        Lengths::read(connection, commits.iter().flat_map(Pending::records).collect()).await?;
+    let mut taken = Taken::read(connection, commits, now).await?;
     // A commit that was under way would otherwise outlive its token's revocation.
     let live =
         tokens::live(connection, commits.iter().map(|commit| &commit.caller.token).collect())
@@ -323,6 +387,7 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Op
     let restored_at = restored::time(connection).await?;
 
     let (mut rows, mut answers, mut charged) = (Rows::default(), vec![], BTreeSet::new());
+    let mut recorded = vec![];
     for commit in commits {
         if let Some(claim) = &commit.caller.turn {
             turns::hold(connection, claim).await?;
@@ -331,7 +396,11 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Op
         let answer =
             restored::require_later(restored_at, commit.authorised.build().plan.expires_at)
                 .and_then(|()| live.require(&commit.caller.token))
-                .and_then(|()| commit.decide(policy, &mut lines, &mut rows));
+                .and_then(|()| commit.decide(policy, &mut taken, &mut rows));
+        let answer = answer.map(|(recording, actions)| {
+            recorded.extend(actions.into_iter().map(|action| (commit, action)));
+            recording
+        });
         if let (Ok(Recording::Recorded { .. }), Authority::Grant { id }) =
             (&answer, commit.authorised.authority())
         {
@@ -344,14 +413,9 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Op
             ledgers::put(&mut rows.second, &grant.id, &grant.charged.ledger)?;
         }
     }
-    let recorded = commits
-        .iter()
-        .zip(&answers)
-        .filter(|(_, answer)| matches!(answer, Ok(Recording::Recorded { .. })));
-    let recorded = Vec::from_iter(recorded.map(|(commit, _)| commit));
-    for Pending { subscriptions, caller, actions, now, .. } in &recorded {
-        for NewAction { record, .. } in actions.iter().filter(|_| !subscriptions.is_empty()) {
-            let about = (caller.account.as_str(), &record.action());
+    for (Pending { subscriptions, caller, now, .. }, new) in &recorded {
+        if !subscriptions.is_empty() {
+            let about = (caller.account.as_str(), &new.record.action());
             outbox::append(connection, &mut rows.second, subscriptions, about, *now).await?;
         }
     }
@@ -362,11 +426,9 @@ async fn write(connection: &mut AnyConnection, commits: &[Pending]) -> Result<Op
     {
         return Ok(None);
     }
-    for Pending { caller, actions, now, .. } in recorded {
+    for (Pending { caller, now, .. }, new) in recorded {
         if let Some(claim) = &caller.turn {
-            for NewAction { record, .. } in actions {
-                conversation_actions::join(connection, &claim.turn, record.id(), *now).await?;
-            }
+            conversation_actions::join(connection, &claim.turn, new.record.id(), *now).await?;
         }
     }
     Ok(Some(answers))

@@ -24,6 +24,8 @@ pub(crate) const TABLES: &[&str] = &[
     "commits",
     "idempotency_keys",
     "actions",
+    "payment_references",
+    "recent_payments",
     "approvals",
     "withdrawals",
     "transaction_claims",

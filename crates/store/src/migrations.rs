@@ -15,6 +15,7 @@ pub(crate) const SQLITE: &[(&str, &str)] = &[
     ("safe defaults", include_str!("../migrations/sqlite/0006_safe_defaults.sql")),
     ("records", include_str!("../migrations/sqlite/0007_records.sql")),
     ("load", include_str!("../migrations/sqlite/0008_load.sql")),
+    ("references", include_str!("../migrations/sqlite/0009_references.sql")),
 ];
 
 pub(crate) const POSTGRES: &[(&str, &str)] = &[
@@ -23,6 +24,7 @@ pub(crate) const POSTGRES: &[(&str, &str)] = &[
     ("safe defaults", include_str!("../migrations/postgres/0003_safe_defaults.sql")),
     ("records", include_str!("../migrations/postgres/0004_records.sql")),
     ("load", include_str!("../migrations/postgres/0005_load.sql")),
+    ("references", include_str!("../migrations/postgres/0006_references.sql")),
 ];
 
 pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {

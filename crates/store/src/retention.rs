@@ -1,6 +1,6 @@
 //! Removing old conversations, Builds and Actions, a few in each transaction so that commits go on.
 //!
-//! What stops a second payment stays: each Build's digest, and every idempotency key. So does the audit log.
+//! What stops a second payment stays: each Build's digest, every reference and every idempotency key. So does the audit log.
 
 use std::collections::BTreeSet;
 

@@ -221,6 +221,11 @@ impl Leg {
         }
     }
 
+    /// What its transaction has cost in fees, once it is mined.
+    pub fn fee_paid(&self) -> Option<Amount> {
+        self.inclusion()?.fee
+    }
+
     pub fn status(&self) -> LegStatus {
         match self.best().map(|sighting| &sighting.seen) {
             None if self

@@ -8,6 +8,7 @@ mod funds;
 mod leg;
 mod outcome;
 mod record;
+mod repeat;
 mod report;
 mod request;
 mod result;
@@ -25,6 +26,7 @@ pub use continuation::{Continuation, ContinuationStatus, RouteState};
 pub use funds::RESTORED;
 pub use leg::{Inclusion, Leg, LegCall, Seen, Sighting, Taker};
 pub use record::{ActionRecord, Actual, Baseline, Execution, FORMAT, MeasuredBlock, Offer};
+pub use repeat::{Payment, Repeat, Repeats};
 pub use report::Reported;
 pub use request::{ExecutionKind, Request, SignRequest};
 pub use result::{ActionResult, LegReport, ReportedStatus, SignedOutput};
@@ -34,6 +36,7 @@ pub use upgrade::upgraded;
 use crate::{
     ActionId, Address, Amount, Digest, Timestamp,
     evidence::{Approval, BalanceChange, Debt, Position, Right, UnmeasuredRight},
+    reference::References,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -51,6 +54,12 @@ pub struct Action {
     /// Of the Build.
     pub digest: Digest,
     pub wallet: Address,
+    /// Of the Build.
+    #[serde(flatten)]
+    pub references: References,
+    /// It has no reference, and equals a payment that was open or had just ended when it was committed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeat>,
     /// Set by the server on the way out, and not stored.
     #[serde(rename = "reviewUrl", default, skip_serializing_if = "Option::is_none")]
     pub review_url: Option<String>,
@@ -160,6 +169,12 @@ pub enum Funds {
     PartlyMoved,
     /// Lockgate cannot tell. Look at the chain before you pay again.
     Unknown,
+}
+
+impl std::fmt::Display for Funds {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, ActionResult, ActionState, Continuation, Held, Leg, LegCall, LegStatus, Outcome,
-    Request, RouteState, SignedOutput,
+    Action, ActionResult, ActionState, Continuation, Funds, Held, Leg, LegCall, LegStatus, Outcome,
+    Repeat, Request, RouteState, SignedOutput,
 };
 use crate::{
     ActionId, Address, Amount, Chain, Digest, Timestamp, TokenId,
@@ -15,6 +15,7 @@ use crate::{
     family::Watch,
     limits,
     policy::{self, Authority},
+    reference::References,
     stages::Authorised,
     submission::Place,
 };
@@ -58,6 +59,10 @@ pub(super) struct Terms {
     pub tolerance_bps: u16,
     pub needs_finalized: bool,
     pub created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "References::is_empty")]
+    pub references: References,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeat>,
 }
 
 /// Who signs and who sends.
@@ -183,6 +188,8 @@ impl ActionRecord {
                 tolerance_bps: plan.tolerance_bps,
                 needs_finalized: plan.needs_finalized(&steps),
                 created_at: now,
+                references: plan.references.clone(),
+                repeats: None,
             },
             execution,
             legs: steps.zip(offer.calls).map(leg).collect(),
@@ -230,6 +237,16 @@ impl ActionRecord {
 
     pub fn chain(&self) -> Chain {
         self.terms.chain
+    }
+
+    pub fn references(&self) -> &References {
+        &self.terms.references
+    }
+
+    /// `None` while it is open.
+    pub fn ended_with(&self) -> Option<Funds> {
+        let told = self.outcome.as_ref().and_then(|outcome| outcome.funds);
+        (!self.state.is_open()).then(|| told.unwrap_or(Funds::Unknown))
     }
 
     /// Which of the Build's steps it carries.
@@ -415,6 +432,8 @@ impl ActionRecord {
             expires_at: self.expires_at,
             digest: self.digest().clone(),
             wallet: self.wallet(),
+            references: self.references().clone(),
+            repeats: self.terms.repeats.clone(),
             review_url: None,
             queued: self.is_queued(),
             held: self.held(),

@@ -56,6 +56,7 @@ pub enum FindingCode {
     WideTolerance,
     DelegateCall,
     ForeignAccount,
+    RepeatedPayment,
 }
 
 impl Finding {
@@ -90,6 +91,7 @@ impl FindingCode {
             | Self::MissingSignature
             | Self::UnmeasuredPosition
             | Self::ForeignAccount
+            | Self::RepeatedPayment
             | Self::UnmeteredMessage => Severity::Warning,
             Self::UnmeasuredAsset
             | Self::EnvironmentDependent

@@ -84,7 +84,7 @@ impl Effects {
     }
 
     /// The bare gains that the wallet pays for. Beside a trade, one that is small is only a fee.
-    fn payments(&self, wallet: Address) -> Vec<&BalanceChange> {
+    pub(crate) fn payments(&self, wallet: Address) -> Vec<&BalanceChange> {
         let lost = BTreeSet::from_iter(self.outflows(wallet).map(|loss| loss.asset.unwrapped()));
         let bare = self.bare_gains(wallet).filter(|_| !lost.is_empty());
         if !self.returns_something(wallet) {

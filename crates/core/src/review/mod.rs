@@ -28,10 +28,13 @@ use crate::{
     action::Action,
     build::{Build, Plan},
     evidence::{
-        BalanceChange, ChainReport, ControlChange, Debt, Direction, Evidence, Finding, GuardResult,
-        GuardStatus, Position, Severity, SimulationStatus, UnmeasuredRight, payees, step_number,
+        BalanceChange, ChainReport, ControlChange, Debt, Direction, Evidence, Finding, FindingCode,
+        GuardResult, GuardStatus, Position, Severity, SimulationStatus, UnmeasuredRight, payees,
+        step_number,
     },
-    limits, text,
+    limits,
+    reference::Reference,
+    text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -43,6 +46,8 @@ pub struct Review {
     /// Why the status is `failed`.
     pub failure: Option<String>,
     pub wallet: Address,
+    /// The proposer's own names for its payments.
+    pub references: Vec<Reference>,
     pub chain_family: Family,
     pub chains: Vec<ChainName>,
     /// Set when the Action is one of several that its Build made.
@@ -133,7 +138,7 @@ impl Review {
             .filter(|_| action.digest == build.digest)
             .ok_or_else(|| Code::BuildInvalid.because("the Action is not one of this Build's"))?;
         let shows_whole_build = action.held.is_some();
-        let review =
+        let mut review =
             if shows_whole_build { Self::of_build(build) } else { Self::of_steps(build, own) };
         let all = build.evidence.iter().flat_map(|evidence| &evidence.report.findings);
         let critical = all.filter(|finding| finding.severity == Severity::Critical).count();
@@ -143,6 +148,11 @@ impl Review {
             shows_whole_build,
             critical_elsewhere: critical - review.critical.len(),
         });
+        if let Some(repeat) = &action.repeats {
+            let message = format!("{}.", plain(&repeat.message));
+            let finding = FindingCode::RepeatedPayment.at(0, message);
+            review.findings.insert(0, Finding { step: None, ..finding });
+        }
         let outcome = ReviewOutcome::of(action);
         Ok(Self { part, expires_at: action.expires_at, outcome, ..review })
     }
@@ -160,6 +170,7 @@ impl Review {
             status: ReviewStatus::Unsimulated,
             failure: None,
             wallet: plan.wallet,
+            references: plan.references.names().into_iter().cloned().collect(),
             chain_family: plan.chain_family,
             chains,
             part: None,

@@ -4,6 +4,7 @@ use alloy_primitives::Address as EvmAddress;
 use lockgate_core::{
     Address, Asset, Error, Quantity, Result, Whole,
     evidence::TokenLabel,
+    reference::Reference,
     tools::{Figure, ToolOutput},
 };
 use serde::Deserialize;
@@ -28,6 +29,7 @@ pub struct Transfer {
     amount: Quantity,
     /// An ERC-20 token's address, never its symbol. Leave it out, or give `native`, for the chain's own coin.
     token: Option<Asset>,
+    reference: Option<Reference>,
     /// By default the selected chain, or the server's only one.
     chain_id: Option<Whole>,
 }
@@ -63,10 +65,11 @@ pub async fn transfer(scope: &Scope<'_>, asked: Transfer) -> Result<ToolOutput> 
     action["chain_id"] = network.id.into();
     action["kind"] = "transfer".into();
     action["description"] = format!("Send {} to {to}", label.show(amount, asset)).into();
-    Ok(ToolOutput {
-        value: json!(Figure::new(amount, label)),
-        step: Some(json!({ "actions": [action] })),
-    })
+    let mut step = json!({ "actions": [action] });
+    if let Some(reference) = asked.reference {
+        step["references"] = json!([{ "reference": reference, "to": asked.to }]);
+    }
+    Ok(ToolOutput { value: json!(Figure::new(amount, label)), step: Some(step) })
 }
 
 pub async fn approve(scope: &Scope<'_>, asked: Approve) -> Result<ToolOutput> {

@@ -175,7 +175,9 @@ impl Process {
     fn commit(&self, build: &Value) -> JoinHandle<Result<CommitAnswer>> {
         let (pipeline, caller, build) = (self.pipeline.clone(), self.caller.clone(), build.clone());
         let key = lockgate_core::random_id("key");
-        tokio::spawn(async move { pipeline.commit(&caller, Family::Evm, &key, build).await })
+        tokio::spawn(async move {
+            pipeline.commit(&caller, Family::Evm, &key, build, Default::default()).await
+        })
     }
 
     async fn actions(&self, chains: &[u64]) -> Vec<Action> {

@@ -74,6 +74,8 @@ pub(crate) enum Lock<'a> {
     Wallet(&'a str, Address),
     /// Its tokens and conversations, and all of its wallets' policies.
     Account(&'a str),
+    /// The account's references, which all of its wallets share.
+    References(&'a str),
     /// Work that any process may do and one does at a time, such as a sweep.
     Chore(&'static str),
     Global,

@@ -83,8 +83,17 @@ pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Resul
         expires_at: None,
         turn: None,
     };
-    let recording = store
-        .record_commit(NewCommit { authorised, caller, key, actions, admission: None }, MILLIS);
+    let recording = store.record_commit(
+        NewCommit {
+            authorised,
+            caller,
+            key,
+            actions,
+            repeats: Default::default(),
+            admission: None,
+        },
+        MILLIS,
+    );
     Ok(matches!(recording.await?, Recording::Recorded { .. }))
 }
 
@@ -218,7 +227,7 @@ async fn pages_hold_steady_under_new_commits_and_show_only_what_the_token_sees(w
         new_owner(&world.store, "stranger").await,
     ] {
         assert_eq!(world.page(&other, None).await, (vec![], None));
-        let filter = ActionFilter { wallet: Some(address(1)), state: None };
+        let filter = ActionFilter { wallet: Some(address(1)), ..Default::default() };
         let page = world.store.actions(&other, filter, PageRequest::new(None, None).unwrap());
         assert!(page.await.unwrap().items.is_empty());
         assert!(world.store.actions_of(&other, &digest).await.unwrap().is_empty());

@@ -34,9 +34,12 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
             for state in [None, Some(ActionState::Pending), Some(ActionState::Failed)] {
                 for wallet in [None, Some(address(1)), Some(address(3))] {
                     for cursor in [None, Some("act_400")] {
-                        let select =
-                            actions::listed(&caller, ActionFilter { state, wallet }, cursor)
-                                .newest(51);
+                        let select = actions::listed(
+                            &caller,
+                            ActionFilter { state, wallet, ..Default::default() },
+                            cursor,
+                        )
+                        .newest(51);
                         queries.push((
                             format!("SELECT * FROM actions WHERE {}", select.conditions),
                             select.values,

@@ -137,7 +137,7 @@ async fn a_listing_reads_no_more_pages_in_a_larger_store() {
         for (state, wallet) in
             [(None, None), (pending, None), (None, Some(2)), (None, Some(3)), (pending, Some(1))]
         {
-            let filter = ActionFilter { state, wallet: wallet.map(address) };
+            let filter = ActionFilter { state, wallet: wallet.map(address), ..Default::default() };
             counts.push(pages(listed(owner, filter, None).newest(51)));
         }
     }

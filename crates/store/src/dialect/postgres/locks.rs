@@ -16,6 +16,7 @@ enum Kind {
     Chore = 1,
     Account,
     Wallet,
+    References,
 }
 
 /// Two names with one number only wait for each other.
@@ -38,6 +39,7 @@ pub fn begin(locks: &[Lock]) -> AssertSqlSafe<String> {
                 take(Kind::Wallet, &wallet.to_string(), true);
             }
             Lock::Account(account) => take(Kind::Account, account, true),
+            Lock::References(account) => take(Kind::References, account, true),
             Lock::Chore(name) => take(Kind::Chore, name, true),
             Lock::Global => is_global = true,
         }
