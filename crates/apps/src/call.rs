@@ -71,7 +71,7 @@ impl Apps {
         if let Some(build) = next.filter(|build| build.plan.origin.app == selection.app) {
             let ids =
                 self.change(caller, selection, |workspace| Ok(workspace.adopt(build))).await?;
-            let mut next = review::of_build(build);
+            let mut next = review::of_build(build, &self.pipeline.names(caller).await?);
             let family = build.plan.chain_family;
             next.insert("ids".into(), json!(ids));
             next.insert(
@@ -212,8 +212,9 @@ impl Scene<'_> {
                 apps.pipeline.propose(caller, Proposal { on_node, ..proposal }).await?
             }
         };
+        let names = apps.pipeline.names(caller).await?;
         apps.change(caller, selection, |workspace| workspace.simulated(&ids, &build)).await?;
-        Ok(extended(json!({ "ids": ids }), review::of_build(&build)))
+        Ok(extended(json!({ "ids": ids }), review::of_build(&build, &names)))
     }
 
     async fn commit(&self, door: Door, family: Family, asked: &[Id]) -> Result<Answer> {

@@ -15,6 +15,7 @@ use crate::{
     host::{self, Lane, Role},
     ids,
     model_schema::{Untyped, for_models},
+    names,
     skills::{Additions, Skill},
 };
 
@@ -66,7 +67,10 @@ impl Catalog {
             }
         }
         additions.check_apps(&Vec::from_iter(apps.keys().map(String::as_str)))?;
-        let specs = families.iter().flat_map(|family| family.specs());
+        let specs = families.iter().flat_map(|family| family.specs()).map(|mut spec| {
+            names::describe(spec.name, &mut spec.input_schema);
+            spec
+        });
         Ok(Self {
             apps,
             specs: specs.map(|spec| (spec.name, spec)).collect(),

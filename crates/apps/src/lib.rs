@@ -11,6 +11,7 @@ mod draft;
 mod host;
 mod ids;
 mod model_schema;
+mod names;
 mod resume;
 mod review;
 mod route;

@@ -3,14 +3,21 @@
 use lockgate_core::{
     action::Action,
     build::Build,
-    evidence::UnmeasuredRight,
+    evidence::{FindingCode, UnmeasuredRight},
+    names::Names,
     review::{Review, ReviewDebt, ReviewRight},
 };
 use serde_json::{Map, Value, json};
 
-pub fn of_build(build: &Build) -> Map<String, Value> {
+pub fn of_build(build: &Build, names: &Names) -> Map<String, Value> {
     let Some(evidence) = &build.evidence else { return Map::new() };
-    let (simulation, review) = (&evidence.simulation, Review::of_build(build));
+    let (simulation, review) = (&evidence.simulation, Review::of_build(build).named(names));
+    let lookalikes = review.critical.iter().filter(|finding| {
+        matches!(finding.code, FindingCode::LookalikeAddress | FindingCode::LookalikeAsset)
+    });
+    let warnings = lookalikes.map(|finding| &finding.message).chain(&simulation.warnings);
+    let assets = review.names.assets.iter().map(|asset| json!(asset));
+    let listed = review.names.contacts.iter().map(|contact| json!(contact)).chain(assets);
     let said = |right: &ReviewRight| format!("{} may take {}", right.spender, right.text);
     let unmeasured = review.unmeasured_rights.iter().map(UnmeasuredRight::shown);
     let owed = |debt: &ReviewDebt| json!({ "kind": debt.kind, "amount": debt.amount.text, "thenOwed": debt.owed.text, "market": debt.market });
@@ -24,7 +31,8 @@ pub fn of_build(build: &Build) -> Map<String, Value> {
         ("debts", review.debts.iter().map(owed).collect()),
         ("positions", review.positions.iter().map(|one| one.description.as_str()).collect()),
         ("fees", json!(simulation.fees)),
-        ("warnings", json!(simulation.warnings)),
+        ("names", listed.collect()),
+        ("warnings", warnings.map(String::as_str).collect()),
         ("guards", json!(simulation.guards)),
     ])
 }

@@ -46,6 +46,11 @@ impl Scene<'_> {
     ) -> Result<(Value, Draft)> {
         let operation = tool.name().to_owned();
         let call = OperationCall { operation, arguments: arguments::recorded(&arguments) };
+        // Only the caller's own call takes names, so no plugin's route can read the address book.
+        let arguments = match tool {
+            Tool::Host(host) => self.resolve_names(host, arguments).await?,
+            Tool::Own(..) => arguments,
+        };
         let route = Route::of_call(tool.name(), arguments);
         let mut run = Run { before, pauses: &[], ..Run::resuming(self, route) };
         let items = run.until_signature().await?;
@@ -271,6 +276,6 @@ impl<'a> Run<'a> {
         if let Some(evidence) = &build.evidence {
             stages::require_pass(evidence, "the route's simulation failed")?;
         }
-        Ok(review::of_build(&build).into())
+        Ok(review::of_build(&build, &apps.pipeline.asset_names().await?).into())
     }
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lockgate_agent::ModelConfig;
 use lockgate_apps::skills::{GuardConfig, SkillConfig};
-use lockgate_core::limits;
+use lockgate_core::{Chain, limits, names::ListedAsset};
 use lockgate_evm::ChainConfig;
 use lockgate_server::{ConnectionLimits, RateLimits};
 use lockgate_svm::ClusterConfig;
@@ -17,8 +17,12 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
-    key_stores::AttestationConfig, logging::LogFormat, plugins::PluginConfig,
-    signers::SignerConfig, webhooks::WebhookConfig,
+    assets::{self, AssetConfig},
+    key_stores::AttestationConfig,
+    logging::LogFormat,
+    plugins::PluginConfig,
+    signers::SignerConfig,
+    webhooks::WebhookConfig,
 };
 
 /// Everything a server needs to start. It has no `Debug`, since URLs hold credentials.
@@ -44,6 +48,7 @@ pub struct Settings {
     pub skill: Vec<SkillConfig>,
     pub evm: Vec<ChainConfig>,
     pub svm: Vec<ClusterConfig>,
+    pub asset: Vec<AssetConfig>,
     pub signer: Vec<SignerConfig>,
     pub plugin: Vec<PluginConfig>,
     pub webhook: Vec<WebhookConfig>,
@@ -71,6 +76,7 @@ impl Default for Settings {
             skill: Vec::new(),
             evm: Vec::new(),
             svm: Vec::new(),
+            asset: Vec::new(),
             signer: Vec::new(),
             plugin: Vec::new(),
             webhook: Vec::new(),
@@ -136,6 +142,12 @@ impl Settings {
         Ok(())
     }
 
+    pub fn listed_assets(&self) -> Result<Vec<ListedAsset>> {
+        let evm = self.evm.iter().map(|chain| Chain::Evm(chain.id));
+        let svm = self.svm.iter().map(|table| Chain::Svm(table.cluster));
+        assets::listed(&self.asset, &Vec::from_iter(evm.chain(svm)))
+    }
+
     fn parse(text: &str) -> Result<Self> {
         let document =
             toml::Deserializer::parse(text).map_err(|error| explain(text, "", &error))?;
@@ -157,6 +169,7 @@ impl Settings {
             ensure!(url.path() == "/", "{key}: an origin has no path; remove it");
             *origin = url.origin().ascii_serialization();
         }
+        settings.listed_assets()?;
         Ok(settings)
     }
 }

@@ -1,6 +1,7 @@
 //! The `lockgate` command.
 
 mod admin;
+mod assets;
 mod attestation;
 mod config;
 mod demo;

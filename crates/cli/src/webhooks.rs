@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use lockgate_core::{action::ActionState, limits::NAME_CHARS};
-use lockgate_store::{Store, Subscription};
+use lockgate_store::{Store, Subscription, Topic};
 use lockgate_webhooks::{Receiver, Secret, limits};
 use serde::Deserialize;
 
@@ -18,6 +18,7 @@ pub struct WebhookConfig {
     url: String,
     /// Untyped, since the parser's report of a wrong type would quote what may be a secret.
     secret: toml::Value,
+    events: Option<Vec<Topic>>,
     accounts: Option<Vec<String>>,
     states: Option<Vec<ActionState>>,
     timeout_seconds: Option<u64>,
@@ -79,8 +80,16 @@ impl WebhookConfig {
         let cause = "is empty; leave it out to hear of all";
         ensure!(!self.accounts.as_ref().is_some_and(Vec::is_empty), "{key}.accounts: {cause}");
         ensure!(!self.states.as_ref().is_some_and(Vec::is_empty), "{key}.states: {cause}");
+        // A receiver that was written for Actions alone would take any other event for one.
+        let topics = self.events.clone().unwrap_or(vec![Topic::Action]);
+        ensure!(!topics.is_empty(), "{key}.events: is empty; leave it out to hear of Actions");
+        ensure!(
+            self.states.is_none() || topics.contains(&Topic::Action),
+            "{key}.states: is about Actions; add \"action\" to `events`"
+        );
         Ok(Subscription {
             webhook: self.name.clone(),
+            topics,
             accounts: self.accounts.clone().unwrap_or_default(),
             states: self.states.clone().unwrap_or_default(),
         })

@@ -18,6 +18,7 @@ use tokio::{
 };
 
 use crate::{
+    assets,
     attestation::{Keys, LiveKeys},
     config::Settings,
     model, plugins,
@@ -46,6 +47,7 @@ pub struct Running {
 pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<Running> {
     let additions =
         Additions::load(&settings.guard, &settings.skill).map_err(anyhow::Error::msg)?;
+    let listed = settings.listed_assets()?;
     let model = settings.model.clone().map(model::open).transpose()?;
     let store = open_store(&settings).await?;
     let receivers = webhooks::receivers(&settings.webhook, Some(&store)).await?;
@@ -76,8 +78,16 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         action_seconds: settings.action_ttl_seconds,
     };
     let catalog = Catalog::new(plugins, tools, &additions).map_err(anyhow::Error::msg)?;
-    let pipeline =
-        Pipeline::new(store.clone(), keys, families, signers, catalog.rulebook(), lifetimes);
+    let pipeline = Pipeline::new(
+        store.clone(),
+        keys,
+        families,
+        signers,
+        catalog.rulebook(),
+        listed,
+        lifetimes,
+    );
+    assets::require_apart_from_coins(&pipeline.asset_names().await?)?;
     pipeline.announce_signers().await?;
 
     let listener = listen(settings.listen)?;
@@ -103,13 +113,14 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let metrics_url = settings.metrics_listen.map(|address| serve_metrics(&server, address));
     let metrics_url = metrics_url.transpose()?;
     let http = tokio::spawn(server.clone().serve(listener, settings.connections));
+    let outbox = store.outbox(&apps.public_url);
     let follower = tokio::spawn(Arc::clone(&pipeline).follow(apps));
     if let Some(days) = settings.retention_days {
         tokio::spawn(retention::enforce(Arc::clone(&pipeline), store.clone(), days));
     }
     let turns = tokio::spawn(agent.work());
     let deliveries =
-        tokio::spawn(lockgate_webhooks::deliver(Arc::clone(&pipeline), store.outbox(), receivers));
+        tokio::spawn(lockgate_webhooks::deliver(Arc::clone(&pipeline), outbox, receivers));
     let tasks = [http, follower, turns, deliveries];
     Ok(Running { url, store, pipeline, metrics_url, server, tasks })
 }

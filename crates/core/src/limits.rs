@@ -38,6 +38,17 @@ pub const SIGN_IN_LINK_SECONDS: u64 = 60 * 60;
 /// Of the token that the review page gets by signing in.
 pub const SIGN_IN_SECONDS: u64 = 12 * 60 * 60;
 
+pub const LISTED_ASSETS: usize = 1024;
+/// Names in one account's address book.
+pub const CONTACTS: usize = 1024;
+/// A review looks for look-alikes of this many payees, from as many transactions of this long.
+pub const RECENTLY_PAID: usize = 256;
+pub const RECENTLY_PAID_SECONDS: u64 = 90 * 24 * 60 * 60;
+/// Of one page of spending.
+pub const SPENDING_LINES: usize = 1000;
+/// That one request for spending reads.
+pub const SPENDING_TRANSACTIONS: usize = 250_000;
+
 /// Of an operator's guard table or `SKILL.md`.
 pub const SKILL_FILE_BYTES: u64 = 1 << 20;
 
@@ -77,7 +88,7 @@ pub const REFERENCE_CHARS: usize = 128;
 pub const REFERENCES: usize = 256;
 /// For this long after its Action has ended, an equal payment is a repeat.
 pub const REPEAT_SECONDS: u64 = 10 * 60;
-/// Of the name of an account or an App.
+/// Of the name of an account, an App, an asset or a payee.
 pub const NAME_CHARS: usize = 64;
 pub const DEFAULT_PAGE_ITEMS: usize = 50;
 pub const PAGE_ITEMS: usize = 100;

@@ -81,7 +81,8 @@ impl Pipeline {
         let StoredAction { record, position, .. } = self.current(caller, id).await?;
         let (action, build) = (record.action(), self.store.stored_build(record.digest()).await?);
         let position = usize::try_from(position).unwrap_or(usize::MAX);
-        let review = Review::of_action(&build, &action, position)?;
+        let review =
+            Review::of_action(&build, &action, position)?.named(&self.names(caller).await?);
         Ok((action, review, build))
     }
 

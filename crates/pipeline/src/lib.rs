@@ -9,6 +9,7 @@ mod commit_lines;
 mod continuation;
 mod follow;
 mod link;
+mod names;
 mod owner;
 mod places;
 mod prompts;
@@ -19,6 +20,7 @@ mod seal;
 mod send;
 mod signers;
 mod simulate;
+mod spending;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -33,6 +35,7 @@ use lockgate_core::{
     clearance::Signer,
     family::{AccountKind, ChainFamily},
     limits,
+    names::ListedAsset,
 };
 use lockgate_store::Store;
 use tokio::sync::{Semaphore, broadcast, watch::Sender};
@@ -44,6 +47,7 @@ pub use continuation::RouteRunner;
 pub use prompts::{PromptRequest, PromptState};
 pub use resolve::ResultRequest;
 pub use seal::seal_audit;
+pub use spending::SpendingQuery;
 pub use stage::{Proposal, StageOptions};
 
 /// The attestation keys as they are now: they can be rotated under a running server.
@@ -65,6 +69,7 @@ pub struct Pipeline {
     families: BTreeMap<Family, Arc<dyn ChainFamily>>,
     signers: signers::Signers,
     rulebook: Rulebook,
+    assets: Vec<ListedAsset>,
     lifetimes: Lifetimes,
     commit_lines: commit_lines::CommitLines,
     watchlist: watch::Watchlist,
@@ -83,6 +88,7 @@ impl Pipeline {
         families: Vec<Arc<dyn ChainFamily>>,
         signers: Vec<Arc<dyn Signer>>,
         rulebook: Rulebook,
+        assets: Vec<ListedAsset>,
         lifetimes: Lifetimes,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -91,6 +97,7 @@ impl Pipeline {
             families: families.into_iter().map(|family| (family.family(), family)).collect(),
             signers: signers::Signers::new(signers),
             rulebook,
+            assets,
             lifetimes,
             commit_lines: Default::default(),
             watchlist: Default::default(),

@@ -15,6 +15,7 @@ mod grants;
 mod labels;
 mod lifecycle;
 mod mcp;
+mod names;
 mod open;
 mod openapi;
 mod operations;
@@ -26,6 +27,7 @@ mod readiness;
 mod schemas;
 mod sessions;
 mod sign_in;
+mod spending;
 mod tokens;
 mod wallets;
 
@@ -161,6 +163,8 @@ fn routes(public_url: &str, config: &Config) -> Routes {
         .merge(sign_in::routes())
         .merge(prompts::routes())
         .merge(labels::routes())
+        .merge(names::routes())
+        .merge(spending::routes())
 }
 
 fn cors(origins: &[String]) -> Result<CorsLayer> {

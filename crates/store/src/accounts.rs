@@ -79,7 +79,14 @@ impl Store {
             let select =
                 sqlx::query("SELECT address FROM wallets WHERE account = $1 ORDER BY address");
             for row in select.bind(id).fetch_all(&mut *transaction).await.map_err(unavailable)? {
-                wallets::unlink(&mut transaction, actor, word(&row, "address")?, now).await?;
+                wallets::unlink(
+                    &mut transaction,
+                    &self.subscriptions,
+                    actor,
+                    word(&row, "address")?,
+                    now,
+                )
+                .await?;
             }
             for delete in [
                 "DELETE FROM tokens WHERE account = $1",

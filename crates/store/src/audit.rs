@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use lockgate_core::{
     ActionId, Address, Caller, ChainName, Code, Digest, GrantId, Result, Timestamp, TokenId,
     action::{ActionRecord, ActionState, Event},
+    names::Name,
     policy::{Authority, GrantTerms, Mode},
     reference::References,
 };
@@ -40,19 +41,19 @@ impl<'a> Actor<'a> {
         event: AuditEvent,
         at: Timestamp,
     ) -> Result<()> {
-        let actor = self.name.to_owned();
-        let entry = AuditEntry {
-            at,
-            actor,
-            wallet,
-            digest: None,
-            action: None,
-            references: References::default(),
-            event,
-        };
         let mut writes = Writes::default();
-        writes.add(APPEND, entry.row(self.account, None)?);
+        writes.add(APPEND, self.entry(wallet, event, at).row(self.account, None)?);
         writes.send(connection).await.map(drop)
+    }
+
+    pub(crate) fn entry(
+        self,
+        wallet: Option<Address>,
+        event: AuditEvent,
+        at: Timestamp,
+    ) -> AuditEntry {
+        let (actor, references) = (self.name.to_owned(), References::default());
+        AuditEntry { at, actor, wallet, digest: None, action: None, references, event }
     }
 }
 
@@ -164,6 +165,16 @@ pub enum AuditEvent {
     },
     /// Its tokens ended with it.
     AccountRevoked,
+    /// A name of the address book was added, or given another address.
+    ContactSet {
+        name: Name,
+        address: Address,
+        replaced: Option<Address>,
+    },
+    ContactDeleted {
+        name: Name,
+        address: Address,
+    },
 }
 
 pub(crate) const APPEND: Statement =

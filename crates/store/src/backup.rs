@@ -11,7 +11,7 @@ use sqlx::{AnyConnection, Executor};
 use tempfile::TempDir;
 
 use crate::{
-    Copied, Lock, Precautions, Store, copy,
+    Copied, Lock, Precautions, Store, bookings, copy,
     dialect::{self, sqlite},
     facts::{BACKUP, Fact, MOVED},
     ledgers, restored, unavailable, upgrade,
@@ -126,6 +126,7 @@ impl Store {
         let mut to = self.begin(Lock::Global).await?;
         let copied = copy::all(&mut from, &mut to).await?;
         upgrade::all_actions(&mut to).await?;
+        bookings::book_all(&mut to).await?;
         let precautions = restored::take_precautions(&mut to, &self.subscriptions, now).await?;
         self.commit_withdrawing(to, None, now).await.map(|()| (copied, precautions))
     }
@@ -137,6 +138,7 @@ impl Store {
         require_open(&mut from).await?;
         let copied = copy::all(&mut from, &mut to).await?;
         upgrade::all_actions(&mut to).await?;
+        bookings::book_all(&mut to).await?;
         ledgers::open_missing(&mut to).await?;
         if let Some(time) = Fact::RestoredAt.read(&mut from).await? {
             Fact::RestoredAt.write(&mut to, &time).await?;

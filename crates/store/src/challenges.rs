@@ -74,8 +74,15 @@ impl Store {
             return Err(no_such_challenge());
         }
         let only = (proof == Proof::Contract).then(|| challenge.chain.into());
-        let wallet =
-            wallets::link_proved(&mut transaction, actor, challenge.address, only, now).await?;
+        let wallet = wallets::link_proved(
+            &mut transaction,
+            &self.subscriptions,
+            actor,
+            challenge.address,
+            only,
+            now,
+        )
+        .await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(wallet)
     }

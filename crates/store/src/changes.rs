@@ -9,8 +9,8 @@ use lockgate_core::{
 use sqlx::AnyConnection;
 
 use crate::{
-    IdempotencyKey, Lock, Store, StoredAction, Subscription, audit, conversation_actions, in_time,
-    keys, ledgers, outbox,
+    IdempotencyKey, Lock, Store, StoredAction, Subscription, audit, bookings, conversation_actions,
+    in_time, keys, ledgers, outbox,
     policy::Asked,
     prompts,
     queue::{self, Lengths},
@@ -175,6 +175,7 @@ pub(crate) async fn swap(
         repeats::put(&mut writes, &stored.account, &record, now.timestamp());
     }
     ledgers::recharge(connection, &mut writes, [before, &record], now.timestamp()).await?;
+    bookings::update(&mut writes, stored, (&record, &events), now.timestamp())?;
     for event in events {
         let entry = audit::entry_of(&record, event, now.timestamp());
         writes.add(audit::APPEND, entry.row(&stored.account, Some(&stored.app))?);

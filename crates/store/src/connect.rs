@@ -32,6 +32,7 @@ impl Store {
             None => {
                 store.set_clock().await?;
                 store.upgrade_actions().await?;
+                store.book_earlier_actions().await?;
                 return store.open_ledgers().await.map(|()| store);
             }
             Some(facts::BACKUP) => "this file is a backup; read it with `lockgate store restore`",

@@ -8,8 +8,8 @@ use lockgate_core::{
 use sqlx::AnyConnection;
 
 use crate::{
-    Actor, AuditEvent, Lock, Store, accounts, bigint, document, policy::Asked, to_document,
-    unavailable, wallets, word,
+    Actor, AuditEvent, Lock, Store, Subscription, accounts, bigint, document, policy::Asked,
+    to_document, unavailable, wallets, word,
 };
 
 impl Store {
@@ -57,7 +57,7 @@ impl Store {
         .await
         .map_err(unavailable)?;
         let event = AuditEvent::GrantCreated { grant: id.clone(), terms: terms.clone().into() };
-        wallets::changed(&mut transaction, actor, wallet, event, now).await?;
+        wallets::changed(&mut transaction, &self.subscriptions, actor, wallet, event, now).await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(Grant { id, terms, charged: Default::default() })
     }
@@ -89,7 +89,7 @@ impl Store {
         let wallet = word(&row, "wallet")?;
         check(wallet, &document(&row, "terms")?)?;
         let mut transaction = self.begin(Lock::Wallet(actor.account, wallet)).await?;
-        revoke(&mut transaction, actor, wallet, Some(id), now).await?;
+        revoke(&mut transaction, &self.subscriptions, actor, wallet, Some(id), now).await?;
         transaction.commit().await.map_err(unavailable)
     }
 }
@@ -101,6 +101,7 @@ pub fn no_such_grant() -> Error {
 /// Revokes one grant of a wallet whose lock is held, or all of them.
 pub(crate) async fn revoke(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     actor: Actor<'_>,
     wallet: Address,
     only: Option<&str>,
@@ -121,6 +122,7 @@ pub(crate) async fn revoke(
     for grant in revoked {
         wallets::changed(
             connection,
+            subscriptions,
             actor,
             wallet,
             AuditEvent::GrantRevoked { grant: grant.into() },

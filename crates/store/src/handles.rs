@@ -15,7 +15,10 @@ pub struct Credentials(pub(crate) Store);
 
 /// For webhooks.
 #[derive(Clone)]
-pub struct Outbox(pub(crate) Store);
+pub struct Outbox {
+    pub(crate) store: Store,
+    pub(crate) public_url: String,
+}
 
 /// For Apps.
 #[derive(Clone)]
@@ -30,8 +33,9 @@ impl Store {
         Credentials(self.clone())
     }
 
-    pub fn outbox(&self) -> Outbox {
-        Outbox(self.clone())
+    /// `public_url` begins the links in its events.
+    pub fn outbox(&self, public_url: &str) -> Outbox {
+        Outbox { store: self.clone(), public_url: public_url.to_owned() }
     }
 
     pub fn workspaces(&self) -> Workspaces {

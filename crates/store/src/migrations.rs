@@ -16,6 +16,7 @@ pub(crate) const SQLITE: &[(&str, &str)] = &[
     ("records", include_str!("../migrations/sqlite/0007_records.sql")),
     ("load", include_str!("../migrations/sqlite/0008_load.sql")),
     ("references", include_str!("../migrations/sqlite/0009_references.sql")),
+    ("spending", include_str!("../migrations/sqlite/0010_spending.sql")),
 ];
 
 pub(crate) const POSTGRES: &[(&str, &str)] = &[
@@ -25,6 +26,7 @@ pub(crate) const POSTGRES: &[(&str, &str)] = &[
     ("records", include_str!("../migrations/postgres/0004_records.sql")),
     ("load", include_str!("../migrations/postgres/0005_load.sql")),
     ("references", include_str!("../migrations/postgres/0006_references.sql")),
+    ("spending", include_str!("../migrations/postgres/0007_spending.sql")),
 ];
 
 pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {

@@ -1,6 +1,6 @@
 //! The events that webhooks have yet to get.
 //!
-//! An event is written in the transaction that saves its revision, so no crash can lose one. A row names its
+//! An event is written in the transaction that saves its cause, so no crash can lose one. A row names its
 //! webhook, whose URL and secrets the store never sees.
 
 use std::collections::BTreeMap;
@@ -11,23 +11,47 @@ use lockgate_core::{
     challenge::rfc3339,
     random_id,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, any::AnyRow};
 
 use crate::{
-    Lock, Outbox, Store, bigint, column, number,
+    Lock, Outbox, Store, bigint, column, notices, number,
     rows::{Cell, text},
     to_document, unavailable,
     writes::{Statement, Writes},
 };
 
-/// The changes that one webhook hears of. An empty list leaves nothing out.
+/// The changes that one webhook hears of.
 #[derive(Debug, Clone, Default)]
 pub struct Subscription {
     pub webhook: String,
-    /// Their names or ids.
+    pub topics: Vec<Topic>,
+    /// Their names or ids. None stands for all.
     pub accounts: Vec<String>,
+    /// Of Actions. None stands for all.
     pub states: Vec<ActionState>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    Action,
+    Refusal,
+    Wallet,
+    Grant,
+}
+
+/// How many events may wait for one webhook.
+#[derive(Debug, Clone, Copy)]
+pub struct Backlog {
+    pub refusals: u64,
+    pub others: u64,
+}
+
+/// What the `webhook` column holds for a webhook's refusals. Any token can cause those, so they wait apart, where they
+/// can neither push out another event nor go before it.
+fn refusals_of(webhook: &str) -> String {
+    format!("{webhook}/refusals")
 }
 
 /// An event that is leased for one attempt.
@@ -37,17 +61,18 @@ pub struct Delivery {
     pub body: String,
     /// From 1.
     pub attempt: u64,
+    queue: String,
     position: u64,
 }
 
 #[derive(Serialize)]
-struct Payload<'a> {
-    r#type: String,
-    timestamp: String,
-    data: Summary<'a>,
+pub(crate) struct Payload<Data> {
+    pub r#type: String,
+    pub timestamp: String,
+    pub data: Data,
 }
 
-/// An event may arrive days late, so it holds nothing to sign, and no text from a caller, a plugin or a chain.
+/// An event may arrive days late, so it holds nothing to sign.
 #[derive(Serialize)]
 struct Summary<'a> {
     id: &'a str,
@@ -89,13 +114,28 @@ pub(crate) async fn append(
     (account, action): (&str, &Action),
     now: Millis,
 ) -> Result<()> {
-    for Subscription { webhook, accounts, states } in subscriptions {
-        if (states.is_empty() || states.contains(&action.state))
+    let hearing = subscriptions.iter();
+    let hearing = hearing.filter(|one| one.states.is_empty() || one.states.contains(&action.state));
+    let event = (Topic::Action, account, || body(account, action, now));
+    enqueue(connection, writes, hearing.collect(), event, now).await
+}
+
+/// Adds an event for each of these that hears of its topic and its account.
+pub(crate) async fn enqueue(
+    connection: &mut AnyConnection,
+    writes: &mut Writes,
+    subscriptions: Vec<&Subscription>,
+    (topic, account, body): (Topic, &str, impl Fn() -> Result<String>),
+    now: Millis,
+) -> Result<()> {
+    for Subscription { webhook, topics, accounts, .. } in subscriptions {
+        if topics.contains(&topic)
             && (accounts.is_empty() || is_among(connection, account, accounts).await?)
         {
-            let (id, body) =
-                (Cell::Text(random_id("msg")), Cell::Text(body(account, action, now)?));
-            writes.add(INSERT, [text(webhook), id, body, now.into(), now.into(), 0_u64.into()]);
+            let queue =
+                if topic == Topic::Refusal { refusals_of(webhook) } else { webhook.clone() };
+            let (id, body) = (Cell::Text(random_id("msg")), Cell::Text(body()?));
+            writes.add(INSERT, [text(queue), id, body, now.into(), now.into(), 0_u64.into()]);
         }
     }
     Ok(())
@@ -112,19 +152,20 @@ fn read(row: &AnyRow) -> Result<Delivery> {
         id: column(row, "id")?,
         body: column(row, "body")?,
         attempt: number(row, "attempts")?,
+        queue: column(row, "webhook")?,
         position: number(row, "position")?,
     })
 }
 
 impl Store {
-    /// Each revision of an Action that this handle or a clone of it saves becomes an event for these webhooks.
+    /// What this handle or a clone of it saves becomes events for these webhooks.
     pub fn with_subscriptions(self, subscriptions: Vec<Subscription>) -> Self {
         Self { subscriptions: subscriptions.into(), ..self }
     }
 }
 
 impl Outbox {
-    /// Takes the webhook's events that have been due longest. If we die, they fall due again at `until`.
+    /// Takes the webhook's events that have been due longest, refusals last. If we die, they fall due again at `until`.
     pub async fn lease_deliveries(
         &self,
         webhook: &str,
@@ -132,9 +173,27 @@ impl Outbox {
         now: Millis,
         until: Millis,
     ) -> Result<Vec<Delivery>> {
+        let mut leased = self.lease_from(webhook, most, now, until).await?;
+        let hears_refusals =
+            |one: &Subscription| one.webhook == webhook && one.topics.contains(&Topic::Refusal);
+        let room = most - leased.len() as u64;
+        notices::add_summaries(&self.store, &self.public_url, &mut leased).await?;
+        if room > 0 && self.store.subscriptions.iter().any(hears_refusals) {
+            leased.extend(self.lease_from(&refusals_of(webhook), room, now, until).await?);
+        }
+        Ok(leased)
+    }
+
+    async fn lease_from(
+        &self,
+        queue: &str,
+        most: u64,
+        now: Millis,
+        until: Millis,
+    ) -> Result<Vec<Delivery>> {
         // Looking first keeps an idle webhook from the write lock.
         let due = sqlx::query("SELECT id FROM outbox WHERE webhook = $1 AND due_at <= $2 LIMIT 1");
-        let due = due.bind(webhook).bind(bigint(now)).fetch_optional(&self.0.readers).await;
+        let due = due.bind(queue).bind(bigint(now)).fetch_optional(&self.store.readers).await;
         if due.map_err(unavailable)?.is_none() {
             return Ok(vec![]);
         }
@@ -144,22 +203,18 @@ impl Outbox {
                  SELECT position FROM outbox WHERE webhook = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3)
              RETURNING *",
         );
-        let lease = lease.bind(webhook).bind(bigint(now)).bind(bigint(most)).bind(bigint(until));
-        self.0.write_returning(DELIVERING, lease).await?.iter().map(read).collect()
+        let lease = lease.bind(queue).bind(bigint(now)).bind(bigint(most)).bind(bigint(until));
+        self.store.write_returning(DELIVERING, lease).await?.iter().map(read).collect()
     }
 
     /// Ends the leases. Each delivery comes with the time of its next attempt, or with none if it arrived.
-    pub async fn settle_deliveries(
-        &self,
-        webhook: &str,
-        attempted: &[(Delivery, Option<Millis>)],
-    ) -> Result<()> {
-        let mut transaction = self.0.begin(DELIVERING).await?;
+    pub async fn settle_deliveries(&self, attempted: &[(Delivery, Option<Millis>)]) -> Result<()> {
+        let mut transaction = self.store.begin(DELIVERING).await?;
         for (delivery, retry_at) in attempted {
             // A position is used again once its event has gone, and a lease may have passed to someone else.
             let query = |sql| {
                 sqlx::query::<sqlx::Any>(sql)
-                    .bind(webhook)
+                    .bind(&delivery.queue)
                     .bind(bigint(delivery.position))
                     .bind(&delivery.id)
             };
@@ -184,9 +239,9 @@ impl Outbox {
     pub async fn give_up_deliveries(
         &self,
         oldest: Millis,
-        backlog: u64,
+        backlog: Backlog,
     ) -> Result<BTreeMap<String, u64>> {
-        let mut transaction = self.0.begin(DELIVERING).await?;
+        let mut transaction = self.store.begin(DELIVERING).await?;
         let expire =
             sqlx::query_scalar("DELETE FROM outbox WHERE created_at < $1 RETURNING webhook");
         let expired = expire.bind(bigint(oldest)).fetch_all(&mut *transaction).await;
@@ -194,14 +249,17 @@ impl Outbox {
         for webhook in expired.map_err(unavailable)? {
             *lost.entry(webhook).or_default() += 1;
         }
-        for Subscription { webhook, .. } in self.0.subscriptions.iter() {
+        let queues =
+            self.store.subscriptions.iter().flat_map(|Subscription { webhook, .. }| {
+                [(webhook.clone(), backlog.others), (refusals_of(webhook), backlog.refusals)]
+            });
+        for (queue, backlog) in Vec::from_iter(queues) {
             let trim = sqlx::query(
                 "DELETE FROM outbox WHERE webhook = $1 AND position <= (
                      SELECT position FROM outbox WHERE webhook = $1 ORDER BY position DESC LIMIT 1 OFFSET $2)",
             );
-            let trimmed = trim.bind(webhook).bind(bigint(backlog)).execute(&mut *transaction).await;
-            *lost.entry(webhook.clone()).or_default() +=
-                trimmed.map_err(unavailable)?.rows_affected();
+            let trimmed = trim.bind(&queue).bind(bigint(backlog)).execute(&mut *transaction).await;
+            *lost.entry(queue).or_default() += trimmed.map_err(unavailable)?.rows_affected();
         }
         transaction.commit().await.map_err(unavailable)?;
         lost.retain(|_, count| *count > 0);

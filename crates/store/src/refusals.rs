@@ -1,13 +1,15 @@
 //! Refusals, which change nothing else. A flood of them shares a few transactions.
 
+use std::sync::Arc;
+
 use lockgate_core::{Code, Error, Result, Timestamp, attest, build::Build, limits};
 use serde_json::Value;
 use sqlx::AnyConnection;
 
 use crate::{
-    AuditEntry, Lock, Store, audit,
+    AuditEntry, Lock, Store, Subscription, audit,
     batch::{Job, Link},
-    bigint, dialect, document,
+    bigint, dialect, document, notices,
     rows::{self, Cell},
     to_document, unavailable,
     writes::{Statement, Writes},
@@ -18,16 +20,33 @@ const SIMULATIONS: &str =
 const REFUSE: Statement = Statement::Any(SIMULATIONS);
 pub(crate) const USE_SIMULATION: Statement = Statement::Each(SIMULATIONS);
 
-pub(crate) struct Refusal(Statement, Vec<Cell>);
+pub(crate) enum Refusal {
+    OfSimulation([Cell; 3]),
+    Logged {
+        account: String,
+        app: Option<String>,
+        entry: Box<AuditEntry>,
+        subscriptions: Arc<[Subscription]>,
+    },
+}
 
 impl Job for Refusal {
     type Answer = ();
 
     async fn run_all(link: &mut Link, refusals: &[Self]) -> Result<Vec<()>> {
         let mut writes = Writes::default();
-        refusals.iter().for_each(|Self(statement, row)| writes.add(*statement, row.clone()));
-        writes.sort(REFUSE);
         let mut transaction = dialect::begin(&link.pool, &[Lock::Rows]).await?;
+        for refusal in refusals {
+            match refusal {
+                Self::OfSimulation(row) => writes.add(REFUSE, row.clone()),
+                Self::Logged { account, app, entry, subscriptions } => {
+                    writes.add(audit::APPEND, entry.row(account, app.as_deref())?);
+                    notices::append(&mut transaction, &mut writes, subscriptions, account, entry)
+                        .await?;
+                }
+            }
+        }
+        writes.sort(REFUSE);
         writes.send(&mut transaction).await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(vec![(); refusals.len()])
@@ -38,7 +57,7 @@ impl Store {
     /// From now on this simulation is never committed, unless it has been. So look for its Actions afterwards.
     pub async fn record_refusal(&self, build: &Build, refusal: &Error) -> Result<()> {
         let refusal = to_document(&(refusal.code, &refusal.message, &refusal.details))?;
-        self.refusals.run(Refusal(REFUSE, simulation_row(build, refusal)?.into())).await
+        self.refusals.run(Refusal::OfSimulation(simulation_row(build, refusal)?)).await
     }
 
     /// `app` is that of the Build or the Action that was refused.
@@ -48,7 +67,9 @@ impl Store {
         app: Option<&str>,
         entry: &AuditEntry,
     ) -> Result<()> {
-        self.refusals.run(Refusal(audit::APPEND, entry.row(account, app)?.into())).await
+        let (account, app) = (account.to_owned(), app.map(str::to_owned));
+        let (entry, subscriptions) = (entry.clone().into(), Arc::clone(&self.subscriptions));
+        self.refusals.run(Refusal::Logged { account, app, entry, subscriptions }).await
     }
 
     /// Forgets the simulations of Builds that expired a good while ago, and so cannot be committed anyway.

@@ -80,9 +80,9 @@ pub(crate) async fn take_precautions(
     Ok(Precautions {
         interrupted_turns: interrupt_turns(connection, now).await?,
         stopped_actions: stop_actions(connection, subscriptions, now).await?,
-        revoked_grants: revoke_grants(connection, now).await?,
+        revoked_grants: revoke_grants(connection, subscriptions, now).await?,
         revoked_tokens: revoke_tokens(connection, now).await?,
-        locked_wallets: lock_wallets(connection, now).await?,
+        locked_wallets: lock_wallets(connection, subscriptions, now).await?,
     })
 }
 
@@ -97,14 +97,25 @@ async fn revoke_tokens(connection: &mut AnyConnection, now: Timestamp) -> Result
     Ok(count)
 }
 
-async fn lock_wallets(connection: &mut AnyConnection, now: Timestamp) -> Result<Vec<LockedWallet>> {
+async fn lock_wallets(
+    connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
+    now: Timestamp,
+) -> Result<Vec<LockedWallet>> {
     let select = sqlx::query("SELECT * FROM linked_wallets ORDER BY account, address");
     let mut locked = vec![];
     for row in select.fetch_all(&mut *connection).await.map_err(unavailable)? {
         let (account, wallet): (String, _) = (column(&row, "account")?, wallets::read(&row)?);
         let (address, mode) = (wallet.address, wallet.mode);
-        wallets::change_mode(connection, Actor::operator(&account), wallet, Mode::Denied, now)
-            .await?;
+        wallets::change_mode(
+            connection,
+            subscriptions,
+            Actor::operator(&account),
+            wallet,
+            Mode::Denied,
+            now,
+        )
+        .await?;
         locked.push(LockedWallet { account, address, mode });
     }
     Ok(locked)
@@ -140,7 +151,11 @@ async fn stop_actions(
     Ok(ids)
 }
 
-async fn revoke_grants(connection: &mut AnyConnection, now: Timestamp) -> Result<Vec<String>> {
+async fn revoke_grants(
+    connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
+    now: Timestamp,
+) -> Result<Vec<String>> {
     let select = sqlx::query(
         "SELECT id, account, wallet FROM grants WHERE revoked_at IS NULL AND expires_at > $1
          ORDER BY sequence",
@@ -149,7 +164,8 @@ async fn revoke_grants(connection: &mut AnyConnection, now: Timestamp) -> Result
     for row in select.bind(bigint(now)).fetch_all(&mut *connection).await.map_err(unavailable)? {
         let (id, account): (String, String) = (column(&row, "id")?, column(&row, "account")?);
         let operator = Actor::operator(&account);
-        grants::revoke(connection, operator, word(&row, "wallet")?, Some(&id), now).await?;
+        grants::revoke(connection, subscriptions, operator, word(&row, "wallet")?, Some(&id), now)
+            .await?;
         ids.push(id);
     }
     Ok(ids)

@@ -1,6 +1,7 @@
 //! Removing old conversations, Builds and Actions, a few in each transaction so that commits go on.
 //!
-//! What stops a second payment stays: each Build's digest, every reference and every idempotency key. So does the audit log.
+//! What stops a second payment stays: each Build's digest, every reference and every idempotency key. So do the audit log
+//! and what each Action cost.
 
 use std::collections::BTreeSet;
 

@@ -11,11 +11,13 @@ use sqlx::{AnyConnection, any::AnyRow};
 use utoipa::ToSchema;
 
 use crate::{
-    Actor, AuditEvent, Lock, Page, PageRequest, Store, accounts, bigint, column, grants,
+    Actor, AuditEvent, Lock, Page, PageRequest, Store, Subscription, accounts, audit, bigint,
+    column, grants, notices,
     select::{Select, bad_cursor},
     time, to_document, unavailable,
     withdrawals::{self, Whose},
     word,
+    writes::Writes,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -67,12 +69,12 @@ impl Store {
         let wallet = match hold(&mut transaction, account, address).await? {
             Some(wallet) => {
                 let mode = mode.unwrap_or(wallet.mode);
-                change_mode(&mut transaction, actor, wallet, mode, now).await?
+                change_mode(&mut transaction, &self.subscriptions, actor, wallet, mode, now).await?
             }
             None => {
                 let (mode, family) = (mode.unwrap_or(Mode::Manual), address.family());
                 let wallet = Wallet { address, family, mode, linked_at: now, chains: None };
-                insert(&mut transaction, actor, wallet).await?
+                insert(&mut transaction, &self.subscriptions, actor, wallet).await?
             }
         };
         self.commit_withdrawing(transaction, Some(actor.account), now).await.map(|()| wallet)
@@ -87,7 +89,8 @@ impl Store {
     ) -> Result<Wallet> {
         let mut transaction = self.begin(Lock::Wallet(actor.account, address)).await?;
         let wallet = hold_linked(&mut transaction, actor.account, address).await?;
-        let wallet = change_mode(&mut transaction, actor, wallet, mode, now).await?;
+        let wallet =
+            change_mode(&mut transaction, &self.subscriptions, actor, wallet, mode, now).await?;
         self.commit_withdrawing(transaction, Some(actor.account), now).await.map(|()| wallet)
     }
 
@@ -98,7 +101,7 @@ impl Store {
         now: Timestamp,
     ) -> Result<()> {
         let mut transaction = self.begin(Lock::Wallet(actor.account, address)).await?;
-        unlink(&mut transaction, actor, address, now).await?;
+        unlink(&mut transaction, &self.subscriptions, actor, address, now).await?;
         self.commit_withdrawing(transaction, Some(actor.account), now).await
     }
 
@@ -172,6 +175,7 @@ pub(crate) async fn hold_linked(
 /// Links a wallet whose signature was accepted on `chain` alone, or with `None` on every chain. A link only widens.
 pub(crate) async fn link_proved(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     actor: Actor<'_>,
     address: Address,
     chain: Option<ChainName>,
@@ -180,18 +184,19 @@ pub(crate) async fn link_proved(
     let Some(mut wallet) = hold(connection, actor.account, address).await? else {
         let (family, chains) = (address.family(), chain.map(|chain| vec![chain]));
         let wallet = Wallet { address, family, mode: Mode::Manual, linked_at: now, chains };
-        return insert(connection, actor, wallet).await;
+        return insert(connection, subscriptions, actor, wallet).await;
     };
     match (&mut wallet.chains, chain) {
         (Some(chains), Some(chain)) if !chains.contains(&chain) => chains.push(chain),
         (chains @ Some(_), None) => *chains = None,
         _ => return Ok(wallet),
     }
-    record_link(connection, actor, wallet, now).await
+    record_link(connection, subscriptions, actor, wallet, now).await
 }
 
 async fn insert(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     actor: Actor<'_>,
     wallet: Wallet,
 ) -> Result<Wallet> {
@@ -206,12 +211,13 @@ async fn insert(
         .await
         .map_err(unavailable)?;
     let now = wallet.linked_at;
-    record_link(connection, actor, wallet, now).await
+    record_link(connection, subscriptions, actor, wallet, now).await
 }
 
 /// Stores and logs where the link holds.
 async fn record_link(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     actor: Actor<'_>,
     wallet: Wallet,
     now: Timestamp,
@@ -227,12 +233,13 @@ async fn record_link(
     let write = write.bind(actor.account).bind(wallet.address.to_string());
     write.execute(&mut *connection).await.map_err(unavailable)?;
     let event = AuditEvent::WalletLinked { mode: wallet.mode, chains: wallet.chains.clone() };
-    changed(connection, actor, wallet.address, event, now).await.map(|()| wallet)
+    changed(connection, subscriptions, actor, wallet.address, event, now).await.map(|()| wallet)
 }
 
 /// A lock [ends the wallet's Actions](withdrawals), so that unlocking it brings none back.
 pub(crate) async fn change_mode(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     actor: Actor<'_>,
     wallet: Wallet,
     mode: Mode,
@@ -248,7 +255,15 @@ pub(crate) async fn change_mode(
             sqlx::query("UPDATE wallets SET mode = $1 WHERE account = $2 AND address = $3");
         let update = update.bind(mode.to_string()).bind(actor.account).bind(address.to_string());
         update.execute(&mut *connection).await.map_err(unavailable)?;
-        changed(connection, actor, address, AuditEvent::ModeChanged { from, mode }, now).await?;
+        changed(
+            connection,
+            subscriptions,
+            actor,
+            address,
+            AuditEvent::ModeChanged { from, mode },
+            now,
+        )
+        .await?;
     }
     Ok(Wallet { mode, ..wallet })
 }
@@ -266,23 +281,25 @@ async fn check_room(connection: &mut AnyConnection, account: &str) -> Result<()>
 /// Its grants and Actions end too, so that linking it again brings no authority back.
 pub(crate) async fn unlink(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     actor: Actor<'_>,
     address: Address,
     now: Timestamp,
 ) -> Result<()> {
     hold_linked(connection, actor.account, address).await?;
-    grants::revoke(connection, actor, address, None, now).await?;
+    grants::revoke(connection, subscriptions, actor, address, None, now).await?;
     let cause = "the wallet is not linked any more";
     withdrawals::mark(connection, actor, Whose::Wallet(address), cause).await?;
     let delete = sqlx::query("DELETE FROM wallets WHERE account = $1 AND address = $2");
     let delete = delete.bind(actor.account).bind(address.to_string());
     delete.execute(&mut *connection).await.map_err(unavailable)?;
-    changed(connection, actor, address, AuditEvent::WalletUnlinked, now).await
+    changed(connection, subscriptions, actor, address, AuditEvent::WalletUnlinked, now).await
 }
 
-/// Logs a change of a wallet's policy, and makes the Actions that wait for its signer due.
+/// Logs a change of a wallet's policy, tells the webhooks, and makes the Actions that wait for its signer due.
 pub(crate) async fn changed(
     connection: &mut AnyConnection,
+    subscriptions: &[Subscription],
     actor: Actor<'_>,
     address: Address,
     event: AuditEvent,
@@ -296,5 +313,8 @@ pub(crate) async fn changed(
     );
     let wake = wake.bind(bigint(now.millis())).bind(actor.account).bind(address.to_string());
     wake.execute(&mut *connection).await.map_err(unavailable)?;
-    actor.log(connection, Some(address), event, now).await
+    let (entry, mut writes) = (actor.entry(Some(address), event, now), Writes::default());
+    writes.add(audit::APPEND, entry.row(actor.account, None)?);
+    notices::append(connection, &mut writes, subscriptions, actor.account, &entry).await?;
+    writes.send(connection).await.map(drop)
 }

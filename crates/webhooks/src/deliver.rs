@@ -58,7 +58,7 @@ async fn round(outbox: &Outbox, clock: &Clock, receiver: &Receiver) -> Result<Du
     }
     let attempted =
         join_all(leased.into_iter().map(|delivery| attempt(clock, receiver, delivery))).await;
-    outbox.settle_deliveries(&receiver.name, &attempted).await?;
+    outbox.settle_deliveries(&attempted).await?;
     let has_any_arrived = attempted.iter().any(|(_, retry_at)| retry_at.is_none());
     Ok(match (has_any_arrived, attempted.len() as u64) {
         (false, _) => AFTER_FAILURE,

@@ -2,6 +2,8 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
+use lockgate_store::Backlog;
+
 /// Each costs a row for every change of an Action.
 pub const WEBHOOKS: usize = 16;
 /// The one in use, and the one that is replacing it.
@@ -14,5 +16,4 @@ pub const AT_ONCE: u64 = 32;
 pub const FIRST_RETRY: Duration = Duration::from_secs(2);
 pub const SLOWEST_RETRY: Duration = Duration::from_secs(60 * 60);
 pub const GIVE_UP_AFTER: Duration = Duration::from_secs(3 * 24 * 60 * 60);
-/// Events of one webhook.
-pub const BACKLOG: u64 = 100_000;
+pub const BACKLOG: Backlog = Backlog { refusals: 1000, others: 100_000 };

@@ -9,7 +9,7 @@ const UNREPORTED: &str = "a wallet that had read the request may have sent it, o
                           look at its history before you pay again";
 const HANDED_OUT: &str = "it is signed, and Lockgate does not see what is done with a signature";
 
-enum Fate {
+pub(super) enum Fate {
     Moved,
     NotMoved,
     InDoubt(String),
@@ -36,7 +36,7 @@ impl ActionRecord {
         }
     }
 
-    fn fate(&self, index: usize, leg: &Leg) -> Fate {
+    pub(super) fn fate(&self, index: usize, leg: &Leg) -> Fate {
         let id = leg_id(index);
         let is_mistaken = leg.sightings.iter().any(|one| matches!(one.seen, Seen::Mismatch(_)));
         match leg.status() {

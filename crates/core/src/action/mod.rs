@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(test), deny(clippy::indexing_slicing))]
 
+mod bookings;
 mod charge;
 mod continuation;
 mod funds;
@@ -89,7 +90,7 @@ pub struct Action {
 
 impl Action {
     pub fn review_link(&self, public_url: &str) -> String {
-        format!("{public_url}/review/{}", self.id)
+        review_link(public_url, &self.id)
     }
 
     /// Whether nothing more is expected of it.
@@ -244,6 +245,10 @@ pub enum LegStatus {
     Cancelled,
     /// The reported transaction is not this leg.
     Mismatch,
+}
+
+pub fn review_link(public_url: &str, id: &str) -> String {
+    format!("{public_url}/review/{id}")
 }
 
 /// `leg_1` for index 0.

@@ -55,6 +55,8 @@ pub enum FindingCode {
     UnspendableRecipient,
     WideTolerance,
     DelegateCall,
+    LookalikeAddress,
+    LookalikeAsset,
     ForeignAccount,
     RepeatedPayment,
 }
@@ -106,6 +108,8 @@ impl FindingCode {
             | Self::UnspendableRecipient
             | Self::WideTolerance
             | Self::DelegateCall
+            | Self::LookalikeAddress
+            | Self::LookalikeAsset
             | Self::OpaqueHash => Severity::Critical,
         }
     }

@@ -23,7 +23,7 @@ pub struct Flow {
     pub amount: AssetAmount,
 }
 
-pub(super) fn of(step: u32, effects: &Effects) -> Vec<Flow> {
+pub(crate) fn of(step: u32, effects: &Effects) -> Vec<Flow> {
     let mut by_asset = BTreeMap::<_, Vec<_>>::new();
     for change in &effects.changes {
         by_asset.entry((change.chain, change.asset, change.token_id)).or_default().push(change);

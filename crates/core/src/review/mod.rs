@@ -4,7 +4,8 @@
 
 mod assets;
 mod debts;
-mod flows;
+pub(crate) mod flows;
+mod named;
 mod outcome;
 mod rights;
 mod steps;
@@ -33,6 +34,7 @@ use crate::{
         step_number,
     },
     limits,
+    names::Names,
     reference::Reference,
     text,
 };
@@ -86,6 +88,8 @@ pub struct Review {
     pub digest: Digest,
     /// What the caller says that the steps do. Nothing has checked it.
     pub claims: Vec<Claim>,
+    /// The listed names of its addresses and tokens. Show each beside its address, never in its place.
+    pub names: Names,
     /// Set once the Action has more to tell than that it waits.
     pub outcome: Option<ReviewOutcome>,
 }
@@ -197,6 +201,7 @@ impl Review {
             origin: ReviewOrigin::of(plan),
             digest: build.digest.clone(),
             claims: steps::claims(plan, range),
+            names: Names::default(),
             outcome: None,
         };
         match evidence {

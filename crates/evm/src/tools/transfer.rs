@@ -27,7 +27,7 @@ pub struct Transfer {
     to: Address,
     /// In whole tokens, as a string such as "1.5". Not in base units.
     amount: Quantity,
-    /// An ERC-20 token's address, never its symbol. Leave it out, or give `native`, for the chain's own coin.
+    /// An ERC-20 token's address. Leave it out, or give `native`, for the chain's own coin.
     token: Option<Asset>,
     reference: Option<Reference>,
     /// By default the selected chain, or the server's only one.
@@ -37,7 +37,7 @@ pub struct Transfer {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approve {
-    /// An ERC-20 token's address, never its symbol.
+    /// An ERC-20 token's address.
     token: Address,
     /// The address that may then take the tokens.
     spender: Address,

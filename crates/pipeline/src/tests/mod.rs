@@ -126,6 +126,7 @@ impl Process {
             vec![chain.clone()],
             vec![chain.clone()],
             Default::default(),
+            vec![],
             lifetimes,
         );
         Self { home, chain, keys, pipeline, caller }

@@ -4,12 +4,13 @@ use super::{
     actions::{MILLIS, authorised, record},
     *,
 };
-use crate::{Delivery, Subscription};
+use crate::{Backlog, Delivery, Subscription, Topic};
 
+const URL: &str = "https://pay.example";
 const LATER: Millis = Millis(MILLIS.0 + 1_000_000);
 
 fn webhook(name: &str) -> Subscription {
-    Subscription { webhook: name.into(), ..Subscription::default() }
+    Subscription { webhook: name.into(), topics: vec![Topic::Action], ..Subscription::default() }
 }
 
 /// The world's store, with these webhooks and the events of one commit, which has two Actions.
@@ -20,7 +21,8 @@ async fn committed(world: &World, webhooks: Vec<Subscription>) -> Store {
 }
 
 async fn lease(store: &Store, webhook: &str, now: Millis) -> Vec<Delivery> {
-    let mut leased = store.outbox().lease_deliveries(webhook, 9, now, now + ms(100)).await.unwrap();
+    let mut leased =
+        store.outbox(URL).lease_deliveries(webhook, 9, now, now + ms(100)).await.unwrap();
     leased.sort_by_key(|delivery| delivery.id.clone());
     leased
 }
@@ -64,8 +66,8 @@ async fn a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next
     assert_eq!((taken.len(), &taken[0].id, taken[0].attempt), (2, &lapsed[0].id, 2));
 
     let attempted = [(taken[0].clone(), Some(LATER)), (taken[1].clone(), None)];
-    other.outbox().settle_deliveries("app", &attempted).await.unwrap();
-    store.outbox().settle_deliveries("app", &[(lapsed[0].clone(), Some(MILLIS))]).await.unwrap();
+    other.outbox(URL).settle_deliveries(&attempted).await.unwrap();
+    store.outbox(URL).settle_deliveries(&[(lapsed[0].clone(), Some(MILLIS))]).await.unwrap();
     assert!(lease(&store, "app", LATER - ms(1)).await.is_empty());
     let retried = lease(&store, "app", LATER).await;
     assert_eq!(
@@ -77,8 +79,9 @@ async fn a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next
 async fn events_are_given_up_by_backlog_and_by_age_even_when_their_webhook_is_gone(world: World) {
     let store = committed(&world, vec![webhook("kept"), webhook("gone")]).await;
     let store = store.with_subscriptions(vec![webhook("kept")]);
-    let give_up = async |oldest, backlog| {
-        Vec::from_iter(store.outbox().give_up_deliveries(oldest, backlog).await.unwrap())
+    let give_up = async |oldest, others| {
+        let backlog = Backlog { refusals: 0, others };
+        Vec::from_iter(store.outbox(URL).give_up_deliveries(oldest, backlog).await.unwrap())
     };
 
     assert_eq!(give_up(MILLIS, 2).await, []);

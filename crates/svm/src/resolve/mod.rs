@@ -12,7 +12,7 @@ mod statuses;
 
 use lockgate_core::{
     Address, Result,
-    action::{Actual, Baseline, MeasuredBlock, Sighting},
+    action::{Baseline, MeasuredBlock, Sighting},
     family::{Observer, Watch},
 };
 
@@ -32,7 +32,7 @@ impl Observer for crate::PlainKey<'_> {
         observe::observe(self.network, watch).await
     }
 
-    /// A cluster keeps each transaction's balances, so all are measured at the end and as one.
+    /// A cluster keeps each transaction's balances, so all are measured at the end.
     async fn measure(
         &self,
         watch: Watch<'_>,
@@ -42,13 +42,6 @@ impl Observer for crate::PlainKey<'_> {
         if !is_ending {
             return Ok(vec![]);
         }
-        let effects = outcome::measure(self.network, watch).await?;
-        let actual = effects.map_or(Actual::Unverifiable, Actual::Measured);
-        Ok(vec![MeasuredBlock {
-            hash: String::new(),
-            transactions: vec![],
-            actual,
-            is_shared: false,
-        }])
+        outcome::measure(self.network, watch).await
     }
 }

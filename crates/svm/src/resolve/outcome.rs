@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use lockgate_core::{
     Address, Amount, Asset, Result,
+    action::{Actual, MeasuredBlock},
     evidence::{
         BalanceChange, Direction, Effects, Position, PositionKind, Size, TokenLabel, step_number,
     },
@@ -21,7 +22,14 @@ use crate::{
     key,
 };
 
-pub async fn measure(network: &Network, watch: Watch<'_>) -> Result<Option<Effects>> {
+/// One measurement for each transaction.
+pub async fn measure(network: &Network, watch: Watch<'_>) -> Result<Vec<MeasuredBlock>> {
+    let measured = |transactions, effects: Option<Effects>| MeasuredBlock {
+        hash: String::new(),
+        transactions,
+        actual: effects.map_or(Actual::Unverifiable, Actual::Measured),
+        is_shared: false,
+    };
     let included = watch.legs.iter().enumerate().filter_map(|(index, leg)| {
         Some((index, leg.inclusion().and(leg.best())?.reported_id.clone()))
     });
@@ -33,12 +41,12 @@ pub async fn measure(network: &Network, watch: Watch<'_>) -> Result<Option<Effec
         let first: u64 = first.read()?;
         let mut blocks = watch.legs.iter().filter_map(|leg| Some(leg.inclusion()?.block));
         return match blocks.any(|block| block < first) {
-            true => Ok(None),
+            true => Ok(vec![measured(ids, None)]),
             false => Err(network.rpc.unavailable("it lacks a transaction that has landed")),
         };
     };
-    let parts = legs.into_iter().zip(&landed).map(|(leg, landed)| effects(watch, leg, landed));
-    Ok(parts.collect::<Option<Vec<_>>>().map(|parts| Effects::net(&parts)))
+    let each = ids.into_iter().zip(legs).zip(&landed);
+    Ok(each.map(|((id, leg), landed)| measured(vec![id], effects(watch, leg, landed))).collect())
 }
 
 /// The rent of a wrapped-SOL account that `SyncNative` turned into wrapped SOL. The record shows no reserve, and a
