@@ -1,11 +1,11 @@
 //! Names in a tool's arguments. They become addresses here, so no chain family ever sees one.
 
 use lockgate_core::{
-    Asset, Chain, ChainName, Code, Error, Family, Result, json,
+    Asset, Chain, ChainName, Code, Error, Family, Result, arguments, json,
     names::{Names, looks_like_address},
     text,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{host::HostTool, scene::Scene};
 
@@ -72,9 +72,7 @@ impl Scene<'_> {
     pub async fn resolve_names(&self, tool: &HostTool, mut arguments: Value) -> Result<Value> {
         let (family, chain) = (tool.family, self.chain_of(tool.family, &arguments));
         let mut found = vec![];
-        if let Some(members) = arguments.as_object_mut() {
-            find_names("", members, fields(tool.name()), &mut found);
-        }
+        find_names("", &mut arguments, fields(tool.name()), &mut found);
         if found.is_empty() {
             return Ok(arguments);
         }
@@ -141,37 +139,27 @@ fn is_name(value: &Value) -> bool {
     !typed.is_empty() && typed != "native" && !looks_like_address(typed)
 }
 
-fn find_names<'a>(
-    path: &str,
-    members: &'a mut Map<String, Value>,
-    fields: &[Field],
-    found: &mut Vec<Found<'a>>,
-) {
-    for (name, value) in members {
+fn find_names<'a>(path: &str, within: &'a mut Value, fields: &[Field], found: &mut Vec<Found<'a>>) {
+    for (name, value) in within.as_object_mut().into_iter().flatten() {
         let meaning = fields.iter().find(|(field, _)| field == name).map(|(_, meaning)| *meaning);
-        let is_list = name == TOKENS && meaning.is_some() || name == PAYMENTS && path.is_empty();
-        if is_list && !fields.is_empty() && value.as_str().is_some_and(|text| !text.is_empty()) {
-            *value = lockgate_core::arguments::list(&*value).map_or(value.clone(), Value::from);
-        }
-        match (value, meaning) {
-            (Value::Array(items), _) if is_list => {
-                for (index, value) in items.iter_mut().enumerate() {
-                    let field = format!("{name}[{index}]");
-                    match (value, meaning) {
-                        (Value::Object(payment), None) => {
-                            find_names(&format!("{field}."), payment, fields, found);
-                        }
-                        (value, Some(meaning)) if is_name(value) => {
-                            found.push(Found { field, meaning, value });
-                        }
-                        _ => {}
-                    }
-                }
+        let Some(meaning) = meaning else {
+            let payments = value.as_array_mut().filter(|_| name == PAYMENTS && path.is_empty());
+            for (index, payment) in payments.into_iter().flatten().enumerate() {
+                find_names(&format!("{name}[{index}]."), payment, fields, found);
             }
-            (value, Some(meaning)) if is_name(value) => {
-                found.push(Found { field: format!("{path}{name}"), meaning, value });
-            }
-            _ => {}
+            continue;
+        };
+        let list = (name == TOKENS && *value != "").then(|| arguments::list(&*value));
+        if let Some(Ok(tokens)) = list {
+            *value = tokens.into();
+            let named = value.as_array_mut().into_iter().flatten().enumerate();
+            found.extend(named.filter(|(_, value)| is_name(value)).map(|(index, value)| Found {
+                field: format!("{name}[{index}]"),
+                meaning,
+                value,
+            }));
+        } else if is_name(value) {
+            found.push(Found { field: format!("{path}{name}"), meaning, value });
         }
     }
 }

@@ -62,11 +62,12 @@ export const signedAmount = (movement) =>
 /**
  * The one thing that tells a token from its look-alike.
  * @param {Amount} value
+ * @param {import("./dom.js").Child} [name] What the server lists it as.
  */
-export function tokenLine(value) {
+export function tokenLine(value, name) {
   if (value.asset === "native") return null;
   const doubt = doubtAbout(value);
-  return line("Token", [h("div", "", address(value.asset)), doubt && badge("warning", doubt)]);
+  return line("Token", [name, h("div", "", address(value.asset)), doubt && badge("warning", doubt)]);
 }
 
 /**

@@ -201,6 +201,7 @@ export interface Review {
   origin: { app: string; skills: string[]; operations: { operation: string; arguments: string }[] };
   digest: string;
   claims: { step: number; text: string }[];
+  names: { assets: { chain: Chain; address: string; name: string }[]; contacts: { name: string; address: string }[] };
   outcome: Outcome | null;
 }
 

@@ -1,10 +1,11 @@
 // What leaves, what arrives, who gains a right, and what it costs.
 
-import { amount, line, signedAmount, symbol, tokenLine } from "../amounts.js";
+import { amount, line, signedAmount, symbol } from "../amounts.js";
 import { chainName, chainOf } from "../chains.js";
 import { h } from "../dom.js";
 import { address, card, facts, foreign, notice } from "../parts.js";
 import { moment } from "../time.js";
+import { namedAddress, namedToken } from "./names.js";
 import { debtEntry, payeeEntry, positionEntry, unmeasuredEntry } from "./positions.js";
 
 /** @import { Amount, Movement, Review, Right } from "../types.js" */
@@ -47,10 +48,10 @@ function side(movements, review) {
       h("div", "figure", signedAmount(movement)),
       movement.worst && line("At worst", amount(movement.worst)),
       movement.counterparties.map((other) =>
-        line(movement.direction === "out" ? "To" : "From", [address(other), shareOf(other, movement, review)]),
+        line(movement.direction === "out" ? "To" : "From", [namedAddress(other, review), shareOf(other, movement, review)]),
       ),
       movement.rent && line("Rent", [amount(movement.rent), " of it is a deposit for new accounts"]),
-      tokenLine(movement),
+      namedToken(movement, review),
       chainLine(movement, review),
     );
   return movements.length > 0 ? movements.map(entry) : h("p", "figure nothing", "Nothing measured");
@@ -87,8 +88,8 @@ function rightEntry(right, review) {
     "div",
     "entry",
     h("div", "figure smaller", right.borrows ? "May borrow in your name " : "May take ", extent(right, allowed)),
-    line("Who", address(right.spender)),
-    tokenLine(allowed),
+    line("Who", namedAddress(right.spender, review)),
+    namedToken(allowed, review),
     right.via && line("Through", address(right.via)),
     left.amount !== allowed.amount &&
       line(
@@ -154,7 +155,11 @@ export function effects(review, isAhead) {
           : `This is part ${part.number} of ${part.of}. The others are reviewed on their own pages.`,
       ),
     !isAhead && h("h2", "divider", "What was simulated"),
-    payees.length > 0 && card("Ends up with", payees.map(payeeEntry)),
+    payees.length > 0 &&
+      card(
+        "Ends up with",
+        payees.map((payee) => payeeEntry(payee, review)),
+      ),
     debts.length > 0 && card("Debts", debts.map(debtEntry)),
     moves &&
       h("div", "sides", card("Leaves your wallet", side(assetsOut, review)), card("Arrives", side(assetsIn, review))),

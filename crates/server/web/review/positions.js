@@ -3,6 +3,7 @@
 import { amount, line, tokenLine } from "../amounts.js";
 import { h } from "../dom.js";
 import { address, foreign } from "../parts.js";
+import { namedAddress, namedToken } from "./names.js";
 
 /** @import { Debt, Payee, Position, Review } from "../types.js" */
 
@@ -14,9 +15,18 @@ const POSITIONS = {
   unmeasured: "Not measured",
 };
 
-/** @param {Payee} payee */
-export const payeeEntry = (payee) =>
-  h("div", "entry", h("div", "figure smaller", amount(payee)), line("To", address(payee.account)), tokenLine(payee));
+/**
+ * @param {Payee} payee
+ * @param {Review} review
+ */
+export const payeeEntry = (payee, review) =>
+  h(
+    "div",
+    "entry",
+    h("div", "figure smaller", amount(payee)),
+    line("To", namedAddress(payee.account, review)),
+    namedToken(payee, review),
+  );
 
 /** @param {Debt} debt */
 export const debtEntry = (debt) =>

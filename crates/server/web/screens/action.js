@@ -76,7 +76,7 @@ export function actionScreen(me, id) {
       return criticalFindings(review, canApprove ? acknowledged : null);
     });
     critical.onchange = showPanel;
-    redraw(lead, [review.part, isOpen(action)], () => [effects(review, isOpen(action)), otherFindings(review)]);
+    redraw(lead, [review.part, review.names, isOpen(action)], () => [effects(review, isOpen(action)), otherFindings(review)]);
     redraw(rest, review.part, () => details({ action, review }));
     showPanel();
     if (!layout.isConnected) fill(root, layout);
