@@ -47,6 +47,7 @@ const FILES: &[(&str, &str)] = files![
     "review/findings.js",
     "review/flow.js",
     "review/headline.js",
+    "review/names.js",
     "review/outcome.js",
     "review/positions.js",
     "review/recovery.js",

@@ -99,7 +99,7 @@ export function outcome(review) {
     comparison(outcome),
     outcome.debts.map(debtEntry),
     outcome.positions.map(positionEntry),
-    outcome.paid.length > 0 && [h("strong", "", "Already paid"), outcome.paid.map(payeeEntry)],
+    outcome.paid.length > 0 && [h("strong", "", "Already paid"), outcome.paid.map((payee) => payeeEntry(payee, review))],
     wasSent &&
       h(
         "ol",
