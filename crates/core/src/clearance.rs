@@ -2,15 +2,17 @@
 //!
 //! 1. The Action is the signer's, and the leg is due. A leg is signed again only in the place of its last version.
 //! 2. The bytes, decoded anew, are the attested step's calls and nothing more, at the gas that was simulated.
-//! 3. Their fee is within the cap that was set at commit.
+//! 3. Their fee is within the cap that was set at commit, unless the owner has asked to speed the leg up.
 //! 4. The wallet's policy covers what the fresh simulation showed.
+//!
+//! A cancellation is cleared only on the owner's word, as an empty call of the wallet itself in the place of our leg.
 //!
 //! A [`Cleared`] cannot be written down:
 //!
 //! ```compile_fail,E0451
 //! # use lockgate_core::{action::Transition, clearance::{Cleared, Signable}};
 //! fn forge<'a>(next: Transition<'a>, signables: Vec<Signable>) -> Cleared<'a> {
-//!     Cleared { next, leg: 0, place: None, signables }
+//!     Cleared { next, leg: 0, place: None, signables, is_cancellation: false }
 //! }
 //! ```
 
@@ -23,8 +25,8 @@ use alloy_primitives::B256;
 use async_trait::async_trait;
 
 use crate::{
-    Address, Amount, Code, Error, Result, Timestamp,
-    action::{ActionRecord, Change, Execution, Leg, LegStatus, Transition},
+    Address, Amount, Chain, Code, Error, Result, Timestamp,
+    action::{ActionRecord, Change, Event, Execution, Intervention, Leg, LegStatus, Transition},
     build::{BuildAction, Payload},
     family::{Requester, Sender},
     policy::{Authority, Policy},
@@ -64,6 +66,7 @@ pub struct Cleared<'a> {
     leg: usize,
     place: Option<Place>,
     signables: Vec<Signable>,
+    is_cancellation: bool,
 }
 
 /// An Action with signatures that nobody has seen. Only the store's `record_signature` takes it.
@@ -118,7 +121,10 @@ impl<'a> Cleared<'a> {
             let submission = submissions.next().ok_or_else(|| fault("it has no submission"))?;
             let decoded = sender.decode(&submission.bytes).await?;
             let fee = fee_if_faithful(&submission, &decoded, (step, actions), fresh);
-            if fee.ok_or_else(|| Code::BuildInvalid.because(UNFAITHFUL))? > leg.fee_cap {
+            let fee = fee.ok_or_else(|| Code::BuildInvalid.because(UNFAITHFUL))?;
+            let is_sped_up = matches!(occasion, Occasion::HigherFee(_))
+                && leg.asked == Some(Intervention::SpeedUp);
+            if fee > leg.fee_cap && !is_sped_up {
                 let cause = "its fee would be over the cap that was set at commit";
                 return Err(Code::PolicyDenied.because(cause));
             }
@@ -134,7 +140,30 @@ impl<'a> Cleared<'a> {
 
         policy.confirm_effects(record.authority(), plan, fresh.evidence())?;
         policy.confirm(&next, now)?;
-        Ok(Self { next, leg: first, place, signables })
+        Ok(Self { next, leg: first, place, signables, is_cancellation: false })
+    }
+
+    pub async fn cancellation(
+        (record, index): (&'a ActionRecord, usize),
+        submission: Submission,
+        sender: &dyn Sender,
+        policy: &Policy,
+    ) -> Result<Self> {
+        let is_asked = |leg: &&Leg| leg.asked == Some(Intervention::Cancel) && leg.is_replaceable();
+        let leg = record.legs().get(index).filter(is_asked);
+        let place = leg.ok_or_else(|| fault("nobody asked to cancel it"))?.place();
+        let is_empty = matches!(
+            sender.decode(&submission.bytes).await?,
+            Decoded::Evm { chain_id, place: taken, call, .. }
+                if (Chain::Evm(chain_id), Some(taken), call.to) == (record.chain(), place, record.wallet())
+                    && call.value.is_zero() && call.data.is_empty()
+        );
+        if !is_empty {
+            return Err(fault("it is not an empty transaction in the leg's place"));
+        }
+        policy.confirm_cancellation(record.wallet())?;
+        let signables = vec![Signable::Transaction(submission)];
+        Ok(Self { next: record.transition(), leg: index, place, signables, is_cancellation: true })
     }
 
     pub fn wallet(&self) -> Address {
@@ -152,7 +181,7 @@ impl<'a> Cleared<'a> {
         seconds: u64,
         now: Timestamp,
     ) -> Result<Unrecorded> {
-        let Self { next, leg, place, signables } = self;
+        let Self { next, leg, place, signables, is_cancellation } = self;
         let next = match (next.execution(), signables.as_slice(), signatures.as_slice()) {
             (Execution::Venue { .. }, ..) if signatures.len() == signables.len() => {
                 next.withhold(signatures)
@@ -163,8 +192,11 @@ impl<'a> Cleared<'a> {
                 [Signature::Transaction { id, bytes }],
             ) => {
                 let (id, bytes) = (id.clone(), Base64(bytes.clone()));
-                next.add_version(leg, Signed { id, bytes, at: now, place, last_valid_block_height })
-                    .give_time_after(leg, now + seconds)
+                let signed = Signed { id, bytes, at: now, place, last_valid_block_height };
+                match is_cancellation {
+                    true => next.add_cancellation(leg, signed),
+                    false => next.add_version(leg, signed).give_time_after(leg, now + seconds),
+                }
             }
             _ => return Err(fault("the signer answered something else")),
         };
@@ -173,6 +205,10 @@ impl<'a> Cleared<'a> {
 }
 
 impl Unrecorded {
+    pub fn is_cancellation(&self) -> bool {
+        matches!(self.0.events[..], [Event::SignedCancellation(_)])
+    }
+
     pub fn into_change(self) -> Change {
         self.0
     }

@@ -100,16 +100,19 @@ pub enum Hindrance {
     Error(Error),
 }
 
-pub(crate) const IS_STUCK: &str = "is stuck, and nothing is signed behind it";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 pub enum Awaited {
     #[error("the wallet's transactions in flight must land first")]
     OwnTransactions,
-    #[error("the wallet's transaction with the nonce {0} {IS_STUCK}")]
+    #[error(
+        "the wallet's transaction with the nonce {0} is stuck, and nothing is signed behind it"
+    )]
     StuckNonce(u64),
     #[error("the node lags, or has a transaction of the wallet that is not ours")]
     Node,
+    #[error("it does not answer")]
+    Outage,
     #[error("the fee is above what the wallet or the cap allows")]
     LowerFees,
 }

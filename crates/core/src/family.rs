@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    ActionId, Address, Asset, Chain, Family, Hindrance, Result, Timestamp,
+    ActionId, Address, Asset, Chain, Code, Family, Hindrance, Result, Timestamp,
     action::{Baseline, Leg, LegCall, MeasuredBlock, Sighting, SignedOutput},
     build::{Broadcaster, Payload, Plan, Staged},
     challenge::{Challenge, Proof},
@@ -205,8 +205,13 @@ pub trait Sender: Send + Sync {
     /// As far as the chain sets it.
     async fn pace(&self) -> Result<Pace>;
 
-    /// Makes the step's submission, with a fee within the leg's cap.
+    /// Makes the step's submission, with a fee within the leg's cap unless the owner has asked for more.
     async fn prepare(&self, order: Order<'_>) -> Result<Submission, Hindrance>;
+
+    /// Makes a submission that does nothing, and outbids a signed leg for its place.
+    async fn prepare_cancellation(&self, _: &Leg) -> Result<Submission, Hindrance> {
+        Err(Code::ResultMismatch.because("a transaction of this chain cannot be replaced").into())
+    }
 
     /// Reads unsigned bytes back. It fails on any that hold more than [`Decoded`] can tell.
     async fn decode(&self, bytes: &[u8]) -> Result<Decoded>;

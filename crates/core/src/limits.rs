@@ -27,6 +27,8 @@ pub const GRANTS_PER_WALLET: u64 = 64;
 /// In each list of a grant.
 pub const GRANT_ENTRIES: usize = 1024;
 pub const GRANT_SECONDS: u64 = 100 * 365 * 24 * 60 * 60;
+/// For this long, a transaction that the owner gave up on is still looked for.
+pub const GIVEN_UP_SECONDS: u64 = 30 * 24 * 60 * 60;
 pub const HELD_SECONDS: u64 = 24 * 60 * 60;
 /// For this long after the last replica with a wallet's signer has stopped, the others still take its commits.
 pub const SIGNER_ABSENCE_SECONDS: u64 = 5 * 60;

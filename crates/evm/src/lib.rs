@@ -27,6 +27,7 @@ mod message;
 mod network;
 mod probe;
 mod profile;
+mod replace;
 mod resolve;
 mod send;
 mod simulate;

@@ -11,7 +11,6 @@ use lockgate_core::{
     build::{BuildAction, EvmTransaction},
     evidence::{Fee, FeeKind},
     family::{Order, Pace, Sender, SimulationJob},
-    limits::IDS_PER_LEG,
     submission::{Decoded, Reception, Signed, Submission},
 };
 use lockgate_rpc::Call;
@@ -24,16 +23,13 @@ use crate::{
     head::{Freshness, Head},
     limits,
     network::Network,
-    tip,
+    replace, tip,
 };
 
 /// A transaction that could be mined and has not been for this long gets a higher tip.
-const PATIENCE_SECONDS: u64 = 45;
+pub const PATIENCE_SECONDS: u64 = 45;
 /// Until a block is noticed, and the leg that waited for it is taken up.
 const NOTICING: Duration = Duration::from_secs(1);
-const OVER_THE_CAP: &str = "it would be higher than the cap that was set at commit";
-const NONCE_IS_TAKEN: &str =
-    "the node counts a transaction under its nonce, and shows none of ours";
 
 /// A transaction of ours whose nonce a block has not used.
 pub struct Unmined<'a> {
@@ -42,6 +38,7 @@ pub struct Unmined<'a> {
     latest: &'a Signed,
     /// Of its first version.
     signed_at: Timestamp,
+    is_being_cancelled: bool,
 }
 
 impl Unmined<'_> {
@@ -58,7 +55,7 @@ impl Unmined<'_> {
     }
 }
 
-async fn next_nonce(network: &Network, head: &Head, wallet: Address) -> Result<u64> {
+pub async fn next_nonce(network: &Network, head: &Head, wallet: Address) -> Result<u64> {
     let params = json!([wallet, { "blockHash": head.hash }]);
     Ok(network.rpc.call::<U64>("eth_getTransactionCount", params).await?.to())
 }
@@ -72,6 +69,7 @@ fn from_nonce(mined: u64, sent: &[Leg]) -> Vec<Unmined<'_>> {
             envelope: Envelope::of(latest)?,
             latest,
             signed_at: leg.signed.first()?.at,
+            is_being_cancelled: leg.is_being_cancelled(),
         })
     }));
     unmined.retain(|ours| ours.envelope.nonce >= mined);
@@ -92,7 +90,9 @@ pub async fn unmined_ahead<'a>(
     if let Some(stuck) = unmined.iter().find(|ours| ours.is_priced_out(head)) {
         return Err(stuck.holds_up());
     }
-    match unmined.len() > limits::UNMINED {
+    // Nobody knows yet what would come before the steps.
+    let is_contested = unmined.iter().any(|ours| ours.is_being_cancelled);
+    match is_contested || unmined.len() > limits::UNMINED {
         true => Err(wait_behind(&unmined, job.now)),
         false => Ok(unmined),
     }
@@ -127,19 +127,19 @@ async fn require_moving(
 }
 
 /// Room for the base fee to rise for two blocks.
-fn comfortable(block: &Block) -> U256 {
+pub fn comfortable(block: &Block) -> U256 {
     block.cost(1) + U256::from(block.base_fee.unwrap_or(0)) * U256::from(27) / U256::from(100)
 }
 
-fn priced(block: &Block, nonce: u64, max_fee: U256, tip: U256) -> Envelope {
+pub fn priced(block: &Block, nonce: u64, max_fee: U256, tip: U256) -> Envelope {
     let tip = block.base_fee.map(|base_fee| tip::never_zero(tip, base_fee).min(max_fee));
     Envelope { nonce, max_fee, tip }
 }
 
-/// What a leg's cap leaves for each unit of gas, after the fees that rollups add. A node would refuse more than
-/// [`limits::FEE_WEI`], and the nonce would be stuck.
-fn most_per_gas(leg: &Leg, extras: Amount, transaction: &EvmTransaction) -> U256 {
-    let most = leg.fee_cap.saturating_sub(extras).min(limits::FEE_WEI.into());
+/// What a fee of `most` leaves for each unit of gas. A node would refuse more than [`limits::FEE_WEI`], and the nonce
+/// would be stuck.
+pub fn most_per_gas(most: Amount, transaction: &EvmTransaction) -> U256 {
+    let most = most.min(limits::FEE_WEI.into());
     most.0.checked_div(transaction.gas.unwrap_or_default().0).unwrap_or_default()
 }
 
@@ -168,8 +168,9 @@ impl Sender for PlainKey<'_> {
         let head = network.priced_for([staged].into_iter(), head).await?;
         let extras = extras(&step.fees);
         let envelope = match leg.signed.last().and_then(Envelope::of) {
-            Some(sent) => outbid(&sent, &head.next, most_per_gas(leg, extras, &transaction))
-                .ok_or_else(|| Code::PolicyDenied.because(OVER_THE_CAP))?,
+            Some(sent) => {
+                replace::envelope(network, &head, (leg, sent), &transaction, extras).await?
+            }
             None => next_envelope(network, &head, order, &transaction, extras).await?,
         };
         let unsigned = envelope.around(&transaction);
@@ -183,37 +184,11 @@ impl Sender for PlainKey<'_> {
     }
 
     async fn is_underpriced(&self, wallet: Address, leg: &Leg, now: Timestamp) -> Result<bool> {
-        let (network, latest) = (self.0, leg.signed.last());
-        let (Some(Signed { at, .. }), Some(sent), Some(transaction)) =
-            (latest, latest.and_then(Envelope::of), leg.call.evm())
-        else {
-            return Ok(false);
-        };
-        let head = network.head(Freshness::Recent).await?;
-        let is_priced_out = sent.max_fee < head.next.cost(1);
-        if leg.signed.len() >= IDS_PER_LEG || !(is_priced_out || now >= *at + PATIENCE_SECONDS) {
-            return Ok(false);
-        }
-        // Behind an earlier transaction it waits for that one, whatever its tip.
-        if !is_priced_out && next_nonce(network, &head, wallet).await? != sent.nonce {
-            return Ok(false);
-        }
-        // The key's holder may have put another transaction in its place, which is not ours to outbid.
-        if leg.missing_at_node().count() == leg.signed.len() {
-            let pending = json!([wallet, "pending"]);
-            let pending: u64 =
-                network.rpc.call::<U64>("eth_getTransactionCount", pending).await?.to();
-            // Behind a gap the count shows nothing, and nothing can be mined.
-            if pending < sent.nonce || next_nonce(network, &head, wallet).await? > sent.nonce {
-                return Ok(false);
-            }
-            if pending > sent.nonce {
-                return Err(Code::PolicyDenied.because(NONCE_IS_TAKEN));
-            }
-        }
-        let head = network.priced_for([transaction].into_iter(), head).await?;
-        let raised = outbid(&sent, &head.next, most_per_gas(leg, Amount::ZERO, transaction));
-        raised.map(|_| true).ok_or_else(|| Code::PolicyDenied.because(OVER_THE_CAP))
+        replace::is_underpriced(self.0, wallet, leg, now).await
+    }
+
+    async fn prepare_cancellation(&self, leg: &Leg) -> Result<Submission, Hindrance> {
+        replace::cancellation(self.0, leg).await
     }
 
     async fn broadcast(&self, signed: &Signed) -> Result<Reception> {
@@ -284,21 +259,11 @@ async fn next_envelope(
         .saturating_sub(spoken_for)
         .checked_div(transaction.gas.unwrap_or_default().0)
         .unwrap_or_default();
-    let max_fee =
-        comfortable(&head.next).min(affordable).min(most_per_gas(leg, extras, transaction));
+    let max_fee = comfortable(&head.next)
+        .min(affordable)
+        .min(most_per_gas(leg.fee_cap.saturating_sub(extras), transaction));
     if max_fee < head.next.cost(1) {
         return Err(Hindrance::Wait(Awaited::LowerFees));
     }
     Ok(priced(&head.next, nonce, max_fee, U256::from(head.next.tip)))
-}
-
-/// Fees of at most `most` under which a node would replace `sent`, and a block could take it.
-fn outbid(sent: &Envelope, block: &Block, most: U256) -> Option<Envelope> {
-    // geth takes a replacement only if both of its fees are a tenth higher.
-    let raised = |fee: U256| fee + fee / U256::from(10) + U256::ONE;
-    let max_fee = comfortable(block).max(raised(sent.max_fee)).min(most);
-    let tip = raised(sent.tip.unwrap_or_default()).max(U256::from(block.tip));
-    let would_help =
-        max_fee >= raised(sent.max_fee) && max_fee >= U256::from(block.base_fee.unwrap_or(0));
-    would_help.then(|| priced(block, sent.nonce, max_fee, tip))
 }

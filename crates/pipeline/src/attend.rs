@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use lockgate_core::{
-    Code, Error, Result,
+    Awaited, Code, Error, Result,
     action::{ActionRecord, Inclusion, Leg, Seen, Sighting, Taker, Transition},
     limits,
 };
@@ -32,7 +32,18 @@ impl Pipeline {
         };
         if let Err(error) = self.under_lease(&stored, work).await {
             tracing::warn!(%error, action = stored.record.id().as_str(), "will look again");
-            if error.code == Code::SignerUnavailable && self.told_of_signer(&stored, error).await {
+            let told = match error.code {
+                Code::SignerUnavailable => self.of_signer(&stored, error),
+                Code::ChainUnavailable => stored.record.transition().note_wait(Awaited::Outage),
+                _ => stored.record.transition(),
+            };
+            // A saved Action is due again at once, so causes that take turns must not each be saved.
+            let has_cause = stored.record.is_hindered();
+            let is_time = !has_cause || self.clock().millis() > stored.changed_at + CAUSE_STANDS;
+            if is_time
+                && told.changes_anything()
+                && matches!(self.save(&stored, told, None).await, Ok(Some(_)))
+            {
                 return;
             }
             // Should this fail too, the lease runs out.
@@ -40,21 +51,13 @@ impl Pipeline {
         }
     }
 
-    /// Puts the signer's failure on the Action, and returns whether that was saved.
-    async fn told_of_signer(&self, stored: &StoredAction, error: Error) -> bool {
-        let action = stored.record.action();
-        // A saved Action is due again at once, so causes that take turns must not each be saved.
-        // And a replica that has the signer knows better what is wrong with it.
-        let is_stale = |shown: &String| {
-            *shown != error.message
-                && self.clock().millis() > stored.changed_at + CAUSE_STANDS
-                && !self.signers.is_elsewhere(action.wallet)
-        };
-        if !action.signer_failure.as_ref().is_none_or(is_stale) {
-            return false;
+    /// Puts the signer's failure on the Action. A replica that has the signer knows better what is wrong with it.
+    fn of_signer<'a>(&self, stored: &'a StoredAction, error: Error) -> Transition<'a> {
+        let (record, next) = (&stored.record, stored.record.transition());
+        match record.signer_failure().is_some() && self.signers.is_elsewhere(record.wallet()) {
+            true => next,
+            false => next.note_signer(Some(error.message)),
         }
-        let next = stored.record.transition().note_signer(Some(error.message));
-        matches!(self.save(stored, next, None).await, Ok(Some(_)))
     }
 
     /// Once a lease has ended, any replica would start the work over, and ask the signer again.

@@ -8,6 +8,7 @@ mod commit;
 mod commit_lines;
 mod continuation;
 mod follow;
+mod intervene;
 mod link;
 mod names;
 mod owner;

@@ -21,6 +21,9 @@ impl Pipeline {
         let is_late = self.now() >= before.changed_at.timestamp() + self.lifetimes.action_seconds;
         let cause = match before.record.state() {
             state if state.is_open() => return Ok(next),
+            ActionState::Completed if let Some(cause) = before.record.withdrawal() => {
+                cause.to_owned()
+            }
             ActionState::Completed if is_late => "it could not be checked in time".to_owned(),
             ActionState::Completed => match self.release(queued, &before.record).await {
                 Err(error) if !error.code.may_pass() => error.message,

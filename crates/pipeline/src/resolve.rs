@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 use crate::{Pipeline, check_key};
 
 /// Each lost race means that someone else made progress, so a few tries are plenty.
-const TRIES: usize = 8;
+pub(crate) const TRIES: usize = 8;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct ResultRequest {

@@ -1,4 +1,5 @@
-//! All that our signer signs: a hosted Action's next leg, a higher fee for one that is stuck, and a venue's legs.
+//! All that our signer signs: a hosted Action's next leg, a higher fee or a cancellation for one that is stuck, and a
+//! venue's legs. A cancellation makes no call, so it begins at "prepare".
 //!
 //! ```text
 //! verify the stored Build ─▶ simulate again, drift ─▶ prepare ─▶ clear ─▶ sign ─▶ record ─▶ send
@@ -13,7 +14,7 @@ use std::time::Instant;
 
 use lockgate_core::{
     Awaited, Code, Hindrance, Result,
-    action::{ActionRecord, Leg, LegCall, Transition},
+    action::{ActionRecord, Intervention, Leg, LegCall, Transition},
     clearance::Cleared,
     family::{Order, Sender},
     policy::Policy,
@@ -63,7 +64,7 @@ impl Pipeline {
         }
         let mut told = None;
         'legs: for (_, leg) in record.legs_to_send() {
-            for (age, signed) in leg.missing_at_node().enumerate() {
+            for (age, signed) in leg.to_send().into_iter().enumerate() {
                 let reception = self.account_kind(record.chain())?.broadcast(signed).await;
                 let is_outage = reception.is_err();
                 // A node that has a leg's latest version refuses the earlier ones as a matter of course.
@@ -85,14 +86,17 @@ impl Pipeline {
     ) -> Result<Progress> {
         let record = &stored.record;
         for (index, leg) in record.legs_to_send() {
-            match self.raise_fee(stored, index, leg).await {
+            match self.replace(stored, index, leg).await {
                 Ok(Progress::Saved) => return Ok(Progress::Saved),
                 Err(Hindrance::Error(error)) if error.code.may_pass() => return Err(error),
                 // The version that was sent may still land, so it goes on being sent.
                 Err(Hindrance::Error(refusal)) => {
-                    let noted = record.transition().note_unraised(&refusal.message);
+                    let noted = match leg.asked {
+                        Some(_) => record.transition().refuse_intervention(index, &refusal.message),
+                        None => record.transition().note_unraised(&refusal.message),
+                    };
                     if noted.changes_anything() {
-                        tracing::warn!(%refusal, action = noted.id().as_str(), "a fee is not raised");
+                        tracing::warn!(%refusal, action = noted.id().as_str(), "a leg is not replaced");
                         return self.save_progress(stored, noted).await;
                     }
                 }
@@ -108,7 +112,7 @@ impl Pipeline {
                     Awaited::OwnTransactions | Awaited::StuckNonce(_) => {
                         Ok(Progress::BehindOwnTransactions)
                     }
-                    Awaited::Node | Awaited::LowerFees => Ok(Progress::Hindered),
+                    Awaited::Node | Awaited::Outage | Awaited::LowerFees => Ok(Progress::Hindered),
                 }
             }
             Err(Hindrance::Error(error)) if error.code.may_pass() => Err(error),
@@ -123,15 +127,28 @@ impl Pipeline {
         Ok(self.save(stored, next, None).await?.map_or(Progress::Hindered, |_| Progress::Saved))
     }
 
-    async fn raise_fee(
+    /// Signs another transaction for the place of a leg that has not landed, if the owner has asked or its fee is too low.
+    async fn replace(
         &self,
         stored: &StoredAction,
         index: usize,
         leg: &Leg,
     ) -> Result<Progress, Hindrance> {
         let (record, now) = (&stored.record, self.now());
-        if !self.account_kind(record.chain())?.is_underpriced(record.wallet(), leg, now).await? {
-            return Ok(Progress::Idle);
+        let account = self.account_kind(record.chain())?;
+        match leg.asked {
+            Some(_) if !leg.is_replaceable() => return Ok(Progress::Idle),
+            Some(Intervention::Cancel) => {
+                let submission = account.prepare_cancellation(leg).await?;
+                let policy = self.policy_of(stored).await?;
+                let cleared =
+                    Cleared::cancellation((record, index), submission, &*account, &policy).await?;
+                return Ok(self.sign_and_send(stored, index, cleared, &*account).await?);
+            }
+            Some(_) => {}
+            None if leg.is_being_cancelled() => return Ok(Progress::Idle),
+            None if account.is_underpriced(record.wallet(), leg, now).await? => {}
+            None => return Ok(Progress::Idle),
         }
         if let Some(cause) = record.withdrawal() {
             return Err(Code::PolicyDenied.because(cause).into());
@@ -161,7 +178,7 @@ impl Pipeline {
         }
     }
 
-    /// The only call of a signer. It signs the leg at `index`, and for a venue the later ones too.
+    /// Signs the leg at `index`, and for a venue the later ones too.
     async fn sign(
         &self,
         stored: &StoredAction,
@@ -188,21 +205,32 @@ impl Pipeline {
         let policy = self.policy_of(stored).await?;
         let cleared =
             Cleared::new(&fresh, submissions, (&*account, family), &policy, self.now()).await?;
-        let signatures = self.signers.ask(record.wallet(), |signer| signer.sign(&cleared)).await?;
+        Ok(self.sign_and_send(stored, index, cleared, &*account).await?)
+    }
+
+    /// The only call of a signer.
+    async fn sign_and_send(
+        &self,
+        stored: &StoredAction,
+        index: usize,
+        cleared: Cleared<'_>,
+        sender: &dyn Sender,
+    ) -> Result<Progress> {
+        let signatures = self.signers.ask(cleared.wallet(), |signer| signer.sign(&cleared)).await?;
         let signed = cleared.signed(signatures, self.lifetimes.action_seconds, self.now())?;
         let Some(saved) = Box::pin(self.store.record_signature(stored, signed)).await? else {
             return Ok(Progress::Hindered);
         };
         self.publish(stored, &saved);
 
-        self.send_first_time(&saved, index, &*account).await;
+        self.send_first_time(&saved, index, sender).await;
         Ok(Progress::Saved)
     }
 
     /// Unless a node takes the bytes, the Action is due again soon. They are then sent again, and the reason noted.
     async fn send_first_time(&self, saved: &StoredAction, index: usize, sender: &dyn Sender) {
         let record = &saved.record;
-        let Some(recorded) = record.legs().get(index).and_then(|leg| leg.signed.last()) else {
+        let Some(recorded) = record.legs().get(index).and_then(|leg| leg.bids().next_back()) else {
             return;
         };
         let known = self.last_news(record.chain());

@@ -56,8 +56,8 @@ fn sightings(record: &ActionRecord) -> impl Iterator<Item = &Sighting> {
 impl Awaited {
     /// `None` if anything but a block can move it, such as a transaction that the node lacks.
     fn by(record: &ActionRecord) -> Option<Self> {
-        let mut awaited = None;
-        for leg in record.legs().iter().filter(|leg| leg.is_in_flight()) {
+        let (mut awaited, is_open) = (None, record.state().is_open());
+        for leg in record.legs().iter().filter(|leg| is_open && leg.is_in_flight()) {
             let awaited: &mut Self = awaited.get_or_insert_default();
             match leg.best()?.seen {
                 Seen::Pending if leg.missing_at_node().next().is_none() => {

@@ -1,9 +1,9 @@
-//! Reading Actions and posting their results.
+//! Reading Actions, posting their results, and what an owner does about one.
 
 use axum::{Json, extract::Path};
 use lockgate_core::{
-    Address, Whole,
-    action::{Action, ActionState},
+    Address, Caller, Whole,
+    action::{Action, ActionState, Intervention},
     build::Build,
     json,
     reference::Reference,
@@ -28,6 +28,9 @@ pub fn routes() -> Routes {
         .routes(routes!(get_review))
         .routes(routes!(post_result))
         .routes(routes!(approve))
+        .routes(routes!(cancel))
+        .routes(routes!(speed_up))
+        .routes(routes!(give_up))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -160,6 +163,7 @@ async fn post_result(
     Ok(Json(ResultResponse { action: api.with_link(action) }))
 }
 
+/// The body of each of the owner's decisions about an Action.
 #[derive(Deserialize, ToSchema)]
 struct ApproveRequest {
     /// The Action's present revision.
@@ -180,4 +184,56 @@ async fn approve(
     let ApproveRequest { revision } = json::read(&body)?;
     let action = api.pipeline.approve(&caller, &id, revision.0).await?;
     Ok(Json(ResultResponse { action: api.with_link(action) }))
+}
+
+async fn intervene(
+    api: State,
+    (caller, id, body): (Caller, String, serde_json::Value),
+    asked: Intervention,
+) -> Answer<ResultResponse> {
+    let ApproveRequest { revision } = json::read(&body)?;
+    let action = api.pipeline.intervene(&caller, &id, revision.0, asked).await?;
+    Ok(Json(ResultResponse { action: api.with_link(action) }))
+}
+
+/// Stops an Action. A transaction that the server has sent on EVM races an empty one, and the chain decides.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/cancel", params(("id" = String, Path)),
+    request_body = ApproveRequest, responses((status = OK, body = ResultResponse))
+)]
+async fn cancel(
+    api: State,
+    Bearer(caller): Bearer,
+    Path(id): Path<String>,
+    Body(body): Body,
+) -> Answer<ResultResponse> {
+    intervene(api, (caller, id, body), Intervention::Cancel).await
+}
+
+/// Sends a hosted EVM transaction again with a higher fee, which may pass its cap.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/speed-up", params(("id" = String, Path)),
+    request_body = ApproveRequest, responses((status = OK, body = ResultResponse))
+)]
+async fn speed_up(
+    api: State,
+    Bearer(caller): Bearer,
+    Path(id): Path<String>,
+    Body(body): Body,
+) -> Answer<ResultResponse> {
+    intervene(api, (caller, id, body), Intervention::SpeedUp).await
+}
+
+/// Ends an Action whose reported transaction does not land, with its funds unknown. A late landing corrects it.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/give-up", params(("id" = String, Path)),
+    request_body = ApproveRequest, responses((status = OK, body = ResultResponse))
+)]
+async fn give_up(
+    api: State,
+    Bearer(caller): Bearer,
+    Path(id): Path<String>,
+    Body(body): Body,
+) -> Answer<ResultResponse> {
+    intervene(api, (caller, id, body), Intervention::GiveUp).await
 }

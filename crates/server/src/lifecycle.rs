@@ -32,13 +32,7 @@ pub struct BuildRequest {
     // It stays JSON until its attestation has been checked.
     #[schema(value_type = Build)]
     build: Value,
-}
-
-#[derive(Deserialize, ToSchema)]
-pub struct CommitRequest {
-    #[schema(value_type = Build)]
-    build: Value,
-    /// What to do if a payment has no reference, and equals one that is open or has just been made.
+    /// What commit does if a payment has no reference, and equals one that is open or has just been made.
     repeats: Option<Repeats>,
 }
 
@@ -108,7 +102,7 @@ async fn build(
 #[utoipa::path(
     post, path = "/v1/pipeline/{family}/commit",
     params(("family" = Family, Path), ("Idempotency-Key" = String, Header)),
-    request_body = CommitRequest, responses((status = OK, body = CommitResponse))
+    request_body = BuildRequest, responses((status = OK, body = CommitResponse))
 )]
 async fn commit(
     api: State,
@@ -117,7 +111,7 @@ async fn commit(
     Key(key): Key,
     Body(body): Body,
 ) -> Answer<CommitResponse> {
-    let CommitRequest { build, repeats } = json::read(&body)?;
+    let BuildRequest { build, repeats } = json::read(&body)?;
     let CommitAnswer { digest, actions, requests } =
         api.pipeline.commit(&caller, family, &key, build, repeats.unwrap_or_default()).await?;
     let actions = actions.into_iter().map(|action| api.with_link(action)).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use lockgate_core::{
     ActionId, Address, Caller, ChainName, Code, Digest, GrantId, Result, Timestamp, TokenId,
-    action::{ActionRecord, ActionState, Event},
+    action::{ActionRecord, ActionState, Event, Intervention},
     names::Name,
     policy::{Authority, GrantTerms, Mode},
     reference::References,
@@ -122,6 +122,10 @@ pub enum AuditEvent {
     },
     /// The owner released a held Action.
     Approval,
+    /// The owner asked to cancel an Action, to speed it up or to give up on it.
+    Intervention {
+        asked: Intervention,
+    },
     /// With no id, it is a message or a transaction for a venue.
     Signature {
         authority: Authority,
@@ -252,6 +256,10 @@ pub(crate) fn entry_of(record: &ActionRecord, event: Event, at: Timestamp) -> Au
         Event::Approved => AuditEvent::Approval,
         Event::Signed(transaction_id) => {
             AuditEvent::Signature { authority: record.authority().clone(), transaction_id }
+        }
+        Event::Intervened(asked) => AuditEvent::Intervention { asked },
+        Event::SignedCancellation(id) => {
+            AuditEvent::Signature { authority: Authority::Owner, transaction_id: Some(id) }
         }
         Event::Ended(reason) => AuditEvent::Outcome { state: record.state(), reason },
     };

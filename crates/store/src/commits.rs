@@ -81,14 +81,18 @@ impl Store {
         stored: &StoredAction,
         signed: Unrecorded,
     ) -> Result<Option<StoredAction>> {
-        let change = signed.into_change();
+        let (is_cancellation, change) = (signed.is_cancellation(), signed.into_change());
         self.change_action(stored, async |connection| {
             // A revocation, a lock or an expiry that came while the signer was at work wins.
             self.clock.follow(connection).await?;
             let now = self.clock().millis();
-            withdrawals::require_none(connection, stored.record.id()).await?;
             let policy = Asked::for_action(stored, now.timestamp()).read(connection).await?;
-            policy.confirm(&change.record, now.timestamp())?;
+            if is_cancellation {
+                policy.confirm_cancellation(change.record.wallet())?;
+            } else {
+                withdrawals::require_none(connection, stored.record.id()).await?;
+                policy.confirm(&change.record, now.timestamp())?;
+            }
             changes::swap(connection, &self.subscriptions, stored, change, now).await
         })
         .await

@@ -25,6 +25,7 @@ const FIRST_POLL: Duration = Duration::from_millis(250);
 /// Longer than any replica sleeps.
 const OTHERS_FIRST: Duration = Duration::from_secs(1);
 const SLOWEST_POLL: Duration = Duration::from_secs(30);
+const SLOWEST_LATE_POLL: Duration = Duration::from_secs(10 * 60);
 const WOKEN_AT_ONCE: usize = 64;
 const LEASE_TIME: Duration = Duration::from_secs(limits::LEASE_SECONDS);
 
@@ -40,6 +41,8 @@ pub(crate) fn due_at(record: &ActionRecord, changed_at: Millis, now: Millis) -> 
             RouteState::Waiting => Some(now),
             RouteState::Running { alive_until } => Some(alive_until.millis()),
         }
+    } else if record.may_land_late(now.timestamp()) {
+        Some(now + (now.since(changed_at) / 8).clamp(FIRST_POLL, SLOWEST_LATE_POLL))
     } else if !record.state().is_open() || record.is_queued() {
         None
     } else if record.leg_to_sign().is_some() && changed_at == now {

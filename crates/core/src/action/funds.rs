@@ -54,6 +54,9 @@ impl ActionRecord {
             LegStatus::Waiting | LegStatus::NotSent | LegStatus::Skipped => {
                 self.fate_of_unsent(&id, leg)
             }
+            LegStatus::Submitted if self.is_given_up() => Fate::InDoubt(format!(
+                "{id} may still land; have the wallet replace it before you pay again"
+            )),
             _ => Fate::InDoubt(format!(
                 "something was sent for {id} that the chain does not show to be it; \
                  look at the wallet's history before you pay again"

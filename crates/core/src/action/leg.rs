@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LegOutcome, LegReport, LegStatus, ReportedStatus, leg_id};
+use super::{
+    Intervention, LegOutcome, LegReport, LegStatus, ReportedStatus, intervene::CANCELLED, leg_id,
+};
 use crate::{
     Amount,
     build::{EvmTransaction, MessageAction},
@@ -34,7 +36,13 @@ pub struct Leg {
     /// The versions that we send, oldest first. They share one place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signed: Vec<Signed>,
-    /// The ids of earlier ones, whose place went to another Action of ours.
+    /// What the owner has asked our signer to do about it, until that is signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Intervention>,
+    /// The empty transactions that we signed for the same place, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cancellations: Vec<Signed>,
+    /// The ids of earlier versions, whose place went to another Action of ours.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub displaced: Vec<String>,
 }
@@ -58,9 +66,18 @@ pub struct Sighting {
     /// `None` where that one may be the leg in another form.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taker: Option<Taker>,
+    /// If that one is empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancellation: Option<Cancellation>,
     /// Remembered, since a node forgets a transaction that was replaced.
     pub place: Option<Place>,
     pub seen: Seen,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cancellation {
+    pub block: u64,
+    pub fee: Amount,
 }
 
 /// What is known of a transaction that took a leg's place and is not the leg.
@@ -109,7 +126,15 @@ pub struct Inclusion {
 
 impl Sighting {
     pub fn unseen(leg: usize, reported_id: String) -> Self {
-        Self { leg, reported_id, replaced_by: None, taker: None, place: None, seen: Seen::Unseen }
+        Self {
+            leg,
+            reported_id,
+            replaced_by: None,
+            taker: None,
+            cancellation: None,
+            place: None,
+            seen: Seen::Unseen,
+        }
     }
 
     pub fn current_id(&self) -> &str {
@@ -154,6 +179,8 @@ impl Leg {
             is_unanswered: false,
             sightings: vec![],
             signed: vec![],
+            asked: None,
+            cancellations: vec![],
             displaced: vec![],
         }
     }
@@ -177,11 +204,11 @@ impl Leg {
         let carries = |sighting: &&Sighting| {
             matches!(sighting.seen, Seen::Pending | Seen::Included(_) | Seen::Unverified(_))
         };
-        let ours = self.signed.iter().map(|signed| signed.id.as_str());
+        let ours = self.bids().map(|signed| signed.id.as_str());
         self.sightings.iter().filter(carries).map(Sighting::current_id).chain(ours)
     }
 
-    /// Our versions that the node lacks, newest first. The older ones matter when it will not take the newest.
+    /// Our versions that the node lacks, newest first.
     pub fn missing_at_node(&self) -> impl Iterator<Item = &Signed> {
         self.signed.iter().rev().take_while(|signed| {
             let mut sightings = self.sightings.iter();
@@ -204,14 +231,15 @@ impl Leg {
             })
     }
 
-    /// No node has shown our latest version, and none of them has landed.
+    /// No node has shown our latest version or cancellation, and none of them has landed.
     pub(super) fn is_untaken(&self) -> bool {
         let Some(latest) = self.signed.last() else { return false };
         let is_absent = |sighting: &Sighting| {
             sighting.reported_id == latest.id
                 && matches!(sighting.seen, Seen::Unseen | Seen::Cancelled(_))
         };
-        self.inclusion().is_none() && self.sightings.iter().any(is_absent)
+        let is_contested = !self.cancellations.is_empty() && self.is_replaceable();
+        is_contested || self.inclusion().is_none() && self.sightings.iter().any(is_absent)
     }
 
     pub fn inclusion(&self) -> Option<&Inclusion> {
@@ -221,9 +249,14 @@ impl Leg {
         }
     }
 
-    /// What its transaction has cost in fees, once it is mined.
+    /// The empty transaction that took its place for good.
+    fn cancellation(&self) -> Option<Cancellation> {
+        self.best().filter(|best| matches!(best.seen, Seen::Cancelled(_)))?.cancellation
+    }
+
+    /// What it has cost in fees, once it or its cancellation is mined.
     pub fn fee_paid(&self) -> Option<Amount> {
-        self.inclusion()?.fee
+        self.inclusion().map_or(self.cancellation().map(|empty| empty.fee), |mined| mined.fee)
     }
 
     pub fn status(&self) -> LegStatus {
@@ -266,6 +299,9 @@ impl Leg {
 
     pub(super) fn outcome(&self, index: usize) -> LegOutcome {
         let reason = match self.best().map(|sighting| &sighting.seen) {
+            _ if self.cancellation().is_some() && self.is_being_cancelled() => {
+                Some(CANCELLED.to_owned())
+            }
             Some(Seen::Mismatch(reason) | Seen::Unverified(reason) | Seen::Cancelled(reason)) => {
                 Some(reason.clone())
             }
@@ -292,10 +328,15 @@ impl Leg {
             },
             status: self.status(),
             transaction_id: self.best().map(|sighting| sighting.current_id().to_owned()),
-            block: inclusion.map(|inclusion| inclusion.block),
+            block: inclusion
+                .map(|mined| mined.block)
+                .or(self.cancellation().map(|empty| empty.block)),
             gas_used: inclusion.and_then(|inclusion| inclusion.gas_used),
-            fee: inclusion.and_then(|inclusion| inclusion.fee),
-            note: inclusion.and_then(|inclusion| inclusion.note.clone()),
+            fee: self.fee_paid(),
+            note: inclusion.and_then(|inclusion| match self.is_being_cancelled() {
+                true => Some("it was mined before the owner's cancellation".to_owned()),
+                false => inclusion.note.clone(),
+            }),
             reason,
         }
     }

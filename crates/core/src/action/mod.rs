@@ -6,6 +6,7 @@ mod bookings;
 mod charge;
 mod continuation;
 mod funds;
+mod intervene;
 mod leg;
 mod outcome;
 mod record;
@@ -19,13 +20,15 @@ mod tests;
 mod transition;
 #[allow(clippy::indexing_slicing, reason = "JSON that is indexed past its end reads as null")]
 mod upgrade;
+mod waiting;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use continuation::{Continuation, ContinuationStatus, RouteState};
 pub use funds::RESTORED;
-pub use leg::{Inclusion, Leg, LegCall, Seen, Sighting, Taker};
+pub use intervene::Intervention;
+pub use leg::{Cancellation, Inclusion, Leg, LegCall, Seen, Sighting, Taker};
 pub use record::{ActionRecord, Actual, Baseline, Execution, FORMAT, MeasuredBlock, Offer};
 pub use repeat::{Payment, Repeat, Repeats};
 pub use report::Reported;
@@ -33,6 +36,7 @@ pub use request::{ExecutionKind, Request, SignRequest};
 pub use result::{ActionResult, LegReport, ReportedStatus, SignedOutput};
 pub use transition::{Change, Event, Transition};
 pub use upgrade::upgraded;
+pub use waiting::{WaitKind, WaitsFor};
 
 use crate::{
     ActionId, Address, Amount, Digest, Timestamp,
@@ -43,7 +47,7 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Action {
     pub id: ActionId,
-    /// Rises with every change.
+    /// Rises with every change, apart from small steps in `waitsFor`.
     pub revision: u64,
     pub state: ActionState,
     pub request: Request,
@@ -70,8 +74,10 @@ pub struct Action {
     /// A grant holds it for the owner's approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<Held>,
-    /// Why the server's signer has failed, may not raise a fee, or waits behind a stuck transaction, since it last
-    /// signed for this Action.
+    /// Every Action has it until it has ended.
+    #[serde(rename = "waitsFor", default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<WaitsFor>,
+    /// Why the server's signer has failed or may not raise a fee, since it last signed for this Action.
     #[serde(rename = "signerFailure", default, skip_serializing_if = "Option::is_none")]
     pub signer_failure: Option<String>,
     /// Why no node has taken a transaction that the server sends. It goes once a node has the transaction, or another
@@ -206,7 +212,7 @@ pub struct WalletChanges {
 pub struct LegOutcome {
     pub id: String,
     pub status: LegStatus,
-    /// After a speed-up, the replacement.
+    /// After a speed-up or a cancellation, the replacement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transaction_id: Option<String>,
     /// Every id that the leg has had, when there were several.

@@ -9,7 +9,7 @@ use super::{
     Repeat, Request, RouteState, SignedOutput,
 };
 use crate::{
-    ActionId, Address, Amount, Chain, Digest, Timestamp, TokenId,
+    ActionId, Address, Amount, Awaited, Chain, Digest, Timestamp, TokenId,
     build::{Broadcaster, Step},
     evidence::{Effects, Evidence, Simulation},
     family::Watch,
@@ -33,6 +33,9 @@ pub struct ActionRecord {
     pub(super) baseline: Option<Baseline>,
     pub(super) expires_at: Timestamp,
     pub(super) halts: Halts,
+    /// What kept our signer from it last, where its legs do not show that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) awaited: Option<Awaited>,
     /// What the mined legs did, read while the node still had the state.
     pub(super) blocks: Vec<MeasuredBlock>,
     /// The net effects of the mined legs, once they are final.
@@ -93,8 +96,10 @@ pub(super) struct Halts {
     pub is_decline_in_doubt: bool,
     /// It was ended with no leg to tell: before its release, or unsigned for a venue.
     pub abandoned: Option<String>,
-    /// Nothing more of it may be signed or offered, as its token was revoked or its wallet locked.
+    /// Nothing more of it may be signed or offered, as its token was revoked, its wallet locked or its owner said so.
     pub withdrawn: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given_up_at: Option<Timestamp>,
     /// It came back with a backup, so more may have happened than it knows.
     pub is_restored: bool,
 }
@@ -196,6 +201,7 @@ impl ActionRecord {
             baseline: offer.baseline,
             expires_at: now,
             halts: Halts::default(),
+            awaited: None,
             blocks: vec![],
             actual: None,
             revision: 1,
@@ -437,6 +443,7 @@ impl ActionRecord {
             review_url: None,
             queued: self.is_queued(),
             held: self.held(),
+            waits_for: self.waits_for(),
             signer_failure: signer_failure.clone(),
             send_failure: send_failure.clone(),
             outcome: self.outcome.clone(),

@@ -2,7 +2,7 @@
 
 use super::{
     ActionRecord, ActionState, Execution, Inclusion, Leg, LegReport, LegStatus, ReportedStatus,
-    Seen, Sighting, leg_id,
+    Seen, Sighting, intervene::GIVEN_UP, leg_id,
 };
 use crate::Timestamp;
 
@@ -66,7 +66,7 @@ impl ActionRecord {
         let is_last_sent = later.iter().all(|(_, leg)| leg.report.is_none());
         if leg.is_displaced() && is_last_sent && !is_withdrawn {
             leg.displaced.extend(leg.signed.drain(..).map(|signed| signed.id));
-            (leg.report, leg.sightings) = (None, vec![]);
+            (leg.report, leg.asked, leg.sightings) = (None, None, vec![]);
         } else if !leg.is_in_flight() {
             let reason = format!("skipped, as {} did not succeed", leg_id(wrong));
             for (index, leg) in later {
@@ -79,12 +79,15 @@ impl ActionRecord {
 
     pub(super) fn settle(&mut self, now: Timestamp) {
         self.state = self.state_at(now);
+        if self.leg_to_sign().is_none() {
+            self.awaited = None;
+        }
         self.tell_outcome();
     }
 
     fn state_at(&self, now: Timestamp) -> ActionState {
         let reports = || self.legs.iter().filter_map(|leg| leg.report.as_ref());
-        if self.halts.abandoned.is_some() {
+        if self.halts.abandoned.is_some() || self.is_given_up() {
             ActionState::Failed
         } else if self.halts.rejected.is_some() {
             ActionState::Rejected
@@ -123,6 +126,7 @@ impl ActionRecord {
             ActionState::Pending | ActionState::Completed => None,
             ActionState::Submitted => withdrawal,
             ActionState::Expired => Some("not every leg was sent in time".to_owned()),
+            ActionState::Failed if self.is_given_up() => Some(GIVEN_UP.to_owned()),
             ActionState::Rejected if halts.rejected.is_some() => Some("it was rejected".to_owned()),
             ActionState::Rejected | ActionState::Failed => (halts.abandoned.clone().or(wrong))
                 .or(withdrawal)

@@ -1,15 +1,15 @@
-//! Every way in which an Action changes. A wallet's report has [a file of its own](super::report).
+//! Every way in which an Action changes, but for a [wallet's report](super::report) and the [owner's word](super::intervene).
 
 use std::ops::Deref;
 
 use super::{
-    ActionRecord, ActionState, Actual, Continuation, Execution, LegCall, LegReport, MeasuredBlock,
-    Offer, ReportedStatus, RouteState, Sighting, SignedOutput, funds, leg_id,
+    Action, ActionRecord, ActionState, Actual, Continuation, Execution, Intervention, LegCall,
+    LegReport, MeasuredBlock, Offer, ReportedStatus, RouteState, Sighting, SignedOutput, funds,
+    leg_id,
 };
 use crate::{
-    Result, Timestamp, TokenId,
+    Awaited, Result, Timestamp, TokenId,
     clearance::Signature,
-    error::{Awaited, IS_STUCK},
     evidence::{Effects, Evidence},
     policy::{self, Authority},
     stages::{Committed, Fresh},
@@ -18,7 +18,7 @@ use crate::{
 };
 
 const REFUSED: &str = "the node refused the transaction";
-const UNRAISED: &str = "its fee is not raised";
+pub(super) const UNRAISED: &str = "its fee is not raised";
 
 /// A record on its way to its next state. It reads as that state.
 #[derive(Debug, Clone)]
@@ -34,6 +34,8 @@ pub enum Event {
     Approved,
     /// With no transaction id, it is a message or a transaction for a venue.
     Signed(Option<String>),
+    Intervened(Intervention),
+    SignedCancellation(String),
     Ended(Option<String>),
 }
 
@@ -63,10 +65,13 @@ impl<'a> Transition<'a> {
         self.to != *self.from
     }
 
-    /// The revision rises only if callers would see a difference.
+    /// The revision rises only if callers would see a difference. A wallet's next report must not be refused just
+    /// because the node has noticed its last.
     pub fn finish(self) -> Change {
         let Self { from, mut to, mut events } = self;
-        to.revision += u64::from(to.action() != from.action());
+        let told =
+            |record: &ActionRecord| (Action { waits_for: None, ..record.action() }, record.awaited);
+        to.revision += u64::from(!events.is_empty() || told(&to) != told(from));
         if to.state != from.state && !to.state.is_open() {
             let outcome = to.outcome.as_ref().filter(|_| to.state != ActionState::Completed);
             events.push(Event::Ended(outcome.and_then(|outcome| outcome.reason.clone())));
@@ -177,7 +182,12 @@ impl<'a> Transition<'a> {
             ..LegReport::new(index, ReportedStatus::Submitted, None)
         });
         leg.signed.push(signed);
+        leg.asked = None;
         self.events.push(Event::Signed(Some(id)));
+        self.after_signing()
+    }
+
+    pub(super) fn after_signing(mut self) -> Self {
         self.to.execution.send_failure().map(Option::take);
         self.note_signer(None)
     }
@@ -214,21 +224,14 @@ impl<'a> Transition<'a> {
         {
             *signer_failure = failure;
         }
+        self.to.awaited = None;
         self
     }
 
-    /// Shows a stuck nonce for as long as that is what the next leg waits for.
-    pub fn note_wait(self, awaited: Awaited) -> Self {
-        match awaited {
-            Awaited::StuckNonce(_) => self.note_signer(Some(awaited.to_string())),
-            _ => self.forget_stuck_nonce(),
-        }
-    }
-
-    fn forget_stuck_nonce(mut self) -> Self {
-        if let Execution::Hosted { signer_failure, .. } = &mut self.to.execution {
-            signer_failure.take_if(|shown| shown.ends_with(IS_STUCK));
-        }
+    /// Shows what keeps our signer from the next leg. Waiting its turn is the usual thing, and worth no write.
+    pub fn note_wait(mut self, awaited: Awaited) -> Self {
+        let is_news = awaited != Awaited::OwnTransactions && self.leg_to_sign().is_some();
+        self.to.awaited = is_news.then_some(awaited);
         self
     }
 
@@ -304,7 +307,7 @@ impl<'a> Transition<'a> {
         if let Some((index, leg)) = legs.find(|(_, leg)| leg.report.is_none()) {
             leg.report = Some(LegReport::new(index, ReportedStatus::Failed, Some(reason)));
         }
-        self.forget_stuck_nonce().observe(vec![], now)
+        self.observe(vec![], now)
     }
 
     /// Nothing more of it is signed or offered. What is signed is still followed, and so is a wallet's late report.

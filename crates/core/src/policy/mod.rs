@@ -242,6 +242,11 @@ impl Policy {
         broken.refuse(&grant.id)
     }
 
+    /// A cancellation moves nothing, and is wanted most after a lock or a revocation. So the link is enough.
+    pub fn confirm_cancellation(&self, wallet: Address) -> Result<()> {
+        if self.mode == Some(Mode::Denied) { Ok(()) } else { self.live_mode(wallet).map(drop) }
+    }
+
     /// Refuses unless the authority that was given at commit still covers what a `fresh` simulation shows.
     pub(crate) fn confirm_effects(
         &self,

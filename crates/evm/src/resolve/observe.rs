@@ -7,7 +7,7 @@ use alloy_primitives::{Address, B256, Bytes, U64};
 use futures::{StreamExt, TryStreamExt, stream};
 use lockgate_core::{
     Amount, Code, Result,
-    action::{Inclusion, Leg, Seen, Sighting, Taker},
+    action::{Cancellation, Inclusion, Leg, Seen, Sighting, Taker},
     build::EvmTransaction,
     family::Watch,
     submission::Place,
@@ -45,12 +45,13 @@ struct Found {
 }
 
 impl Found {
-    fn is_empty(&self, wallet: Address) -> bool {
-        self.tx.as_ref().is_some_and(|tx| {
-            [tx.from, tx.to] == [Some(wallet); 2]
-                && tx.input.as_ref().is_some_and(|input| input.is_empty())
-                && tx.authorization_list.as_ref().is_none_or(Vec::is_empty)
-        })
+    fn as_cancellation(&self, wallet: Address) -> Option<Cancellation> {
+        let (tx, receipt) = (self.tx.as_ref()?, &self.mined.as_ref()?.receipt);
+        let is_empty = [tx.from, tx.to] == [Some(wallet); 2]
+            && tx.input.as_ref().is_some_and(|input| input.is_empty())
+            && tx.authorization_list.as_ref().is_none_or(Vec::is_empty);
+        is_empty
+            .then(|| Cancellation { block: receipt.block_number.to(), fee: Amount(receipt.fee()) })
     }
 }
 
@@ -125,17 +126,18 @@ impl Lookout<'_> {
         let is_new_in_pool = self.watch.is_sent_by_us
             && found.tx.is_some()
             && (&first.seen, &first.replaced_by) == (&Seen::Unseen, &None);
-        let (mut replaced_by, mut is_empty) = (None, false);
+        let (mut replaced_by, mut cancellation) = (None, None);
         if let Some(nonce) = nonce.filter(|_| found.mined.is_none() && !is_new_in_pool)
             && let Some(replacement) = self.replacement(first, nonce).await?
             && replacement.hash != Some(hash)
         {
             replaced_by = replacement.hash.map(|hash| hash.to_string());
-            (seen, is_empty) = self.judge_replacement(&legs, &replacement).await?;
+            (seen, cancellation) = self.judge_replacement(&legs, &replacement).await?;
         }
         let sighting = |(known, seen): (&&Sighting, _)| Sighting {
             replaced_by: replaced_by.clone(),
-            taker: is_empty.then_some(Taker::Empty),
+            taker: cancellation.map(|_| Taker::Empty),
+            cancellation,
             place: nonce.map(Place),
             seen,
             ..(*known).clone()
@@ -211,7 +213,10 @@ impl Lookout<'_> {
         let versions = self.watch.legs.get(sighting.leg).into_iter().flat_map(|leg| &leg.sightings);
         let others =
             versions.map(|other| &other.reported_id).filter(|id| **id != sighting.reported_id);
-        let likely: Vec<_> = sighting.replaced_by.iter().chain(others.rev()).collect();
+        let cancellations =
+            self.watch.legs.get(sighting.leg).into_iter().flat_map(|leg| &leg.cancellations);
+        let ours = others.chain(cancellations.map(|signed| &signed.id));
+        let likely: Vec<_> = sighting.replaced_by.iter().chain(ours.rev()).collect();
         for id in likely {
             if let Found { tx: Some(tx), mined: Some(Mined { receipt, .. }) } =
                 self.look_up(super::hash(id)?).await?
@@ -224,18 +229,22 @@ impl Lookout<'_> {
         search.back_from(used_at).await
     }
 
-    /// Also tells whether it is empty, as a wallet's own "cancel" is.
+    /// Also tells what it cost, if it is empty, as a cancellation is.
     async fn judge_replacement(
         &self,
         legs: &[&EvmTransaction],
         replacement: &Replacement,
-    ) -> Result<(Vec<Seen>, bool)> {
-        let (seen, is_empty) = match replacement.hash {
+    ) -> Result<(Vec<Seen>, Option<Cancellation>)> {
+        let (seen, cancellation) = match replacement.hash {
             Some(hash) => {
                 let found = self.look_up(hash).await?;
-                (self.judge(legs, &found).await?, found.is_empty(self.wallet))
+                // Without its receipt, a cancellation would pass for another payment.
+                if found.mined.is_none() {
+                    return Ok((vec![Seen::Unseen; legs.len()], None));
+                }
+                (self.judge(legs, &found).await?, found.as_cancellation(self.wallet))
             }
-            None => (vec![Seen::Mismatch(String::new()); legs.len()], false),
+            None => (vec![Seen::Mismatch(String::new()); legs.len()], None),
         };
         let (number, hash) = replacement.block;
         let is_final = seen.iter().any(|seen| matches!(seen, Seen::Mismatch(_)))
@@ -248,7 +257,7 @@ impl Lookout<'_> {
             Seen::Mismatch(_) => Seen::Unseen,
             seen => seen,
         };
-        Ok((seen.into_iter().map(cancelled).collect(), is_empty))
+        Ok((seen.into_iter().map(cancelled).collect(), cancellation))
     }
 
     /// One verdict for each leg.

@@ -1,0 +1,54 @@
+//! The owner cancels an Action, speeds it up or gives up on it. That is only written down here: whichever process has
+//! the wallet's signer then [signs](crate::send) what it takes.
+
+use lockgate_core::{
+    Caller, Code, Result, Scope,
+    action::{Action, Intervention},
+};
+use lockgate_store::StoredAction;
+
+use crate::{
+    Pipeline,
+    resolve::{TRIES, check_revision},
+};
+
+impl Pipeline {
+    pub async fn intervene(
+        &self,
+        caller: &Caller,
+        id: &str,
+        revision: u64,
+        asked: Intervention,
+    ) -> Result<Action> {
+        caller.require(Scope::WalletAdmin)?;
+        for _ in 0..TRIES {
+            let stored = self.current(caller, id).await?;
+            check_revision(&stored.record, revision)?;
+            match self.check_and_intervene(caller, &stored, asked).await {
+                Ok(Some(saved)) => return Ok(saved.record.action()),
+                Ok(None) => {}
+                Err(refusal) => {
+                    self.audit_refusal(caller, (&stored).into(), &refusal).await;
+                    return Err(refusal);
+                }
+            }
+        }
+        Err(Code::RateLimited.because("the Action keeps changing; retry the same request"))
+    }
+
+    async fn check_and_intervene(
+        &self,
+        caller: &Caller,
+        stored: &StoredAction,
+        asked: Intervention,
+    ) -> Result<Option<StoredAction>> {
+        let next = stored.record.intervene(asked, self.now())?;
+        // The signer's gate decides. This spares the owner a wait for its answer.
+        if asked == Intervention::SpeedUp {
+            self.policy_of(stored).await?.confirm(&next, self.now())?;
+        } else if next.legs().iter().any(|leg| leg.asked.is_some()) {
+            self.policy_of(stored).await?.confirm_cancellation(next.wallet())?;
+        }
+        self.save(stored, next.by(&caller.token), None).await
+    }
+}
