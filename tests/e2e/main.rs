@@ -50,6 +50,7 @@ mod page;
 mod peers;
 mod providers;
 mod real_nodes;
+mod references;
 mod replacements;
 mod replicas;
 mod results;

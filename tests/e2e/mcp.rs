@@ -3,6 +3,7 @@
 use aomi_sdk::{ToolReturn, host};
 
 use crate::agent::script::assert_typed;
+use crate::authority::scene::Scene;
 use crate::harness::{solana::*, *};
 
 const SCOPES: &str = "mcp:pipeline,pipeline:execute";
@@ -314,4 +315,76 @@ fn a_session_and_its_staged_ids_hold_across_replicas_behind_a_balancer() {
         evm.complete(&evm.api.refresh(&committed["actions"][0]));
     }
     assert_eq!((evm.api.actions().len(), evm.node.balance(payee)), (2, ether(6)));
+}
+
+#[test]
+fn a_model_that_reconnects_does_not_pay_again_unless_it_insists() {
+    let scene = Scene::evm();
+    scene.grant(&scene.terms(5));
+    let created =
+        "token create --account dev --scope mcp:pipeline,pipeline:execute,custody:delegate";
+    let api = scene.agent.with_token(scene.server.home.json(created)["token"].text());
+    let (client, transfer) = (Client::of(&api), json!({ "to": scene.payee, "amount": "1" }));
+    let pay = |transfer: &Value| {
+        [
+            ("evm_transfer", transfer.clone()),
+            ("evm_simulate", json!({})),
+            ("evm_commit_txs", json!({})),
+        ]
+    };
+    let [_, simulated, first] = client.call(pay(&transfer));
+    assert_eq!(simulated["policy"]["would"], "sign");
+    scene.agent.wait_for(&first["actions"][0], "completed");
+
+    let [stage, simulate, commit] = pay(&transfer);
+    let insist = ("evm_commit_txs", json!({ "ids": [1], "again": true }));
+    let [_, simulated, refused, _, second] =
+        client.call([stage, simulate, commit, ("evm_simulate", json!({ "ids": [1] })), insist]);
+    assert!(mentions(&simulated["repeats"], first["actions"][0]["id"].text()));
+    assert_eq!(refused["error"]["code"], "repeated_payment");
+    assert!(mentions(&refused, "again"));
+    scene.agent.wait_for(&second["actions"][0], "completed");
+
+    let named = transfer.with("/reference", "inv-1");
+    let [.., third] = client.call(pay(&named));
+    assert_eq!(scene.agent.wait_for(&third["actions"][0], "completed")["reference"], "inv-1");
+    let [by_tool, _, by_simulating, _, too_much] = client.call([
+        ("evm_transfer", named),
+        ("evm_transfer", transfer.with("/amount", "3")),
+        ("evm_simulate", json!({ "reference": "inv-1" })),
+        ("evm_simulate", json!({ "reference": "inv-2" })),
+        ("evm_simulate", json!({})),
+    ]);
+    assert_eq!(
+        [&by_tool["error"]["code"], &by_simulating["error"]["code"]],
+        ["duplicate_reference"; 2]
+    );
+    assert_eq!(
+        (&too_much["policy"]["would"], &too_much["references"]),
+        (&json!("refuse"), &json!(["inv-2"]))
+    );
+    assert!(mentions(&too_much["policy"]["reason"], "is left"));
+    assert_eq!(scene.balance(&scene.payee), ether(3));
+}
+
+#[test]
+fn a_commit_without_ids_does_not_sweep_in_an_earlier_draft() {
+    let evm = Evm::serve("");
+    let (api, payee) = (token(&evm, SCOPES), fresh_address());
+    let transfer = |amount| ("evm_transfer", json!({ "to": payee, "amount": amount }));
+    let [_, _, second, both, swept, _, _, committed] = Client::of(&api).call([
+        transfer("10"),
+        ("evm_simulate", json!({})),
+        transfer("1"),
+        ("evm_simulate", json!({})),
+        ("evm_commit_txs", json!({})),
+        ("evm_discard_tx", json!({ "ids": [1] })),
+        ("evm_simulate", json!({})),
+        ("evm_commit_txs", json!({})),
+    ]);
+    assert_eq!(second["alsoStaged"][0]["ids"], json!([1]));
+    assert_eq!(both["includesEarlierDrafts"], second["alsoStaged"]);
+    assert!(mentions(&swept["error"]["message"], "drafted earlier"), "{swept}");
+    evm.complete(&evm.api.refresh(&committed["actions"][0]));
+    assert_eq!((evm.node.balance(payee), evm.api.actions().len()), (ether(1), 1));
 }

@@ -1,6 +1,10 @@
 //! Calling one tool: over plain HTTP, where a Build comes back, or in a session, where ids do.
 
-use lockgate_core::{Caller, Code, Error, Family, Result, Scope, action::Action, build::Build};
+use lockgate_core::{
+    Caller, Code, Error, Family, Result, Scope,
+    action::{Action, Repeats},
+    build::Build,
+};
 use lockgate_pipeline::{Proposal, Wait};
 use serde_json::{Map, Value, json};
 
@@ -123,11 +127,12 @@ impl Apps {
         if host.is_none_or(|host| host.role != Role::Read) {
             caller.require(Scope::PipelineExecute)?;
         }
-        let arguments = arguments::exact(arguments)?;
+        let mut arguments = arguments::exact(arguments)?;
         let value = match host.map(|host| (host.role, host.family)) {
-            Some((Role::Simulate, family)) => scene.simulate(family, &arguments).await?,
+            Some((Role::Simulate, family)) => scene.simulate(family, arguments).await?,
             Some((Role::Commit, family)) => {
-                return scene.commit(door, family, &ids::read(&arguments)?).await;
+                let repeats = ids::take_repeats(&mut arguments)?;
+                return scene.commit(door, family, &ids::read(&arguments)?, repeats).await;
             }
             Some((Role::Discard, family)) => {
                 let asked = ids::read(&arguments)?;
@@ -190,40 +195,75 @@ impl Scene<'_> {
             return Ok(with_build(value, &apps.pipeline.propose(caller, proposal).await?));
         }
         if host.is_some() && lane == Lane::Message {
-            return self.put_to_wallet(&apps.pipeline.propose(caller, proposal).await?).await;
+            return self
+                .put_to_wallet(&apps.pipeline.propose(caller, proposal).await?, Repeats::Refuse)
+                .await;
         }
         apps.pipeline.plan(caller, proposal).await?;
-        let stage =
-            |workspace: &mut Workspace| workspace.stage(selection, &draft, apps.pipeline.now());
-        let mut added = ids::yielded(lane, &apps.change(caller, selection, stage).await?);
-        added.insert("next".into(), format!("staged only; call {family}_simulate").into());
+        let turn = caller.turn.as_ref().map(|claim| claim.turn.as_str());
+        let stage = |workspace: &mut Workspace| {
+            let ids = workspace.stage(selection, &draft, turn, apps.pipeline.now())?;
+            Ok((workspace.staged_beside(family, &ids), ids))
+        };
+        let (others, ids) = apps.change(caller, selection, stage).await?;
+        let (mut added, mut next) =
+            (ids::yielded(lane, &ids), format!("staged only; call {family}_simulate"));
+        if !others.is_empty() {
+            next += ". Without ids it takes alsoStaged too, so discard what is not wanted";
+            added.insert("alsoStaged".into(), others.into());
+        }
+        added.insert("next".into(), next.into());
         Ok(Answer { value: extended(value, added), actions: vec![] })
     }
 
-    async fn simulate(&self, family: Family, arguments: &Value) -> Result<Value> {
-        let (asked, on_node) = (&ids::read(arguments)?, ids::on_node(family, arguments)?);
+    async fn simulate(&self, family: Family, mut arguments: Value) -> Result<Value> {
+        let reference = ids::take_reference(&mut arguments)?;
+        let (asked, on_node) = (&ids::read(&arguments)?, ids::on_node(family, &arguments)?);
         let Scene { apps, caller, selection, .. } = self;
         let (workspace, ..) = apps.workspace(caller, selection).await?;
         let ids = workspace.meant(family, asked)?;
         let build = match workspace.subject(family, &ids)? {
+            Subject::Again(build)
+                if reference.is_some() && reference != build.plan.references.reference =>
+            {
+                return Err(Error::invalid(
+                    "reference",
+                    format!("{ids:?} are a Build already, and cannot be renamed"),
+                ));
+            }
             Subject::Again(build) => apps.pipeline.simulate(caller, family, json!(build)).await?,
             Subject::Fresh(staged_with, draft) => {
                 let proposal = apps.scene(caller, &staged_with).await?.proposal(draft)?;
-                apps.pipeline.propose(caller, Proposal { on_node, ..proposal }).await?
+                // Simulating again must not drop the name that keeps it from being paid twice.
+                let reference = reference.or_else(|| workspace.reference_of(family, &ids));
+                apps.pipeline.propose(caller, Proposal { on_node, reference, ..proposal }).await?
             }
         };
         let names = apps.pipeline.names(caller).await?;
         apps.change(caller, selection, |workspace| workspace.simulated(&ids, &build)).await?;
-        Ok(extended(json!({ "ids": ids }), review::of_build(&build, &names)))
+        let (mut told, left_over) = (review::of_build(&build, &names), workspace.left_over(family));
+        told.extend(
+            apps.pipeline.forecast(caller, &build).await?.into_iter().flat_map(review::of_forecast),
+        );
+        if asked.is_empty() && !left_over.is_empty() {
+            told.insert("includesEarlierDrafts".into(), left_over.into());
+        }
+        Ok(extended(json!({ "ids": ids }), told))
     }
 
-    async fn commit(&self, door: Door, family: Family, asked: &[Id]) -> Result<Answer> {
+    async fn commit(
+        &self,
+        door: Door,
+        family: Family,
+        asked: &[Id],
+        repeats: Repeats,
+    ) -> Result<Answer> {
         let Scene { apps, caller, selection, .. } = self;
         let batch = self.take(family, asked).await?;
         if door == Door::Http {
             return Ok(with_build(json!({ "ids": batch.ids }), &batch.build));
         }
-        let answer = self.put_to_wallet(&batch.build).await;
+        let answer = self.put_to_wallet(&batch.build, repeats).await;
         let stage = match &answer {
             Ok(_) => Stage::Committed,
             Err(error) if error.code.may_pass() => Stage::Taken,
@@ -235,7 +275,15 @@ impl Scene<'_> {
         };
         // The note only improves later answers, and an error here would read as a refused commit.
         drop(apps.change(caller, selection, note).await);
-        let mut answer = answer?;
+        let mut answer = answer.map_err(|mut refusal| {
+            if refusal.code == Code::RepeatedPayment {
+                refusal.message += &format!(
+                    ". Tell the user. Only if they want it paid twice, simulate the ids {:?} again and commit them with \"again\": true",
+                    batch.ids
+                );
+            }
+            refusal
+        })?;
         answer.value["ids"] = json!(batch.ids);
         if batch.stage == Stage::Committed {
             answer.value["repeated"] =
@@ -265,12 +313,12 @@ impl Scene<'_> {
         }
     }
 
-    async fn put_to_wallet(&self, build: &Build) -> Result<Answer> {
+    async fn put_to_wallet(&self, build: &Build, repeats: Repeats) -> Result<Answer> {
         let Scene { apps, caller, .. } = self;
         let family = build.plan.chain_family;
         let actions = apps
             .pipeline
-            .commit(caller, family, &build.digest, json!(build), Default::default())
+            .commit(caller, family, &build.digest, json!(build), repeats)
             .await?
             .actions;
         let shown = Vec::from_iter(

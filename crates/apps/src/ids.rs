@@ -1,6 +1,13 @@
 //! Staged ids, as the simulate, commit and discard tools take them and the stage tools yield them.
 
-use lockgate_core::{Code, Error, Family, Result, Whole, arguments::given, json, limits, text};
+use lockgate_core::{
+    Code, Error, Family, Result, Whole,
+    action::Repeats,
+    arguments::{Flag, given},
+    json, limits,
+    reference::Reference,
+    text,
+};
 use serde_json::{Map, Value, json};
 
 use crate::host::{HostTool, Lane, Role};
@@ -74,6 +81,24 @@ fn collect(field: &str, value: &Value, ids: &mut Vec<Id>) -> Result<()> {
     Ok(())
 }
 
+/// Takes an argument out that only a session's tools have, and a route's do not.
+fn take<T: serde::de::DeserializeOwned>(arguments: &mut Value, field: &str) -> Result<Option<T>> {
+    let taken = given(arguments)?.remove(field);
+    arguments.as_object_mut().and_then(|fields| fields.remove(field));
+    taken.map(|value| json::read_at(field, &value)).transpose()
+}
+
+/// Of a simulate tool.
+pub fn take_reference(arguments: &mut Value) -> Result<Option<Reference>> {
+    take(arguments, "reference")
+}
+
+/// Of a commit tool.
+pub fn take_repeats(arguments: &mut Value) -> Result<Repeats> {
+    let is_meant = take(arguments, "again")? == Some(Flag(true));
+    Ok(if is_meant { Repeats::Allow } else { Repeats::Refuse })
+}
+
 /// Whether a simulate tool was asked for the node's own simulation.
 pub fn on_node(family: Family, arguments: &Value) -> Result<bool> {
     match (family, &arguments["mode"]) {
@@ -104,8 +129,8 @@ pub fn yielded(lane: Lane, ids: &[Id]) -> Map<String, Value> {
 pub fn description(role: Role) -> &'static str {
     match role {
         Role::Simulate => {
-            "Simulates staged ids in the order given, and shows what would leave, arrive and be approved. \
-             It must pass before they can be committed."
+            "Simulates staged ids in the order given, and shows what would leave, arrive and be approved, \
+             and what the wallet's policy would say. It must pass before they can be committed."
         }
         Role::Commit => {
             "Commits exactly the ids that were last simulated, in the same order. \
@@ -125,6 +150,15 @@ pub fn schema(tool: &HostTool) -> Value {
             "description": "Staged ids, in order. Left out, all that are staged.",
         } },
     });
+    if tool.role == Role::Simulate {
+        let description = "The user's own name for the whole, such as an invoice's number. It can be paid only once.";
+        schema["properties"]["reference"] = json!({ "type": "string", "description": description });
+    }
+    if tool.role == Role::Commit {
+        let description =
+            "True only if the user knows of an equal, recent payment, and wants this one as well.";
+        schema["properties"]["again"] = json!({ "type": "boolean", "description": description });
+    }
     if (tool.family, tool.role) == (Family::Svm, Role::Simulate) {
         let description =
             "litesvm, in process, by default. The node simulates one transaction at most.";

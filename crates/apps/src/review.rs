@@ -5,8 +5,10 @@ use lockgate_core::{
     build::Build,
     evidence::{FindingCode, UnmeasuredRight},
     names::Names,
+    policy::Authority,
     review::{Review, ReviewDebt, ReviewRight},
 };
+use lockgate_pipeline::Forecast;
 use serde_json::{Map, Value, json};
 
 pub fn of_build(build: &Build, names: &Names) -> Map<String, Value> {
@@ -26,6 +28,7 @@ pub fn of_build(build: &Build, names: &Names) -> Map<String, Value> {
         ("engines", evidence.report.chains.iter().map(|chain| chain.engine.as_str()).collect()),
         ("failure", json!(evidence.failure())),
         ("summary", json!(evidence.summary)),
+        ("references", json!(review.references)),
         ("approvals", json!(simulation.approvals)),
         ("rights", review.rights.iter().map(said).chain(unmeasured).collect()),
         ("debts", review.debts.iter().map(owed).collect()),
@@ -34,6 +37,24 @@ pub fn of_build(build: &Build, names: &Names) -> Map<String, Value> {
         ("names", listed.collect()),
         ("warnings", warnings.map(String::as_str).collect()),
         ("guards", json!(simulation.guards)),
+    ])
+}
+
+pub fn of_forecast(Forecast { authority, repeats }: Forecast) -> Map<String, Value> {
+    let (would, reason) = match authority {
+        Ok(Authority::KeyHolder) => ("ask_wallet", "whoever holds the key must sign".to_owned()),
+        Ok(Authority::Grant { .. } | Authority::Owner) => {
+            ("sign", "a grant covers it, so it is paid at once".to_owned())
+        }
+        Ok(Authority::Held { reason, .. }) => ("hold_for_owner", reason),
+        Err(refusal) => ("refuse", refusal.message),
+    };
+    let repeats = repeats.map(|repeat| {
+        format!("{}. Commit refuses it unless it is given \"again\": true", repeat.message)
+    });
+    without_blanks([
+        ("policy", json!({ "would": would, "reason": reason })),
+        ("repeats", json!(repeats)),
     ])
 }
 
@@ -52,6 +73,8 @@ pub fn of_action(action: &Action, public_url: &str) -> Map<String, Value> {
         ("revision", json!(action.revision)),
         ("state", json!(action.state)),
         ("reviewUrl", json!(action.review_link(public_url))),
+        ("references", json!(action.references.names())),
+        ("waitsFor", json!(action.waits_for.as_ref().map(|awaited| &awaited.message))),
         ("held", json!(action.held)),
         ("sendFailure", json!(action.send_failure)),
         ("rejection", rejection),

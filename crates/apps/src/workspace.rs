@@ -5,8 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lockgate_core::{Code, Digest, Error, Family, Result, Timestamp, build::Build, limits, stages};
+use lockgate_core::{
+    Code, Digest, Error, Family, Result, Timestamp, build::Build, limits, reference::Reference,
+    stages, text,
+};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{
     Selection,
@@ -18,6 +22,8 @@ use crate::{
 const BATCHES: usize = 4;
 /// The ids that are remembered as given to commit, once their batch is not.
 const TAKEN_IDS: usize = 4096;
+/// Steps that belong together are staged within this time of each other.
+const SITTING_SECONDS: u64 = 120;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Workspace {
@@ -38,6 +44,11 @@ struct Entry {
     selection: Selection,
     draft: Draft,
     expires_at: Timestamp,
+    #[serde(default)]
+    turn: Option<String>,
+    /// More was staged after it had been left for a while, so it may have been given up.
+    #[serde(default)]
+    is_left_over: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -62,6 +73,17 @@ pub enum Stage {
 pub enum Subject {
     Fresh(Selection, Draft),
     Again(Box<Build>),
+}
+
+impl Entry {
+    fn shown(&self) -> Value {
+        let calls = self
+            .draft
+            .operations
+            .iter()
+            .map(|call| format!("{} {}", call.operation, call.arguments));
+        json!({ "ids": self.ids, "call": text::inert(&Vec::from_iter(calls).join("; "), 200) })
+    }
 }
 
 impl Workspace {
@@ -98,6 +120,7 @@ impl Workspace {
         &mut self,
         selection: &Selection,
         draft: &Draft,
+        turn: Option<&str>,
         now: Timestamp,
     ) -> Result<Vec<Id>> {
         let staged: usize = self.entries.iter().map(|entry| entry.ids.len()).sum();
@@ -110,8 +133,35 @@ impl Workspace {
         let (selection, draft) = (selection.clone(), draft.clone());
         let expires_at = now + limits::STAGED_SECONDS;
         self.dropped.remove(&family);
-        self.entries.push(Entry { ids: ids.clone(), family, selection, draft, expires_at });
+        for earlier in self.entries.iter_mut().filter(|entry| entry.family == family) {
+            earlier.is_left_over |= earlier.turn.as_deref() != turn
+                || earlier.expires_at + SITTING_SECONDS < expires_at
+                || self.batches.iter().any(|batch| batch.ids.contains(&earlier.ids[0]));
+        }
+        let (turn, is_left_over) = (turn.map(str::to_owned), false);
+        self.entries.push(Entry {
+            ids: ids.clone(),
+            family,
+            selection,
+            draft,
+            expires_at,
+            turn,
+            is_left_over,
+        });
         Ok(ids)
+    }
+
+    /// What else `{}` would take beside these ids, with the calls that staged it.
+    pub fn staged_beside(&self, family: Family, ids: &[Id]) -> Vec<Value> {
+        let others = self.entries.iter().filter(|entry| entry.family == family && entry.ids != ids);
+        others.map(Entry::shown).collect()
+    }
+
+    /// What `{}` would take that its caller may have forgotten.
+    pub fn left_over(&self, family: Family) -> Vec<Value> {
+        let staged = self.entries.iter().filter(|entry| entry.family == family);
+        let is_alone = staged.clone().count() == 1;
+        staged.filter(|entry| entry.is_left_over && !is_alone).map(Entry::shown).collect()
     }
 
     /// Gives ids to a Build that was made elsewhere, once.
@@ -161,6 +211,11 @@ impl Workspace {
         self.batches
             .iter()
             .find(|batch| batch.ids == ids && batch.build.plan.chain_family == family)
+    }
+
+    /// The name that these ids were last simulated under.
+    pub fn reference_of(&self, family: Family, ids: &[Id]) -> Option<Reference> {
+        self.batch(family, ids)?.build.plan.references.reference.clone()
     }
 
     fn entries(&self, family: Family, mut ids: &[Id]) -> Result<Vec<&Entry>> {
@@ -233,7 +288,15 @@ impl Workspace {
         asked: &[Id],
         check: impl Fn(&Build) -> Result<()>,
     ) -> Result<Batch> {
-        let ids = self.meant(family, asked)?;
+        let (ids, left_over) = (self.meant(family, asked)?, self.left_over(family));
+        if asked.is_empty() && !left_over.is_empty() {
+            let cause = format!(
+                "{{}} would commit {ids:?}, of which these were drafted earlier and never committed: {}. \
+                 Discard what is no longer wanted, or name every id that is. Nothing was committed",
+                json!(left_over)
+            );
+            return Err(Error::invalid("ids", cause));
+        }
         let mut batch = match self.batch(family, &ids) {
             Some(batch) if batch.stage == Stage::Aside => batch.clone(),
             Some(batch) if batch.stage == Stage::Committed => return Ok(batch.clone()),

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use lockgate_core::{
     Address,
-    action::{Action, ActionResult, ActionState},
+    action::{Action, ActionResult, ActionState, Intervention},
+    reference::Reference,
 };
 use serde_json::{Value, json};
 
@@ -16,6 +17,7 @@ use crate::{
     failure::{Failure, Result},
     follow::{self, Patience},
     input,
+    intervene::InterveneArgs,
     prompt::Standing,
     request::named,
     show::{self, Sheet, Tone},
@@ -40,6 +42,12 @@ pub enum Command {
     },
     /// Review an Action that a grant held, and let the server sign it
     Approve(ApproveArgs),
+    /// Stop an Action. A transaction that the server has sent races an empty one
+    Cancel(InterveneArgs),
+    /// Have the server send a stuck transaction with a higher fee, even past its cap
+    SpeedUp(InterveneArgs),
+    /// Stop waiting for a transaction that a wallet reported and that does not land
+    GiveUp(InterveneArgs),
 }
 
 #[derive(clap::Args)]
@@ -50,6 +58,18 @@ pub struct ListArgs {
     /// Only this wallet's
     #[arg(long, value_name = "ADDRESS")]
     wallet: Option<Address>,
+    /// Only those that have had this reference
+    #[arg(long, value_name = "NAME")]
+    reference: Option<Reference>,
+    /// Only those that wait for the owner's approval
+    #[arg(long)]
+    held: bool,
+    /// Only those committed from this date or time on
+    #[arg(long, value_name = "DATE")]
+    from: Option<String>,
+    /// Only those committed up to this date or time
+    #[arg(long, value_name = "DATE")]
+    to: Option<String>,
     /// How many to list, up to 100
     #[arg(long, default_value_t = 20)]
     limit: u64,
@@ -107,12 +127,18 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
             output.print(&json!({ "actions": [action] }), &sheet)
         }
         Command::Approve(args) => approve(args, client).await,
+        Command::Cancel(args) => args.run(Intervention::Cancel, client).await,
+        Command::SpeedUp(args) => args.run(Intervention::SpeedUp, client).await,
+        Command::GiveUp(args) => args.run(Intervention::GiveUp, client).await,
     }
 }
 
 async fn list(args: ListArgs, Client { api, output }: &Client) -> Result<()> {
-    let ListArgs { state, wallet, limit, cursor } = args;
-    let query = json!({ "state": state, "wallet": wallet, "limit": limit, "cursor": cursor });
+    let ListArgs { state, wallet, reference, held, from, to, limit, cursor } = args;
+    let query = json!({
+        "state": state, "wallet": wallet, "reference": reference, "held": held.then_some(true), "from": from, "to": to,
+        "limit": limit, "cursor": cursor,
+    });
     let page: ActionPage = api.get("/v1/actions", &query).await?;
     let mut sheet = Sheet::default();
     for Action { id, .. } in page.actions.iter().filter(|_| !output.json) {
@@ -124,6 +150,12 @@ async fn list(args: ListArgs, Client { api, output }: &Client) -> Result<()> {
         sheet.row(&state, tone, &review.title);
         if let Some(finding) = review.critical.first() {
             sheet.more(Tone::Bad, format!("CRITICAL: {}", finding.code));
+        }
+        if let Some(reference) = &action.references.reference {
+            sheet.more(Tone::Plain, format!("Reference: {reference}"));
+        }
+        if action.waits_for.is_some() {
+            sheet.more(Tone::Plain, show::awaited(action));
         }
         sheet.more(Tone::Dim, format!("{id}, {}", span::relative(action.created_at)));
     }

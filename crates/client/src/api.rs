@@ -4,7 +4,7 @@ use std::{error::Error, time::Duration};
 
 use lockgate_core::{
     Address, Code, Family, Timestamp,
-    action::{Action, ActionResult},
+    action::{Action, ActionResult, Repeats},
     policy::Mode,
     random_id, text,
 };
@@ -106,6 +106,17 @@ impl Api {
 
     /// The Build's Actions, in order. Committing it again gives the same ones.
     pub async fn commit(&self, family: Family, digest: &str, build: &Value) -> Result<Vec<Action>> {
+        self.commit_unless(Repeats::Allow, family, digest, build).await
+    }
+
+    /// `repeats` says what to do about a payment that equals a recent one.
+    pub async fn commit_unless(
+        &self,
+        repeats: Repeats,
+        family: Family,
+        digest: &str,
+        build: &Value,
+    ) -> Result<Vec<Action>> {
         #[derive(Deserialize)]
         #[serde(untagged)]
         enum Committed {
@@ -113,10 +124,15 @@ impl Api {
             Svm { results: Vec<Action> },
         }
         let path = format!("/v1/pipeline/{family}/commit");
-        Ok(match self.post_once(&path, digest, &json!({ "build": build })).await? {
-            Committed::Evm { result } => result.actions,
-            Committed::Svm { results } => results,
-        })
+        Ok(
+            match self
+                .post_once(&path, digest, &json!({ "build": build, "repeats": repeats }))
+                .await?
+            {
+                Committed::Evm { result } => result.actions,
+                Committed::Svm { results } => results,
+            },
+        )
     }
 
     /// Refused unless the Action is still at the revision that `action` has.

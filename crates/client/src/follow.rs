@@ -58,8 +58,13 @@ impl Patience {
 }
 
 /// Prints where the Actions stand, and fails if one ended other than as simulated.
-/// `is_resumed` says that they are those of an earlier, unfinished run.
 pub fn conclude(output: Output, all: &[Committed], is_resumed: bool) -> Result<()> {
+    report(output, all, is_resumed)?;
+    all.iter().map(|committed| &committed.action).try_for_each(require_as_simulated)
+}
+
+/// `is_resumed` says that they are those of an earlier, unfinished run.
+pub fn report(output: Output, all: &[Committed], is_resumed: bool) -> Result<()> {
     let mut sheet = Sheet::default();
     for committed in all {
         sheet.gap();
@@ -71,8 +76,7 @@ pub fn conclude(output: Output, all: &[Committed], is_resumed: bool) -> Result<(
         result["resumed"] = true.into();
         sheet.row("Note", Tone::Warn, "This was an earlier run's Build; no new one was made.");
     }
-    output.print(&result, &sheet)?;
-    actions.into_iter().try_for_each(require_as_simulated)
+    output.print(&result, &sheet)
 }
 
 fn require_as_simulated(action: &Action) -> Result<()> {

@@ -11,6 +11,7 @@ pub mod failure;
 pub mod follow;
 mod grants;
 pub mod input;
+mod intervene;
 mod lifecycle;
 pub mod mcp;
 pub mod output;

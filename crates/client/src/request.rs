@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lockgate_core::{Address, Chain, ChainName, Family, json};
+use lockgate_core::{Address, Chain, ChainName, Family, json, reference::Reference};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -20,6 +20,9 @@ pub struct RequestArgs {
     arguments: Arguments,
     #[command(flatten)]
     choices: Choices,
+    /// Your own name for this payment. It is paid only once, however often this is run
+    #[arg(long, value_name = "NAME")]
+    reference: Option<Reference>,
     /// evm or svm, where nothing else tells
     #[arg(long, value_parser = named::<Family>)]
     family: Option<Family>,
@@ -75,6 +78,13 @@ impl RequestArgs {
         set(&mut body, "skills", json!(Some(skills).filter(|skills| !skills.is_empty())))?;
         set(&mut body, "wallet", json!(wallet))?;
         set(&mut body, "toleranceBps", json!(self.tolerance_bps))?;
+        if let Some(reference) = &self.reference {
+            let given = body["reference"].take();
+            if !given.is_null() && json::read(&given).as_ref() != Ok(reference) {
+                return Err(Failure::input("the body has another reference; give it once"));
+            }
+            body["reference"] = json!(reference);
+        }
         let family = match self.family.or(chain.map(|chain| Chain::from(chain).family())) {
             Some(family) => family,
             None => family_of(&body, api).await?,

@@ -1,6 +1,6 @@
 //! `lockgate run`: build, review, commit, sign and wait.
 
-use lockgate_core::{Code, Family, policy::Mode, review::Review};
+use lockgate_core::{Code, Family, action::Repeats, policy::Mode, review::Review};
 use serde_json::{Value, json};
 
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 pub struct RunArgs {
     #[command(flatten)]
     request: RequestArgs,
-    /// Make a new Build, even if the same command has not finished
+    /// Pay again, even if the same payment was just made or its command has not finished
     #[arg(long)]
     again: bool,
     #[command(flatten)]
@@ -54,7 +54,8 @@ pub async fn run(args: RunArgs, client: &Client) -> Result<()> {
         Some(unfinished) => unfinished,
         None if args.again => Unfinished::unnamed(state)?,
         None => {
-            let message = "the same command is running now; give --again to do it twice";
+            let message =
+                "the same command is running now; give --again only if you mean to pay twice";
             return Err(Exit::Refused.because("already_running", message));
         }
     };
@@ -67,9 +68,9 @@ pub async fn run(args: RunArgs, client: &Client) -> Result<()> {
             let concluded = follow::conclude(client.output, &run.actions, is_kept);
             run.unfinished.forget().and(concluded)
         }
-        Err(failure) if run.is_kept => Err(failure.advising(
-            "Run the same command to go on with the same Build; with --again it makes another",
-        )),
+        Err(failure) if run.is_kept => {
+            Err(failure.advising("Run the same command to go on with the same Build"))
+        }
         Err(failure) => Err(failure),
     }
 }
@@ -130,21 +131,30 @@ impl Run<'_> {
             self.unfinished.keep(&sent)?;
             self.is_kept = true;
         }
-        let actions = match api.commit(plan.chain_family, &build.digest, &sent).await {
-            Err(failure) if was_never_committed(&failure, is_new) => {
-                // The first Build stays kept, or a second try would repeat what has been paid.
-                if let Some(last) = self.actions.last() {
-                    return Err(failure.advising(format!(
-                        "The route's earlier Actions, up to {}, did complete",
-                        last.action.id
-                    )));
+        // A route's later Builds follow from its first.
+        let is_meant = args.again || !self.actions.is_empty();
+        let repeats = if is_meant { Repeats::Allow } else { Repeats::Refuse };
+        let actions =
+            match api.commit_unless(repeats, plan.chain_family, &build.digest, &sent).await {
+                Err(failure) if was_never_committed(&failure, is_new) => {
+                    // The first Build stays kept, or a second try would repeat what has been paid.
+                    if let Some(last) = self.actions.last() {
+                        return Err(failure.advising(format!(
+                            "The route's earlier Actions, up to {}, did complete",
+                            last.action.id
+                        )));
+                    }
+                    self.is_kept = false;
+                    self.unfinished.forget()?;
+                    return Err(match failure.api_code() {
+                    Some(Code::RepeatedPayment) => failure.advising(
+                        "If you do mean to pay twice, give --again, or a --reference of its own",
+                    ),
+                    _ => failure,
+                });
                 }
-                self.is_kept = false;
-                self.unfinished.forget()?;
-                return Err(failure);
-            }
-            answer => answer?,
-        };
+                answer => answer?,
+            };
         for (position, action) in actions.into_iter().enumerate() {
             if holder.is_none() && action.state.is_open() && !args.patience.no_wait {
                 let mut sheet = Sheet::default();
@@ -169,6 +179,8 @@ fn was_never_committed(failure: &Failure, is_new: bool) -> bool {
         failure.api_code(),
         Some(
             Code::BuildExpired
+                | Code::DuplicateReference
+                | Code::RepeatedPayment
                 | Code::SimulationDrift
                 | Code::SimulationFailed
                 | Code::GuardFailed

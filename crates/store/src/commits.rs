@@ -191,7 +191,7 @@ impl Taken {
             lines: Lengths::read(connection, records.iter().map(|(_, record)| *record).collect())
                 .await?,
             references: Uses::read(connection, named).await?,
-            recent: Recent::read(connection, records, now).await?,
+            recent: Recent::read(connection, &records, now).await?,
         })
     }
 }

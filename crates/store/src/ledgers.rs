@@ -3,9 +3,9 @@
 
 use futures::TryStreamExt;
 use lockgate_core::{
-    GrantId, Result, Timestamp,
+    GrantId, Result, Timestamp, Whole,
     action::ActionRecord,
-    policy::{Authority, Charge, Grant, Ledger, Mark, Spend},
+    policy::{Authority, Charge, Cost, Grant, Ledger, Mark, Spend},
 };
 use sqlx::{AnyConnection, Executor, any::AnyRow};
 
@@ -53,11 +53,15 @@ pub(crate) fn read(row: &AnyRow) -> Result<Ledger> {
     }
 }
 
+fn cost(row: &AnyRow) -> Result<Cost> {
+    column::<String>(row, "cost")?.parse().map_err(unavailable)
+}
+
 fn charge(row: &AnyRow) -> Result<Charge> {
     Ok(Charge {
         action: word(row, "action")?,
         chain: document(row, "chain")?,
-        cost: column::<String>(row, "cost")?.parse().map_err(unavailable)?,
+        cost: cost(row)?,
         amount: word(row, "amount")?,
         is_reserved: time(row, "settled_at")? == RESERVED,
     })
@@ -194,7 +198,37 @@ const WITHOUT_LEDGER: &str = "SELECT id FROM grants WHERE revoked_at IS NULL
     AND NOT EXISTS (SELECT 1 FROM ledgers WHERE grant_id = grants.id)
     AND EXISTS (SELECT 1 FROM charges WHERE grant_id = grants.id)";
 
+const SETTLED: &str =
+    "SELECT chain, cost, MIN(settled_at) AS oldest, MAX(settled_at) AS newest FROM charges
+    WHERE grant_id = $1 AND settled_at >= $2 AND settled_at < $3 GROUP BY chain, cost";
+
 impl Store {
+    /// For each of the grant's budgets, when the oldest and the newest of its settled charges leave its window.
+    pub async fn budget_returns(
+        &self,
+        grant: &Grant,
+        now: Timestamp,
+    ) -> Result<Vec<Option<[Timestamp; 2]>>> {
+        let mut returns = vec![None::<[Timestamp; 2]>; grant.terms.budgets.len()];
+        for window in grant.terms.windows() {
+            let cells = [text(&grant.id), (now - window).into(), RESERVED.into()];
+            let settled = rows::bound(SETTLED.to_owned(), &cells).fetch_all(&self.readers).await;
+            for row in settled.map_err(unavailable)? {
+                let (chain, cost) = (document(&row, "chain")?, cost(&row)?);
+                // A charge counts through its window's last second.
+                let [first, last] =
+                    [time(&row, "oldest")?, time(&row, "newest")?].map(|at| at + window + 1);
+                for (budget, known) in grant.terms.budgets.iter().zip(&mut returns) {
+                    if budget.window_seconds == Some(Whole(window)) && budget.covers(chain, cost) {
+                        let [earlier, later] = known.unwrap_or([first, last]);
+                        *known = Some([earlier.min(first), later.max(last)]);
+                    }
+                }
+            }
+        }
+        Ok(returns)
+    }
+
     pub(crate) async fn open_ledgers(&self) -> Result<()> {
         let any = sqlx::query(WITHOUT_LEDGER).fetch_optional(&self.readers).await;
         if any.map_err(unavailable)?.is_none() {

@@ -38,13 +38,20 @@ pub(crate) struct Recent(BTreeMap<String, (ActionId, Digest)>);
 
 impl Recent {
     /// Of the payments that these would make.
-    pub async fn read<'a>(
+    pub async fn read(
         connection: &mut AnyConnection,
-        records: impl IntoIterator<Item = (&'a str, &'a ActionRecord)>,
+        records: &[(&str, &ActionRecord)],
         now: Timestamp,
     ) -> Result<Self> {
-        let all = records.into_iter().flat_map(|(account, record)| hashes(account, record));
-        let all = BTreeSet::from_iter(all);
+        let all = records.iter().flat_map(|(account, record)| hashes(account, record));
+        Self::look_up(connection, all.collect(), now).await
+    }
+
+    async fn look_up(
+        connection: &mut AnyConnection,
+        all: BTreeSet<String>,
+        now: Timestamp,
+    ) -> Result<Self> {
         let asked = (0_u64..).zip(&all).map(|(place, hash)| [place.into(), text(hash), now.into()]);
         let (found, mut recent) =
             (rows::look_up(connection, LATEST, asked.collect()).await?, vec![]);
@@ -100,6 +107,23 @@ pub(crate) fn put(writes: &mut Writes, account: &str, record: &ActionRecord, now
 }
 
 impl Store {
+    /// What the first of these would repeat that has no reference and equals a recent payment.
+    pub async fn first_repeat(
+        &self,
+        account: &str,
+        payments: &[Payment<'_>],
+        now: Timestamp,
+    ) -> Result<Option<Repeat>> {
+        let unnamed = payments.iter().filter(|payment| !payment.is_named);
+        let mut unnamed = unnamed.map(|payment| (hash(account, payment), payment));
+        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
+        let hashes = unnamed.clone().map(|(hash, _)| hash).collect();
+        let Recent(recent) = Recent::look_up(&mut connection, hashes, now).await?;
+        Ok(unnamed.find_map(|(hash, payment)| {
+            Some(payment.repeating(recent.get(&hash)?.0.clone(), false))
+        }))
+    }
+
     pub async fn sweep_recent_payments(&self, now: Timestamp) -> Result<()> {
         let any = sqlx::query("SELECT action FROM recent_payments WHERE recent_until < $1 LIMIT 1");
         let any = any.bind(bigint(now)).fetch_optional(&self.readers);

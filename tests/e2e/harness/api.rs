@@ -134,6 +134,23 @@ impl Api {
         })
     }
 
+    /// Posts `cancel`, `speed-up` or `give-up` for the latest revision.
+    pub fn intervene(&self, action: &Value, how: &str) -> Reply {
+        eventually("a steady revision", || {
+            let body = json!({ "revision": self.refresh(action)["revision"] });
+            let reply = self.post(&format!("{}/{how}", action_path(action)), &body);
+            (!reply.is_refusal("revision_conflict")).then_some(reply)
+        })
+    }
+
+    /// The Action once it waits for this kind of thing.
+    #[track_caller]
+    pub fn waiting_for(&self, action: &Value, kind: &str) -> Value {
+        eventually(kind, || {
+            Some(self.refresh(action)).filter(|now| now["waitsFor"]["kind"] == kind)
+        })
+    }
+
     /// Watches the Action for long enough that Lockgate has looked at the chain again.
     #[track_caller]
     pub fn assert_stays(&self, action: &Value, state: &str) {
@@ -155,6 +172,7 @@ impl Api {
             let is_told =
                 ["funds", "reason"].iter().all(|field| action["outcome"][field].is_string());
             assert_eq!(is_told, has_ended, "{action:#}");
+            assert!(has_ended || action["waitsFor"]["message"].is_string(), "{action:#}");
             (action["state"] == state).then_some(action)
         })
     }
@@ -269,7 +287,11 @@ fn statuses(code: &str) -> &'static [u16] {
         "unauthorized" => &[401],
         "insufficient_scope" | "policy_denied" | "tool_not_visible" => &[403],
         "not_found" => &[404],
-        "idempotency_conflict" | "revision_conflict" | "simulation_drift" => &[409],
+        "idempotency_conflict"
+        | "duplicate_reference"
+        | "repeated_payment"
+        | "revision_conflict"
+        | "simulation_drift" => &[409],
         "too_large" => &[413],
         "rate_limited" => &[429],
         "chain_unavailable" | "signer_unavailable" | "store_unavailable" => &[502, 503],

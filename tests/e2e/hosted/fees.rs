@@ -69,7 +69,7 @@ fn a_nonce_is_no_longer_called_stuck_once_it_is_mined_and_the_next_payment_waits
     let reason = |action| hosted.agent.refresh(action).get("signerFailure").cloned();
     eventually("the first to be priced out", || reason(&first));
     let second = hosted.pay(20);
-    assert!(mentions(&eventually("a reason", || reason(&second)), "nonce 0 is stuck"));
+    assert!(mentions(&hosted.agent.waiting_for(&second, "stuck_nonce"), "nonce 0 is stuck"));
 
     // The server must not see the moment in which gas is cheap.
     hosted.proxy.meddle(|_| Fate::RequestLost);
@@ -79,7 +79,7 @@ fn a_nonce_is_no_longer_called_stuck_once_it_is_mined_and_the_next_payment_waits
     hosted.proxy.recover();
 
     hosted.complete(&first);
-    eventually("the reason to go", || reason(&second).is_none().then_some(()));
+    hosted.agent.waiting_for(&second, "lower_fees");
     hosted.agent.assert_stays(&second, "pending");
 }
 

@@ -87,13 +87,13 @@ fn nothing_is_signed_behind_a_leg_that_a_fee_spike_has_left_stuck() {
     let payee = fresh_address();
     let later = scene.commit(&[Call::payment(payee, ether(1))]);
     scene.agent.assert_stays(&later, "pending");
-    assert!(mentions(&scene.agent.refresh(&later)["signerFailure"], "nonce 0 is stuck"));
+    assert!(mentions(&scene.agent.refresh(&later)["waitsFor"], "nonce 0 is stuck"));
 
     let grants = scene.owner.get(&format!("/v1/wallets/{}/grants", scene.me())).ok();
     scene.owner.delete(&format!("/v1/grants/{}", grants["grants"][0]["id"].text())).ok();
     let stopped = scene.agent.wait_for(&later, "failed");
     assert_eq!(stopped["outcome"]["funds"], "not_moved");
-    assert_eq!(stopped.get("signerFailure"), None, "the revocation is why it ended");
+    assert_eq!(stopped.get("waitsFor"), None, "the revocation is why it ended");
     assert_eq!(scene.mined_to_its_end(&stuck)["state"], "completed");
     assert_eq!(scene.node.balance(payee), U256::ZERO);
 }
@@ -115,8 +115,7 @@ fn nothing_is_signed_behind_a_transaction_that_the_node_refuses_or_never_gets() 
     for fault in [&refuse as &dyn Fn(), &lose] {
         fault();
         let actions = [(); 3].map(|()| scene.commit(&[payment(1000)]));
-        let is_told = || mentions(&scene.agent.refresh(&actions[1])["signerFailure"], "is stuck");
-        eventually("a reason", || is_told().then_some(()));
+        scene.agent.waiting_for(&actions[1], "stuck_nonce");
         assert_eq!(scene.agent.refresh(&actions[1])["state"], "pending");
 
         scene.proxy.intercept(|_| None);

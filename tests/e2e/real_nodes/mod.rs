@@ -18,6 +18,7 @@ macro_rules! on_both_forks_and_engines {
     };
 }
 
+mod cancelling;
 mod chains;
 mod doctor;
 mod forks;

@@ -2,7 +2,7 @@
 
 use lockgate_core::{
     Family,
-    action::{Action, ActionResult, ActionState, Funds, LegOutcome, LegStatus, Verdict},
+    action::{Action, ActionResult, ActionState, Funds, Verdict},
     evidence::Direction,
     review::{Comparison, Movement, Review},
     text::inert,
@@ -16,22 +16,8 @@ use super::{
 
 /// What an open Action waits for.
 pub fn awaited(action: &Action) -> String {
-    let mut legs = action.outcome.iter().flat_map(|outcome| &outcome.legs).zip(1..);
-    let is_unsettled = |leg: &LegOutcome| {
-        matches!(leg.status, LegStatus::Submitted | LegStatus::Mined | LegStatus::Unverified)
-    };
-    match legs.find(|(leg, _)| is_unsettled(leg)) {
-        Some((leg, number)) if leg.status == LegStatus::Submitted => match &action.send_failure {
-            Some(failure) => format!("Sending transaction {number} again: {}", inert(failure, 400)),
-            None => format!("Waiting for transaction {number} to land"),
-        },
-        Some((_, number)) => format!("Waiting for transaction {number} to be final"),
-        None if action.continuing => "Waiting for the rest of the route".to_owned(),
-        None if action.held.is_some() => "Waiting for the owner's approval".to_owned(),
-        None if action.queued => "Waiting for the Action before it".to_owned(),
-        None if action.state == ActionState::Submitted => "Waiting for the outcome".to_owned(),
-        None => "Waiting for a signature".to_owned(),
-    }
+    let awaited = action.waits_for.as_ref().map_or("its end", |awaited| &awaited.message);
+    format!("Waiting for {}", inert(awaited, 400))
 }
 
 pub fn standing(sheet: &mut Sheet, action: &Action) {
@@ -48,13 +34,21 @@ pub fn standing(sheet: &mut Sheet, action: &Action) {
         _ => (Tone::Bad, ""),
     };
     sheet.row("Action", tone, format!("{id} is {state}{remark}"));
+    action
+        .references
+        .names()
+        .iter()
+        .for_each(|name| sheet.row("Reference", Tone::Plain, name.as_str()));
+    if let Some(repeat) = &action.repeats {
+        sheet.row("Repeat", Tone::Warn, &repeat.message);
+    }
+    if let Some(awaited) = &action.waits_for {
+        sheet.row("Waits for", Tone::Plain, &awaited.message);
+    }
     if let Some(held) = &action.held {
         held.reason.lines().for_each(|reason| sheet.row("Held", Tone::Warn, reason));
     }
-    if let Some(failure) = action.signer_failure.as_ref().filter(|_| state.is_open()) {
-        sheet.row("Signer", Tone::Warn, failure);
-    }
-    if let Some(failure) = &action.send_failure {
+    if let Some(failure) = action.send_failure.as_ref().filter(|_| !state.is_open()) {
         sheet.row("Node", Tone::Warn, failure);
     }
     if let Some(url) = action.review_url.as_ref().filter(|_| *state == ActionState::Pending) {

@@ -4,8 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{ActionRecord, Funds};
-use crate::{ActionId, Code, Error, Timestamp, evidence::BalanceChange, limits};
+use super::{ActionRecord, Funds, Leg};
+use crate::{
+    ActionId, Address, Code, Error, Timestamp,
+    evidence::{BalanceChange, Effects},
+    limits,
+    reference::References,
+};
 
 /// What a commit does about a repeat.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -31,7 +36,27 @@ pub struct Payment<'a> {
     gain: &'a BalanceChange,
 }
 
-impl Payment<'_> {
+impl<'a> Payment<'a> {
+    /// Of these steps of a Build, each with its index.
+    pub fn all(
+        wallet: Address,
+        references: &References,
+        steps: impl Iterator<Item = (usize, &'a Effects)>,
+    ) -> Vec<Self> {
+        let mut all = vec![];
+        for (step, effects) in steps {
+            let gains = effects.payments(wallet).into_iter();
+            for gain in gains.filter(|gain| !effects.is_own_stake(gain.account)) {
+                let BalanceChange { chain, account, asset, amount, token_id, .. } = gain;
+                let item = token_id.map(|id| id.to_string()).unwrap_or_default();
+                let key = format!("{wallet} {} {account} {asset} {amount} {item}", chain.name());
+                let is_named = references.of_payee(step, *account).is_some();
+                all.push(Self { key, is_named, gain });
+            }
+        }
+        all
+    }
+
     pub fn repeating(&self, earlier: ActionId, is_same_build: bool) -> Repeat {
         let (amount, payee) = (self.gain.shown(), self.gain.account);
         let message = match is_same_build {
@@ -56,19 +81,8 @@ impl Repeat {
 impl ActionRecord {
     /// As they were reviewed, so they never change.
     pub fn payments(&self) -> Vec<Payment<'_>> {
-        let (wallet, mut all) = (self.wallet(), vec![]);
-        for (step, leg) in self.steps().zip(&self.legs) {
-            let effects = leg.as_reviewed();
-            let gains = effects.payments(wallet).into_iter();
-            for gain in gains.filter(|gain| !effects.is_own_stake(gain.account)) {
-                let BalanceChange { chain, account, asset, amount, token_id, .. } = gain;
-                let item = token_id.map(|id| id.to_string()).unwrap_or_default();
-                let key = format!("{wallet} {} {account} {asset} {amount} {item}", chain.name());
-                let is_named = self.references().of_payee(step, *account).is_some();
-                all.push(Payment { key, is_named, gain });
-            }
-        }
-        all
+        let steps = self.steps().zip(self.legs.iter().map(Leg::as_reviewed));
+        Payment::all(self.wallet(), self.references(), steps)
     }
 
     /// Until when an equal payment is a repeat of one of its own, given that it has changed just `now`.

@@ -1,0 +1,55 @@
+//! What a commit would meet, told beforehand. It reserves nothing, and the commit decides anew.
+
+use lockgate_core::{
+    Address, Caller, Result, Timestamp,
+    action::{Payment, Repeat},
+    build::Build,
+    evidence::TokenLabel,
+    policy::{Authority, Budget, Grant},
+};
+
+use crate::Pipeline;
+
+pub struct Forecast {
+    /// The policy's answer, or its refusal.
+    pub authority: Result<Authority>,
+    pub repeats: Option<Repeat>,
+}
+
+/// A budget as it stands.
+pub struct Allowance<'a> {
+    pub budget: &'a Budget,
+    /// Empty while the node does not answer.
+    pub label: TokenLabel,
+    /// When the oldest and the newest of what was spent leave its window.
+    pub returns: Option<[Timestamp; 2]>,
+}
+
+impl Pipeline {
+    /// `None` for a Build that has not passed simulation.
+    pub async fn forecast(&self, caller: &Caller, build: &Build) -> Result<Option<Forecast>> {
+        let (plan, now) = (&build.plan, self.now());
+        let passed = |evidence: &&_| lockgate_core::stages::require_pass(evidence, "").is_ok();
+        let Some(evidence) = build.evidence.as_ref().filter(passed) else { return Ok(None) };
+        let policy = self.store.policy(&caller.account, plan.wallet, now).await?;
+        let effects = Vec::from_iter(plan.all_steps().map(|index| evidence.effects(index)));
+        let payments = Payment::all(plan.wallet, &plan.references, effects.iter().enumerate());
+        let repeats = self.store.first_repeat(&caller.account, &payments, now).await?;
+        Ok(Some(Forecast { authority: policy.decide(plan, evidence, caller, now), repeats }))
+    }
+
+    /// For one of a wallet's [grants](Self::grants).
+    pub async fn allowances<'a>(
+        &self,
+        wallet: Address,
+        grant: &'a Grant,
+    ) -> Result<Vec<Allowance<'a>>> {
+        let (family, mut all) = (self.family(wallet.family())?, vec![]);
+        let returns = self.store.budget_returns(grant, self.now()).await?;
+        for (budget, returns) in grant.terms.budgets.iter().zip(returns) {
+            let label = family.label(budget.chain.into(), budget.asset).await.unwrap_or_default();
+            all.push(Allowance { budget, label, returns });
+        }
+        Ok(all)
+    }
+}
