@@ -291,7 +291,7 @@ fn a_route_yields_ids_and_its_next_build_gets_new_ones() {
 
 #[test]
 fn a_session_and_its_staged_ids_hold_across_replicas_behind_a_balancer() {
-    let (node, payee) = (Anvil::start(), fresh_address());
+    let node = Anvil::start();
     let chain = evm_chain(node.chain_id, &[&node.url]);
     let home = Home::configured(&format!("{chain}confirmations = 1"));
     let _database = home.on_postgres();
@@ -301,6 +301,7 @@ fn a_session_and_its_staged_ids_hold_across_replicas_behind_a_balancer() {
     let api = balancer.for_client(&token(&evm, SCOPES));
 
     for negotiation in ["legacy", "auto"] {
+        let payee = fresh_address();
         let pay = |coins: &str| ("evm_transfer", json!({ "to": payee, "amount": coins }));
         let [_, _, simulated, committed, again] =
             Client { negotiation, ..Client::of(&api) }.call([
@@ -313,8 +314,9 @@ fn a_session_and_its_staged_ids_hold_across_replicas_behind_a_balancer() {
         assert_eq!(simulated["ids"], json!([1, 2]));
         assert_eq!(again["actions"][0]["id"].text(), committed["actions"][0]["id"].text());
         evm.complete(&evm.api.refresh(&committed["actions"][0]));
+        assert_eq!(evm.node.balance(payee), ether(3));
     }
-    assert_eq!((evm.api.actions().len(), evm.node.balance(payee)), (2, ether(6)));
+    assert_eq!(evm.api.actions().len(), 2);
 }
 
 #[test]

@@ -60,9 +60,7 @@ impl Awaited {
         for leg in record.legs().iter().filter(|leg| is_open && leg.is_in_flight()) {
             let awaited: &mut Self = awaited.get_or_insert_default();
             match leg.best()?.seen {
-                Seen::Pending if leg.missing_at_node().next().is_none() => {
-                    awaited.next_block = true
-                }
+                Seen::Pending if leg.to_send().is_empty() => awaited.next_block = true,
                 Seen::Included(Inclusion { block, block_hash: Some(_), .. }) => {
                     awaited.finality_of =
                         Some(awaited.finality_of.map_or(block, |low| low.min(block)));

@@ -109,6 +109,65 @@ fn a_leg_that_lost_its_place_after_a_withdrawal_is_not_signed_anew() {
     assert_refused(scene.clear(&edited, 0, Some(scene.decoded(0, 0)), NOW), "not due");
 }
 
+fn asked(record: &ActionRecord, intervention: Intervention) -> ActionRecord {
+    record.intervene(intervention, NOW).unwrap().finish().record
+}
+
+#[test]
+fn a_cancellation_is_cleared_only_on_the_owners_word_as_an_empty_call_in_the_legs_place() {
+    let scene = Scene::hosted(2);
+    let sent = scene.sign(&scene.record(), 0, "a");
+    let (cancelled, locked) = (asked(&sent, Intervention::Cancel), Policy::from(Mode::Denied));
+    type Edit = fn(&mut u64, &mut Place, &mut EvmCall);
+    let empty = |edit: Edit| {
+        let call = EvmCall { to: WALLET, value: Amount::ZERO, data: Default::default() };
+        let (mut chain_id, mut place, mut call) = (1, Place(0), call);
+        edit(&mut chain_id, &mut place, &mut call);
+        Decoded::Evm { chain_id, place, call, gas: 21_000.into(), most_fee: (FEE_CAP * 9).into() }
+    };
+    let edits: [Edit; 5] = [
+        |chain, _, _| *chain = 2,
+        |_, place, _| *place = Place(1),
+        |_, _, call| call.to = address(3),
+        |_, _, call| call.value = 1.into(),
+        |_, _, call| call.data = [0].into(),
+    ];
+    for edit in edits {
+        assert_refused(clear_cancellation(&cancelled, empty(edit), &locked), "not an empty");
+    }
+    let faithful = || empty(|_, _, _| {});
+    assert_refused(clear_cancellation(&cancelled, faithful(), &Policy::default()), "not linked");
+    assert_refused(scene.clear(&cancelled, 0, Some(scene.decoded(0, 0)), NOW), "not due");
+
+    let signature = Signature::Transaction { id: "b".into(), bytes: vec![2] };
+    let cleared = clear_cancellation(&cancelled, faithful(), &locked).unwrap();
+    let signed = cleared.signed(vec![signature], 0, NOW).unwrap().into_change().record;
+    assert_eq!(Vec::from_iter(signed.legs()[0].to_send().iter().map(|one| &one.id)), ["b"]);
+    let (sped_up, landed) =
+        (asked(&sent, Intervention::SpeedUp), seen(&cancelled, 0, mined(2, false)));
+    for record in [&sent, &sped_up, &signed, &landed] {
+        assert_refused(clear_cancellation(record, faithful(), &locked), "nobody asked");
+    }
+}
+
+#[test]
+fn the_owners_word_lifts_the_fee_cap_for_one_version_and_nothing_else() {
+    let mut scene = Scene::hosted(1);
+    let sped_up = asked(&scene.sign(&scene.record(), 0, "a"), Intervention::SpeedUp);
+    let dear = |scene: &Scene, place| {
+        let mut decoded = scene.decoded(0, place);
+        let Decoded::Evm { most_fee, .. } = &mut decoded else { unreachable!() };
+        *most_fee = (FEE_CAP * 9).into();
+        Some(decoded)
+    };
+    assert_refused(scene.clear(&sped_up, 0, dear(&scene, 0), NOW), "cleared");
+    assert_refused(scene.clear(&sped_up, 0, dear(&scene, 1), NOW), "would not replace");
+    let raised = scene.sign(&sped_up, 0, "b");
+    assert_refused(scene.clear(&raised, 0, dear(&scene, 0), NOW), "over the cap");
+    scene.policy.grants.clear();
+    assert_refused(scene.clear(&sped_up, 0, dear(&scene, 0), NOW), "no longer has the grant");
+}
+
 #[test]
 fn no_fee_is_raised_past_the_actions_deadline() {
     let plan = edited(hosted_plan(1), |_, call| call.expires_at = Some(NOW + 60));

@@ -28,9 +28,13 @@ impl Examiner for Shows {
 
 /// A payment on each of two chains, which makes two Actions.
 pub fn authorised(caller: &Caller) -> Authorised {
+    named(caller, address(1), None)
+}
+
+pub fn named(caller: &Caller, wallet: Address, reference: Option<&str>) -> Authorised {
     let payment = |chain_id| {
         from_value(json!({
-            "chain_id": chain_id, "from": address(1), "to": address(9), "data": "0x", "value": "1",
+            "chain_id": chain_id, "from": wallet, "to": address(9), "data": "0x", "value": "1",
             "label": "pay", "kind": "call", "broadcaster": "wallet",
         }))
     };
@@ -42,7 +46,8 @@ pub fn authorised(caller: &Caller) -> Authorised {
     };
     let staged = Staged { actions: [1, 2].map(|id| payment(id).unwrap()).into(), notes: vec![] };
     let origin = Origin { app: "default".into(), skills: vec![], operations: vec![] };
-    let plan = Plan::new(staged, caller.account.clone(), address(1), origin, 50, NOW);
+    let plan = Plan::new(staged, caller.account.clone(), wallet, origin, 50, NOW);
+    let plan = Plan { references: from_value(json!({ "reference": reference })).unwrap(), ..plan };
     let measurement = Measurement { chains: vec![], steps: vec![step(0), step(1)] };
     let evidence = Evidence::assemble(&plan, measurement);
     let keyring = Keyring::from(AttestationKey::generate());

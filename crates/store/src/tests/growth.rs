@@ -9,7 +9,7 @@ use lockgate_core::action::ActionState;
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
 use super::*;
-use crate::{ActionFilter, actions, keys, ledgers, policy, queue, schedule};
+use crate::{ActionFilter, actions, keys, ledgers, policy, queue, references, repeats, schedule};
 
 /// Wallets 1 and 2 and the App `default` are busy. Wallet 1 only has `completed` Actions, and 2 `pending` ones.
 const GROW: &str = "
@@ -22,6 +22,9 @@ const GROW: &str = "
     INSERT INTO charges SELECT id, 'native', 'grt', digest, '', '1', sequence FROM actions WHERE sequence >= $1;
     INSERT INTO ledger_marks SELECT 'grt', sequence, '' FROM actions WHERE sequence >= $1;
     INSERT INTO send_queue SELECT id, 'mined', sequence, 0, 2, 0 FROM actions WHERE sequence >= $1;
+    INSERT INTO commits SELECT digest, account, '', '', sequence FROM actions WHERE sequence >= $1;
+    INSERT INTO payment_references SELECT account, id, id, digest, wallet, app, '' FROM actions WHERE sequence >= $1;
+    INSERT INTO recent_payments SELECT 'same', id, sequence FROM actions WHERE sequence >= $1;
     INSERT INTO nonces SELECT 'mined', sequence, id FROM actions WHERE sequence >= $1";
 
 fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
@@ -49,6 +52,14 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
             }
         }
     }
+    let (reference, any) = ("act_7".parse().unwrap(), ActionFilter::default());
+    for filter in [
+        ActionFilter { reference: Some(&reference), ..any },
+        ActionFilter { from: Some(Timestamp(200)), until: Some(Timestamp(210)), ..any },
+    ] {
+        let select = actions::listed(owner, filter, None).newest(51);
+        queries.push((format!("SELECT * FROM actions WHERE {}", select.conditions), select.values));
+    }
     let account = || vec![owner.account.to_string()];
     queries.extend([
         (
@@ -56,6 +67,8 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
             account(),
         ),
         (actions::OF_BUILDS.replace('?', "(0, '7'), (1, 'new')"), vec![]),
+        (references::HELD.replace('?', "(0, $1, 'act_7'), (1, $1, 'new')"), account()),
+        (repeats::LATEST.replace('?', "(0, 'same', 7), (1, 'new', 7)"), vec![]),
         (schedule::EARLIEST_DUE.to_owned(), vec![]),
         (
             policy::POLICIES.replace('?', &format!("(0, $1, '{}'), (1, $1, '')", address(1))),

@@ -27,6 +27,7 @@ mod memo;
 mod outbox;
 mod policy;
 mod postgres;
+mod references;
 mod retention;
 mod tokens;
 mod upgrade;
