@@ -1,17 +1,15 @@
-"""Pays once for each NAME, however often this user runs it: pay.py NAME TO AMOUNT. See docs/pay-from-an-app.md."""
+"""Pays once for each NAME, however often and wherever it runs: pay.py NAME TO AMOUNT. See docs/pay-from-an-app.md."""
 
 import json
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 import httpx
 from lockgate_client import AuthenticatedClient, models
-from lockgate_client.api.default import build, commit, get_action
+from lockgate_client.api.default import build, commit, get_action, get_review, list_actions
 from lockgate_client.types import Response
 
 T = TypeVar("T")
@@ -34,30 +32,37 @@ def insist(send: Callable[[], Response[T | models.ErrorEnvelope]]) -> T:
     sys.exit(RERUN)
 
 
-def pay(client: AuthenticatedClient, name: str, to: str, amount: str) -> None:
-    family = models.Family.EVM if to.startswith("0x") else models.Family.SVM
-
-    # A new Build is a new payment. So it is saved before the commit, and a later run commits the same one.
-    saved, arguments = Path.home() / ".lockgate-payments" / f"{name}.json", {"to": to, "amount": amount}
-    saved.parent.mkdir(exist_ok=True)
-    if not saved.exists():
-        transfer = models.OperationsRequest.from_dict({"operation": f"{family}_transfer", "arguments": arguments})
-        new: models.Build = insist(lambda: build.sync_detailed(family, client=client, body=transfer))
-        if new.simulation and new.simulation.status != "passed":
-            sys.exit(f"it would fail: {json.dumps(new.simulation.warnings)}")
-        with tempfile.NamedTemporaryFile("w", dir=saved.parent) as draft:
-            print(json.dumps(new.to_dict()), file=draft, flush=True)
-            os.fsync(draft.fileno())
-            os.link(draft.name, saved)  # Whole or not at all, and never over another run's.
-    body = models.BuildRequest(models.Build.from_dict(json.loads(saved.read_text())))
-    if body.build.origin.operations[0].arguments != arguments:
+def earlier(client: AuthenticatedClient, name: str, arguments: dict[str, str]) -> models.Action | None:
+    """The Action that has this name, unless it is known to have moved nothing."""
+    named: models.ActionPage = insist(lambda: list_actions.sync_detailed(client=client, reference=name))
+    if not named.actions or (named.actions[0].outcome and named.actions[0].outcome.funds == "not_moved"):
+        return None
+    reviewed: models.ReviewResponse = insist(lambda: get_review.sync_detailed(named.actions[0].id, client=client))
+    if [call.arguments for call in reviewed.build.origin.operations] != [arguments]:
         sys.exit(f"{name} is the name of another payment")
+    return reviewed.action
+
+
+def new(client: AuthenticatedClient, name: str, arguments: dict[str, str]) -> models.Action:
+    """The server gives a reference to one Build only, so two runs at once cannot both pay."""
+    family = models.Family.EVM if arguments["to"].startswith("0x") else models.Family.SVM
+    transfer = {"operation": f"{family}_transfer", "arguments": arguments, "reference": name}
+    request = models.OperationsRequest.from_dict(transfer)
+    made: models.Build = insist(lambda: build.sync_detailed(family, client=client, body=request))
+    if made.simulation and made.simulation.status != "passed":
+        sys.exit(f"it would fail: {json.dumps(made.simulation.warnings)}")
     committed: models.CommitResponse = insist(
-        lambda: commit.sync_detailed(family, client=client, body=body, idempotency_key=body.build.digest)
+        lambda: commit.sync_detailed(family, client=client, body=models.BuildRequest(made), idempotency_key=made.digest)
     )
+    [action] = committed.result.actions if committed.result else committed.results or []
+    return action
+
+
+def pay(client: AuthenticatedClient, name: str, to: str, amount: str) -> None:
+    arguments = {"to": to, "amount": amount}
+    action = earlier(client, name, arguments) or new(client, name, arguments)
 
     # Only the Action's state says whether it is paid. An empty `requests` does not.
-    [action] = committed.result.actions if committed.result else committed.results or []
     print(f"{action.id} is {action.state}: {action.review_url}", flush=True)
     action_id = action.id
     while action.state in ("pending", "submitted"):

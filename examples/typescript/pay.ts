@@ -1,6 +1,4 @@
-// Pays once for each NAME, however often this user runs it: pay.js NAME TO AMOUNT. See docs/pay-from-an-app.md.
-import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
+// Pays once for each NAME, however often and wherever it runs: pay.js NAME TO AMOUNT. See docs/pay-from-an-app.md.
 import { setTimeout as sleep } from "node:timers/promises";
 
 import createClient from "openapi-fetch";
@@ -34,27 +32,30 @@ if (!amount || !baseUrl || !token) stop("give NAME TO AMOUNT, and set LOCKGATE_U
 const client = createClient<paths>({ baseUrl, headers: { authorization: `Bearer ${token}` } });
 const path = { family: to.startsWith("0x") ? "evm" : "svm" } as const;
 
-// A new Build is a new payment. So it is saved before the commit, and a later run commits the same one.
-const folder = `${homedir()}/.lockgate-payments`;
-const saved = `${folder}/${name}.json`;
-mkdirSync(folder, { recursive: true });
-if (!existsSync(saved)) {
-  const body = { operation: `${path.family}_transfer`, arguments: { to, amount } };
-  const made = await insist(() => client.POST("/v1/pipeline/{family}/build", { params: { path }, body }));
-  if (made.simulation?.status !== "passed") stop(`it would fail: ${JSON.stringify(made.simulation?.warnings)}`);
-  const draft = `${folder}/${made.id}`;
-  writeFileSync(draft, JSON.stringify(made), { flush: true });
-  linkSync(draft, saved); // Whole or not at all, and never over another run's.
-  rmSync(draft);
+type Action = components["schemas"]["Action"];
+
+/** The Action that has this name, unless it is known to have moved nothing. */
+async function earlier(): Promise<Action | undefined> {
+  const [last] = (await insist(() => client.GET("/v1/actions", { params: { query: { reference: name } } }))).actions;
+  if (!last || last.outcome?.funds === "not_moved") return undefined;
+  const { build } = await insist(() => client.GET("/v1/actions/{id}/review", { params: { path: { id: last.id } } }));
+  const meant = build.origin.operations[0]?.arguments as { to: string; amount: string } | undefined;
+  if (meant?.to !== to || meant.amount !== amount) stop(`${name} is the name of another payment`);
+  return last;
 }
-const build: components["schemas"]["Build"] = JSON.parse(readFileSync(saved, "utf8"));
-const meant = build.origin.operations[0].arguments as { to: string; amount: string };
-if (meant.to !== to || meant.amount !== amount) stop(`${name} is the name of another payment`);
-const params = { path, header: { "Idempotency-Key": build.digest } };
-const committed = await insist(() => client.POST("/v1/pipeline/{family}/commit", { params, body: { build } }));
+
+/** The server gives a reference to one Build only, so two runs at once cannot both pay. */
+async function commit(): Promise<Action> {
+  const body = { operation: `${path.family}_transfer`, arguments: { to, amount }, reference: name };
+  const build = await insist(() => client.POST("/v1/pipeline/{family}/build", { params: { path }, body }));
+  if (build.simulation?.status !== "passed") stop(`it would fail: ${JSON.stringify(build.simulation?.warnings)}`);
+  const params = { path, header: { "Idempotency-Key": build.digest } };
+  const committed = await insist(() => client.POST("/v1/pipeline/{family}/commit", { params, body: { build } }));
+  return (committed.result?.actions ?? committed.results ?? [])[0];
+}
 
 // Only the Action's state says whether it is paid. An empty `requests` does not.
-let [action] = committed.result?.actions ?? committed.results ?? [];
+let action = (await earlier()) ?? (await commit());
 console.log(`${action.id} is ${action.state}: ${action.reviewUrl}`);
 while (action.state === "pending" || action.state === "submitted") {
   action = await insist(() => client.GET("/v1/actions/{id}", { params: { path: { id: action.id }, query: { wait: 20_000 } } }));

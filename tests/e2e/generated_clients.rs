@@ -68,7 +68,6 @@ fn pays_once(make: impl Fn(&Path), example: impl Fn(&Path) -> Command) {
         let command = || {
             let mut command = example(folder);
             command
-                .env("HOME", folder)
                 .env("LOCKGATE_URL", &relay.url)
                 .env("LOCKGATE_TOKEN", &api.token);
             command

@@ -390,3 +390,51 @@ fn a_commit_without_ids_does_not_sweep_in_an_earlier_draft() {
     evm.complete(&evm.api.refresh(&committed["actions"][0]));
     assert_eq!((evm.node.balance(payee), evm.api.actions().len()), (ether(1), 1));
 }
+
+#[test]
+fn a_model_learns_what_it_holds_what_it_may_still_spend_and_what_it_has_paid() {
+    for scene in [Scene::evm(), Scene::svm()] {
+        scene.grant(&scene.terms(5).with("/otherwise", "ask"));
+        let began = now();
+        let paid = scene
+            .lands(scene.commit(&scene.payment(&scene.payee, 2, None).with("/reference", "rent")));
+        let held = actions_of(&scene.pay(4).ok())[0].clone();
+        let created = format!("token create --account dev --scope {SCOPES}");
+        let api = scene.agent.with_token(scene.server.home.json(&created)["token"].text());
+        let [wallet, all, rent, none] = Client::of(&api)
+            .call([
+                ("lockgate_get_wallet", json!({})),
+                ("lockgate_get_payments", json!({})),
+                ("lockgate_get_payments", json!({ "reference": "rent" })),
+                ("lockgate_get_payments", json!({ "to": "2020-01-31" })),
+            ])
+            .map(|answer| answer["wallets"][0].clone());
+
+        let decimals = if scene.is_evm() { 18 } else { 9 };
+        let base_units = |shown: &Value| {
+            let number = shown.text().split(' ').next().unwrap();
+            alloy_primitives::utils::parse_units(number, decimals).unwrap().get_absolute()
+        };
+        assert_eq!(
+            base_units(&wallet["holdings"][0]["coin"]["amount"]),
+            scene.balance(&scene.wallet)
+        );
+        let budget = &wallet["grants"][0]["budgets"][0];
+        assert_eq!(base_units(&budget["left"]), scene.left(0));
+        let seconds = std::process::Command::new("date")
+            .args(["+%s", "-d", budget["someReturnsAt"].text()])
+            .output();
+        let returns: u64 =
+            String::from_utf8(seconds.unwrap().stdout).unwrap().trim().parse().unwrap();
+        assert!((began + 3600..=now() + 3601).contains(&returns), "{budget}");
+
+        let line = &all["newestFirst"][0];
+        assert_eq!([&line["amount"], &line["to"], &line["reference"]], ["2", &scene.payee, "rent"]);
+        assert_eq!(all["underWay"][0]["id"], held["id"]);
+        assert_eq!(
+            [&rent["actions"][0]["id"], &rent["actions"][0]["funds"]],
+            [&paid["id"], &json!("moved")]
+        );
+        assert_eq!(none["newestFirst"], json!([]));
+    }
+}

@@ -19,7 +19,8 @@ To move anything: stage it, simulate the staged ids, check that the evidence is 
 commit the same ids in the same order. A commit makes an Action. You are then paused until it has ended, and \
 told its outcome. Say that something was paid or signed only when its Action is completed. Never stage again \
 what is committed already, unless the user wants it twice. After any other ending, \
-pay again only if the outcome's funds are not_moved. Never make up an address, an amount or an id.";
+pay again only if the outcome's funds are not_moved. If the user has a name for a payment, such as an invoice's \
+number, give it as `reference`. Never make up an address, an amount, a reference or an id.";
 
 const UNFINISHED: &str = "(This turn was interrupted or failed here. What it had committed stands, \
                           and whatever was only staged has been discarded.)";

@@ -58,7 +58,10 @@ impl Apps {
         name: &str,
         arguments: Value,
     ) -> Result<Answer> {
-        self.enter(Door::Session, caller, selection, name, arguments).await
+        match self.call_wallet_tool(caller, selection, (name, &arguments)).await? {
+            Some(answer) => Ok(answer),
+            None => self.enter(Door::Session, caller, selection, name, arguments).await,
+        }
     }
 
     /// How an Action stands, for a model. A Build that its route wants signed next gets ids in the session.

@@ -17,6 +17,7 @@ use crate::{
     model_schema::{Untyped, for_models},
     names,
     skills::{Additions, Skill},
+    wallet_tools,
 };
 
 /// Either lets a token walk the catalog and read the chains.
@@ -122,6 +123,8 @@ impl Catalog {
             let untyped = if is_own { Untyped::AnyJson } else { Untyped::Text };
             tool.input_schema = for_models(&tool.input_schema, untyped);
         }
+        tools.retain(|tool| !wallet_tools::NAMES.contains(&tool.name.as_str()));
+        tools.extend(wallet_tools::listed(caller));
         tools
     }
 

@@ -18,6 +18,7 @@ mod route;
 mod run;
 mod scene;
 pub mod skills;
+mod wallet_tools;
 mod withheld;
 mod workspace;
 

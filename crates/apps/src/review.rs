@@ -84,7 +84,7 @@ pub fn of_action(action: &Action, public_url: &str) -> Map<String, Value> {
     ])
 }
 
-fn without_blanks<const N: usize>(fields: [(&str, Value); N]) -> Map<String, Value> {
+pub fn without_blanks<const N: usize>(fields: [(&str, Value); N]) -> Map<String, Value> {
     let is_blank = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
     let fields = fields.into_iter().filter(|(_, value)| !is_blank(value));
     fields.map(|(name, value)| (name.to_owned(), value)).collect()

@@ -248,7 +248,7 @@ impl Workspace {
         match self.batch(family, ids) {
             Some(Batch { stage: Stage::Committed, .. }) => {
                 let cause =
-                    format!("{ids:?} are committed already; stage anew for another payment");
+                    format!("{ids:?} are committed already; do not stage the same payment again");
                 return Err(Error::invalid("ids", cause));
             }
             Some(Batch { stage: Stage::Taken | Stage::Aside, build, .. }) => {

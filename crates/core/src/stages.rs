@@ -114,8 +114,13 @@ impl Verified {
         self.require_unrestored()?;
         let plan = &self.build.plan;
         if now >= plan.expires_at {
-            return Err(Code::BuildExpired
-                .at("build", format!("it expired at {}; make a new Build", plan.expires_at)));
+            return Err(Code::BuildExpired.at(
+                "build",
+                format!(
+                    "it expired at {}. Make a new Build only if no commit of this one went through",
+                    plan.expires_at
+                ),
+            ));
         }
         Ok(plan)
     }

@@ -6,6 +6,7 @@ use lockgate_core::{
     action::{Action, ActionState, Intervention},
     build::Build,
     json,
+    period::Period,
     reference::Reference,
     review::Review,
 };
@@ -45,6 +46,10 @@ struct ListQuery {
     /// Those that wait for the owner's approval, or the others.
     #[param(value_type = Option<bool>)]
     held: Option<Flag>,
+    /// Those committed from then on: a date in UTC, an RFC 3339 time or Unix seconds.
+    from: Option<String>,
+    /// The same, up to then. A date is included, to its end. A time is not.
+    to: Option<String>,
     /// The `nextCursor` of the page before.
     cursor: Option<String>,
     #[param(value_type = Option<u64>, minimum = 1)]
@@ -96,8 +101,7 @@ async fn list_actions(
         wallet: query.wallet,
         reference: query.reference.as_ref(),
         is_held: query.held.map(|held| held == Flag::True),
-        from: None,
-        until: None,
+        period: Period::read(query.from.as_deref(), query.to.as_deref())?,
     };
     let request = PageRequest::new(query.cursor, query.limit.map(|limit| limit.0))?;
     let page = api.pipeline.actions(&caller, filter, request).await?;

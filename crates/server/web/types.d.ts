@@ -63,6 +63,7 @@ export interface Action {
   expires_at: number;
   queued?: boolean;
   held?: { rule: string; reason: string };
+  waitsFor?: { kind: string; message: string };
   signerFailure?: string;
   sendFailure?: string;
   outcome?: { legs?: Leg[]; reason?: string };
@@ -193,6 +194,7 @@ export interface Review {
   fees: (Amount & { kind: string; payer: string })[];
   expiresAt: number;
   toleranceBps: number;
+  references: string[];
   flows: Flow[];
   steps: Step[];
   messages: { step: number; content: Call | null }[];

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    AccountId, ActionId, Address, Caller, Digest, Millis, Result, Timestamp,
+    AccountId, ActionId, Address, Caller, Digest, Millis, Result,
     action::{ActionRecord, ActionState},
+    period::Period,
     reference::Reference,
 };
 use sqlx::{AnyConnection, any::AnyRow};
@@ -37,10 +38,8 @@ pub struct ActionFilter<'a> {
     pub wallet: Option<Address>,
     pub reference: Option<&'a Reference>,
     pub is_held: Option<bool>,
-    /// The first second in which it may have been committed.
-    pub from: Option<Timestamp>,
-    /// The first in which it may not.
-    pub until: Option<Timestamp>,
+    /// In which it was committed.
+    pub period: Period,
 }
 
 pub(crate) fn read(row: &AnyRow) -> Result<StoredAction> {
@@ -99,8 +98,8 @@ pub(crate) fn listed(caller: &Caller, filter: ActionFilter, cursor: Option<&str>
         .and("sequence < (SELECT sequence FROM actions WHERE id = ?)", cursor)
         .and(NAMED, filter.reference)
         .and(IS_HELD, filter.is_held)
-        .and(FROM, filter.from)
-        .and(UNTIL, filter.until)
+        .and(FROM, filter.period.from)
+        .and(UNTIL, filter.period.until)
 }
 
 /// The rows of the Actions of the Build with this digest, whoever may see them.

@@ -211,7 +211,8 @@ impl<'a> Reported<'a> {
     /// Takes the signatures as verified, with their `transactions` where we are to send them.
     pub fn verified(mut self, transactions: Vec<Signed>) -> Result<Self> {
         if !self.next.from.state.is_open() && !transactions.is_empty() {
-            let cause = "this Action has ended, so this server will not send it; make a new Build";
+            let cause = "this Action has ended, so this server will not send it. Do not send it yourself, and pay \
+                         again only if its outcome.funds is not_moved";
             return Err(mismatch("result", cause));
         }
         let next = &mut self.next.to;

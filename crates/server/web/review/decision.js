@@ -172,10 +172,7 @@ export function decisionPanel(me, refresh) {
     if (!isOpen(action))
       return [h("p", "muted", "This Action has ended."), h("a", { class: "button", href: "./" }, "Back to the inbox")];
     if (!state.offered) {
-      const failure =
-        action.signerFailure &&
-        notice("warning", h("strong", "", "The signer has not signed."), h("p", "", foreign(action.signerFailure)));
-      return [h("p", "", whyNotOffered(situation)), failure, rejectButton()];
+      return [h("p", "", whyNotOffered(situation)), awaited(action), rejectButton()];
     }
     if (cannot) return h("p", "muted", cannot);
     const isResumed = action.state === "submitted";
@@ -191,6 +188,13 @@ export function decisionPanel(me, refresh) {
       walletButtons(review.chainFamily, isResumed ? "Continue with" : "Approve with", approve, isBlocked),
       rejectButton(),
     ];
+  }
+
+  /** @param {Action} action */
+  function awaited({ waitsFor, signerFailure }) {
+    if (waitsFor?.kind === "signer" && signerFailure)
+      return notice("warning", h("strong", "", "The signer has not signed."), h("p", "", foreign(signerFailure)));
+    return waitsFor && h("p", "muted", "It waits for ", foreign(waitsFor.message), ".");
   }
 
   /** @param {Action} action */
@@ -210,7 +214,7 @@ export function decisionPanel(me, refresh) {
       action.state,
       action.held && action.revision,
       action.queued,
-      action.signerFailure,
+      !state.offered && !state.prompt && action.waitsFor,
       action.sendFailure,
       action.outcome,
       { ...state, revision: 0 },

@@ -78,7 +78,7 @@ function guards({ guards }) {
 }
 
 /** @param {Reviewed} reviewed */
-function origin({ action, review: { origin, simulatedOn, toleranceBps, digest } }) {
+function origin({ action, review: { origin, references, simulatedOn, toleranceBps, digest } }) {
   const operations = origin.operations.map((call) =>
     h(
       "div",
@@ -95,6 +95,7 @@ function origin({ action, review: { origin, simulatedOn, toleranceBps, digest } 
   return card(
     "Origin and payload",
     facts([
+      references.length > 0 && ["Reference", references.map((name) => h("div", "", foreign(name)))],
       ["App", foreign(origin.app, "mono")],
       origin.skills.length > 0 && ["Skills", foreign(origin.skills.join(", "), "mono")],
       ["Operations", operations.length > 0 ? operations : "None: the caller gave the steps itself"],

@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use lockgate_core::action::ActionState;
+use lockgate_core::{action::ActionState, period::Period};
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
 use super::*;
@@ -55,7 +55,10 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
     let (reference, any) = ("act_7".parse().unwrap(), ActionFilter::default());
     for filter in [
         ActionFilter { reference: Some(&reference), ..any },
-        ActionFilter { from: Some(Timestamp(200)), until: Some(Timestamp(210)), ..any },
+        ActionFilter {
+            period: Period { from: Some(Timestamp(200)), until: Some(Timestamp(210)) },
+            ..any
+        },
     ] {
         let select = actions::listed(owner, filter, None).newest(51);
         queries.push((format!("SELECT * FROM actions WHERE {}", select.conditions), select.values));

@@ -18,6 +18,8 @@ fn callers_are_told_what_they_were_told_and_of_an_ended_action_also_its_funds() 
             assert!(outcome.remove("funds").is_some() && outcome.contains_key("reason"), "{then}");
             outcome.retain(|field, _| field != "reason" || then["outcome"]["reason"].is_string());
         }
+        let waits = now.as_object_mut().unwrap().remove("waitsFor").is_some();
+        assert_eq!(waits, !record.action().has_ended());
         now.as_object_mut().unwrap().retain(|_, value| *value != json!({}));
         assert_eq!(now, *then);
     }
