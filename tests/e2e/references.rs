@@ -142,7 +142,7 @@ fn a_held_action_is_listed_as_such_and_cancelled_on_solana() {
     let listed = |query: &str| scene.agent.get(&format!("/v1/actions?{query}")).ok();
     assert_eq!(ids(&listed("held=true")), [&held["id"]]);
     assert_eq!(ids(&listed("held=false")), [&paid["id"]]);
-    let time = paid["createdAt"].integer();
+    let time = paid["created_at"].integer();
     assert_eq!(ids(&listed(&format!("from={}&to={}", time - 5, now() + 5))).len(), 2);
     for outside in
         [format!("from={}", now() + 5), format!("to={}", time - 5), "to=2020-01-31".into()]
