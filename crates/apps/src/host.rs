@@ -76,6 +76,7 @@ pub static TOOLS: &[HostTool] = &[
     tool(&["svm_commit_message", "svm_sign_data"], Svm, SVM_WRITES, Stage(Lane::Message)),
     tool(&["svm_discard_tx"], Svm, SVM_WRITES, Discard),
     tool(&["svm_transfer"], Svm, &[], Stage(Lane::Instructions)),
+    tool(&["svm_transfers"], Svm, &[], Stage(Lane::Instructions)),
 ];
 
 impl HostTool {

@@ -1,10 +1,16 @@
 //! Lockgate's HTTP API. Only reads, prompts and requests with an idempotency key are ever sent again.
 
-use std::{error::Error, time::Duration};
+use std::{
+    error::Error,
+    time::{Duration, Instant},
+};
 
 use lockgate_core::{
     Address, Code, Family, Timestamp,
     action::{Action, ActionResult, Repeats},
+    app::DEFAULT_APP,
+    href::Place,
+    names::Names,
     policy::Mode,
     random_id, text,
 };
@@ -23,10 +29,13 @@ const PATIENCE: Duration = Duration::from_secs(90);
 const READ_PAUSES: [u64; 3] = [200, 800, 2000];
 const KEYED_PAUSES: [u64; 5] = [200, 800, 2000, 4000, 8000];
 
+#[derive(Clone)]
 pub struct Api {
     http: Client,
     pub url: Url,
     token: String,
+    /// How long a request may wait for the server's rate limits to let it through.
+    limit_patience: Duration,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +66,12 @@ impl Api {
         let http = Client::builder().timeout(PATIENCE).redirect(redirect::Policy::none());
         let http = if is_loopback(&url) { http.no_proxy() } else { http };
         let http = http.build().map_err(anyhow::Error::from)?;
-        Ok(Self { http, url, token: token.to_owned() })
+        Ok(Self { http, url, token: token.to_owned(), limit_patience: Duration::ZERO })
+    }
+
+    /// For a command that makes many requests: one that is over a rate is sent again when the server says.
+    pub fn waiting_out_limits(&self, limit_patience: Duration) -> Self {
+        Self { limit_patience, ..self.clone() }
     }
 
     /// A query parameter that is null is left out.
@@ -79,6 +93,16 @@ impl Api {
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
         self.send(self.request(Method::POST, path, &Value::Null).json(body)).await
+    }
+
+    /// A `POST` that changes nothing, and so is sent again like a read.
+    pub async fn ask<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
+        self.insist(self.request(Method::POST, path, &Value::Null).json(body), &READ_PAUSES).await
+    }
+
+    /// Invokes one of the host's tools that only read.
+    pub async fn read_tool<T: DeserializeOwned>(&self, tool: &str, arguments: &Value) -> Result<T> {
+        self.ask(&Place::App(DEFAULT_APP.into()).operation(tool), arguments).await
     }
 
     async fn post_once<T: DeserializeOwned>(
@@ -165,6 +189,11 @@ impl Api {
         self.every("/v1/wallets", json!({}), "wallets").await
     }
 
+    /// What reviews are checked against.
+    pub async fn names(&self) -> Result<Names> {
+        self.get("/v1/names", &Value::Null).await
+    }
+
     pub async fn mode(&self, wallet: Address) -> Result<Mode> {
         let linked = self.wallets().await?.into_iter().find(|linked| linked.address == wallet);
         let unknown = || Code::PolicyDenied.because(format!("this token sees no wallet {wallet}"));
@@ -186,17 +215,24 @@ impl Api {
         request: RequestBuilder,
         pauses: &[u64],
     ) -> Result<T> {
-        for (pause, copy) in pauses.iter().map_while(|pause| Some((*pause, request.try_clone()?))) {
-            match self.send(copy).await {
-                Err(failure) if failure.exit == Exit::Unavailable => {}
+        let (started, mut pauses) = (Instant::now(), pauses.iter());
+        while let Some(copy) = request.try_clone() {
+            let failure = match self.send(copy).await {
+                Err(failure) if failure.exit == Exit::Unavailable => failure,
                 answer => return answer,
+            };
+            let is_in_time =
+                |wait: &Duration| started.elapsed().saturating_add(*wait) <= self.limit_patience;
+            let wait = failure.retry_after().filter(is_in_time);
+            match wait.or_else(|| pauses.next().copied().map(Duration::from_millis)) {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None => return Err(failure),
             }
-            tokio::time::sleep(Duration::from_millis(pause)).await;
         }
         self.send(request).await
     }
 
-    /// Markdown comes back as a JSON string.
+    /// Markdown or CSV comes back as a JSON string.
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         #[derive(Deserialize)]
         struct Envelope {
@@ -210,7 +246,8 @@ impl Api {
         let response = request.send().await.map_err(lost)?;
         let status = response.status();
         let kind = response.headers().get(CONTENT_TYPE);
-        let is_markdown = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/markdown"));
+        let kind = kind.and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        let is_text = ["text/markdown", "text/csv"].iter().any(|text| kind.starts_with(text));
         let body = response.text().await.map_err(lost)?;
         if !status.is_success() {
             let body = body.replace(&self.token, "[token]");
@@ -219,7 +256,7 @@ impl Api {
                 Err(_) => self.no_answer(&format!("HTTP {status}, and not from Lockgate")),
             });
         }
-        let body = if is_markdown { Ok(body.into()) } else { serde_json::from_str(&body) };
+        let body = if is_text { Ok(body.into()) } else { serde_json::from_str(&body) };
         self.read(body.map_err(|_| self.no_answer("what came is not JSON"))?)
     }
 

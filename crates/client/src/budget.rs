@@ -3,17 +3,14 @@
 use std::str::FromStr;
 
 use lockgate_core::{
-    Address, Asset, Chain, ChainName, Quantity, Whole,
-    app::DEFAULT_APP,
-    evidence::TokenLabel,
-    href::Place,
+    Address, Asset, ChainName, Quantity, Whole,
     policy::{Budget, BudgetKind},
 };
-use serde_json::{Value, json};
 
 use crate::{
     api::Api,
     failure::{Failure, Result},
+    funds::label,
     span::Span,
 };
 
@@ -65,33 +62,6 @@ impl TypedBudget {
             window_seconds: window.map(|window| Whole(window.0)),
         })
     }
-}
-
-pub async fn label(
-    api: &Api,
-    wallet: Address,
-    chain: ChainName,
-    asset: Asset,
-) -> Result<TokenLabel> {
-    let (tool, arguments, figure) = match (Chain::from(chain), asset) {
-        (Chain::Evm(id), Asset::Native) => {
-            ("evm_get_balance", json!({ "chain_id": id, "address": wallet }), "/balance")
-        }
-        (Chain::Evm(id), Asset::Token(token)) => (
-            "evm_get_token_balance",
-            json!({ "chain_id": id, "token_address": token, "holder_address": wallet }),
-            "/balance",
-        ),
-        (Chain::Svm(cluster), Asset::Native) => {
-            ("svm_get_account_info", json!({ "cluster": cluster, "pubkey": wallet }), "/balance")
-        }
-        (Chain::Svm(cluster), Asset::Token(mint)) => {
-            ("svm_get_account_info", json!({ "cluster": cluster, "pubkey": mint }), "/mint/supply")
-        }
-    };
-    let answer: Value =
-        api.post(&Place::App(DEFAULT_APP.into()).operation(tool), &arguments).await?;
-    answer.pointer(figure).map_or(Ok(TokenLabel::default()), |figure| api.read(figure.clone()))
 }
 
 #[cfg(test)]

@@ -7,6 +7,8 @@ use lockgate_core::{
     action::Action,
     attest::Jwks,
     build::{Build, Step},
+    evidence::{Finding, FindingCode},
+    names::Names,
     review::{Part, Review},
 };
 use serde::Deserialize;
@@ -42,6 +44,7 @@ pub struct Committed {
     pub steps: Range<usize>,
     pub step: Step,
     position: usize,
+    names: Names,
 }
 
 /// What the review route answers. The client makes its own review, from the Build.
@@ -49,12 +52,15 @@ pub struct Committed {
 pub struct Served {
     pub action: Action,
     pub build: Value,
-    review: Place,
+    review: Remarks,
 }
 
 #[derive(Deserialize)]
-struct Place {
+struct Remarks {
     part: Option<Part>,
+    #[serde(default)]
+    names: Names,
+    critical: Vec<Finding>,
 }
 
 impl Served {
@@ -68,7 +74,13 @@ impl Served {
 
     /// For showing only: the Build is not verified, and its key may have been retired.
     pub fn review(&self, api: &Api) -> Result<Review> {
-        Ok(Review::of_action(&api.read(self.build.clone())?, &self.action, self.position())?)
+        let mut review =
+            Review::of_action(&api.read(self.build.clone())?, &self.action, self.position())?;
+        let codes = [FindingCode::LookalikeAddress, FindingCode::LookalikeAsset];
+        let lookalikes =
+            self.review.critical.iter().filter(|finding| codes.contains(&finding.code));
+        review.critical.splice(..0, lookalikes.cloned());
+        Ok(Review { names: self.review.names.clone(), ..review })
     }
 }
 
@@ -79,17 +91,23 @@ impl Committed {
         let is_its_own = action.digest == build.digest && action.wallet == build.plan.wallet;
         let (steps, step) = (group.filter(|_| is_its_own))
             .ok_or_else(|| Code::BuildInvalid.because("the Action is not one of its Build's"))?;
-        Ok(Self { action, build, steps, step, position })
+        Ok(Self { action, build, steps, step, position, names: Names::default() })
     }
 
     pub async fn load(api: &Api, trust: &Trust, id: &str) -> Result<Self> {
         let served = Served::fetch(api, id).await?;
         let position = served.position();
-        Self::new(trust.open(api, served.build).await?, served.action, position)
+        let committed = Self::new(trust.open(api, served.build).await?, served.action, position)?;
+        Ok(Self { names: api.names().await?, ..committed })
     }
 
     pub fn review(&self) -> Result<Review> {
-        Ok(Review::of_action(&self.build, &self.action, self.position)?)
+        Ok(Review::of_action(&self.build, &self.action, self.position)?.named(&self.names))
+    }
+
+    /// Of every step of the Build, and not only the Action's.
+    pub fn whole_review(&self) -> Review {
+        Review::of_build(&self.build).named(&self.names)
     }
 
     /// Reads the Action again, once it has changed or after `millis`.

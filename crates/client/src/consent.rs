@@ -29,18 +29,32 @@ pub struct Consent {
     accept_critical: Vec<FindingCode>,
 }
 
+/// What a person is asked to agree to.
+pub struct Question<'a> {
+    pub sheet: Sheet,
+    pub title: &'a str,
+    pub critical: &'a [Finding],
+    pub verb: &'a str,
+}
+
 impl Consent {
     /// Shows the review and asks whether to do what `verb` says.
     pub fn obtain(&self, output: Output, review: &Review, verb: &str) -> Result<()> {
+        let (sheet, title, critical) = (show::review(review), &review.title, &review.critical);
+        self.ask(output, Question { sheet, title, critical, verb }, require_passed(review))
+    }
+
+    /// Shows the sheet, and asks only if `is_possible`.
+    pub fn ask(&self, output: Output, question: Question, is_possible: Result<()>) -> Result<()> {
+        let Question { mut sheet, title, critical, verb } = question;
         let is_open = |finding: &&Finding| !self.accept_critical.contains(&finding.code);
-        let unacknowledged: Vec<_> = review.critical.iter().filter(is_open).collect();
+        let unacknowledged: Vec<_> = critical.iter().filter(is_open).collect();
         let mut terminal = if self.yes { None } else { Terminal::open() };
         // Whoever is asked must see what about, even where the result is JSON.
         let shown = Output { json: output.json && terminal.is_none() };
-        let mut sheet = show::review(review);
         sheet.gap();
         shown.tell(&sheet);
-        require_passed(review)?;
+        is_possible?;
 
         for finding in unacknowledged {
             let Some(terminal) = &mut terminal else {
@@ -58,7 +72,7 @@ impl Consent {
         match &mut terminal {
             Some(terminal) => {
                 // The top of a long review has scrolled away by now.
-                shown.tell(&Sheet::saying(Tone::Strong, &review.title));
+                shown.tell(&Sheet::saying(Tone::Strong, title));
                 terminal.expect(&format!("{verb}? [y/N] "), &["y", "yes"])
             }
             None if self.yes => Ok(()),

@@ -1,8 +1,8 @@
 //! Why a command stops, and the exit code that tells a script.
 
-use std::{fmt, io};
+use std::{fmt, io, time::Duration};
 
-use lockgate_core::Code;
+use lockgate_core::{Code, RETRY_SECONDS};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -81,6 +81,13 @@ impl Failure {
 
     pub fn api_code(&self) -> Option<Code> {
         Code::deserialize(json!(self.code)).ok()
+    }
+
+    /// How long to wait, if the request was over a rate.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let seconds = self.details.as_ref().and_then(|details| details[RETRY_SECONDS].as_u64());
+        (self.api_code() == Some(Code::RateLimited))
+            .then(|| Duration::from_secs(seconds.unwrap_or(1).max(1)))
     }
 
     pub fn advising(self, advice: impl fmt::Display) -> Self {

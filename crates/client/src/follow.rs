@@ -8,14 +8,14 @@ use serde_json::json;
 use crate::{
     Client,
     committed::Committed,
-    failure::{Exit, Result},
+    failure::{Exit, Failure, Result},
     output::{Output, Progress},
     show::{self, Sheet, Tone},
     sign::{Holder, Turn},
     span::Span,
 };
 
-const POLL_MILLIS: u64 = 2000;
+pub const POLL_MILLIS: u64 = 2000;
 
 #[derive(clap::Args)]
 pub struct Patience {
@@ -44,9 +44,7 @@ impl Patience {
                 break;
             }
             if started.elapsed() >= Duration::from_secs(self.timeout.0) {
-                let Action { id, state, .. } = &committed.action;
-                let message = format!("{id} is still {state} after {}", self.timeout);
-                return Err(Exit::StillOpen.because("still_open", message));
+                return Err(self.run_out(&committed.action));
             }
             if turn != Turn::Again {
                 progress.wait(&show::awaited(&committed.action));
@@ -54,6 +52,11 @@ impl Patience {
             }
         }
         Ok(())
+    }
+
+    pub fn run_out(&self, Action { id, state, .. }: &Action) -> Failure {
+        Exit::StillOpen
+            .because("still_open", format!("{id} is still {state} after {}", self.timeout))
     }
 }
 

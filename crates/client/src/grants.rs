@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use crate::{
     Client, Group,
     api::{Api, checked_id},
-    budget::{self, TypedBudget},
+    budget::TypedBudget,
     failure::{Failure, Result},
-    input,
+    funds, input,
     request::named,
     show::{Sheet, Tone},
     span::{self, Span},
@@ -150,7 +150,7 @@ impl Grant {
         for StandingBudget { budget, left } in &self.budgets {
             // Without the right to read the chain, base units are still true.
             let label =
-                budget::label(api, wallet, budget.chain, budget.asset).await.unwrap_or_default();
+                funds::label(api, wallet, budget.chain, budget.asset).await.unwrap_or_default();
             let shown = |amount| label.show(amount, budget.asset);
             let name = if budget.kind == BudgetKind::Debt { "Loans" } else { "Budget" };
             if let Some(most) = budget.per_commit {

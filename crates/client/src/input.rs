@@ -15,24 +15,27 @@ use crate::failure::{Failure, Result};
 /// Room for the largest Build, indented and in UTF-16.
 const INPUT_BYTES: u64 = 16 << 20;
 
-fn refusal(path: &Path, cause: impl std::fmt::Display) -> Failure {
+pub fn refusal(path: &Path, cause: impl std::fmt::Display) -> Failure {
     let name = if path == "-" { "standard input".into() } else { path.to_string_lossy() };
     Failure::input(format!("{name} {cause}"))
 }
 
 /// `-` is standard input.
-pub fn text(path: &Path) -> Result<String> {
+pub fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = vec![];
-    let mut read = |source: &mut dyn Read| source.take(INPUT_BYTES + 1).read_to_end(&mut bytes);
+    let mut read = |source: &mut dyn Read| source.take(limit + 1).read_to_end(&mut bytes);
     let size = match path == "-" {
         true => read(&mut io::stdin()),
         false => File::open(path).and_then(|mut file| read(&mut file)),
     };
-    if size.map_err(|error| refusal(path, format!("cannot be read: {error}")))? as u64 > INPUT_BYTES
-    {
-        return Err(refusal(path, format!("is over the limit of {INPUT_BYTES} bytes")));
+    if size.map_err(|error| refusal(path, format!("cannot be read: {error}")))? as u64 > limit {
+        return Err(refusal(path, format!("is over the limit of {limit} bytes")));
     }
-    let text = text::decode(&bytes).map_err(|cause| refusal(path, cause))?;
+    Ok(bytes)
+}
+
+pub fn text(path: &Path) -> Result<String> {
+    let text = text::decode(&bytes(path, INPUT_BYTES)?).map_err(|cause| refusal(path, cause))?;
     if text.trim().is_empty() {
         return Err(refusal(path, "is empty"));
     }

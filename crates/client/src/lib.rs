@@ -7,14 +7,17 @@ mod catalog;
 pub mod committed;
 mod connection;
 mod consent;
+mod contacts;
 pub mod failure;
 pub mod follow;
+mod funds;
 mod grants;
 pub mod input;
 mod intervene;
 mod lifecycle;
 pub mod mcp;
 pub mod output;
+pub mod pay;
 mod prompt;
 mod request;
 mod run;
@@ -22,6 +25,7 @@ pub mod secret_file;
 pub mod show;
 pub mod sign;
 pub mod span;
+mod spending;
 pub mod state;
 mod unfinished;
 mod verify;
@@ -37,6 +41,8 @@ use self::{api::Api, connection::Connection, failure::Result, output::Output};
 pub enum Command {
     /// Go from an operation, or explicit actions, to its outcome
     Run(Box<Remote<run::RunArgs>>),
+    /// Pay a list from a CSV file; run again, it pays only what is unpaid
+    Pay(Box<Remote<pay::PayArgs>>),
     /// Browse the operations, Apps and skills
     Catalog(Remote<catalog::BrowseArgs>),
     /// Invoke an operation and print its value; nothing is signed
@@ -55,6 +61,10 @@ pub enum Command {
     Wallets(Remote<Group<wallets::Command>>),
     /// Create, list and revoke grants
     Grants(Remote<Group<grants::Command>>),
+    /// Show or export what was spent, with totals
+    Spending(Remote<spending::SpendingArgs>),
+    /// List, add and remove the names of payees
+    Contacts(Remote<Group<contacts::Command>>),
     /// Sign the Actions of a client_auto wallet as they come
     Watch(Remote<watch::WatchArgs>),
     /// Check a Build offline and show its review
@@ -96,6 +106,7 @@ impl Command {
     pub async fn run(self) -> ExitCode {
         match self {
             Self::Run(remote) => remote.run(run::run).await,
+            Self::Pay(remote) => remote.run(pay::run).await,
             Self::Catalog(remote) => remote.run(catalog::browse).await,
             Self::Call(remote) => remote.run(catalog::call).await,
             Self::Stage(remote) => remote.run(lifecycle::stage).await,
@@ -105,6 +116,8 @@ impl Command {
             Self::Actions(remote) => remote.run(actions::run).await,
             Self::Wallets(remote) => remote.run(wallets::run).await,
             Self::Grants(remote) => remote.run(grants::run).await,
+            Self::Spending(remote) => remote.run(spending::run).await,
+            Self::Contacts(remote) => remote.run(contacts::run).await,
             Self::Watch(remote) => remote.run(watch::run).await,
             Self::Verify(args) => args.output.conclude(verify::run(&args)),
         }

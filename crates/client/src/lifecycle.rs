@@ -72,7 +72,7 @@ async fn make(
     let build: Build = api.read(made.clone())?;
     let review = Review::of_build(&build);
     if output.is_read() {
-        let mut sheet = show::review(&review);
+        let mut sheet = show::review(&review.clone().named(&api.names().await?));
         sheet.gap();
         sheet.line(Tone::Dim, "To keep the Build, send this command's output to a file or a pipe.");
         output.print(&made, &sheet)?;
@@ -99,7 +99,8 @@ pub fn require_passed(review: &Review) -> Result<()> {
 pub async fn commit(args: CommitArgs, Client { api, output }: &Client) -> Result<()> {
     let sent = input::build(&args.build.file)?;
     let build = args.trust.open(api, sent.clone()).await?;
-    args.consent.obtain(*output, &Review::of_build(&build), "Commit")?;
+    let review = Review::of_build(&build).named(&api.names().await?);
+    args.consent.obtain(*output, &review, "Commit")?;
     // A Build that came through a pipe exists nowhere else.
     let unfinished = Unfinished::unnamed(&args.state)?;
     unfinished.keep(&sent)?;

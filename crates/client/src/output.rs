@@ -110,6 +110,14 @@ impl Progress {
         spinner.enable_steady_tick(Duration::from_millis(100));
     }
 
+    /// How far a long job has come. Without a terminal that is said at each tenth.
+    pub fn count(&mut self, what: &str, done: usize, of: usize) {
+        match stderr().is_terminal() {
+            true => self.wait(&format!("{what}: {done} of {of}")),
+            false => self.wait(&format!("{what}: {}%", done * 10 / of.max(1) * 10)),
+        }
+    }
+
     /// Says something that stays on the screen.
     pub fn tell(&mut self, sheet: &Sheet) {
         self.clear();

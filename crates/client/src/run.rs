@@ -110,7 +110,7 @@ impl Run<'_> {
     async fn one_build(&mut self, sent: Value) -> Result<()> {
         let (args, Client { api, output }) = (self.args, self.client);
         let build = args.trust.open(api, sent.clone()).await?;
-        let (plan, review) = (&build.plan, Review::of_build(&build));
+        let (plan, review) = (&build.plan, Review::of_build(&build).named(&api.names().await?));
         if self.holder.as_ref().is_none_or(|holder| holder.wallet().family() != plan.chain_family) {
             self.holder = args.signing.holder(plan.chain_family)?;
         }

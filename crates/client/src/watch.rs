@@ -6,7 +6,6 @@ use lockgate_core::{
     ActionId,
     action::{Action, ActionState},
     policy::Mode,
-    review::Review,
 };
 use serde_json::json;
 
@@ -144,7 +143,7 @@ impl Watcher<'_> {
 
 /// A critical finding anywhere in a Build leaves all of it to a person.
 fn require_ordinary(committed: &Committed) -> Result<()> {
-    let review = Review::of_build(&committed.build);
+    let review = committed.whole_review();
     require_passed(&review)?;
     review.critical.first().map_or(Ok(()), |finding| {
         let message =

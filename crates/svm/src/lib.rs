@@ -48,6 +48,7 @@ use cluster::Network;
 pub use cluster::{ClusterConfig, InContext};
 pub use examine::examine;
 pub use stage::StageBody;
+pub use tools::associated_account;
 
 /// For `tests/fuzz`.
 #[doc(hidden)]

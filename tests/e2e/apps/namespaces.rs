@@ -38,6 +38,7 @@ const TOOLS: &[(&str, &str)] = &[
     ("svm_commit_message svm_sign_data", SVM_WRITES),
     ("svm_discard_tx", SVM_WRITES),
     ("svm_transfer", ""),
+    ("svm_transfers", ""),
 ];
 
 /// The last is no namespace of ours.

@@ -5,6 +5,7 @@ mod evm;
 mod files;
 mod once;
 mod owner;
+mod pay;
 pub mod shell;
 mod solana;
 mod terminal;

@@ -48,7 +48,8 @@ fn on_the_embedded_chains_every_tool_is_described_and_refuses_an_unknown_argumen
     let api = server.api("svm", server.ready["token"].text());
     let evm = "get_context sync_chain get_account_info get_balance get_token_balance get_token_holdings \
         get_contract call stage_tx commit_message transfer approve";
-    let svm = "get_context get_account_info get_token_holdings get_program stage_ix stage_tx commit_message transfer";
+    let svm = "get_context get_account_info get_token_holdings get_program stage_ix stage_tx commit_message \
+        transfer transfers";
     for (family, names) in [("evm", evm), ("svm", svm)] {
         for tool in names.split_whitespace().map(|name| format!("{family}_{name}")) {
             assert_described(&api, &tool);

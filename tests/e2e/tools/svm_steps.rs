@@ -31,6 +31,54 @@ fn a_transfer_lands_and_opens_the_token_account_only_once() {
 }
 
 #[test]
+fn as_many_transfers_as_the_refusal_says_fit_land_in_one_transaction() {
+    let svm = Svm::serve("");
+    let (node, me) = (&svm.node, svm.me());
+    let coin = Token::issue(node, me, 90_000_000, Some(Extension::Symbol("PAY")));
+    let invoke =
+        |transfers: &[Value]| invoke(&svm.api, "svm_transfers", json!({ "transfers": transfers }));
+
+    // SOL, SOL with memos, and a token whose accounts are new, or hold lamports and so take longer to open.
+    for (case, least) in [(0, 20), (1, 12), (2, 8), (3, 7)] {
+        let payees = [(); 30].map(|()| fresh_key());
+        let transfers = payees.map(|to| {
+            let transfer =
+                json!({ "to": to.to_string(), "amount": "1.5", "reference": format!("for {to}") });
+            match case {
+                0 => transfer,
+                1 => transfer.with("/memo", format!("Grüße {}", &to.to_string()[..8])),
+                _ => transfer.with("/mint", coin.mint.to_string()),
+            }
+        });
+        for to in payees.iter().filter(|_| case == 3) {
+            node.set_balance(coin.account(*to), node.rent(0));
+        }
+        let fit = invoke(&transfers).refused("too_large")["details"]["fit"].integer() as usize;
+        assert!(fit >= least, "{fit} of case {case}");
+        assert_eq!(invoke(&transfers[..=fit]).refused("too_large")["details"]["fit"], fit);
+
+        let action = svm.api.commit_one(&invoke(&transfers[..fit]).ok()["build"]);
+        let sent = svm.send(&action);
+        svm.api.report(&action, &submitted(&sent)).ok();
+        let done = svm.api.wait_for(&action, "completed");
+        assert_eq!((sent.len(), done["references"].items().len()), (1, fit));
+        let logs = node.receipt(&sent[0])["logMessages"].take();
+        for (to, transfer) in payees.iter().zip(&transfers).take(fit) {
+            let expected = if case < 2 { [3 * SOL / 2, 0] } else { [0, 1_500_000] };
+            assert_eq!([node.balance(*to), coin.balance(node, *to)], expected);
+            assert!(transfer["memo"].as_str().is_none_or(|memo| mentions(&logs, memo)), "{logs:#}");
+        }
+        invoke(&transfers[fit - 1..=fit]).refused("duplicate_reference");
+    }
+
+    let transfer = json!({ "to": fresh_key().to_string(), "amount": "1" });
+    let to_a_mint = transfer.with("/to", coin.mint.to_string());
+    assert_refused(invoke(&[transfer.clone(), to_a_mint]), "transfers[1].to", "is a token's mint");
+    assert_refused(invoke(&[transfer.clone(), transfer]), "transfers[1].to", "is paid twice");
+    assert_refused(invoke(&[]), "transfers", "is empty");
+}
+
+#[test]
 fn a_transfer_that_would_go_astray_is_refused_with_the_cause() {
     let svm = Svm::serve("");
     let (node, me) = (&svm.node, svm.me());
@@ -50,6 +98,7 @@ fn a_transfer_that_would_go_astray_is_refused_with_the_cause() {
         ("mint", coin.account(me).to_string(), "not a token's mint"),
         ("mint", String::new(), "not an address"),
         ("mint", mint_with(Extension::Hook(fresh_key())), "transfer hook"),
+        ("memo", "é".repeat(129), "258 bytes"),
         ("amount", "0.0000001".into(), "which has 6"),
         ("amount", "18446744073709.551616".into(), "64 bits"),
     ] {

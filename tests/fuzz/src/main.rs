@@ -25,6 +25,7 @@ const TARGETS: &[(&str, Target)] = &[
     ("message", evm::message),
     ("model_reply", apps::model_reply),
     ("node_reply", values::node_reply),
+    ("payment_list", values::payment_list),
     ("route", apps::route),
     ("skill", apps::skill),
     ("svm_account", svm::account),

@@ -107,3 +107,12 @@ pub fn node_reply(input: &[u8]) -> Option<()> {
     assert!(digits.bytes().all(|digit| digit.is_ascii_hexdigit()), "it may quote the node's URL");
     Some(())
 }
+
+pub fn payment_list(input: &[u8]) -> Option<()> {
+    let list = lockgate_client::pay::list::read(input, None).ok()?;
+    let faulty = Vec::from_iter(list.faults.0.iter().map(|fault| fault.line));
+    assert!(list.entries.is_sorted_by(|one, next| one.line < next.line));
+    assert!(list.entries.iter().all(|entry| !faulty.contains(&entry.line)));
+    assert!(!(list.entries.is_empty() && faulty.is_empty()), "its rows are gone without a word");
+    faulty.is_empty().then_some(())
+}

@@ -6,5 +6,5 @@ mod sheet;
 mod steps;
 
 pub use outcome::{awaited, outcome, standing};
-pub use review::review;
+pub use review::{finding, party, review, token};
 pub use sheet::{Sheet, Tone, may_colour};

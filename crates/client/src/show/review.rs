@@ -1,11 +1,12 @@
 //! A review: first what could hurt, then what leaves and arrives, and last what can be looked up.
 
 use lockgate_core::{
-    Asset, Chain, Clock, Timestamp,
+    Address, Asset, Chain, Clock, Timestamp,
     evidence::{
         ApprovalKind, DebtKind, Direction, FeeKind, Finding, FindingCode, GuardStatus, Severity,
     },
     limits,
+    names::Names,
     review::{AssetAmount, Movement, Part, Review, ReviewDebt, ReviewRight, ReviewStatus},
     text::inert,
 };
@@ -24,13 +25,8 @@ pub fn review(review: &Review) -> Sheet {
         sheet.row("FAILS", Tone::Bad, failure);
     }
     let is_new = |finding: &&Finding| Some(&finding.message) != review.failure.as_ref();
-    for finding in review.critical.iter().chain(&review.findings).filter(is_new) {
-        let (label, tone) = match finding.severity {
-            Severity::Critical => ("CRITICAL", Tone::Bad),
-            Severity::Warning => ("Warning", Tone::Warn),
-            Severity::Info => ("Note", Tone::Plain),
-        };
-        sheet.row(label, tone, format!("{} [{}]", finding.message, finding.code));
+    for one in review.critical.iter().chain(&review.findings).filter(is_new) {
+        finding(&mut sheet, one);
     }
     if let Some(part) = &review.part {
         place(&mut sheet, part);
@@ -54,6 +50,15 @@ pub fn review(review: &Review) -> Sheet {
     sheet
 }
 
+pub fn finding(sheet: &mut Sheet, finding: &Finding) {
+    let (label, tone) = match finding.severity {
+        Severity::Critical => ("CRITICAL", Tone::Bad),
+        Severity::Warning => ("Warning", Tone::Warn),
+        Severity::Info => ("Note", Tone::Plain),
+    };
+    sheet.row(label, tone, format!("{} [{}]", finding.message, finding.code));
+}
+
 fn place(sheet: &mut Sheet, part: &Part) {
     let Part { number, of, shows_whole_build, critical_elsewhere } = part;
     let shown = match shows_whole_build {
@@ -66,14 +71,33 @@ fn place(sheet: &mut Sheet, part: &Part) {
     }
 }
 
+/// An address, with its name if the address book has one.
+pub fn party(names: &Names, address: Address) -> String {
+    names
+        .of_address(address)
+        .map_or_else(|| address.to_string(), |name| format!("{address} ({name})"))
+}
+
+/// A token's address, with its name if the server lists it.
+pub fn token(names: &Names, chain: Chain, token: Address) -> String {
+    let listed =
+        names.of_asset(chain, Asset::Token(token)).map(|name| format!(" (listed as {name})"));
+    format!("token {token}{}", listed.unwrap_or_default())
+}
+
 pub fn signed(movement: &Movement) -> String {
     let sign = if movement.direction == Direction::Out { '-' } else { '+' };
     format!("{sign}{}", movement.amount.text)
 }
 
 fn effects(sheet: &mut Sheet, review: &Review) {
+    let party = |address| party(&review.names, address);
     for payee in &review.payees {
-        sheet.row("Pays", Tone::Strong, format!("{} to {}", payee.amount.text, payee.account));
+        sheet.row(
+            "Pays",
+            Tone::Strong,
+            format!("{} to {}", payee.amount.text, party(payee.account)),
+        );
         identify(sheet, review, &payee.amount);
     }
     for debt in &review.debts {
@@ -102,7 +126,7 @@ fn effects(sheet: &mut Sheet, review: &Review) {
             sheet.more(Tone::Warn, format!("at worst {}", worst.text));
         }
         for counterparty in &movement.counterparties {
-            sheet.more(Tone::Plain, format!("{side} {counterparty}"));
+            sheet.more(Tone::Plain, format!("{side} {}", party(*counterparty)));
         }
         if let Some(rent) = &movement.rent {
             sheet.more(Tone::Plain, format!("of which {} is rent for new accounts", rent.text));
@@ -116,12 +140,16 @@ fn effects(sheet: &mut Sheet, review: &Review) {
         sheet.row(
             "Allows",
             Tone::Bad,
-            format!("{} something that could not be measured", right.spender),
+            format!("{} something that could not be measured", party(right.spender)),
         );
         sheet.more(Tone::Plain, format!("at {}", right.contract));
     }
     for right in &review.rights {
-        sheet.row("Allows", Tone::Warn, format!("{} may take {}", right.spender, right.text));
+        sheet.row(
+            "Allows",
+            Tone::Warn,
+            format!("{} may take {}", party(right.spender), right.text),
+        );
         terms(sheet, right);
         identify(sheet, review, &right.allowed);
     }
@@ -129,7 +157,7 @@ fn effects(sheet: &mut Sheet, review: &Review) {
         sheet.row(
             "Reduces",
             Tone::Plain,
-            format!("{} may then take {}", right.spender, right.text),
+            format!("{} may then take {}", party(right.spender), right.text),
         );
         identify(sheet, review, &right.left);
     }
@@ -177,8 +205,8 @@ pub fn owed(debt: &ReviewDebt) -> String {
 
 /// Any token can call itself anything, so its address always goes with it.
 fn identify(sheet: &mut Sheet, review: &Review, amount: &AssetAmount) {
-    if let (Asset::Token(token), Some(_)) = (amount.asset, &amount.symbol) {
-        sheet.more(Tone::Dim, format!("token {token}"));
+    if let (Asset::Token(address), Some(_)) = (amount.asset, &amount.symbol) {
+        sheet.more(Tone::Dim, token(&review.names, amount.chain, address));
     }
     if review.chains.len() > 1 {
         sheet.more(Tone::Dim, format!("on {}", amount.chain));

@@ -1,12 +1,15 @@
 //! The part of a review that says what is signed.
 
 use lockgate_core::{
-    Address, Family,
+    Family,
     review::{Flow, Review, ReviewStep, StepStatus},
     text::inert,
 };
 
-use super::{Sheet, Tone, review::EXCERPT_CHARS};
+use super::{
+    Sheet, Tone,
+    review::{EXCERPT_CHARS, party},
+};
 
 /// Of a step's arguments, programs or payments. `--json` has them all.
 const LISTED: usize = 12;
@@ -18,7 +21,7 @@ pub fn add(sheet: &mut Sheet, review: &Review) {
     for step in &review.steps {
         call(sheet, review, step);
         let flows = review.flows.iter().filter(|flow| flow.step == step.step && !totals_tell_all);
-        some(sheet, flows.map(|flow| payment(flow, review.wallet)));
+        some(sheet, flows.map(|flow| payment(flow, review)));
     }
     for message in &review.messages {
         let label = format!("Step {}", message.step);
@@ -69,9 +72,14 @@ fn call(sheet: &mut Sheet, review: &Review, step: &ReviewStep) {
     );
 }
 
-fn payment(flow: &Flow, wallet: Address) -> String {
-    let name =
-        |account| if account == wallet { "the wallet".to_owned() } else { format!("{account}") };
+fn payment(flow: &Flow, review: &Review) -> String {
+    let name = |account| {
+        if account == review.wallet {
+            "the wallet".to_owned()
+        } else {
+            party(&review.names, account)
+        }
+    };
     let amount = &flow.amount.text;
     match (flow.from.map(name), flow.to.map(name)) {
         (Some(from), Some(to)) => format!("{to} gets {amount} from {from}"),

@@ -18,6 +18,7 @@ use serde_json::Value;
 use solana_address::Address as Key;
 use utoipa::ToSchema;
 
+pub use self::transfer::associated_account;
 use crate::{Svm, cluster::Network, stage};
 
 #[derive(Deserialize, ToSchema)]
@@ -75,6 +76,10 @@ impl FamilyTools for Svm {
                 "svm_transfer",
                 "Stages a transfer of SOL or a token, with the amount in whole tokens. It creates the recipient's token account if that is missing, at the wallet's cost. Nothing is signed until it is simulated and committed.",
             ),
+            spec::<transfer::Transfers>(
+                "svm_transfers",
+                "Stages transfers to several recipients as one transaction, so that all are paid or none. If they do not fit, the refusal says how many do. Nothing is signed until it is simulated and committed.",
+            ),
         ]
     }
 
@@ -98,7 +103,8 @@ impl FamilyTools for Svm {
             "svm_stage_ix" => return steps::instructions(scope, given).await,
             "svm_stage_tx" => return steps::transaction(scope, given).await,
             "svm_commit_message" => return steps::message(scope, given).await,
-            "svm_transfer" => return transfer::transfer(scope, read(given)?).await,
+            "svm_transfer" => return transfer::one(scope, read(given)?).await,
+            "svm_transfers" => return transfer::several(scope, read(given)?).await,
             _ => Err(Code::NotFound.because(format!("{} is no Solana tool", text::quoted(name)))),
         };
         Ok(ToolOutput { value: value?, step: None })
