@@ -299,7 +299,7 @@ fn reference(cell: &str) -> Result<Option<Reference>, String> {
     let is_kept_number = cell.len() <= EXACT_DIGITS
         && !cell.starts_with('0')
         && cell.bytes().all(|byte| byte.is_ascii_digit());
-    let is_numeric = amounts::has_exponent(cell) || is_number(cell);
+    let is_numeric = amounts::has_exponent(cell) || !cell.contains(char::is_alphabetic);
     if cell.starts_with(['=', '+', '-', '@', '\'', '#']) || (is_numeric && !is_kept_number) {
         return Err(format!(
             "a spreadsheet may change {}, or has, and the row could then be paid again; begin it with a letter",

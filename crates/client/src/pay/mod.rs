@@ -19,11 +19,11 @@ mod rows;
 mod send;
 mod strays;
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, rc::Rc, time::Duration};
 
 use lockgate_core::{
-    Address, Asset, Chain, ChainName, Code, Family, action::ActionState, names::Names,
-    policy::Mode, text::quoted,
+    ActionId, Address, Asset, Chain, ChainName, Code, Family, action::ActionState, build::Build,
+    names::Names, policy::Mode, text::quoted,
 };
 
 use self::{
@@ -95,6 +95,8 @@ pub struct Payer<'a> {
     trust: &'a Trust,
     wallet: Address,
     names: Names,
+    /// Those that were read, of earlier Actions that pay several rows.
+    shared_builds: RefCell<BTreeMap<ActionId, Rc<Build>>>,
 }
 
 pub async fn run(args: PayArgs, Client { api, output }: &Client) -> Result<()> {
@@ -102,10 +104,12 @@ pub async fn run(args: PayArgs, Client { api, output }: &Client) -> Result<()> {
         (api.waiting_out_limits(Duration::from_secs(args.patience.timeout.0)), *output);
     let mut list = args.read(output)?;
     let results = ResultFile::beside(&args.file, args.result.clone())?;
+    let _running =
+        args.name.as_ref().map(|name| name.lock(&api, &args.signing.state)).transpose()?;
     let names = api.names().await?;
     let family = args.family(&list, &names);
     let (wallet, mode, mut holder) = args.signer(&api, family).await?;
-    let payer = Payer { api, trust: &args.trust, wallet, names };
+    let payer = Payer { api, trust: &args.trust, wallet, names, shared_builds: RefCell::default() };
 
     let (api, chain, asset) = (&payer.api, args.chain, args.asset.as_deref());
     let mut resolver =
@@ -151,8 +155,7 @@ pub async fn run(args: PayArgs, Client { api, output }: &Client) -> Result<()> {
         args.consent.ask(output, question, review.totals.require_covered())?;
     }
 
-    // Before anything is sent, so that a place that cannot be written stops nothing halfway.
-    results.write(&payouts)?;
+    results.begin(&payouts)?;
     let window = if mode == Mode::Auto { HOSTED_WINDOW } else { 1 };
     let (patience, progress) = (&args.patience, Progress::new(output));
     let sent = Sender { payer: &payer, payouts: &mut payouts, holder, patience, window, progress }
@@ -254,7 +257,7 @@ impl Payer<'_> {
         loop {
             progress.wait("Asking which rows are paid");
             let mut conflicts = Faults::default();
-            let payouts = references::assign(&self.api, name, rows, &mut conflicts).await?;
+            let payouts = references::assign(self, name, rows, &mut conflicts).await?;
             let due = payouts.iter().filter(|payout| payout.is_due()).map(|payout| &payout.row);
             let covered = Totals::new(funds, due, &[]).require_covered();
             // With too little in the wallet, rows would fail for no fault of their own.

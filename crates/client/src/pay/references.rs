@@ -9,6 +9,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    rc::Rc,
     str::FromStr,
 };
 
@@ -26,7 +27,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    AT_ONCE,
+    AT_ONCE, Payer,
     faults::Faults,
     payout::{Payout, Standing, funds},
     rows::{Payment, Row},
@@ -34,7 +35,9 @@ use super::{
 use crate::{
     api::Api,
     committed::Served,
-    failure::{Failure, Result},
+    failure::{Exit, Failure, Result},
+    state::StateDir,
+    unfinished::Unfinished,
 };
 
 const NAME_CHARS: usize = 64;
@@ -58,6 +61,13 @@ impl FromStr for ListName {
 }
 
 impl ListName {
+    /// Two runs may number a payee's rows differently if a payment fails between their looks, so they take turns.
+    pub fn lock(&self, api: &Api, state: &StateDir) -> Result<Unfinished> {
+        Unfinished::of(state, &json!([api.url, "pay", self.0]))?.ok_or_else(|| {
+            Exit::Refused.because("already_running", "another run is paying this list now")
+        })
+    }
+
     fn reference(&self, payee: Address, number: usize) -> Result<Reference> {
         format!("{}/{payee}/{number}", self.0).parse().map_err(Failure::input)
     }
@@ -87,7 +97,7 @@ pub enum Use {
 
 /// The rows in the order of their lines, without those that are in conflict with an earlier payment.
 pub async fn assign(
-    api: &Api,
+    payer: &Payer<'_>,
     name: Option<&ListName>,
     rows: &[Row],
     conflicts: &mut Faults,
@@ -95,11 +105,11 @@ pub async fn assign(
     let own = BTreeSet::from_iter(rows.iter().filter_map(|row| row.reference.as_ref()));
     let asked = own
         .iter()
-        .map(async |reference| Ok::<_, Failure>((*reference, use_of(api, reference).await?)));
+        .map(async |reference| Ok::<_, Failure>((*reference, payer.use_of(reference).await?)));
     let mut uses: BTreeMap<_, _> = stream::iter(asked).buffered(AT_ONCE).try_collect().await?;
     let mut by_payee = BTreeMap::<_, Vec<_>>::new();
     rows.iter().for_each(|row| by_payee.entry(row.payment.to).or_default().push(row));
-    let asked = by_payee.iter().map(|(payee, rows)| numbers(api, name, *payee, rows.len(), &own));
+    let asked = by_payee.iter().map(|(payee, rows)| numbers(payer, name, *payee, rows.len(), &own));
     let numbers: Vec<_> = stream::iter(asked).buffered(AT_ONCE).try_collect().await?;
 
     let mut payouts = vec![];
@@ -115,7 +125,7 @@ pub async fn assign(
 
 /// The references that this list has given to the payee, and then `spare` new ones. Those in `own` are left out.
 async fn numbers(
-    api: &Api,
+    payer: &Payer<'_>,
     name: Option<&ListName>,
     payee: Address,
     spare: usize,
@@ -128,7 +138,7 @@ async fn numbers(
         if own.contains(&reference) {
             continue;
         }
-        let used = if new == 0 { use_of(api, &reference).await? } else { Use::Never };
+        let used = if new == 0 { payer.use_of(&reference).await? } else { Use::Never };
         new += usize::from(matches!(used, Use::Never));
         all.push((reference, used));
         if new == spare {
@@ -209,22 +219,32 @@ impl Taken {
     }
 }
 
-pub async fn use_of(api: &Api, reference: &Reference) -> Result<Use> {
-    let all: Vec<Action> =
-        api.every("/v1/actions", json!({ "reference": reference }), "actions").await?;
-    let Some(holder) = all.iter().find(|action| funds(action) != Some(Funds::NotMoved)) else {
-        return Ok(if all.is_empty() { Use::Never } else { Use::Freed });
-    };
-    let Served { action, build, .. } = Served::fetch(api, &holder.id).await?;
-    // It may have ended between the two reads.
-    if funds(&action) == Some(Funds::NotMoved) {
-        return Ok(Use::Freed);
+impl Payer<'_> {
+    pub async fn use_of(&self, reference: &Reference) -> Result<Use> {
+        let query = json!({ "reference": reference });
+        let all: Vec<Action> = self.api.every("/v1/actions", query, "actions").await?;
+        let free = if all.is_empty() { Use::Never } else { Use::Freed };
+        let Some(action) = all.into_iter().find(|one| funds(one) != Some(Funds::NotMoved)) else {
+            return Ok(free);
+        };
+        let build = self.build_of(&action).await?;
+        // One Action of several cannot tell what became of the Build.
+        let payment = (build.plan.step_groups().len() == 1)
+            .then(|| as_asked(&build, reference).or_else(|| as_measured(&build, reference)));
+        Ok(Use::Taken(Box::new(Taken { action, payment: payment.flatten() })))
     }
-    let build: Build = api.read(build)?;
-    // One Action of several cannot tell what became of the Build.
-    let payment = (build.plan.step_groups().len() == 1)
-        .then(|| as_asked(&build, reference).or_else(|| as_measured(&build, reference)));
-    Ok(Use::Taken(Box::new(Taken { action, payment: payment.flatten() })))
+
+    async fn build_of(&self, action: &Action) -> Result<Rc<Build>> {
+        let known = self.shared_builds.borrow().get(&action.id).cloned();
+        if let Some(build) = known {
+            return Ok(build);
+        }
+        let build = Rc::new(self.api.read(Served::fetch(&self.api, &action.id).await?.build)?);
+        if action.references.references.len() > 1 {
+            self.shared_builds.borrow_mut().insert(action.id.clone(), Rc::clone(&build));
+        }
+        Ok(build)
+    }
 }
 
 /// From a transfer tool's attested arguments. What arrives can be less, where a token takes a fee.

@@ -125,6 +125,16 @@ impl ResultFile {
         Ok(Self(path))
     }
 
+    /// Before anything is sent. If the run is killed this stays, so it calls no row unpaid.
+    pub fn begin(&self, payouts: &[Payout]) -> Result<()> {
+        let mut payouts = payouts.to_vec();
+        for payout in payouts.iter_mut().filter(|payout| payout.is_due()) {
+            let cause = "the run is under way or was interrupted; the next one finds out whether it was paid";
+            payout.standing = Standing::InDoubt(cause.to_owned());
+        }
+        self.write(&payouts)
+    }
+
     /// A reader sees all of it or none.
     pub fn write(&self, payouts: &[Payout]) -> Result<()> {
         let write = || -> anyhow::Result<()> {

@@ -10,7 +10,7 @@ use super::{
     AT_ONCE, Payer,
     faults::Faults,
     payout::Payout,
-    references::{ListName, Taken, Use, use_of},
+    references::{ListName, Taken, Use},
 };
 use crate::{
     api::ActionPage,
@@ -40,9 +40,9 @@ impl Payer<'_> {
         let is_of_list =
             |one: &PayeeReference| name.is_some_and(|name| name.gave(&one.reference, one.to));
         let asked = self.strays(name.is_some(), payouts, is_of_list).await?;
-        let asked = asked.iter().map(async |stray| {
-            Ok::<_, Failure>((stray, use_of(&self.api, &stray.reference).await?))
-        });
+        let asked = asked
+            .iter()
+            .map(async |stray| Ok::<_, Failure>((stray, self.use_of(&stray.reference).await?)));
         let found: Vec<_> = stream::iter(asked).buffered(AT_ONCE).try_collect().await?;
 
         let (mut warnings, mut replaced) = (BTreeMap::new(), BTreeMap::new());

@@ -171,7 +171,9 @@ fn an_action_that_a_killed_run_left_unsigned_or_unsent_is_taken_up_and_not_made_
     stall_at("eth_getTransactionCount", Fate::ReplyLate(PATIENCE));
     let mut process = scene.shell.start(&command);
     eventually("a commit", || (states() == ["pending"]).then_some(()));
+    assert_eq!(scene.shell.refused(&format!("lockgate {command}"), 3)["code"], "already_running");
     process.kill();
+    assert!(scene.results().iter().all(|row| row["status"] == "unknown"));
 
     stall_at("eth_sendRawTransaction", Fate::RequestLost);
     let ran = scene.shell.run(&format!("lockgate {command}"));
@@ -208,7 +210,9 @@ fn two_runs_at_once_pay_each_row_once_between_them() {
         scene.shell.save(name, format!("to,amount\n{}", rows.concat()));
         rows.reverse();
     }
-    at_once(2, |file| scene.shell.run(&format!("lockgate pay {file}.csv --name march --yes")));
+    at_once(2, |file| {
+        scene.shell.run(&format!("lockgate pay {file}.csv --name march --yes --state-dir {file}"))
+    });
     scene.shell.json("lockgate pay 0.csv --name march --yes");
     payees.iter().for_each(|to| scene.assert_holds(to, "native", "3"));
     assert_eq!(scene.transactions(), 8);

@@ -1,9 +1,6 @@
 //! Rows that are bad, Builds that are not as reviewed, and a server that says no.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::SeqCst},
-};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use super::*;
 
@@ -128,7 +125,7 @@ fn a_look_alike_of_a_contact_needs_its_own_consent_and_a_name_is_not_moved_by_ac
 }
 
 #[test]
-fn rows_that_a_grant_holds_or_refuses_are_reported_and_the_others_are_paid_within_the_rate() {
+fn rows_that_a_grant_holds_or_refuses_are_reported_and_the_others_are_paid() {
     let scene = Payroll::evm(Anvil::start(), Signing::Hosted, "");
     let [ann, bob] = [(); 2].map(|()| scene.payee());
     scene.grant(json!({ "recipients": [ann] }));
@@ -137,17 +134,7 @@ fn rows_that_a_grant_holds_or_refuses_are_reported_and_the_others_are_paid_withi
     let column =
         |name: &str| Vec::from_iter(scene.results().into_iter().map(|row| row[name].clone()));
 
-    // More often in a row than any other failure is tried again.
-    let commits = Arc::new(AtomicUsize::new(0));
-    let counted = Arc::clone(&commits);
-    let relay = Relay::to(&scene.owner, move |path, answer| {
-        if path.ends_with("/names") && counted.fetch_add(1, SeqCst) < 4 {
-            let details = json!({ "retryAfterSeconds": 1 });
-            *answer = json!({ "error": { "code": "rate_limited", "message": "slow down", "details": details } });
-        }
-    });
-    scene.shell.refused(&format!("{command} --url {}", relay.url), 8);
-    assert_eq!(commits.load(SeqCst), 5);
+    scene.shell.refused(command, 8);
     assert_eq!(column("status"), ["unpaid", "paid", "unpaid"]);
     assert!(column("note")[0].contains("recipients") && column("note")[2].contains("earlier row"));
 
@@ -164,4 +151,16 @@ fn rows_that_a_grant_holds_or_refuses_are_reported_and_the_others_are_paid_withi
     assert_eq!(scene.shell.json(command)["counts"], json!({ "paid": 1, "paid_before": 2 }));
     scene.assert_holds(&ann, "native", "2");
     scene.assert_holds(&bob, "native", "4");
+}
+
+#[test]
+fn a_list_that_is_over_the_tokens_rate_waits_as_long_as_it_is_told() {
+    // The eleventh read is let through after six seconds, which is longer than any other failure is tried again.
+    let scene = Payroll::evm(Anvil::start(), Signing::Local, "[rate_limit]\ntoken_per_minute = 10");
+    let rows: String = (0..7).map(|_| format!("{},1\n", scene.payee())).collect();
+    assert_eq!(
+        scene.refused(&format!("to,amount\n{rows}"), "--name march", 4)["code"],
+        "not_approved"
+    );
+    assert!(scene.server.output().contains("rate_limited"));
 }

@@ -22,7 +22,7 @@ pub enum Signing {
 }
 
 pub struct Payroll {
-    _server: Server,
+    pub server: Server,
     pub owner: Api,
     pub shell: Shell,
     pub peer: Peer,
@@ -84,7 +84,7 @@ impl Payroll {
         if signing == Signing::Local {
             shell = shell.with("LOCKGATE_DEV_KEYS", ".").with("LOCKGATE_RPC", url);
         }
-        let scene = Self { _server: server, owner, shell, peer, me };
+        let scene = Self { server, owner, shell, peer, me };
         if signing == Signing::Hosted {
             scene.shell.json(&scene.as_owner(&format!("wallets mode {} auto", scene.me)));
         }

@@ -48,6 +48,7 @@ fn a_row_that_could_be_misread_is_named_by_its_line() {
         ("5.17E+47,1,a,", "into the number"),
         (",1,a,", "to: is empty"),
         ("@,1,FIRST,", "on line 3 too"),
+        ("@,1,2027-01,", "begin it with a letter"),
         ("@,1,007,", "begin it with a letter"),
         ("@,1,1.23457E+11,", "begin it with a letter"),
         ("@,1,=A1,", "begin it with a letter"),
