@@ -293,6 +293,9 @@ impl Payer<'_> {
         let mut resumed = vec![];
         for ((_, id), members) in members {
             let committed = Committed::load(&self.api, self.trust, id).await?;
+            if !committed.action.state.is_open() {
+                continue;
+            }
             let batch = self.check(&committed.build, payouts, &members).map_err(|failure| {
                 failure.advising(format!(
                     "That is {id}, which is open and has the reference of line {}. Settle it first, with `lockgate actions sign` or `reject`",

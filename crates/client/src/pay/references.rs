@@ -120,7 +120,20 @@ pub async fn assign(
         payouts.extend(match_up(named.collect(), numbers, conflicts));
     }
     payouts.sort_by_key(|payout| payout.row.line);
+    agree_on_actions(&mut payouts);
     Ok(payouts)
+}
+
+/// Rows that share an Action have read it at different times. Each gets the latest reading.
+fn agree_on_actions(payouts: &mut [Payout]) {
+    let mut readings = Vec::from_iter(payouts.iter().filter_map(Payout::action));
+    readings.sort_by_key(|action| action.revision);
+    let latest = BTreeMap::from_iter(readings.into_iter().map(|one| (one.id.clone(), one.clone())));
+    for payout in payouts {
+        if let Some(action) = payout.action().and_then(|action| latest.get(&action.id)) {
+            payout.standing = Standing::Earlier(Box::new(action.clone()));
+        }
+    }
 }
 
 /// The references that this list has given to the payee, and then `spare` new ones. Those in `own` are left out.

@@ -154,7 +154,12 @@ impl Resolver<'_> {
                     Ok(funds) if funds.label.decimals.is_none() => {
                         Err(format!("{asset} is no token on {chain}, or gives no decimals"))
                     }
-                    read => Ok(read?),
+                    read => {
+                        let mut funds = read?;
+                        let listed = self.names.of_asset(chain, asset).map(str::to_owned);
+                        funds.label.symbol = listed.or(funds.label.symbol);
+                        Ok(funds)
+                    }
                 })
             }
         };

@@ -17,7 +17,7 @@ fn no_edit_of_a_list_pays_a_paid_row_again_and_a_new_name_does() {
     assert_in_order(
         &terminal.ends_with(0),
         &[
-            "Pay 3 rows: 1.75 ETH and 2 ",
+            "Pay 3 rows: 1.75 ETH and 2 USDX",
             &format!("Line 4 0.25 ETH to {bob} (Bob Müller)"),
             "Total 1.75 ETH",
             "for 3 transactions Balance 100 ETH, which covers it",
