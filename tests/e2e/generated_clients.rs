@@ -67,9 +67,7 @@ fn pays_once(make: impl Fn(&Path), example: impl Fn(&Path) -> Command) {
         owner.post(&format!("{path}/grants"), &terms).ok();
         let command = || {
             let mut command = example(folder);
-            command
-                .env("LOCKGATE_URL", &relay.url)
-                .env("LOCKGATE_TOKEN", &api.token);
+            command.env("LOCKGATE_URL", &relay.url).env("LOCKGATE_TOKEN", &api.token);
             command
         };
         for from in [folder, &std::env::temp_dir()] {

@@ -8,7 +8,7 @@ use lockgate_core::{
     limits,
     names::Names,
     review::{AssetAmount, Movement, Part, Review, ReviewDebt, ReviewRight, ReviewStatus},
-    text::inert,
+    text::{inert, quoted},
 };
 
 use super::{Sheet, Tone, steps};
@@ -39,6 +39,10 @@ pub fn review(review: &Review) -> Sheet {
     let chains: Vec<_> =
         review.chains.iter().map(|chain| Chain::from(*chain).to_string()).collect();
     sheet.row("Wallet", Tone::Plain, format!("{} on {}", review.wallet, chains.join(", ")));
+    if !review.references.is_empty() {
+        let all = Vec::from_iter(review.references.iter().map(|one| quoted(one.as_str())));
+        sheet.row("Named", Tone::Plain, inert(&all.join(", "), EXCERPT_CHARS));
+    }
     if review.outcome.as_ref().is_none_or(|outcome| outcome.state.is_open()) {
         let label = if review.expires_at > Clock::system().now() { "Expires" } else { "Expired" };
         sheet.row(label, Tone::Plain, span::relative(review.expires_at));
