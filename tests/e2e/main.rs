@@ -41,6 +41,7 @@ mod mcp;
 #[cfg(target_os = "linux")]
 mod memory_cap;
 mod messages;
+mod names;
 mod node_faults;
 mod node_traffic;
 mod operations;
@@ -59,6 +60,7 @@ mod round_trips;
 mod schemathesis;
 mod several_chains;
 mod signers;
+mod spending;
 mod startup;
 mod svm_evidence;
 mod svm_wallets;

@@ -6,6 +6,7 @@ import "./solana.js";
 import "./interruptions.js";
 import "./authority.js";
 import "./unseen.js";
+import "./names.js";
 import "./hostile.js";
 import "./access.js";
 import "./units.js";

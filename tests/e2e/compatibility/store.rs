@@ -120,6 +120,25 @@ fn released_installation(evm_rpc: &str, svm_rpc: &str) -> Home {
     home
 }
 
+/// Each released Action that moved coin has lines that add up to what its outcome says, on either family.
+fn assert_spending_covers(owner: &Api) {
+    let (spending, mut covered) = (owner.get("/v1/spending?token=native").ok(), 0);
+    for action in owner.actions().iter().filter(|action| action["state"] == "completed") {
+        let moved = &action["outcome"]["actual"]["balanceChanges"][0];
+        let lines = spending["lines"].items().iter().filter(|line| line["action"] == action["id"]);
+        if moved["asset"] == "native" {
+            let sum = |of: fn(&Value) -> &Value| -> U256 {
+                lines.clone().map(|line| of(line).amount()).sum()
+            };
+            let fees = action["outcome"]["legs"].items().iter().map(|leg| leg["fee"].amount());
+            assert_eq!(sum(|line| &line["amount"]), moved["amount"].amount(), "{spending:#}");
+            assert_eq!(sum(|line| &line["fee"]["amount"]), fees.sum::<U256>());
+            covered += 1;
+        }
+    }
+    assert!(covered >= 2, "{spending:#}");
+}
+
 fn goes_on_after(upgrade: impl FnOnce(&mut Home)) {
     let (node, cluster) = (Anvil::start(), Surfpool::start());
     let mut home = released_installation(&node.url, &cluster.url);
@@ -139,6 +158,7 @@ fn goes_on_after(upgrade: impl FnOnce(&mut Home)) {
         }
         assert_holds(&now, &answer["body"], path);
     }
+    assert_spending_covers(&owner);
     for run in then["commands"].items() {
         let command = run["command"].text();
         assert_holds(&server.home.json(command), &run["output"], command);

@@ -88,6 +88,12 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
     });
     examples["describe_app_operation"] =
         json!([{ "path": { "app": "default", "operation": "evm_transfer" } }]);
+    let named =
+        |name: &str| json!({ "path": { "name": name }, "body": { "address": fresh_address() } });
+    Reply::of(evm.request(Method::PUT, "/v1/address-book/doomed").json(&named("")["body"])).ok();
+    examples["put_contact"] = json!([named("hosting")]);
+    examples["delete_contact"] = json!([{ "path": { "name": "doomed" } }]);
+    examples["get_spending"] = json!([{ "query": { "from": "2020-01-01", "token": "native" } }]);
     examples["invoke_skill_operation"] = json!([{ "body": wrap }]);
     examples["invoke_app_operation"] = json!([
         tool("evm_transfer", send.clone()),
@@ -106,7 +112,7 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
         "token": token,
         "path": {
             "family": "evm", "app": "wrapper", "skill": "wrapper%2Fwrapping", "operation": "wrap", "read": "context",
-            "id": read, "actionId": read, "leg": "leg_1", "sessionId": "kept", "address": me,
+            "id": read, "actionId": read, "leg": "leg_1", "sessionId": "kept", "address": me, "name": "hosting",
         },
         "examples": examples,
         "spare": { "token": spare, "examples": {

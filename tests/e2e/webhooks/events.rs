@@ -11,7 +11,8 @@ fn every_revision_arrives_signed_with_both_secrets_and_with_nothing_to_sign() {
     let receiver = Receiver::healthy();
     let evm =
         serve(&receiver.table("app").replace("'${SECRET}'", "['${SECRET}', '${NEXT_SECRET}']"));
-    let action = evm.complete(&evm.commit(&[payment(1)]));
+    let build = evm.build(&[payment(1)]);
+    let action = evm.complete(&evm.commit_build(&build));
 
     let (id, last) = subject(&action);
     let mut requests = receiver.wait_for(last as usize);
@@ -28,6 +29,7 @@ fn every_revision_arrives_signed_with_both_secrets_and_with_nothing_to_sign() {
         "id": id, "revision": last, "state": "completed", "digest": action["digest"],
         "account": evm.server.home.json("account list")[0]["id"], "wallet": action["wallet"],
         "queued": false, "held": false, "continuing": false,
+        "summary": build["summary"]["title"].text(), "reviewUrl": action["reviewUrl"].text(),
     });
     assert_eq!(
         event,
@@ -103,6 +105,8 @@ fn a_bad_table_stops_the_start_by_its_key_and_shows_no_secret() {
         (table.clone() + "accounts = ['nobody']", "webhook[0].accounts"),
         (table.clone() + "states = []", "webhook[0].states"),
         (table.clone() + "states = ['done']", "webhook[0].states"),
+        (table.clone() + "events = []", "webhook[0].events"),
+        (table.clone() + "events = ['grant']\nstates = ['failed']", "webhook[0].states"),
         (table.clone() + "timeout_seconds = 0", "webhook[0].timeout_seconds"),
     ] {
         let mut home = home(&node, &settings);

@@ -1,7 +1,8 @@
-//! Webhooks for the changes of Actions.
+//! Webhooks for the changes of Actions and of policy.
 
 mod events;
 mod faults;
+mod policy;
 mod receiver;
 #[cfg(target_os = "linux")]
 mod tls;

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use lockgate_core::action::ActionState;
+use lockgate_core::{action::ActionState, names::Contact};
 
 use super::{
     actions::{authorised, ids, record},
@@ -30,6 +30,9 @@ impl World {
         self.complete(&open.split_off(298), NOW).await;
         let prompt = Prompt { leg: "leg_1".into(), attempt: 1, pin: "7".into(), asked_at: NOW };
         store.record_prompt(owner, &open[0].record, &prompt).await.unwrap();
+        self.end(&open.pop().unwrap(), ("completed", Some(7)), NOW).await;
+        let contact = Contact { name: "Müller".parse().unwrap(), address: address(2) };
+        store.put_contact(owner.into(), &contact, NOW).await.unwrap();
         self.converse("chat", &open[0]).await;
         open
     }

@@ -9,7 +9,10 @@ use lockgate_core::{action::ActionState, period::Period};
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
 use super::*;
-use crate::{ActionFilter, actions, keys, ledgers, policy, queue, references, repeats, schedule};
+use crate::{
+    ActionFilter, BookingFilter, actions, bookings, keys, ledgers, policy, queue, references,
+    repeats, schedule,
+};
 
 /// Wallets 1 and 2 and the App `default` are busy. Wallet 1 only has `completed` Actions, and 2 `pending` ones.
 const GROW: &str = "
@@ -20,6 +23,8 @@ const GROW: &str = "
     INSERT INTO idempotency_keys SELECT account, 'commit', id, '', 0 FROM actions WHERE sequence >= $1;
     INSERT OR IGNORE INTO grants (id, account, wallet, terms, created_at, expires_at) VALUES ('grt', $3, $4, '', 0, 0);
     INSERT INTO charges SELECT id, 'native', 'grt', digest, '', '1', sequence FROM actions WHERE sequence >= $1;
+    INSERT INTO bookings SELECT id, printf('%012d', sequence), 0, account, wallet, app, id, digest, '' FROM actions
+    WHERE sequence >= $1;
     INSERT INTO ledger_marks SELECT 'grt', sequence, '' FROM actions WHERE sequence >= $1;
     INSERT INTO send_queue SELECT id, 'mined', sequence, 0, 2, 0 FROM actions WHERE sequence >= $1;
     INSERT INTO commits SELECT digest, account, '', '', sequence FROM actions WHERE sequence >= $1;
@@ -62,6 +67,15 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
     ] {
         let select = actions::listed(owner, filter, None).newest(51);
         queries.push((format!("SELECT * FROM actions WHERE {}", select.conditions), select.values));
+    }
+    for (wallet, start) in [(None, None), (Some(1), Some("000000000400")), (Some(3), None)] {
+        let filter = BookingFilter { wallet: wallet.map(address), ..Default::default() };
+        let crate::select::Select { conditions, values, .. } =
+            bookings::listed(owner, filter, start);
+        let select = format!(
+            "SELECT * FROM attributed_bookings WHERE {conditions} ORDER BY position LIMIT 20"
+        );
+        queries.push((select, values));
     }
     let account = || vec![owner.account.to_string()];
     queries.extend([

@@ -21,6 +21,8 @@ macro_rules! on_both_stores {
 mod actions;
 mod backups;
 mod batches;
+mod bookings;
+mod contacts;
 mod growth;
 mod load;
 mod memo;

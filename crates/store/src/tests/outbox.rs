@@ -1,10 +1,10 @@
-use lockgate_core::action::ActionState;
+use lockgate_core::{action::ActionState, policy::Mode};
 
 use super::{
     actions::{MILLIS, authorised, record},
     *,
 };
-use crate::{Backlog, Delivery, Subscription, Topic};
+use crate::{Actor, AuditEvent, Backlog, Delivery, Subscription, Topic};
 
 const URL: &str = "https://pay.example";
 const LATER: Millis = Millis(MILLIS.0 + 1_000_000);
@@ -100,7 +100,46 @@ async fn the_actions_that_a_restore_stops_are_told_of(world: World) {
     assert_eq!(events.iter().filter(|event| event.body.contains("action.failed")).count(), 2);
 }
 
+async fn a_flood_of_refusals_neither_delays_nor_pushes_out_another_event(world: World) {
+    let topics = vec![Topic::Action, Topic::Refusal];
+    let store =
+        world.store.clone().with_subscriptions(vec![Subscription { topics, ..webhook("app") }]);
+    let event = AuditEvent::Refusal { code: Code::PolicyDenied, rule: None, message: "no".into() };
+    let entry = Actor::from(&world.owner).entry(None, event, NOW - 1);
+    let flood = async || {
+        let refusals = (0..20).map(|_| store.log_refusal(&world.owner.account, None, &entry));
+        futures::future::try_join_all(refusals).await.unwrap()
+    };
+    flood().await;
+    assert_eq!(record(&store, &authorised(&world.owner), "first").await, Ok(true));
+    flood().await;
+
+    let (outbox, backlog) = (store.outbox(URL), Backlog { refusals: 12, others: 2 });
+    let lost = outbox.give_up_deliveries(Millis(0), backlog).await.unwrap();
+    assert_eq!(Vec::from_iter(lost), [("app/refusals".into(), 28)]);
+    let leased = lease(&store, "app", MILLIS).await;
+    let of_actions = leased.iter().filter(|event| event.body.contains("action.pending"));
+    assert_eq!((leased.len(), of_actions.count()), (9, 2));
+    let arrived = Vec::from_iter(leased.into_iter().map(|event| (event, None)));
+    outbox.settle_deliveries(&arrived).await.unwrap();
+    assert_eq!(lease(&store, "app", LATER).await.len(), 5);
+}
+
+async fn a_lock_makes_an_event_only_if_it_is_saved(world: World) {
+    let topics = vec![Topic::Wallet];
+    let store =
+        world.store.clone().with_subscriptions(vec![Subscription { topics, ..webhook("app") }]);
+    let set = |mode| store.set_mode((&world.owner).into(), address(1), mode, NOW);
+    world.jam("auto", false).await;
+    set(Mode::Auto).await.unwrap_err();
+    set(Mode::Denied).await.unwrap();
+    let events = lease(&store, "app", MILLIS).await;
+    assert!(events.len() == 1 && events[0].body.contains("wallet.locked"), "{events:?}");
+}
+
 on_both_stores!(
+    a_flood_of_refusals_neither_delays_nor_pushes_out_another_event,
+    a_lock_makes_an_event_only_if_it_is_saved,
     the_actions_that_a_restore_stops_are_told_of,
     only_a_revision_that_is_saved_makes_an_event_and_only_for_those_who_hear_of_it,
     a_lease_passes_on_when_it_ends_and_its_last_holder_cannot_undo_the_next,

@@ -1,5 +1,6 @@
 //! The Action's states, in process.
 
+mod bookings;
 mod funds;
 mod hosted;
 mod upgrade;
