@@ -34,7 +34,7 @@ fn fee_on_receipt(node: &EvmPeer, hash: &Value) -> U256 {
 
 /// A new token that calls itself `symbol`, of which the wallet gets plenty.
 pub fn labelled_token(node: &EvmPeer, holder: Address, symbol: &str) -> Address {
-    let label = alloy_primitives::Bytes::from(symbol.to_owned());
+    let label = alloy_primitives::Bytes::from(symbol.as_bytes().to_vec());
     let token = node.deploy(compiled("LabelledToken"), &abi_encode!("(bytes,uint8)", label, 6));
     node.transact(&transfer(token, holder, ether(1)));
     token

@@ -1,7 +1,7 @@
 //! Packed transactions, rent and transfer fees.
 
 use super::*;
-use crate::harness::solana::*;
+use crate::harness::solana::{token::Extension, *};
 
 #[test]
 fn a_packed_transaction_has_a_line_for_each_payee_and_its_fee_and_rent_once() {

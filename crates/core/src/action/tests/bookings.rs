@@ -15,7 +15,7 @@ fn items(record: &ActionRecord) -> Vec<Item> {
 
 /// Two legs that were each simulated to do this, and were mined in one block as the wallet's own transactions.
 fn mined_together(expected: &Effects) -> ActionRecord {
-    let mut record = offered(2);
+    let mut record = Scene::manual(2).record();
     for (index, leg) in record.legs.iter_mut().enumerate() {
         let (id, place) = (format!("tx{index}"), Some(crate::submission::Place(index as u64)));
         leg.expected = expected.clone();
