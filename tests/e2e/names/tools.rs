@@ -43,6 +43,17 @@ fn a_model_pays_25_usdc_to_hosting_on_each_family() {
     assert!(mentions(&held.ok(), "\"25000000\""));
     let line = &evm.api.get("/v1/spending?token=usdc").ok()["lines"][0];
     assert_eq!([&line["payeeName"], &line["assetName"], &line["units"]], ["hosting", "USDC", "25"]);
+    let transfers = json!([{ "to": "landlord", "amount": "1", "mint": "usdc" }, { "to": "landlady", "amount": "1" }]);
+    run(&evm.api, "svm_transfers", json!({ "transfers": transfers })).invalid("transfers[1].to: ");
+    let transfers =
+        json!([transfers[0], { "to": fresh_key().to_string(), "amount": "1", "mint": "SOL" }]);
+    let packed = run(&evm.api, "svm_transfers", json!({ "transfers": transfers })).ok();
+    assert_passed(&packed["build"]);
+    assert!(
+        [landlord, mint.mint]
+            .iter()
+            .all(|key| mentions(&packed["build"]["report"]["otherChanges"], key))
+    );
     run(&evm.api, "svm_transfer", json!({ "to": "hosting", "amount": "1" }))
         .invalid("no svm address");
 }

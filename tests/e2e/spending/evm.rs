@@ -11,7 +11,7 @@ fn serve_on(node: EvmPeer, settings: &str) -> Evm {
 fn on_geth_a_swap_a_taxed_token_a_payment_and_a_revert_add_up_to_the_chain() {
     let (evm, payee) = (serve_on(Geth::start(), ""), fresh_address());
     let (dex, taxed) = (evm.uniswap(), evm.node.deploy(compiled("FeeToken"), &[]));
-    evm.node.transact(&transfer(taxed, evm.me(), ether(500)));
+    evm.node.transact(&call!(taxed, "mint(address,uint256)", evm.me(), ether(500)));
     let tokens = [dex.sold, dex.bought, taxed];
     let held = || tokens.map(|token| evm.node.token_balance(token, evm.me()));
     let (coin_before, held_before) = (evm.node.balance(evm.me()), held());

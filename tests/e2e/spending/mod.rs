@@ -36,6 +36,6 @@ fn fee_on_receipt(node: &EvmPeer, hash: &Value) -> U256 {
 pub fn labelled_token(node: &EvmPeer, holder: Address, symbol: &str) -> Address {
     let label = alloy_primitives::Bytes::from(symbol.as_bytes().to_vec());
     let token = node.deploy(compiled("LabelledToken"), &abi_encode!("(bytes,uint8)", label, 6));
-    node.transact(&transfer(token, holder, ether(1)));
+    node.transact(&call!(token, "mint(address,uint256)", holder, ether(1)));
     token
 }

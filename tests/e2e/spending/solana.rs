@@ -40,7 +40,7 @@ fn a_packed_transaction_has_a_line_for_each_payee_and_its_fee_and_rent_once() {
         lines.iter().filter(|line| line["kind"] == "rent").map(|line| line["amount"].amount());
     assert_eq!(Vec::from_iter(rent), [U256::from(svm.node.balance(token.account(payees[2])))]);
     let fees = lines.iter().filter(|line| !line["fee"].is_null());
-    let recorded = hashes.iter().map(|hash| svm.node.receipt(hash)["meta"]["fee"].to_string());
+    let recorded = hashes.iter().map(|hash| svm.node.receipt(hash)["fee"].to_string());
     assert_eq!(
         Vec::from_iter(fees.map(|line| line["fee"]["amount"].text())),
         Vec::from_iter(recorded)
