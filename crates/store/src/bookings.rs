@@ -116,9 +116,12 @@ pub(crate) fn listed(caller: &Caller, filter: BookingFilter, start: Option<&str>
         true => last = last.into_iter().chain(start).min(),
         false => first = first.max(start),
     }
-    visible("attributed_bookings", caller, filter.wallet)
-        .and("position >= ?", first)
-        .and("position <= ?", last)
+    let mut select = visible("attributed_bookings", caller, filter.wallet);
+    if filter.wallet.is_none() && caller.wallets.is_none() {
+        // It lets SQLite use `bookings_by_time`.
+        select.conditions += " AND booked_at >= 0";
+    }
+    select.and("position >= ?", first).and("position <= ?", last)
 }
 
 impl Store {

@@ -12,7 +12,8 @@ CREATE TABLE bookings (
     digest TEXT NOT NULL,
     booking TEXT NOT NULL
 );
-CREATE INDEX bookings_by_time ON bookings (account, position);
+-- Its condition always holds. Only a query about every wallet states it, so that no other reads the whole account.
+CREATE INDEX bookings_by_time ON bookings (account, position) WHERE booked_at >= 0;
 CREATE INDEX bookings_by_wallet ON bookings (account, wallet, position);
 
 -- The token that approved a held Build.

@@ -68,10 +68,17 @@ fn queries(owner: &Caller) -> Vec<(String, Vec<String>)> {
         let select = actions::listed(owner, filter, None).newest(51);
         queries.push((format!("SELECT * FROM actions WHERE {}", select.conditions), select.values));
     }
-    for (wallet, start) in [(None, None), (Some(1), Some("000000000400")), (Some(3), None)] {
+    for (wallets, wallet, start) in [
+        (None, None, None),
+        (None, Some(1), Some("000000000400")),
+        (None, Some(3), None),
+        (wallets([1, 2]), None, None),
+        (wallets([3, 4]), None, None),
+    ] {
         let filter = BookingFilter { wallet: wallet.map(address), ..Default::default() };
+        let caller = &Caller { wallets, ..owner.clone() };
         let crate::select::Select { conditions, values, .. } =
-            bookings::listed(owner, filter, start);
+            bookings::listed(caller, filter, start);
         let select = format!(
             "SELECT * FROM attributed_bookings WHERE {conditions} ORDER BY position LIMIT 20"
         );
