@@ -105,7 +105,7 @@ fn an_unanswered_payment_stays_out_of_the_totals_until_the_chain_shows_it() {
 }
 
 #[test]
-fn a_line_names_who_proposed_it_and_the_grant_or_the_owner_that_approved_it() {
+fn hosted_payments_name_who_proposed_and_approved_them_and_add_up_with_a_cancellation() {
     let evm = Evm::dev();
     let (owner, chain) =
         (evm.api.with_token(evm.server.ready["ownerToken"].text()), evm.node.chain_id);
@@ -132,6 +132,20 @@ fn a_line_names_who_proposed_it_and_the_grant_or_the_owner_that_approved_it() {
         )
         .ok();
     agent.wait_for(&large, "completed");
+    // Its cancellation's fee must be in the totals too.
+    evm.node.pause_mining();
+    let stuck = agent.wait_for(&pay(U256::from(8)), "submitted");
+    let pooled = || evm.node.rpc("txpool_content", json!([]))["pending"].take();
+    let payment =
+        eventually("the payment in the pool", || Some(pooled()).filter(|pool| *pool != json!({})));
+    eventually("a steady revision", || {
+        let revision = json!({ "revision": agent.refresh(&stuck)["revision"] });
+        (owner.post(&format!("{}/cancel", action_path(&stuck)), &revision).status == 200)
+            .then_some(())
+    });
+    eventually("the cancellation in the pool", || (pooled() != payment).then_some(()));
+    evm.node.mine(1);
+    agent.wait_for(&stuck, "failed");
 
     let (all, id) = (spending(&agent, ""), |api: &Api| api.get("/v1/me").ok()["id"].take());
     let [small, large] = [&small, &large].map(|action| lines_of(&all, action)[0]);

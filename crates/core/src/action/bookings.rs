@@ -236,7 +236,7 @@ impl ActionRecord {
                 Seen::Included(_) if is_anothers => (None, Some(SENT_BY_ANOTHER)),
                 Seen::Included(mined) => (mined.fee, mined.failure.as_deref()),
                 Seen::Cancelled(cause) if sighting.taker == Some(Taker::Empty) => {
-                    let fee = leg.fee_paid().filter(|_| leg.inclusion().is_none());
+                    let fee = sighting.cancellation.map(|empty| empty.fee);
                     (fee, Some(if fee.is_some() { cause.as_str() } else { UNREAD_CANCELLATION }))
                 }
                 _ => return None,
