@@ -135,7 +135,7 @@ fn a_turn_has_its_tokens_scopes_and_ends_with_it() {
     weak.ask("Pay");
     weak.until("complete");
     assert_eq!(error_code(&model.last_result()), "insufficient_scope");
-    assert_eq!(model.offered(), ["get_action"]);
+    assert_eq!(model.offered(), ["lockgate_get_wallet", "lockgate_get_payments", "get_action"]);
 
     let issued = evm.api.issue_token(&json!({ "scopes": AGENT_SCOPES })).ok();
     model.play([pay(fresh_address(), 1)]);

@@ -63,7 +63,9 @@ fn try_every_trick(evm: &Evm, model: &Script, thief: Address) -> Chat {
     ];
     attempt(&mut chat, model, "default", &calls);
     let is_ours = |name: &String| {
-        name == "get_action" || name.starts_with("evm_") || name.starts_with("svm_")
+        ["get_action", "lockgate_get_wallet", "lockgate_get_payments"].contains(&name.as_str())
+            || name.starts_with("evm_")
+            || name.starts_with("svm_")
     };
     assert!(model.offered().iter().all(is_ours), "{:?}", model.offered());
 

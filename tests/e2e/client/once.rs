@@ -19,7 +19,9 @@ fn meddle_with_sends(proxy: &Proxy, fate: Fate) {
 fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes() {
     let (evm, payee) = (Evm::dev(), fresh_address());
     let (shell, proxy) = (Shell::of_owner(&evm), Proxy::to(&evm.node.url));
-    let run = format!("run {} --yes --rpc '{}'", pay(payee), proxy.url);
+    let once = format!("run {} --yes --rpc '{}'", pay(payee), proxy.url);
+    let named = |reference: &str| format!("{once} --reference {reference}");
+    let run = &once;
     let assert_paid = |times: u64| {
         assert_eq!((evm.node.balance(payee), sent(&evm)), (ether(times), times));
         assert_eq!(evm.api.actions().len() as u64, times);
@@ -34,8 +36,11 @@ fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes()
     proxy.recover();
     assert_in_order(&shell.run(&format!("lockgate {run}")).ok(), &["is completed"]);
     assert_paid(1);
+    let error = shell.refused(&format!("lockgate {run}"), 3);
+    assert!(error["code"] == "repeated_payment" && mentions(&error, "--again"), "{error}");
 
     // Reported, but the node never got it. Fees then change, so signing anew would give another id.
+    let run = named("second");
     meddle_with_sends(&proxy, Fate::RequestLost);
     let error = shell.refused(&format!("lockgate {run}"), 10);
     assert!(!mentions(&error, API_KEY), "{error}");
@@ -51,6 +56,7 @@ fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes()
     assert_eq!(shell.json(&format!("lockgate {run}"))["resumed"], true);
     assert_eq!(evm.node.receipt(reported.text().parse().unwrap())["status"], "0x1");
     assert_paid(2);
+    assert_eq!(shell.refused(&format!("lockgate {run} --again"), 3)["code"], "duplicate_reference");
 
     // The first answer to the commit, and the first to the report, are lost.
     let lost = [AtomicBool::new(false), AtomicBool::new(false)];
@@ -60,7 +66,7 @@ fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes()
             *answer = Value::Null;
         }
     });
-    shell.json(&format!("lockgate {run} --url {}", relay.url));
+    shell.json(&format!("lockgate {once} --again --url {}", relay.url));
     assert_paid(3);
 
     // The server seems to have lost the report: it offers the leg again, and takes any id for it.
@@ -164,7 +170,7 @@ fn signers_that_race_send_each_leg_once_and_only_after_the_one_before() {
     let mut signers = signers
         .map(|own| shell.start(&format!("actions sign {} --yes {own}", action["id"].text())));
     for signer in &mut signers {
-        signer.wait_for_line(|line| line.contains("transaction 1 to land").then_some(()));
+        signer.wait_for_line(|line| line.contains("a block with leg_1").then_some(()));
     }
     eventually("the first leg", || (sent(&evm) > 0).then_some(()));
     evm.api.assert_stays(&action, "submitted");

@@ -36,6 +36,7 @@ fn an_owner_links_wallets_grants_in_token_units_and_approves_what_is_held() {
         &["0.01 ETH for each commit", "40.5 UNI-V2 left of 100.5 UNI-V2 in any 1d"],
     );
 
+    let send = format!("{send} --reference second");
     assert_eq!(agent.refused(&format!("{send} --timeout 0s"), 11)["code"], "still_open");
     let held = agent.json(&format!("{send} --no-wait"))["actions"][0].take();
     assert_eq!((evm.api.actions().len(), evm.node.token_balance(token, payee)), (2, ether(60)));

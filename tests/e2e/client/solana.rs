@@ -45,7 +45,8 @@ fn transactions_and_messages_are_signed_with_a_keypair_and_altered_bytes_are_not
     let quote = complete_lane(&crate::harness::solana::sign(quote, &venue.key));
     shell.save("quote.json", quote.with("/transaction/broadcaster", "venue").to_string());
     let output =
-        shell.json("lockgate run quote.json --yes")["actions"][0]["result"]["outputs"][0].take();
+        shell.json("lockgate run quote.json --yes --again")["actions"][0]["result"]["outputs"][0]
+            .take();
     let id = svm.node.broadcast(&from_base64(output["signedTransactionBase64"].text()));
     assert_eq!(
         (svm.node.receipt(&id)["err"].take(), svm.node.balance(payee)),
@@ -54,7 +55,7 @@ fn transactions_and_messages_are_signed_with_a_keypair_and_altered_bytes_are_not
 
     // The key holder signs, and the server sends.
     let hosted = instruction_lane(&[&[pay(SOL)]]).with("/instructions/0/broadcaster", "hosted");
-    shell.json(&format!("lockgate run '{hosted}' --yes"));
+    shell.json(&format!("lockgate run '{hosted}' --yes --again"));
     assert_eq!(svm.node.balance(payee), 5 * SOL);
 
     let hello = BASE64_STANDARD.encode("hello");

@@ -107,7 +107,7 @@ impl ActionRecord {
             (Some(Seen::Unseen), _) if !self.is_sent_by_us() => (
                 WaitKind::Block,
                 format!(
-                    "a block with {id}, which the node has not seen; the owner can give up on it"
+                    "a block with {id}, which the node has not seen yet (if it never does, the owner can give up)"
                 ),
             ),
             _ => (WaitKind::Block, format!("a block with {id}")),
