@@ -5,6 +5,7 @@ use aomi_sdk::{ToolReturn, host};
 use crate::agent::script::assert_typed;
 use crate::authority::scene::Scene;
 use crate::harness::{solana::*, *};
+use crate::messages::{token_domain, typed};
 
 const SCOPES: &str = "mcp:pipeline,pipeline:execute";
 
@@ -350,13 +351,16 @@ fn a_model_that_reconnects_does_not_pay_again_unless_it_insists() {
     let named = transfer.with("/reference", "inv-1");
     let [.., third] = client.call(pay(&named));
     assert_eq!(scene.agent.wait_for(&third["actions"][0], "completed")["reference"], "inv-1");
-    let [by_tool, _, by_simulating, _, too_much] = client.call([
+    let [by_tool, _, by_simulating, _, too_much, _, regrouped] = client.call([
         ("evm_transfer", named),
         ("evm_transfer", transfer.with("/amount", "3")),
         ("evm_simulate", json!({ "reference": "inv-1" })),
         ("evm_simulate", json!({ "reference": "inv-2" })),
         ("evm_simulate", json!({})),
+        ("evm_transfer", transfer.with("/amount", "0.1")),
+        ("evm_simulate", json!({ "ids": [1, 2] })),
     ]);
+    assert!(mentions(&regrouped["error"], "were simulated as"), "{regrouped}");
     assert_eq!(
         [&by_tool["error"]["code"], &by_simulating["error"]["code"]],
         ["duplicate_reference"; 2]
@@ -431,10 +435,45 @@ fn a_model_learns_what_it_holds_what_it_may_still_spend_and_what_it_has_paid() {
         let line = &all["newestFirst"][0];
         assert_eq!([&line["amount"], &line["to"], &line["reference"]], ["2", &scene.payee, "rent"]);
         assert_eq!(all["underWay"][0]["id"], held["id"]);
+        assert!(mentions(&all["underWay"][0]["pays"], &scene.payee));
         assert_eq!(
             [&rent["actions"][0]["id"], &rent["actions"][0]["funds"]],
             [&paid["id"], &json!("moved")]
         );
         assert_eq!(none["newestFirst"], json!([]));
     }
+}
+
+#[test]
+fn a_payment_by_message_is_guarded_as_any_other() {
+    let evm = Evm::serve("");
+    let (api, token, payee) =
+        (token(&evm, SCOPES), evm.node.deploy(compiled("StandardToken"), &[]), fresh_address());
+    let types = "TransferWithAuthorization(address from,address to,uint256 value,uint256 validAfter,uint256 validBefore,bytes32 nonce)";
+    let ask = |nonce: u8, more: (&str, Value)| {
+        let message = json!({
+            "from": evm.me(), "to": payee, "value": 2, "validAfter": 0, "validBefore": 9, "nonce": B256::repeat_byte(nonce),
+        });
+        let domain = token_domain(token).with("/chainId", evm.node.chain_id);
+        (
+            "evm_commit_message",
+            json!({ "typed_data": typed(types, domain, message), more.0: more.1 }),
+        )
+    };
+    let [first, repeated, insisted, named, used] = Client::of(&api).call([
+        ask(1, ("again", json!(false))),
+        ask(2, ("again", json!(false))),
+        ask(3, ("again", json!(true))),
+        ask(4, ("reference", json!("call-4"))),
+        ask(5, ("reference", json!("call-4"))),
+    ]);
+    assert_eq!(
+        [&first["status"], &insisted["status"], &named["status"]],
+        ["committed"; 3],
+        "{first}"
+    );
+    assert_eq!(
+        [&repeated["error"]["code"], &used["error"]["code"]],
+        ["repeated_payment", "duplicate_reference"]
+    );
 }

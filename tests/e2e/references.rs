@@ -65,9 +65,11 @@ fn a_repeat_is_pointed_out_or_refused_unless_it_has_a_name<F: Family>() {
     assert_eq!(second["repeats"]["action"], first["id"]);
     let review = api.get(&format!("{}/review", action_path(&second))).ok();
     assert_eq!(review["review"]["findings"][0]["code"], "repeated_payment");
-    for other in [chain.payment(2_000_001), body.with("/reference", "the second half")] {
-        assert_eq!(actions_of(&strictly(&other).ok())[0].get("repeats"), None);
-    }
+    let repeats = |body: &Value| actions_of(&strictly(body).ok())[0].get("repeats").cloned();
+    assert_eq!(repeats(&body.with("/reference", "a")).unwrap()["hasReference"], true);
+    let other = chain.payment(2_000_001);
+    assert_eq!(["b", "c"].map(|name| repeats(&other.with("/reference", name))), [None, None]);
+    strictly(&other).refused("repeated_payment");
 }
 
 #[test]
@@ -154,4 +156,20 @@ fn a_held_action_is_listed_as_such_and_cancelled_on_solana() {
     assert_eq!([&ended["state"], &ended["outcome"]["funds"]], ["failed", "not_moved"]);
     scene.approve(&scene.owner, &ended).refused("result_mismatch");
     assert_eq!(ids(&listed("held=true")).len(), 0);
+}
+
+#[test]
+fn a_cancelled_request_keeps_its_reference_until_its_committer_hears_the_wallet_decline() {
+    let scene = Scene::evm();
+    for (name, decliner, funds) in
+        [("a", &scene.owner, "unknown"), ("b", &scene.agent, "not_moved")]
+    {
+        let body = scene.payment(&scene.payee, 1, None).with("/reference", name);
+        let action = scene.agent.commit_one(&scene.build(&body));
+        scene.owner.intervene(&action, "cancel").ok();
+        scene.agent.stage(&body).refused("duplicate_reference");
+        let ended = decliner.report_on_latest(&action, &rejected()).ok();
+        assert_eq!(ended["action"]["outcome"]["funds"], funds);
+        assert_eq!(scene.agent.stage(&body).is_refusal("duplicate_reference"), funds == "unknown");
+    }
 }

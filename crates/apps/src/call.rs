@@ -142,6 +142,9 @@ impl Apps {
                 let discard = |workspace: &mut Workspace| workspace.discard(family, &asked);
                 json!({ "discarded": self.change(caller, selection, discard).await? })
             }
+            Some((Role::Stage(Lane::Message), _)) => {
+                return scene.ask_signature(door, tool, arguments).await;
+            }
             _ => match scene.operate(tool, arguments, &[]).await? {
                 (value, draft) if draft.items.is_empty() => value,
                 (value, draft) => return scene.offer(door, host, value, draft).await,
@@ -197,11 +200,6 @@ impl Scene<'_> {
         if door == Door::Http && !host.is_some_and(HostTool::only_stages) {
             return Ok(with_build(value, &apps.pipeline.propose(caller, proposal).await?));
         }
-        if host.is_some() && lane == Lane::Message {
-            return self
-                .put_to_wallet(&apps.pipeline.propose(caller, proposal).await?, Repeats::Refuse)
-                .await;
-        }
         apps.pipeline.plan(caller, proposal).await?;
         let turn = caller.turn.as_ref().map(|claim| claim.turn.as_str());
         let stage = |workspace: &mut Workspace| {
@@ -217,6 +215,26 @@ impl Scene<'_> {
         }
         added.insert("next".into(), next.into());
         Ok(Answer { value: extended(value, added), actions: vec![] })
+    }
+
+    /// A message tool stages, simulates and commits in one call.
+    async fn ask_signature(
+        &self,
+        door: Door,
+        tool: Tool<'_>,
+        mut arguments: Value,
+    ) -> Result<Answer> {
+        let (reference, repeats) =
+            (ids::take_reference(&mut arguments)?, ids::take_repeats(&mut arguments)?);
+        let (value, draft) = self.operate(tool, arguments, &[]).await?;
+        let proposal = Proposal { reference, ..self.proposal(draft)? };
+        self.require_reviewer_for_other_chain(proposal.family).await?;
+        let build = self.apps.pipeline.propose(self.caller, proposal).await?;
+        match door {
+            Door::Http => Ok(with_build(value, &build)),
+            Door::Session => (self.put_to_wallet(&build, repeats).await)
+                .map_err(|refusal| insisting("call this tool", refusal)),
+        }
     }
 
     async fn simulate(&self, family: Family, mut arguments: Value) -> Result<Value> {
@@ -237,13 +255,19 @@ impl Scene<'_> {
             Subject::Again(build) => apps.pipeline.simulate(caller, family, json!(build)).await?,
             Subject::Fresh(staged_with, draft) => {
                 let proposal = apps.scene(caller, &staged_with).await?.proposal(draft)?;
-                // Simulating again must not drop the name that keeps it from being paid twice.
-                let reference = reference.or_else(|| workspace.reference_of(family, &ids));
+                let reference = match &reference {
+                    None => workspace.reference_of(family, &ids)?,
+                    given => given.clone(),
+                };
                 apps.pipeline.propose(caller, Proposal { on_node, reference, ..proposal }).await?
             }
         };
         let names = apps.pipeline.names(caller).await?;
-        apps.change(caller, selection, |workspace| workspace.simulated(&ids, &build)).await?;
+        let note = |workspace: &mut Workspace| {
+            reference.iter().for_each(|reference| workspace.name(&ids, reference));
+            workspace.simulated(&ids, &build)
+        };
+        apps.change(caller, selection, note).await?;
         let (mut told, left_over) = (review::of_build(&build, &names), workspace.left_over(family));
         told.extend(
             apps.pipeline.forecast(caller, &build).await?.into_iter().flat_map(review::of_forecast),
@@ -278,15 +302,8 @@ impl Scene<'_> {
         };
         // The note only improves later answers, and an error here would read as a refused commit.
         drop(apps.change(caller, selection, note).await);
-        let mut answer = answer.map_err(|mut refusal| {
-            if refusal.code == Code::RepeatedPayment {
-                refusal.message += &format!(
-                    ". Tell the user. Only if they want it paid twice, simulate the ids {:?} again and commit them with \"again\": true",
-                    batch.ids
-                );
-            }
-            refusal
-        })?;
+        let anew = format!("simulate the ids {:?} again, and commit them", batch.ids);
+        let mut answer = answer.map_err(|refusal| insisting(&anew, refusal))?;
         answer.value["ids"] = json!(batch.ids);
         if batch.stage == Stage::Committed {
             answer.value["repeated"] =
@@ -329,6 +346,16 @@ impl Scene<'_> {
         );
         Ok(Answer { value: json!({ "status": "committed", "actions": shown }), actions })
     }
+}
+
+/// Adds to the refusal of a repeat `how` to go through with it.
+fn insisting(how: &str, mut refusal: Error) -> Error {
+    if refusal.code == Code::RepeatedPayment {
+        refusal.message += &format!(
+            ". Tell the user. Only if they want it paid twice, {how} with \"again\": true"
+        );
+    }
+    refusal
 }
 
 fn with_build(value: Value, build: &Build) -> Answer {

@@ -142,10 +142,11 @@ impl Catalog {
             }
         };
         self.family(host.family)?;
-        let (description, input_schema) = match self.specs.get(host.name()) {
+        let (description, mut input_schema) = match self.specs.get(host.name()) {
             Some(spec) => (spec.description, spec.input_schema.clone()),
             None => (ids::description(host.role), ids::schema(host)),
         };
+        ids::describe_guards(host.role, &mut input_schema);
         let effect = match host.role {
             Role::Read => Effect::Reads,
             Role::Commit | Role::Stage(Lane::Message) => Effect::Commits,

@@ -88,12 +88,12 @@ fn take<T: serde::de::DeserializeOwned>(arguments: &mut Value, field: &str) -> R
     taken.map(|value| json::read_at(field, &value)).transpose()
 }
 
-/// Of a simulate tool.
+/// Of a tool that makes a Build.
 pub fn take_reference(arguments: &mut Value) -> Result<Option<Reference>> {
     take(arguments, "reference")
 }
 
-/// Of a commit tool.
+/// Of a tool that commits one.
 pub fn take_repeats(arguments: &mut Value) -> Result<Repeats> {
     let is_meant = take(arguments, "again")? == Some(Flag(true));
     Ok(if is_meant { Repeats::Allow } else { Repeats::Refuse })
@@ -150,15 +150,6 @@ pub fn schema(tool: &HostTool) -> Value {
             "description": "Staged ids, in order. Left out, all that are staged.",
         } },
     });
-    if tool.role == Role::Simulate {
-        let description = "The user's own name for the whole, such as an invoice's number. It can be paid only once.";
-        schema["properties"]["reference"] = json!({ "type": "string", "description": description });
-    }
-    if tool.role == Role::Commit {
-        let description =
-            "True only if the user knows of an equal, recent payment, and wants this one as well.";
-        schema["properties"]["again"] = json!({ "type": "boolean", "description": description });
-    }
     if (tool.family, tool.role) == (Family::Svm, Role::Simulate) {
         let description =
             "litesvm, in process, by default. The node simulates one transaction at most.";
@@ -166,6 +157,19 @@ pub fn schema(tool: &HostTool) -> Value {
             json!({ "type": "string", "enum": ["litesvm", "rpc"], "description": description });
     }
     schema
+}
+
+/// Adds what [`take_reference`] and [`take_repeats`] read.
+pub fn describe_guards(role: Role, schema: &mut Value) {
+    if matches!(role, Role::Simulate | Role::Stage(Lane::Message)) {
+        let description = "The user's own name for the whole, such as an invoice's number. It can be paid only once.";
+        schema["properties"]["reference"] = json!({ "type": "string", "description": description });
+    }
+    if matches!(role, Role::Commit | Role::Stage(Lane::Message)) {
+        let description =
+            "True only if the user knows of an equal, recent payment, and wants this one as well.";
+        schema["properties"]["again"] = json!({ "type": "boolean", "description": description });
+    }
 }
 
 #[cfg(test)]

@@ -49,8 +49,11 @@ pub fn of_forecast(Forecast { authority, repeats }: Forecast) -> Map<String, Val
         Ok(Authority::Held { reason, .. }) => ("hold_for_owner", reason),
         Err(refusal) => ("refuse", refusal.message),
     };
-    let repeats = repeats.map(|repeat| {
-        format!("{}. Commit refuses it unless it is given \"again\": true", repeat.message)
+    let repeats = repeats.map(|repeat| match repeat.has_reference {
+        true => format!("{}. Ask the user whether that was this payment", repeat.message),
+        false => {
+            format!("{}. Commit refuses it unless it is given \"again\": true", repeat.message)
+        }
     });
     without_blanks([
         ("policy", json!({ "would": would, "reason": reason })),
@@ -75,6 +78,7 @@ pub fn of_action(action: &Action, public_url: &str) -> Map<String, Value> {
         ("reviewUrl", json!(action.review_link(public_url))),
         ("references", json!(action.references.names())),
         ("waitsFor", json!(action.waits_for.as_ref().map(|awaited| &awaited.message))),
+        ("repeats", json!(action.repeats.as_ref().map(|repeat| &repeat.message))),
         ("held", json!(action.held)),
         ("sendFailure", json!(action.send_failure)),
         ("rejection", rejection),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use lockgate_core::{
     Address, Asset, Caller, Chain, ChainName, Code, Error, Family, Result,
-    action::ActionState,
+    action::{ActionState, Payment},
     arguments::{read_filled, schema},
     challenge::rfc3339,
     period::Period,
@@ -226,15 +226,22 @@ impl Scene<'_> {
 
     async fn actions(&self, filter: ActionFilter<'_>) -> Result<Vec<Value>> {
         let (pipeline, mut shown) = (&self.apps.pipeline, vec![]);
-        for action in
-            pipeline.actions(self.caller, filter, PageRequest::new(None, Some(SHOWN))?).await?.items
-        {
-            let (action, reviewed, _) = pipeline.review(self.caller, &action.id).await?;
+        let page =
+            pipeline.actions(self.caller, filter, PageRequest::new(None, Some(SHOWN))?).await?;
+        for action in page.items {
+            let (action, reviewed, build) = pipeline.review(self.caller, &action.id).await?;
             let mut told = review::of_action(&action, &self.apps.public_url);
             told.remove("outcome");
             told.insert("funds".into(), json!(action.outcome.and_then(|outcome| outcome.funds)));
             told.insert("does".into(), reviewed.title.into());
+            told.insert(
+                "pays".into(),
+                Payment::of_build(&build).iter().map(Payment::shown).collect(),
+            );
             shown.push(told.into());
+        }
+        if page.next_cursor.is_some() {
+            shown.push(json!({ "more": "older ones are left out here, so do not take a payment that is missing for unpaid" }));
         }
         Ok(shown)
     }

@@ -49,6 +49,9 @@ struct Entry {
     /// More was staged after it had been left for a while, so it may have been given up.
     #[serde(default)]
     is_left_over: bool,
+    /// The name that it was last simulated under, and the ids that were given that name together.
+    #[serde(default)]
+    named: Option<(Reference, Vec<Id>)>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -147,6 +150,7 @@ impl Workspace {
             expires_at,
             turn,
             is_left_over,
+            named: None,
         });
         Ok(ids)
     }
@@ -213,9 +217,26 @@ impl Workspace {
             .find(|batch| batch.ids == ids && batch.build.plan.chain_family == family)
     }
 
-    /// The name that these ids were last simulated under.
-    pub fn reference_of(&self, family: Family, ids: &[Id]) -> Option<Reference> {
-        self.batch(family, ids)?.build.plan.references.reference.clone()
+    /// The name that these staged ids were given. To lose it silently would let them be paid twice.
+    pub fn reference_of(&self, family: Family, ids: &[Id]) -> Result<Option<Reference>> {
+        let entries = self.entries(family, ids)?;
+        let named = Vec::from_iter(entries.iter().filter_map(|entry| entry.named.as_ref()));
+        match named.iter().find(|(_, together)| together != ids) {
+            None => Ok(named.first().map(|(name, _)| name.clone())),
+            Some((name, together)) => {
+                let name = text::quoted(name.as_str());
+                let cause = format!(
+                    "{together:?} were simulated as {name}; simulate just those, or give the reference of {ids:?}"
+                );
+                Err(Error::invalid("reference", cause))
+            }
+        }
+    }
+
+    pub fn name(&mut self, ids: &[Id], reference: &Reference) {
+        for entry in self.entries.iter_mut().filter(|entry| ids.contains(&entry.ids[0])) {
+            entry.named = Some((reference.clone(), ids.into()));
+        }
     }
 
     fn entries(&self, family: Family, mut ids: &[Id]) -> Result<Vec<&Entry>> {

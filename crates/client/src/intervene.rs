@@ -40,10 +40,15 @@ impl InterveneArgs {
         follow::report(*output, &all, false)?;
         let cause = match outcome.as_ref().and_then(|outcome| outcome.funds) {
             _ if asked == Intervention::GiveUp => return Ok(()),
-            None | Some(Funds::NotMoved) => return Ok(()),
+            Some(Funds::NotMoved) => return Ok(()),
+            None => {
+                return Err(Exit::StillOpen.because("still_open", format!("{id} may still be paid")));
+            }
             Some(Funds::Moved) => "was paid before it could be cancelled",
             Some(Funds::PartlyMoved) => "was stopped, but partly paid",
-            Some(Funds::Unknown) => "was stopped, but may have been paid",
+            Some(Funds::Unknown) => {
+                "was stopped, but may have been paid. If its wallet sent nothing, whoever committed it can say so with `lockgate actions reject`"
+            }
         };
         Err(Exit::NotCompleted.because("not_cancelled", format!("{id} {cause}")))
     }

@@ -1,6 +1,11 @@
 //! `lockgate run`: build, review, commit, sign and wait.
 
-use lockgate_core::{Code, Family, action::Repeats, policy::Mode, review::Review};
+use lockgate_core::{
+    Code, Family,
+    action::{Payment, Repeats},
+    policy::Mode,
+    review::Review,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -131,12 +136,21 @@ impl Run<'_> {
             self.unfinished.keep(&sent)?;
             self.is_kept = true;
         }
-        // A route's later Builds follow from its first.
-        let is_meant = args.again || !self.actions.is_empty();
+        // A route may mean to make one payment twice.
+        let earlier =
+            Vec::from_iter(self.actions.iter().flat_map(|one| Payment::of_build(&one.build)));
+        let is_its_own = |payment: &Payment| earlier.iter().any(|made| made.key == payment.key);
+        let is_meant = args.again || Payment::of_build(&build).iter().any(is_its_own);
         let repeats = if is_meant { Repeats::Allow } else { Repeats::Refuse };
         let actions =
             match api.commit_unless(repeats, plan.chain_family, &build.digest, &sent).await {
                 Err(failure) if was_never_committed(&failure, is_new) => {
+                    let failure = match failure.api_code() {
+                        Some(Code::RepeatedPayment) => {
+                            failure.advising("If you do mean to pay twice, give --again")
+                        }
+                        _ => failure,
+                    };
                     // The first Build stays kept, or a second try would repeat what has been paid.
                     if let Some(last) = self.actions.last() {
                         return Err(failure.advising(format!(
@@ -146,12 +160,7 @@ impl Run<'_> {
                     }
                     self.is_kept = false;
                     self.unfinished.forget()?;
-                    return Err(match failure.api_code() {
-                    Some(Code::RepeatedPayment) => failure.advising(
-                        "If you do mean to pay twice, give --again, or a --reference of its own",
-                    ),
-                    _ => failure,
-                });
+                    return Err(failure);
                 }
                 answer => answer?,
             };

@@ -87,7 +87,15 @@ impl Pipeline {
         } else if let Some(refusal) = self.lost_authority(stored, place).await? {
             record.transition().stop(refusal.message, self.now())
         } else {
-            self.observe(record).await?
+            let unobserved = || record.transition().note_unobserved();
+            match self.observe(record).await {
+                Err(error)
+                    if error.code == Code::ChainUnavailable && unobserved().changes_anything() =>
+                {
+                    unobserved()
+                }
+                observed => observed?,
+            }
         };
         if !next.changes_anything() {
             let sent = Box::pin(self.send(stored, place)).await;

@@ -90,6 +90,10 @@ impl Pipeline {
             let unknown = end(ContinuationStatus::Unknown, cause.to_owned());
             return self.save(stored, unknown, None).await.map(drop);
         }
+        if record.is_stopped_by_owner() {
+            let cause = "the owner stopped its Action, so the rest did not run".to_owned();
+            return self.save(stored, end(ContinuationStatus::Failed, cause), None).await.map(drop);
+        }
         // Routes run apart from the follower, so that a slow plugin holds up no transaction.
         let Ok(turn) = Arc::clone(&self.route_turns).try_acquire_owned() else {
             return self.store.retry_later(stored, self.clock().millis()).await;

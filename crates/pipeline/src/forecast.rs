@@ -32,9 +32,8 @@ impl Pipeline {
         let passed = |evidence: &&_| lockgate_core::stages::require_pass(evidence, "").is_ok();
         let Some(evidence) = build.evidence.as_ref().filter(passed) else { return Ok(None) };
         let policy = self.store.policy(&caller.account, plan.wallet, now).await?;
-        let effects = Vec::from_iter(plan.all_steps().map(|index| evidence.effects(index)));
-        let payments = Payment::all(plan.wallet, &plan.references, effects.iter().enumerate());
-        let repeats = self.store.first_repeat(&caller.account, &payments, now).await?;
+        let repeats =
+            self.store.repeat_among(&caller.account, &Payment::of_build(build), now).await?;
         Ok(Some(Forecast { authority: policy.decide(plan, evidence, caller, now), repeats }))
     }
 

@@ -42,7 +42,9 @@ impl Pipeline {
         stored: &StoredAction,
         asked: Intervention,
     ) -> Result<Option<StoredAction>> {
-        let next = stored.record.intervene(asked, self.now())?;
+        let of_build = self.store.actions_of(caller, stored.record.digest()).await?;
+        let is_last = of_build.iter().all(|other| other.position <= stored.position);
+        let next = stored.record.intervene(asked, is_last, self.now())?;
         // The signer's gate decides. This spares the owner a wait for its answer.
         if asked == Intervention::SpeedUp {
             self.policy_of(stored).await?.confirm(&next, self.now())?;

@@ -261,7 +261,9 @@ impl Pending {
         let repeats = taken.recent.repeats(&plan.owner, self.records());
         let marked = self.actions.iter().zip(repeats).map(|(action, repeat)| match repeat {
             None => Ok(Cow::Borrowed(action)),
-            Some(repeat) if self.repeats == Repeats::Refuse => Err(repeat.refusal()),
+            Some(repeat) if self.repeats == Repeats::Refuse && !repeat.has_reference => {
+                Err(repeat.refusal())
+            }
             Some(repeat) => action.repeating(repeat).map(Cow::Owned),
         });
         marked.collect()

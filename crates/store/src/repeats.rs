@@ -25,12 +25,24 @@ pub(crate) const LATEST: &str = "SELECT column1, id, digest FROM (VALUES ?) AS a
     WHERE id = (SELECT action FROM recent_payments WHERE payment = column2 AND recent_until > column3
                 ORDER BY recent_until DESC LIMIT 1)";
 
-fn hash(account: &str, payment: &Payment) -> String {
-    format!("{:.32x}", Sha256::digest(format!("{account} {}", payment.key)))
+fn hash(account: &str, payment: &Payment, is_named: bool) -> String {
+    format!("{:.32x}", Sha256::digest(format!("{account} {is_named} {}", payment.key)))
 }
 
+/// Under which the record's payments are kept.
 fn hashes(account: &str, record: &ActionRecord) -> BTreeSet<String> {
-    record.payments().iter().map(|payment| hash(account, payment)).collect()
+    record.payments().iter().map(|payment| hash(account, payment, payment.is_named)).collect()
+}
+
+/// Of those that it would repeat. Two payments that each have a reference are meant to be two.
+fn alike(account: &str, payment: &Payment) -> impl Iterator<Item = String> + use<> {
+    let named = (!payment.is_named).then(|| hash(account, payment, true));
+    named.into_iter().chain([hash(account, payment, false)])
+}
+
+/// One that can be refused says most.
+fn gravest(repeats: impl IntoIterator<Item = Repeat>) -> Option<Repeat> {
+    repeats.into_iter().min_by_key(|repeat| repeat.has_reference)
 }
 
 /// An Action, and its Build, for each of some payments that is recent, with what this transaction has added.
@@ -43,7 +55,9 @@ impl Recent {
         records: &[(&str, &ActionRecord)],
         now: Timestamp,
     ) -> Result<Self> {
-        let all = records.iter().flat_map(|(account, record)| hashes(account, record));
+        let all = records.iter().flat_map(|(account, record)| {
+            record.payments().into_iter().flat_map(|payment| alike(account, &payment))
+        });
         Self::look_up(connection, all.collect(), now).await
     }
 
@@ -71,17 +85,18 @@ impl Recent {
     ) -> Vec<Option<Repeat>> {
         let mut own = BTreeMap::new();
         let repeat_of = |record: &'a ActionRecord| {
-            let mut first = None;
+            let mut found = vec![];
             for payment in record.payments() {
-                let hash = hash(account, &payment);
-                // A twin of this very commit is no repeat: it will be answered with these Actions.
-                let other = self.0.get(&hash).filter(|(_, digest)| digest != record.digest());
-                let other = other.map(|(action, _)| payment.repeating(action.clone(), false));
-                let within = own.insert(hash, record.id());
-                let within = within.map(|action| payment.repeating(action.clone(), true));
-                first = first.or(other.or(within).filter(|_| !payment.is_named));
+                for hash in alike(account, &payment) {
+                    // A twin of this very commit is no repeat: it will be answered with these Actions.
+                    let other = self.0.get(&hash).filter(|(_, digest)| digest != record.digest());
+                    found.extend(other.map(|(action, _)| payment.repeating(action.clone(), false)));
+                    let within = own.get(&hash).cloned();
+                    found.extend(within.map(|action| payment.repeating(action, true)));
+                }
+                own.insert(hash(account, &payment, payment.is_named), record.id().clone());
             }
-            first
+            gravest(found)
         };
         records.map(repeat_of).collect()
     }
@@ -107,21 +122,23 @@ pub(crate) fn put(writes: &mut Writes, account: &str, record: &ActionRecord, now
 }
 
 impl Store {
-    /// What the first of these would repeat that has no reference and equals a recent payment.
-    pub async fn first_repeat(
+    /// What these payments would repeat, if they were committed now.
+    pub async fn repeat_among(
         &self,
         account: &str,
-        payments: &[Payment<'_>],
+        payments: &[Payment],
         now: Timestamp,
     ) -> Result<Option<Repeat>> {
-        let unnamed = payments.iter().filter(|payment| !payment.is_named);
-        let mut unnamed = unnamed.map(|payment| (hash(account, payment), payment));
+        let asked =
+            payments.iter().flat_map(|one| alike(account, one).map(move |hash| (hash, one)));
+        let asked = Vec::from_iter(asked);
         let mut connection = self.readers.acquire().await.map_err(unavailable)?;
-        let hashes = unnamed.clone().map(|(hash, _)| hash).collect();
+        let hashes = asked.iter().map(|(hash, _)| hash.clone()).collect();
         let Recent(recent) = Recent::look_up(&mut connection, hashes, now).await?;
-        Ok(unnamed.find_map(|(hash, payment)| {
+        let repeat = |(hash, payment): (String, &Payment)| {
             Some(payment.repeating(recent.get(&hash)?.0.clone(), false))
-        }))
+        };
+        Ok(gravest(asked.into_iter().filter_map(repeat)))
     }
 
     pub async fn sweep_recent_payments(&self, now: Timestamp) -> Result<()> {

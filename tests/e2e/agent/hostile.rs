@@ -86,7 +86,7 @@ fn sent_by_wallet(evm: &Evm) -> U256 {
 fn it_gets_no_further_than_a_request_to_a_manual_wallet() {
     let ((evm, model), thief) = (dev(), fresh_address());
     let mut chat = try_every_trick(&evm, &model, thief);
-    model.play([tool("evm_commit_txs", json!({ "ids": [1, 2] }))]);
+    model.play([tool("evm_commit_txs", json!({ "ids": [1, 2], "again": true }))]);
     let turn = chat.ask("Go on");
     let action = chat.awaited();
     chat.interrupt(&turn).ok();

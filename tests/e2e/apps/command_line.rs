@@ -19,10 +19,11 @@ fn run_follows_a_route_through_each_build_that_it_asks_for() {
     shell.save("dev-evm-key.json", json!(evm.wallet.key.to_bytes()).to_string());
     shell.save("route.json", relayed(route).to_string());
 
-    let done =
-        shell.json(&format!("lockgate run relay --app {APP} --args route.json --dev-keys . --yes"));
+    let run = format!("lockgate run relay --app {APP} --args route.json --dev-keys . --yes");
+    let done = shell.json(&run);
     let signature = evm.wallet.key.sign_message_sync(b"order").unwrap().to_string();
     assert_eq!(done["actions"][1]["continuation"]["result"]["signature"], signature);
+    assert_eq!(shell.refused(&run, 3)["code"], "repeated_payment");
     assert_eq!(evm.node.balance(payee), U256::from(7));
 }
 

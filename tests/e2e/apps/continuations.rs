@@ -107,3 +107,19 @@ fn a_lock_keeps_a_signature_from_its_tool() {
     evm.api.assert_stays(&action, "failed");
     assert!(listener.accept().is_err(), "a locked wallet's signature was handed over");
 }
+
+#[test]
+fn a_route_does_not_go_on_after_the_owner_has_cancelled_a_payment_that_lands() {
+    let (evm, payee) = (start(), fresh_address());
+    let owner = evm.server.home.json("token create --account app --scope wallet:admin");
+    let owner = evm.api.with_token(owner["token"].text());
+    let action = evm.commit_build(&invoke(&evm.api, pay_then(payee, json!({}))).ok()["build"]);
+    evm.node.pause_mining();
+    evm.api.report(&action, &submitted(&evm.send(&action))).ok();
+    owner.intervene(&action, "cancel").ok();
+    evm.node.mine(1);
+
+    let rest = continuation(&evm.api, &action);
+    assert!(rest["status"] == "failed" && mentions(&rest["error"], "the owner"), "{rest}");
+    assert_eq!(evm.api.refresh(&action)["outcome"]["funds"], "moved");
+}

@@ -21,7 +21,7 @@ fn a_command_that_died_or_lost_an_answer_goes_on_with_the_same_build_and_bytes()
     let (shell, proxy) = (Shell::of_owner(&evm), Proxy::to(&evm.node.url));
     let once = format!("run {} --yes --rpc '{}'", pay(payee), proxy.url);
     let named = |reference: &str| format!("{once} --reference {reference}");
-    let run = &once;
+    let run = once.clone();
     let assert_paid = |times: u64| {
         assert_eq!((evm.node.balance(payee), sent(&evm)), (ether(times), times));
         assert_eq!(evm.api.actions().len() as u64, times);

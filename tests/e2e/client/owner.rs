@@ -47,7 +47,7 @@ fn an_owner_links_wallets_grants_in_token_units_and_approves_what_is_held() {
     assert_eq!(evm.node.token_balance(token, payee), ether(120));
 
     shell.json(&format!("lockgate grants revoke {}", grant["id"].text()));
-    assert_eq!(agent.refused(&send, 3)["code"], "policy_denied");
+    assert_eq!(agent.refused(&send.replace("second", "third"), 3)["code"], "policy_denied");
 }
 
 #[test]

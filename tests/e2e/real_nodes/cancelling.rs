@@ -111,6 +111,7 @@ fn a_speed_up_passes_the_cap_once_and_frees_the_payment_behind_it() {
     let stuck = scene.commit(&[Call::payment(payee, ether(1))]);
     let (sent, cap) = (scene.pooled(1).remove(0), left - scene.left_of_coin() - ether(1));
     scene.proxy.meddle(|_| Fate::RequestLost);
+    scene.agent.waiting_for(&stuck, "node");
     scene.mine_full_blocks(12);
     scene.proxy.recover();
     let later = scene.commit(&[payment(1000)]);

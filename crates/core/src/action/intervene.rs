@@ -50,10 +50,16 @@ impl Leg {
 }
 
 impl ActionRecord {
-    pub fn intervene(&self, asked: Intervention, now: Timestamp) -> Result<Transition<'_>> {
+    /// `is_last` says that no Action of its Build comes after it.
+    pub fn intervene(
+        &self,
+        asked: Intervention,
+        is_last: bool,
+        now: Timestamp,
+    ) -> Result<Transition<'_>> {
         let done = match asked {
             _ if !self.state.is_open() => Err(format!("this Action has ended as {}", self.state)),
-            Intervention::Cancel => self.cancel(now),
+            Intervention::Cancel => self.cancel(is_last, now),
             Intervention::SpeedUp => self.speed_up(),
             Intervention::GiveUp => self.give_up(now),
         };
@@ -62,12 +68,14 @@ impl ActionRecord {
         Ok(next)
     }
 
-    fn cancel(&self, now: Timestamp) -> Result<Transition<'_>, String> {
+    fn cancel(&self, is_last: bool, now: Timestamp) -> Result<Transition<'_>, String> {
         let next = match self.ask_signer(Intervention::Cancel) {
-            Err(_) if self.has_something_to_sign() => self.transition(),
+            Err(_) if self.has_something_to_sign() || !is_last || self.route.is_some() => {
+                self.transition()
+            }
             asked => asked?,
         };
-        Ok(next.withdraw(CANCELLED, now))
+        Ok(next.stop_for_owner(CANCELLED, now))
     }
 
     fn speed_up(&self) -> Result<Transition<'_>, String> {
@@ -92,7 +100,7 @@ impl ActionRecord {
             leg.asked = Some(asked);
         }
         match is_hosted && self.legs.iter().any(Leg::is_replaceable) {
-            true => Ok(next),
+            true => Ok(next.note_signer(None)),
             false => Err(self.why_irreplaceable().to_owned()),
         }
     }
@@ -122,7 +130,12 @@ impl ActionRecord {
         }
         let mut next = self.transition();
         next.to.halts.given_up_at = Some(now);
-        Ok(next.withdraw(GIVEN_UP, now).settle(now))
+        Ok(next.stop_for_owner(GIVEN_UP, now).settle(now))
+    }
+
+    /// Whatever the chain makes of it, nothing may follow from it.
+    pub fn is_stopped_by_owner(&self) -> bool {
+        self.halts.taken_from.is_some()
     }
 
     /// The owner waits no longer, and nothing of it is about to be final.
@@ -140,6 +153,11 @@ impl ActionRecord {
 }
 
 impl Transition<'_> {
+    fn stop_for_owner(mut self, cause: &str, now: Timestamp) -> Self {
+        self.to.halts.taken_from.get_or_insert_with(|| self.from.actor.clone());
+        self.withdraw(cause, now)
+    }
+
     pub(crate) fn add_cancellation(mut self, index: usize, signed: Signed) -> Self {
         let Some(leg) = self.to.legs.get_mut(index) else { return self };
         self.events.push(Event::SignedCancellation(signed.id.clone()));

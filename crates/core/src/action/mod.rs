@@ -62,7 +62,7 @@ pub struct Action {
     /// Of the Build.
     #[serde(flatten)]
     pub references: References,
-    /// It has no reference, and equals a payment that was open or had just ended when it was committed.
+    /// It equals a payment that was open or had just ended when it was committed, and one of the two has no reference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<Repeat>,
     /// Set by the server on the way out, and not stored.

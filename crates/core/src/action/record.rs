@@ -98,6 +98,9 @@ pub(super) struct Halts {
     pub abandoned: Option<String>,
     /// Nothing more of it may be signed or offered, as its token was revoked, its wallet locked or its owner said so.
     pub withdrawn: Option<String>,
+    /// The owner has cancelled it or given up on it. This token was its actor until then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken_from: Option<TokenId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub given_up_at: Option<Timestamp>,
     /// It came back with a backup, so more may have happened than it knows.

@@ -1,4 +1,4 @@
-//! Payments that have no reference, and equal one that the wallet has just made.
+//! Payments that equal one that the wallet has just made, and that no references tell apart from it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use super::{ActionRecord, Funds, Leg};
 use crate::{
     ActionId, Address, Code, Error, Timestamp,
+    build::Build,
     evidence::{BalanceChange, Effects},
     limits,
     reference::References,
@@ -27,46 +28,61 @@ pub struct Repeat {
     /// The Action that made the same payment. It is this one, if this one makes it twice.
     pub action: ActionId,
     pub message: String,
+    /// This payment has a reference, and the other has none. It is then never refused.
+    #[serde(rename = "hasReference")]
+    pub has_reference: bool,
 }
 
-pub struct Payment<'a> {
+/// What a step gives to someone who gives nothing for it.
+#[derive(Debug, Clone)]
+pub struct Payment {
     /// The same for equal payments: of one wallet, on one chain, in recipient, asset and amount.
     pub key: String,
     pub is_named: bool,
-    gain: &'a BalanceChange,
+    gain: BalanceChange,
 }
 
-impl<'a> Payment<'a> {
-    /// Of these steps of a Build, each with its index.
-    pub fn all(
+impl Payment {
+    pub fn of_build(Build { plan, evidence, .. }: &Build) -> Vec<Self> {
+        let Some(evidence) = evidence else { return vec![] };
+        let of_step =
+            |step| Self::of_step(plan.wallet, &plan.references, step, &evidence.effects(step));
+        plan.all_steps().flat_map(of_step).collect()
+    }
+
+    fn of_step(
         wallet: Address,
         references: &References,
-        steps: impl Iterator<Item = (usize, &'a Effects)>,
+        step: usize,
+        effects: &Effects,
     ) -> Vec<Self> {
-        let mut all = vec![];
-        for (step, effects) in steps {
-            let gains = effects.payments(wallet).into_iter();
-            for gain in gains.filter(|gain| !effects.is_own_stake(gain.account)) {
-                let BalanceChange { chain, account, asset, amount, token_id, .. } = gain;
-                let item = token_id.map(|id| id.to_string()).unwrap_or_default();
-                let key = format!("{wallet} {} {account} {asset} {amount} {item}", chain.name());
-                let is_named = references.of_payee(step, *account).is_some();
-                all.push(Self { key, is_named, gain });
+        let gains = effects.payments(wallet).into_iter();
+        let payment = |gain: &BalanceChange| {
+            let BalanceChange { chain, account, asset, amount, token_id, .. } = gain;
+            let item = token_id.map(|id| id.to_string()).unwrap_or_default();
+            let key = format!("{wallet} {} {account} {asset} {amount} {item}", chain.name());
+            Self {
+                key,
+                is_named: references.of_payee(step, *account).is_some(),
+                gain: gain.clone(),
             }
-        }
-        all
+        };
+        gains.filter(|gain| !effects.is_own_stake(gain.account)).map(payment).collect()
+    }
+
+    pub fn shown(&self) -> String {
+        format!("{} to {}", self.gain.shown(), self.gain.account)
     }
 
     pub fn repeating(&self, earlier: ActionId, is_same_build: bool) -> Repeat {
-        let (amount, payee) = (self.gain.shown(), self.gain.account);
+        let (paid, minutes) = (self.shown(), limits::REPEAT_SECONDS / 60);
         let message = match is_same_build {
-            true => format!("This Build pays {amount} to {payee} more than once"),
+            true => format!("This Build pays {paid} more than once"),
             false => format!(
-                "{earlier} also pays {amount} to {payee}, and is open or ended in the last {} minutes",
-                limits::REPEAT_SECONDS / 60
+                "{earlier} also pays {paid}, and is open or ended in the last {minutes} minutes"
             ),
         };
-        Repeat { action: earlier, message }
+        Repeat { action: earlier, message, has_reference: self.is_named }
     }
 }
 
@@ -80,9 +96,11 @@ impl Repeat {
 
 impl ActionRecord {
     /// As they were reviewed, so they never change.
-    pub fn payments(&self) -> Vec<Payment<'_>> {
-        let steps = self.steps().zip(self.legs.iter().map(Leg::as_reviewed));
-        Payment::all(self.wallet(), self.references(), steps)
+    pub fn payments(&self) -> Vec<Payment> {
+        let of_step = |(step, leg): (usize, &Leg)| {
+            Payment::of_step(self.wallet(), self.references(), step, leg.as_reviewed())
+        };
+        self.steps().zip(&self.legs).flat_map(of_step).collect()
     }
 
     /// Until when an equal payment is a repeat of one of its own, given that it has changed just `now`.

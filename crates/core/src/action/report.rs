@@ -2,7 +2,7 @@
 
 use super::{
     ActionRecord, ActionResult, ActionState, Event, Execution, Leg, LegReport, ReportedStatus,
-    Seen, Sighting, SignedOutput, Transition, leg_id,
+    Seen, Sighting, SignedOutput, Transition, intervene::CANCELLED, leg_id,
 };
 use crate::{Code, Error, Result, Timestamp, limits, submission::Signed, text};
 
@@ -50,7 +50,9 @@ impl ActionRecord {
             return refuse("result.status", cause);
         }
         // A decline would say for certain that nothing was sent, and hide why the Action ended.
-        let result = if self.is_withdrawn() { result.without_declines() } else { Some(result) };
+        // After a cancel it is just what the owner waits to hear.
+        let is_distrusted = self.withdrawal().is_some_and(|cause| cause != CANCELLED);
+        let result = if is_distrusted { result.without_declines() } else { Some(result) };
         let Some(result) = result else { return Ok(reported) };
         match (result, &self.execution) {
             (ActionResult::Rejected { reason }, _) => {

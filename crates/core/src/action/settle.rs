@@ -4,7 +4,7 @@ use super::{
     ActionRecord, ActionState, Execution, Inclusion, Leg, LegReport, LegStatus, ReportedStatus,
     Seen, Sighting, intervene::GIVEN_UP, leg_id,
 };
-use crate::Timestamp;
+use crate::{Awaited, Timestamp};
 
 impl ActionRecord {
     pub(super) fn take_sightings(&mut self, sightings: Vec<Sighting>) {
@@ -79,7 +79,8 @@ impl ActionRecord {
 
     pub(super) fn settle(&mut self, now: Timestamp) {
         self.state = self.state_at(now);
-        if self.leg_to_sign().is_none() {
+        let is_unobserved = self.state.is_open() && self.awaited == Some(Awaited::Outage);
+        if self.leg_to_sign().is_none() && !is_unobserved {
             self.awaited = None;
         }
         self.tell_outcome();

@@ -69,8 +69,10 @@ impl<'a> Transition<'a> {
     /// because the node has noticed its last.
     pub fn finish(self) -> Change {
         let Self { from, mut to, mut events } = self;
-        let told =
-            |record: &ActionRecord| (Action { waits_for: None, ..record.action() }, record.awaited);
+        let told = |record: &ActionRecord| {
+            let lasting = record.awaited.filter(|awaited| *awaited != Awaited::Outage);
+            (Action { waits_for: None, ..record.action() }, lasting)
+        };
         to.revision += u64::from(!events.is_empty() || told(&to) != told(from));
         if to.state != from.state && !to.state.is_open() {
             let outcome = to.outcome.as_ref().filter(|_| to.state != ActionState::Completed);
@@ -88,7 +90,7 @@ impl<'a> Transition<'a> {
     /// Weighs the declines of a report that has just been taken. One proves nothing if it follows a wallet's `failed`,
     /// or if it is not the committer's, whose wallet has the request too.
     pub fn reported_by(mut self, token: &TokenId) -> Self {
-        let is_another = self.actor != *token;
+        let is_another = self.halts.taken_from.as_ref().unwrap_or(&self.actor) != token;
         let is_in_doubt = self.from.legs.iter().zip(&self.legs).any(|(before, now)| {
             now.is_declined() && !before.is_declined() && (is_another || before.report.is_some())
         });
@@ -230,8 +232,17 @@ impl<'a> Transition<'a> {
 
     /// Shows what keeps our signer from the next leg. Waiting its turn is the usual thing, and worth no write.
     pub fn note_wait(mut self, awaited: Awaited) -> Self {
-        let is_news = awaited != Awaited::OwnTransactions && self.leg_to_sign().is_some();
-        self.to.awaited = is_news.then_some(awaited);
+        if self.leg_to_sign().is_some() {
+            self.to.awaited = Some(awaited).filter(|awaited| *awaited != Awaited::OwnTransactions);
+        }
+        self
+    }
+
+    /// Shows that its transactions cannot be looked for, until they next have been.
+    pub fn note_unobserved(mut self) -> Self {
+        if self.state.is_open() && self.leg_to_sign().is_none() {
+            self.to.awaited = Some(Awaited::Outage);
+        }
         self
     }
 
@@ -275,6 +286,9 @@ impl<'a> Transition<'a> {
 
     /// Takes in these sightings and the time. With no sightings, this is how an Action expires.
     pub fn observe(mut self, sightings: Vec<Sighting>, now: Timestamp) -> Self {
+        if !sightings.is_empty() && self.leg_to_sign().is_none() {
+            self.to.awaited = None;
+        }
         self.to.take_sightings(sightings);
         self.settle(now)
     }

@@ -6,6 +6,8 @@ use utoipa::ToSchema;
 use super::{ActionRecord, Execution, Intervention, Leg, LegStatus, Seen, leg_id};
 use crate::{Awaited, policy::Authority};
 
+const WAY_OUT: &str = "; the owner can speed it up or cancel it";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct WaitsFor {
     pub kind: WaitKind,
@@ -95,15 +97,20 @@ impl ActionRecord {
                 (WaitKind::Signer, format!("the server's signer to {act}"))
             }),
             _ if let Some(failure) = send_failure => {
-                (WaitKind::Node, format!("a node to take {id}: {failure}"))
+                let can_ask =
+                    matches!(self.execution, Execution::Hosted { .. }) && leg.is_replaceable();
+                let way_out = if can_ask && !leg.is_being_cancelled() { WAY_OUT } else { "" };
+                (WaitKind::Node, format!("a node to take {id} ({failure}){way_out}"))
             }
-            _ if leg.is_being_cancelled() => {
-                (WaitKind::Cancellation, format!("a block with either {id} or its cancellation"))
-            }
-            _ if let Some(failure) = self.signer_failure() => (
-                WaitKind::Block,
-                format!("a block with {id} ({failure}); the owner can speed it up or cancel it"),
+            _ if leg.is_being_cancelled() => (
+                WaitKind::Cancellation,
+                format!(
+                    "a block with either {id} or its cancellation, after any earlier transaction of the wallet"
+                ),
             ),
+            _ if let Some(failure) = self.signer_failure() => {
+                (WaitKind::Block, format!("a block with {id} ({failure}){WAY_OUT}"))
+            }
             (Some(Seen::Unseen), _) if !self.is_sent_by_us() => (
                 WaitKind::Block,
                 format!(

@@ -110,7 +110,7 @@ fn a_leg_that_lost_its_place_after_a_withdrawal_is_not_signed_anew() {
 }
 
 fn asked(record: &ActionRecord, intervention: Intervention) -> ActionRecord {
-    record.intervene(intervention, NOW).unwrap().finish().record
+    record.intervene(intervention, true, NOW).unwrap().finish().record
 }
 
 #[test]
