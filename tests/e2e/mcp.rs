@@ -457,7 +457,7 @@ fn a_payment_by_message_is_guarded_as_any_other() {
         let domain = token_domain(token).with("/chainId", evm.node.chain_id);
         (
             "evm_commit_message",
-            json!({ "typed_data": typed(types, domain, message), more.0: more.1 }),
+            json!({ "typed_data": typed(types, domain, message)["typed_data"], more.0: more.1 }),
         )
     };
     let [first, repeated, insisted, named, used] = Client::of(&api).call([

@@ -42,7 +42,9 @@ impl InterveneArgs {
             _ if asked == Intervention::GiveUp => return Ok(()),
             Some(Funds::NotMoved) => return Ok(()),
             None => {
-                return Err(Exit::StillOpen.because("still_open", format!("{id} may still be paid")));
+                return Err(
+                    Exit::StillOpen.because("still_open", format!("{id} may still be paid"))
+                );
             }
             Some(Funds::Moved) => "was paid before it could be cancelled",
             Some(Funds::PartlyMoved) => "was stopped, but partly paid",
