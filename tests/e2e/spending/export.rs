@@ -1,5 +1,7 @@
 //! Filters, pages, confinement and CSV.
 
+use std::collections::BTreeSet;
+
 use super::*;
 
 /// Each row by its header's names. No cell here holds a comma.
@@ -77,4 +79,29 @@ fn lines_are_filtered_paged_confined_and_exported_as_text() {
     }
     evm.api.get("/v1/spending?format=csv&limit=1").invalid("limit");
     evm.api.get("/v1/spending?cursor=7").refused("invalid_cursor");
+}
+
+#[test]
+fn on_postgresql_more_lines_than_a_page_holds_are_each_counted_and_exported_once() {
+    let postgres = lockgate_test_postgres::Postgres::start();
+    let evm = Evm::serve(&format!("database = '{}'", postgres.url()));
+    evm.complete(&evm.commit(&[payment(5)]));
+    let (spent, count) = (ether(100) - evm.node.balance(evm.me()), 1200);
+    postgres.query(&format!(
+        "INSERT INTO bookings SELECT id || n, position || n, booked_at, account, wallet, app, action || n, digest, booking
+         FROM bookings, generate_series(2, {count}) AS n"
+    ));
+
+    for order in ["oldest", "newest"] {
+        let first = spending(&evm.api, &format!("order={order}"));
+        let all_spent = spent * U256::from(count);
+        assert_eq!(balance_after(&first, "native", all_spent), U256::ZERO);
+        let rest =
+            spending(&evm.api, &format!("order={order}&cursor={}", first["nextCursor"].text()));
+        let lines = first["lines"].items().iter().chain(rest["lines"].items());
+        let paged = Vec::from_iter(lines.map(|line| line["action"].text()));
+        assert_eq!((paged.len(), BTreeSet::from_iter(&paged).len()), (count, count));
+        let rows = csv_rows(&evm.api, &format!("order={order}"));
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| row["action"].text())), paged);
+    }
 }
