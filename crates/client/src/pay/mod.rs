@@ -185,14 +185,18 @@ impl PayArgs {
                 )));
             }
         }
-        // The file's own name would not do: a copy has another, and would be paid again.
-        if let Some(entry) =
-            list.entries.iter().find(|entry| entry.reference.is_none() && self.name.is_none())
-        {
-            return Err(refuse(format!(
-                "has no reference on line {}; name the list, as in --name payroll-2027-03, and keep that name whenever you run it again",
-                entry.line
-            )));
+        if self.name.is_none() {
+            let unnamed =
+                Vec::from_iter(list.entries.extract_if(.., |one| one.reference.is_none()));
+            // The file's own name would not do: a copy has another, and would be paid again.
+            if list.entries.is_empty() {
+                let cause = "has no references; name the list, as in --name payroll-2027-03, and keep that name whenever you run it again";
+                return Err(refuse(cause.to_owned()));
+            }
+            for entry in unnamed {
+                let cause = "reference: is empty; fill it, remove the row if it is no payment, or give --name";
+                list.faults.add(entry.line, cause);
+            }
         }
         Ok(list)
     }

@@ -58,7 +58,7 @@ impl Payer<'_> {
                 }
                 if is_of_list(stray) {
                     replaced.entry(row.line).or_insert_with(|| format!(
-                        "this list has a payment of the same amount to {}, who is no longer in it ({}). If this row is another payment, pay it under a new --name",
+                        "this list has a payment of the same amount to {} that no row matches now ({}). If this row is another payment, pay it under a new --name",
                         paid.to, action.id
                     ));
                 } else if asked.to == paid.to {
@@ -77,7 +77,7 @@ impl Payer<'_> {
         Ok(warnings.into_values().collect())
     }
 
-    /// The wallet's named payments that are no row's: this list's to other payees, and others' to its payees.
+    /// The wallet's named payments that are no row's: this list's own, and others to its payees.
     async fn strays(
         &self,
         is_named: bool,
@@ -100,8 +100,7 @@ impl Payer<'_> {
                 }
                 let is_recent = action.created_at >= now - REPEAT_SECONDS;
                 strays.extend(action.references.references.into_iter().filter(|one| {
-                    let is_listed = payees.contains(&one.to);
-                    (if is_of_list(one) { !is_listed } else { is_listed && is_recent })
+                    (is_of_list(one) || (is_recent && payees.contains(&one.to)))
                         && seen.insert(one.reference.clone())
                 }));
             }

@@ -1,7 +1,10 @@
 //! A list as people save, edit and run it again.
 
 use super::*;
-use crate::client::files::in_utf16;
+use crate::{
+    client::files::in_utf16,
+    harness::solana::{Token, token::Extension},
+};
 
 #[test]
 fn no_edit_of_a_list_pays_a_paid_row_again_and_a_new_name_does() {
@@ -9,7 +12,7 @@ fn no_edit_of_a_list_pays_a_paid_row_again_and_a_new_name_does() {
     let [ann, bob, eve] = [(); 3].map(|()| scene.payee());
     scene.shell.json(&scene.as_owner(&format!("contacts add 'Bob Müller' {bob}")));
     let list = format!("to,amount,asset\n{ann},1.5,native\n{ann},2,USDX\n{bob},0.25,ETH\n");
-    assert!(mentions(&scene.refused(&list, "--yes", 2), "no reference on line 2"));
+    assert!(mentions(&scene.refused(&list, "--yes", 2), "has no references"));
     assert_eq!(scene.refused(&list, "--name march", 4)["code"], "not_approved");
 
     let mut terminal = scene.shell.terminal("NO_COLOR=1 lockgate pay list.csv --name march");
@@ -44,7 +47,8 @@ fn no_edit_of_a_list_pays_a_paid_row_again_and_a_new_name_does() {
     for (edited, line, cause) in [
         (list.replace(",1.5,", ",1.6,"), 2, "no row matches now: 1.5 of native"),
         (list.replace("0.25,ETH", "0.25,USDX"), 4, "no row matches now"),
-        (list.replace(&bob, &eve), 4, "no longer in it"),
+        (list.replace(&bob, &eve), 4, "of the same amount"),
+        (list.replacen(&ann, &eve, 1), 2, "of the same amount"),
         (
             list.replace("asset", "asset,reference").replace("ETH", "ETH,inv-1"),
             4,
@@ -92,6 +96,7 @@ fn a_reference_is_paid_whoever_paid_it_and_is_a_conflict_if_that_was_another_pay
         );
     }
     let list = format!("to,amount,ref\n{ann},1,inv-1\n{bob},5,inv-2");
+    assert_faults(&scene.refused(&format!("{list}\nTotal,6,"), "--yes", 2), &[(4, "no payment")]);
     // A key that will not sign gives its Action back, so the reference is free again.
     scene.shell.save("list.csv", &list);
     assert_eq!(
@@ -122,4 +127,25 @@ fn on_solana_memos_land_and_a_row_that_would_fail_its_transaction_is_named() {
     assert!(mentions(&logs, "=1+1 März") && mentions(&logs, "007"), "{logs:#}");
     scene.assert_holds(&ann, "native", "1");
     scene.assert_holds(&bob, "USDX", "2");
+}
+
+#[test]
+fn a_token_that_takes_a_fee_shows_what_arrives_and_its_rows_count_as_paid() {
+    let scene = Payroll::svm(Signing::Local);
+    let Peer::Svm(node, _) = &scene.peer else { unreachable!() };
+    let coin =
+        Token::issue(node, scene.me.parse().unwrap(), 9_000_000, Some(Extension::FeeInBps(100)));
+    let [ann, bob] = [(); 2].map(|()| scene.payee());
+    let (list, options) =
+        (format!("to,amount\n{ann},1\n{bob},2"), format!("--name march --asset {}", coin.mint));
+    scene.shell.save("list.csv", &list);
+
+    let ran = scene.shell.run(&format!("lockgate pay list.csv --yes {options}"));
+    assert_in_order(
+        &ran.stderr,
+        &[&ann, "0.99", "arrives", &bob, "1.98", "arrives", "transfer_fee"],
+    );
+    ran.ok();
+    assert_eq!(scene.pay(&list, &options), json!({ "paid_before": 2 }));
+    assert_eq!([ann, bob].map(|to| coin.balance(node, to.parse().unwrap())), [990_000, 1_980_000]);
 }
