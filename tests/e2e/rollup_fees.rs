@@ -120,3 +120,34 @@ fn an_l1_fee_that_the_node_charges_is_no_part_of_the_payment() {
     let l2_fee = receipt["gasUsed"].amount() * receipt["effectiveGasPrice"].amount();
     assert!(before - evm.node.balance(evm.me()) > ether(1) + l2_fee, "anvil took no L1 fee");
 }
+
+/// Anvil charges the operator's fee as Isthmus does, and the proxy adds the fields that a real node's receipt has.
+/// For Jovian it gives the scalar that comes to the same by that fork's formula.
+#[test]
+fn the_fee_of_a_leg_includes_the_operators() {
+    let node = Anvil::with(&["--network", "optimism"]);
+    let slot = B256::from((U256::from(200_000_000) << 64) + U256::from(7));
+    node.rpc(
+        "anvil_setStorageAt",
+        json!([address!("4200000000000000000000000000000000000015"), "0x8", slot]),
+    );
+    let proxy = Proxy::to(&node.url);
+    let home = Home::configured(&(evm_chain(node.chain_id, &[&proxy.url]) + "confirmations = 1"));
+    let evm = Evm::serve_from(node, home);
+
+    for (scalar, footprint) in [(200_000_000, None), (2, Some("0x190"))] {
+        proxy.rewrite(move |_, reply| {
+            if let Some(receipt) =
+                reply.get_mut("result").filter(|result| result.get("cumulativeGasUsed").is_some())
+            {
+                receipt["operatorFeeScalar"] = json!(U256::from(scalar));
+                receipt["operatorFeeConstant"] = json!("0x7");
+                receipt["daFootprintGasScalar"] = json!(footprint);
+            }
+        });
+        let before = evm.node.balance(evm.me());
+        let outcome = evm.complete(&evm.commit(&[payment(5)]))["outcome"].take();
+        let paid = before - evm.node.balance(evm.me());
+        assert_eq!(outcome["legs"][0]["fee"].amount() + U256::from(5), paid, "{outcome:#}");
+    }
+}

@@ -86,6 +86,10 @@ struct Receipt {
     effective_gas_price: U256,
     /// On the OP stack.
     l1_fee: Option<U256>,
+    operator_fee_scalar: Option<U64>,
+    operator_fee_constant: Option<U64>,
+    /// Only there since Jovian, which changed what the operator's scalar means.
+    da_footprint_gas_scalar: Option<IgnoredAny>,
     logs: Vec<Log>,
 }
 
@@ -122,6 +126,17 @@ impl Receipt {
         U256::from(self.gas_used)
             .saturating_mul(self.effective_gas_price)
             .saturating_add(self.l1_fee.unwrap_or_default())
+            .saturating_add(self.operator_fee())
+    }
+
+    fn operator_fee(&self) -> U256 {
+        let scaled =
+            U256::from(self.gas_used) * U256::from(self.operator_fee_scalar.unwrap_or_default());
+        let for_gas = match self.da_footprint_gas_scalar {
+            Some(_) => scaled * U256::from(100),
+            None => scaled / U256::from(1_000_000),
+        };
+        for_gas + U256::from(self.operator_fee_constant.unwrap_or_default())
     }
 }
 

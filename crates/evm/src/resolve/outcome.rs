@@ -248,7 +248,7 @@ impl Unit<'_> {
         let fee = FeePaid {
             by_wallet: own().map(Receipt::fee).fold(prefund, U256::saturating_add),
             tip: Some((tipped, receipts().map(tip).fold(U256::ZERO, U256::saturating_add))),
-            // Receipts do not give the operator fee as an amount.
+            // A rollup may charge more than its receipts tell.
             has_extras: traced.is_some() && own().any(|receipt| receipt.l1_fee.is_some()),
         };
         let first = mined.iter().flat_map(|mined| &mined.legs).min().unwrap_or(&0);

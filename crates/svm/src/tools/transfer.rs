@@ -44,7 +44,7 @@ pub struct Transfer {
     to: Address,
     /// In whole tokens, as a string such as "1.5". Not in lamports or base units.
     amount: Quantity,
-    /// A token's mint, never its symbol. Leave it out, or give `native`, for SOL.
+    /// A token's mint. Leave it out, or give `native`, for SOL.
     mint: Option<Asset>,
     /// A note of up to 256 bytes for the recipient. It is public, on the chain.
     memo: Option<String>,
