@@ -57,7 +57,8 @@ pub enum Lane {
 
 impl Lane {
     pub fn of(method: &Method, route: &str) -> Self {
-        let decides = ["/result", "/approve", "/interrupt"].iter().any(|end| route.ends_with(end));
+        let decisions = ["/result", "/approve", "/cancel", "/speed-up", "/give-up", "/interrupt"];
+        let decides = decisions.iter().any(|end| route.ends_with(end));
         match *method {
             Method::GET | Method::HEAD => Self::Read,
             Method::PUT | Method::DELETE => Self::Decide,

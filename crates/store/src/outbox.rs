@@ -10,6 +10,7 @@ use lockgate_core::{
     action::{Action, ActionState},
     challenge::rfc3339,
     random_id,
+    reference::References,
 };
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, any::AnyRow};
@@ -81,6 +82,8 @@ struct Summary<'a> {
     account: &'a str,
     wallet: Address,
     digest: &'a str,
+    #[serde(flatten)]
+    references: &'a References,
     queued: bool,
     held: bool,
     continuing: bool,
@@ -94,6 +97,7 @@ fn body(account: &str, action: &Action, now: Millis) -> Result<String> {
         account,
         wallet: action.wallet,
         digest: &action.digest,
+        references: &action.references,
         queued: action.queued,
         held: action.held.is_some(),
         continuing: action.continuing,

@@ -104,6 +104,18 @@ fn signing_in_again_gives_no_new_allowance() {
 }
 
 #[test]
+fn a_flood_of_builds_leaves_the_owner_its_say_over_an_action() {
+    let evm = Evm::serve("[rate_limit]\ntoken_per_minute = 4");
+    let owner = token(&evm, "wallet:admin,pipeline:execute");
+    exhaust(|| owner.stage(&batch(&[payment(1)])));
+    for how in ["cancel", "speed-up", "give-up"] {
+        owner
+            .post(&format!("/v1/actions/none/{how}"), &json!({ "revision": 1 }))
+            .refused("not_found");
+    }
+}
+
+#[test]
 fn the_limit_can_be_switched_off() {
     let evm = Evm::serve("[rate_limit]\nenabled = false\ntoken_per_minute = 1");
     for _ in 0..RATE {

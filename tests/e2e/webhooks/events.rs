@@ -11,7 +11,7 @@ fn every_revision_arrives_signed_with_both_secrets_and_with_nothing_to_sign() {
     let receiver = Receiver::healthy();
     let evm =
         serve(&receiver.table("app").replace("'${SECRET}'", "['${SECRET}', '${NEXT_SECRET}']"));
-    let build = evm.build(&[payment(1)]);
+    let build = evm.build_body(&batch(&[payment(1)]).with("/reference", "inv-7"));
     let action = evm.complete(&evm.commit_build(&build));
 
     let (id, last) = subject(&action);
@@ -28,7 +28,7 @@ fn every_revision_arrives_signed_with_both_secrets_and_with_nothing_to_sign() {
     let data = json!({
         "id": id, "revision": last, "state": "completed", "digest": action["digest"],
         "account": evm.server.home.json("account list")[0]["id"], "wallet": action["wallet"],
-        "queued": false, "held": false, "continuing": false,
+        "reference": "inv-7", "queued": false, "held": false, "continuing": false,
         "summary": build["summary"]["title"].text(), "reviewUrl": action["reviewUrl"].text(),
     });
     assert_eq!(
