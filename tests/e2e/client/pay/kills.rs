@@ -132,7 +132,7 @@ fn assert_export_adds_up(scene: &Payroll, before: [U256; 2]) {
 fn two_hundred_rows_under_a_grant_on_geth() {
     let scene = Payroll::evm(Geth::start(), Signing::Hosted, "");
     scene.grant(json!({}));
-    assert_eq!(pay_through_kills(&scene, 200, 9, 40), 200);
+    assert_eq!(pay_through_kills(&scene, 200, 6, 60), 200);
 }
 
 #[test]
