@@ -43,7 +43,7 @@ pub fn row(cells: impl IntoIterator<Item = Cell>) -> String {
     Vec::from_iter(cells.into_iter().map(Cell::written)).join(",") + "\r\n"
 }
 
-fn would_be_converted(text: &str) -> bool {
+pub fn would_be_converted(text: &str) -> bool {
     let mut words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     let is_numeric = |word| NUMERIC_WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word));
     text.starts_with(|first: char| !first.is_alphanumeric())

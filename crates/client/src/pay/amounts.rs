@@ -11,19 +11,41 @@ pub enum DecimalMark {
     Comma,
 }
 
-impl DecimalMark {
-    /// The mark that some of these amounts need, unless others need the other one.
-    pub fn settled_by<'a>(amounts: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let mut needed = amounts.filter_map(|typed| match readings(typed) {
-            [Some(_), None] => Some(Self::Point),
-            [None, Some(_)] => Some(Self::Comma),
+/// What is known of a file's decimal mark.
+#[derive(Debug, Clone, Copy)]
+pub enum Known {
+    Nothing,
+    /// By other rows, of which one may be mistyped. So it never makes an amount the larger of its two readings.
+    Inferred(DecimalMark),
+    Given(DecimalMark),
+}
+
+impl Known {
+    /// The mark that some of these amounts need, unless others need the other one. One comma may be a slip.
+    pub fn from_amounts<'a>(amounts: impl Iterator<Item = &'a str>) -> Self {
+        let needed = amounts.filter_map(|typed| match readings(typed) {
+            [Some(_), None] => Some(DecimalMark::Point),
+            [None, Some(_)] => Some(DecimalMark::Comma),
             _ => None,
         });
-        needed.next().filter(|first| needed.all(|other| other == *first))
+        match Vec::from_iter(needed)[..] {
+            [] | [DecimalMark::Comma] => Self::Nothing,
+            [first, ref rest @ ..] if rest.iter().all(|other| *other == first) => {
+                Self::Inferred(first)
+            }
+            _ => Self::Nothing,
+        }
+    }
+}
+
+impl DecimalMark {
+    /// With the mark of thousands that goes with it.
+    fn signs(self) -> (char, char) {
+        if self == Self::Point { ('.', ',') } else { (',', '.') }
     }
 
     fn read(self, typed: &str) -> Option<Quantity> {
-        let (decimal, thousands) = if self == Self::Point { ('.', ',') } else { (',', '.') };
+        let (decimal, thousands) = self.signs();
         let (whole, fraction) = typed.split_once(decimal).unwrap_or((typed, ""));
         let groups = Vec::from_iter(whole.split(|c| c == thousands || SPACERS.contains(&c)));
         let is_grouped_soundly = match groups.as_slice() {
@@ -42,8 +64,12 @@ fn readings(typed: &str) -> [Option<Quantity>; 2] {
     [DecimalMark::Point, DecimalMark::Comma].map(|mark| mark.read(typed))
 }
 
-/// `mark` is the file's, if that is known.
-pub fn read(typed: &str, mark: Option<DecimalMark>) -> Result<Quantity, String> {
+pub fn read(typed: &str, known: Known) -> Result<Quantity, String> {
+    let mark = match known {
+        Known::Given(mark) => Some(mark),
+        Known::Inferred(mark) => Some(mark).filter(|mark| typed.contains(mark.signs().0)),
+        Known::Nothing => None,
+    };
     let cause = match (readings(typed), mark) {
         ([Some(read), _], Some(DecimalMark::Point))
         | ([_, Some(read)], Some(DecimalMark::Comma)) => {

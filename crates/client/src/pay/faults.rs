@@ -41,7 +41,10 @@ impl Faults {
             sheet.row(&format!("Line {line}"), Tone::Bad, message);
         }
         output.tell(&sheet);
-        let failure = exit.because(code, format!("{what} cannot be paid, so nothing was sent"));
+        let failure = exit.because(
+            code,
+            format!("{what} cannot be paid, so nothing was sent and no result was written"),
+        );
         Err(Failure { details: Some(Box::new(json!({ "lines": self.0 }))), ..failure })
     }
 }

@@ -6,11 +6,12 @@ use lockgate_core::{
     Address, ChainName, Quantity,
     names::looks_like_address,
     reference::Reference,
+    spreadsheet,
     text::{self, quoted},
 };
 
 use super::{
-    amounts::{self, DecimalMark},
+    amounts::{self, DecimalMark, Known},
     faults::Faults,
 };
 use crate::request::named;
@@ -42,14 +43,19 @@ const HEADINGS: [(Column, &str); 6] = [
     ),
     (Column::Amount, "amount value quantity qty sum tokenamount"),
     (Column::Asset, "asset assetaddress token tokenaddress mint mintaddress currency coin symbol"),
-    (Column::Reference, "reference ref paymentreference paymentid"),
+    (
+        Column::Reference,
+        "reference ref referenceno referencenumber refno paymentreference paymentid",
+    ),
     (Column::Memo, "memo"),
     (Column::Chain, "chain chainid network cluster"),
 ];
 
-/// A heading with one of these words may be meant as that column, and without it a row would pay by default.
-const HINTS: [(Column, &str, &str); 2] = [
-    (Column::Asset, "asset", "asset token mint currency coin symbol contract ccy"),
+/// A heading with one of these words may be meant as that column, and without it a row would be paid otherwise.
+const HINTS: [(Column, &str, &str); 4] = [
+    (Column::Asset, "asset", "asset token mint currency coin symbol contract ccy unit"),
+    (Column::Reference, "reference", "reference"),
+    (Column::Memo, "memo", "memo"),
     (Column::Chain, "chain", "chain network cluster"),
 ];
 
@@ -78,8 +84,10 @@ pub struct List {
     pub faults: Faults,
     /// The headings of the columns that are not read.
     pub ignored: Vec<String>,
-    /// Those of them that may be meant as `asset` or `chain`, by that word.
+    /// Those of them that may be meant as a column that is read, by the name of that.
     pub doubtful: BTreeMap<&'static str, String>,
+    /// The lines above the header that would be payments if their `to` were a name in the address book.
+    pub above: Vec<(usize, String)>,
 }
 
 struct Record {
@@ -103,9 +111,13 @@ pub fn read(bytes: &[u8], mark: Option<DecimalMark>) -> Result<List, String> {
         return Err(format!("must have 1 to {ROWS} rows below its header"));
     }
     let typed = rows.iter().filter_map(|row| header.cell(row, Column::Amount));
-    let mark = mark.or_else(|| DecimalMark::settled_by(typed));
+    let mark = mark.map_or_else(|| Known::from_amounts(typed), Known::Given);
 
     let mut list = header.unread_columns();
+    let above = records(&text, header.separator).take_while(|row| row.line < header.record.line);
+    for row in above.filter(|row| header.cell(row, Column::Amount).is_some_and(is_number)) {
+        list.above.extend(header.cell(&row, Column::To).map(|to| (row.line, to.to_owned())));
+    }
     let mut first_lines = BTreeMap::new();
     for row in &rows {
         if let Err(cause) = header.require_aligned(row) {
@@ -155,8 +167,10 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
     records.filter(|record| record.cells.iter().any(|cell| !cell.is_empty()))
 }
 
+/// A currency's sign stays, so that `Amount ($)` does not pass for an amount of the coin.
 fn bare(heading: &str) -> String {
-    heading.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+    let is_currency = |c| matches!(c, '$' | '¢'..='¥' | '\u{20a0}'..='\u{20cf}');
+    heading.to_lowercase().replace(|c: char| !c.is_alphanumeric() && !is_currency(c), "")
 }
 
 fn column_of(heading: &str) -> Option<Column> {
@@ -222,13 +236,21 @@ impl Header {
     fn require_aligned(&self, row: &Record) -> Result<(), String> {
         let (headings, amount_at) = (&self.record.cells, self.places[&Column::Amount]);
         let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|c| c.is_ascii_digit());
+        let next_heading =
+            headings.get(amount_at + 1).map(|heading| bare(heading)).unwrap_or_default();
+        let is_for_words = ["note", "comment", "description", "name"]
+            .iter()
+            .any(|word| next_heading.contains(word));
         if let [whole, next, ..] = row.cells.get(amount_at..).unwrap_or_default()
             && self.separator == b','
             && is_digits(&whole.replace('.', ""))
             && is_digits(&next.replacen('.', "", 1))
             && (row.cells.len() > headings.len()
                 || headings.get(amount_at + 1).is_none_or(String::is_empty)
-                || next.split('.').next() == Some("000"))
+                || next
+                    .split('.')
+                    .next()
+                    .is_some_and(|group| group == "000" || (group.len() == 3 && is_for_words)))
         {
             let typed = quoted(&format!("{whole},{next}"));
             return Err(format!(
@@ -253,7 +275,7 @@ impl Header {
         }
     }
 
-    fn entry(&self, row: &Record, mark: Option<DecimalMark>, faults: &mut Faults) -> Option<Entry> {
+    fn entry(&self, row: &Record, mark: Known, faults: &mut Faults) -> Option<Entry> {
         let (line, cell) = (row.line, |column| self.cell(row, column).unwrap_or_default());
         let filled = |column| Some(cell(column)).filter(|cell| !cell.is_empty());
         let to = faults.take(line, "to", payee(cell(Column::To)));
@@ -276,7 +298,7 @@ impl Header {
 fn is_number(cell: &str) -> bool {
     [DecimalMark::Point, DecimalMark::Comma]
         .iter()
-        .any(|mark| amounts::read(cell, Some(*mark)).is_ok())
+        .any(|mark| amounts::read(cell, Known::Given(*mark)).is_ok())
 }
 
 fn payee(cell: &str) -> Result<Payee, String> {
@@ -299,10 +321,9 @@ fn reference(cell: &str) -> Result<Option<Reference>, String> {
     let is_kept_number = cell.len() <= EXACT_DIGITS
         && !cell.starts_with('0')
         && cell.bytes().all(|byte| byte.is_ascii_digit());
-    let is_numeric = amounts::has_exponent(cell) || !cell.contains(char::is_alphabetic);
-    if cell.starts_with(['=', '+', '-', '@', '\'', '#']) || (is_numeric && !is_kept_number) {
+    if spreadsheet::would_be_converted(cell) && !is_kept_number {
         return Err(format!(
-            "a spreadsheet may change {}, or has, and the row could then be paid again; begin it with a letter",
+            "a spreadsheet may change {}, or has, and the row could then be paid again; begin it with a word, such as INV",
             quoted(cell)
         ));
     }

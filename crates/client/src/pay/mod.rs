@@ -50,6 +50,8 @@ use crate::{
     output::{Output, Progress},
     request::named,
     sign::{Holder, SigningArgs},
+    state::StateDir,
+    unfinished::Unfinished,
 };
 
 /// Reads and simulations that are under way at a time.
@@ -76,6 +78,9 @@ pub struct PayArgs {
     /// The amounts' decimal mark, where the file does not settle it
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalMark>,
+    /// Pay rows that may be edited copies of paid ones. A row whose reference is paid is still not paid again
+    #[arg(long)]
+    again: bool,
     /// Where to write what became of each row [default: FILE with the ending .result.csv]
     #[arg(long, value_name = "FILE")]
     result: Option<PathBuf>,
@@ -106,7 +111,13 @@ pub async fn run(args: PayArgs, Client { api, output }: &Client) -> Result<()> {
     let results = ResultFile::beside(&args.file, args.result.clone())?;
     let _running =
         args.name.as_ref().map(|name| name.lock(&api, &args.signing.state)).transpose()?;
+    let _writing = results.lock(&args.signing.state)?;
     let names = api.names().await?;
+    for (line, _) in
+        list.above.iter().filter(|(_, to)| names.contacts.iter().any(|one| one.name.is(to)))
+    {
+        list.faults.add(*line, "it is a payment above the header; move it below");
+    }
     let family = args.family(&list, &names);
     let (wallet, mode, mut holder) = args.signer(&api, family).await?;
     let payer = Payer { api, trust: &args.trust, wallet, names, shared_builds: RefCell::default() };
@@ -120,7 +131,13 @@ pub async fn run(args: PayArgs, Client { api, output }: &Client) -> Result<()> {
     let (mut payouts, Packed { batches, samples, .. }) =
         payer.rehearse(args.name.as_ref(), &rows, &funds, list.faults, output).await?;
     let mut conflicts = Faults::default();
-    let warnings = payer.compare_with_recent(args.name.as_ref(), &payouts, &mut conflicts).await?;
+    let mut warnings =
+        payer.compare_with_recent(args.name.as_ref(), &payouts, &mut conflicts).await?;
+    if args.again {
+        warnings.extend(
+            conflicts.0.drain(..).map(|doubt| format!("Line {}: {}.", doubt.line, doubt.message)),
+        );
+    }
     conflicts.require_none(output, Exit::Refused, "conflicting_rows")?;
     let mut resumed = vec![];
     if let Some(holder) = &mut holder {
@@ -168,6 +185,12 @@ pub async fn run(args: PayArgs, Client { api, output }: &Client) -> Result<()> {
     told.and(results::require_paid(&payouts, args.patience.no_wait))
 }
 
+fn lock(state: &StateDir, subject: &serde_json::Value) -> Result<Unfinished> {
+    let is_taken =
+        || Exit::Refused.because("already_running", "another run is paying this list now");
+    Unfinished::of(state, subject)?.ok_or_else(is_taken)
+}
+
 impl PayArgs {
     fn read(&self, output: Output) -> Result<List> {
         let refuse = |cause: String| input::refusal(&self.file, cause);
@@ -176,14 +199,17 @@ impl PayArgs {
         if list.entries.is_empty() {
             list.faults.require_none(output, Exit::Input, "bad_rows")?;
         }
-        for (column, is_given) in [("asset", self.asset.is_some()), ("chain", self.chain.is_some())]
-        {
-            if let Some(heading) = list.doubtful.get(column).filter(|_| !is_given) {
-                return Err(refuse(format!(
-                    "has a column {} that is not read; call it {column} if it is that, or else give --{column}",
-                    quoted(heading)
-                )));
-            }
+        for (column, heading) in &list.doubtful {
+            let otherwise = match *column {
+                "asset" if self.asset.is_some() => continue,
+                "chain" if self.chain.is_some() => continue,
+                "asset" | "chain" => format!("give --{column}"),
+                _ => "something else".to_owned(),
+            };
+            let heading = quoted(heading);
+            return Err(refuse(format!(
+                "has a column {heading} that is not read; call it {column} if it is that, or else {otherwise}"
+            )));
         }
         if self.name.is_none() {
             let unnamed =

@@ -16,7 +16,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use lockgate_core::{
     Address, Asset, Quantity,
-    action::{Action, Funds},
+    action::{Action, ActionState, Funds},
     app::DEFAULT_APP,
     build::Build,
     evidence::{Direction, Effects},
@@ -35,7 +35,7 @@ use super::{
 use crate::{
     api::Api,
     committed::Served,
-    failure::{Exit, Failure, Result},
+    failure::{Failure, Result},
     state::StateDir,
     unfinished::Unfinished,
 };
@@ -63,9 +63,7 @@ impl FromStr for ListName {
 impl ListName {
     /// Two runs may number a payee's rows differently if a payment fails between their looks, so they take turns.
     pub fn lock(&self, api: &Api, state: &StateDir) -> Result<Unfinished> {
-        Unfinished::of(state, &json!([api.url, "pay", self.0]))?.ok_or_else(|| {
-            Exit::Refused.because("already_running", "another run is paying this list now")
-        })
+        super::lock(state, &json!([api.url, "pay", self.0]))
     }
 
     fn reference(&self, payee: Address, number: usize) -> Result<Reference> {
@@ -86,6 +84,8 @@ pub struct Taken {
     pub action: Action,
     /// `None` if it is no plain payment.
     pub payment: Option<Payment>,
+    /// What its transaction carries, whatever the row says now.
+    pub memo: Option<String>,
 }
 
 pub enum Use {
@@ -205,14 +205,23 @@ fn match_up(
                 }
             },
         };
-        let standing =
-            holder.map_or(Standing::Due, |holder| Standing::Earlier(Box::new(holder.action)));
-        payouts.push(Payout { row: row.clone(), reference, number, standing });
+        let (mut row, mut standing) = (row.clone(), Standing::Due);
+        if let Some(Taken { action, memo, .. }) = holder.map(|holder| *holder) {
+            if action.state == ActionState::Pending && memo != row.memo {
+                let cause = format!(
+                    "memo: {} waits to pay this row with another memo; cancel or reject it first",
+                    action.id
+                );
+                conflicts.add(row.line, cause);
+            }
+            (row.memo, standing) = (memo, Standing::Earlier(Box::new(action)));
+        }
+        payouts.push(Payout { row, reference, number, standing });
     }
     if let Some((.., unmatched)) = taken.first() {
         for Payout { row, .. } in payouts.extract_if(.., |payout| payout.is_due()) {
             conflicts.add(row.line, format!(
-                "this list has a payment to this payee that no row matches now: {}. Put that row back as it was, or if this is a new list, give it a new --name",
+                "this list has a payment to this payee that no row matches now: {}. Put that row back as it was, and give any further payment a row of its own. Under a new --name, every row would be paid again",
                 unmatched.shown()
             ));
         }
@@ -242,9 +251,11 @@ impl Payer<'_> {
         };
         let build = self.build_of(&action).await?;
         // One Action of several cannot tell what became of the Build.
-        let payment = (build.plan.step_groups().len() == 1)
-            .then(|| as_asked(&build, reference).or_else(|| as_measured(&build, reference)));
-        Ok(Use::Taken(Box::new(Taken { action, payment: payment.flatten() })))
+        let measured = || Some((as_measured(&build, reference)?, None));
+        let paid = (build.plan.step_groups().len() == 1)
+            .then(|| as_asked(&build, reference).or_else(measured));
+        let (payment, memo) = paid.flatten().unzip();
+        Ok(Use::Taken(Box::new(Taken { action, payment, memo: memo.flatten() })))
     }
 
     async fn build_of(&self, action: &Action) -> Result<Rc<Build>> {
@@ -260,8 +271,8 @@ impl Payer<'_> {
     }
 }
 
-/// From a transfer tool's attested arguments. What arrives can be less, where a token takes a fee.
-fn as_asked(build: &Build, reference: &Reference) -> Option<Payment> {
+/// From a transfer tool's attested arguments, with the memo. What arrives can be less, where a token takes a fee.
+fn as_asked(build: &Build, reference: &Reference) -> Option<(Payment, Option<String>)> {
     #[derive(Deserialize)]
     struct Transfer {
         to: Address,
@@ -269,6 +280,7 @@ fn as_asked(build: &Build, reference: &Reference) -> Option<Payment> {
         #[serde(alias = "mint")]
         token: Option<Asset>,
         reference: Option<Reference>,
+        memo: Option<String>,
     }
     let origin = &build.plan.origin;
     let [call] = &origin.operations[..] else { return None };
@@ -282,7 +294,7 @@ fn as_asked(build: &Build, reference: &Reference) -> Option<Payment> {
     let named =
         transfers.into_iter().find(|one| is_only || one.reference.as_ref() == Some(reference))?;
     let (chain, asset) = (build.plan.steps().first()?.chain, named.token.unwrap_or(Asset::Native));
-    Some(Payment { chain, to: named.to, asset, quantity: named.amount })
+    Some((Payment { chain, to: named.to, asset, quantity: named.amount }, named.memo))
 }
 
 /// The one gain that the reference names.

@@ -13,7 +13,7 @@ use lockgate_core::{
     Address, Asset, Quantity,
     limits::TEXT_BYTES,
     reference::Reference,
-    spreadsheet::{self, Cell},
+    spreadsheet::{self, BYTE_ORDER_MARK, Cell},
     text::inert,
 };
 use serde::Serialize;
@@ -29,11 +29,12 @@ use crate::{
     output::Output,
     show::{Sheet, Tone},
     span,
+    state::StateDir,
+    unfinished::Unfinished,
 };
 
-/// The mark tells Excel that it is UTF-8.
 const HEADER: &str =
-    "\u{feff}line,status,to,amount,asset,chain,reference,memo,transaction,action,review,note\r\n";
+    "line,status,to,amount,asset,chain,reference,memo,transaction,action,review,note";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -117,12 +118,21 @@ impl ResultFile {
         }
         let mut start = vec![];
         if there.is_file() {
-            File::open(&path)?.take(HEADER.len() as u64).read_to_end(&mut start)?;
+            File::open(&path)?
+                .take((BYTE_ORDER_MARK.len() + HEADER.len()) as u64)
+                .read_to_end(&mut start)?;
         }
-        if start != HEADER.as_bytes() {
+        if !String::from_utf8_lossy(&start).trim_start_matches(BYTE_ORDER_MARK).starts_with(HEADER)
+        {
             return refuse("exists, and is not a result as this command wrote it");
         }
         Ok(Self(path))
+    }
+
+    /// A run that has waited would write what it saw long ago over what another has paid since.
+    pub fn lock(&self, state: &StateDir) -> Result<Unfinished> {
+        let path = std::path::absolute(&self.0)?;
+        super::lock(state, &json!(["result", path.to_string_lossy()]))
     }
 
     /// Before anything is sent. If the run is killed this stays, so it calls no row unpaid.
@@ -140,7 +150,7 @@ impl ResultFile {
         let write = || -> anyhow::Result<()> {
             let mut file = NamedTempFile::new_in(std::path::absolute(&self.0)?.with_file_name(""))?;
             let lines: String = payouts.iter().map(|payout| Line::of(payout).written()).collect();
-            write!(file, "{HEADER}{lines}")?;
+            write!(file, "{BYTE_ORDER_MARK}{HEADER}\r\n{lines}")?;
             file.persist(&self.0)?;
             Ok(())
         };

@@ -154,6 +154,12 @@ impl Sender<'_> {
             "{}. The next run finds out whether it was paid",
             failure.message.trim_end_matches('.')
         );
+        if failure.api_code() == Some(Code::DuplicateReference) {
+            // Another run is paying this list, and may have paid any of the rest.
+            for payout in self.payouts.iter_mut().filter(|payout| payout.is_due()) {
+                payout.standing = Standing::InDoubt("another run may have paid it".to_owned());
+            }
+        }
         self.set(members, &Standing::InDoubt(cause));
         failure
     }

@@ -3,7 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use lockgate_core::{Address, Clock, reference::PayeeReference, text::quoted};
+use lockgate_core::{
+    Address, Clock,
+    reference::{PayeeReference, Reference},
+    text::quoted,
+};
 use serde_json::json;
 
 use super::{
@@ -11,6 +15,7 @@ use super::{
     faults::Faults,
     payout::Payout,
     references::{ListName, Taken, Use},
+    rows::Payment,
 };
 use crate::{
     api::ActionPage,
@@ -21,12 +26,32 @@ use crate::{
 /// How far back a list's own payments are looked for, among at most so many pages of the wallet's Actions.
 const LIST_SECONDS: u64 = 30 * 24 * 60 * 60;
 const PAGES: usize = 50;
-/// An equal payment under another name is worth a warning for this long.
+/// For this long, an equal payment under another name may be the same one.
 const REPEAT_SECONDS: u64 = 24 * 60 * 60;
 
+/// Without what a re-save or a retyping may change: letter case, and all that is not ASCII.
+fn folded(reference: &Reference) -> String {
+    reference.as_str().replace(|c: char| !c.is_ascii(), "?").to_ascii_lowercase()
+}
+
+/// A warning for each due row that has no reference and equals another, as one that was pasted twice does.
+fn twins(payouts: &[Payout]) -> BTreeMap<usize, String> {
+    let mut equals = BTreeMap::<_, Vec<&Payout>>::new();
+    for payout in payouts.iter().filter(|payout| payout.row.reference.is_none()) {
+        let Payment { chain, to, asset, .. } = payout.row.payment;
+        equals.entry((chain, to, asset, payout.row.amount)).or_default().push(payout);
+    }
+    let later = equals.values().flat_map(|same| same.iter().zip(&same[1..]));
+    let warning = |(one, next): (&&Payout, &&Payout)| {
+        let text = format!("Line {} is the same payment as line {}.", next.row.line, one.row.line);
+        (one.is_due() || next.is_due()).then_some((next.row.line, text))
+    };
+    later.filter_map(warning).collect()
+}
+
 impl Payer<'_> {
-    /// A row whose payee may have been corrected after it was paid is a conflict. Returns warnings of rows that were
-    /// paid lately under another name.
+    /// A row that may have been paid before it was edited is a conflict, unless the caller insists. Returns warnings of
+    /// rows that only equal another payment.
     pub async fn compare_with_recent(
         &self,
         name: Option<&ListName>,
@@ -39,56 +64,68 @@ impl Payer<'_> {
         }
         let is_of_list =
             |one: &PayeeReference| name.is_some_and(|name| name.gave(&one.reference, one.to));
-        let asked = self.strays(name.is_some(), payouts, is_of_list).await?;
+        let names =
+            BTreeSet::from_iter(due.iter().map(|one| (one.row.payment.to, folded(&one.reference))));
+        let is_respelt = |one: &PayeeReference| names.contains(&(one.to, folded(&one.reference)));
+        let asked = self.strays(payouts, |one| is_of_list(one) || is_respelt(one)).await?;
         let asked = asked
             .iter()
             .map(async |stray| Ok::<_, Failure>((stray, self.use_of(&stray.reference).await?)));
         let found: Vec<_> = stream::iter(asked).buffered(AT_ONCE).try_collect().await?;
 
-        let (mut warnings, mut replaced) = (BTreeMap::new(), BTreeMap::new());
+        let (mut warnings, mut edited) = (twins(payouts), BTreeMap::new());
         for (stray, used) in found {
             let Use::Taken(taken) = used else { continue };
-            let Taken { action, payment: Some(paid) } = &*taken else { continue };
-            for Payout { row, .. } in &due {
+            let Taken { action, payment: Some(paid), .. } = &*taken else { continue };
+            let (id, when) = (&action.id, span::relative(action.created_at));
+            let other = quoted(stray.reference.as_str());
+            for Payout { row, reference, .. } in &due {
                 let asked = &row.payment;
-                if (asked.chain, asked.asset, &asked.quantity)
-                    != (paid.chain, paid.asset, &paid.quantity)
+                let is_same_sum = (asked.chain, asked.asset, &asked.quantity)
+                    == (paid.chain, paid.asset, &paid.quantity);
+                let was_numbered = stray.reference.as_str().contains(&format!("/{}/", paid.to));
+                let cause = if asked.to == paid.to && folded(reference) == folded(&stray.reference)
                 {
+                    format!("it was paid {when} as {other} ({id}). Spell its reference as it was")
+                } else if is_same_sum && is_of_list(stray) {
+                    format!(
+                        "this list has a payment of the same amount to {} that no row matches now ({id}). Put that row back",
+                        paid.to
+                    )
+                } else if asked != paid {
                     continue;
-                }
-                if is_of_list(stray) {
-                    replaced.entry(row.line).or_insert_with(|| format!(
-                        "this list has a payment of the same amount to {} that no row matches now ({}). If this row is another payment, pay it under a new --name",
-                        paid.to, action.id
-                    ));
-                } else if asked.to == paid.to {
-                    let (when, other) =
-                        (span::relative(action.created_at), quoted(stray.reference.as_str()));
-                    warnings.entry(row.line).or_insert_with(|| {
-                        format!(
-                            "Line {} repeats a payment of {when}, whose reference is {other}.",
-                            row.line
-                        )
-                    });
-                }
+                } else if was_numbered || row.reference.is_none() {
+                    format!(
+                        "the same was paid {when} as {other} ({id}), so the list may have had another name or other references. Put them as they were"
+                    )
+                } else {
+                    let warning = format!(
+                        "Line {} repeats a payment of {when}, whose reference is {other}.",
+                        row.line
+                    );
+                    warnings.entry(row.line).or_insert(warning);
+                    continue;
+                };
+                edited.entry(row.line).or_insert(cause);
             }
         }
-        replaced.into_iter().for_each(|(line, cause)| conflicts.add(line, cause));
+        for (line, cause) in edited {
+            conflicts.add(line, format!("{cause}, or give --again if this row is owed as well"));
+        }
         Ok(warnings.into_values().collect())
     }
 
-    /// The wallet's named payments that are no row's: this list's own, and others to its payees.
+    /// The wallet's named payments that are no row's: those that may be this list's, and recent ones to its payees.
     async fn strays(
         &self,
-        is_named: bool,
         payouts: &[Payout],
-        is_of_list: impl Fn(&PayeeReference) -> bool,
+        may_be_of_list: impl Fn(&PayeeReference) -> bool,
     ) -> Result<Vec<PayeeReference>> {
         let payees: BTreeSet<Address> =
             payouts.iter().map(|payout| payout.row.payment.to).collect();
         let mut seen = BTreeSet::from_iter(payouts.iter().map(|payout| payout.reference.clone()));
         let now = Clock::system().now();
-        let since = now - if is_named { LIST_SECONDS } else { REPEAT_SECONDS };
+        let since = now - LIST_SECONDS;
         let mut query =
             json!({ "wallet": self.wallet, "limit": lockgate_core::limits::PAGE_ITEMS });
         let mut strays = vec![];
@@ -100,7 +137,7 @@ impl Payer<'_> {
                 }
                 let is_recent = action.created_at >= now - REPEAT_SECONDS;
                 strays.extend(action.references.references.into_iter().filter(|one| {
-                    (is_of_list(one) || (is_recent && payees.contains(&one.to)))
+                    (may_be_of_list(one) || (is_recent && payees.contains(&one.to)))
                         && seen.insert(one.reference.clone())
                 }));
             }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 #[test]
-fn no_edit_of_a_list_pays_a_paid_row_again_and_a_new_name_does() {
+fn no_edit_of_a_list_pays_a_paid_row_again_unless_its_caller_insists() {
     let scene = Payroll::evm(Anvil::start(), Signing::Local, "");
     let [ann, bob, eve] = [(); 3].map(|()| scene.payee());
     scene.shell.json(&scene.as_owner(&format!("contacts add 'Bob Müller' {bob}")));
@@ -73,9 +73,20 @@ fn no_edit_of_a_list_pays_a_paid_row_again_and_a_new_name_does() {
         scene.assert_holds(to, asset, amount);
     }
 
+    // The name is mistyped, the rows get references, or a sort takes the header along.
+    let only_bob = format!("to,amount,reference\n{bob},0.25,");
+    for (list, name) in [(only_bob.clone(), "--name marhc"), (only_bob + "inv-1", "")] {
+        assert_faults(
+            &scene.refused(&list, &format!("{name} --yes"), 3),
+            &[(2, "the same was paid")],
+        );
+    }
+    let sorted = format!("bob müller,1\nto,amount\n{eve},1");
+    assert_faults(&scene.refused(&sorted, "--name may --yes", 2), &[(1, "above the header")]);
+
     scene.shell.save("list.csv", &list);
-    let april = scene.shell.run("lockgate pay list.csv --name april --yes");
-    assert_in_order(&april.stderr, &["Line 4 repeats a payment of", "march/"]);
+    let april = scene.shell.run("lockgate pay list.csv --name april --again --yes");
+    assert_in_order(&april.stderr, &["Line 4: the same was paid", "march/"]);
     april.ok();
     scene.assert_holds(&bob, "native", "0.5");
 }
@@ -105,8 +116,16 @@ fn a_reference_is_paid_whoever_paid_it_and_is_a_conflict_if_that_was_another_pay
     );
     assert_eq!(scene.results()[1]["status"], "unpaid");
     assert_eq!(scene.pay(&list, ""), json!({ "paid": 1, "paid_before": 1 }));
+    let accented = format!("to,amount,ref\n{bob},5,Müller-1");
+    scene.shell.save("list.csv", &accented);
+    let ran = scene.shell.run("lockgate pay list.csv --yes");
+    assert_in_order(&ran.stderr, &["Line 2 repeats a payment of", "inv-2"]);
+    ran.ok();
+    for respelt in [accented.replace('ü', "Ÿ"), list.replace("inv-2", "INV-2")] {
+        assert!(mentions(&scene.refused(&respelt, "--yes", 3), "Spell its reference as it was"));
+    }
     scene.assert_holds(&ann, "native", "1");
-    scene.assert_holds(&bob, "native", "5");
+    scene.assert_holds(&bob, "native", "10");
 }
 
 #[test]
@@ -125,6 +144,8 @@ fn on_solana_memos_land_and_a_row_that_would_fail_its_transaction_is_named() {
     assert_eq!([&results[0]["memo"], &results[1]["memo"]], ["'=1+1 März", "'007"]);
     let logs = node.receipt(&results[0]["transaction"])["logMessages"].take();
     assert!(mentions(&logs, "=1+1 März") && mentions(&logs, "007"), "{logs:#}");
+    assert_eq!(scene.pay(list.replace("007", "008"), "--name march"), json!({ "paid_before": 2 }));
+    assert_eq!(scene.results()[1]["memo"], "'007");
     scene.assert_holds(&ann, "native", "1");
     scene.assert_holds(&bob, "USDX", "2");
 }

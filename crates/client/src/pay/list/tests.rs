@@ -21,10 +21,11 @@ fn amounts_of(typed: &[&str], mark: Option<DecimalMark>) -> Vec<String> {
 
 #[test]
 fn an_amount_with_two_readings_is_read_only_where_the_file_or_the_option_settles_it() {
-    assert_eq!(amounts_of(&["1,000", "2.5"], None), ["1000", "2.5"]);
-    assert_eq!(amounts_of(&["1,000", "2,5", "1.000"], None), ["1", "2.5", "1000"]);
-    assert_eq!(amounts_of(&["1.250", "0.125"], None), ["1.25", "0.125"]);
-    assert_eq!(amounts_of(&["1.250", "1.000.000"], None), ["1250", "1000000"]);
+    assert_eq!(amounts_of(&["1,250", "2,5", "0,75"], None), ["1.25", "2.5", "0.75"]);
+    assert_eq!(amounts_of(&["1.250", "0.125", "1,000,000"], None), ["1.25", "0.125", "1000000"]);
+    for slip in [&["1,000", "2.5"][..], &["1.125", "0,5", "2,5"], &["1,500", "12,50"]] {
+        assert!(amounts_of(slip, None)[0].contains("does not settle"), "{slip:?}");
+    }
     assert_eq!(amounts_of(&["1.250"], Some(DecimalMark::Comma)), ["1250"]);
     for unsettled in [&["1,000"][..], &["1.000", "7", "1 000"], &["1.250", "2.5", "2,5"]] {
         assert!(amounts_of(unsettled, None)[0].contains("does not settle"), "{unsettled:?}");
@@ -48,10 +49,11 @@ fn a_row_that_could_be_misread_is_named_by_its_line() {
         ("5.17E+47,1,a,", "into the number"),
         (",1,a,", "to: is empty"),
         ("@,1,FIRST,", "on line 3 too"),
-        ("@,1,2027-01,", "begin it with a letter"),
-        ("@,1,007,", "begin it with a letter"),
-        ("@,1,1.23457E+11,", "begin it with a letter"),
-        ("@,1,=A1,", "begin it with a letter"),
+        ("@,1,2027-01,", "begin it with a word"),
+        ("@,1,MAR-01,", "begin it with a word"),
+        ("@,1,007,", "begin it with a word"),
+        ("@,1,1.23457E+11,", "begin it with a word"),
+        ("@,1,=A1,", "begin it with a word"),
     ] {
         let read = list(&format!("\nto,amount,reference,note\n@,1,first,\"two\nlines\"\n\n{row}"))
             .unwrap();
@@ -67,6 +69,7 @@ fn a_file_that_is_no_list_says_why() {
     for (text, cause) in [
         ("@,1", "no header"),
         ("to,amount (USDC)\n@,1", "no header"),
+        ("to,Amount ($)\n@,1", "no header"),
         ("to,amount", "1 to 5000 rows"),
         (&too_long, "1 to 5000 rows"),
         ("payee,wallet,amount\nAnn,@,1", "mean the same"),
@@ -79,6 +82,15 @@ fn a_file_that_is_no_list_says_why() {
         list("to,amount,Paid in token\n@,1,USDC").unwrap().doubtful["asset"],
         "Paid in token"
     );
+}
+
+#[test]
+fn what_may_be_a_payment_or_a_column_is_not_passed_over() {
+    let read = list("ann,0.1\nPayroll,March\nto,amount,note,Memo/Tag,Our reference,Unit\n@,1,500")
+        .unwrap();
+    assert_eq!(read.above, [(1, "ann".to_owned())]);
+    assert_eq!(Vec::from_iter(read.doubtful.into_keys()), ["asset", "memo", "reference"]);
+    assert!(read.faults.0[0].message.contains("split at its comma"));
 }
 
 /// `cents` with groups of thousands, as a spreadsheet shows it.
