@@ -161,15 +161,14 @@ fn a_held_action_is_listed_as_such_and_cancelled_on_solana() {
 #[test]
 fn a_cancelled_request_keeps_its_reference_until_its_committer_hears_the_wallet_decline() {
     let scene = Scene::evm();
-    for (name, decliner, funds) in
-        [("a", &scene.owner, "unknown"), ("b", &scene.agent, "not_moved")]
-    {
-        let body = scene.payment(&scene.payee, 1, None).with("/reference", name);
-        let action = scene.agent.commit_one(&scene.build(&body));
-        scene.owner.intervene(&action, "cancel").ok();
-        scene.agent.stage(&body).refused("duplicate_reference");
-        let ended = decliner.report_on_latest(&action, &rejected()).ok();
-        assert_eq!(ended["action"]["outcome"]["funds"], funds);
-        assert_eq!(scene.agent.stage(&body).is_refusal("duplicate_reference"), funds == "unknown");
-    }
+    let body = scene.payment(&scene.payee, 1, None).with("/reference", "rent");
+    let action = scene.agent.commit_one(&scene.build(&body));
+    scene.owner.intervene(&action, "cancel").ok();
+    scene.owner.report_on_latest(&action, &rejected()).refused("result_mismatch");
+    scene.agent.stage(&body).refused("duplicate_reference");
+
+    let outcome =
+        scene.agent.report_on_latest(&action, &rejected()).ok()["action"]["outcome"].take();
+    assert_eq!([&outcome["funds"], &outcome["reason"]], ["not_moved", "the owner cancelled it"]);
+    scene.agent.stage(&body).ok();
 }

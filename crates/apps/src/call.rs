@@ -254,20 +254,23 @@ impl Scene<'_> {
             }
             Subject::Again(build) => apps.pipeline.simulate(caller, family, json!(build)).await?,
             Subject::Fresh(staged_with, draft) => {
-                let proposal = apps.scene(caller, &staged_with).await?.proposal(draft)?;
-                let reference = match &reference {
+                // First, so that the name also outlasts a refusal.
+                let reference = match reference {
+                    Some(given) => {
+                        apps.change(caller, selection, |workspace| {
+                            workspace.name(family, &ids, &given)
+                        })
+                        .await?;
+                        Some(given)
+                    }
                     None => workspace.reference_of(family, &ids)?,
-                    given => given.clone(),
                 };
+                let proposal = apps.scene(caller, &staged_with).await?.proposal(draft)?;
                 apps.pipeline.propose(caller, Proposal { on_node, reference, ..proposal }).await?
             }
         };
         let names = apps.pipeline.names(caller).await?;
-        let note = |workspace: &mut Workspace| {
-            reference.iter().for_each(|reference| workspace.name(&ids, reference));
-            workspace.simulated(&ids, &build)
-        };
-        apps.change(caller, selection, note).await?;
+        apps.change(caller, selection, |workspace| workspace.simulated(&ids, &build)).await?;
         let (mut told, left_over) = (review::of_build(&build, &names), workspace.left_over(family));
         told.extend(
             apps.pipeline.forecast(caller, &build).await?.into_iter().flat_map(review::of_forecast),

@@ -233,10 +233,14 @@ impl Workspace {
         }
     }
 
-    pub fn name(&mut self, ids: &[Id], reference: &Reference) {
+    /// What was simulated of these ids under another name, or none, can then no longer be committed.
+    pub fn name(&mut self, family: Family, ids: &[Id], reference: &Reference) -> Result<()> {
+        self.entries(family, ids)?;
         for entry in self.entries.iter_mut().filter(|entry| ids.contains(&entry.ids[0])) {
             entry.named = Some((reference.clone(), ids.into()));
         }
+        self.batches.retain(|batch| !batch.ids.iter().any(|id| ids.contains(id)));
+        Ok(())
     }
 
     fn entries(&self, family: Family, mut ids: &[Id]) -> Result<Vec<&Entry>> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lockgate_core::{
     Address,
-    action::{Action, ActionResult, ActionState, Intervention},
+    action::{Action, ActionResult, ActionState, Funds, Intervention},
     reference::Reference,
 };
 use serde_json::{Value, json};
@@ -123,7 +123,12 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
             // A caller that hears "rejected" may pay again, while that wallet still sends.
             Standing::read(api, &action).await?.require_no_wallet_asked()?;
             let action = api.answer(&action, ActionResult::Rejected { reason }).await?;
-            let sheet = Sheet::saying(Tone::Plain, format!("{} is {}.", action.id, action.state));
+            let mut sheet =
+                Sheet::saying(Tone::Plain, format!("{} is {}.", action.id, action.state));
+            let outcome = action.outcome.as_ref().filter(|one| one.funds != Some(Funds::NotMoved));
+            if let Some(doubt) = outcome.and_then(|outcome| outcome.reason.as_ref()) {
+                sheet.row("Funds", Tone::Warn, format!("may move: {doubt}"));
+            }
             output.print(&json!({ "actions": [action] }), &sheet)
         }
         Command::Approve(args) => approve(args, client).await,

@@ -140,7 +140,8 @@ impl Run<'_> {
         let earlier =
             Vec::from_iter(self.actions.iter().flat_map(|one| Payment::of_build(&one.build)));
         let is_its_own = |payment: &Payment| earlier.iter().any(|made| made.key == payment.key);
-        let is_meant = args.again || Payment::of_build(&build).iter().any(is_its_own);
+        let is_meant =
+            args.again || (!earlier.is_empty() && Payment::of_build(&build).iter().all(is_its_own));
         let repeats = if is_meant { Repeats::Allow } else { Repeats::Refuse };
         let actions =
             match api.commit_unless(repeats, plan.chain_family, &build.digest, &sent).await {

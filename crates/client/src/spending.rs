@@ -120,7 +120,7 @@ fn line(line: &Line) -> [String; 6] {
         .map_or_else(|| line.status.to_string(), |units| format!("{sign}{units}"));
     let party = match (line.kind, line.payee, line.payer) {
         (LineKind::Sent, Some(payee), _) => {
-            line.payee_name.clone().unwrap_or_else(|| payee.to_string())
+            line.payee_name.as_ref().map_or(payee.to_string(), |name| format!("{payee} ({name})"))
         }
         (LineKind::Received, _, Some(payer)) => format!("(from {payer})"),
         (kind, ..) => format!("({kind})"),

@@ -7,6 +7,8 @@ pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 const NUMERIC_WORDS: &str = "e t z a p am pm true false jan january feb february mar march apr april may jun june \
     jul july aug august sep sept september oct october nov november dec december";
 
+const FORMULA_LEADS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
 #[derive(Debug, Clone)]
 pub enum Cell {
     /// A number or a time of our own making, which a spreadsheet may read as one.
@@ -30,7 +32,13 @@ impl Cell {
             Self::Text(text) if would_be_converted(&text) => format!("'{text}"),
             Self::Text(text) => text,
         };
-        // Where semicolons or tabs part the cells, what follows one would begin a cell of its own.
+        // Where semicolons or tabs part the cells, what follows one begins a cell of its own, whatever our quotes.
+        let mut pieces = text.split_inclusive([';', '\t', '\r', '\n']);
+        let first = pieces.next().unwrap_or_default().to_owned();
+        let text = pieces.fold(first, |text, piece| {
+            let is_formula = piece.trim_start_matches([' ', '"']).starts_with(FORMULA_LEADS);
+            text + if is_formula { "'" } else { "" } + piece
+        });
         match text.contains([',', ';', '"', '\t', '\r', '\n']) {
             true => format!("\"{}\"", text.replace('"', "\"\"")),
             false => text,
@@ -77,6 +85,9 @@ mod tests {
         #[test]
         fn any_text_stays_one_cell_that_is_no_formula_and_reads_back(text in "[ae1=+@',;\"\t\r\n -]{0,6}") {
             let written = written(&text);
+            for cell in written.split([';', '\t', '\r', '\n']) {
+                prop_assert!(!cell.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']));
+            }
             let shown = match written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
                 Some(inner) => {
                     prop_assert!(!inner.replace("\"\"", "").contains('"'));
@@ -88,7 +99,10 @@ mod tests {
                 }
             };
             prop_assert!(!shown.trim_start().starts_with(['=', '+', '-', '@']) && shown.parse::<f64>().is_err());
-            prop_assert_eq!(shown.strip_prefix('\'').unwrap_or(&shown), text);
+            match text.contains([';', '\t', '\r', '\n']) {
+                true => prop_assert_eq!(shown.replace('\'', ""), text.replace('\'', "")),
+                false => prop_assert_eq!(shown.strip_prefix('\'').unwrap_or(&shown), text),
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use lockgate_core::{
     names::{Coin, Contact, ListedAsset, Name, Names},
     period::Period,
 };
-use lockgate_store::BookingFilter;
+use lockgate_store::{BookingFilter, PageRequest};
 
 use crate::{Pipeline, READ_SCOPES};
 
@@ -35,9 +35,12 @@ impl Pipeline {
     /// All that a review is checked against. Only payments that the caller may see count as recent.
     pub async fn names(&self, caller: &Caller) -> Result<Names> {
         caller.require_any(&READ_SCOPES)?;
-        let (contacts, recently_paid) =
-            tokio::try_join!(self.contacts(caller), self.recently_paid(caller))?;
-        Ok(Names { contacts, recently_paid, ..self.asset_names().await? })
+        let wallets =
+            self.wallets(caller, PageRequest::new(None, Some(limits::PAGE_ITEMS as u64))?);
+        let (contacts, recently_paid, wallets) =
+            tokio::try_join!(self.contacts(caller), self.recently_paid(caller), wallets)?;
+        let wallets = wallets.items.iter().map(|wallet| wallet.address).collect();
+        Ok(Names { contacts, recently_paid, wallets, ..self.asset_names().await? })
     }
 
     async fn recently_paid(&self, caller: &Caller) -> Result<Vec<Address>> {

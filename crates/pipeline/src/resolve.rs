@@ -82,6 +82,7 @@ impl Pipeline {
                 None => {}
             }
             check_revision(&stored.record, request.revision.0)?;
+            stored.record.require_committer_for_decline(&caller.token, &request.result)?;
             let next = match (
                 self.checked(&stored.record, request.result.clone()).await,
                 stored.record.renumbered(&request.result),

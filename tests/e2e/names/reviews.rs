@@ -58,3 +58,13 @@ fn a_review_names_only_what_is_listed_and_warns_of_what_merely_looks_like_it() {
     );
     assert!(mentions(&simulated["warnings"], "is another address"), "{simulated:#}");
 }
+
+#[test]
+fn a_review_warns_of_an_address_that_looks_like_the_wallets_own() {
+    let evm = Evm::dev();
+    let mut poisoned = evm.me();
+    poisoned.0[10] ^= 1;
+    let action = evm.commit(&[Call::payment(poisoned, ether(1))]);
+    let review = evm.api.get(&format!("{}/review", action_path(&action))).ok();
+    assert!(mentions(&review["review"]["critical"][0]["message"], "a wallet of yours"), "{review}");
+}

@@ -321,7 +321,10 @@ fn reference(cell: &str) -> Result<Option<Reference>, String> {
     let is_kept_number = cell.len() <= EXACT_DIGITS
         && !cell.starts_with('0')
         && cell.bytes().all(|byte| byte.is_ascii_digit());
-    if spreadsheet::would_be_converted(cell) && !is_kept_number {
+    // One letter first, as in `A-17`, makes no date or time.
+    let mut start = cell.chars().map(char::is_alphabetic);
+    let is_lettered = (start.next(), start.any(|is_letter| is_letter)) == (Some(true), false);
+    if spreadsheet::would_be_converted(cell) && !is_kept_number && !is_lettered {
         return Err(format!(
             "a spreadsheet may change {}, or has, and the row could then be paid again; begin it with a word, such as INV",
             quoted(cell)

@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ActionRecord, Event, Execution, Leg, LegStatus, Transition};
-use crate::{Code, Result, Timestamp, limits, submission::Signed};
+use super::{ActionRecord, ActionResult, Event, Execution, Leg, LegStatus, Transition};
+use crate::{Code, Result, Timestamp, TokenId, limits, submission::Signed};
 
 pub(super) const CANCELLED: &str = "the owner cancelled it";
 pub(super) const GIVEN_UP: &str = "the owner gave up waiting for it";
@@ -131,6 +131,24 @@ impl ActionRecord {
         let mut next = self.transition();
         next.to.halts.given_up_at = Some(now);
         Ok(next.stop_for_owner(GIVEN_UP, now).settle(now))
+    }
+
+    /// Another's decline would put its funds in doubt for good, though the committer may yet say that nothing was sent.
+    pub fn require_committer_for_decline(
+        &self,
+        token: &TokenId,
+        result: &ActionResult,
+    ) -> Result<()> {
+        let is_decline = result.clone().without_declines().as_ref() != Some(result);
+        match &self.halts.taken_from {
+            Some(committer) if is_decline && committer != token => {
+                let cause = format!(
+                    "the owner has stopped this Action, and only the token that committed it, {committer}, can say that its wallet declined"
+                );
+                Err(Code::ResultMismatch.at("result", cause))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whatever the chain makes of it, nothing may follow from it.

@@ -128,6 +128,7 @@ impl ActionRecord {
             ActionState::Submitted => withdrawal,
             ActionState::Expired => Some("not every leg was sent in time".to_owned()),
             ActionState::Failed if self.is_given_up() => Some(GIVEN_UP.to_owned()),
+            ActionState::Rejected if self.is_stopped_by_owner() => halts.withdrawn.clone(),
             ActionState::Rejected if halts.rejected.is_some() => Some("it was rejected".to_owned()),
             ActionState::Rejected | ActionState::Failed => (halts.abandoned.clone().or(wrong))
                 .or(withdrawal)

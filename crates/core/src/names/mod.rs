@@ -45,6 +45,9 @@ pub struct Names {
     pub contacts: Vec<Contact>,
     /// Newest first. They have no names, but an address that looks like one of them is suspect.
     pub recently_paid: Vec<Address>,
+    /// Up to a page of the caller's wallets, for the same reason.
+    #[serde(default)]
+    pub wallets: Vec<Address>,
 }
 
 impl Names {

@@ -66,9 +66,9 @@ fn spaced_once(typed: &str) -> String {
     Vec::from_iter(typed.split_whitespace()).join(" ")
 }
 
-/// By way of capitals, so that `ß` and `SS` agree.
+/// Only the case of a letter is let go: `Weiß` and `Weiss`, or `Aydın` and `Aydin`, may be two people.
 fn key(typed: &str) -> String {
-    spaced_once(typed).to_uppercase().to_lowercase()
+    spaced_once(typed).to_lowercase().replace('ς', "σ")
 }
 
 /// Whether it is, or may be, an address: a whole one, a mistyped one or a shortened one.
@@ -146,7 +146,7 @@ mod tests {
     proptest! {
         #![proptest_config(crate::fixtures::seeded())]
         #[test]
-        fn case_and_spacing_never_matter(first in "[a-mäß]{1,8}", second in "[a-m1-9]{1,8}") {
+        fn case_and_spacing_never_matter(first in "[a-mäσ]{1,8}", second in "[a-m1-9]{1,8}") {
             let name: Name = format!("{first} {second}").parse().unwrap();
             let (shouted, longer) = (format!("\t{}\u{a0} {second}\n", first.to_uppercase()), format!("{name}x"));
             prop_assert!(name.is(&shouted) && !name.is(&longer));

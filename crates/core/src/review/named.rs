@@ -13,7 +13,8 @@ impl Review {
     /// Fills `names` with those that concern it, and adds a critical finding for each look-alike.
     pub fn named(mut self, names: &Names) -> Self {
         let (parties, tokens) = (self.parties(), self.tokens());
-        let suspects = lookalike_addresses(&parties, names).chain(lookalike_assets(&tokens, names));
+        let suspects = lookalike_addresses(self.wallet, &parties, names)
+            .chain(lookalike_assets(&tokens, names));
         self.critical.splice(..0, Vec::from_iter(suspects));
 
         let targets = self.steps.iter().flat_map(|step| step.targets.iter().copied());
@@ -21,7 +22,8 @@ impl Review {
         let reduced = self.rights_reduced.iter().map(|right| right.spender);
         let mut shown = BTreeSet::from_iter(targets.chain(others).chain(reduced).chain(parties));
         shown.extend(tokens.keys().map(|(_, token)| *token).chain([self.wallet]));
-        let mut names = Names { coins: vec![], recently_paid: vec![], ..names.clone() };
+        let mut names =
+            Names { coins: vec![], recently_paid: vec![], wallets: vec![], ..names.clone() };
         names.contacts.retain(|contact| shown.contains(&contact.address));
         names.assets.retain(|one| shown.contains(&one.address) && self.chains.contains(&one.chain));
         Self { names, ..self }
@@ -53,15 +55,18 @@ fn finding(code: FindingCode, message: &str) -> Finding {
     Finding { step: None, ..code.at(0, plain(message)) }
 }
 
-/// Having been paid clears no address, since that is what its poisoner hoped for. Only a name does.
+/// Having been paid clears no address, since that is what its poisoner hoped for. Only a name does, or being one's own.
 fn lookalike_addresses(
+    wallet: Address,
     parties: &BTreeSet<Address>,
     names: &Names,
 ) -> impl Iterator<Item = Finding> {
-    let contacts = names.contacts.iter().map(|one| (one.address, Some(&one.name)));
-    let assets = names.assets.iter().map(|one| (one.address, Some(&one.name)));
+    let contacts = names.contacts.iter().map(|one| (one.address, Some(one.name.as_str())));
+    let assets = names.assets.iter().map(|one| (one.address, Some(one.name.as_str())));
+    let own =
+        names.wallets.iter().copied().chain([wallet]).map(|own| (own, Some("a wallet of yours")));
     let paid = names.recently_paid.iter().map(|address| (*address, None));
-    let known = contacts.chain(assets).chain(paid);
+    let known = contacts.chain(assets).chain(own).chain(paid);
     let known = Vec::from_iter(known.map(|(address, name)| (Glance::at(address), name)));
     parties.iter().filter_map(move |party| {
         if known.iter().any(|(one, name)| one.address() == *party && name.is_some()) {
