@@ -351,22 +351,25 @@ fn a_model_that_reconnects_does_not_pay_again_unless_it_insists() {
     let named = transfer.with("/reference", "inv-1");
     let [.., third] = client.call(pay(&named));
     assert_eq!(scene.agent.wait_for(&third["actions"][0], "completed")["reference"], "inv-1");
-    let [by_tool, _, _, by_simulating, unnamed, stale, _, too_much, _, regrouped] = client.call([
-        ("evm_transfer", named),
-        ("evm_transfer", transfer.with("/amount", "3")),
-        ("evm_simulate", json!({})),
-        ("evm_simulate", json!({ "reference": "inv-1" })),
-        ("evm_simulate", json!({})),
-        ("evm_commit_txs", json!({})),
-        ("evm_simulate", json!({ "reference": "inv-2" })),
-        ("evm_simulate", json!({})),
-        ("evm_transfer", transfer.with("/amount", "0.1")),
-        ("evm_simulate", json!({ "ids": [1, 2] })),
-    ]);
+    let [by_tool, _, _, by_simulating, unnamed, stale, _, too_much, _, regrouped, renamed] = client
+        .call([
+            ("evm_transfer", named),
+            ("evm_transfer", transfer.with("/amount", "3")),
+            ("evm_simulate", json!({})),
+            ("evm_simulate", json!({ "reference": "inv-1" })),
+            ("evm_simulate", json!({})),
+            ("evm_commit_txs", json!({})),
+            ("evm_simulate", json!({ "reference": "inv-2" })),
+            ("evm_simulate", json!({})),
+            ("evm_transfer", transfer.with("/amount", "0.1")),
+            ("evm_simulate", json!({ "ids": [1, 2] })),
+            ("evm_simulate", json!({ "reference": "inv-3" })),
+        ]);
     assert_eq!(
         [&unnamed["error"]["code"], &stale["error"]["code"]],
         ["duplicate_reference", "build_not_simulated"]
     );
+    assert_eq!(renamed["error"], regrouped["error"]);
     assert!(mentions(&regrouped["error"], "were simulated as"), "{regrouped}");
     assert_eq!(
         [&by_tool["error"]["code"], &by_simulating["error"]["code"]],

@@ -172,3 +172,18 @@ fn a_cancelled_request_keeps_its_reference_until_its_committer_hears_the_wallet_
     assert_eq!([&outcome["funds"], &outcome["reason"]], ["not_moved", "the owner cancelled it"]);
     scene.agent.stage(&body).ok();
 }
+
+#[test]
+fn a_hash_that_is_reported_after_a_cancel_is_heard_whoever_declines_beside_it() {
+    let evm = Evm::dev();
+    let owner = evm.api.with_token(evm.server.ready["ownerToken"].text());
+    let action = evm.commit(&[payment(1), payment(2)]);
+    let first = evm.wallet.send_leg(&evm.node, &action["request"]["transactions"][0]);
+    owner.intervene(&action, "cancel").ok();
+
+    let legs = [sent_leg(1, first), json!({ "id": "leg_2", "status": "rejected" })];
+    let heard =
+        owner.report_on_latest(&action, &json!({ "status": "submitted", "legs": legs })).ok();
+    assert_eq!(heard["action"]["outcome"]["legs"][0]["transactionId"], json!(first));
+    evm.api.report_on_latest(&action, &rejected()).refused("result_mismatch");
+}

@@ -78,6 +78,15 @@ pub enum Subject {
     Again(Box<Build>),
 }
 
+/// Under another name and among other steps, a payment that was refused as paid would go through.
+fn regrouped((name, together): &(Reference, Vec<Id>)) -> Error {
+    let name = text::quoted(name.as_str());
+    let cause = format!(
+        "{together:?} were simulated as {name}; leave them out, discard them, or give that same reference"
+    );
+    Error::invalid("reference", cause)
+}
+
 impl Entry {
     fn shown(&self) -> Value {
         let calls = self
@@ -223,19 +232,16 @@ impl Workspace {
         let named = Vec::from_iter(entries.iter().filter_map(|entry| entry.named.as_ref()));
         match named.iter().find(|(_, together)| together != ids) {
             None => Ok(named.first().map(|(name, _)| name.clone())),
-            Some((name, together)) => {
-                let name = text::quoted(name.as_str());
-                let cause = format!(
-                    "{together:?} were simulated as {name}; simulate just those, or give the reference of {ids:?}"
-                );
-                Err(Error::invalid("reference", cause))
-            }
+            Some(other) => Err(regrouped(other)),
         }
     }
 
     /// What was simulated of these ids under another name, or none, can then no longer be committed.
     pub fn name(&mut self, family: Family, ids: &[Id], reference: &Reference) -> Result<()> {
-        self.entries(family, ids)?;
+        let mut named = self.entries(family, ids)?.into_iter().filter_map(|one| one.named.as_ref());
+        if let Some(other) = named.find(|(name, together)| name != reference && together != ids) {
+            return Err(regrouped(other));
+        }
         for entry in self.entries.iter_mut().filter(|entry| ids.contains(&entry.ids[0])) {
             entry.named = Some((reference.clone(), ids.into()));
         }

@@ -82,10 +82,10 @@ impl Pipeline {
                 None => {}
             }
             check_revision(&stored.record, request.revision.0)?;
-            stored.record.require_committer_for_decline(&caller.token, &request.result)?;
+            let result = stored.record.heard_from(&caller.token, request.result.clone())?;
             let next = match (
-                self.checked(&stored.record, request.result.clone()).await,
-                stored.record.renumbered(&request.result),
+                self.checked(&stored.record, result.clone()).await,
+                stored.record.renumbered(&result),
             ) {
                 // Refusing a leg that was sent would put it on offer again, so the other numbering gets its chance.
                 (Err(refusal), Some(renumbered)) if refusal.code == Code::ResultMismatch => {

@@ -21,8 +21,9 @@ pub enum Known {
 }
 
 impl Known {
-    /// The mark that some of these amounts need, unless others need the other one. One comma may be a slip.
-    pub fn from_amounts<'a>(amounts: impl Iterator<Item = &'a str>) -> Self {
+    /// The mark that some of these amounts need, unless others need the other one. One amount alone may be a slip,
+    /// except for a point in a file whose separator does not speak for the comma.
+    pub fn from_amounts<'a>(amounts: impl Iterator<Item = &'a str>, separator: u8) -> Self {
         let needed = amounts.filter_map(|typed| match readings(typed) {
             [Some(_), None] => Some(DecimalMark::Point),
             [None, Some(_)] => Some(DecimalMark::Comma),
@@ -30,6 +31,7 @@ impl Known {
         });
         match Vec::from_iter(needed)[..] {
             [] | [DecimalMark::Comma] => Self::Nothing,
+            [_] if separator == b';' => Self::Nothing,
             [first, ref rest @ ..] if rest.iter().all(|other| *other == first) => {
                 Self::Inferred(first)
             }

@@ -59,6 +59,9 @@ const HINTS: [(Column, &str, &str); 4] = [
     (Column::Chain, "chain", "chain network cluster"),
 ];
 
+/// A few digits under one of these are likelier the end of the amount before them.
+const WORDY_HEADINGS: &str = "note comment description name purpose reason remark label";
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Payee {
     Address(Address),
@@ -111,7 +114,7 @@ pub fn read(bytes: &[u8], mark: Option<DecimalMark>) -> Result<List, String> {
         return Err(format!("must have 1 to {ROWS} rows below its header"));
     }
     let typed = rows.iter().filter_map(|row| header.cell(row, Column::Amount));
-    let mark = mark.map_or_else(|| Known::from_amounts(typed), Known::Given);
+    let mark = mark.map_or_else(|| Known::from_amounts(typed, header.separator), Known::Given);
 
     let mut list = header.unread_columns();
     let above = records(&text, header.separator).take_while(|row| row.line < header.record.line);
@@ -173,6 +176,11 @@ fn bare(heading: &str) -> String {
     heading.to_lowercase().replace(|c: char| !c.is_alphanumeric() && !is_currency(c), "")
 }
 
+/// Whether one of the heading's words begins with `word`.
+fn mentions(heading: &str, word: &str) -> bool {
+    heading.to_lowercase().split(|c: char| !c.is_alphanumeric()).any(|own| own.starts_with(word))
+}
+
 fn column_of(heading: &str) -> Option<Column> {
     let heading = bare(heading);
     let found = HEADINGS.iter().find(|(_, names)| names.split(' ').any(|name| name == heading));
@@ -220,10 +228,14 @@ impl Header {
         let ignored = Vec::from_iter(unread.filter(|cell| column_of(cell).is_none()).cloned());
         let missing = HINTS.iter().filter(|(column, ..)| !self.places.contains_key(column));
         let doubtful = missing.filter_map(|(_, name, words)| {
-            let hints =
-                |heading: &&String| words.split(' ').any(|word| bare(heading).contains(word));
+            let hints = |heading: &&String| words.split(' ').any(|word| mentions(heading, word));
             Some((*name, ignored.iter().find(hints)?.clone()))
         });
+        // Beside a column such as `Amount ($)`, one such as `Qty` is hardly what is to be paid.
+        let is_called_amount =
+            bare(&self.record.cells[self.places[&Column::Amount]]).contains("amount");
+        let other_amount = ignored.iter().find(|one| !is_called_amount && mentions(one, "amount"));
+        let doubtful = doubtful.chain(other_amount.map(|heading| ("amount", heading.clone())));
         List { doubtful: doubtful.collect(), ignored, ..List::default() }
     }
 
@@ -236,11 +248,9 @@ impl Header {
     fn require_aligned(&self, row: &Record) -> Result<(), String> {
         let (headings, amount_at) = (&self.record.cells, self.places[&Column::Amount]);
         let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|c| c.is_ascii_digit());
-        let next_heading =
-            headings.get(amount_at + 1).map(|heading| bare(heading)).unwrap_or_default();
-        let is_for_words = ["note", "comment", "description", "name"]
-            .iter()
-            .any(|word| next_heading.contains(word));
+        let is_for_words = headings
+            .get(amount_at + 1)
+            .is_some_and(|heading| WORDY_HEADINGS.split(' ').any(|word| mentions(heading, word)));
         if let [whole, next, ..] = row.cells.get(amount_at..).unwrap_or_default()
             && self.separator == b','
             && is_digits(&whole.replace('.', ""))
@@ -250,7 +260,7 @@ impl Header {
                 || next
                     .split('.')
                     .next()
-                    .is_some_and(|group| group == "000" || (group.len() == 3 && is_for_words)))
+                    .is_some_and(|group| group == "000" || (group.len() <= 3 && is_for_words)))
         {
             let typed = quoted(&format!("{whole},{next}"));
             return Err(format!(
@@ -324,7 +334,14 @@ fn reference(cell: &str) -> Result<Option<Reference>, String> {
     // One letter first, as in `A-17`, makes no date or time.
     let mut start = cell.chars().map(char::is_alphabetic);
     let is_lettered = (start.next(), start.any(|is_letter| is_letter)) == (Some(true), false);
-    if spreadsheet::would_be_converted(cell) && !is_kept_number && !is_lettered {
+    // As a spreadsheet in any language saves a day, such as `01. Okt`.
+    let is_day = cell.split_once(['.', '-', ' ']).is_some_and(|(day, month)| {
+        let month = month.trim_matches(['.', ' ']);
+        day.parse::<u8>().is_ok_and(|day| (1..=31).contains(&day))
+            && (3..=4).contains(&month.chars().count())
+            && month.chars().all(char::is_alphabetic)
+    });
+    if is_day || (spreadsheet::would_be_converted(cell) && !is_kept_number && !is_lettered) {
         return Err(format!(
             "a spreadsheet may change {}, or has, and the row could then be paid again; begin it with a word, such as INV",
             quoted(cell)

@@ -131,13 +131,8 @@ pub async fn run(args: PayArgs, Client { api, output }: &Client) -> Result<()> {
     let (mut payouts, Packed { batches, samples, .. }) =
         payer.rehearse(args.name.as_ref(), &rows, &funds, list.faults, output).await?;
     let mut conflicts = Faults::default();
-    let mut warnings =
-        payer.compare_with_recent(args.name.as_ref(), &payouts, &mut conflicts).await?;
-    if args.again {
-        warnings.extend(
-            conflicts.0.drain(..).map(|doubt| format!("Line {}: {}.", doubt.line, doubt.message)),
-        );
-    }
+    let warnings =
+        payer.compare_with_recent(args.name.as_ref(), &payouts, args.again, &mut conflicts).await?;
     conflicts.require_none(output, Exit::Refused, "conflicting_rows")?;
     let mut resumed = vec![];
     if let Some(holder) = &mut holder {
@@ -204,7 +199,7 @@ impl PayArgs {
                 "asset" if self.asset.is_some() => continue,
                 "chain" if self.chain.is_some() => continue,
                 "asset" | "chain" => format!("give --{column}"),
-                _ => "something else".to_owned(),
+                _ => "give it another heading".to_owned(),
             };
             let heading = quoted(heading);
             return Err(refuse(format!(

@@ -29,9 +29,13 @@ const PAGES: usize = 50;
 /// For this long, an equal payment under another name may be the same one.
 const REPEAT_SECONDS: u64 = 24 * 60 * 60;
 
-/// Without what a re-save or a retyping may change: letter case, and all that is not ASCII.
+/// Without what a re-save or a retyping may change: letter case, punctuation, and the letters that Western encodings
+/// turn into one another.
 fn folded(reference: &Reference) -> String {
-    reference.as_str().replace(|c: char| !c.is_ascii(), "?").to_ascii_lowercase()
+    let is_fickle = |c| matches!(c, '\u{80}'..='\u{2ff}' | '\u{2018}'..='\u{2122}' | '?');
+    let kept = reference.as_str().replace(is_fickle, "").to_lowercase();
+    let words = kept.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    Vec::from_iter(words).join(" ")
 }
 
 /// A warning for each due row that has no reference and equals another, as one that was pasted twice does.
@@ -50,12 +54,13 @@ fn twins(payouts: &[Payout]) -> BTreeMap<usize, String> {
 }
 
 impl Payer<'_> {
-    /// A row that may have been paid before it was edited is a conflict, unless the caller insists. Returns warnings of
+    /// A row that may have been paid before it was edited is a conflict, or a warning if the caller `insists`. Returns warnings of
     /// rows that only equal another payment.
     pub async fn compare_with_recent(
         &self,
         name: Option<&ListName>,
         payouts: &[Payout],
+        insists: bool,
         conflicts: &mut Faults,
     ) -> Result<Vec<String>> {
         let due = Vec::from_iter(payouts.iter().filter(|payout| payout.is_due()));
@@ -84,10 +89,18 @@ impl Payer<'_> {
                 let is_same_sum = (asked.chain, asked.asset, &asked.quantity)
                     == (paid.chain, paid.asset, &paid.quantity);
                 let was_numbered = stray.reference.as_str().contains(&format!("/{}/", paid.to));
-                let cause = if asked.to == paid.to && folded(reference) == folded(&stray.reference)
+                // No insisting helps here, so that insisting on other rows cannot pay this one again.
+                if asked.to == paid.to
+                    && row.reference.is_some()
+                    && folded(reference) == folded(&stray.reference)
                 {
-                    format!("it was paid {when} as {other} ({id}). Spell its reference as it was")
-                } else if is_same_sum && is_of_list(stray) {
+                    let cause = format!(
+                        "it may have been paid {when} as {other} ({id}). Spell its reference as it was, or for another payment give it a clearly different one"
+                    );
+                    conflicts.add(row.line, cause);
+                    continue;
+                }
+                let cause = if is_same_sum && is_of_list(stray) {
                     format!(
                         "this list has a payment of the same amount to {} that no row matches now ({id}). Put that row back",
                         paid.to
@@ -110,7 +123,15 @@ impl Payer<'_> {
             }
         }
         for (line, cause) in edited {
-            conflicts.add(line, format!("{cause}, or give --again if this row is owed as well"));
+            match insists {
+                true => drop(warnings.insert(line, format!("Line {line}: {cause}."))),
+                false => conflicts.add(
+                    line,
+                    format!(
+                        "{cause}, or give --again if every row that is named here is owed as well"
+                    ),
+                ),
+            }
         }
         Ok(warnings.into_values().collect())
     }

@@ -133,22 +133,18 @@ impl ActionRecord {
         Ok(next.stop_for_owner(GIVEN_UP, now).settle(now))
     }
 
-    /// Another's decline would put its funds in doubt for good, though the committer may yet say that nothing was sent.
-    pub fn require_committer_for_decline(
-        &self,
-        token: &TokenId,
-        result: &ActionResult,
-    ) -> Result<()> {
-        let is_decline = result.clone().without_declines().as_ref() != Some(result);
-        match &self.halts.taken_from {
-            Some(committer) if is_decline && committer != token => {
-                let cause = format!(
-                    "the owner has stopped this Action, and only the token that committed it, {committer}, can say that its wallet declined"
-                );
-                Err(Code::ResultMismatch.at("result", cause))
-            }
-            _ => Ok(()),
-        }
+    /// The part of a token's report that counts. Once the owner has stopped the Action, only the committer's decline
+    /// does: another's would put its funds in doubt for good. What was sent is always heard.
+    pub fn heard_from(&self, token: &TokenId, result: ActionResult) -> Result<ActionResult> {
+        let Some(committer) = self.halts.taken_from.as_ref().filter(|one| *one != token) else {
+            return Ok(result);
+        };
+        result.without_declines().ok_or_else(|| {
+            let cause = format!(
+                "the owner has stopped this Action, and only the token that committed it, {committer}, can say that its wallet declined"
+            );
+            Code::ResultMismatch.at("result", cause)
+        })
     }
 
     /// Whatever the chain makes of it, nothing may follow from it.

@@ -121,11 +121,20 @@ fn a_reference_is_paid_whoever_paid_it_and_is_a_conflict_if_that_was_another_pay
     let ran = scene.shell.run("lockgate pay list.csv --yes");
     assert_in_order(&ran.stderr, &["Line 2 repeats a payment of", "inv-2"]);
     ran.ok();
-    for respelt in [accented.replace('ü', "Ÿ"), list.replace("inv-2", "INV-2")] {
-        assert!(mentions(&scene.refused(&respelt, "--yes", 3), "Spell its reference as it was"));
+    for respelt in
+        [accented.replace('ü', "Ÿ"), accented.replace('ü', "Ã¼"), list.replace("inv-2", "INV 2")]
+    {
+        let error = scene.refused(&respelt, "--again --yes", 3);
+        assert!(mentions(&error, "Spell its reference as it was"), "{error}");
+    }
+    for month in ["июнь", "июль"] {
+        assert_eq!(
+            scene.pay(format!("to,amount,ref\n{bob},1,зарплата-{month}"), ""),
+            json!({ "paid": 1 })
+        );
     }
     scene.assert_holds(&ann, "native", "1");
-    scene.assert_holds(&bob, "native", "10");
+    scene.assert_holds(&bob, "native", "12");
 }
 
 #[test]

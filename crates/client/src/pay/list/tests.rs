@@ -23,7 +23,9 @@ fn amounts_of(typed: &[&str], mark: Option<DecimalMark>) -> Vec<String> {
 fn an_amount_with_two_readings_is_read_only_where_the_file_or_the_option_settles_it() {
     assert_eq!(amounts_of(&["1,250", "2,5", "0,75"], None), ["1.25", "2.5", "0.75"]);
     assert_eq!(amounts_of(&["1.250", "0.125", "1,000,000"], None), ["1.25", "0.125", "1000000"]);
-    for slip in [&["1,000", "2.5"][..], &["1.125", "0,5", "2,5"], &["1,500", "12,50"]] {
+    for slip in
+        [&["1,000", "2.5"][..], &["1.125", "0,5", "2,5"], &["1,500", "12,50"], &["1.500", "0.5"]]
+    {
         assert!(amounts_of(slip, None)[0].contains("does not settle"), "{slip:?}");
     }
     assert_eq!(amounts_of(&["1.250"], Some(DecimalMark::Comma)), ["1250"]);
@@ -51,6 +53,7 @@ fn a_row_that_could_be_misread_is_named_by_its_line() {
         ("@,1,FIRST,", "on line 3 too"),
         ("@,1,2027-01,", "begin it with a word"),
         ("@,1,MAR-01,", "begin it with a word"),
+        ("@,1,01. Okt,", "begin it with a word"),
         ("@,1,007,", "begin it with a word"),
         ("@,1,1.23457E+11,", "begin it with a word"),
         ("@,1,=A1,", "begin it with a word"),
@@ -91,6 +94,12 @@ fn what_may_be_a_payment_or_a_column_is_not_passed_over() {
     assert_eq!(read.above, [(1, "ann".to_owned())]);
     assert_eq!(Vec::from_iter(read.doubtful.into_keys()), ["asset", "memo", "reference"]);
     assert!(read.faults.0[0].message.contains("split at its comma"));
+    let doubtful = |headings: &str| {
+        Vec::from_iter(list(&format!("{headings}\n@,1")).unwrap().doubtful.into_keys())
+    };
+    assert_eq!(doubtful("to,Qty,Amount ($)"), ["amount"]);
+    assert_eq!(doubtful("to,amount,Amount ($),Contact preference,Community"), [""; 0]);
+    assert_eq!(list("to,amount\n@,1.500\n@,0.5").unwrap().entries[0].quantity.to_string(), "1.5");
 }
 
 /// `cents` with groups of thousands, as a spreadsheet shows it.
