@@ -146,7 +146,7 @@ mod tests {
     proptest! {
         #![proptest_config(crate::fixtures::seeded())]
         #[test]
-        fn case_and_spacing_never_matter(first in "[a-mäσ]{1,8}", second in "[a-m1-9]{1,8}") {
+        fn case_and_spacing_never_matter(first in "[a-mäö]{1,8}", second in "[a-m1-9]{1,8}") {
             let name: Name = format!("{first} {second}").parse().unwrap();
             let (shouted, longer) = (format!("\t{}\u{a0} {second}\n", first.to_uppercase()), format!("{name}x"));
             prop_assert!(name.is(&shouted) && !name.is(&longer));

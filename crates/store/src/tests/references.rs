@@ -1,3 +1,4 @@
+use lockgate_core::action::ActionRecord;
 use serde_json::json;
 
 use super::{
@@ -51,7 +52,28 @@ async fn a_reference_outlives_its_actions_unless_none_of_them_moved_funds(world:
     assert_eq!(refusal.details.unwrap()["actions"], json!([]));
 }
 
+async fn a_payment_is_recent_for_ten_minutes_after_its_end(world: World) {
+    let (World { store, owner, .. }, stored) = (&world, world.commit().await.remove(0));
+    let change = |byte, direction| json!({ "account": address(byte), "asset": "native", "amount": "1", "direction": direction, "chainId": 1 });
+    let mut paid = json!(stored.record);
+    paid["legs"][0]["expected"]["changes"] = json!([change(1, "out"), change(9, "in")]);
+    paid["state"] = json!("completed");
+    let paid: ActionRecord = serde_json::from_value(paid).unwrap();
+    store.replace_action(&stored, paid.transition(), None, MILLIS).await.unwrap().unwrap();
+
+    let payments = paid.payments();
+    let is_repeat = async |account, seconds| {
+        store.repeat_among(account, &payments, NOW + seconds).await.unwrap().is_some()
+    };
+    store.sweep_recent_payments(NOW + 599).await.unwrap();
+    assert!(is_repeat(&owner.account, 599).await);
+    assert!(!is_repeat(&owner.account, 600).await && !is_repeat("another", 0).await);
+    store.sweep_recent_payments(NOW + 601).await.unwrap();
+    assert!(!is_repeat(&owner.account, 0).await);
+}
+
 on_both_stores!(
+    a_payment_is_recent_for_ten_minutes_after_its_end,
     of_two_wallets_in_two_processes_only_one_gets_a_reference,
     a_reference_outlives_its_actions_unless_none_of_them_moved_funds,
 );
