@@ -59,6 +59,9 @@ const HINTS: [(Column, &str, &str); 4] = [
     (Column::Chain, "chain", "chain network cluster"),
 ];
 
+/// As German, French, Spanish, Italian, Dutch, Portuguese and Russian shorten them, where English does not.
+const MONTHS: &str = "mär mrz mai okt dez janv févr mars avr juin juil août déc ene abr ago dic gen mag giu lug set ott \
+    mrt mei fev out янв фев мар апр май июн июл авг сен окт ноя дек";
 /// A few digits under one of these are likelier the end of the amount before them.
 const WORDY_HEADINGS: &str = "note comment description name purpose reason remark label";
 
@@ -176,9 +179,10 @@ fn bare(heading: &str) -> String {
     heading.to_lowercase().replace(|c: char| !c.is_alphanumeric() && !is_currency(c), "")
 }
 
-/// Whether one of the heading's words begins with `word`.
+/// Also within a word, as in `PayoutCurrency`, unless that is a common one which only happens to hold it.
 fn mentions(heading: &str, word: &str) -> bool {
-    heading.to_lowercase().split(|c: char| !c.is_alphanumeric()).any(|own| own.starts_with(word))
+    let others = ["preference", "community", "opportunity"];
+    others.iter().fold(bare(heading), |heading, other| heading.replace(other, "")).contains(word)
 }
 
 fn column_of(heading: &str) -> Option<Column> {
@@ -257,14 +261,13 @@ impl Header {
             && is_digits(&next.replacen('.', "", 1))
             && (row.cells.len() > headings.len()
                 || headings.get(amount_at + 1).is_none_or(String::is_empty)
-                || next
-                    .split('.')
-                    .next()
-                    .is_some_and(|group| group == "000" || (group.len() <= 3 && is_for_words)))
+                || next.split('.').next().is_some_and(|group| {
+                    group == "000" || (group.len() <= 3 && is_for_words && !whole.contains('.'))
+                }))
         {
             let typed = quoted(&format!("{whole},{next}"));
             return Err(format!(
-                "amount: {typed} may be one number, split at its comma; put it in quotes"
+                "amount: {typed} may be one number, split at its comma; put it in quotes, or if these are two cells, move the second column"
             ));
         }
         if row.cells.iter().skip(headings.len()).any(|cell| !cell.is_empty()) {
@@ -334,12 +337,10 @@ fn reference(cell: &str) -> Result<Option<Reference>, String> {
     // One letter first, as in `A-17`, makes no date or time.
     let mut start = cell.chars().map(char::is_alphabetic);
     let is_lettered = (start.next(), start.any(|is_letter| is_letter)) == (Some(true), false);
-    // As a spreadsheet in any language saves a day, such as `01. Okt`.
+    // As a spreadsheet in another language saves a day, such as `01. Okt`.
     let is_day = cell.split_once(['.', '-', ' ']).is_some_and(|(day, month)| {
-        let month = month.trim_matches(['.', ' ']);
-        day.parse::<u8>().is_ok_and(|day| (1..=31).contains(&day))
-            && (3..=4).contains(&month.chars().count())
-            && month.chars().all(char::is_alphabetic)
+        let month = month.trim_matches(['.', ' ']).to_lowercase();
+        day.parse::<u8>().is_ok() && MONTHS.split(' ').any(|known| known == month)
     });
     if is_day || (spreadsheet::would_be_converted(cell) && !is_kept_number && !is_lettered) {
         return Err(format!(

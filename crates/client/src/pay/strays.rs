@@ -29,13 +29,24 @@ const PAGES: usize = 50;
 /// For this long, an equal payment under another name may be the same one.
 const REPEAT_SECONDS: u64 = 24 * 60 * 60;
 
-/// Without what a re-save or a retyping may change: letter case, punctuation, and the letters that Western encodings
-/// turn into one another.
-fn folded(reference: &Reference) -> String {
-    let is_fickle = |c| matches!(c, '\u{80}'..='\u{2ff}' | '\u{2018}'..='\u{2122}' | '?');
-    let kept = reference.as_str().replace(is_fickle, "").to_lowercase();
-    let words = kept.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    Vec::from_iter(words).join(" ")
+/// Without what a retyping may change: letter case, and punctuation that parts no two numbers.
+fn folded(reference: &str) -> String {
+    let words = reference.split(|c: char| !c.is_alphanumeric());
+    words.fold(String::new(), |text, word| {
+        let parts_numbers = text.ends_with(char::is_numeric) && word.starts_with(char::is_numeric);
+        text + if parts_numbers { " " } else { "" } + &word.to_lowercase()
+    })
+}
+
+/// What is left of it in any encoding.
+fn outline(reference: &str) -> String {
+    folded(&reference.replace(|c: char| !c.is_ascii(), ""))
+}
+
+/// Whether one may be the other, saved in an encoding that was read as Windows-1252.
+fn may_be_recoded(one: &str, other: &str) -> bool {
+    let is_western = |c| matches!(c, '\u{80}'..='\u{2ff}' | '\u{2018}'..='\u{2122}' | '?');
+    (one.contains(is_western) || other.contains(is_western)) && outline(one) == outline(other)
 }
 
 /// A warning for each due row that has no reference and equals another, as one that was pasted twice does.
@@ -69,9 +80,11 @@ impl Payer<'_> {
         }
         let is_of_list =
             |one: &PayeeReference| name.is_some_and(|name| name.gave(&one.reference, one.to));
-        let names =
-            BTreeSet::from_iter(due.iter().map(|one| (one.row.payment.to, folded(&one.reference))));
-        let is_respelt = |one: &PayeeReference| names.contains(&(one.to, folded(&one.reference)));
+        let names = BTreeSet::from_iter(
+            due.iter().map(|one| (one.row.payment.to, outline(one.reference.as_str()))),
+        );
+        let is_respelt =
+            |one: &PayeeReference| names.contains(&(one.to, outline(one.reference.as_str())));
         let asked = self.strays(payouts, |one| is_of_list(one) || is_respelt(one)).await?;
         let asked = asked
             .iter()
@@ -92,7 +105,7 @@ impl Payer<'_> {
                 // No insisting helps here, so that insisting on other rows cannot pay this one again.
                 if asked.to == paid.to
                     && row.reference.is_some()
-                    && folded(reference) == folded(&stray.reference)
+                    && folded(reference.as_str()) == folded(stray.reference.as_str())
                 {
                     let cause = format!(
                         "it may have been paid {when} as {other} ({id}). Spell its reference as it was, or for another payment give it a clearly different one"
@@ -106,6 +119,12 @@ impl Payer<'_> {
                         paid.to
                     )
                 } else if asked != paid {
+                    continue;
+                } else if may_be_recoded(reference.as_str(), stray.reference.as_str()) {
+                    format!(
+                        "the same was paid {when} as {other} ({id}), which may be its reference in another encoding. Spell its reference as it was"
+                    )
+                } else if action.created_at < Clock::system().now() - REPEAT_SECONDS {
                     continue;
                 } else if was_numbered || row.reference.is_none() {
                     format!(

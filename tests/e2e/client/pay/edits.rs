@@ -121,10 +121,12 @@ fn a_reference_is_paid_whoever_paid_it_and_is_a_conflict_if_that_was_another_pay
     let ran = scene.shell.run("lockgate pay list.csv --yes");
     assert_in_order(&ran.stderr, &["Line 2 repeats a payment of", "inv-2"]);
     ran.ok();
-    for respelt in
-        [accented.replace('ü', "Ÿ"), accented.replace('ü', "Ã¼"), list.replace("inv-2", "INV 2")]
-    {
-        let error = scene.refused(&respelt, "--again --yes", 3);
+    for (respelt, options) in [
+        (accented.replace('ü', "Ÿ"), "--yes"),
+        (accented.replace('ü', "Ã¼"), "--yes"),
+        (list.replace("inv-2", "INV2"), "--again --yes"),
+    ] {
+        let error = scene.refused(&respelt, options, 3);
         assert!(mentions(&error, "Spell its reference as it was"), "{error}");
     }
     for month in ["июнь", "июль"] {
@@ -133,6 +135,8 @@ fn a_reference_is_paid_whoever_paid_it_and_is_a_conflict_if_that_was_another_pay
             json!({ "paid": 1 })
         );
     }
+    let from_1251 = format!("to,amount,ref\n{bob},1,çàðïëàòà-èþíü");
+    assert!(mentions(&scene.refused(&from_1251, "--yes", 3), "another encoding"));
     scene.assert_holds(&ann, "native", "1");
     scene.assert_holds(&bob, "native", "12");
 }

@@ -98,6 +98,11 @@ fn what_may_be_a_payment_or_a_column_is_not_passed_over() {
         Vec::from_iter(list(&format!("{headings}\n@,1")).unwrap().doubtful.into_keys())
     };
     assert_eq!(doubtful("to,Qty,Amount ($)"), ["amount"]);
+    assert_eq!(
+        doubtful("to,Qty,TotalAmount,PayoutCurrency,Blockchain"),
+        ["amount", "asset", "chain"]
+    );
+    assert_eq!(list("to,amount,note,ref\n@,0.5,7,12-ACME").unwrap().faults.0, []);
     assert_eq!(doubtful("to,amount,Amount ($),Contact preference,Community"), [""; 0]);
     assert_eq!(list("to,amount\n@,1.500\n@,0.5").unwrap().entries[0].quantity.to_string(), "1.5");
 }
