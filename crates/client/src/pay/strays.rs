@@ -3,11 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use lockgate_core::{
-    Address, Clock,
-    reference::{PayeeReference, Reference},
-    text::quoted,
-};
+use lockgate_core::{Address, Clock, reference::PayeeReference, text::quoted};
 use serde_json::json;
 
 use super::{
