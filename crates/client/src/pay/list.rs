@@ -182,7 +182,9 @@ fn bare(heading: &str) -> String {
 /// Also within a word, as in `PayoutCurrency`, unless that is a common one which only happens to hold it.
 fn mentions(heading: &str, word: &str) -> bool {
     let others = ["preference", "community", "opportunity"];
-    others.iter().fold(bare(heading), |heading, other| heading.replace(other, "")).contains(word)
+    let is_other = |own: &str| others.iter().any(|other| own.starts_with(other));
+    let heading = heading.to_lowercase();
+    heading.split(|c: char| !c.is_alphanumeric()).any(|own| own.contains(word) && !is_other(own))
 }
 
 fn column_of(heading: &str) -> Option<Column> {
@@ -255,6 +257,8 @@ impl Header {
         let is_for_words = headings
             .get(amount_at + 1)
             .is_some_and(|heading| WORDY_HEADINGS.split(' ').any(|word| mentions(heading, word)));
+        let may_be_whole =
+            |typed: &str| amounts::read(typed, Known::Given(DecimalMark::Comma)).is_ok();
         if let [whole, next, ..] = row.cells.get(amount_at..).unwrap_or_default()
             && self.separator == b','
             && is_digits(&whole.replace('.', ""))
@@ -262,7 +266,7 @@ impl Header {
             && (row.cells.len() > headings.len()
                 || headings.get(amount_at + 1).is_none_or(String::is_empty)
                 || next.split('.').next().is_some_and(|group| {
-                    group == "000" || (group.len() <= 3 && is_for_words && !whole.contains('.'))
+                    group == "000" || (group.len() <= 3 && is_for_words && may_be_whole(whole))
                 }))
         {
             let typed = quoted(&format!("{whole},{next}"));

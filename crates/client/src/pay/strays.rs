@@ -36,7 +36,7 @@ fn folded(reference: &str) -> String {
 
 /// What is left of it in any encoding.
 fn outline(reference: &str) -> String {
-    folded(&reference.replace(|c: char| !c.is_ascii(), ""))
+    folded(&reference.replace(|c: char| !c.is_ascii() || c == '?', ""))
 }
 
 /// Whether one may be the other, saved in an encoding that was read as Windows-1252.
@@ -98,11 +98,9 @@ impl Payer<'_> {
                 let is_same_sum = (asked.chain, asked.asset, &asked.quantity)
                     == (paid.chain, paid.asset, &paid.quantity);
                 let was_numbered = stray.reference.as_str().contains(&format!("/{}/", paid.to));
+                let is_retyped = folded(reference.as_str()) == folded(stray.reference.as_str());
                 // No insisting helps here, so that insisting on other rows cannot pay this one again.
-                if asked.to == paid.to
-                    && row.reference.is_some()
-                    && folded(reference.as_str()) == folded(stray.reference.as_str())
-                {
+                if asked.to == paid.to && row.reference.is_some() && is_retyped {
                     let cause = format!(
                         "it may have been paid {when} as {other} ({id}). Spell its reference as it was, or for another payment give it a clearly different one"
                     );
@@ -114,13 +112,15 @@ impl Payer<'_> {
                         "this list has a payment of the same amount to {} that no row matches now ({id}). Put that row back",
                         paid.to
                     )
-                } else if asked != paid {
-                    continue;
-                } else if may_be_recoded(reference.as_str(), stray.reference.as_str()) {
+                } else if asked.to == paid.to
+                    && may_be_recoded(reference.as_str(), stray.reference.as_str())
+                {
                     format!(
-                        "the same was paid {when} as {other} ({id}), which may be its reference in another encoding. Spell its reference as it was"
+                        "its payee was paid {when} as {other} ({id}), which may be its reference in another encoding. Spell its reference as it was"
                     )
-                } else if action.created_at < Clock::system().now() - REPEAT_SECONDS {
+                } else if asked != paid
+                    || (!is_retyped && action.created_at < Clock::system().now() - REPEAT_SECONDS)
+                {
                     continue;
                 } else if was_numbered || row.reference.is_none() {
                     format!(

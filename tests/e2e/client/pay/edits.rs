@@ -124,6 +124,7 @@ fn a_reference_is_paid_whoever_paid_it_and_is_a_conflict_if_that_was_another_pay
     for (respelt, options) in [
         (accented.replace('ü', "Ÿ"), "--yes"),
         (accented.replace('ü', "Ã¼"), "--yes"),
+        (accented.replace(",5,Mü", ",5.5,MŸ"), "--yes"),
         (list.replace("inv-2", "INV2"), "--again --yes"),
     ] {
         let error = scene.refused(&respelt, options, 3);
@@ -182,4 +183,20 @@ fn a_token_that_takes_a_fee_shows_what_arrives_and_its_rows_count_as_paid() {
     ran.ok();
     assert_eq!(scene.pay(&list, &options), json!({ "paid_before": 2 }));
     assert_eq!([ann, bob].map(|to| coin.balance(node, to.parse().unwrap())), [990_000, 1_980_000]);
+}
+
+#[test]
+fn a_retyped_name_or_a_reference_that_lost_its_letters_is_noticed_days_later() {
+    let scene = Payroll::evm(Anvil::start(), Signing::Local, "");
+    let bob = scene.payee();
+    let list = format!("to,amount,ref\n{bob},5,\n{bob},1,INV2027年3月");
+    assert_eq!(scene.pay(&list, "--name pay-2027-03"), json!({ "paid": 2 }));
+
+    let later = "faketime -f +2d lockgate pay list.csv --yes --name";
+    let error = scene.shell.refused(&format!("{later} pay_2027_03"), 3);
+    assert_faults(&error, &[(2, "another name")]);
+    scene.shell.save("list.csv", list.replace(['年', '月'], "?"));
+    let error = scene.shell.refused(&format!("{later} pay-2027-03"), 3);
+    assert_faults(&error, &[(3, "another encoding")]);
+    scene.assert_holds(&bob, "native", "6");
 }

@@ -102,6 +102,11 @@ fn what_may_be_a_payment_or_a_column_is_not_passed_over() {
         doubtful("to,Qty,TotalAmount,PayoutCurrency,Blockchain"),
         ["amount", "asset", "chain"]
     );
+    assert_eq!(doubtful("to,amount,ERP Reference,Home mobile,Admin team"), ["reference"]);
+    for split in ["1.500,00", "1.234,56", "1.234.567,89"] {
+        let read = list(&format!("to,amount,note\n@,{split}\n@,0.5")).unwrap();
+        assert!(read.faults.0[0].message.contains("split at its comma"), "{split}");
+    }
     assert_eq!(list("to,amount,note,ref\n@,0.5,7,12-ACME").unwrap().faults.0, []);
     assert_eq!(doubtful("to,amount,Amount ($),Contact preference,Community"), [""; 0]);
     assert_eq!(list("to,amount\n@,1.500\n@,0.5").unwrap().entries[0].quantity.to_string(), "1.5");
