@@ -182,9 +182,10 @@ fn bare(heading: &str) -> String {
 /// Also within a word, as in `PayoutCurrency`, unless that is a common one which only happens to hold it.
 fn mentions(heading: &str, word: &str) -> bool {
     let others = ["preference", "community", "opportunity"];
-    let is_other = |own: &str| others.iter().any(|other| own.starts_with(other));
+    let without_others =
+        |own: &str| others.iter().fold(own.to_owned(), |own, other| own.replace(other, ""));
     let heading = heading.to_lowercase();
-    heading.split(|c: char| !c.is_alphanumeric()).any(|own| own.contains(word) && !is_other(own))
+    heading.split(|c: char| !c.is_alphanumeric()).any(|own| without_others(own).contains(word))
 }
 
 fn column_of(heading: &str) -> Option<Column> {

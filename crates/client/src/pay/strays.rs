@@ -42,7 +42,10 @@ fn outline(reference: &str) -> String {
 /// Whether one may be the other, saved in an encoding that was read as Windows-1252.
 fn may_be_recoded(one: &str, other: &str) -> bool {
     let is_western = |c| matches!(c, '\u{80}'..='\u{2ff}' | '\u{2018}'..='\u{2122}' | '?');
-    (one.contains(is_western) || other.contains(is_western)) && outline(one) == outline(other)
+    let is_of_other_script = |c: char| c > '\u{2ff}' && c.is_alphabetic();
+    (one.contains(is_western) || other.contains(is_western))
+        && !(one.contains(is_of_other_script) && other.contains(is_of_other_script))
+        && outline(one) == outline(other)
 }
 
 /// A warning for each due row that has no reference and equals another, as one that was pasted twice does.
@@ -76,11 +79,13 @@ impl Payer<'_> {
         }
         let is_of_list =
             |one: &PayeeReference| name.is_some_and(|name| name.gave(&one.reference, one.to));
+        let spellings = |to, reference: &str| [(to, folded(reference)), (to, outline(reference))];
         let names = BTreeSet::from_iter(
-            due.iter().map(|one| (one.row.payment.to, outline(one.reference.as_str()))),
+            due.iter().flat_map(|one| spellings(one.row.payment.to, one.reference.as_str())),
         );
-        let is_respelt =
-            |one: &PayeeReference| names.contains(&(one.to, outline(one.reference.as_str())));
+        let is_respelt = |one: &PayeeReference| {
+            spellings(one.to, one.reference.as_str()).iter().any(|name| names.contains(name))
+        };
         let asked = self.strays(payouts, |one| is_of_list(one) || is_respelt(one)).await?;
         let asked = asked
             .iter()

@@ -198,5 +198,10 @@ fn a_retyped_name_or_a_reference_that_lost_its_letters_is_noticed_days_later() {
     scene.shell.save("list.csv", list.replace(['年', '月'], "?"));
     let error = scene.shell.refused(&format!("{later} pay-2027-03"), 3);
     assert_faults(&error, &[(3, "another encoding")]);
-    scene.assert_holds(&bob, "native", "6");
+    scene.shell.save("list.csv", format!("to,amount,ref\n{bob},2,A-7?03\n{bob},3,Аванс №12"));
+    scene.shell.run("lockgate pay list.csv --yes").ok();
+    scene.shell.save("list.csv", format!("to,amount,ref\n{bob},2,A-7-03\n{bob},4,Зарплата №12"));
+    let error = scene.shell.refused("faketime -f +2d lockgate pay list.csv --yes", 3);
+    assert_faults(&error, &[(2, "Spell its reference as it was")]);
+    scene.assert_holds(&bob, "native", "11");
 }

@@ -103,6 +103,7 @@ fn what_may_be_a_payment_or_a_column_is_not_passed_over() {
         ["amount", "asset", "chain"]
     );
     assert_eq!(doubtful("to,amount,ERP Reference,Home mobile,Admin team"), ["reference"]);
+    assert_eq!(doubtful("to,amount,CommunityToken,ContactPreference"), ["asset"]);
     for split in ["1.500,00", "1.234,56", "1.234.567,89"] {
         let read = list(&format!("to,amount,note\n@,{split}\n@,0.5")).unwrap();
         assert!(read.faults.0[0].message.contains("split at its comma"), "{split}");
