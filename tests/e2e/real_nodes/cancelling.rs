@@ -14,7 +14,8 @@ fn nonce(scene: &Granted) -> u64 {
 }
 
 fn replacement_of(scene: &Granted, sent: &Value) -> Value {
-    eventually("a replacement", || scene.pooled(1).pop().filter(|tx| tx["hash"] != sent["hash"]))
+    let replaces = |tx: &Value| tx["nonce"] == sent["nonce"] && tx["hash"] != sent["hash"];
+    eventually("a replacement", || scene.pool().into_iter().find(replaces))
 }
 
 fn lockgate(scene: &Granted, arguments: &str) -> std::process::Output {

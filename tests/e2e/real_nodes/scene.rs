@@ -144,10 +144,16 @@ impl Granted {
     #[track_caller]
     pub fn pooled(&self, count: usize) -> Vec<Value> {
         eventually("transactions in the pool", || {
-            let pool = self.node.rpc("txpool_contentFrom", json!([self.me()]));
-            let own = Vec::from_iter(pool["pending"].as_object().unwrap().values().cloned());
-            (own.len() == count).then_some(own)
+            Some(self.pool()).filter(|own| own.len() == count)
         })
+    }
+
+    /// Without those that are mined, which geth clears from its pool a moment after the block.
+    pub fn pool(&self) -> Vec<Value> {
+        let next = self.node.rpc("eth_getTransactionCount", json!([self.me(), "latest"])).amount();
+        let pool = self.node.rpc("txpool_contentFrom", json!([self.me()]));
+        let own = pool["pending"].as_object().unwrap().values();
+        own.filter(|tx| tx["nonce"].amount() >= next).cloned().collect()
     }
 
     /// Waits until the server has called `method` so many more times.
