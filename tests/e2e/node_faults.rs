@@ -17,8 +17,6 @@ fn with_the_node_down_nothing_new_passes_and_what_is_recorded_is_still_served() 
 
     evm.api.commit(&uncommitted).refused("chain_unavailable");
     evm.api.build(&batch(&[payment(3)])).refused("chain_unavailable");
-    // Even state that is cached stops counting once the head is a second old.
-    sleep_past(now() + 1);
     evm.api.simulate(&uncommitted).refused("chain_unavailable");
     assert_eq!(evm.commit_build(&committed), action);
     assert_eq!(evm.api.actions(), [action]);

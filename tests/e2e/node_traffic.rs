@@ -26,7 +26,6 @@ fn a_warm_build_makes_no_state_request() {
 
         let cold = evm.build(&calls);
         assert!(!state_requests().is_empty());
-        sleep_past(now() + 1);
         let warm = evm.build(&calls);
 
         assert_eq!(state_requests(), [].into());

@@ -14,9 +14,7 @@ fn move_away(proxy: &Proxy) {
     proxy.meddle(|_| Fate::ReplyLate(DISTANCE));
 }
 
-/// Past the time for which a head is trusted, so that reading it is counted.
 fn waits_for(proxy: &Proxy, work: impl FnOnce()) -> usize {
-    sleep_past(now() + 1);
     proxy.take_traffic();
     work();
     proxy.take_traffic().in_a_row
@@ -38,6 +36,16 @@ fn a_swap_waits_twice_at_first_and_twice_after_a_block_that_changed_its_pool() {
         }
         assert_eq!(waits_for(&proxy, || assert_passed(&evm.build(&swap(7)))), 2);
         assert_eq!(waits_for(&proxy, || assert_passed(&evm.build(&swap(8)))), 1);
+    }
+}
+
+#[test]
+fn a_build_sees_the_block_that_its_caller_saw_however_slow_the_node() {
+    let (evm, proxy) = Evm::proxied();
+    move_away(&proxy);
+    for _ in 0..3 {
+        evm.wallet.send(&evm.node, &payment(1));
+        assert_eq!(simulated_block(&evm.build(&[payment(2)]), evm.node.chain_id), evm.node.head());
     }
 }
 

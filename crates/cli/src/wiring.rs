@@ -61,8 +61,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
     let mut families = Vec::<Arc<dyn ChainFamily>>::new();
     let mut tools = Vec::<Arc<dyn FamilyTools>>::new();
     if !settings.evm.is_empty() {
-        let evm = Evm::connect(settings.evm).await?;
-        let evm = Arc::new(if store.is_shared() { evm.among_replicas() } else { evm });
+        let evm = Arc::new(Evm::connect(settings.evm).await?);
         families.push(evm.clone());
         tools.push(evm);
     }

@@ -86,8 +86,7 @@ pub struct SimulationJob<'a> {
     pub plan: &'a Plan,
     pub purpose: Purpose,
     pub steps: Range<usize>,
-    /// Given when simulating again. The head is then read afresh, and the reviewed gas limits are kept wherever they
-    /// still suffice.
+    /// Given when simulating again. The reviewed gas limits are then kept wherever they still suffice.
     pub reviewed: Option<&'a Evidence>,
     /// The wallet's legs on this chain that we sent before these steps. They run on top of those that have yet to
     /// land, or else wait for them.

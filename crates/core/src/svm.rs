@@ -102,6 +102,23 @@ pub struct Assembly {
     pub commitment: Option<Commitment>,
 }
 
+impl Assembly {
+    /// Of a legacy transaction that is only tried out.
+    pub fn plain() -> Self {
+        Self {
+            transaction: 1,
+            description: String::new(),
+            kind: String::new(),
+            version: SvmVersion::Legacy,
+            address_lookup_tables: vec![],
+            compute_units: None,
+            priority_microlamports: None,
+            broadcaster: Broadcaster::Wallet,
+            commitment: None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum SvmVersion {

@@ -63,7 +63,7 @@ pub struct Head {
 pub enum Freshness {
     /// At most a second old, and not older than a receipt that we have seen.
     Recent,
-    /// Read after this call began.
+    /// Read after this call began. Every simulation needs this: its caller may have seen a block that we have not.
     Now,
 }
 

@@ -79,7 +79,6 @@ pub mod parsers {
 /// The configured EVM chains.
 pub struct Evm {
     networks: BTreeMap<u64, Arc<Network>>,
-    has_replicas: bool,
 }
 
 /// The [`AccountKind`] of a wallet that is one key. `send` and `resolve` have its two halves.
@@ -111,20 +110,7 @@ impl Evm {
             }
             tracing::warn!(%error, "starting while a chain is down");
         }
-        Ok(Self { networks, has_replicas: false })
-    }
-
-    /// For one of several processes. It reuses no head, since another may have seen a later receipt.
-    pub fn among_replicas(self) -> Self {
-        Self { has_replicas: true, ..self }
-    }
-
-    fn freshness(&self, job: &SimulationJob) -> head::Freshness {
-        if job.reviewed.is_some() || self.has_replicas {
-            head::Freshness::Now
-        } else {
-            head::Freshness::Recent
-        }
+        Ok(Self { networks })
     }
 
     fn network(&self, chain: Chain) -> Result<&Arc<Network>> {

@@ -86,7 +86,7 @@ impl Evm {
 
     #[track_caller]
     pub fn build_body(&self, body: &Value) -> Value {
-        build_on_head(&self.api, &self.node, body)
+        self.api.build(body).ok()
     }
 
     /// Builds and commits these calls, and returns their one Action.
@@ -123,14 +123,4 @@ pub fn payment(wei: u64) -> Call {
 pub fn simulated_block(build: &Value, chain_id: u64) -> u64 {
     let mut runs = build["report"]["chains"].items().iter();
     runs.find(|run| run["chainId"] == chain_id).unwrap()["block"].integer()
-}
-
-/// Lockgate may trust a head for a second, so this builds until the report has caught up.
-#[track_caller]
-pub fn build_on_head(api: &Api, node: &EvmPeer, body: &Value) -> Value {
-    let head = node.head();
-    eventually("a Build on the latest block", || {
-        let build = api.build(body).ok();
-        (simulated_block(&build, node.chain_id) >= head).then_some(build)
-    })
 }

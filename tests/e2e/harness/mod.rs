@@ -52,7 +52,7 @@ pub(crate) use self::engines::on_both_engines;
 pub use self::evidence::{
     NATIVE, assert_failed, assert_passed, changes, findings, inflow, outflow,
 };
-pub use self::evm::{Evm, build_on_head, payment, simulated_block};
+pub use self::evm::{Evm, payment, simulated_block};
 pub(crate) use self::family::on_every_family;
 pub use self::family::{EvmFamily, Family};
 pub use self::geth::{Fork, Geth};

@@ -69,7 +69,7 @@ fn a_stuck_payment_is_cancelled_past_its_cap_after_a_lock_and_a_crash_and_its_na
     let mut scene = scene();
     let (payee, left) = (fresh_address(), scene.left_of_coin());
     let body = batch(&[Call::payment(payee, ether(1))]).with("/reference", "rent");
-    let stuck = scene.agent.commit_one(&build_on_head(&scene.agent, &scene.node, &body));
+    let stuck = scene.agent.commit_one(&scene.agent.build(&body).ok());
     let sent = scene.pooled(1).remove(0);
     scene.mine_full_blocks(10);
     scene.set_mode("denied");
@@ -100,7 +100,7 @@ fn a_stuck_payment_is_cancelled_past_its_cap_after_a_lock_and_a_crash_and_its_na
     assert_eq!((scene.node.balance(payee), scene.left_of_coin()), (U256::ZERO, left));
 
     scene.set_mode("auto");
-    let again = scene.agent.commit_one(&build_on_head(&scene.agent, &scene.node, &body));
+    let again = scene.agent.commit_one(&scene.agent.build(&body).ok());
     scene.complete_as_simulated(&again);
     assert_eq!(scene.node.balance(payee), ether(1));
 }

@@ -121,7 +121,7 @@ fn hosted_payments_name_who_proposed_and_approved_them_and_add_up_with_a_cancell
     let agent = owner.narrowed(&json!({ "scopes": ["pipeline:execute", "custody:delegate"] }));
     let pay = |wei: U256| {
         let body = batch(&[Call::payment(fresh_address(), wei)]);
-        agent.commit_one(&build_on_head(&agent, &evm.node, &body))
+        agent.commit_one(&agent.build(&body).ok())
     };
     let small = agent.wait_for(&pay(U256::from(9)), "completed");
     let large = pay(ether(3));

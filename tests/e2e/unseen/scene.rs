@@ -107,7 +107,7 @@ impl Scene {
 
     #[track_caller]
     pub fn build_body(&self, body: &Value) -> Value {
-        build_on_head(&self.agent, &self.node, body)
+        self.agent.build(body).ok()
     }
 
     #[track_caller]

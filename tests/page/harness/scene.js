@@ -115,12 +115,7 @@ export async function startScene() {
    * @param {object} body
    */
   async function commit(family, body) {
-    const head = family === "evm" ? Number(await anvil.getBlockNumber({ cacheTime: 0 })) : 0;
-    // The server may trust an older head for a second.
-    const build = await eventually("a Build on the latest block", async () => {
-      const build = await agent("POST", `pipeline/${family}/build`, { wallet: dev[family].address, ...body });
-      return (build.report.chains[0]?.block ?? head) >= head && build;
-    });
+    const build = await agent("POST", `pipeline/${family}/build`, { wallet: dev[family].address, ...body });
     const committed = await agent("POST", `pipeline/${family}/commit`, { build });
     return (committed.results ?? committed.result.actions)[0];
   }

@@ -27,6 +27,7 @@ pub use typed_data::TypedData;
 
 use crate::{
     Evm, evm_address,
+    head::Freshness,
     limits::{PROBE_ROUNDS, too_costly},
     network::Network,
     probe::{self, Readings},
@@ -79,7 +80,6 @@ pub fn hash(payload: &Payload) -> Result<B256> {
 /// Decodes steps that are all messages. Nothing is executed: the chain only tells what their addresses are.
 pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> {
     let wallet = evm_address(job.plan.wallet)?;
-    let freshness = evm.freshness(&job);
     let mut messages = vec![];
     for index in job.steps {
         let Some(BuildAction::Message(action)) = job.plan.actions.get(index) else {
@@ -95,7 +95,7 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement> 
     for on_chain in messages.chunk_by(|one, next| one.0 == next.0) {
         let chain = on_chain[0].0;
         let network = evm.network(chain)?;
-        let head = network.head(freshness).await?;
+        let head = network.head(Freshness::Now).await?;
         let read = |state: &Readings| -> Vec<_> {
             (on_chain.iter())
                 .map(|(_, step, message)| effects::read(message, wallet, chain, *step, state))

@@ -27,7 +27,7 @@ use crate::{
     abi::Decoder,
     engine::{Engine, Local, Node, Tracing, Tx},
     evm_address,
-    head::Head,
+    head::{Freshness, Head},
     network::Network,
     profile::{EngineKind, FeeModel},
     send, state,
@@ -89,7 +89,7 @@ pub async fn simulate(evm: &Evm, job: SimulationJob<'_>) -> Result<Measurement, 
             let is_local = network.profile().engine == EngineKind::Local;
             Ok(is_local && state::learn_ahead(&network, wallet, &calls).await)
         };
-        let head = network.head_since(highest_block(job, network.chain()), evm.freshness(job));
+        let head = network.head_since(highest_block(job, network.chain()), Freshness::Now);
         let (head, is_traced) = tokio::try_join!(head, trace)?;
         let head = network.priced_for(transactions.iter().map(|step| step.1), head).await?;
         let plan = |index, transaction: &EvmTransaction| {

@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use lockgate_core::{
-    Code, Result,
-    build::Broadcaster,
-    svm::{Assembly, SvmVersion},
-};
+use lockgate_core::{Code, Result, svm::Assembly};
 use lockgate_rpc::{Customer, Share, Workers};
 use serde_json::json;
 use solana_address::Address as Key;
@@ -51,17 +47,7 @@ pub async fn plain_payment(network: Arc<Network>) -> Result<String> {
 
 fn payment(network: &Network, payer: Key) -> Draft {
     let transfer = wire::transfer(payer, PAYEE, PAYMENT);
-    let assembly = Assembly {
-        transaction: 1,
-        description: String::new(),
-        kind: String::new(),
-        version: SvmVersion::Legacy,
-        address_lookup_tables: vec![],
-        compute_units: None,
-        priority_microlamports: None,
-        broadcaster: Broadcaster::Wallet,
-        commitment: None,
-    };
+    let assembly = Assembly::plain();
     let (payer, cluster) = (address(payer), network.cluster);
     Draft::Instructions { payer, cluster, instructions: vec![transfer], assembly }
 }

@@ -3,10 +3,9 @@
 use lockgate_core::{
     Address, Asset, Code, Error, Quantity, Result,
     arguments::renamed,
-    build::Broadcaster,
     evidence::TokenLabel,
     reference::Reference,
-    svm::{Assembly, Base64, SvmAccount, SvmInstruction, SvmVersion},
+    svm::{Assembly, Base64, SvmAccount, SvmInstruction},
     tools::{Figure, ToolOutput},
 };
 use serde::Deserialize;
@@ -274,17 +273,7 @@ impl<'a> Payer<'a> {
     fn fits(&self, payments: &[Payment]) -> bool {
         let instructions = Vec::from_iter(payments.iter().flat_map(Payment::instructions));
         let calls = instructions.len() + payments.iter().map(|one| one.inner_calls).sum::<usize>();
-        let assembly = Assembly {
-            transaction: 1,
-            description: String::new(),
-            kind: String::new(),
-            version: SvmVersion::Legacy,
-            address_lookup_tables: vec![],
-            compute_units: None,
-            priority_microlamports: Some(1.into()),
-            broadcaster: Broadcaster::Wallet,
-            commitment: None,
-        };
+        let assembly = Assembly { priority_microlamports: Some(1.into()), ..Assembly::plain() };
         let (payer, cluster) = (address(self.from), self.network.cluster);
         let draft = Draft::Instructions { payer, cluster, instructions, assembly };
         calls <= MOST_CALLS && draft.assemble(Compute::Sizing, &Accounts::new()).is_ok()
