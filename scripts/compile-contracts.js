@@ -6,6 +6,7 @@
 //
 // A file holds bare hex digits, with no 0x and no newline. It is the contract's creation code, or its
 // runtime code (for state overrides) when its source file has the line `/// @custom:runtime`.
+// The line `/// @custom:cancun` lets a file use transient storage.
 // Imports resolve from the repository's root, then from node_modules.
 
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -20,6 +21,7 @@ import solc from "solc";
  */
 
 const RUNTIME_MARKER = /^\s*\/\/\/? @custom:runtime\b/m;
+const CANCUN_MARKER = /^\s*\/\/\/? @custom:cancun\b/m;
 
 /** @param {string} extension */
 function contractFiles(extension) {
@@ -48,7 +50,7 @@ function compile(source) {
     sources: { [source]: { content } },
     settings: {
       // London has no PUSH0 or MCOPY, so the code runs on every chain.
-      evmVersion: "london",
+      evmVersion: CANCUN_MARKER.test(content) ? "cancun" : "london",
       optimizer: { enabled: true, runs: 200 },
       metadata: { appendCBOR: false, bytecodeHash: "none" },
       outputSelection: { [source]: { "*": ["evm.bytecode.object", "evm.deployedBytecode.object"] } },

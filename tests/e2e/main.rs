@@ -60,6 +60,7 @@ mod round_trips;
 mod schemathesis;
 mod several_chains;
 mod signers;
+mod smart;
 mod spending;
 mod startup;
 mod svm_evidence;

@@ -92,7 +92,13 @@ impl App {
             .map_err(|error| format!("broadcast: {}", text::inert(&error.to_string(), 200)))?;
         let (skills, guards) = additions.for_app(&manifest.name, &manifest.skills)?;
         let namespaces = namespaces(manifest);
-        let rules = AppRules { namespaces, skills: ids_of(&skills), broadcast, guards };
+        let rules = AppRules {
+            namespaces,
+            skills: ids_of(&skills),
+            broadcast,
+            guards,
+            is_sponsored: manifest.evm_execution.is_some(),
+        };
         if rules.broadcast.as_ref().is_some_and(|rule| !rule.allowed.contains(&rule.default)) {
             return Err("broadcast: its default is not in its allowed set".to_owned());
         }

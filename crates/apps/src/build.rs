@@ -48,7 +48,7 @@ impl Apps {
         caller.require(Scope::PipelineExecute)?;
         self.pipeline.family(family)?;
         let options = StageOptions::take_from(&mut body)?;
-        let reference = options.reference.clone();
+        let (reference, execution) = (options.reference.clone(), options.execution);
         let (selection, operations) = self.read_operations(caller, family, options, &body)?;
         let scene = self.scene(caller, &selection).await?;
         scene.require_choices(&selection)?;
@@ -73,7 +73,9 @@ impl Apps {
             let cause = format!("it makes an {made} Build; send it to the {made} route");
             return Err(Error::invalid("operation", cause));
         }
-        self.pipeline.propose(caller, Proposal { reference, ..scene.proposal(draft)? }).await
+        let proposal = scene.proposal(draft)?;
+        let execution = execution.or(proposal.execution);
+        self.pipeline.propose(caller, Proposal { reference, execution, ..proposal }).await
     }
 
     /// Each operation comes with the path of its fields, and with an `href` turned into a name.

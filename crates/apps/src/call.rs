@@ -4,6 +4,7 @@ use lockgate_core::{
     Caller, Code, Error, Family, Result, Scope,
     action::{Action, Repeats},
     build::Build,
+    evidence::{Carrier, Preference},
 };
 use lockgate_pipeline::{Proposal, Wait};
 use serde_json::{Map, Value, json};
@@ -135,7 +136,14 @@ impl Apps {
             Some((Role::Simulate, family)) => scene.simulate(family, arguments).await?,
             Some((Role::Commit, family)) => {
                 let repeats = ids::take_repeats(&mut arguments)?;
-                return scene.commit(door, family, &ids::read(&arguments)?, repeats).await;
+                return scene
+                    .commit(
+                        door,
+                        family,
+                        (&ids::read(&arguments)?, ids::execution(&arguments)?),
+                        repeats,
+                    )
+                    .await;
             }
             Some((Role::Discard, family)) => {
                 let asked = ids::read(&arguments)?;
@@ -266,7 +274,10 @@ impl Scene<'_> {
                     None => workspace.reference_of(family, &ids)?,
                 };
                 let proposal = apps.scene(caller, &staged_with).await?.proposal(draft)?;
-                apps.pipeline.propose(caller, Proposal { on_node, reference, ..proposal }).await?
+                let execution = ids::execution(&arguments)?.or(proposal.execution);
+                apps.pipeline
+                    .propose(caller, Proposal { on_node, reference, execution, ..proposal })
+                    .await?
             }
         };
         let names = apps.pipeline.names(caller).await?;
@@ -285,11 +296,11 @@ impl Scene<'_> {
         &self,
         door: Door,
         family: Family,
-        asked: &[Id],
+        (asked, execution): (&[Id], Option<Preference>),
         repeats: Repeats,
     ) -> Result<Answer> {
         let Scene { apps, caller, selection, .. } = self;
-        let batch = self.take(family, asked).await?;
+        let batch = self.take(family, asked, execution).await?;
         if door == Door::Http {
             return Ok(with_build(json!({ "ids": batch.ids }), &batch.build));
         }
@@ -315,11 +326,20 @@ impl Scene<'_> {
         Ok(answer)
     }
 
-    async fn take(&self, family: Family, asked: &[Id]) -> Result<Batch> {
+    async fn take(
+        &self,
+        family: Family,
+        asked: &[Id],
+        execution: Option<Preference>,
+    ) -> Result<Batch> {
         let Scene { apps, caller, selection, .. } = self;
         let chain_is_fit = self.require_reviewer_for_other_chain(family).await;
         // The user of a turn may have connected something else since these were staged.
         let check = |build: &Build| match caller.turn {
+            _ if execution.is_some_and(|asked| !is_sent_as(build, asked)) => {
+                let cause = "these were simulated for another way of sending; simulate them with this aa_preference first";
+                Err(Error::invalid("aa_preference", cause))
+            }
             Some(_) => self.require_selected(build.plan.wallet).and(chain_is_fit.clone()),
             None => Ok(()),
         };
@@ -349,6 +369,18 @@ impl Scene<'_> {
         );
         Ok(Answer { value: json!({ "status": "committed", "actions": shown }), actions })
     }
+}
+
+/// Whether the Build asked for this, or got it unasked.
+fn is_sent_as(build: &Build, asked: Preference) -> bool {
+    let execution = build.evidence.as_ref().and_then(|evidence| evidence.report.execution);
+    build.plan.execution == Some(asked)
+        || matches!(
+            (asked, execution.map(|execution| execution.kind)),
+            (Preference::PlainKey, Some(Carrier::PlainKey))
+                | (Preference::Eip7702, Some(Carrier::Eip7702))
+                | (Preference::Erc4337, Some(Carrier::Erc4337))
+        )
 }
 
 /// Adds to the refusal of a repeat `how` to go through with it.

@@ -1,6 +1,8 @@
 //! What operations have put together for one Build.
 
-use lockgate_core::{Code, Error, Family, Result, build::OperationCall, limits};
+use lockgate_core::{
+    Code, Error, Family, Result, build::OperationCall, evidence::Preference, limits,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,6 +18,9 @@ pub struct Item {
     pub lane: Lane,
     /// A stage body.
     pub body: Value,
+    /// What the route that commits it has asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution: Option<Preference>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -38,6 +43,16 @@ impl Draft {
         self.items.extend(later.items);
         self.operations.extend(later.operations);
         self.has_explicit |= later.has_explicit;
+    }
+
+    pub fn execution(&self) -> Result<Option<Preference>> {
+        let mut asked = self.items.iter().filter_map(|item| item.execution);
+        let first = asked.next();
+        let cause = "its steps ask for different ways of sending, and one Build has one";
+        asked
+            .all(|other| Some(other) == first)
+            .then_some(first)
+            .ok_or_else(|| Error::invalid("aa_preference", cause))
     }
 
     /// The family of a draft that one Build can hold.

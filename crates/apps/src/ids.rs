@@ -4,6 +4,7 @@ use lockgate_core::{
     Code, Error, Family, Result, Whole,
     action::Repeats,
     arguments::{Flag, given},
+    evidence::Preference,
     json, limits,
     reference::Reference,
     text,
@@ -54,7 +55,7 @@ pub fn read(arguments: &Value) -> Result<Vec<Id>> {
             } else if !named.is_empty() && named != ids {
                 return Err(Error::invalid(text::inert(field, 96), "give the ids in one field"));
             }
-        } else if !(IGNORED.contains(&field) || (field == "aa_preference" && value == "auto")) {
+        } else if !IGNORED.contains(&field) && field != "aa_preference" {
             let cause = "is not taken here; give ids, or {} for all that are staged";
             return Err(Error::invalid(text::inert(field, 96), cause));
         }
@@ -97,6 +98,23 @@ pub fn take_reference(arguments: &mut Value) -> Result<Option<Reference>> {
 pub fn take_repeats(arguments: &mut Value) -> Result<Repeats> {
     let is_meant = take(arguments, "again")? == Some(Flag(true));
     Ok(if is_meant { Repeats::Allow } else { Repeats::Refuse })
+}
+
+/// How a simulate or commit tool was asked to have its steps sent, under the SDK's name for that.
+pub fn execution(arguments: &Value) -> Result<Option<Preference>> {
+    let asked = given(arguments)?.remove("aa_preference").unwrap_or_else(|| "auto".into());
+    let name = asked.as_str().unwrap_or_default().trim().to_lowercase().replace(['-', '_'], "");
+    match name.trim_start_matches("eip").trim_start_matches("erc") {
+        "auto" => Ok(None),
+        "7702" => Ok(Some(Preference::Eip7702)),
+        "4337" => Ok(Some(Preference::Erc4337)),
+        "sponsored" => Ok(Some(Preference::Sponsored)),
+        "none" | "eoa" | "plainkey" => Ok(Some(Preference::PlainKey)),
+        _ => Err(Error::invalid(
+            "aa_preference",
+            "must be auto, eip7702, erc4337, sponsored or none",
+        )),
+    }
 }
 
 /// Whether a simulate tool was asked for the node's own simulation.
@@ -181,7 +199,11 @@ mod tests {
     #[test]
     fn a_misspelt_field_does_not_mean_all() {
         assert!(read(&json!({ "txids": [1] })).unwrap_err().message.starts_with("txids: "));
-        assert!(read(&json!({ "aa_preference": "4337" })).is_err());
+        assert_eq!(
+            execution(&json!({ "aa_preference": "EIP-4337" })),
+            Ok(Some(Preference::Erc4337))
+        );
+        assert!(execution(&json!({ "aa_preference": 4337 })).is_err());
         assert!(read(&json!({ "tx_ids": [1], "ix_ids": [2] })).is_err());
         assert!(read(&json!({ "ids": [1, 2, 1] })).is_err());
         assert_eq!(read(&json!({ "aa_preference": "auto", "tx_ids": [] })), Ok(vec![]));

@@ -33,6 +33,7 @@ pub fn of_build(build: &Build, names: &Names) -> Map<String, Value> {
         ("rights", review.rights.iter().map(said).chain(unmeasured).collect()),
         ("debts", review.debts.iter().map(owed).collect()),
         ("positions", review.positions.iter().map(|one| one.description.as_str()).collect()),
+        ("execution", json!(review.execution.map(|execution| execution.line))),
         ("fees", json!(simulation.fees)),
         ("names", listed.collect()),
         ("warnings", warnings.map(String::as_str).collect()),
@@ -43,6 +44,9 @@ pub fn of_build(build: &Build, names: &Names) -> Map<String, Value> {
 pub fn of_forecast(Forecast { authority, repeats }: Forecast) -> Map<String, Value> {
     let (would, reason) = match authority {
         Ok(Authority::KeyHolder) => ("ask_wallet", "whoever holds the key must sign".to_owned()),
+        Ok(Authority::SafeOwners) => {
+            ("ask_wallet", "it is proposed to the Safe's owners".to_owned())
+        }
         Ok(Authority::Grant { .. } | Authority::Owner) => {
             ("sign", "a grant covers it, so it is paid at once".to_owned())
         }

@@ -208,14 +208,20 @@ impl<'a> Run<'a> {
             Role::Stage(lane) => {
                 let (value, body) = self.ask_family(tool, arguments).await?;
                 self.first_value.get_or_insert(value);
-                ids::yielded(lane, &[self.route.stage(Item { family, lane, body })?]).into()
+                ids::yielded(
+                    lane,
+                    &[self.route.stage(Item { family, lane, body, execution: None })?],
+                )
+                .into()
             }
             Role::Simulate => self.simulate(tool, step, arguments).await?,
             Role::Discard => {
                 json!({ "discarded": self.route.take(family, &ids::read(arguments)?)?.len() })
             }
             Role::Commit => {
-                let items = self.route.take(family, &ids::read(arguments)?)?;
+                let execution = ids::execution(arguments)?;
+                let mut items = self.route.take(family, &ids::read(arguments)?)?;
+                items.iter_mut().for_each(|item| item.execution = execution);
                 self.route.finish(Bound::Promised(items.len() - 1));
                 return Ok(items);
             }
@@ -245,7 +251,12 @@ impl<'a> Run<'a> {
             self.route.following().is_some_and(|next| next.is_message(app) && is_same_tool(next));
         self.first_value.get_or_insert(value);
         self.route.finish(Bound::Promised(self.messages.len()));
-        self.messages.push(Item { family: tool.family, lane: Lane::Message, body });
+        self.messages.push(Item {
+            family: tool.family,
+            lane: Lane::Message,
+            body,
+            execution: None,
+        });
         Ok(if has_more { vec![] } else { std::mem::take(&mut self.messages) })
     }
 
@@ -270,7 +281,8 @@ impl<'a> Run<'a> {
         }
         let items = self.before.iter().cloned().chain(selected.into_iter().map(|(_, item)| item));
         let proposal = self.scene.proposal(Draft { items: items.collect(), ..Draft::default() })?;
-        let proposal = Proposal { on_node, ..proposal };
+        let execution = ids::execution(arguments)?.or(proposal.execution);
+        let proposal = Proposal { on_node, execution, ..proposal };
         let Scene { apps, caller, .. } = self.scene;
         let build = self.retrying(|| apps.pipeline.propose(caller, proposal.clone())).await?;
         if let Some(evidence) = &build.evidence {

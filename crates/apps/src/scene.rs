@@ -181,7 +181,7 @@ impl Scene<'_> {
     }
 
     pub fn proposal(&self, draft: Draft) -> Result<Proposal> {
-        let family = draft.family()?;
+        let (family, execution) = (draft.family()?, draft.execution()?);
         let Draft { items, operations, has_explicit, routes } = draft;
         let Selection { app, skills, tolerance_bps, .. } = self.selection.clone();
         Ok(Proposal {
@@ -190,6 +190,7 @@ impl Scene<'_> {
             made_by: (!has_explicit).then(|| app.clone()),
             origin: Origin { app, skills, operations },
             reference: None,
+            execution,
             tolerance_bps,
             bodies: items.into_iter().map(|item| item.body).collect(),
             route: (!routes.is_empty()).then(|| self.seal(routes)),

@@ -135,8 +135,8 @@ impl Settings {
             }
         }
         for (table, chain) in self.evm.iter_mut().enumerate() {
-            if let Some(url) = &mut chain.sourcify_url {
-                *url = expand(&format!("evm[{table}].sourcify_url"), url)?;
+            for (key, value) in chain.secrets() {
+                *value = expand(&format!("evm[{table}].{key}"), value)?;
             }
         }
         Ok(())

@@ -4,6 +4,7 @@ mod admin;
 mod assets;
 mod attestation;
 mod config;
+mod contracts;
 mod demo;
 mod dev;
 mod doctor;
@@ -20,6 +21,7 @@ mod retention;
 mod serve;
 mod signals;
 mod signers;
+mod transact;
 mod webhooks;
 mod wiring;
 
@@ -68,6 +70,8 @@ enum Command {
     Audit(admin::Args<admin::audit::Command>),
     /// Rotate, list, export and retire attestation keys
     Key(admin::Args<admin::key::Command>),
+    /// Deploy the contract that enforces reviews on chain
+    Contracts(admin::Args<contracts::Command>),
     /// Back up, restore or move the database
     Store(admin::Args<admin::store::Command>),
     /// Print the script that completes this command in a shell
@@ -104,6 +108,7 @@ impl Command {
             Self::SignIn(args) => admin::sign_in::run(args).await,
             Self::Audit(args) => args.command.run(&args.options).await,
             Self::Key(args) => args.command.run(&args.options).await,
+            Self::Contracts(args) => args.command.run(&args.options).await,
             Self::Store(args) => args.command.run(&args.options).await,
         };
         ran.map_or_else(

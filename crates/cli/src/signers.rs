@@ -1,10 +1,15 @@
 //! The `[[signer]]` tables of the configuration file.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
 use lockgate_core::{Address, clearance::Signer, text::quoted};
+use lockgate_evm::ChainConfig;
 use lockgate_signer::{Key, Remote};
 use serde::Deserialize;
 use url::Url;
@@ -54,6 +59,27 @@ pub async fn open(tables: &[SignerConfig]) -> Result<Vec<Arc<dyn Signer>>> {
         }
         tracing::info!(%wallet, "loaded signer[{index}]");
         signers.push(signer);
+    }
+    Ok(signers)
+}
+
+/// Gives each Safe its key, which then signs for nothing else. Two wallets on one key would race for its nonces.
+pub fn with_safes(
+    mut signers: Vec<Arc<dyn Signer>>,
+    chains: &[ChainConfig],
+) -> Result<Vec<Arc<dyn Signer>>> {
+    let pairs = BTreeSet::from_iter(
+        chains.iter().flat_map(|chain| &chain.safe).map(|safe| (safe.address, safe.key)),
+    );
+    for &(safe, key) in &pairs {
+        ensure!(
+            pairs.iter().filter(|other| other.0 == safe || other.1 == key).count() == 1,
+            "evm.safe: give {safe} one key on every chain, and that key no other Safe"
+        );
+        // Another replica may have it.
+        if let Some(signer) = signers.iter_mut().find(|signer| signer.wallet() == key) {
+            *signer = lockgate_signer::for_safe(safe, Arc::clone(signer));
+        }
     }
     Ok(signers)
 }

@@ -47,6 +47,7 @@ pub struct Running {
 pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<Running> {
     let additions =
         Additions::load(&settings.guard, &settings.skill).map_err(anyhow::Error::msg)?;
+    let signers = crate::signers::with_safes(signers, &settings.evm)?;
     let listed = settings.listed_assets()?;
     let model = settings.model.clone().map(model::open).transpose()?;
     let store = open_store(&settings).await?;

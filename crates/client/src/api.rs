@@ -200,6 +200,11 @@ impl Api {
         Ok(linked.ok_or_else(unknown)?.mode)
     }
 
+    /// The Build that changes the wallet's delegate.
+    pub async fn upgrade<T: DeserializeOwned>(&self, wallet: Address, body: &Value) -> Result<T> {
+        self.post(&format!("/v1/wallets/{wallet}/upgrade"), body).await
+    }
+
     pub async fn set_mode(&self, wallet: Address, mode: Mode) -> Result<Wallet> {
         let path = format!("/v1/wallets/{wallet}/policy");
         let request = self.request(Method::PUT, &path, &Value::Null);

@@ -63,6 +63,9 @@ pub struct TermsArgs {
     /// The widest tolerance that a Build may ask for, in hundredths of a percent [default: 100]
     #[arg(long, value_name = "BPS")]
     max_tolerance_bps: Option<u64>,
+    /// Cover only what the chain itself will enforce
+    #[arg(long)]
+    enforced: bool,
     /// Hold for the owner what it does not cover, and do not refuse it
     #[arg(long)]
     ask: bool,
@@ -77,6 +80,7 @@ struct Grant {
     apps: Option<Vec<String>>,
     targets: Option<Vec<Target>>,
     max_tolerance_bps: u16,
+    enforced: bool,
     recipients: Option<Vec<Address>>,
     spenders: Vec<Address>,
     budgets: Vec<StandingBudget>,
@@ -139,6 +143,7 @@ impl TermsArgs {
             budgets,
             messages: vec![],
             max_tolerance_bps: self.max_tolerance_bps.map(Whole),
+            enforced: self.enforced,
             otherwise: if self.ask { Otherwise::Ask } else { Otherwise::Refuse },
         })
     }
@@ -192,6 +197,9 @@ impl Grant {
             Tone::Plain,
             format!("up to {}", limits::percent(self.max_tolerance_bps)),
         );
+        if self.enforced {
+            sheet.row("Chain", Tone::Plain, "only what it enforces");
+        }
         let is_held = self.otherwise == Otherwise::Ask;
         sheet.row("Else", Tone::Plain, if is_held { "held for the owner" } else { "refused" });
         sheet.row("Expires", Tone::Plain, span::relative(self.expires_at));

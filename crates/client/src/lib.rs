@@ -28,6 +28,7 @@ pub mod span;
 mod spending;
 pub mod state;
 mod unfinished;
+mod upgrade;
 mod verify;
 mod wallets;
 mod watch;

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use lockgate_core::{Address, Chain, ChainName, Family, json, reference::Reference};
+use lockgate_core::{
+    Address, Chain, ChainName, Family, evidence::Preference, json, reference::Reference,
+};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -26,6 +28,9 @@ pub struct RequestArgs {
     /// evm or svm, where nothing else tells
     #[arg(long, value_parser = named::<Family>)]
     family: Option<Family>,
+    /// plain_key, eip7702, erc4337 or sponsored [default: the wallet's usual way]
+    #[arg(long, value_name = "KIND", value_parser = named::<Preference>)]
+    execution: Option<Preference>,
     /// How much worse an amount may be at commit [default: 50]
     #[arg(long, value_name = "BPS")]
     tolerance_bps: Option<u16>,
@@ -77,6 +82,7 @@ impl RequestArgs {
         set(&mut body, "app", json!(app))?;
         set(&mut body, "skills", json!(Some(skills).filter(|skills| !skills.is_empty())))?;
         set(&mut body, "wallet", json!(wallet))?;
+        set(&mut body, "execution", json!(self.execution))?;
         set(&mut body, "toleranceBps", json!(self.tolerance_bps))?;
         if let Some(reference) = &self.reference {
             let given = body["reference"].take();

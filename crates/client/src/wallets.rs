@@ -14,6 +14,7 @@ use crate::{
     request::named,
     show::{Sheet, Tone},
     sign::KeyArgs,
+    upgrade::UpgradeArgs,
 };
 
 #[derive(clap::Subcommand)]
@@ -36,11 +37,14 @@ pub enum Command {
     },
     /// Set a wallet's mode to denied, which ends its open Actions
     Lock { address: Address },
+    /// Make a hosted wallet a smart account by EIP-7702, or undo that
+    Upgrade(UpgradeArgs),
     /// Unlink a wallet, and end its grants and open Actions
     Unlink { address: Address },
 }
 
-pub async fn run(group: Group<Command>, Client { api, output }: &Client) -> Result<()> {
+pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
+    let Client { api, output } = client;
     let wallet = match group.command {
         Command::List => {
             let wallets = api.wallets().await?;
@@ -63,6 +67,7 @@ pub async fn run(group: Group<Command>, Client { api, output }: &Client) -> Resu
         }
         Command::Mode { address, mode } => api.set_mode(address, mode).await?,
         Command::Lock { address } => api.set_mode(address, Mode::Denied).await?,
+        Command::Upgrade(args) => return args.run(client).await,
         Command::Unlink { address } => {
             let unlinked = api.delete(&format!("/v1/wallets/{address}")).await?;
             let said = format!("Unlinked {address} and revoked its grants.");

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use alloy_primitives::U256;
+use alloy_primitives::{U256, U512};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
 
@@ -52,6 +52,11 @@ impl Amount {
 
     pub fn is_zero(self) -> bool {
         self.0.is_zero()
+    }
+
+    /// So many hundredths of a percent of it, rounded down.
+    pub fn share(self, bps: u16) -> Self {
+        Self((U512::from(self.0) * U512::from(bps) / U512::from(10_000)).saturating_to())
     }
 
     pub fn saturating_add(self, other: Self) -> Self {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Code, Family, Result,
     build::{Broadcaster, BuildAction, Plan},
+    evidence::Preference,
     guard::Guards,
     svm::SvmAction,
     text,
@@ -65,6 +66,8 @@ pub struct AppRules {
     pub skills: BTreeSet<String>,
     pub broadcast: Option<Broadcast>,
     pub guards: Guards,
+    /// Its manifest requires a paymaster for every EVM transaction.
+    pub is_sponsored: bool,
 }
 
 impl AppRules {
@@ -98,6 +101,23 @@ impl AppRules {
         self.broadcast.as_ref().filter(|_| family == Family::Svm).map(|rule| rule.default)
     }
 
+    /// How a Build of this App asks to be sent.
+    pub fn execution(
+        &self,
+        family: Family,
+        asked: Option<Preference>,
+    ) -> Result<Option<Preference>> {
+        match (family, asked) {
+            (Family::Evm, None | Some(Preference::Erc4337)) if self.is_sponsored => {
+                Ok(Some(Preference::Sponsored))
+            }
+            (Family::Evm, _) | (Family::Svm, None | Some(Preference::PlainKey)) => Ok(asked),
+            (Family::Svm, _) => {
+                Err(Code::InvalidRequest.at("execution", "on Solana it can only be plain_key"))
+            }
+        }
+    }
+
     pub fn check_staging(&self, plan: &Plan) -> Result<()> {
         let app = &plan.origin.app;
         self.check_skills(app, &plan.origin.skills)?;
@@ -118,6 +138,11 @@ impl AppRules {
             let allowed = serde_json::json!(rule.allowed);
             return Err(Code::BroadcasterConflict
                 .at("broadcaster", format!("the App {app} allows only {allowed}")));
+        }
+        let sends = plan.actions.iter().any(|action| matches!(action, BuildAction::Evm(_)));
+        if self.is_sponsored && sends && plan.execution != Some(Preference::Sponsored) {
+            let cause = format!("the App {app} sends only sponsored user operations; leave it out");
+            return Err(Code::BroadcasterConflict.at("execution", cause));
         }
         self.guards.check_plan(plan)
     }

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{
     AccountId, Address, Amount, Chain, Digest, Family, Timestamp, TokenId,
-    evidence::Evidence,
+    evidence::{Evidence, Preference},
     limits,
     reference::References,
     svm::{Base64, Commitment, SvmAction},
@@ -58,6 +58,12 @@ pub struct Plan {
     pub made_by: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<SealedRoute>,
+    /// Left out, the wallet's own kind decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution: Option<Preference>,
+    /// Set on an owner's change of the code that the wallet delegates to by EIP-7702. Zero is no code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegate: Option<Address>,
     pub tolerance_bps: u16,
     pub expires_at: Timestamp,
 }
@@ -292,6 +298,8 @@ impl Plan {
             references: References::default(),
             made_by: None,
             route: None,
+            execution: None,
+            delegate: None,
             tolerance_bps,
             expires_at,
         }

@@ -83,6 +83,17 @@ pub struct TurnClaim {
 }
 
 impl Caller {
+    /// For a change that reaches every App.
+    pub fn require_owner(&self) -> Result<()> {
+        self.require(Scope::WalletAdmin)?;
+        if self.apps.is_some() {
+            let cause =
+                "this changes the wallet for every App; use a token that is not confined to Apps";
+            return Err(Code::InsufficientScope.because(cause));
+        }
+        Ok(())
+    }
+
     pub fn require(&self, scope: Scope) -> Result<()> {
         self.require_any(&[scope])
     }

@@ -1,11 +1,12 @@
 //! The gate before the signer. A signer takes nothing but a [`Cleared`], which holds the very bytes that were checked:
 //!
 //! 1. The Action is the signer's, and the leg is due. A leg is signed again only in the place of its last version.
-//! 2. The bytes, decoded anew, are the attested step's calls and nothing more, at the gas that was simulated.
+//! 2. The bytes, decoded anew, are the attested step's calls and nothing more, at the gas that was simulated. Those of a
+//!    batch are all of its steps, within the attested bounds.
 //! 3. Their fee is within the cap that was set at commit, unless the owner has asked to speed the leg up.
 //! 4. The wallet's policy covers what the fresh simulation showed.
 //!
-//! A cancellation is cleared only on the owner's word, as an empty call of the wallet itself in the place of our leg.
+//! A cancellation is cleared only on the owner's word, and only if it does nothing in the place of our leg.
 //!
 //! A [`Cleared`] cannot be written down:
 //!
@@ -28,10 +29,11 @@ use crate::{
     Address, Amount, Chain, Code, Error, Result, Timestamp,
     action::{ActionRecord, Change, Event, Execution, Intervention, Leg, LegStatus, Transition},
     build::{BuildAction, Payload},
+    evidence::{Batch, Carrier},
     family::{Requester, Sender},
     policy::{Authority, Policy},
     stages::{self, Committed, Fresh},
-    submission::{Decoded, Place, Signed, Submission},
+    submission::{Decoded, DecodedBatch, Document, Place, Signed, Submission},
     svm::{self, Base64, StagedInstruction, SvmAccount, SvmAction, SvmInstruction},
 };
 
@@ -47,13 +49,15 @@ pub trait Signer: Send + Sync {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Signable {
     Transaction(Submission),
+    /// With the hash of its typed data.
+    Document(Document, B256),
     /// On EVM, with the hash from the parse that gave its evidence.
     Message(Payload, Option<B256>),
 }
 
 #[derive(Clone, PartialEq)]
 pub enum Signature {
-    /// The signed transaction, and its hash or first signature.
+    /// The signed transaction or document, and its hash or first signature.
     Transaction { id: String, bytes: Vec<u8> },
     /// Hex on EVM, and base58 on Solana.
     Message(String),
@@ -124,15 +128,13 @@ impl<'a> Cleared<'a> {
             let fee = fee.ok_or_else(|| Code::BuildInvalid.because(UNFAITHFUL))?;
             let is_sped_up = matches!(occasion, Occasion::HigherFee(_))
                 && leg.asked == Some(Intervention::SpeedUp);
-            if fee > leg.fee_cap && !is_sped_up {
+            if fee > leg.fee_cap && !(is_sped_up && record.payer().is_some()) {
                 let cause = "its fee would be over the cap that was set at commit";
                 return Err(Code::PolicyDenied.because(cause));
             }
-            if let Decoded::Evm { place: taken, .. } = decoded {
-                place = Some(taken);
-            }
+            place = decoded.place();
             next = next.show_as_submitted(index, &submission, decoded);
-            signables.push(Signable::Transaction(submission));
+            signables.push(signable(record, submission, requester)?);
         }
         if matches!(occasion, Occasion::HigherFee(earlier) if place != Some(earlier)) {
             return Err(fault("it would not replace the version that was sent"));
@@ -146,28 +148,28 @@ impl<'a> Cleared<'a> {
     pub async fn cancellation(
         (record, index): (&'a ActionRecord, usize),
         submission: Submission,
-        sender: &dyn Sender,
+        (sender, requester): (&dyn Sender, &dyn Requester),
         policy: &Policy,
     ) -> Result<Self> {
         let is_asked = |leg: &&Leg| leg.asked == Some(Intervention::Cancel) && leg.is_replaceable();
         let leg = record.legs().get(index).filter(is_asked);
         let place = leg.ok_or_else(|| fault("nobody asked to cancel it"))?.place();
-        let is_empty = matches!(
-            sender.decode(&submission.bytes).await?,
-            Decoded::Evm { chain_id, place: taken, call, .. }
-                if (Chain::Evm(chain_id), Some(taken), call.to) == (record.chain(), place, record.wallet())
-                    && call.value.is_zero() && call.data.is_empty()
-        );
-        if !is_empty {
+        let decoded = sender.decode(&submission.bytes).await?;
+        if decoded.place() != place || !does_nothing(&decoded, record) {
             return Err(fault("it is not an empty transaction in the leg's place"));
         }
         policy.confirm_cancellation(record.wallet())?;
-        let signables = vec![Signable::Transaction(submission)];
+        let signables = vec![signable(record, submission, requester)?];
         Ok(Self { next: record.transition(), leg: index, place, signables, is_cancellation: true })
     }
 
     pub fn wallet(&self) -> Address {
         self.next.wallet()
+    }
+
+    /// Whose key signs: the wallet's, or the one that acts for a Safe.
+    pub fn key(&self) -> Address {
+        self.next.key()
     }
 
     pub fn signables(&self) -> &[Signable] {
@@ -186,11 +188,12 @@ impl<'a> Cleared<'a> {
             (Execution::Venue { .. }, ..) if signatures.len() == signables.len() => {
                 next.withhold(signatures)
             }
-            (
-                Execution::Hosted { .. },
-                &[Signable::Transaction(Submission { last_valid_block_height, .. })],
-                [Signature::Transaction { id, bytes }],
-            ) => {
+            (Execution::Hosted { .. }, [signable], [Signature::Transaction { id, bytes }]) => {
+                let last_valid_block_height = match signable {
+                    Signable::Transaction(submission) => submission.last_valid_block_height,
+                    Signable::Document(..) => None,
+                    Signable::Message(..) => return Err(fault("a message is not sent")),
+                };
                 let (id, bytes) = (id.clone(), Base64(bytes.clone()));
                 let signed = Signed { id, bytes, at: now, place, last_valid_block_height };
                 match is_cancellation {
@@ -216,7 +219,10 @@ impl Unrecorded {
 
 /// Why the leg at `index` may be signed now, if it may.
 fn occasion(record: &ActionRecord, index: usize) -> Option<Occasion> {
-    let is_ours = matches!(record.authority(), Authority::Grant { .. } | Authority::Owner);
+    // Nobody has allowed more than a proposal, and no grant or approval is needed for one.
+    let is_proposal = record.batch().is_some_and(|batch| batch.kind == Carrier::Safe);
+    let is_ours = record.authority().lets_signer_sign()
+        && is_proposal == (*record.authority() == Authority::SafeOwners);
     if !is_ours || !record.state().is_open() || record.is_queued() || record.is_withdrawn() {
         return None;
     }
@@ -234,7 +240,49 @@ fn occasion(record: &ActionRecord, index: usize) -> Option<Occasion> {
     }
 }
 
-/// The most that the bytes can cost the wallet in fees, if they make exactly the calls of the step.
+fn signable(
+    record: &ActionRecord,
+    submission: Submission,
+    requester: &dyn Requester,
+) -> Result<Signable> {
+    if !record.batch().is_some_and(|batch| batch.kind.is_document()) {
+        return Ok(Signable::Transaction(submission));
+    }
+    let document = Document::read(&submission.bytes).ok_or_else(|| fault("it is no document"))?;
+    let payload = Payload::EvmTypedData { typed_data: document.typed_data.clone() };
+    let hash = requester.message_hash(&payload)?.ok_or_else(|| fault("it has no hash"))?;
+    Ok(Signable::Document(document, hash))
+}
+
+/// Whether the bytes only use up their place.
+fn does_nothing(decoded: &Decoded, record: &ActionRecord) -> bool {
+    let document = record.batch().map(|batch| batch.kind).filter(|kind| kind.is_document());
+    match decoded {
+        Decoded::Evm { chain_id, call, .. } => {
+            (Chain::Evm(*chain_id), call.to, document) == (record.chain(), record.key(), None)
+                && call.value.is_zero()
+                && call.data.is_empty()
+        }
+        Decoded::EvmBatch(DecodedBatch {
+            carrier,
+            chain_id,
+            account,
+            calls,
+            delegate,
+            most_fee,
+            ..
+        }) => {
+            (Chain::Evm(*chain_id), *account, Some(*carrier))
+                == (record.chain(), record.wallet(), document)
+                && calls.is_empty()
+                && delegate.is_none()
+                && (most_fee.is_zero() || record.payer().is_some())
+        }
+        Decoded::Svm { .. } => false,
+    }
+}
+
+/// The most that the bytes can cost in fees, if they make exactly the calls of the step, or of its batch.
 fn fee_if_faithful(
     submission: &Submission,
     decoded: &Decoded,
@@ -242,7 +290,18 @@ fn fee_if_faithful(
     fresh: &Fresh<Committed>,
 ) -> Option<Amount> {
     let (wallet, simulated) = (fresh.plan().wallet, fresh.evidence().step(step)?);
+    let batch = fresh.evidence().report.batch_of(step);
+    let ours = batch.filter(|batch| batch.carriage.kind.is_our_batch());
+    if ours.map(|batch| batch.carriage) != fresh.record().batch() {
+        return None;
+    }
     match (decoded, actions) {
+        _ if let Some(batch) = ours => {
+            let Decoded::EvmBatch(read) = decoded else { return None };
+            let is_faithful =
+                is_the_batch(read, batch, fresh) && simulated.gas_limit == Some(read.gas);
+            is_faithful.then_some(read.most_fee)
+        }
         (Decoded::Evm { chain_id, call, gas, most_fee, .. }, [BuildAction::Evm(staged)]) => {
             let is_faithful = (*chain_id, call.to, call.value, &call.data)
                 == (staged.chain_id, staged.to, staged.value, &staged.data)
@@ -267,10 +326,24 @@ fn fee_if_faithful(
                 _ => None,
             });
             let staged = staged.collect::<Option<Vec<_>>>()?;
-            is_compiled_from(&staged, *payer, instructions).then_some(*most_fee)
+            let floors = batch.iter().flat_map(|batch| &batch.floors);
+            let floors = Vec::from_iter(floors.map(|floor| floor.instruction(wallet)));
+            let (own, last) =
+                instructions.split_at_checked(instructions.len().checked_sub(floors.len())?)?;
+            let is_faithful = floors.iter().zip(last).all(|(floor, sent)| floor.is_same_call(sent))
+                && is_compiled_from(&staged, *payer, own);
+            is_faithful.then_some(*most_fee)
         }
         _ => None,
     }
+}
+
+fn is_the_batch(read: &DecodedBatch, batch: &Batch, fresh: &Fresh<Committed>) -> bool {
+    let plan = fresh.plan();
+    (read.carrier, Chain::Evm(read.chain_id), read.account, read.delegate)
+        == (batch.carriage.kind, batch.chain, plan.wallet, plan.delegate)
+        && (batch.steps(), batch.steps()) == (fresh.steps(), fresh.record().steps())
+        && batch.calls(plan).as_ref() == Some(&read.calls)
 }
 
 /// Compiling appends the compute settings, and gives an account the most privileges that any instruction asks for.

@@ -8,19 +8,23 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    ActionId, Address, Asset, Chain, Code, Family, Hindrance, Result, Timestamp,
+    ActionId, Address, Asset, Chain, Code, Error, Family, Hindrance, Result, Timestamp, Whole,
     action::{Baseline, Leg, LegCall, MeasuredBlock, Sighting, SignedOutput},
     build::{Broadcaster, Payload, Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Evidence, Measurement, TokenLabel},
+    evidence::{Carriage, Evidence, Measurement, TokenLabel},
     submission::{Decoded, Reception, Signed, Submission},
 };
 
 pub trait ChainFamily: Reader + Simulator + Requester {
     fn family(&self) -> Family;
 
-    /// A wallet that is one key, and sends one transaction for each step.
-    fn plain_key(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>>;
+    /// What sends such a batch. With none, it is a wallet that is one key, and sends one transaction for each step.
+    fn account_kind(
+        &self,
+        chain: Chain,
+        batch: Option<Carriage>,
+    ) -> Result<Box<dyn AccountKind + '_>>;
 
     /// `None` where transactions are better asked about all together, as Solana's are.
     fn watcher(&self, _: Chain) -> Option<&dyn Watcher> {
@@ -93,9 +97,20 @@ pub struct SimulationJob<'a> {
     pub ahead: &'a [Leg],
     /// The block or slot at which their Action was released, if it has been.
     pub released_at: Option<u64>,
+    /// What a batch must not take beyond the review, even where no step seems to touch it.
+    pub guarded: Guarded<'a>,
     /// The caller asked for a Solana node's own simulation.
     pub on_node: bool,
     pub now: Timestamp,
+}
+
+/// Assets by their chains.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Guarded<'a> {
+    /// By one of the wallet's grants.
+    pub budgeted: &'a [(Chain, Asset)],
+    /// By the operator.
+    pub listed: &'a [(Chain, Asset)],
 }
 
 impl<'a> SimulationJob<'a> {
@@ -109,6 +124,7 @@ impl<'a> SimulationJob<'a> {
             reviewed: None,
             ahead: &[],
             released_at: None,
+            guarded: Guarded::default(),
             on_node: false,
             now,
         }
@@ -119,6 +135,17 @@ impl<'a> SimulationJob<'a> {
 pub trait Simulator: Send + Sync {
     /// Validates a stage body, from which the pipeline has taken `app`, `skills`, `wallet` and `toleranceBps`.
     async fn stage(&self, body: &Value, context: StageContext) -> Result<Staged>;
+
+    /// The one step of a Build that changes the code which the wallet delegates to, with the code that is `asked` for or
+    /// else the operator's first.
+    fn stage_delegation(
+        &self,
+        _: StageContext,
+        _chain_id: Option<Whole>,
+        _asked: Option<Address>,
+    ) -> Result<(Staged, Address)> {
+        Err(Error::invalid("address", "only an EVM wallet can be upgraded"))
+    }
 
     async fn simulate(&self, job: SimulationJob<'_>) -> Result<Measurement, Hindrance>;
 }
@@ -156,6 +183,11 @@ pub trait Requester: Send + Sync {
         Ok(None)
     }
 
+    /// Refuses unless the chain would now hold a key holder's batch to its bounds.
+    async fn require_enforcement(&self, chain: Chain) -> Result<()> {
+        Err(Code::UnsupportedChain.because(format!("{chain} enforces no wallet's own batch")))
+    }
+
     /// The hash that a message's signature is over, where keys sign hashes.
     fn message_hash(&self, _: &Payload) -> Result<Option<B256>> {
         Ok(None)
@@ -179,7 +211,7 @@ pub trait AccountKind: Sender + Observer {}
 
 impl<T: Sender + Observer> AccountKind for T {}
 
-/// One step that has just been simulated, and is to be signed.
+/// One step that has just been simulated, and is to be signed. Of a batch, it is the first.
 #[derive(Debug, Clone, Copy)]
 pub struct Order<'a> {
     pub plan: &'a Plan,

@@ -17,6 +17,7 @@ mod chain;
 pub mod challenge;
 pub mod clearance;
 pub mod drift;
+pub mod enforcement;
 mod error;
 pub mod evidence;
 pub mod family;

@@ -37,9 +37,10 @@ use crate::{
     attest::{KeyUse, Keyring},
     build::{Build, Plan},
     drift,
-    evidence::{Evidence, GuardStatus, SimulationStatus},
+    evidence::{Carrier, Evidence, GuardStatus, SimulationStatus},
     family::{Purpose, SimulationJob},
     policy::{Authority, Policy},
+    submission::EvmCall,
 };
 
 /// Simulates steps, and lets their App's guards judge the result.
@@ -183,6 +184,13 @@ impl<'a> Committed<'a> {
         &self.reviewed.0.plan
     }
 
+    /// Its steps within their reviewed bounds, if its key holder's wallet may send them as one.
+    pub fn wallet_batch(&self) -> Option<Vec<EvmCall>> {
+        let batch =
+            self.reviewed.0.evidence.as_ref()?.report.batch_of(self.record.steps().start)?;
+        batch.calls(self.plan()).filter(|_| batch.carriage.kind == Carrier::Eip5792)
+    }
+
     /// Simulates `steps` again, behind the wallet's legs that are `ahead` of them.
     pub async fn recheck(
         self,
@@ -303,14 +311,30 @@ pub(crate) fn require_no_worse(
     if steps.clone().any(|index| fresh.step(index).is_none()) {
         return Err(Code::Internal.because("the fresh simulation left out a step"));
     }
-    let differences = drift::worse(plan, steps, reviewed, fresh);
-    let Some(first) = differences.first() else { return Ok(()) };
+    let differences = drift::worse(plan, steps.clone(), reviewed, fresh);
+    let Some(first) = differences.first() else {
+        return require_same_batches(steps, reviewed, fresh);
+    };
     let message = format!(
         "the chain has changed since the simulation: in step {}, {}; simulate and review again",
         first.step.unwrap_or(1),
         first.message.trim_end_matches('.')
     );
     Err(Code::SimulationDrift.because(message).with_details(json!({ "differences": differences })))
+}
+
+/// What was reviewed as enforced is never sent otherwise, nor within other bounds.
+fn require_same_batches(
+    mut steps: Range<usize>,
+    reviewed: &Evidence,
+    fresh: &Evidence,
+) -> Result<()> {
+    let is_kept = |index| match (reviewed.report.batch_of(index), fresh.report.batch_of(index)) {
+        (Some(reviewed), Some(fresh)) => reviewed.is_kept_in(fresh),
+        (reviewed, fresh) => reviewed.is_none() && fresh.is_none(),
+    };
+    let cause = "it can no longer be sent in the way that was reviewed; simulate and review again";
+    steps.all(is_kept).then_some(()).ok_or_else(|| Code::SimulationDrift.because(cause))
 }
 
 /// Refuses evidence in which a guard or a step failed.

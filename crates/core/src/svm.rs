@@ -102,6 +102,43 @@ pub struct Assembly {
     pub commitment: Option<Commitment>,
 }
 
+/// The least that one of the wallet's accounts must hold as a transaction ends.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Floor {
+    /// The wallet itself, or a token account.
+    pub account: Address,
+    pub amount: crate::Amount,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<FloorToken>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FloorToken {
+    pub program: Address,
+    pub mint: Address,
+    pub decimals: u8,
+}
+
+impl Floor {
+    /// A transfer to oneself, which moves nothing and fails if the balance is below its amount.
+    pub fn instruction(&self, wallet: Address) -> SvmInstruction {
+        const TRANSFER: [u8; 4] = 2_u32.to_le_bytes();
+        const TRANSFER_CHECKED: [u8; 1] = [12];
+        let meta = |pubkey, is_signer, is_writable| SvmAccount { pubkey, is_signer, is_writable };
+        let amount = self.amount.0.saturating_to::<u64>().to_le_bytes();
+        let (program_id, accounts, data) = match &self.token {
+            None => (SYSTEM, vec![meta(wallet, true, true); 2], [&TRANSFER[..], &amount].concat()),
+            Some(FloorToken { program, mint, decimals }) => {
+                let held = meta(self.account, false, true);
+                let accounts =
+                    vec![held.clone(), meta(*mint, false, false), held, meta(wallet, true, false)];
+                (*program, accounts, [&TRANSFER_CHECKED[..], &amount, &[*decimals]].concat())
+            }
+        };
+        SvmInstruction { program_id, accounts, data_base64: Base64(data) }
+    }
+}
+
 impl Assembly {
     /// Of a legacy transaction that is only tried out.
     pub fn plain() -> Self {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use lockgate_core::Address;
 use serde::Deserialize;
 
 use crate::{
@@ -29,10 +30,45 @@ pub struct ChainConfig {
     pub abi_dir: Option<PathBuf>,
     /// A server with Sourcify's API, asked for the ABIs that `abi_dir` lacks.
     pub sourcify_url: Option<String>,
+    /// The code that a hosted wallet may delegate to by EIP-7702. An upgrade takes the first.
+    #[serde(default)]
+    pub delegates: Vec<Address>,
+    /// Of ERC-4337.
+    pub bundler: Option<String>,
+    /// Of ERC-7677.
+    pub paymaster: Option<String>,
+    /// What the paymaster wants to be told, such as a policy's id.
+    #[serde(default)]
+    pub paymaster_context: serde_json::Map<String, serde_json::Value>,
+    /// Safe's Transaction Service.
+    pub safe_service: Option<String>,
+    pub safe_service_key: Option<String>,
+    #[serde(default)]
+    pub safe: Vec<SafeConfig>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SafeConfig {
+    pub address: Address,
+    /// The address of the `[[signer]]` that proposes to its owners, or is its module.
+    pub key: Address,
 }
 
 impl ChainConfig {
     pub fn new(id: u64, rpc: Vec<String>) -> Self {
         Self { id, rpc, ..Self::default() }
+    }
+
+    /// By their keys, the values beside `rpc` that may name environment variables.
+    pub fn secrets(&mut self) -> impl Iterator<Item = (&'static str, &mut String)> {
+        let all = [
+            ("sourcify_url", &mut self.sourcify_url),
+            ("bundler", &mut self.bundler),
+            ("paymaster", &mut self.paymaster),
+            ("safe_service", &mut self.safe_service),
+            ("safe_service_key", &mut self.safe_service_key),
+        ];
+        all.into_iter().filter_map(|(key, value)| Some((key, value.as_mut()?)))
     }
 }

@@ -1,14 +1,18 @@
 //! A plain transaction as bytes: a call, with a nonce and fees around it.
 
 use alloy_consensus::{
-    SignableTransaction, Transaction, TxEip1559, TxEnvelope, TxLegacy, TypedTransaction,
+    SignableTransaction, Transaction, TxEip1559, TxEip7702, TxEnvelope, TxLegacy, TypedTransaction,
 };
-use alloy_eips::Decodable2718;
-use alloy_primitives::U256;
+use alloy_eips::{
+    Decodable2718,
+    eip7702::{Authorization, SignedAuthorization},
+};
+use alloy_primitives::{Address, U256};
 use lockgate_core::{
     Amount,
     build::EvmTransaction,
-    submission::{Decoded, EvmCall, Place, Signed},
+    evidence::Carrier,
+    submission::{Decoded, DecodedBatch, EvmCall, Place, Signed},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +59,80 @@ impl Envelope {
             }),
         })
     }
+
+    /// The same, with the sender's authorization of `delegate`, for the signer to sign too.
+    pub(crate) fn delegating(
+        &self,
+        call: &EvmTransaction,
+        delegate: Address,
+    ) -> Option<TypedTransaction> {
+        let TypedTransaction::Eip1559(plain) = self.around(call)? else { return None };
+        Some(with_authorization(plain, delegate)?.into())
+    }
+}
+
+fn with_authorization(plain: TxEip1559, address: Address) -> Option<TxEip7702> {
+    // The transaction uses its own nonce first.
+    let (chain_id, nonce) = (U256::from(plain.chain_id), plain.nonce.checked_add(1)?);
+    let unsigned = SignedAuthorization::new_unchecked(
+        Authorization { chain_id, address, nonce },
+        0,
+        U256::ZERO,
+        U256::ZERO,
+    );
+    Some(TxEip7702 {
+        chain_id: plain.chain_id,
+        nonce: plain.nonce,
+        gas_limit: plain.gas_limit,
+        max_fee_per_gas: plain.max_fee_per_gas,
+        max_priority_fee_per_gas: plain.max_priority_fee_per_gas,
+        to: *plain.to.to()?,
+        authorization_list: vec![unsigned],
+        ..TxEip7702::default()
+    })
+}
+
+/// Only what [`Envelope::delegating`] can make: one authorization, for this chain alone, and a call with nothing in it.
+pub fn decode_delegation(unsigned: &[u8]) -> Option<DecodedBatch> {
+    let TypedTransaction::Eip7702(read) =
+        TypedTransaction::decode_unsigned(&mut &*unsigned).ok()?
+    else {
+        return None;
+    };
+    let TxEip7702 {
+        chain_id, nonce, gas_limit, max_fee_per_gas, max_priority_fee_per_gas, to, ..
+    } = read;
+    let plain = TxEip1559 {
+        chain_id,
+        nonce,
+        gas_limit,
+        max_fee_per_gas,
+        max_priority_fee_per_gas,
+        to: to.into(),
+        ..TxEip1559::default()
+    };
+    let delegate = read.authorization_list.first()?.address;
+    (with_authorization(plain, delegate)?.encoded_for_signing() == unsigned).then(|| DecodedBatch {
+        carrier: Carrier::Eip7702,
+        chain_id,
+        account: to.into(),
+        place: Place(nonce),
+        calls: vec![],
+        delegate: Some(delegate.into()),
+        gas: gas_limit.into(),
+        most_fee: Amount(U256::from(gas_limit) * U256::from(max_fee_per_gas)),
+    })
+}
+
+/// `like`, with the call and the gas of a signed transaction.
+pub fn call_in(signed: &Signed, like: &EvmTransaction) -> Option<EvmTransaction> {
+    let sent = TxEnvelope::decode_2718_exact(&signed.bytes.0).ok()?;
+    let (to, value, gas) = (sent.to()?.into(), Amount(sent.value()), Some(sent.gas_limit().into()));
+    Some(EvmTransaction { to, value, gas, data: sent.input().clone(), ..like.clone() })
+}
+
+pub fn is_delegation(signed: &Signed) -> bool {
+    signed.bytes.0.first() == Some(&(TxEip7702::tx_type() as u8))
 }
 
 /// Only what [`Envelope::around`] can make: no access list, authorisation or new contract, and never for any chain.
@@ -81,9 +159,9 @@ pub fn decode(unsigned: &[u8]) -> Option<Decoded> {
 
 #[cfg(test)]
 mod tests {
-    use alloy_consensus::{TxEip2930, TxEip7702};
+    use alloy_consensus::TxEip2930;
     use alloy_eips::eip2930::AccessListItem;
-    use alloy_primitives::{Address, TxKind, hex};
+    use alloy_primitives::{TxKind, hex};
     use proptest::prelude::*;
 
     use super::*;

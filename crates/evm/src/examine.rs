@@ -18,7 +18,7 @@ use crate::{
     profile::{FeeModel, Finality},
     resolve,
     simulate::{self, Rehearsal},
-    trace,
+    smart, trace,
 };
 
 /// Twice the states that a full node keeps.
@@ -37,6 +37,7 @@ pub async fn examine(config: ChainConfig) -> Result<Examination> {
         notices: Vec::from_iter(network.notice().await),
         costs: costs(&network, rehearsal.as_ref().ok()).await?,
         simulation: rehearsal.map(|rehearsal| rehearsal.engine),
+        checks: smart::checks::all(&network, &head).await?,
         gaps: network.rpc.gaps(trials(&network, &*network.head(Freshness::Now).await?)).await?,
     })
 }

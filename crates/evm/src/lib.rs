@@ -31,6 +31,7 @@ mod replace;
 mod resolve;
 mod send;
 mod simulate;
+mod smart;
 mod stage;
 mod state;
 mod tip;
@@ -43,11 +44,11 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use alloy_primitives::{B256, U64};
 use async_trait::async_trait;
 use lockgate_core::{
-    Address, Asset, Chain, Code, Error, Family, Hindrance, Result, Timestamp,
+    Address, Asset, Chain, Code, Error, Family, Hindrance, Result, Timestamp, Whole,
     action::{LegCall, SignedOutput},
     build::{BuildAction, EvmTransaction, Payload, Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Evidence, Measurement, TokenLabel},
+    evidence::{Carriage, Carrier, Evidence, Measurement, TokenLabel},
     family::{
         AccountKind, ChainFamily, Reader, Requester, SimulationJob, Simulator, StageContext, Watch,
         Watcher,
@@ -57,12 +58,14 @@ use lockgate_core::{
 };
 use serde_json::{Value, json};
 
-pub use config::ChainConfig;
+pub use config::{ChainConfig, SafeConfig};
 pub use envelope::Envelope;
 pub use examine::examine;
 pub use message::hash as message_hash;
 use network::Network;
 pub use network::identified_node;
+pub use smart::assertions;
+use smart::{operation::Operations, proposal::Proposals, transaction::BatchTransaction};
 pub use stage::StageBody;
 pub use tip::tip_for;
 
@@ -134,8 +137,21 @@ impl ChainFamily for Evm {
         Family::Evm
     }
 
-    fn plain_key(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>> {
-        Ok(Box::new(PlainKey(self.network(chain)?)))
+    fn account_kind(
+        &self,
+        chain: Chain,
+        batch: Option<Carriage>,
+    ) -> Result<Box<dyn AccountKind + '_>> {
+        let network = self.network(chain)?;
+        let Some(carriage) = batch else { return Ok(Box::new(PlainKey(network))) };
+        Ok(match carriage.kind {
+            Carrier::PlainKey | Carrier::Eip5792 => Box::new(PlainKey(network)),
+            Carrier::Eip7702 | Carrier::SafeModule => {
+                Box::new(BatchTransaction { network, carriage })
+            }
+            Carrier::Erc4337 => Box::new(Operations { network, carriage }),
+            Carrier::Safe => Box::new(Proposals { network, carriage }),
+        })
     }
 
     fn watcher(&self, chain: Chain) -> Option<&dyn Watcher> {
@@ -171,6 +187,24 @@ impl Simulator for Evm {
         stage::stage(self, body, context)
     }
 
+    fn stage_delegation(
+        &self,
+        context: StageContext,
+        chain_id: Option<Whole>,
+        asked: Option<Address>,
+    ) -> Result<(Staged, Address)> {
+        let chain_id = stage::chain_id(self, "chainId", chain_id)?;
+        let asked = asked.map(|asked| {
+            asked.evm().ok_or_else(|| Error::invalid("delegate", "must be an EVM address"))
+        });
+        let delegate =
+            smart::delegate::chosen(self.network(Chain::Evm(chain_id))?, asked.transpose()?)?;
+        let description =
+            if delegate.is_zero() { "Undo the wallet's upgrade" } else { "Upgrade the wallet" };
+        let step = json!({ "to": context.wallet, "chain_id": chain_id, "kind": "delegation", "description": description });
+        Ok((stage::stage(self, &json!({ "actions": [step] }), context)?, delegate.into()))
+    }
+
     async fn simulate(&self, job: SimulationJob<'_>) -> Result<Measurement, Hindrance> {
         match job.plan.actions.get(job.steps.start) {
             Some(BuildAction::Message(_)) => Ok(message::simulate(self, job).await?),
@@ -189,11 +223,16 @@ impl Requester for Evm {
     ) -> Result<Vec<LegCall>> {
         let with_limit = |index| {
             let Some(BuildAction::Evm(staged)) = plan.actions.get(index) else { return None };
-            let gas = Some(fresh.step(index)?.gas_limit?);
+            let gas = fresh.step(index)?.gas_limit;
             Some(LegCall::Evm(EvmTransaction { gas, ..staged.clone() }))
         };
         let calls = steps.map(with_limit).collect::<Option<_>>();
-        calls.ok_or_else(|| Code::Internal.because("a step has no simulated gas limit"))
+        calls.ok_or_else(|| Code::Internal.because("a step was not simulated"))
+    }
+
+    async fn require_enforcement(&self, chain: Chain) -> Result<()> {
+        let network = self.network(chain)?;
+        smart::assertions::require(network, &*network.head(head::Freshness::Now).await?).await
     }
 
     fn message_hash(&self, payload: &Payload) -> Result<Option<B256>> {

@@ -33,8 +33,20 @@ pub const NODE_WAIT: Duration = Duration::from_secs(120);
 pub const HOLDINGS: usize = 64;
 /// Of a call's result, or of an ABI, in a tool's answer.
 pub const RETURN_BYTES: usize = 64 << 10;
-pub const SOURCIFY_BYTES: usize = 2 << 20;
-pub const SOURCIFY_TIMEOUT: Duration = Duration::from_secs(10);
+/// Of an answer from Sourcify or from Safe's service.
+pub const SERVICE_BYTES: usize = 2 << 20;
+pub const SERVICE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// For the calldata that carries a whole batch.
+pub fn require_sendable(calldata: &[u8]) -> Result<(), Error> {
+    let cause = format!(
+        "as one batch they have {} bytes, and a node takes {CALLDATA_BYTES}; split them",
+        calldata.len()
+    );
+    (calldata.len() <= CALLDATA_BYTES)
+        .then_some(())
+        .ok_or_else(|| Code::TooLarge.at("actions", cause))
+}
 
 /// The refusal of a batch that we could not find out about. It is not a failed simulation.
 pub fn too_costly(cause: impl std::fmt::Display) -> Error {

@@ -136,7 +136,7 @@ pub async fn cancellation(network: &Network, leg: &Leg) -> Result<Submission, Hi
 }
 
 /// Fees of at most `most` under which a node would replace `sent`, and a block could take it.
-fn outbid(sent: &Envelope, block: &Block, most: U256) -> Option<Envelope> {
+pub fn outbid(sent: &Envelope, block: &Block, most: U256) -> Option<Envelope> {
     // geth takes a replacement only if both of its fees are a tenth higher.
     let raised = |fee: U256| fee + fee / U256::from(10) + U256::ONE;
     let max_fee = comfortable(block).max(raised(sent.max_fee)).min(most);

@@ -1,15 +1,15 @@
 //! Sending for a plain key: one transaction for each call, under the wallet's next nonce.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use alloy_consensus::SignableTransaction;
 use alloy_primitives::{Bytes, U64, U256};
 use async_trait::async_trait;
 use lockgate_core::{
     Address, Amount, Awaited, Code, Hindrance, Result, Timestamp,
-    action::Leg,
+    action::{Leg, LegStatus},
     build::{BuildAction, EvmTransaction},
-    evidence::{Fee, FeeKind},
+    evidence::{Carriage, Carrier, Fee, FeeKind},
     family::{Order, Pace, Sender, SimulationJob},
     submission::{Decoded, Reception, Signed, Submission},
 };
@@ -19,17 +19,21 @@ use serde_json::json;
 use crate::{
     Envelope, PlainKey,
     engine::Block,
-    envelope,
+    envelope, evm_address,
     head::{Freshness, Head},
     limits,
     network::Network,
-    replace, tip,
+    replace,
+    smart::operation,
+    tip,
 };
 
 /// A transaction that could be mined and has not been for this long gets a higher tip.
 pub const PATIENCE_SECONDS: u64 = 45;
 /// Until a block is noticed, and the leg that waited for it is taken up.
-const NOTICING: Duration = Duration::from_secs(1);
+pub const NOTICING: Duration = Duration::from_secs(1);
+/// A user operation never expires, and must not hold up the wallet for ever. Its bounds still hold when it lands.
+const OPERATION_WAIT_SECONDS: u64 = 120;
 
 /// A transaction of ours whose nonce a block has not used.
 pub struct Unmined<'a> {
@@ -38,7 +42,8 @@ pub struct Unmined<'a> {
     latest: &'a Signed,
     /// Of its first version.
     signed_at: Timestamp,
-    is_being_cancelled: bool,
+    /// A simulation can run on top of it: it is its leg's own call, and nothing is out to replace it.
+    is_foreseeable: bool,
 }
 
 impl Unmined<'_> {
@@ -64,12 +69,16 @@ pub async fn next_nonce(network: &Network, head: &Head, wallet: Address) -> Resu
 fn from_nonce(mined: u64, sent: &[Leg]) -> Vec<Unmined<'_>> {
     let mut unmined = Vec::from_iter(sent.iter().filter_map(|leg| {
         let (transaction, latest) = (leg.call.evm()?, leg.signed.last()?);
+        let sent =
+            envelope::call_in(latest, transaction).filter(|_| !envelope::is_delegation(latest));
+        let is_own_call =
+            sent.is_some_and(|sent| (sent.to, &sent.data) == (transaction.to, &transaction.data));
         Some(Unmined {
             transaction,
             envelope: Envelope::of(latest)?,
             latest,
             signed_at: leg.signed.first()?.at,
-            is_being_cancelled: leg.is_being_cancelled(),
+            is_foreseeable: is_own_call && !leg.is_being_cancelled(),
         })
     }));
     unmined.retain(|ours| ours.envelope.nonce >= mined);
@@ -77,21 +86,31 @@ fn from_nonce(mined: u64, sent: &[Leg]) -> Vec<Unmined<'_>> {
     unmined
 }
 
-/// The unmined transactions that the job's steps would follow, unless they must wait for those.
+/// The unmined transactions that the job's steps would follow, unless they must wait for those. A `batch`
+/// always does: geth pools one transaction at a time from a wallet that has delegated.
 pub async fn unmined_ahead<'a>(
     network: &Network,
     head: &Head,
     job: &SimulationJob<'a>,
+    batch: Option<Carriage>,
 ) -> Result<Vec<Unmined<'a>>, Hindrance> {
-    if job.ahead.is_empty() {
+    if job.ahead.is_empty() || batch.is_some_and(|batch| batch.kind == Carrier::Safe) {
         return Ok(vec![]);
     }
-    let unmined = from_nonce(next_nonce(network, head, job.plan.wallet).await?, job.ahead);
+    let unlanded = job.ahead.iter().filter(|leg| leg.status() == LegStatus::Submitted);
+    let mut recent = unlanded
+        .filter_map(|leg| leg.signed.first())
+        .filter(|first| job.now < first.at + OPERATION_WAIT_SECONDS);
+    if recent.any(operation::is_one) {
+        return Err(Hindrance::Wait(Awaited::OwnTransactions));
+    }
+    let sender = batch.map_or(job.plan.wallet, |batch| batch.key);
+    let unmined = from_nonce(next_nonce(network, head, sender).await?, job.ahead);
     if let Some(stuck) = unmined.iter().find(|ours| ours.is_priced_out(head)) {
         return Err(stuck.holds_up());
     }
     // Nobody knows yet what would come before the steps.
-    let is_contested = unmined.iter().any(|ours| ours.is_being_cancelled);
+    let is_contested = unmined.iter().any(|ours| !ours.is_foreseeable || batch.is_some());
     match is_contested || unmined.len() > limits::UNMINED {
         true => Err(wait_behind(&unmined, job.now)),
         false => Ok(unmined),
@@ -156,27 +175,13 @@ impl Sender for PlainKey<'_> {
     }
 
     async fn prepare(&self, order: Order<'_>) -> Result<Submission, Hindrance> {
-        let (network, Order { plan, step, fresh, leg, .. }) = (self.0, order);
+        let Order { plan, step, fresh, .. } = order;
         let (Some(BuildAction::Evm(staged)), Some(step)) =
             (plan.actions.get(step), fresh.step(step))
         else {
             return Err(Code::Internal.because("a leg is no simulated EVM transaction").into());
         };
-        let transaction = EvmTransaction { gas: step.gas_limit, ..staged.clone() };
-        let simulated = fresh.report.chains.iter().filter_map(|run| run.block).max().unwrap_or(0);
-        let head = network.head_since(simulated, Freshness::Recent).await?;
-        let head = network.priced_for([staged].into_iter(), head).await?;
-        let extras = extras(&step.fees);
-        let envelope = match leg.signed.last().and_then(Envelope::of) {
-            Some(sent) => {
-                replace::envelope(network, &head, (leg, sent), &transaction, extras).await?
-            }
-            None => next_envelope(network, &head, order, &transaction, extras).await?,
-        };
-        let unsigned = envelope.around(&transaction);
-        let unsigned =
-            unsigned.ok_or_else(|| Code::Internal.because("a number is out of range"))?;
-        Ok(Submission { bytes: unsigned.encoded_for_signing(), last_valid_block_height: None })
+        prepare(self.0, order, &EvmTransaction { gas: step.gas_limit, ..staged.clone() }).await
     }
 
     async fn decode(&self, bytes: &[u8]) -> Result<Decoded> {
@@ -209,15 +214,50 @@ impl Sender for PlainKey<'_> {
     }
 }
 
+pub async fn one_each_block(network: &Network) -> Result<Pace> {
+    let turn = network.block_time().await? + NOTICING;
+    Ok(Pace { first_leg: turn, further_leg: turn })
+}
+
+/// No older than the order's simulation.
+pub async fn head_for(network: &Network, order: Order<'_>) -> Result<Arc<Head>> {
+    let simulated = order.fresh.report.chains.iter().filter_map(|run| run.block).max();
+    network.head_since(simulated.unwrap_or(0), Freshness::Recent).await
+}
+
+/// Puts a nonce and fees around the transaction that carries an order.
+pub async fn prepare(
+    network: &Network,
+    order: Order<'_>,
+    transaction: &EvmTransaction,
+) -> Result<Submission, Hindrance> {
+    let Order { plan, step, fresh, leg, .. } = order;
+    let head =
+        network.priced_for([transaction].into_iter(), head_for(network, order).await?).await?;
+    let extras = fresh.step(step).map(|step| extras(&step.fees)).unwrap_or_default();
+    let envelope = match leg.signed.last().and_then(Envelope::of) {
+        Some(sent) => replace::envelope(network, &head, (leg, sent), transaction, extras).await?,
+        None => next_envelope(network, &head, order, transaction, extras).await?,
+    };
+    let unsigned = match plan.delegate.map(evm_address).transpose()? {
+        Some(delegate) => envelope.delegating(transaction, delegate),
+        None => envelope.around(transaction),
+    };
+    let unsigned = unsigned.ok_or_else(|| {
+        Code::SimulationFailed.because("no transaction of this chain can hold it")
+    })?;
+    Ok(Submission { bytes: unsigned.encoded_for_signing(), last_valid_block_height: None })
+}
+
 /// The nonce after our own transactions, and a fee that the wallet can pay beside theirs.
 async fn next_envelope(
     network: &Network,
     head: &Head,
-    Order { plan, leg, ahead, now, .. }: Order<'_>,
+    Order { leg, ahead, now, .. }: Order<'_>,
     transaction: &EvmTransaction,
     extras: Amount,
 ) -> Result<Envelope, Hindrance> {
-    let wallet = plan.wallet;
+    let wallet = transaction.from;
     let at_head = |method| Call::new(method, json!([wallet, { "blockHash": head.hash }]));
     let calls = [
         at_head("eth_getTransactionCount"),

@@ -151,7 +151,7 @@ impl Pipeline {
             return Ok(record.transition().observe(vec![], self.now()));
         };
         let known = self.last_news(record.chain());
-        let seen = self.account_kind(record.chain())?.observe(watch).await?;
+        let seen = self.account_kind(record)?.observe(watch).await?;
         let sightings = match record.is_sent_by_us() {
             true => self.displace_if_taken(record, seen).await?,
             false => self.unless_claimed(record, seen).await?,

@@ -160,7 +160,7 @@ impl Pipeline {
 
     /// For the store, which refuses an Action that its wallet's line would not get to in time.
     async fn admission(&self, plan: &Plan, record: &ActionRecord) -> Result<Admission> {
-        let chain = self.account_kind(record.chain())?.pace().await?;
+        let chain = self.account_kind(record)?.pace().await?;
         let signing = self.signers.usual_time(plan.wallet);
         let pace = Pace {
             first_leg: chain.first_leg.max(signing),
@@ -180,7 +180,10 @@ impl Pipeline {
             let baseline = match steps.start {
                 0 => {
                     let is_sent_by_us = step.broadcaster == Broadcaster::Hosted;
-                    Some(self.account_kind(step.chain)?.baseline(plan.wallet, is_sent_by_us).await?)
+                    let batch = authorised.fresh().report.carriage_of(0);
+                    let account =
+                        self.family(plan.chain_family)?.account_kind(step.chain, batch)?;
+                    Some(account.baseline(plan.wallet, is_sent_by_us).await?)
                 }
                 _ => None,
             };

@@ -53,7 +53,7 @@ impl Pipeline {
     /// A route acts as the token that started it, whoever commits its Builds.
     pub(crate) async fn check_route_token(&self, plan: &Plan, authority: &Authority) -> Result<()> {
         if let Some(starter) = self.route_token(plan).await?
-            && *authority != Authority::KeyHolder
+            && authority.is_delegated()
             && !starter.scopes.contains(&Scope::CustodyDelegate)
         {
             let cause = "the token that started its route lacks the scope custody:delegate";

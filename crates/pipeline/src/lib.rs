@@ -26,12 +26,14 @@ mod spending;
 mod stage;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod watch;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use lockgate_core::{
     ActionId, Chain, Clock, Code, Error, Family, Result, Timestamp,
+    action::ActionRecord,
     app::Rulebook,
     attest::Keyring,
     clearance::Signer,
@@ -47,11 +49,12 @@ pub use actions::{READ_SCOPES, Wait};
 pub use commit::CommitAnswer;
 pub use continuation::RouteRunner;
 pub use forecast::{Allowance, Forecast};
-pub use prompts::{PromptRequest, PromptState};
+pub use prompts::{PromptRequest, PromptState, WalletBatch};
 pub use resolve::ResultRequest;
 pub use seal::seal_audit;
 pub use spending::SpendingQuery;
 pub use stage::{Proposal, StageOptions};
+pub use upgrade::UpgradeRequest;
 
 /// The attestation keys as they are now: they can be rotated under a running server.
 #[async_trait::async_trait]
@@ -128,8 +131,8 @@ impl Pipeline {
         self.families.get(&family).map(Arc::as_ref).ok_or_else(|| family.not_configured())
     }
 
-    fn account_kind(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>> {
-        self.family(chain.family())?.plain_key(chain)
+    fn account_kind(&self, record: &ActionRecord) -> Result<Box<dyn AccountKind + '_>> {
+        self.family(record.chain().family())?.account_kind(record.chain(), record.batch())
     }
 
     pub fn chains(&self) -> impl Iterator<Item = Chain> {

@@ -3,7 +3,7 @@
 use lockgate_core::{Address, Caller, Chain, Code, Error, Result, challenge::Challenge};
 use lockgate_store::{Wallet, no_such_challenge};
 
-use crate::{Pipeline, owner::require_owner};
+use crate::Pipeline;
 
 impl Pipeline {
     /// Without a `chain`, the message names the first of the wallet's family.
@@ -14,7 +14,7 @@ impl Pipeline {
         address: Address,
         chain: Option<Chain>,
     ) -> Result<Challenge> {
-        require_owner(caller)?;
+        caller.require_owner()?;
         if !caller.sees_wallet(address) {
             return Err(
                 Code::InsufficientScope.at("address", "your token is confined to other wallets")
@@ -37,7 +37,7 @@ impl Pipeline {
 
     /// A refused signature leaves the challenge open.
     pub async fn link(&self, caller: &Caller, challenge: &str, signature: &str) -> Result<Wallet> {
-        require_owner(caller)?;
+        caller.require_owner()?;
         let challenge = self.store.challenge(&caller.account, challenge, self.now()).await?;
         if !caller.sees_wallet(challenge.address) {
             return Err(no_such_challenge());

@@ -17,13 +17,13 @@ impl Pipeline {
     }
 
     pub async fn set_mode(&self, caller: &Caller, wallet: Address, mode: Mode) -> Result<Wallet> {
-        require_owner(caller)?;
+        caller.require_owner()?;
         require_visible(caller, wallet)?;
         self.store.set_mode(caller.into(), wallet, mode, self.now()).await
     }
 
     pub async fn unlink(&self, caller: &Caller, wallet: Address) -> Result<()> {
-        require_owner(caller)?;
+        caller.require_owner()?;
         require_visible(caller, wallet)?;
         self.store.unlink_wallet(caller.into(), wallet, self.now()).await
     }
@@ -60,7 +60,7 @@ impl Pipeline {
             if !caller.sees_wallet(wallet) || names_other_apps(caller, terms) {
                 return Err(no_such_grant());
             }
-            if terms.apps.is_none() { require_owner(caller) } else { Ok(()) }
+            if terms.apps.is_none() { caller.require_owner() } else { Ok(()) }
         };
         self.store.revoke_grant(caller.into(), id, check, self.now()).await
     }
@@ -77,17 +77,6 @@ impl Pipeline {
         self.seal_audit().await?;
         self.store.audit_log(&caller.account, filter, request).await
     }
-}
-
-/// For a change that reaches every App.
-pub(crate) fn require_owner(caller: &Caller) -> Result<()> {
-    caller.require(Scope::WalletAdmin)?;
-    if caller.apps.is_some() {
-        let cause =
-            "this changes the wallet for every App; use a token that is not confined to Apps";
-        return Err(Code::InsufficientScope.because(cause));
-    }
-    Ok(())
 }
 
 fn require_visible(caller: &Caller, wallet: Address) -> Result<()> {

@@ -4,6 +4,7 @@ use lockgate_core::{
     Caller, Code, Result, Scope, Whole,
     action::{ActionRecord, leg_id},
     limits,
+    submission::EvmCall,
 };
 use lockgate_store::Prompt;
 use serde::{Deserialize, Serialize};
@@ -38,11 +39,34 @@ pub struct PromptRequest {
     pub pin: String,
 }
 
+/// An Action's steps between the assertion contract's two calls, for one `wallet_sendCalls` with `atomicRequired`.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct WalletBatch {
+    /// Null if there is none on offer. Never send them apart: the funds would move, and only the check would revert.
+    pub calls: Option<Vec<EvmCall>>,
+}
+
 fn next_leg(record: &ActionRecord) -> Option<String> {
     record.followed_legs().iter().position(|leg| leg.report.is_none()).map(leg_id)
 }
 
 impl Pipeline {
+    /// It is on offer until a leg is reported, and refused if the chain would no longer enforce it.
+    pub async fn wallet_batch(&self, caller: &Caller, id: &str) -> Result<WalletBatch> {
+        caller.require_any(&READ_SCOPES)?;
+        let stored = self.current(caller, id).await?;
+        let record = &stored.record;
+        if !self.is_offered(&stored).await? || record.legs().iter().any(|leg| leg.report.is_some())
+        {
+            return Ok(WalletBatch { calls: None });
+        }
+        let calls = self.committed(record).await?.wallet_batch();
+        if calls.is_some() {
+            self.family(record.chain().family())?.require_enforcement(record.chain()).await?;
+        }
+        Ok(WalletBatch { calls })
+    }
+
     pub async fn prompt_state(&self, caller: &Caller, id: &str) -> Result<PromptState> {
         caller.require_any(&READ_SCOPES)?;
         let stored = self.current(caller, id).await?;

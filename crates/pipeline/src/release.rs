@@ -42,7 +42,8 @@ impl Pipeline {
         let record = &queued.record;
         let committed = self.committed(record).await?;
         let fresh = committed.recheck(record.steps(), &[], self, self.now()).await?;
-        if self.policy_of(queued).await?.is_for_signer(fresh.plan())? == record.is_for_key_holder()
+        if self.policy_of(queued).await?.is_for_signer(fresh.plan())?
+            != record.authority().is_delegated()
         {
             return Err(
                 Code::PolicyDenied.because("the wallet's mode has changed since the commit")
@@ -81,7 +82,7 @@ impl Pipeline {
     async fn offer(&self, fresh: &Fresh<Committed<'_>>) -> Result<Offer> {
         let record = fresh.record();
         let calls = self.calls(fresh.plan(), record.steps(), fresh.evidence()).await?;
-        let account = self.account_kind(record.chain())?;
+        let account = self.account_kind(record)?;
         let baseline = account.baseline(record.wallet(), record.is_sent_by_us()).await?;
         Ok(Offer { calls, baseline: Some(baseline), seconds: self.lifetimes.action_seconds })
     }

@@ -117,7 +117,7 @@ impl Pipeline {
         let legs = reported.record().legs();
         let mut sightings: Vec<_> = legs.iter().flat_map(|leg| leg.sightings.clone()).collect();
         if let Some(watch) = reported.record().watch().filter(|_| !sightings.is_empty()) {
-            match self.account_kind(record.chain())?.observe(watch).await {
+            match self.account_kind(record)?.observe(watch).await {
                 Ok(seen) => sightings = seen,
                 // Only the chain can reopen an Action that has ended.
                 Err(error) if !record.state().is_open() => return Err(error),
@@ -157,7 +157,7 @@ impl Pipeline {
     pub(crate) async fn measure<'a>(&self, next: Transition<'a>) -> Transition<'a> {
         let Some(watch) = next.watch() else { return next };
         let measuring = async {
-            let account = self.account_kind(watch.chain)?;
+            let account = self.account_kind(&next)?;
             account.measure(watch, next.blocks(), next.awaits_measurement()).await
         };
         match measuring.await {

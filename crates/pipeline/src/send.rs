@@ -65,7 +65,7 @@ impl Pipeline {
         let mut told = None;
         'legs: for (_, leg) in record.legs_to_send() {
             for (age, signed) in leg.to_send().into_iter().enumerate() {
-                let reception = self.account_kind(record.chain())?.broadcast(signed).await;
+                let reception = self.account_kind(record)?.broadcast(signed).await;
                 let is_outage = reception.is_err();
                 // A node that has a leg's latest version refuses the earlier ones as a matter of course.
                 if age == 0 && matches!(told, None | Some(Ok(Reception::Taken))) {
@@ -135,14 +135,20 @@ impl Pipeline {
         leg: &Leg,
     ) -> Result<Progress, Hindrance> {
         let (record, now) = (&stored.record, self.now());
-        let account = self.account_kind(record.chain())?;
+        let account = self.account_kind(record)?;
         match leg.asked {
             Some(_) if !leg.is_replaceable() => return Ok(Progress::Idle),
             Some(Intervention::Cancel) => {
                 let submission = account.prepare_cancellation(leg).await?;
                 let policy = self.policy_of(stored).await?;
-                let cleared =
-                    Cleared::cancellation((record, index), submission, &*account, &policy).await?;
+                let family = self.family(record.chain().family())?;
+                let cleared = Cleared::cancellation(
+                    (record, index),
+                    submission,
+                    (&*account, family),
+                    &policy,
+                )
+                .await?;
                 return Ok(self.sign_and_send(stored, index, cleared, &*account).await?);
             }
             Some(_) => {}
@@ -190,8 +196,7 @@ impl Pipeline {
         let committed = self.committed(record).await?;
         let fresh = committed.recheck(steps.clone(), ahead, self, self.now()).await?;
 
-        let (family, account) =
-            (self.family(record.chain().family())?, self.account_kind(record.chain())?);
+        let (family, account) = (self.family(record.chain().family())?, self.account_kind(record)?);
         let count = if record.is_sent_by_us() { 1 } else { steps.len() };
         let mut submissions = vec![];
         for (step, leg) in steps.zip(record.legs().iter().skip(index)).take(count) {

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use lockgate_core::{
-    Caller, Code, Error, Family, Hindrance, Result, Scope,
-    build::{Build, Plan},
+    Asset, Caller, Chain, Code, Error, Family, Hindrance, Result, Scope,
+    build::{Broadcaster, Build, Plan},
     evidence::{Evidence, SimulationStatus},
-    family::SimulationJob,
+    family::{Guarded, SimulationJob},
     limits::BUILD_BYTES,
     stages::{Examiner, Verified},
 };
@@ -36,10 +36,31 @@ impl Pipeline {
         self.simulated(plan, on_node).await
     }
 
-    async fn simulated(&self, plan: Plan, on_node: bool) -> Result<Build> {
-        let job = SimulationJob { on_node, ..SimulationJob::of(&plan, self.now()) };
+    pub(crate) async fn simulated(&self, plan: Plan, on_node: bool) -> Result<Build> {
+        let budgeted = &self.budgeted(&plan).await?;
+        let listed = &Vec::from_iter(
+            self.assets.iter().map(|one| (one.chain.into(), Asset::Token(one.address))),
+        );
+        let job = SimulationJob {
+            on_node,
+            guarded: Guarded { budgeted, listed },
+            ..SimulationJob::of(&plan, self.now())
+        };
         let evidence = self.examine(job).await?;
         self.current_keyring().await?.attest(plan, Some(evidence))
+    }
+
+    /// What the wallet's grants let leave it. They apply only to what we send.
+    async fn budgeted(&self, plan: &Plan) -> Result<Vec<(Chain, Asset)>> {
+        if plan.steps().iter().all(|step| step.broadcaster != Broadcaster::Hosted) {
+            return Ok(vec![]);
+        }
+        let grants = self.store.grants(&plan.owner, plan.wallet, self.now()).await?;
+        Ok(grants
+            .iter()
+            .flat_map(|grant| &grant.terms.budgets)
+            .map(|one| (one.chain.into(), one.asset))
+            .collect())
     }
 
     async fn judge(&self, job: SimulationJob<'_>) -> Result<Evidence, Hindrance> {

@@ -4,7 +4,7 @@ use lockgate_core::{
     Address, Caller, Code, Error, Family, Result, Scope, Whole,
     app::DEFAULT_APP,
     build::{Build, Origin, Plan, SealedRoute, Staged},
-    evidence::step_number,
+    evidence::{Preference, step_number},
     family::StageContext,
     json, limits, policy,
     reference::{PayeeReference, Reference, References},
@@ -27,6 +27,8 @@ pub struct StageOptions {
     /// A linked wallet. Required when the token sees several of this family.
     pub wallet: Option<Address>,
     pub reference: Option<Reference>,
+    /// How to send it, in place of the wallet's usual way.
+    pub execution: Option<Preference>,
     /// How much worse an amount may be at commit, in basis points. 50 by default.
     tolerance_bps: Option<Whole>,
     /// Aomi's client sends it. It changes nothing: every check always runs.
@@ -42,6 +44,7 @@ pub struct Proposal {
     pub origin: Origin,
     /// Of the whole. Each body may name payments of its own, in `references`.
     pub reference: Option<Reference>,
+    pub execution: Option<Preference>,
     pub tolerance_bps: u16,
     /// Stage bodies of the family, whose steps follow one another.
     pub bodies: Vec<Value>,
@@ -57,8 +60,15 @@ impl StageOptions {
     pub fn take_from(body: &mut Value) -> Result<Self> {
         let fields =
             body.as_object_mut().ok_or_else(|| Error::invalid("body", "must be a JSON object"))?;
-        let names =
-            ["app", "skills", "wallet", "reference", "toleranceBps", "transactionSafetyMode"];
+        let names = [
+            "app",
+            "skills",
+            "wallet",
+            "reference",
+            "execution",
+            "toleranceBps",
+            "transactionSafetyMode",
+        ];
         json::read(&names.into_iter().filter_map(|name| fields.remove_entry(name)).collect())
     }
 
@@ -77,7 +87,7 @@ impl Proposal {
     pub(crate) fn explicit(family: Family, mut body: Value) -> Result<Self> {
         let options = StageOptions::take_from(&mut body)?;
         let tolerance_bps = options.tolerance_bps()?;
-        let StageOptions { app, skills, wallet, reference, .. } = options;
+        let StageOptions { app, skills, wallet, reference, execution, .. } = options;
         let app = app.unwrap_or_else(|| DEFAULT_APP.to_owned());
         let origin = Origin { app, skills: skills.unwrap_or_default(), operations: vec![] };
         let bodies = vec![body];
@@ -86,6 +96,7 @@ impl Proposal {
             wallet,
             origin,
             reference,
+            execution,
             tolerance_bps,
             bodies,
             made_by: None,
@@ -110,6 +121,7 @@ impl Pipeline {
             wallet,
             mut origin,
             reference,
+            execution,
             tolerance_bps,
             bodies,
             made_by,
@@ -146,7 +158,8 @@ impl Pipeline {
         let owner = caller.account.clone();
         let plan = Plan::new(staged, owner, wallet, origin, tolerance_bps, context.now);
         let expires_at = plan.expires_at.min(context.now + self.lifetimes.build_seconds);
-        let plan = Plan { references, made_by, route, expires_at, ..plan };
+        let execution = rules.execution(family, execution)?;
+        let plan = Plan { references, execution, made_by, route, expires_at, ..plan };
         policy::require_linked(proved_on.as_deref(), &plan)?;
         rules.check_staging(&plan).map(|()| plan)
     }

@@ -18,6 +18,15 @@ pub struct Examination {
     pub costs: Vec<String>,
     /// Where the node's rules are not those that Lockgate expected or was told.
     pub notices: Vec<String>,
+    /// Of what the chain's table names beside its nodes.
+    pub checks: Vec<Check>,
+}
+
+#[derive(Debug)]
+pub struct Check {
+    /// What was found, in a sentence.
+    pub outcome: Result<String>,
+    pub fix: &'static str,
 }
 
 /// A method that the node would not serve.

@@ -41,7 +41,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use errand::Errand;
-pub use examination::{Examination, Gap, Need, Trial};
+pub use examination::{Check, Examination, Gap, Need, Trial};
 use exchange::Manner;
 use fault::Fault;
 pub use flights::{Flights, Share};

@@ -35,6 +35,7 @@ struct Grant {
     budgets: Vec<StandingBudget>,
     messages: Vec<MessageRule>,
     max_tolerance_bps: u16,
+    enforced: bool,
     otherwise: Otherwise,
 }
 
@@ -66,6 +67,7 @@ impl Grant {
             spenders: terms.spenders,
             budgets: terms.budgets.into_iter().map(standing).collect(),
             messages: terms.messages,
+            enforced: terms.enforced,
             otherwise: terms.otherwise,
         }
     }

@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::Path};
 use lockgate_core::json;
-use lockgate_pipeline::{PromptRequest, PromptState};
+use lockgate_pipeline::{PromptRequest, PromptState, WalletBatch};
 use lockgate_store::Prompt;
 use utoipa_axum::routes;
 
@@ -13,7 +13,10 @@ use crate::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_prompt)).routes(routes!(record_prompt, withdraw_prompt))
+    Routes::new()
+        .routes(routes!(get_prompt))
+        .routes(routes!(get_batch))
+        .routes(routes!(record_prompt, withdraw_prompt))
 }
 
 /// Whether the wallet may be asked now, and whether it already was.
@@ -27,6 +30,19 @@ async fn get_prompt(
     Path(id): Path<String>,
 ) -> Answer<PromptState> {
     Ok(Json(api.pipeline.prompt_state(&caller, &id).await?))
+}
+
+/// The Action as one enforced batch, for a wallet with EIP-5792.
+#[utoipa::path(
+    get, path = "/v1/actions/{id}/batch", params(("id" = String, Path)),
+    responses((status = OK, body = WalletBatch))
+)]
+async fn get_batch(
+    api: State,
+    Bearer(caller): Bearer,
+    Path(id): Path<String>,
+) -> Answer<WalletBatch> {
+    Ok(Json(api.pipeline.wallet_batch(&caller, &id).await?))
 }
 
 /// Records that the wallet is about to be asked for a leg. Of two callers, one is refused.

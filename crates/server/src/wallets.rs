@@ -2,8 +2,9 @@
 
 use axum::Json;
 use lockgate_core::{
-    Address, Chain, Cluster, Error, Whole, challenge::Challenge, json, policy::Mode,
+    Address, Chain, Cluster, Error, Whole, build::Build, challenge::Challenge, json, policy::Mode,
 };
+use lockgate_pipeline::UpgradeRequest;
 use lockgate_store::Wallet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -21,6 +22,7 @@ pub fn routes() -> Routes {
         .routes(routes!(create_challenge))
         .routes(routes!(unlink_wallet))
         .routes(routes!(set_policy))
+        .routes(routes!(upgrade_wallet))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -128,4 +130,18 @@ async fn set_policy(
 ) -> Answer<Wallet> {
     let PolicyRequest { mode } = json::read(&body)?;
     Ok(Json(api.pipeline.set_mode(&caller, address, mode).await?))
+}
+
+/// Makes the Build that upgrades a hosted wallet by EIP-7702, or undoes that. Only an owner can commit it.
+#[utoipa::path(
+    post, path = "/v1/wallets/{address}/upgrade", params(("address" = Address, Path)),
+    request_body = UpgradeRequest, responses((status = OK, body = Build))
+)]
+async fn upgrade_wallet(
+    api: State,
+    Bearer(caller): Bearer,
+    AddressPath(address): AddressPath,
+    Body(body): Body,
+) -> Answer<Build> {
+    Ok(Json(api.pipeline.upgrade(&caller, address, json::read(&body)?).await?))
 }

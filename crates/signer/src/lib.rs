@@ -8,6 +8,7 @@ mod keypair_file;
 mod keystore_file;
 mod private_file;
 mod remote;
+mod safe;
 mod sign;
 mod signature;
 mod store;
@@ -18,6 +19,7 @@ mod wrap;
 pub use keypair_file::{read_solana_keypair, solana_keypair};
 pub use keystore_file::{keystore, password_file, read_keystore};
 pub use remote::Remote;
+pub use safe::for_safe;
 pub use store::{Key, KmsKey, Pkcs11Key, evm_key, solana_key};
 pub use wrap::Wrapper;
 

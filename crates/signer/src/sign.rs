@@ -2,13 +2,14 @@
 //! and the cleared bytes. So what we send is always those bytes, whatever the holder made of them.
 
 use alloy_consensus::{SignableTransaction, TxEnvelope, TypedTransaction};
-use alloy_eips::Encodable2718;
-use alloy_primitives::{Address, B256, hex, keccak256};
+use alloy_eips::{Encodable2718, eip7702::Authorization};
+use alloy_primitives::{Address, B256, U256, hex, keccak256};
 use async_trait::async_trait;
 use lockgate_core::{
     Code, Error, Result,
     build::Payload,
     clearance::{Cleared, Signable, Signature, Signer},
+    submission::Document,
 };
 use solana_transaction::versioned::VersionedTransaction;
 
@@ -50,7 +51,7 @@ impl Signer for WalletSigner {
     }
 
     async fn sign(&self, cleared: &Cleared<'_>) -> Result<Vec<Signature>> {
-        if cleared.wallet() != self.wallet() {
+        if cleared.key() != self.wallet() {
             return Err(unsignable("it is another wallet's"));
         }
         let mut signatures = vec![];
@@ -58,6 +59,9 @@ impl Signer for WalletSigner {
             signatures.push(match (self, signable) {
                 (Self::Evm(signer), Signable::Transaction(submission)) => {
                     signer.sign_transaction(&submission.bytes).await?
+                }
+                (Self::Evm(signer), Signable::Document(document, hash)) => {
+                    signer.sign_document(document, *hash).await?
                 }
                 (Self::Evm(signer), Signable::Message(payload, Some(hash))) => {
                     let signature = signer.sign_message(payload, *hash).await?;
@@ -79,11 +83,16 @@ impl Signer for WalletSigner {
 
 impl EvmSigner {
     async fn sign_transaction(&self, unsigned: &[u8]) -> Result<Signature> {
-        let hash = keccak256(unsigned);
-        let asked = TypedTransaction::decode_unsigned(&mut &*unsigned)
+        let mut asked = TypedTransaction::decode_unsigned(&mut &*unsigned)
             .ok()
-            .filter(|asked| asked.signature_hash() == hash)
+            .filter(|asked| asked.signature_hash() == keccak256(unsigned))
             .ok_or_else(|| unsignable("it is not a transaction"))?;
+        if let TypedTransaction::Eip7702(delegating) = &mut asked {
+            for blank in &mut delegating.authorization_list {
+                *blank = blank.inner().clone().into_signed(self.authorize(blank).await?);
+            }
+        }
+        let hash = asked.signature_hash();
         let answer = match &self.holder {
             Holder::Store(key) => key.sign(Input::Digest(hash)).await,
             Holder::Remote(remote) => remote.sign_transaction(self.wallet, &asked).await,
@@ -93,6 +102,34 @@ impl EvmSigner {
         Ok(Signature::Transaction {
             id: signed.tx_hash().to_string(),
             bytes: signed.encoded_2718(),
+        })
+    }
+
+    async fn authorize(
+        &self,
+        authorization: &Authorization,
+    ) -> Result<alloy_primitives::Signature> {
+        let Holder::Store(key) = &self.holder else {
+            let cause = "a remote signer has no way to sign an EIP-7702 authorization; upgrade the wallet where its key is";
+            return Err(Code::PolicyDenied.because(cause));
+        };
+        let hash = authorization.signature_hash();
+        signature::evm(key.sign(Input::Digest(hash)).await, hash, self.wallet.into())
+    }
+
+    async fn sign_document(&self, document: &Document, hash: B256) -> Result<Signature> {
+        let payload = Payload::EvmTypedData { typed_data: document.typed_data.clone() };
+        let mut signatures = vec![self.sign_message(&payload, hash).await?];
+        if let Some(given) = document.authorization {
+            let (chain_id, address) = (U256::from(given.chain_id), given.delegate);
+            signatures.push(
+                self.authorize(&Authorization { chain_id, address, nonce: given.nonce }).await?,
+            );
+        }
+        let signatures = signatures.iter().map(|signature| signature.as_bytes().into()).collect();
+        Ok(Signature::Transaction {
+            id: hash.to_string(),
+            bytes: Document { signatures, ..document.clone() }.bytes(),
         })
     }
 

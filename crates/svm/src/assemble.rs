@@ -5,7 +5,9 @@ use std::ops::Range;
 use lockgate_core::{
     Address, Code, Result,
     build::{Broadcaster, BuildAction, Plan},
-    svm::{Assembly, Base64, SvmAccount, SvmAction, SvmInstruction, SvmTransaction, SvmVersion},
+    svm::{
+        Assembly, Base64, Floor, SvmAccount, SvmAction, SvmInstruction, SvmTransaction, SvmVersion,
+    },
 };
 use solana_address::Address as Key;
 use solana_compute_budget_interface::ComputeBudgetInstruction as Setting;
@@ -24,6 +26,8 @@ pub enum Draft {
         cluster: lockgate_core::Cluster,
         instructions: Vec<SvmInstruction>,
         assembly: Assembly,
+        /// They go last of all.
+        floors: Vec<SvmInstruction>,
     },
     Complete(SvmTransaction),
 }
@@ -62,12 +66,20 @@ impl Draft {
                         cluster: first.cluster,
                         instructions: instructions.collect(),
                         assembly: first.assembly.clone(),
+                        floors: vec![],
                     })
                 }
                 _ => Err(Code::Internal.because("a step is no Solana transaction")),
             }
         };
         plan.actions_by_step().skip(steps.start).take(steps.len()).map(draft).collect()
+    }
+
+    pub fn ending_with(mut self, wallet: Address, given: &[Floor]) -> Self {
+        if let Self::Instructions { floors, .. } = &mut self {
+            *floors = given.iter().map(|floor| floor.instruction(wallet)).collect();
+        }
+        self
     }
 
     pub fn instructions(&self) -> Vec<&SvmInstruction> {
@@ -124,7 +136,7 @@ impl Draft {
     pub fn assemble(&self, compute: Compute, tables: &Accounts) -> Result<Assembled, String> {
         let transaction = match self {
             Self::Complete(complete) => wire::decode(&complete.unsigned_transaction_base64.0)?,
-            Self::Instructions { payer, instructions, assembly, .. } => {
+            Self::Instructions { payer, instructions, assembly, floors, .. } => {
                 let (limit, price) = match compute {
                     Compute::Sizing => {
                         (limits::COMPUTE_UNITS, assembly.priority_microlamports.map(|_| 0))
@@ -135,7 +147,7 @@ impl Draft {
                     ),
                 };
                 let limit = assembly.compute_units.or(self.needs_sizing().then_some(limit));
-                // Ours go last, since programs may find the caller's instructions by their positions.
+                // Ours go after them, since programs may find the caller's instructions by their positions.
                 let ours = limit.map(Setting::set_compute_unit_limit).into_iter();
                 let ours = ours.chain(price.map(Setting::set_compute_unit_price));
                 let theirs = instructions.iter().map(|given| match compute {
@@ -144,7 +156,8 @@ impl Draft {
                     }
                     _ => instruction(given.clone()),
                 });
-                let all: Vec<_> = theirs.chain(ours).collect();
+                let all: Vec<_> =
+                    theirs.chain(ours).chain(floors.iter().cloned().map(instruction)).collect();
                 let tables = self
                     .tables()
                     .map(|table| wire::table(table, tables))

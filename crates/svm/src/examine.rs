@@ -31,6 +31,7 @@ pub async fn examine(config: ClusterConfig) -> Result<Examination> {
     let time = time.read::<u64>().ok().filter(|_| network.cluster != Cluster::Localnet);
     let now = Clock::system().now().0;
     Ok(Examination {
+        checks: vec![],
         head,
         head_age_seconds: time.map(|time| now.saturating_sub(time)),
         gaps: network.rpc.gaps(trials(head)).await?,

@@ -31,7 +31,7 @@ use lockgate_core::{
     action::{LegCall, SignedOutput},
     build::{Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Evidence, Measurement, TokenLabel},
+    evidence::{Carriage, Evidence, Measurement, TokenLabel},
     family::{
         AccountKind, ChainFamily, Reader, Requester, SimulationJob, Simulator, StageContext, Watch,
     },
@@ -140,7 +140,7 @@ impl ChainFamily for Svm {
         Family::Svm
     }
 
-    fn plain_key(&self, chain: Chain) -> Result<Box<dyn AccountKind + '_>> {
+    fn account_kind(&self, chain: Chain, _: Option<Carriage>) -> Result<Box<dyn AccountKind + '_>> {
         Ok(Box::new(PlainKey { network: self.network(chain)?, issued: &self.issued }))
     }
 }

@@ -93,6 +93,7 @@ pub async fn measure(network: &Network, plan: &Plan, steps: Range<usize>) -> Res
     };
     let steps = steps.map(measured).collect::<Result<_>>()?;
     Ok(Measurement {
+        batches: vec![],
         chains: vec![ChainReport::of_slot(chain, "none", network.slot().await?)],
         steps,
     })

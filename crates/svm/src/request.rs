@@ -37,7 +37,9 @@ pub async fn transactions(
     let (tables, latest) =
         tokio::try_join!(accounts::fetch(network, &table_keys), Blockhash::latest(network))?;
     let mut transactions = vec![];
-    for (step, draft) in steps.zip(&drafts) {
+    for (step, draft) in steps.zip(drafts) {
+        let floors = evidence.report.batch_of(step).map_or(&[][..], |batch| &batch.floors);
+        let draft = draft.ending_with(plan.wallet, floors);
         let limit = evidence.step(step).and_then(|step| step.gas_limit);
         let limit = limit.map_or(limits::COMPUTE_UNITS, |limit| limit.0.saturating_to());
         let with_limit = |limit| {

@@ -6,18 +6,14 @@ use lockgate_core::text::quoted;
 
 use crate::redact::Redactor;
 
-/// The SDK also knows `evm_sponsored_4337_v1`.
-const INTERFACES: [&str; 4] = ["app_skills_v1", "async_tools_v1", "routes_v1", "secret_slots_v1"];
+const INTERFACES: [&str; 5] =
+    ["app_skills_v1", "async_tools_v1", "evm_sponsored_4337_v1", "routes_v1", "secret_slots_v1"];
 
 /// Refuses a plugin that counts on something that Lockgate would not do.
 pub fn check_requirements(manifest: &DynManifest) -> Result<()> {
     let mut required = manifest.required_interfaces.iter();
     if let Some(interface) = required.find(|name| !INTERFACES.contains(&name.as_str())) {
         bail!("it requires the interface {}, which Lockgate lacks", quoted(interface));
-    }
-    if let Some(execution) = manifest.evm_execution {
-        let execution = serde_json::to_string(&execution)?;
-        bail!("it requires the evm_execution {execution}, and Lockgate sponsors no transactions");
     }
     for skill in &manifest.skills {
         let mut hooks = skill.hooks.iter().flat_map(|on| on.pre_call.iter().chain(&on.post_call));

@@ -16,7 +16,13 @@ pub fn published(artifact: &str) -> Bytes {
     linked(artifact, &HashMap::new())
 }
 
-/// The same, with the addresses of the libraries that it needs, by their names.
+/// What that creates, where no constructor changes it.
+pub fn published_runtime(artifact: &str) -> Bytes {
+    let artifact: Value = serde_json::from_slice(&fs::read(installed(artifact)).unwrap()).unwrap();
+    artifact["deployedBytecode"].text().parse().unwrap()
+}
+
+/// The creation code, with the addresses of the libraries that it needs, by their names.
 pub fn linked(artifact: &str, libraries: &HashMap<String, Address>) -> Bytes {
     let artifact: Value = serde_json::from_slice(&fs::read(installed(artifact)).unwrap()).unwrap();
     // Foundry wraps the code in an object.

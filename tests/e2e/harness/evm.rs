@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     Anvil, Api, Call, EvmPeer, Home, Json, Proxy, Server, UniswapV2, Wallet, batch, ether,
-    eventually, evm_chain, fresh_address, submitted,
+    evm_chain, fresh_address, submitted,
 };
 
 pub struct Evm {

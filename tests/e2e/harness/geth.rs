@@ -18,7 +18,7 @@ use super::process::Process;
 use super::{Home, Json, OPERATOR, Wallet, ether, eventually, fresh_address, now};
 
 /// Well known, as anvil's first.
-const OPERATOR_KEY: B256 =
+pub const OPERATOR_KEY: B256 =
     b256!("ac0974bec39a17e36ba4a6b4d238ff944bacb478cbed5efcae784d7bf4f2ff80");
 /// An id that Lockgate has no profile for, and does not take for a development chain.
 const ADDED_CHAIN: u64 = 424_242;

@@ -46,7 +46,7 @@ pub use self::abi::{Call, batch, ether, fresh_address};
 pub(crate) use self::abi::{abi_encode, call};
 pub use self::anvil::Anvil;
 pub use self::api::{Api, Reply, action_path, actions_of, rejected, sent_leg, submitted};
-pub use self::bytecode::{compiled, published};
+pub use self::bytecode::{compiled, published, published_runtime};
 pub use self::engines::Engine;
 pub(crate) use self::engines::on_both_engines;
 pub use self::evidence::{
@@ -55,7 +55,7 @@ pub use self::evidence::{
 pub use self::evm::{Evm, payment, simulated_block};
 pub(crate) use self::family::on_every_family;
 pub use self::family::{EvmFamily, Family};
-pub use self::geth::{Fork, Geth};
+pub use self::geth::{Fork, Geth, OPERATOR_KEY};
 pub use self::hsm::{Hsm, PIN};
 pub use self::json::{Json, mentions};
 pub use self::judge::failure_reason;

@@ -178,7 +178,7 @@ fn a_transaction_that_could_be_mined_is_underpriced_after_45_seconds() {
     let config = lockgate_evm::ChainConfig::new(31337, vec![hosted.node.anvil.url.clone()]);
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let evm = lockgate_evm::Evm::connect(vec![config]).await.unwrap();
-        let key = evm.plain_key(Chain::Evm(31337)).unwrap();
+        let key = evm.account_kind(Chain::Evm(31337), None).unwrap();
         let wallet = first["from"].text().parse().unwrap();
         for (now, is_due) in [(1044, false), (1045, true)] {
             assert_eq!(key.is_underpriced(wallet, &leg, Timestamp(now)).await, Ok(is_due));

@@ -31,4 +31,5 @@ mod restores;
 mod revocation;
 mod scene;
 mod solana;
+mod solana_floors;
 mod solana_nodes;

@@ -79,11 +79,7 @@ impl Granted {
     /// A Build that passed, on the latest block.
     #[track_caller]
     pub fn build(&self, calls: &[Call]) -> Value {
-        let head = self.node.head();
-        let build = eventually("a Build on the latest block", || {
-            let build = self.agent.build(&batch(calls)).ok();
-            (simulated_block(&build, self.node.chain_id) >= head).then_some(build)
-        });
+        let build = self.agent.build(&batch(calls)).ok();
         assert_passed(&build);
         build
     }

@@ -27,7 +27,7 @@ impl DynAomiApp for App {
     }
 
     fn required_interfaces(&self) -> Vec<String> {
-        vec!["routes_v1".into(), "evm_sponsored_4337_v1".into()]
+        vec!["routes_v1".into(), "time_travel_v1".into()]
     }
 }
 

@@ -83,16 +83,26 @@ impl App {
         Ok(refusal)
     }
 
-    /// Has `holder` sign, or else the server. Fails unless the Action then completes as simulated.
+    /// Has `holder` sign, or else the server, and waits for the Action's end.
+    pub async fn follow(
+        &self,
+        build: &Build,
+        action: Action,
+        holder: Option<&mut Holder>,
+    ) -> Result<Action> {
+        let mut committed = Committed::new(build.clone(), action, 0)?;
+        PATIENCE.follow(&self.0, &mut committed, holder).await?;
+        Ok(committed.action)
+    }
+
+    /// The same, and fails unless it completes as simulated.
     pub async fn complete(
         &self,
         build: &Build,
         action: Action,
         holder: Option<&mut Holder>,
     ) -> Result<(Action, Outcome)> {
-        let mut committed = Committed::new(build.clone(), action, 0)?;
-        PATIENCE.follow(&self.0, &mut committed, holder).await?;
-        let action = committed.action;
+        let action = self.follow(build, action, holder).await?;
         ensure!(action.state == ActionState::Completed, "the Action is {}", action.state);
         let outcome = action.outcome.clone().context("the Action has no outcome")?;
         ensure!(outcome.verdict == Some(Verdict::AsSimulated), "the outcome is not as simulated");

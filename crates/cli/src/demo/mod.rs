@@ -1,5 +1,5 @@
 //! `lockgate demo`: a swap on EVM and a token transfer on Solana through the HTTP API of a `dev` server,
-//! three Builds that go no further, and a grant that allows one payment and refuses the next.
+//! three Builds that go no further, a grant that allows one payment and refuses the next, and a hostile shop.
 //! It checks each thing that it says, and fails where one is untrue.
 
 /// Like `println!`, but a closed pipe is an error and not a panic.
@@ -11,6 +11,7 @@ macro_rules! say {
 }
 
 mod app;
+mod enforcement;
 mod grant;
 mod market;
 mod solana_wallet;
@@ -57,6 +58,7 @@ async fn tell(
     let market = swap::tell(app, evm, &mut evm_holder).await?;
     transfer::tell(app, svm, &mut svm_holder).await?;
     grant::tell(app, owner, evm, market.usd).await?;
+    enforcement::tell(app, owner, evm, market.usd).await?;
     say!("\nA swap, a transfer and a payment ran as previewed. No bad Build was signed.");
     say!("Next: `lockgate dev` starts the same server for your own code.");
     Ok(())

@@ -2,11 +2,11 @@
 
 use std::{fmt, path::Path};
 
-use alloy_primitives::{Address, B256, U64, U256};
+use alloy_primitives::{Address, B256, Bytes, U64, U256, hex};
 use alloy_signer_local::PrivateKeySigner;
 use anyhow::{Context, Result};
 use lockgate_client::secret_file::SecretFile;
-use lockgate_evm::ChainConfig;
+use lockgate_evm::{ChainConfig, assertions};
 use lockgate_rpc::{Call, Rpc};
 use lockgate_sandbox::evm::{FUNDS, Node};
 use serde::{Serialize, Serializer};
@@ -14,6 +14,16 @@ use serde_json::json;
 use url::Url;
 
 use super::node_url::url_for_scripts;
+use crate::{contracts, transact::Sender};
+
+/// The creation code of what the wallet delegates to.
+const ACCOUNT: &[u8] = &{
+    const HEX: &[u8] = include_bytes!("../../contracts/DevAccount.hex");
+    match hex::const_decode_to_array::<{ HEX.len() / 2 }>(HEX) {
+        Ok(code) => code,
+        Err(_) => panic!("a compiled contract is not hex"),
+    }
+};
 
 pub struct EvmSandbox {
     pub key: PrivateKeySigner,
@@ -43,7 +53,35 @@ impl EvmSandbox {
 
     pub(super) fn chain_config(&self) -> ChainConfig {
         let config = ChainConfig::new(self.chain_id, vec![self.url.to_string()]);
-        ChainConfig { confirmations: Some(1), ..config }
+        let delegates = vec![contracts::address_of(ACCOUNT).into()];
+        ChainConfig { confirmations: Some(1), delegates, ..config }
+    }
+
+    pub fn sender(&self) -> Sender<'_> {
+        Sender { rpc: &self.rpc, chain_id: self.chain_id, key: &self.key }
+    }
+
+    pub async fn deploy_for_smart_accounts(&self) -> Result<()> {
+        contracts::deploy(&self.sender(), &assertions::creation_code()).await?;
+        contracts::deploy(&self.sender(), ACCOUNT).await.map(drop)
+    }
+
+    /// Does whatever an earlier start has not.
+    pub(super) async fn make_smart(&self) -> Result<()> {
+        self.deploy_for_smart_accounts().await?;
+        let account = contracts::address_of(ACCOUNT);
+        if !contracts::code_of(&self.rpc, self.key.address()).await?.ends_with(&account[..]) {
+            self.sender().delegate_to(account).await?;
+        }
+        Ok(())
+    }
+
+    pub fn mine_before_the_next(&self, transaction: Bytes) -> Result<()> {
+        self.embedded
+            .as_ref()
+            .context("the chain is not embedded")?
+            .mine_before_the_next(transaction);
+        Ok(())
     }
 }
 

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 pub use self::{account::Tokens, evm::EvmSandbox, svm::SvmSandbox};
@@ -40,6 +40,9 @@ pub struct Args {
     /// Use this node, such as Surfpool, in place of the embedded Solana chain
     #[arg(long, value_name = "URL")]
     svm_rpc: Option<String>,
+    /// Deploy the assertion contract, and upgrade the EVM wallet by EIP-7702
+    #[arg(long)]
+    smart: bool,
     /// A postgres:// or sqlite:PATH URL [default: a file in the data directory]
     #[arg(long, value_name = "URL")]
     database: Option<String>,
@@ -61,6 +64,7 @@ impl Args {
             data_dir,
             evm_rpc: None,
             svm_rpc: None,
+            smart: false,
             database: None,
             plugins: PluginArgs::default(),
             model: ModelArgs::default(),
@@ -85,6 +89,9 @@ impl Sandbox {
         );
         wiring::create_data_dir(&args.data_dir)?;
         let evm = EvmSandbox::open(&args.data_dir, args.evm_rpc.as_deref()).await?;
+        if args.smart {
+            evm.make_smart().await.context("--smart")?;
+        }
         let svm = SvmSandbox::open(&args.data_dir, args.svm_rpc.as_deref()).await?;
         Ok(Self { args, evm, svm })
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use alloy_primitives::U256;
 use lockgate_core::{Address, Chain, Error, Result};
 use lockgate_evm::ChainConfig;
-use lockgate_rpc::{Examination, Gap, Need, Rpc};
+use lockgate_rpc::{Check, Examination, Gap, Need, Rpc};
 use lockgate_svm::ClusterConfig;
 use serde::Deserialize;
 use serde_json::json;
@@ -69,10 +69,11 @@ impl Table<'_> {
         let rpc = vec![url.clone()];
         let examination = match self {
             Self::Evm(config) => {
-                let sourcify_url =
-                    config.sourcify_url.as_ref().map(|url| expand("sourcify_url", url));
-                let sourcify_url = sourcify_url.transpose()?;
-                lockgate_evm::examine(ChainConfig { rpc, sourcify_url, ..config.clone() }).await?
+                let mut config = ChainConfig { rpc, ..config.clone() };
+                for (key, value) in config.secrets() {
+                    *value = expand(key, value)?;
+                }
+                lockgate_evm::examine(config).await?
             }
             Self::Svm(config) => {
                 lockgate_svm::examine(ClusterConfig { rpc, ..config.clone() }).await?
@@ -104,7 +105,8 @@ fn tell_failure(report: &mut Report, subject: &str, error: anyhow::Error) {
 }
 
 fn tell(report: &mut Report, subject: &str, chain: Chain, examination: Examination) {
-    let Examination { head, head_age_seconds, simulation, gaps, costs, notices } = examination;
+    let Examination { head, head_age_seconds, simulation, gaps, costs, notices, checks } =
+        examination;
     match head_age_seconds {
         Some(age) if age > STALE_SECONDS => report.warning(
             subject,
@@ -120,6 +122,12 @@ fn tell(report: &mut Report, subject: &str, chain: Chain, examination: Examinati
             format!("a payment cannot be simulated: {error}"),
             "use a node or a plan that can, or correct the table's `engine`",
         ),
+    }
+    for Check { outcome, fix } in checks {
+        match outcome {
+            Ok(found) => report.ok(subject, found),
+            Err(error) => report.fault(subject, error.message.trim_end_matches("; try again"), fix),
+        }
     }
     for notice in notices {
         let fix = "upgrade Lockgate if the chain has forked, and check the table's `hardfork`";

@@ -176,6 +176,7 @@ fn effects(sheet: &mut Sheet, review: &Review) {
             FeeKind::L1Data => " for L1 data",
             FeeKind::Operator => " for the operator",
             FeeKind::Priority => " for priority",
+            FeeKind::Bundler => " for the bundler",
         };
         sheet.row("Fee", Tone::Plain, format!("about {}{kind}", fee.amount.text));
         if fee.payer != review.wallet {
@@ -192,6 +193,9 @@ fn effects(sheet: &mut Sheet, review: &Review) {
         Tone::Plain,
         format!("tolerance {share}: still signed if amounts are that much worse"),
     );
+    if let Some(execution) = &review.execution {
+        sheet.row("Chain", Tone::Plain, &execution.line);
+    }
 }
 
 /// A message's signature can move what no simulation shows, and so can a step that was not measured whole.

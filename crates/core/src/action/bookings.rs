@@ -182,7 +182,7 @@ impl ActionRecord {
             };
             doubts.extend(doubt.map(|doubt| (LineStatus::Unknown, hash(leg), doubt)));
         }
-        let again = leg.sightings.iter().filter(|one| stands(one)).map(Sighting::current_id);
+        let again = leg.sightings.iter().filter(|one| stands(one)).map(Sighting::transaction_id);
         for id in BTreeSet::from_iter(again.filter(|id| Some(*id) != hash(leg).as_deref())) {
             doubts.push((LineStatus::Unmeasured, Some(id.to_owned()), SENT_AGAIN.to_owned()));
         }
@@ -241,7 +241,7 @@ impl ActionRecord {
                 }
                 _ => return None,
             };
-            Some((sighting.current_id(), fee, note.map(|note| text::inert(note, NOTE_CHARS))))
+            Some((sighting.transaction_id(), fee, note.map(|note| text::inert(note, NOTE_CHARS))))
         };
         leg.sightings.iter().filter_map(fee).collect()
     }
@@ -257,7 +257,7 @@ fn took_effect(leg: &Leg) -> bool {
 }
 
 fn hash(leg: &Leg) -> Option<String> {
-    leg.best().map(|sighting| sighting.current_id().to_owned())
+    leg.best().map(|sighting| sighting.transaction_id().to_owned())
 }
 
 fn expected(legs: &[(usize, &Leg)]) -> Effects {

@@ -11,7 +11,7 @@ impl ActionRecord {
         let counts = |leg: &&Leg| match &self.execution {
             _ if is_open => true,
             Execution::Venue { withheld, .. } => !withheld.is_empty(),
-            _ => !leg.signed.is_empty() && leg.status() != LegStatus::Cancelled,
+            _ => !leg.sightings.is_empty() && leg.status() != LegStatus::Cancelled,
         };
         let counted = Vec::from_iter(self.legs.iter().filter(counts));
         let is_measured = !is_open && counted.iter().all(|leg| leg.inclusion().is_some());
@@ -41,8 +41,8 @@ impl ActionRecord {
             }
             spend = settled;
         }
-        for leg in counted {
-            // A cap of nothing means that a venue paid.
+        for leg in counted.into_iter().filter(|_| self.payer() == Some(wallet)) {
+            // A cap of nothing means that a venue paid, or the first leg of the batch.
             let paid = leg.inclusion().and_then(|inclusion| inclusion.fee);
             let paid = paid.filter(|_| !is_open && !leg.fee_cap.is_zero());
             spend.add(self.chain(), Asset::Native, paid.unwrap_or(leg.fee_cap));

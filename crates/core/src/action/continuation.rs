@@ -53,7 +53,7 @@ impl ActionRecord {
 
     /// What each step of a completed Action gives a route: its transaction id, signature or signed bytes.
     pub fn artifacts(&self) -> Vec<String> {
-        let landed = self.legs.iter().filter_map(Leg::best).map(Sighting::current_id);
+        let landed = self.legs.iter().filter_map(Leg::best).map(Sighting::transaction_id);
         let signed = self.handed_out().iter().filter_map(|output| {
             output.signed_transaction_base64.as_deref().or(output.signature.as_deref())
         });

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{ActionRecord, ActionResult, Event, Execution, Leg, LegStatus, Transition};
-use crate::{Code, Result, Timestamp, TokenId, limits, submission::Signed};
+use crate::{Code, Result, Timestamp, TokenId, limits, policy::Authority, submission::Signed};
 
 pub(super) const CANCELLED: &str = "the owner cancelled it";
 pub(super) const GIVEN_UP: &str = "the owner gave up waiting for it";
@@ -81,6 +81,10 @@ impl ActionRecord {
     fn speed_up(&self) -> Result<Transition<'_>, String> {
         match self.withdrawal() {
             Some(cause) => Err(format!("it is not sped up, since {cause}")),
+            None if *self.authority() == Authority::SafeOwners => {
+                Err("it waits for the Safe's owners, and whoever executes it sets its fee"
+                    .to_owned())
+            }
             None => self.ask_signer(Intervention::SpeedUp),
         }
     }

@@ -111,6 +111,9 @@ pub struct Inclusion {
     /// While this block stands, so does the verdict. `None` where it must be made anew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub block_hash: Option<String>,
+    /// The transaction that holds it, where it is a user operation or a Safe's proposal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
     /// Its place in the block, where the node tells.
     pub index: Option<u64>,
     pub is_final: bool,
@@ -139,6 +142,14 @@ impl Sighting {
 
     pub fn current_id(&self) -> &str {
         self.replaced_by.as_deref().unwrap_or(&self.reported_id)
+    }
+
+    /// What a block explorer finds it by.
+    pub fn transaction_id(&self) -> &str {
+        match &self.seen {
+            Seen::Included(Inclusion { within: Some(id), .. }) => id,
+            _ => self.current_id(),
+        }
     }
 }
 
@@ -327,7 +338,7 @@ impl Leg {
                 vec![]
             },
             status: self.status(),
-            transaction_id: self.best().map(|sighting| sighting.current_id().to_owned()),
+            transaction_id: self.best().map(|sighting| sighting.transaction_id().to_owned()),
             block: inclusion
                 .map(|mined| mined.block)
                 .or(self.cancellation().map(|empty| empty.block)),

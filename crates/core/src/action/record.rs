@@ -11,7 +11,7 @@ use super::{
 use crate::{
     ActionId, Address, Amount, Awaited, Chain, Digest, Timestamp, TokenId,
     build::{Broadcaster, Step},
-    evidence::{Effects, Evidence, Simulation},
+    evidence::{Carriage, Effects, Evidence, Simulation},
     family::Watch,
     limits,
     policy::{self, Authority},
@@ -66,6 +66,9 @@ pub(super) struct Terms {
     pub references: References,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<Repeat>,
+    /// Set where we send its steps as one. The first leg then has the versions and the fee, and every leg the sightings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Carriage>,
 }
 
 /// Who signs and who sends.
@@ -172,16 +175,16 @@ impl ActionRecord {
                 let is_hosted = broadcaster == Broadcaster::Hosted;
                 Execution::WalletSigns { is_hosted, outputs: vec![], send_failure }
             }
-            (authority, Broadcaster::Hosted) => {
+            (authority @ Authority::SafeOwners, _) | (authority, Broadcaster::Hosted) => {
                 let simulation = simulation();
                 Execution::Hosted { authority, simulation, signer_failure, send_failure }
             }
             (authority, _) => Execution::Venue { authority, signer_failure, withheld: vec![] },
         };
+        let batch = authorised.fresh().report.carriage_of(steps.start);
         let leg = |(index, call)| {
             let reviewed = build.evidence.as_ref().map(|reviewed| reviewed.effects(index));
-            let fee_cap = policy::fee_cap(plan.wallet, authorised.fresh(), index);
-            Leg { fee_cap, ..Leg::new(call, reviewed.unwrap_or_default()) }
+            Leg::new(call, reviewed.unwrap_or_default())
         };
         let is_last = steps.end == plan.all_steps().end;
         let mut record = Self {
@@ -198,6 +201,7 @@ impl ActionRecord {
                 created_at: now,
                 references: plan.references.clone(),
                 repeats: None,
+                batch,
             },
             execution,
             legs: steps.zip(offer.calls).map(leg).collect(),
@@ -215,8 +219,16 @@ impl ActionRecord {
             continuation: None,
         };
         record.expect_from(0, authorised.fresh());
+        record.cap_fees(authorised.fresh());
         record.start_waiting(offer.seconds, now);
         record
+    }
+
+    pub(super) fn cap_fees(&mut self, fresh: &Evidence) {
+        let payer = self.payer();
+        for (step, leg) in self.steps().zip(&mut self.legs) {
+            leg.fee_cap = payer.map_or(Amount::ZERO, |payer| policy::fee_cap(payer, fresh, step));
+        }
     }
 
     /// Takes the legs' effects and fees from `first` on out of a later simulation, and keeps what was reviewed.
@@ -246,6 +258,26 @@ impl ActionRecord {
 
     pub fn chain(&self) -> Chain {
         self.terms.chain
+    }
+
+    pub fn batch(&self) -> Option<Carriage> {
+        self.terms.batch
+    }
+
+    /// Whose signature it takes.
+    pub fn key(&self) -> Address {
+        self.batch().map_or(self.wallet(), |batch| batch.key)
+    }
+
+    /// Whose fees its legs' caps limit. `None` where a paymaster pays, or whoever executes it.
+    pub fn payer(&self) -> Option<Address> {
+        self.batch().map_or(Some(self.wallet()), |batch| batch.payer)
+    }
+
+    /// The legs that are each signed for themselves: of a batch, only the first.
+    pub fn submitted_legs(&self) -> &[Leg] {
+        let count = self.batch().map_or(self.legs.len(), |_| 1);
+        self.legs.get(..count).unwrap_or_default()
     }
 
     pub fn references(&self) -> &References {
@@ -363,7 +395,7 @@ impl ActionRecord {
 
     /// Whether our signer still has a leg of it to sign, now or after the one in flight.
     pub fn awaits_signer(&self) -> bool {
-        matches!(self.authority(), Authority::Grant { .. } | Authority::Owner)
+        self.authority().lets_signer_sign()
             && self.has_something_to_sign()
             && !self.is_queued()
             && !self.legs.iter().any(Leg::has_gone_wrong)
@@ -372,7 +404,7 @@ impl ActionRecord {
     /// How many of its legs our signer may yet be asked for, once it is released.
     pub fn unsigned_legs(&self) -> usize {
         let is_ours = self.has_something_to_sign() && !self.is_for_key_holder();
-        self.legs.iter().filter(|leg| is_ours && leg.report.is_none()).count()
+        self.submitted_legs().iter().filter(|leg| is_ours && leg.report.is_none()).count()
     }
 
     /// The leg to sign now: every one before it has been mined and has succeeded.

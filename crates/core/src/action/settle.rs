@@ -59,14 +59,16 @@ impl ActionRecord {
 
     /// A leg that another of ours displaced is signed anew. After any other that failed, the rest is skipped.
     fn carry_on_after_failure(&mut self) {
-        let is_withdrawn = self.is_withdrawn();
+        let (is_withdrawn, is_batch) = (self.is_withdrawn(), self.batch().is_some());
         let mut legs = self.legs.iter_mut().enumerate();
         let Some((wrong, leg)) = legs.find(|(_, leg)| leg.has_gone_wrong()) else { return };
         let later = Vec::from_iter(legs);
-        let is_last_sent = later.iter().all(|(_, leg)| leg.report.is_none());
+        let is_last_sent = is_batch || later.iter().all(|(_, leg)| leg.report.is_none());
         if leg.is_displaced() && is_last_sent && !is_withdrawn {
             leg.displaced.extend(leg.signed.drain(..).map(|signed| signed.id));
-            (leg.report, leg.asked, leg.sightings) = (None, None, vec![]);
+            for leg in later.into_iter().map(|(_, leg)| leg).chain([leg]) {
+                (leg.report, leg.asked, leg.sightings) = (None, None, vec![]);
+            }
         } else if !leg.is_in_flight() {
             let reason = format!("skipped, as {} did not succeed", leg_id(wrong));
             for (index, leg) in later {
@@ -121,7 +123,12 @@ impl ActionRecord {
         let withdrawal = withdrawal.filter(|_| self.legs.iter().any(|leg| leg.report.is_none()));
         let wrong = self.legs.iter().enumerate().find(|(_, leg)| leg.has_gone_wrong());
         let wrong = wrong.and_then(|(index, leg)| {
-            Some(format!("{}: {}", leg_id(index), leg.outcome(index).reason?))
+            let reason = leg.outcome(index).reason?;
+            Some(if self.batch().is_some() {
+                reason
+            } else {
+                format!("{}: {reason}", leg_id(index))
+            })
         });
         match self.state {
             ActionState::Pending | ActionState::Completed => None,

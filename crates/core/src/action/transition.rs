@@ -11,9 +11,9 @@ use crate::{
     Awaited, Result, Timestamp, TokenId,
     clearance::Signature,
     evidence::{Effects, Evidence},
-    policy::{self, Authority},
+    policy::Authority,
     stages::{Committed, Fresh},
-    submission::{Decoded, Reception, Signed, Submission},
+    submission::{Decoded, DecodedBatch, Reception, Signed, Submission},
     svm::Base64,
 };
 
@@ -120,13 +120,10 @@ impl<'a> Transition<'a> {
     fn offer(fresh: &Fresh<Committed<'a>>, by: Authority, offer: Offer, now: Timestamp) -> Self {
         let evidence = fresh.evidence();
         let mut next = fresh.record().transition().renew(offer.calls).expect_from(0, evidence);
-        let (steps, wallet) = (next.steps(), next.wallet());
-        let to = &mut next.to;
+        let (steps, to) = (next.steps(), &mut next.to);
         // A grant reserved the caps of the commit, so those stay.
         if by == Authority::Owner {
-            for (step, leg) in steps.clone().zip(&mut to.legs) {
-                leg.fee_cap = policy::fee_cap(wallet, evidence, step);
-            }
+            to.cap_fees(evidence);
         }
         if let Execution::Hosted { authority, .. } | Execution::Venue { authority, .. } =
             &mut to.execution
@@ -162,7 +159,10 @@ impl<'a> Transition<'a> {
         decoded: Decoded,
     ) -> Self {
         match (self.to.legs.get_mut(index).map(|leg| &mut leg.call), decoded) {
-            (Some(LegCall::Evm(shown)), Decoded::Evm { gas, .. }) => shown.gas = Some(gas),
+            (
+                Some(LegCall::Evm(shown)),
+                Decoded::Evm { gas, .. } | Decoded::EvmBatch(DecodedBatch { gas, .. }),
+            ) => shown.gas = Some(gas),
             (Some(LegCall::Svm(shown)), Decoded::Svm { instructions, blockhash, .. }) => {
                 shown.unsigned_transaction_base64 = Base64(submission.bytes.clone());
                 shown.recent_blockhash = Some(blockhash);
@@ -174,15 +174,18 @@ impl<'a> Transition<'a> {
         self
     }
 
-    /// Adds a transaction for us to send.
+    /// Adds a transaction for us to send. That of a batch is reported for every leg.
     pub(crate) fn add_version(mut self, index: usize, signed: Signed) -> Self {
+        let (id, count) = (signed.id.clone(), self.batch().map_or(1, |_| self.legs.len()));
+        for (index, leg) in self.to.legs.iter_mut().enumerate().skip(index).take(count) {
+            leg.sightings
+                .push(Sighting { place: signed.place, ..Sighting::unseen(index, id.clone()) });
+            leg.report = Some(LegReport {
+                transaction_id: Some(id.clone()),
+                ..LegReport::new(index, ReportedStatus::Submitted, None)
+            });
+        }
         let Some(leg) = self.to.legs.get_mut(index) else { return self };
-        let id = signed.id.clone();
-        leg.sightings.push(Sighting { place: signed.place, ..Sighting::unseen(index, id.clone()) });
-        leg.report = Some(LegReport {
-            transaction_id: Some(id.clone()),
-            ..LegReport::new(index, ReportedStatus::Submitted, None)
-        });
         leg.signed.push(signed);
         leg.asked = None;
         self.events.push(Event::Signed(Some(id)));
@@ -196,7 +199,7 @@ impl<'a> Transition<'a> {
 
     /// A Build that was begun is not cut short by the time that it waited in line. Raising a fee adds no time.
     pub(crate) fn give_time_after(mut self, signed: usize, until: Timestamp) -> Self {
-        if let Some([leg, _next, ..]) = self.legs.get(signed..)
+        if let Some([leg, _next, ..]) = self.submitted_legs().get(signed..)
             && leg.signed.len() == 1
         {
             self.to.expires_at = self.expires_at.max(until);
@@ -332,7 +335,9 @@ impl<'a> Transition<'a> {
             _ if !had_something_to_sign => self,
             _ if self.is_queued() => self.abandon(format!("skipped: {cause}"), now),
             Authority::Held { .. } => self.abandon(format!("not signed: {cause}"), now),
-            Authority::Grant { .. } | Authority::Owner => self.stop(cause.to_owned(), now),
+            Authority::Grant { .. } | Authority::Owner | Authority::SafeOwners => {
+                self.stop(cause.to_owned(), now)
+            }
             // Its legs stay unreported, since only the wallet knows what became of them.
             Authority::KeyHolder => self.observe(vec![], now),
         }

@@ -28,6 +28,7 @@ pub enum WaitKind {
     Signer,
     Node,
     Block,
+    SafeOwners,
     Cancellation,
     Finality,
     Route,
@@ -101,6 +102,18 @@ impl ActionRecord {
                     matches!(self.execution, Execution::Hosted { .. }) && leg.is_replaceable();
                 let way_out = if can_ask && !leg.is_being_cancelled() { WAY_OUT } else { "" };
                 (WaitKind::Node, format!("a node to take {id} ({failure}){way_out}"))
+            }
+            _ if *self.authority() == Authority::SafeOwners => {
+                let nonce = leg.place().map_or(0, |place| place.0);
+                let or = if leg.is_being_cancelled() {
+                    ", or the rejection that was proposed for it"
+                } else {
+                    ""
+                };
+                (
+                    WaitKind::SafeOwners,
+                    format!("the Safe's owners to execute its transaction {nonce}{or}"),
+                )
             }
             _ if leg.is_being_cancelled() => (
                 WaitKind::Cancellation,

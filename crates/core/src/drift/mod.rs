@@ -1,13 +1,16 @@
 //! Drift: how effects differ from the ones that were reviewed, and whether that is worse for the wallet.
 
+mod bounds;
 mod positions;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeSet, ops::Range};
 
-use alloy_primitives::{U256, U512};
+use alloy_primitives::U256;
 use serde::Serialize;
+
+pub use bounds::{BoundedStep, bounds};
 
 use crate::{
     Address, Amount, Asset,
@@ -174,6 +177,14 @@ fn comparable(effects: &Effects) -> Effects {
     Effects::net([&effects])
 }
 
+/// The gains of others that must not shrink. A wallet that only pays is paying for what they get, in whatever asset.
+fn payees(wallet: Address, effects: &Effects) -> Vec<&BalanceChange> {
+    match effects.outflows(wallet).next().is_some() && effects.inflows(wallet).next().is_none() {
+        true => effects.changes.iter().filter(|change| change.direction == Direction::In).collect(),
+        false => effects.receivers(wallet).collect(),
+    }
+}
+
 struct Comparison {
     wallet: Address,
     expected: Effects,
@@ -196,8 +207,7 @@ fn moved(effects: &Effects, holding: Holding, direction: Direction) -> Amount {
 impl Comparison {
     /// Whether `gap` is more than the tolerated share of `reviewed`.
     fn beyond(&self, gap: Amount, reviewed: Amount) -> bool {
-        U512::from(gap.0) * U512::from(10_000)
-            > U512::from(reviewed.0) * U512::from(self.tolerance_bps)
+        gap > reviewed.share(self.tolerance_bps)
     }
 
     fn balances(&self) -> Vec<Difference> {
@@ -248,21 +258,7 @@ impl Comparison {
             })
             .collect();
 
-        // A wallet that only pays is paying for what the others get, in whatever asset.
-        let is_gain = |change: &&BalanceChange| change.direction == Direction::In;
-        let only_pays = self.expected.outflows(self.wallet).next().is_some()
-            && !self
-                .expected
-                .changes
-                .iter()
-                .filter(is_gain)
-                .any(|gain| gain.account == self.wallet);
-        let payees: Vec<_> = if only_pays {
-            self.expected.changes.iter().filter(is_gain).collect()
-        } else {
-            self.expected.receivers(self.wallet).collect()
-        };
-        for gain in payees {
+        for gain in payees(self.wallet, &self.expected) {
             let now = moved(&self.actual, gain.holding(), Direction::In);
             let paid = Holding { account: self.wallet, ..gain.holding() };
             // When the wallet pays less, its payees may get less by as much.

@@ -1,8 +1,8 @@
 //! Turns a chain family's measurement into the evidence of a Build.
 
 use super::{
-    ChainReport, Effects, Evidence, Fee, Finding, FindingCode, Gas, Log, Multiplier, Position,
-    Report, Right, Severity, Simulation, SimulationStatus, StepReport, Summary,
+    Batch, ChainReport, Effects, Evidence, Fee, Finding, FindingCode, Gas, Log, Multiplier,
+    Position, Report, Right, Severity, Simulation, SimulationStatus, StepReport, Summary,
 };
 use crate::{Address, Amount, Asset, build::Plan, limits};
 
@@ -12,6 +12,7 @@ pub struct Measurement {
     pub chains: Vec<ChainReport>,
     /// In order, ending with the first that failed.
     pub steps: Vec<MeasuredStep>,
+    pub batches: Vec<Batch>,
 }
 
 #[derive(Debug, Clone)]
@@ -77,8 +78,8 @@ impl MeasuredStep {
 
 impl Evidence {
     pub fn assemble(plan: &Plan, measurement: Measurement) -> Self {
-        let Measurement { chains, steps } = measurement;
-        let mut report = Report { chains, ..Report::default() };
+        let Measurement { chains, steps, batches } = measurement;
+        let mut report = Report { chains, batches, ..Report::default() };
         let (mut effects, mut logs, mut log_bytes) = (vec![], vec![], 0);
         for step in steps {
             report.findings.extend(step.general_findings(plan.wallet));
@@ -100,6 +101,7 @@ impl Evidence {
                 .push(Finding { step: None, ..FindingCode::LogsTruncated.at(0, message) });
         }
         report.findings.extend(wide_tolerance(plan.tolerance_bps));
+        report.execution = Some(report.execution_of(plan));
         let mut balance_changes = vec![];
         effects.iter().for_each(|effects| report.take_in(effects));
         let summary = Summary::of(plan, &effects, &report);

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod effects;
+mod execution;
 mod finding;
 mod label;
 mod payees;
@@ -18,6 +19,9 @@ pub use assemble::{MeasuredStep, Measurement};
 pub use effects::{
     Approval, ApprovalKind, BalanceChange, ControlChange, Direction, Effects, Holding, Rent, Right,
     Standard,
+};
+pub use execution::{
+    Batch, Bound, BoundRule, Bounded, Carriage, Carrier, ExecutionReport, Preference,
 };
 pub use finding::{Finding, FindingCode, Severity};
 pub use label::{Multiplier, TokenLabel};
@@ -76,6 +80,8 @@ pub enum FeeKind {
     L1Data,
     Operator,
     Priority,
+    /// What a user operation costs beyond its calls.
+    Bundler,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -140,6 +146,11 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub multipliers: Vec<Multiplier>,
     pub findings: Vec<Finding>,
+    /// Absent from a Build of an earlier release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution: Option<ExecutionReport>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub batches: Vec<Batch>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -265,6 +276,8 @@ impl Evidence {
         report.positions.retain(|position| within(position.step));
         report.unmeasured_rights.retain(|right| within(right.step));
         report.findings.retain(|finding| finding.step.is_none_or(within));
+        report.batches.retain(|batch| within(batch.first_step));
+        report.execution = Some(report.execution_of(plan));
         let effects = Vec::from_iter(steps.clone().map(|index| self.effects(index)));
         Self { summary: Summary::of(plan, &effects, &report), simulation, report }
     }

@@ -23,6 +23,7 @@ pub enum Rule {
     Chains,
     Apps,
     MaxToleranceBps,
+    Enforced,
     Findings,
     Messages,
     Unmetered(usize),

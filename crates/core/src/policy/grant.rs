@@ -36,6 +36,9 @@ pub struct GrantTerms {
     /// The widest `toleranceBps` that a Build may have. Left out, 100.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_tolerance_bps: Option<Whole>,
+    /// It covers only what the chain itself will enforce.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
+    pub enforced: bool,
     #[serde(default, deserialize_with = "or_default")]
     pub otherwise: Otherwise,
 }

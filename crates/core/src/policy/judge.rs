@@ -56,6 +56,7 @@ impl Grant {
     /// Every rule but the time and the budgets, for the steps that `evidence` covers.
     pub(super) fn check_effects(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
         self.check_plan(plan, broken);
+        self.check_enforced(evidence, broken);
         self.check_findings(plan, evidence, broken);
         self.check_messages(plan, evidence, broken);
         for step in steps(plan, evidence) {
@@ -87,6 +88,14 @@ impl Grant {
                 limits::percent(most)
             );
             broken.add(Rule::MaxToleranceBps, message);
+        }
+    }
+
+    fn check_enforced(&self, evidence: &Evidence, broken: &mut Breaches) {
+        if self.terms.enforced && !evidence.report.execution.is_some_and(|it| it.enforced) {
+            let message =
+                "it covers only what the chain enforces, and the chain would not enforce this";
+            broken.add(Rule::Enforced, message.to_owned());
         }
     }
 

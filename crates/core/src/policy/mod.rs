@@ -29,7 +29,7 @@ use crate::{
     Address, Asset, Caller, Chain, ChainName, Code, Family, GrantId, Result, Scope, Timestamp,
     action::{ActionRecord, Execution},
     build::{Broadcaster, Plan},
-    evidence::{Evidence, step_number},
+    evidence::{Carrier, Evidence, step_number},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -91,8 +91,22 @@ pub enum Authority {
         rule: String,
         reason: String,
     },
-    /// The owner approved it after it was held.
+    /// The owner approved it after it was held, or asked for it in person.
     Owner,
+    /// The wallet is a Safe, and its owners decide there. Our signer only proposes it to them.
+    SafeOwners,
+}
+
+impl Authority {
+    /// Our signer's signature is what moves the funds.
+    pub fn is_delegated(&self) -> bool {
+        !matches!(self, Self::KeyHolder | Self::SafeOwners)
+    }
+
+    /// Our signer may be asked.
+    pub fn lets_signer_sign(&self) -> bool {
+        matches!(self, Self::Grant { .. } | Self::Owner | Self::SafeOwners)
+    }
 }
 
 impl From<Mode> for Policy {
@@ -126,6 +140,21 @@ fn require_awaited(plan: &Plan) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A Build has one authority, so all of it goes to a Safe's owners or none does.
+fn of_key_holders(plan: &Plan, evidence: &Evidence) -> Result<Authority> {
+    let is_proposed = |index: &usize| {
+        evidence.report.batch_of(*index).is_some_and(|batch| batch.carriage.kind == Carrier::Safe)
+    };
+    match plan.all_steps().filter(is_proposed).count() {
+        0 => Ok(Authority::KeyHolder),
+        count if count == plan.all_steps().len() => Ok(Authority::SafeOwners),
+        _ => Err(Code::BroadcasterConflict.at(
+            "actions",
+            "only some of its chains have a Safe service; make a Build for each chain",
+        )),
+    }
 }
 
 impl Policy {
@@ -164,7 +193,11 @@ impl Policy {
         now: Timestamp,
     ) -> Result<Authority> {
         if !self.is_for_signer(plan)? {
-            return Ok(Authority::KeyHolder);
+            return of_key_holders(plan, evidence);
+        }
+        // No grant covers this, whoever made its Build.
+        if plan.delegate.is_some() {
+            return caller.require_owner().map(|()| Authority::Owner);
         }
         caller.require(Scope::CustodyDelegate)?;
         // Each Action reserves for itself, so their peaks add up.
@@ -208,10 +241,11 @@ impl Policy {
         }
     }
 
-    /// The grant that an Action runs under, or `None` if its owner approved it.
+    /// The grant that an Action runs under, or `None` if owners have the say.
     fn standing(&self, wallet: Address, authority: &Authority) -> Result<Option<&Grant>> {
         match (self.live_mode(wallet)?, authority) {
-            (Mode::Auto, Authority::Owner) => Ok(None),
+            (Mode::Auto, Authority::Owner)
+            | (Mode::Manual | Mode::ClientAuto, Authority::SafeOwners) => Ok(None),
             (Mode::Auto, Authority::Grant { id }) => {
                 self.grants.iter().find(|grant| grant.id == *id).map(Some).ok_or_else(|| {
                     Rule::Grants.denies(wallet, &format!("no longer has the grant {id}"))

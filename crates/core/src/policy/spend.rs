@@ -164,8 +164,8 @@ impl Spend {
     }
 }
 
-/// The most that the step at `index` may cost the wallet in fees, bumps included: twice the estimate for its gas limit.
-pub fn fee_cap(wallet: Address, evidence: &Evidence, index: usize) -> Amount {
+/// The most that the step at `index` may cost `payer` in fees, bumps included: twice the estimate for its gas limit.
+pub fn fee_cap(payer: Address, evidence: &Evidence, index: usize) -> Amount {
     let Some(step) = evidence.step(index) else { return Amount::ZERO };
     let price = evidence
         .report
@@ -173,7 +173,7 @@ pub fn fee_cap(wallet: Address, evidence: &Evidence, index: usize) -> Amount {
         .iter()
         .find(|report| report.chain == step.chain)
         .and_then(|report| report.gas_price);
-    let estimate: Amount = (step.fees.iter().filter(|fee| fee.account == wallet))
+    let estimate: Amount = (step.fees.iter().filter(|fee| fee.account == payer))
         .map(|fee| match (fee.kind, price.zip(step.gas_limit)) {
             (FeeKind::Network, Some((price, limit))) => Amount(price.0.saturating_mul(limit.0)),
             _ => fee.amount,

@@ -1,6 +1,5 @@
 //! Amounts in token units: what leaves, what arrives and what it costs.
 
-use alloy_primitives::{U256, U512, ruint::UintTryFrom};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -142,8 +141,7 @@ impl Movement {
 
 /// The most that may leave or the least that may arrive, where the tolerance is wider than usual.
 pub(super) fn worst(amount: Amount, direction: Direction, tolerance_bps: u16) -> Option<Amount> {
-    let slack = U512::from(amount.0) * U512::from(tolerance_bps) / U512::from(10_000);
-    let slack = Amount(U256::uint_try_from(slack).unwrap_or(U256::MAX));
+    let slack = amount.share(tolerance_bps);
     (tolerance_bps > limits::USUAL_TOLERANCE_BPS).then(|| match direction {
         Direction::Out => amount.saturating_add(slack),
         Direction::In => amount.saturating_sub(slack),

@@ -4,6 +4,7 @@
 
 mod assets;
 mod debts;
+mod execution;
 pub(crate) mod flows;
 mod named;
 mod outcome;
@@ -19,6 +20,7 @@ use utoipa::ToSchema;
 
 pub use assets::{AssetAmount, Movement, Payee, ReviewFee};
 pub use debts::ReviewDebt;
+pub use execution::ReviewExecution;
 pub use flows::Flow;
 pub use outcome::{Comparison, ReviewOutcome};
 pub use rights::ReviewRight;
@@ -78,6 +80,8 @@ pub struct Review {
     pub expires_at: Timestamp,
     /// How much worse an amount may be at commit.
     pub tolerance_bps: u16,
+    /// Absent unless its simulation passed.
+    pub execution: Option<ReviewExecution>,
     pub flows: Vec<Flow>,
     /// The transactions.
     pub steps: Vec<ReviewStep>,
@@ -193,6 +197,7 @@ impl Review {
             fees: vec![],
             expires_at: plan.expires_at,
             tolerance_bps: plan.tolerance_bps,
+            execution: None,
             flows: vec![],
             steps,
             messages,
@@ -232,6 +237,7 @@ impl Review {
             Some(format!("Guard {name} fails: {}", message.as_deref().unwrap_or("no reason")))
         });
         let has_failed = failure.is_some() || simulation.status == SimulationStatus::Failed;
+        let execution = ReviewExecution::of(self.chain_family, &report).filter(|_| !has_failed);
         report.findings.iter_mut().for_each(|finding| finding.message = plain(&finding.message));
         report.findings.sort_by_key(|finding| Reverse(finding.severity));
         let (critical, findings) =
@@ -263,6 +269,7 @@ impl Review {
             flows: (range.clone().zip(&effects))
                 .flat_map(|(index, effects)| flows::of(step_number(index), effects))
                 .collect(),
+            execution,
             guards,
             simulated_on: report.chains,
             ..self

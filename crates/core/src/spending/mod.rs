@@ -229,7 +229,7 @@ impl Booked {
             action: self.action.clone(),
             proposed_by: self.proposer.clone(),
             approved_by: match authority {
-                Authority::KeyHolder => Approver::KeyHolder,
+                Authority::KeyHolder | Authority::SafeOwners => Approver::KeyHolder,
                 Authority::Grant { id } => Approver::Grant { id: id.clone() },
                 Authority::Owner | Authority::Held { .. } => {
                     Approver::Owner { id: self.approver.clone() }

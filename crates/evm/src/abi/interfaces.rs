@@ -64,6 +64,7 @@ sol! {
     }
 
     interface Safe {
+        event ExecutionSuccess(bytes32 indexed hash, uint256 payment);
         event ExecutionFailure(bytes32 indexed hash, uint256 payment);
         event ExecutionFromModuleFailure(address indexed module);
         function masterCopy() returns (address);
@@ -79,6 +80,7 @@ sol! {
             bytes32 indexed hash, address indexed sender, address indexed paymaster,
             uint256 nonce, bool success, uint256 gasCost, uint256 gasUsed
         );
+        function getNonce(address sender, uint192 key) returns (uint256);
     }
 
     interface DebtToken {

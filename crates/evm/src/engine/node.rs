@@ -32,6 +32,8 @@ pub struct Node<'a> {
     head: &'a Head,
     wallet: Address,
     balance: U256,
+    /// A contract's slot, and the value that it is taken to have.
+    pretended: Option<(Address, U256, U256)>,
     deadline: Instant,
 }
 
@@ -63,9 +65,14 @@ struct CallError {
 }
 
 impl<'a> Node<'a> {
-    pub fn new(network: &'a Network, head: &'a Head, wallet: Address) -> Result<Self> {
+    pub fn new(
+        network: &'a Network,
+        head: &'a Head,
+        wallet: Address,
+        pretended: Option<(Address, U256, U256)>,
+    ) -> Result<Self> {
         let deadline = Instant::now() + limits::NODE_WAIT;
-        let node = Self { network, head, wallet, balance: U256::ZERO, deadline };
+        let node = Self { network, head, wallet, balance: U256::ZERO, pretended, deadline };
         let call = Call::new("eth_getBalance", json!([wallet, { "blockHash": head.hash }]));
         let [balance] = node.wait(network.rpc.each([call]))?;
         Ok(Self { balance: balance.read()?, ..node })
@@ -76,20 +83,23 @@ impl<'a> Node<'a> {
         replies.map_err(|_| self.network.rpc.unavailable("it did not finish simulating in time"))?
     }
 
-    fn wallet_override(&self, script: &Script) -> Overrides {
+    fn overrides(&self, script: &Script) -> Overrides {
         let balance = Some(self.balance.saturating_add(TOP_UP));
-        script
+        let topped_up = script
             .topped_up
-            .then(|| (self.wallet, AccountState { balance, ..AccountState::default() }))
-            .into_iter()
-            .collect()
+            .then(|| (self.wallet, AccountState { balance, ..AccountState::default() }));
+        let mut overrides = Overrides::from_iter(topped_up);
+        if let Some((contract, slot, value)) = self.pretended {
+            overrides.entry(contract).or_default().storage.insert(slot.into(), value.into());
+        }
+        overrides
     }
 
     fn simulate(&self, script: &Script, probes: &[Vec<Query>]) -> Result<Vec<SimulatedCall>> {
         // The sender pays for the prober's calls, since a node that validates takes none for free.
         let [prober, sender] =
             ["prober", "sender"].map(|purpose| super::unguessable_address(self.head, purpose));
-        let mut state = self.wallet_override(script);
+        let mut state = self.overrides(script);
         state.insert(prober, probe::prober_account());
         state.insert(sender, AccountState { balance: Some(TOP_UP), ..AccountState::default() });
         // A tip would move a balance that is being measured.
@@ -177,7 +187,7 @@ impl<'a> Node<'a> {
 
     /// Traces each step on top of the changes of those before it. A node that will not leaves the rest untraced.
     fn trace(&self, script: &Script, executions: &mut [Execution]) {
-        let mut state = self.wallet_override(script);
+        let mut state = self.overrides(script);
         for (tx, execution) in script.txs.iter().zip(executions) {
             let [calls, diff] = trace::tracers();
             let calls = [calls, diff, trace::prestate_tracer()].map(|mut options| {

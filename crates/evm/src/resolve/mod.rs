@@ -1,7 +1,9 @@
 //! Checks what a wallet reported against the chain.
 
 mod baseline;
+mod batch;
 mod bundle;
+mod documents;
 mod finality;
 mod matching;
 mod neighbours;
@@ -18,6 +20,8 @@ use lockgate_core::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 
+pub use batch::{for_every_leg, why_batch_reverted};
+pub use documents::Scans;
 pub use finality::{Standings, block_at, final_block, question as finality_question};
 pub use replacement::Searches;
 
@@ -77,6 +81,7 @@ struct Transaction {
 struct Receipt {
     transaction_hash: B256,
     from: Option<Address>,
+    to: Option<Address>,
     block_hash: B256,
     block_number: U64,
     transaction_index: U64,

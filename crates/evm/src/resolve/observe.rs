@@ -22,7 +22,7 @@ use super::{
     replacement::{Replacement, Search},
 };
 use crate::{
-    evm_address,
+    envelope, evm_address,
     network::Network,
     trace::{self, Frame},
 };
@@ -273,6 +273,12 @@ impl Lookout<'_> {
         let mismatch =
             |leg: &&EvmTransaction| Seen::Mismatch(matching::difference(wallet, leg, tx));
         let receipt = mined.map(|mined| &mined.receipt);
+        // A change of delegate makes an empty call, as a cancellation does. Only its hash tells it.
+        let ours = || self.watch.legs.iter().flat_map(|leg| &leg.signed);
+        if ours().any(envelope::is_delegation) && ours().all(|ours| ours.id != tx.hash.to_string())
+        {
+            return Ok(legs.iter().map(mismatch).collect());
+        }
         let direct = legs.iter().position(|leg| matching::is_direct(wallet, leg, tx));
         let may_batch = direct.is_none() && self.may_batch(tx, receipt).await?;
         // A wallet without code may get it from this very transaction, or may have dropped it since.
@@ -362,6 +368,7 @@ impl Mined {
         Seen::Included(Inclusion {
             block: receipt.block_number.to(),
             block_hash: Some(receipt.block_hash.to_string()),
+            within: None,
             index: Some(receipt.transaction_index.to()),
             is_final: self.is_final,
             failure,

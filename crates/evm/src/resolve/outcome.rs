@@ -1,13 +1,14 @@
 //! Measures what mined transactions really did, with the evidence code that simulation uses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use alloy_primitives::{Address, B256, U256};
+use alloy_primitives::{Address, B256, Log, U256};
+use alloy_sol_types::SolEvent;
 use lockgate_core::{
     Asset, Result,
-    action::{Actual, MeasuredBlock},
+    action::{Actual, Leg, MeasuredBlock},
     drift::{self, Difference},
-    evidence::{Effects, step_number},
+    evidence::{BalanceChange, Effects, step_number},
     family::Watch,
 };
 use lockgate_rpc::Call;
@@ -15,6 +16,7 @@ use serde_json::json;
 
 use super::{Block, Receipt, bundle::BundleGas, neighbours::Neighbours};
 use crate::{
+    abi::interfaces::EntryPoint::UserOperationEvent,
     bookkeeping::Noted,
     engine::{self, Replay, Tx},
     evidence::{FeePaid, Leads, Scene, Sight},
@@ -22,6 +24,7 @@ use crate::{
     head::Freshness,
     network::Network,
     probe::{self, Readings},
+    smart::operation::ENTRY_POINT,
     trace::{self, Frame, NodeTrace, Overrides, Trace, TracedCall},
 };
 
@@ -38,6 +41,8 @@ struct State {
 struct Mined {
     legs: Vec<usize>,
     receipt: Receipt,
+    /// It did nothing for the wallet but cost a fee.
+    has_reverted: bool,
     trace: Option<NodeTrace>,
     /// What it read, where it is the wallet's own call and no plain one.
     prestate: Option<Overrides>,
@@ -52,6 +57,22 @@ struct Unit<'a> {
     mined: &'a [Mined],
     /// The measurement takes in the block's other transactions too.
     is_shared: bool,
+    /// It takes in others' operations in the same transaction.
+    is_crowded: bool,
+}
+
+impl Mined {
+    /// Of a batch that someone else put in a transaction: whether that may have done more.
+    fn holds_others(&self, watch: Watch<'_>) -> bool {
+        let mut inclusions = self.legs.iter().filter_map(|leg| watch.legs.get(*leg)?.inclusion());
+        let is_operation =
+            |log: &&Log| log.address == ENTRY_POINT && UserOperationEvent::decode_log(log).is_ok();
+        let is_alone = match self.receipt.to {
+            Some(ENTRY_POINT) => self.receipt.logs.iter().filter(is_operation).count() == 1,
+            to => to == watch.wallet.evm(),
+        };
+        !is_alone && inclusions.any(|mined| mined.within.is_some())
+    }
 }
 
 /// A block is measured once. One that could not be gets another try when the Action is about to end.
@@ -65,7 +86,7 @@ pub async fn measure(
     for (index, leg) in watch.legs.iter().enumerate() {
         if let Some((inclusion, sighting)) = leg.inclusion().zip(leg.best()) {
             let block = by_block.entry((inclusion.block, &inclusion.block_hash)).or_default();
-            block.entry(sighting.current_id()).or_default().push(index);
+            block.entry(sighting.transaction_id()).or_default().push(index);
         }
     }
     let mut blocks = vec![];
@@ -99,12 +120,17 @@ async fn measure_block(
             sent.is_some_and(|sent| sent.call().plain_asset.is_none())
         };
         let is_replayed = receipt.from == watch.wallet.evm() && legs.iter().any(is_doubtful);
+        let is_undone = |leg: &usize| {
+            watch.legs.get(*leg).and_then(Leg::inclusion).is_some_and(|mined| mined.has_reverted)
+        };
+        let has_reverted =
+            receipt.status.is_zero() || watch.is_sent_by_us && legs.iter().all(is_undone);
         let (trace, prestate) = match bare_payment(watch, &legs, &receipt) {
-            _ if receipt.status.is_zero() => (None, None),
+            _ if has_reverted => (None, None),
             Some(root) => (with_diff(network, hash, root).await, None),
             None => traces(network, hash, is_replayed).await.unwrap_or_default(),
         };
-        mined.push(Mined { legs, receipt, trace, prestate });
+        mined.push(Mined { legs, receipt, has_reverted, trace, prestate });
     }
     mined.sort_by_key(|mined| mined.receipt.transaction_index);
     let hash = mined.first().map(|first| first.receipt.block_hash).unwrap_or_default();
@@ -112,17 +138,19 @@ async fn measure_block(
         return Err(rpc.unavailable("its receipts have moved to other blocks"));
     }
     let block: Block = rpc.call("eth_getBlockByHash", json!([hash, false])).await?;
-    let has_reverted = |mined: &Mined| mined.receipt.status.is_zero();
+    let has_reverted = |mined: &Mined| mined.has_reverted;
     // A trace tells one transaction from the rest of its block. Without one, the block is measured whole.
     let is_traced = mined.iter().all(|mined| mined.trace.is_some() || has_reverted(mined));
-    let is_shared = !is_traced && block.transactions.len() > mined.len();
+    let is_crowded = watch.is_sent_by_us
+        && mined.iter().any(|mined| !mined.has_reverted && mined.holds_others(watch));
+    let is_shared = is_crowded || !is_traced && block.transactions.len() > mined.len();
     let measured =
         |actual| MeasuredBlock { hash: hash.to_string(), transactions, actual, is_shared };
     let (wallet, mut parts) = (evm_address(watch.wallet)?, vec![]);
     for mined in mined.chunks(if is_traced { 1 } else { mined.len() }) {
         // A transaction that reverted did nothing but pay its fee.
         if !mined.iter().all(has_reverted) {
-            let unit = Unit { network, watch, wallet, block: &block, mined, is_shared };
+            let unit = Unit { network, watch, wallet, block: &block, mined, is_shared, is_crowded };
             let Some(effects) = unit.measure().await? else {
                 return Ok(measured(Actual::Unverifiable));
             };
@@ -210,6 +238,14 @@ impl Unit<'_> {
         let expected =
             Effects::net(legs.filter_map(|leg| Some(&self.watch.legs.get(*leg)?.expected)));
         let wallet = self.watch.wallet;
+        if self.is_crowded {
+            // The chain has held it to its bounds. Where the amounts are not just those, they may be others' doing.
+            let holdings = BTreeSet::from_iter(expected.changes.iter().map(BalanceChange::holding));
+            let mut ours = effects;
+            ours.changes
+                .retain(|change| change.account == wallet || holdings.contains(&change.holding()));
+            return Ok(drift::compare(wallet, &expected, &ours, 0).is_empty().then_some(ours));
+        }
         if !self.is_shared || drift::compare(wallet, &expected, &effects, 0).is_empty() {
             return Ok(Some(effects));
         }

@@ -4,19 +4,24 @@
 use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, Bytes, U256};
-use lockgate_core::{Amount, Asset, Result};
+use lockgate_core::{Amount, Asset, Result, enforcement::ASSERTIONS};
 use revm::{
     context_interface::cfg::gas_params::{Eip2780TxInfo, GasParams},
     primitives::{eip8037, hardfork::SpecId},
 };
 
-use super::{Simulation, fees};
+use super::{Funding, Simulation, fees};
 use crate::{
     engine::{Execution, Script, Status, TOP_UP, Tracing, Tx},
     evidence::silent_failure,
     fork::Hardfork,
     probe::{Answer, Query},
+    smart::{assertions, choice::Signs},
 };
+
+pub const INSUFFICIENT_FUNDS: &str = "insufficient funds";
+/// Of the code of an account that has delegated by EIP-7702.
+const DELEGATION_BYTES: usize = 23;
 
 pub struct Settled {
     /// The steps that passed, with their limits, and how each ran.
@@ -31,6 +36,7 @@ pub struct Settled {
     pub l1_gas: Vec<Option<u64>>,
     /// For each step, whether it only pays an account without code.
     pub is_bare: Vec<bool>,
+    pub signs: Signs,
 }
 
 #[derive(Clone)]
@@ -61,7 +67,7 @@ fn with_headroom(spent: u64, hardfork: Hardfork) -> u64 {
 /// Why nodes would refuse the transaction for its gas alone. Under unknown rules only the node can tell the least.
 fn unsendable(tx: &Tx, cap: u64, simulation: &Simulation) -> Option<String> {
     let least = simulation.batch.head.hardfork.spec().map_or(0, |spec| {
-        let is_self_transfer = tx.to == simulation.batch.wallet;
+        let is_self_transfer = tx.to == simulation.batch.sender;
         let payment = Eip2780TxInfo { value: tx.value, is_self_transfer };
         let payment = (spec >= SpecId::AMSTERDAM).then_some(payment);
         let gas = GasParams::new_spec(spec).initial_tx_gas(&tx.data, false, 0, 0, 0, payment);
@@ -90,6 +96,12 @@ pub fn first_failure(
                 Status::Success => {
                     silent_failure::reason(tx.to, &tx.data, &execution.output, &execution.logs)?
                 }
+                Status::Revert
+                    if step.of_steps.is_some()
+                        && let Some(refusal) = assertions::refusal_in(&execution.output) =>
+                {
+                    refusal
+                }
                 Status::Revert => step.decoder.revert(&execution.output),
                 Status::Halt(reason) => format!("{reason}, with a gas limit of {}", tx.gas),
             };
@@ -117,7 +129,7 @@ pub fn settle(simulation: &Simulation) -> Result<Settled> {
     let refused = generous.txs.iter().enumerate().find_map(|(index, tx)| {
         // No wallet has this much, and the top-up would not cover it.
         let absurd = (tx.value.bit_len() > 95).then(|| {
-            format!("insufficient funds: the wallet is far short of the {} wei to send", tx.value)
+            format!("{INSUFFICIENT_FUNDS}: the wallet is far short of the {} wei to send", tx.value)
         });
         Some((index, Failure::unsent(unsendable(tx, cap, simulation).or(absurd)?)))
     });
@@ -125,23 +137,47 @@ pub fn settle(simulation: &Simulation) -> Result<Settled> {
 
     let questions = |tx: &Tx| {
         let payee = tx.data.is_empty().then_some(Query::CodeSize(tx.to));
-        [Query::Balance(batch.wallet)].into_iter().chain(payee).collect()
+        [Query::Balance(batch.sender)].into_iter().chain(payee).collect()
     };
-    let questions: Vec<_> = generous.txs.iter().map(questions).collect();
-    let reference = engine.run(&generous, &questions, Tracing::IfCheap)?;
+    let mut questions: Vec<Vec<_>> = generous.txs.iter().map(questions).collect();
+    let sized = [batch.sender].into_iter().chain(batch.looks_for_assertions.then_some(ASSERTIONS));
+    let own_questions = questions.first().map_or(0, Vec::len);
+    questions
+        .first_mut()
+        .into_iter()
+        .for_each(|first| first.extend(sized.clone().map(Query::CodeSize)));
+    let mut reference = engine.run(&generous, &questions, Tracing::IfCheap)?;
+    let sizes = reference
+        .answers
+        .first_mut()
+        .map(|first| first.split_off(own_questions))
+        .unwrap_or_default();
     let failed = first_failure(simulation, &generous.txs, &reference.executions);
     stop(&mut generous, failed);
     let word = |answers: &[Answer], at: usize| U256::try_from_be_slice(answers.get(at)?.as_ref()?);
-    let made_up = if batch.is_on_credit { U256::ZERO } else { TOP_UP };
-    let (funds, is_bare): (Vec<_>, Vec<_>) = (reference.answers.iter().take(generous.txs.len()))
-        .map(|answers| {
-            let held = word(answers, 0).unwrap_or_default().saturating_sub(made_up);
-            (held, word(answers, 1) == Some(U256::ZERO))
-        })
-        .unzip();
+    let [wallet_code_size, assertions_size] =
+        [0, 1].map(|at| word(&sizes, at).unwrap_or_default().saturating_to());
+    let signs = Signs { wallet_code_size, assertions_size };
+    let pays_gas = matches!(
+        (batch.funding, wallet_code_size),
+        (Funding::Sender | Funding::Batch, 0) | (Funding::Sender, DELEGATION_BYTES)
+    );
+    let (made_up, mut lent) =
+        (if batch.funding == Funding::MadeUp { U256::ZERO } else { TOP_UP }, U256::ZERO);
+    let (funds, is_bare): (Vec<_>, Vec<_>) =
+        (reference.answers.iter().zip(&reference.executions).take(generous.txs.len()))
+            .map(|(answers, execution)| {
+                let held = word(answers, 0)
+                    .unwrap_or_default()
+                    .saturating_add(lent)
+                    .saturating_sub(made_up);
+                lent += generous.block.cost(if pays_gas { 0 } else { execution.gas_used });
+                (held, word(answers, 1) == Some(U256::ZERO))
+            })
+            .unzip();
     let tracing = if is_bare.contains(&false) { Tracing::On } else { Tracing::IfCheap };
 
-    let mut script = Script { topped_up: batch.is_on_credit, ..generous.clone() };
+    let mut script = Script { topped_up: !pays_gas, ..generous.clone() };
     let mut is_fixed: Vec<_> = batch.steps.iter().map(|step| step.has_own_limit).collect();
     let l1_gas = fees::l1_gas(simulation, &script.txs)?;
     for (index, (tx, step)) in script.txs.iter_mut().zip(&batch.steps).enumerate() {
@@ -156,8 +192,16 @@ pub fn settle(simulation: &Simulation) -> Result<Settled> {
     }
 
     let executions = loop {
-        let short =
-            fit_to_funds(simulation, &mut script, &mut is_fixed, &reference.executions, &funds)?;
+        let short = match pays_gas {
+            true => {
+                fit_to_funds(simulation, &mut script, &mut is_fixed, &reference.executions, &funds)?
+            }
+            false => (script.txs.iter().zip(&funds).enumerate())
+                .find(|(_, (tx, held))| tx.value > **held)
+                .map(|(index, (tx, held))| {
+                    (index, shortfall(simulation, *held, tx.value, U256::ZERO))
+                }),
+        };
         stop(&mut script, short);
         let executions = engine.run(&script, &[], tracing)?.executions;
         let needs_more = |index: &usize| {
@@ -193,6 +237,7 @@ pub fn settle(simulation: &Simulation) -> Result<Settled> {
         precompiles,
         l1_gas,
         is_bare,
+        signs,
     })
 }
 
@@ -229,21 +274,26 @@ fn fit_to_funds(
         }
         if affordable < tx.gas {
             let fee = script.block.cost(tx.gas).saturating_add(extra.known());
-            let shortfall = tx.value.saturating_add(fee).saturating_sub(held);
-            let show = |wei| {
-                simulation.batch.network.profile().native_label().show(Amount(wei), Asset::Native)
-            };
-            let reason = format!(
-                "insufficient funds: the wallet is short by {} ({shortfall} wei); it holds {}, sends {} and needs {} for fees",
-                show(shortfall),
-                show(held),
-                show(tx.value),
-                show(fee)
-            );
-            return Ok(Some((index, Failure::unsent(reason))));
+            return Ok(Some((index, shortfall(simulation, held, tx.value, fee))));
         }
         // A node may have taken them already. Counting them twice errs towards a refusal.
         extras_so_far = extras_so_far.saturating_add(extra.known());
     }
     Ok(None)
+}
+
+fn shortfall(simulation: &Simulation, held: U256, value: U256, fee: U256) -> Failure {
+    let (batch, short) = (simulation.batch, value.saturating_add(fee).saturating_sub(held));
+    let show = |wei| batch.network.profile().native_label().show(Amount(wei), Asset::Native);
+    let who = match batch.sender == batch.wallet {
+        true => "the wallet".to_owned(),
+        false => format!("the key {}, which pays the gas,", batch.sender),
+    };
+    Failure::unsent(format!(
+        "{INSUFFICIENT_FUNDS}: {who} is short by {} ({short} wei); it holds {}, sends {} and needs {} for fees",
+        show(short),
+        show(held),
+        show(value),
+        show(fee)
+    ))
 }

@@ -35,36 +35,41 @@ pub fn measure(
     let (wallet, native) = (batch.wallet, batch.network.profile().native_label());
     let lead = |(index, (tx, execution)): (usize, (&crate::engine::Tx, &Execution))| {
         let target =
-            TracedCall { from: wallet, to: tx.to, value: tx.value, input: tx.data.clone() };
+            TracedCall { from: batch.sender, to: tx.to, value: tx.value, input: tx.data.clone() };
         let mut leads = Leads::new(wallet, Some(target), &execution.logs, execution.trace.as_ref());
         leads.paid.extend(&execution.noted.paid);
+        batch.steps[index].of_steps.iter().for_each(|effects| leads.follow_effects(effects));
         earlier.iter().for_each(|earlier| leads.follow_effects(&earlier.readings[index].effects));
         leads
     };
     let leads: Vec<_> = script.txs.iter().zip(executions).enumerate().map(lead).collect();
-    let read =
-        |index: usize, [before, after]: [&dyn Moment; 2], sources: Option<[&dyn Source; 2]>| {
-            let gas = executions[index].gas_used;
-            let tipped =
-                batch.network.profile().tipped(&executions[index].noted, script.block.coinbase);
-            let tip = Some((tipped, U256::from(gas) * U256::from(script.block.tip)));
-            let has_extras = simulation.may_charge_extra_fees();
-            let fee = FeePaid { by_wallet: script.block.cost(gas), tip, has_extras };
-            let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
-            let leads = &leads[index];
-            let trace = executions[index].trace.as_ref();
-            let sight = trace.zip(sources).and_then(|(trace, sources)| {
-                Some(Sight {
-                    call: leads.target.as_ref()?,
-                    is_plain: script.txs[index].is_plain(wallet),
-                    now: [script.block.timestamp, script.block.number],
-                    inner_calls: &trace.calls,
-                    insight: trace.insight.as_deref()?,
-                    sources,
-                })
-            });
-            Scene { chain, step, wallet, native: &native, leads, fee, before, after, sight }.read()
-        };
+    let read = |index: usize,
+                [before, after]: [&dyn Moment; 2],
+                sources: Option<[&dyn Source; 2]>| {
+        let gas = executions[index].gas_used;
+        let tipped =
+            batch.network.profile().tipped(&executions[index].noted, script.block.coinbase);
+        let tip = Some((tipped, U256::from(gas) * U256::from(script.block.tip)));
+        let is_own = batch.sender == wallet;
+        let has_extras = is_own && simulation.may_charge_extra_fees();
+        let fee =
+            FeePaid { by_wallet: script.block.cost(if is_own { gas } else { 0 }), tip, has_extras };
+        let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
+        let leads = &leads[index];
+        let trace =
+            executions[index].trace.as_ref().filter(|_| batch.steps[index].of_steps.is_none());
+        let sight = trace.zip(sources).and_then(|(trace, sources)| {
+            Some(Sight {
+                call: leads.target.as_ref()?,
+                is_plain: script.txs[index].is_plain(wallet),
+                now: [script.block.timestamp, script.block.number],
+                inner_calls: &trace.calls,
+                insight: trace.insight.as_deref()?,
+                sources,
+            })
+        });
+        Scene { chain, step, wallet, native: &native, leads, fee, before, after, sight }.read()
+    };
     if let Some(witness) = simulation.engine.witness(script)? {
         let read = |index| {
             let around = [index, index + 1];

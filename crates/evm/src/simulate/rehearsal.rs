@@ -9,8 +9,8 @@ use lockgate_core::{
 };
 use lockgate_rpc::{Customer, Workers};
 
-use super::{Batch, Planned};
-use crate::{abi::Decoder, engine::Tx, head::Freshness, network::Network};
+use super::{Batch, Funding, Planned, Ran};
+use crate::{engine::Tx, head::Freshness, network::Network};
 
 /// The precompile that returns its input. Every chain has it.
 const IDENTITY: Address = Address::with_last_byte(4);
@@ -27,16 +27,11 @@ pub async fn rehearse(network: Arc<Network>) -> Result<Rehearsal> {
         [0, 1].map(|n| Address::from_word(keccak256([&head.hash[..], &[n]].concat())));
     let payment = Tx { to: payee, value: U256::ONE, data: Bytes::new(), gas: head.gas_cap };
     let call = Tx { to: IDENTITY, value: U256::ZERO, data: [1].into(), gas: head.gas_cap };
-    let plan = |(index, tx)| Planned {
-        index,
-        tx,
-        has_own_limit: false,
-        reviewed_limit: None,
-        decoder: Decoder::new(&[]),
-    };
+    let plan = |(index, tx)| Planned::new(index, tx);
     let steps = [payment, call.clone(), call].into_iter().enumerate().map(plan).collect();
-    let batch = Batch { network, head, wallet, steps, is_traced: false, is_on_credit: true };
-    let (chain, steps) = Workers::default().run(Customer::operator(), move || batch.run()).await?;
+    let batch = Batch { funding: Funding::MadeUp, ..Batch::new(&network, &head, wallet, steps) };
+    let Ran { chain, steps, .. } =
+        Workers::default().run(Customer::operator(), move || batch.run()).await?;
 
     let wrong = |cause: &str| Err(Code::SimulationFailed.because(cause));
     if let Some(revert) = steps.iter().find_map(|step| step.report.revert.as_ref()) {

@@ -17,6 +17,7 @@ use crate::{
     abi::interfaces::Erc20,
     engine::{Execution, Script, Tracing, Tx},
     evidence::Reading,
+    network::Network,
     probe::Query,
 };
 
@@ -35,18 +36,7 @@ pub fn steps(
         &script.txs,
         executions.iter().map(|execution| execution.gas_used),
     )?;
-    let fee = |kind, amount| {
-        let symbol = batch.network.profile().native_symbol.clone();
-        Fee {
-            asset: Asset::Native,
-            amount: Amount(amount),
-            account: batch.wallet.into(),
-            kind,
-            symbol,
-            decimals: 18,
-            chain,
-        }
-    };
+    let fee = |kind, amount| fee(&batch.network, batch.sender, kind, amount);
 
     let mut steps = vec![];
     for (index, ((execution, reading), extras)) in
@@ -93,6 +83,19 @@ pub fn steps(
         steps.push(MeasuredStep::new(failed_report(simulation, script, step, failure.clone())?));
     }
     Ok(steps)
+}
+
+pub fn fee(network: &Network, payer: Address, kind: FeeKind, wei: U256) -> Fee {
+    let (symbol, chain) = (network.profile().native_symbol.clone(), network.chain());
+    Fee {
+        asset: Asset::Native,
+        amount: Amount(wei),
+        account: payer.into(),
+        kind,
+        symbol,
+        decimals: 18,
+        chain,
+    }
 }
 
 /// What could not be looked into. A plain step does what its measured balances show, and any other may do more.

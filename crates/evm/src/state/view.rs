@@ -69,6 +69,11 @@ impl<'a> View<'a> {
         self.accounts.borrow_mut().entry(address).or_insert_with(read).clone()
     }
 
+    /// Gives a contract's slot another value, for this run alone.
+    pub fn pretend(&self, (address, slot, value): (Address, U256, U256)) {
+        self.words.borrow_mut().insert(Key::Slot(address, slot), value);
+    }
+
     pub fn slot(&self, address: Address, slot: U256) -> U256 {
         self.word(Key::Slot(address, slot))
     }

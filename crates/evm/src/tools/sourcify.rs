@@ -5,7 +5,7 @@ use lockgate_core::{Code, Error, Result, json};
 use reqwest::{Client, StatusCode, Url, redirect::Policy};
 
 use super::abis::Abi;
-use crate::limits::{SOURCIFY_BYTES, SOURCIFY_TIMEOUT};
+use crate::limits::{SERVICE_BYTES, SERVICE_TIMEOUT};
 
 pub struct Sourcify {
     client: Client,
@@ -19,7 +19,7 @@ impl Sourcify {
         let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| invalid("is not an http:// or https:// URL"))?;
         // A redirect would carry the request to a host that the operator did not choose.
-        let client = Client::builder().redirect(Policy::none()).timeout(SOURCIFY_TIMEOUT).build();
+        let client = Client::builder().redirect(Policy::none()).timeout(SERVICE_TIMEOUT).build();
         Ok(Self { client: client.map_err(|_| invalid("TLS could not be set up"))?, base, chain_id })
     }
 
@@ -50,8 +50,8 @@ impl Sourcify {
         }
         let mut body = vec![];
         while let Some(chunk) = response.chunk().await.map_err(silent)? {
-            if body.len() + chunk.len() > SOURCIFY_BYTES {
-                return Err(unusable(&format!("answered with over {SOURCIFY_BYTES} bytes")));
+            if body.len() + chunk.len() > SERVICE_BYTES {
+                return Err(unusable(&format!("answered with over {SERVICE_BYTES} bytes")));
             }
             body.extend_from_slice(&chunk);
         }

@@ -76,7 +76,11 @@ impl ChainFamily for StandIn {
         Family::Evm
     }
 
-    fn plain_key(&self, _: Chain) -> Result<Box<dyn AccountKind + '_>> {
+    fn account_kind(
+        &self,
+        _: Chain,
+        _: Option<lockgate_core::evidence::Carriage>,
+    ) -> Result<Box<dyn AccountKind + '_>> {
         Ok(Box::new(Key(self)))
     }
 }
@@ -132,7 +136,11 @@ impl Simulator for StandIn {
                 Effects { changes: vec![from_value(change).unwrap()], ..Effects::default() };
             MeasuredStep { effects, ..MeasuredStep::new(from_value(report).unwrap()) }
         };
-        Ok(Measurement { chains: vec![], steps: job.steps.clone().map(measure).collect() })
+        Ok(Measurement {
+            chains: vec![],
+            batches: vec![],
+            steps: job.steps.clone().map(measure).collect(),
+        })
     }
 }
 

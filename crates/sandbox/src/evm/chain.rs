@@ -10,9 +10,13 @@ use std::{
 
 use alloy_consensus::{Header, TxEnvelope, transaction::SignerRecoverable};
 use alloy_eips::{BlockId, BlockNumberOrTag, Decodable2718};
-use alloy_primitives::{Address, B256, Bytes, U256};
+use alloy_primitives::{Address, B256, Bytes, U256, address, hex};
 use alloy_rpc_types_eth::TransactionRequest;
-use revm::{DatabaseCommit, database::InMemoryDB, state::AccountInfo};
+use revm::{
+    DatabaseCommit,
+    database::InMemoryDB,
+    state::{AccountInfo, Bytecode},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -25,6 +29,12 @@ use crate::{journal::Journal, jsonrpc::RpcError};
 /// As many as a geth full node keeps. Each is a whole copy.
 const STATES_KEPT: usize = 128;
 const BLOCKHASH_WINDOW: u64 = 256;
+/// Stands in for the deterministic deployer of other chains: it creates by CREATE2 what follows the salt in its
+/// calldata, and reverts if that fails.
+const DEPLOYER: (Address, &[u8]) = (
+    address!("0x4e59b44847b379578588920cA78FbF26c0B4956C"),
+    &hex!("3660209003" "8060205f37" "5f35905f34f5" "806017575f5ffd" "5b5f526014600cf3"),
+);
 
 #[derive(Serialize, Deserialize)]
 struct Genesis {
@@ -46,6 +56,8 @@ pub struct Chain {
     block_by_hash: HashMap<B256, u64>,
     block_by_transaction: HashMap<B256, u64>,
     journal: Option<Journal>,
+    /// It is mined just before the next transaction that is sent.
+    pub cutting_in: Option<Bytes>,
 }
 
 fn now() -> u64 {
@@ -70,6 +82,8 @@ impl Chain {
 
     fn from_genesis(genesis: Genesis) -> Self {
         let mut state = InMemoryDB::default();
+        let deployer = AccountInfo::from_bytecode(Bytecode::new_raw(DEPLOYER.1.into()));
+        state.insert_account_info(DEPLOYER.0, deployer);
         for address in genesis.funded {
             state.insert_account_info(address, AccountInfo::from_balance(FUNDS));
         }
@@ -79,12 +93,16 @@ impl Chain {
             block_by_hash: HashMap::new(),
             block_by_transaction: HashMap::new(),
             journal: None,
+            cutting_in: None,
         };
         chain.push(Block::genesis(genesis.timestamp), state);
         chain
     }
 
     pub fn send(&mut self, transaction: Bytes) -> Result<B256, RpcError> {
+        if let Some(transaction) = self.cutting_in.take() {
+            self.mine(Entry { timestamp: now(), transaction })?;
+        }
         self.mine(Entry { timestamp: now(), transaction })
     }
 

@@ -48,7 +48,8 @@ pub fn named(caller: &Caller, wallet: Address, reference: Option<&str>) -> Autho
     let origin = Origin { app: "default".into(), skills: vec![], operations: vec![] };
     let plan = Plan::new(staged, caller.account.clone(), wallet, origin, 50, NOW);
     let plan = Plan { references: from_value(json!({ "reference": reference })).unwrap(), ..plan };
-    let measurement = Measurement { chains: vec![], steps: vec![step(0), step(1)] };
+    let measurement =
+        Measurement { chains: vec![], batches: vec![], steps: vec![step(0), step(1)] };
     let evidence = Evidence::assemble(&plan, measurement);
     let keyring = Keyring::from(AttestationKey::generate());
     let build = json!(keyring.attest(plan, Some(evidence.clone())).unwrap());

@@ -138,6 +138,7 @@ fn judge(
             Err(_) => "it failed".to_owned(),
         });
     Seen::Included(Inclusion {
+        within: None,
         has_reverted: landed.meta.err.is_some(),
         block_hash: None,
         block: landed.slot,

@@ -2,6 +2,7 @@
 
 mod code;
 mod failure;
+mod floors;
 mod load;
 mod machine;
 mod node;
@@ -56,6 +57,7 @@ trait Engine {
     fn run(&mut self, transaction: &Assembled, keep: bool) -> Result<Execution>;
 }
 
+#[derive(Clone)]
 struct Planned {
     /// In the Build.
     index: usize,
@@ -63,6 +65,7 @@ struct Planned {
     reviewed_limit: Option<u32>,
     /// Added to a compute limit that we choose. Two equal transfers under one blockhash would otherwise be one.
     salt: u8,
+    floors: Option<floors::Wanted>,
 }
 
 struct Batch {
@@ -84,6 +87,7 @@ pub async fn simulate(
     let salt = Sha256::digest(&job.plan.id)[0];
     let plan = |(index, draft): (usize, Draft)| Planned {
         index,
+        floors: floors::wanted(&job, index, &draft),
         draft,
         reviewed_limit: job
             .reviewed
@@ -160,9 +164,14 @@ impl Batch {
         count: usize,
         state: &State,
     ) -> Result<Measurement> {
-        let (mut steps, mut accounts) = (vec![], state.accounts.clone());
+        let (mut steps, mut batches, mut accounts) = (vec![], vec![], state.accounts.clone());
         for step in self.steps.iter().take(count) {
-            let (assembled, mut execution) = step.run(engine, &accounts)?;
+            let (floored, batch) = floors::floored(self, step, engine, (state, &accounts))?.unzip();
+            let step = floored.as_ref().unwrap_or(step);
+            let (assembled, mut execution) = step.run(engine, &accounts, true)?;
+            if let Some(error) = execution.error.as_mut().filter(|_| batch.is_some()) {
+                *error += ". It passes without the floors on the wallet's balances, which the execution \"plain_key\" leaves out";
+            }
             if self.is_recheck && steps.is_empty() && execution.error.is_none() {
                 self.node(state).confirm(step, &assembled, &mut execution)?;
             }
@@ -172,9 +181,10 @@ impl Batch {
             if failed {
                 break;
             }
+            batches.extend(batch);
         }
         let chains = vec![ChainReport::of_slot(self.network.chain(), name, state.slot)];
-        Ok(Measurement { chains, steps })
+        Ok(Measurement { chains, steps, batches })
     }
 }
 
@@ -183,7 +193,12 @@ fn passes_first(measurement: &Measurement) -> bool {
 }
 
 impl Planned {
-    fn run(&self, engine: &mut dyn Engine, tables: &Accounts) -> Result<(Assembled, Execution)> {
+    fn run(
+        &self,
+        engine: &mut dyn Engine,
+        tables: &Accounts,
+        keep: bool,
+    ) -> Result<(Assembled, Execution)> {
         let assemble = |compute| {
             self.draft.assemble(compute, tables).map_err(|cause| {
                 Code::SimulationFailed.at(format!("step {}", self.index + 1), cause)
@@ -202,7 +217,7 @@ impl Planned {
                 self.reviewed_limit.filter(|reviewed| *reviewed >= used).unwrap_or(with_headroom);
         }
         let assembled = assemble(Compute::Limit(limit))?;
-        let execution = engine.run(&assembled, true)?;
+        let execution = engine.run(&assembled, keep)?;
         Ok((assembled, execution))
     }
 }

@@ -23,11 +23,17 @@ const FUNDS: u64 = 10 * PAYMENT;
 /// Returns the name of the engine. Nothing is signed, so the payer is the slot's leader, who has SOL on any cluster.
 pub async fn plain_payment(network: Arc<Network>) -> Result<String> {
     let payer = key(network.rpc.call("getSlotLeader", json!([confirmed()])).await?);
-    let step = Planned { index: 0, draft: payment(&network, payer), reviewed_limit: None, salt: 0 };
+    let step = Planned {
+        index: 0,
+        draft: payment(&network, payer),
+        reviewed_limit: None,
+        salt: 0,
+        floors: None,
+    };
     let state = load::load(&network, &[&step.draft], 0, Share::BegunLater).await?;
     let simulate = move || {
         let failure = |engine: &mut dyn Engine| -> Result<_> {
-            Ok(step.run(engine, &state.accounts)?.1.error)
+            Ok(step.run(engine, &state.accounts, true)?.1.error)
         };
         let refuse = |cause: String| Code::SimulationFailed.because(cause);
         if network.engine == EngineKind::Litesvm {
@@ -49,5 +55,5 @@ fn payment(network: &Network, payer: Key) -> Draft {
     let transfer = wire::transfer(payer, PAYEE, PAYMENT);
     let assembly = Assembly::plain();
     let (payer, cluster) = (address(payer), network.cluster);
-    Draft::Instructions { payer, cluster, instructions: vec![transfer], assembly }
+    Draft::Instructions { payer, cluster, instructions: vec![transfer], assembly, floors: vec![] }
 }

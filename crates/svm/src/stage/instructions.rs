@@ -115,7 +115,10 @@ pub async fn stage(
         if batch.priority_microlamports.is_none() && !instructions.iter().any(sets_price) {
             unpriced.insert(number);
         }
-        drafts.push((field, Draft::Instructions { payer, cluster, instructions, assembly }));
+        drafts.push((
+            field,
+            Draft::Instructions { floors: vec![], payer, cluster, instructions, assembly },
+        ));
     }
 
     let keys: BTreeSet<_> = drafts.iter().flat_map(|(_, draft)| draft.keys()).collect();

@@ -275,7 +275,7 @@ impl<'a> Payer<'a> {
         let calls = instructions.len() + payments.iter().map(|one| one.inner_calls).sum::<usize>();
         let assembly = Assembly { priority_microlamports: Some(1.into()), ..Assembly::plain() };
         let (payer, cluster) = (address(self.from), self.network.cluster);
-        let draft = Draft::Instructions { payer, cluster, instructions, assembly };
+        let draft = Draft::Instructions { payer, cluster, instructions, assembly, floors: vec![] };
         calls <= MOST_CALLS && draft.assemble(Compute::Sizing, &Accounts::new()).is_ok()
     }
 

@@ -184,7 +184,8 @@ fn hosted_build(moves: &[Move], fee: u64) -> (Plan, Evidence) {
         report.fees = from_value(fees.clone()).unwrap();
         steps.push(MeasuredStep { effects, ..MeasuredStep::new(report) });
     }
-    let evidence = Evidence::assemble(&plan, Measurement { chains: vec![], steps });
+    let evidence =
+        Evidence::assemble(&plan, Measurement { chains: vec![], batches: vec![], steps });
     (plan, evidence)
 }
 

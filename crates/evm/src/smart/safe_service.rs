@@ -1,0 +1,131 @@
+//! Safe's Transaction Service, where a Safe's owners find what is proposed to them. No error shows its URL or key.
+
+use std::collections::HashSet;
+
+use alloy_primitives::Address;
+use lockgate_core::{Code, Error, Result, Whole, submission::Reception, text};
+use parking_lot::Mutex;
+use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, redirect::Policy};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    ChainConfig,
+    limits::{SERVICE_BYTES, SERVICE_TIMEOUT},
+};
+
+const KEPT_PROPOSALS: usize = 16_384;
+
+pub struct SafeService {
+    client: Client,
+    base: Url,
+    key: Option<String>,
+    /// What it has taken from this process. Posting again is harmless, and its free plan allows few requests.
+    taken: Mutex<HashSet<String>>,
+}
+
+enum Answer {
+    Body(Vec<u8>),
+    Refusal(String),
+}
+
+#[derive(Deserialize)]
+struct Page {
+    results: Vec<Listed>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    nonce: Whole,
+}
+
+fn unavailable(cause: impl std::fmt::Display) -> Error {
+    Code::ChainUnavailable.because(format!("the Safe service {cause}; try again"))
+}
+
+impl SafeService {
+    pub fn new(config: &ChainConfig) -> Result<Option<Self>> {
+        let Some(url) = &config.safe_service else { return Ok(None) };
+        let invalid = |cause| Error::invalid(format!("safe_service of chain {}", config.id), cause);
+        let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.ok_or_else(|| invalid("is not an http:// or https:// URL"))?;
+        // A redirect would carry the key to a host that the operator did not choose.
+        let client = Client::builder().redirect(Policy::none()).timeout(SERVICE_TIMEOUT).build();
+        let client = client.map_err(|_| invalid("TLS could not be set up"))?;
+        let key = config.safe_service_key.as_ref().map(|key| key.trim().to_owned());
+        Ok(Some(Self { client, base, key, taken: Mutex::default() }))
+    }
+
+    fn request(&self, method: Method, safe: Address, query: Option<&str>) -> RequestBuilder {
+        let (mut url, prefix) = (self.base.clone(), self.base.path().trim_end_matches('/'));
+        url.set_path(&format!(
+            "{prefix}/v2/safes/{}/multisig-transactions/",
+            safe.to_checksum(None)
+        ));
+        url.set_query(query);
+        self.key.iter().fold(self.client.request(method, url), RequestBuilder::bearer_auth)
+    }
+
+    async fn ask(&self, request: RequestBuilder) -> Result<Answer> {
+        let silent = |_| unavailable("did not answer");
+        let mut response = request.send().await.map_err(silent)?;
+        let (status, mut body) = (response.status(), vec![]);
+        while let Some(chunk) = response.chunk().await.map_err(silent)? {
+            if body.len() + chunk.len() > SERVICE_BYTES {
+                return Err(unavailable(format!("answered with over {SERVICE_BYTES} bytes")));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        let answered = format!("answered HTTP {}", status.as_u16());
+        match status {
+            _ if status.is_success() => Ok(Answer::Body(body)),
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => {
+                let mut said = String::from_utf8_lossy(&body).into_owned();
+                self.key
+                    .iter()
+                    .filter(|key| !key.is_empty())
+                    .for_each(|key| said = said.replace(key, "…"));
+                Ok(Answer::Refusal(format!("the Safe service says: {}", text::inert(&said, 300))))
+            }
+            _ if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() => {
+                Err(unavailable(answered))
+            }
+            _ => Ok(Answer::Refusal(format!(
+                "the Safe service {answered}; check safe_service and safe_service_key"
+            ))),
+        }
+    }
+
+    /// The highest nonce of what waits there for the owners.
+    pub async fn last_queued(&self, safe: Address, from: u64) -> Result<Option<u64>> {
+        let query = format!("executed=false&nonce__gte={from}&ordering=-nonce&limit=1");
+        match self.ask(self.request(Method::GET, safe, Some(&query))).await? {
+            Answer::Refusal(said) => Err(Code::OperationFailed.because(said)),
+            Answer::Body(body) => {
+                let page: Page = serde_json::from_slice(&body)
+                    .map_err(|_| unavailable("answered without a list"))?;
+                Ok(page.results.iter().map(|listed| listed.nonce.0).max())
+            }
+        }
+    }
+
+    pub fn has_taken(&self, id: &str) -> bool {
+        self.taken.lock().contains(id)
+    }
+
+    pub async fn propose(&self, safe: Address, id: &str, proposal: &Value) -> Result<Reception> {
+        let request =
+            self.request(Method::POST, safe, None).header("content-type", "application/json");
+        if !self.has_taken(id)
+            && let Answer::Refusal(said) = self.ask(request.body(proposal.to_string())).await?
+        {
+            return Ok(Reception::Refused(said));
+        }
+        let mut taken = self.taken.lock();
+        if taken.len() >= KEPT_PROPOSALS {
+            taken.clear();
+        }
+        taken.insert(id.to_owned());
+        Ok(Reception::Taken)
+    }
+}
