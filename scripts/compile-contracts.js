@@ -6,7 +6,7 @@
 //
 // A file holds bare hex digits, with no 0x and no newline. It is the contract's creation code, or its
 // runtime code (for state overrides) when its source file has the line `/// @custom:runtime`.
-// The line `/// @custom:cancun` lets a file use transient storage.
+// The line `/// @custom:onchain` marks code that users pay to run. It is optimised for gas, and may use transient storage.
 // Imports resolve from the repository's root, then from node_modules.
 
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -21,7 +21,7 @@ import solc from "solc";
  */
 
 const RUNTIME_MARKER = /^\s*\/\/\/? @custom:runtime\b/m;
-const CANCUN_MARKER = /^\s*\/\/\/? @custom:cancun\b/m;
+const ONCHAIN_MARKER = /^\s*\/\/\/? @custom:onchain\b/m;
 
 /** @param {string} extension */
 function contractFiles(extension) {
@@ -45,13 +45,15 @@ function readImport(path) {
  */
 function compile(source) {
   const content = readFileSync(source, "utf8");
+  const isOnchain = ONCHAIN_MARKER.test(content);
   const input = {
     language: "Solidity",
     sources: { [source]: { content } },
     settings: {
       // London has no PUSH0 or MCOPY, so the code runs on every chain.
-      evmVersion: CANCUN_MARKER.test(content) ? "cancun" : "london",
-      optimizer: { enabled: true, runs: 200 },
+      evmVersion: isOnchain ? "cancun" : "london",
+      viaIR: isOnchain,
+      optimizer: { enabled: true, runs: isOnchain ? 1_000_000 : 200 },
       metadata: { appendCBOR: false, bytecodeHash: "none" },
       outputSelection: { [source]: { "*": ["evm.bytecode.object", "evm.deployedBytecode.object"] } },
     },

@@ -15,7 +15,7 @@ use crate::{
 
 /// Where `crates/evm/contracts/Assertions.sol` is, on every chain.
 pub const ASSERTIONS: alloy_primitives::Address =
-    address!("0x5d3F119B90De56548164C43D4D1b1d4370663D2D");
+    address!("0xbd854c5c27259C9CEf75e6a73182d2fbe7771358");
 
 sol! {
     interface Assertions {

@@ -13,7 +13,7 @@ pragma solidity ^0.8.28;
 ///
 /// Any change of this file's code changes its address.
 /// @custom:runtime
-/// @custom:cancun
+/// @custom:onchain
 contract Assertions {
     /// The value changes by at least `expected - slack`.
     uint256 private constant FLOOR = 0;

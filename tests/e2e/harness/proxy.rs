@@ -233,10 +233,13 @@ impl Shared {
                 None => passed.push(call),
             }
         }
-        let mut replies: Vec<Value> = Vec::new();
-        if !passed.is_empty() {
-            replies = HTTP.post(&self.upstream).json(&passed).send().await?.json().await?;
-        }
+        let post = HTTP.post(&self.upstream);
+        let mut replies: Vec<Value> = match &passed[..] {
+            [] => vec![],
+            // A paymaster takes no batch.
+            [only] => vec![post.json(only).send().await?.json().await?],
+            _ => post.json(&passed).send().await?.json().await?,
+        };
         if let Some(rewrite) = &rules.rewrite {
             passed.iter().zip(&mut replies).for_each(|(call, reply)| rewrite(call, reply));
             replies.retain(Value::is_object);

@@ -52,6 +52,7 @@ fn a_program_that_takes_more_after_signing_gets_nothing_and_one_within_the_toler
     let stall = Stall::open();
     let (hosted, node) = (&stall.hosted, &stall.hosted.node.surfpool);
     let (me, payee) = (hosted.node.wallet.address, hosted.node.payee);
+    node.set_balance(payee, SOL);
     let tokens = [None, Some(token::Extension::FeeInBps(0))]
         .map(|extension| Token::issue(node, me, 1_000_000, extension));
     tokens

@@ -195,10 +195,20 @@ fn a_token_that_stops_paying_without_a_revert_undoes_the_other_payments() {
 #[test]
 fn a_batch_that_is_mined_after_its_deadline_does_nothing() {
     let smart = Smart::start(Kind::Proposed);
-    let (payee, deadline) = (fresh_address(), now() + 100);
+    let time = || {
+        smart.node.rpc("eth_getBlockByNumber", json!(["latest", false]))["timestamp"]
+            .amount()
+            .to::<u64>()
+    };
+    let (payee, deadline) = (fresh_address(), time().max(now()) + 40);
     let body = batch(&[Call::payment(payee, ether(1))]).with("/actions/0/expires_at", deadline);
     let build = smart.agent.build(&body).ok();
-    let ended = smart.run_with(&build, || smart.node.mine_after(200, Some(&[])));
+    let ended = smart.run_with(&build, || {
+        // Each block is at least a second after the last.
+        while time() < deadline {
+            smart.node.mine(1);
+        }
+    });
     assert!(mentions(&ended["outcome"]["reason"], "expires_at had passed"), "{ended:#}");
     assert_eq!(
         (ended["outcome"]["funds"].text(), smart.node.balance(payee)),

@@ -68,7 +68,7 @@ impl Venues {
     fn stir(&self, node: &EvmPeer, random: &mut StdRng) {
         match random.random_range(0..4) {
             0 => self.v2.move_price(node, random.random_range(-30..=30)),
-            1 => node.mine_after(random.random_range(1..86_400), Some(&[])),
+            1 => node.mine(random.random_range(1..5)),
             _ => {}
         }
     }

@@ -15,6 +15,12 @@ fn lockgate(smart: &Smart, arguments: &str) -> String {
     Process::spawn(command.args(arguments.split(' '))).finish().ok()
 }
 
+fn faults(smart: &Smart) -> String {
+    let doctor = smart.server.home.run("doctor");
+    assert!(!doctor.success, "{}", doctor.stdout);
+    doctor.stdout
+}
+
 fn nonce(smart: &Smart) -> U256 {
     smart.node.rpc("eth_getTransactionCount", json!([smart.me(), "pending"])).amount()
 }
@@ -23,6 +29,7 @@ fn nonce(smart: &Smart) -> U256 {
 fn an_owner_upgrades_and_undoes_it_and_no_agent_can() {
     let smart = plain_wallet();
     smart.grant(&[], json!({ "targets": [smart.me()], "otherwise": "ask" }));
+    smart.grant(&[], json!({}));
     let path = format!("/v1/wallets/{}/upgrade", smart.me());
     smart.agent.post(&path, &json!({})).refused("insufficient_scope");
     smart.agent.commit(&smart.upgrade(json!({})).ok()).refused("insufficient_scope");
@@ -103,7 +110,7 @@ fn a_delegate_that_is_not_listed_or_runs_no_batch_is_refused() {
         &smart.agent.build(&batch(&[payment(1)])).refused("simulation_failed"),
         "runs no batch"
     ));
-    assert!(smart.server.home.run("doctor").failed().contains("runs no batch"));
+    assert!(faults(&smart).contains("runs no batch"));
 }
 
 /// Only the proxy can alter the contract, so it is a stand-in here.
@@ -132,7 +139,7 @@ fn nothing_is_signed_or_offered_once_the_assertion_contract_is_missing_or_altere
         ] {
             assert!(mentions(&refused.refused("unsupported_chain"), "assertion contract"));
         }
-        assert!(smart.server.home.run("doctor").failed().contains(said));
+        assert!(faults(&smart).contains(said));
     }
     assert_eq!(nonce(&smart), before);
 }

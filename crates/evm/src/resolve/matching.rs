@@ -1,10 +1,10 @@
 //! Whether a transaction carries the legs that it was reported for: directly, or inside a smart account's batch.
 
 use alloy_primitives::{Address, U256};
-use lockgate_core::{action::Baseline, build::EvmTransaction};
+use lockgate_core::{action::Baseline, build::EvmTransaction, enforcement::ASSERTIONS};
 
 use super::{Receipt, Transaction};
-use crate::{abi::Decoder, evidence::silent_failure, trace::Frame};
+use crate::{abi::Decoder, evidence::silent_failure, smart::assertions, trace::Frame};
 
 /// What a mined transaction did for one leg.
 #[derive(Debug, Clone)]
@@ -103,6 +103,9 @@ pub fn batched(
         .filter(|(frame, _)| frame.kind == "CALL" && frame.from == wallet)
         .collect();
     let is_cut_short = may_hold(legs, tx) && frames.iter().any(|(_, stands)| !stands);
+    let mut checks =
+        own.iter().filter(|(frame, _)| frame.to == Some(ASSERTIONS) && frame.error.is_some());
+    let stopped = checks.find_map(|(frame, _)| assertions::refusal_in(frame.output.as_ref()?));
     let mut next = 0;
     let find = |leg: &&EvmTransaction| {
         let is_leg =
@@ -124,7 +127,10 @@ pub fn batched(
         next += found + 1;
         match frame.output.as_deref().map_or(&[][..], |output| output) {
             _ if frame.error.is_some() => Carried::Reverted(revert_reason(frame)),
-            _ if !stands => Carried::Reverted("the wallet's batch reverted".to_owned()),
+            _ if !stands => Carried::Reverted(match &stopped {
+                Some(refusal) => format!("the wallet's batch reverted, as {refusal}"),
+                None => "the wallet's batch reverted".to_owned(),
+            }),
             output => by_its_word(leg, output, receipt),
         }
     };

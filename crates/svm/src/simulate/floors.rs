@@ -13,7 +13,7 @@ use spl_token_2022_interface::extension::{
     BaseStateWithExtensions, non_transferable::NonTransferable,
 };
 
-use super::{Batch, Engine, Execution, Planned, load::State, report};
+use super::{Batch, Engine, Execution, Planned, Taken, load::State, report};
 use crate::{
     accounts::Accounts,
     address,
@@ -52,7 +52,7 @@ pub fn floored(
     else {
         return Ok(None);
     };
-    let bare = engine.run(&bare, false)?;
+    let bare = engine.run(&bare, Taken::Accounts)?;
     let with = |floors: &[Floor]| Planned {
         draft: step.draft.clone().ending_with(wallet, floors),
         ..step.clone()
@@ -63,7 +63,7 @@ pub fn floored(
     }
 
     // With its real fee, which the floor on SOL must leave room for.
-    let (assembled, execution) = with(&floors).run(engine, accounts, false)?;
+    let (assembled, execution) = with(&floors).run(engine, accounts, Taken::Accounts)?;
     let (mut bounds, mut after) = (vec![], accounts.clone());
     after.extend(execution.after.clone());
     if execution.error.is_none() {

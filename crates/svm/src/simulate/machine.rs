@@ -12,7 +12,7 @@ use solana_address::Address as Key;
 use solana_clock::Clock;
 use solana_loader_v3_interface::state::UpgradeableLoaderState as Loader;
 
-use super::{Engine, Execution, failure, load::State, sysvars};
+use super::{Engine, Execution, Taken, failure, load::State, sysvars};
 use crate::{
     accounts::Accounts,
     assemble::Assembled,
@@ -186,20 +186,26 @@ impl Local {
 }
 
 impl Engine for Local {
-    fn run(&mut self, transaction: &Assembled, keep: bool) -> Result<Execution> {
+    fn run(&mut self, transaction: &Assembled, taken: Taken) -> Result<Execution> {
         let writable = |vm: &LiteSVM| -> Accounts {
-            transaction.writable().filter(|_| keep).map(|key| (key, vm.get_account(&key))).collect()
+            let wanted = transaction.writable().filter(|_| taken != Taken::Nothing);
+            wanted.map(|key| (key, vm.get_account(&key))).collect()
         };
-        let before = writable(&self.0);
-        let outcome = match keep {
-            true => self.0.send_transaction(transaction.transaction.clone()),
-            false => self
-                .0
-                .simulate_transaction(transaction.transaction.clone())
-                .map(|simulated| simulated.meta),
+        let (before, sent) = (writable(&self.0), transaction.transaction.clone());
+        let outcome = match taken {
+            Taken::State => self.0.send_transaction(sent).map(|meta| (meta, writable(&self.0))),
+            _ => self.0.simulate_transaction(sent).map(|simulated| {
+                let mut after = before.clone();
+                for (key, account) in simulated.post_accounts {
+                    let left =
+                        || Some(Account::from(account)).filter(|account| account.lamports > 0);
+                    after.entry(key).and_modify(|held| *held = left());
+                }
+                (simulated.meta, after)
+            }),
         };
         let (error, meta, before, after) = match outcome {
-            Ok(meta) => (None, meta, before, writable(&self.0)),
+            Ok((meta, after)) => (None, meta, before, after),
             Err(failed) => {
                 let Assembled { accounts, instructions, .. } = transaction;
                 let reason =

@@ -52,9 +52,19 @@ pub struct Execution {
     pub after: Accounts,
 }
 
+/// What is wanted of a run beyond its verdict.
+#[derive(Clone, Copy, PartialEq)]
+enum Taken {
+    Nothing,
+    /// Its accounts, while the state stays as it was.
+    Accounts,
+    /// Those, and the next run follows it.
+    State,
+}
+
 trait Engine {
-    /// Runs a transaction on the state that the kept ones left.
-    fn run(&mut self, transaction: &Assembled, keep: bool) -> Result<Execution>;
+    /// Runs a transaction on the state that the earlier ones left.
+    fn run(&mut self, transaction: &Assembled, taken: Taken) -> Result<Execution>;
 }
 
 #[derive(Clone)]
@@ -168,7 +178,7 @@ impl Batch {
         for step in self.steps.iter().take(count) {
             let (floored, batch) = floors::floored(self, step, engine, (state, &accounts))?.unzip();
             let step = floored.as_ref().unwrap_or(step);
-            let (assembled, mut execution) = step.run(engine, &accounts, true)?;
+            let (assembled, mut execution) = step.run(engine, &accounts, Taken::State)?;
             if let Some(error) = execution.error.as_mut().filter(|_| batch.is_some()) {
                 *error += ". It passes without the floors on the wallet's balances, which the execution \"plain_key\" leaves out";
             }
@@ -197,7 +207,7 @@ impl Planned {
         &self,
         engine: &mut dyn Engine,
         tables: &Accounts,
-        keep: bool,
+        taken: Taken,
     ) -> Result<(Assembled, Execution)> {
         let assemble = |compute| {
             self.draft.assemble(compute, tables).map_err(|cause| {
@@ -207,7 +217,7 @@ impl Planned {
         let mut limit = limits::COMPUTE_UNITS;
         if self.draft.needs_sizing() {
             let sizing = assemble(Compute::Sizing)?;
-            let ample = engine.run(&sizing, false)?;
+            let ample = engine.run(&sizing, Taken::Nothing)?;
             if ample.error.is_some() {
                 return Ok((sizing, ample));
             }
@@ -217,7 +227,7 @@ impl Planned {
                 self.reviewed_limit.filter(|reviewed| *reviewed >= used).unwrap_or(with_headroom);
         }
         let assembled = assemble(Compute::Limit(limit))?;
-        let execution = engine.run(&assembled, keep)?;
+        let execution = engine.run(&assembled, taken)?;
         Ok((assembled, execution))
     }
 }

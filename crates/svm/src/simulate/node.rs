@@ -216,7 +216,7 @@ impl Node<'_> {
 }
 
 impl Engine for Node<'_> {
-    fn run(&mut self, transaction: &Assembled, _keep: bool) -> Result<Execution> {
+    fn run(&mut self, transaction: &Assembled, _: super::Taken) -> Result<Execution> {
         lockgate_rpc::wait(self.simulate(transaction))
     }
 }

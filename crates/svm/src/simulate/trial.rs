@@ -33,7 +33,7 @@ pub async fn plain_payment(network: Arc<Network>) -> Result<String> {
     let state = load::load(&network, &[&step.draft], 0, Share::BegunLater).await?;
     let simulate = move || {
         let failure = |engine: &mut dyn Engine| -> Result<_> {
-            Ok(step.run(engine, &state.accounts, true)?.1.error)
+            Ok(step.run(engine, &state.accounts, super::Taken::State)?.1.error)
         };
         let refuse = |cause: String| Code::SimulationFailed.because(cause);
         if network.engine == EngineKind::Litesvm {
