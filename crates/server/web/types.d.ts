@@ -174,6 +174,13 @@ export interface Outcome {
   legs: Leg[];
 }
 
+export interface Execution {
+  kind: "plain_key" | "eip7702" | "erc4337" | "safe" | "safe_module";
+  atomic: boolean;
+  enforced: boolean;
+  line: string;
+}
+
 export interface Review {
   wallet: string;
   chainFamily: Family;
@@ -194,6 +201,7 @@ export interface Review {
   fees: (Amount & { kind: string; payer: string })[];
   expiresAt: number;
   toleranceBps: number;
+  execution: Execution | null;
   references: string[];
   flows: Flow[];
   steps: Step[];
@@ -242,6 +250,7 @@ export interface Grant {
   budgets: Budget[];
   messages: { verifyingContract?: string; primaryType?: string; chainId?: number; startsWith?: string; unmetered: boolean }[];
   maxToleranceBps: number;
+  enforced?: boolean;
   otherwise: "refuse" | "ask";
 }
 
@@ -253,6 +262,34 @@ export interface ReadyLeg {
   send(): Promise<string>;
 }
 
+/** One of a batch's calls, with its value in decimal. They are never sent apart. */
+export interface BatchCall {
+  to: string;
+  value: string;
+  data: string;
+}
+
+/** `ready` is a wallet that first asks to upgrade the account. */
+export type Atomicity = "supported" | "ready" | "unsupported";
+
+/** A wallet's answer to `wallet_getCallsStatus`. */
+export interface BatchStatus {
+  status: number;
+  atomic?: boolean;
+  receipts?: { transactionHash: string }[];
+}
+
+/** EIP-5792, which the wallet may turn out to lack. */
+export interface Batcher {
+  use: BrowserWallet["use"];
+  /** Whether the page may use `owner` already. It opens no prompt. */
+  isConnected(owner: string): Promise<boolean>;
+  atomicity(owner: string, chain: number): Promise<Atomicity>;
+  /** Opens the wallet's prompt, and resolves with the id by which the wallet knows the batch. */
+  send(id: string, owner: string, chain: number, calls: BatchCall[]): Promise<string>;
+  status(id: string): Promise<BatchStatus>;
+}
+
 export type Signed = { signature: string } | { signedTransactionBase64: string };
 
 /** A browser wallet of either family. */
@@ -260,6 +297,7 @@ export interface BrowserWallet {
   family: Family;
   name: string;
   icon: string;
+  batcher?: Batcher;
   /** Connects, and gives the account that the wallet has selected. */
   selected(): Promise<{ address: string; chainId?: number }>;
   /** Refuses unless the wallet can sign as `owner` on `chain`. */

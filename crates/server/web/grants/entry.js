@@ -106,6 +106,7 @@ export const grantEntry = (grant, labels, revoke) =>
       ["Apps", grant.apps ? foreign(grant.apps.join(", ") || "None") : "Any"],
       grant.messages.length > 0 && ["Messages", grant.messages.map(messageRule)],
       ["Tolerance", `Up to ${grant.maxToleranceBps / 100}%`],
+      ["Enforcement", grant.enforced ? "Only what the chain enforces" : "Not required"],
       ["Otherwise", grant.otherwise === "ask" ? "Held for you" : "Refused"],
     ]),
   );

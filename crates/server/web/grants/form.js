@@ -152,6 +152,7 @@ export function grantForm(me, wallet, family, close) {
   const apps = h("input", { autocomplete: "off", spellcheck: "false", placeholder: "Any" });
   const days = h("input", { type: "number", min: "1", max: "36500", value: "7", required: true });
   const tolerance = h("input", { type: "number", min: "0", max: "100", step: "0.01", value: "1", required: true });
+  const enforced = h("input", { type: "checkbox" });
   const otherwise = select([
     ["refuse", "Refuse it"],
     ["ask", "Hold it for me"],
@@ -171,6 +172,7 @@ export function grantForm(me, wallet, family, close) {
       spenders: entries(spenders),
       apps: entries(apps),
       maxToleranceBps: Math.round(tolerance.valueAsNumber * 100),
+      enforced: enforced.checked,
       otherwise: otherwise.value,
     };
     await call("POST", `wallets/${wallet}/grants`, { body, key });
@@ -206,6 +208,18 @@ export function grantForm(me, wallet, family, close) {
       field("What it does not cover", otherwise),
     ),
     field("Widest tolerance, in percent", tolerance, "How much worse than its preview an agent may let an amount be."),
+    h(
+      "div",
+      "field",
+      h("label", "check", enforced, "Cover only what the chain enforces"),
+      h(
+        "small",
+        "",
+        family === "evm"
+          ? "The chain then undoes an Action whose amounts are worse than its preview. This needs a smart account."
+          : "The chain then fails a transaction that leaves the wallet less than its preview.",
+      ),
+    ),
     alert,
     h("div", "inline", h("button", "primary", "Create grant"), button("", close, "Cancel")),
   );

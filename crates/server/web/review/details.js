@@ -34,12 +34,17 @@ function claims({ claims }) {
   return section;
 }
 
-/** @param {Step} step */
-function stepEntry({ step, targets, value, call, dataBytes, broadcaster, ...on }) {
+/**
+ * @param {Step} step
+ * @param {Review} review
+ */
+function stepEntry({ step, targets, value, call, dataBytes, broadcaster, ...on }, { controlChanges, wallet }) {
+  const isUpgrade = controlChanges.some(({ account, what }) => account === wallet && what === "delegate");
+  const bare = isUpgrade ? "A change of the wallet’s code (EIP-7702)" : "A plain transfer";
   const title = call
     ? foreign(call.signature, "mono")
     : dataBytes === 0
-      ? "A plain transfer"
+      ? bare
       : `${count(dataBytes, "byte")} of data, not decoded`;
   const args = (call?.args ?? []).map(
     ({ name, value }, index) =>
@@ -112,7 +117,7 @@ function origin({ action, review: { origin, references, simulatedOn, toleranceBp
 export const details = ({ action, review }) => [
   claims(review),
   flowPicture(review),
-  review.steps.length > 0 && card("Steps", h("ol", "", review.steps.map(stepEntry))),
+  review.steps.length > 0 && card("Steps", h("ol", "", review.steps.map((step) => stepEntry(step, review)))),
   guards(review),
   origin({ action, review }),
 ];

@@ -11,7 +11,19 @@ import { debtEntry, payeeEntry, positionEntry, unmeasuredEntry } from "./positio
 /** @import { Amount, Movement, Review, Right } from "../types.js" */
 
 /** @type {Record<string, string>} */
-const FEES = { network: "Network fee", l1_data: "L1 data fee", operator: "Operator fee", priority: "Priority fee" };
+const FEES = {
+  network: "Network fee",
+  l1_data: "L1 data fee",
+  operator: "Operator fee",
+  priority: "Priority fee",
+  bundler: "Bundler fee",
+};
+
+/** @type {Record<string, string>} Why a review of these kinds has no fee. */
+const OTHER_PAYERS = {
+  erc4337: "A paymaster pays the fee. Your wallet pays none.",
+  safe: "Whoever executes it pays the fee. The Safe pays none.",
+};
 
 /** The end of the year 9999. */
 const LAST_DATE = 253_402_300_799n;
@@ -104,9 +116,9 @@ function rightEntry(right, review) {
 }
 
 /** @param {Review} review */
-function fees({ fees, rent, wallet, steps }) {
-  if (fees.length === 0)
-    return h("p", "muted", steps.length === 0 ? "A message has no network fee." : "No fee was measured.");
+function fees({ fees, rent, wallet, steps, execution }) {
+  if (steps.length + fees.length === 0) return h("p", "muted", "A message has no network fee.");
+  if (fees.length === 0) return h("p", "muted", OTHER_PAYERS[execution?.kind ?? ""] ?? "No fee was measured.");
   const paid = fees.map((fee) => [amount(fee), fee.payer !== wallet && line("Paid by", address(fee.payer))]);
   /** @type {[string, import("../dom.js").Child][]} */
   const rows = fees.map((fee, index) => [FEES[fee.kind] ?? fee.kind, paid[index]]);
@@ -163,6 +175,8 @@ export function effects(review, isAhead) {
     debts.length > 0 && card("Debts", debts.map(debtEntry)),
     moves &&
       h("div", "sides", card("Leaves your wallet", side(assetsOut, review)), card("Arrives", side(assetsIn, review))),
+    // Never in a tone of its own: that the chain enforces an amount does not make the amount a good one.
+    review.execution && h("p", "execution", review.execution.line, "."),
     controls.length > 0 && card("Changes of control", controls),
     positions.length > 0 && card("Positions", positions.map(positionEntry)),
     unmeasuredRights.length > 0 && card("Rights that could not be measured", unmeasuredRights.map(unmeasuredEntry)),

@@ -45,7 +45,7 @@ export function stateBadge({ action, review }) {
       if (action.held) return badge("warning", "Held for you");
       return action.queued ? badge("plain", "Queued") : badge("info", "Awaiting signature");
     case "submitted":
-      return badge("info", "In progress");
+      return badge("info", action.waitsFor?.kind === "safe_owners" ? "Awaiting the Safe’s owners" : "In progress");
     case "completed":
       if (review.outcome?.verdict === "differs") return badge("critical", "Completed, not as simulated");
       return review.outcome?.verdict === "unverified"

@@ -3,6 +3,7 @@
 import { amount, signedAmount, tokenLine } from "../amounts.js";
 import { h } from "../dom.js";
 import { address, badge, card, foreign, notice, quote } from "../parts.js";
+import { legIndex } from "../signing/reading.js";
 import { debtEntry, payeeEntry, positionEntry } from "./positions.js";
 
 /** @import { Leg, Movement, Outcome, Review } from "../types.js" */
@@ -21,6 +22,11 @@ const LEGS = {
   cancelled: ["critical", "Cancelled"],
   mismatch: ["critical", "Another transaction"],
 };
+
+const INCLUDED = ["mined", "succeeded", "failed"];
+
+/** @type {Record<string, string>} What a leg's hash is of, until a transaction holds it. */
+const DOCUMENTS = { safe: "Proposal to the Safe", erc4337: "User operation" };
 
 /** @type {Record<string, string>} */
 const FUNDS = {
@@ -62,25 +68,42 @@ function comparison({ changes }) {
 }
 
 /**
- * @param {Leg} leg
- * @param {number} index
+ * The legs by the transaction that holds them. Each leg of a batch repeats its hash and its fee.
+ * @param {Leg[]} legs
+ */
+function byTransaction(legs) {
+  const keyOf = (/** @type {Leg} */ leg) => leg.transactionId ?? leg.id;
+  return [...new Set(legs.map(keyOf))].map((key) => legs.filter((leg) => keyOf(leg) === key));
+}
+
+/**
+ * @param {Leg[]} legs Of one transaction.
  * @param {Review} review
  */
-function legEntry({ status, transactionId, block, fee, note, reason }, index, { fees }) {
-  const [tone, words] = LEGS[status] ?? ["plain", status];
+function transactionEntry(legs, { fees: [quoted], wallet, execution }) {
+  const [{ id, status, transactionId, block, fee }] = legs;
+  const document = !INCLUDED.includes(status) && transactionId && DOCUMENTS[execution?.kind ?? ""];
+  const badges = [...new Set(legs.map((leg) => leg.status))].map((status) => {
+    const [tone, words] = LEGS[status] ?? ["plain", status];
+    return badge(tone, document && status === "submitted" ? "Not on chain yet" : words);
+  });
+  const title = legs.length > 1 ? `One batch of ${legs.length} steps` : `Transaction ${legIndex(id) + 1}`;
+  const paid = fee && quoted && [" · fee ", amount({ ...quoted, amount: fee })];
+  const remarks = new Set(legs.flatMap(({ reason, note }) => [reason, note]));
   return h(
     "li",
     "entry",
     h(
       "div",
       "badges",
-      h("strong", "", `Transaction ${index + 1}`),
-      badge(tone, words),
+      h("strong", "", document || title),
+      badges,
       block !== undefined &&
-        h("span", "muted small", `Block ${block}`, fee && fees[0] && [" · fee ", amount({ ...fees[0], amount: fee })]),
+        h("span", "muted small", `Block ${block}`, paid, paid && quoted.payer !== wallet && ", not paid by your wallet"),
     ),
     transactionId && address(transactionId),
-    [reason, note].map((text) => text && h("p", "muted small", foreign(text))),
+    document && h("p", "muted small", "This is its own hash, not a transaction’s."),
+    [...remarks].map((text) => text && h("p", "muted small", foreign(text))),
   );
 }
 
@@ -104,7 +127,7 @@ export function outcome(review) {
       h(
         "ol",
         "",
-        outcome.legs.map((leg, index) => legEntry(leg, index, review)),
+        byTransaction(outcome.legs).map((legs) => transactionEntry(legs, review)),
       ),
   );
 }
