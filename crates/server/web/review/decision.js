@@ -4,12 +4,15 @@ import { call } from "../api.js";
 import { fill, h, redraw } from "../dom.js";
 import { button, count, foreign, messageOf, notice, worker } from "../parts.js";
 import { lacks } from "../session.js";
+import { FIRST_LEG, isBatchPrompt, legCount } from "../signing/batch.js";
 import { knownWallets, onNewWallet, walletButtons } from "../signing/discovery.js";
 import { report, unreported } from "../signing/outbox.js";
-import { reject } from "../signing/reading.js";
+import { legIndex, reject } from "../signing/reading.js";
 import { sendLegs } from "../signing/send.js";
 import { signPayloads } from "../signing/sign.js";
 import { countdown } from "../time.js";
+import { batchOffer } from "./batch-offer.js";
+import { batchWatch } from "./batch-watch.js";
 import { isOpen } from "./headline.js";
 import { correction, recovery } from "./recovery.js";
 
@@ -26,6 +29,7 @@ const RULES = {
   targets: "It calls something that is not a listed target.",
   spenders: "It approves someone who is not a listed spender.",
   apps: "It comes from an App that is not listed.",
+  enforced: "The grant covers only what the chain enforces, and the chain would not enforce this.",
   findings: "It has a finding that the grant does not cover.",
 };
 
@@ -36,8 +40,10 @@ function asks({ request }) {
 }
 
 /** @param {Situation} situation */
-function whyNotOffered({ action, state }) {
+function whyNotOffered({ action, state, review }) {
   if (action.queued) return "It waits for the part before it, and is simulated again when that has completed.";
+  if (review.execution?.kind === "safe")
+    return "The Safe’s owners confirm and execute this in the Safe’s own app. No wallet is needed on this page.";
   if (!state.forKeyHolder) return "The server signs this one. It needs nothing from you.";
   if (action.state === "submitted" && !state.nextLeg)
     return "Everything has been reported as sent. The chain has yet to make it final.";
@@ -70,6 +76,8 @@ export function decisionPanel(me, refresh) {
 
   /** @param {string} words */
   const tell = (words) => fill(progress, words && h("p", "working", words));
+  const [offer, watch] = [batchOffer(tell, draw), batchWatch(draw)];
+  const canResolve = me.scopes.includes("agent:actions:resolve");
 
   /** @param {() => Promise<unknown>} work */
   const act = (work) =>
@@ -86,6 +94,7 @@ export function decisionPanel(me, refresh) {
         isWorking = false;
         tell("");
         draw();
+        watchBatch();
       }
     });
 
@@ -94,20 +103,32 @@ export function decisionPanel(me, refresh) {
    * @param {Prompt} [lost]
    */
   const approve = (wallet, lost) =>
-    act(() =>
-      (situation.action.request.type === "sign" ? signPayloads : sendLegs)(situation.action.id, wallet, tell, lost),
-    );
+    act(() => {
+      const { action } = situation;
+      if (action.request.type === "sign") return signPayloads(action.id, wallet, tell);
+      // Only a step's own nonce keeps it from being sent twice, so no batch follows one that went unanswered.
+      if (lost || action.state !== "pending") return sendLegs(action.id, wallet, tell, lost);
+      return offer.approve(action, wallet);
+    });
 
-  /** @param {string} leg */
-  const pasteFor = (leg) => (/** @type {string} */ transactionId) =>
-    act(() => report(situation.action.id, { leg, transactionId }));
+  /**
+   * @param {string} leg
+   * @param {number} legs How many legs the transaction holds, from that one on.
+   */
+  const pasteFor =
+    (leg, legs = 1) =>
+    (/** @type {string} */ transactionId) =>
+      act(() => report(situation.action.id, { leg, transactionId, following: Array(legs - 1).fill(transactionId) }));
 
   function hashCorrection() {
     const { action, state } = situation;
     const unmined = action.outcome?.legs?.find(({ status }) => status === "submitted");
     const walletSends = state.forKeyHolder && action.request.type !== "sign";
-    const canReport = walletSends && me.scopes.includes("agent:actions:resolve");
-    return canReport && !state.prompt && unmined && correction(unmined.id, pasteFor(unmined.id));
+    if (!walletSends || !canResolve || state.prompt || !unmined) return null;
+    const isShared = action.outcome?.legs?.every((leg) => leg.transactionId === unmined.transactionId);
+    return isShared && legCount(action) > 1
+      ? correction("The batch", pasteFor(FIRST_LEG, legCount(action)))
+      : correction(`Transaction ${legIndex(unmined.id) + 1}`, pasteFor(unmined.id));
   }
 
   function rejectButton() {
@@ -163,11 +184,15 @@ export function decisionPanel(me, refresh) {
     const cannot = lacks(me, "agent:actions:resolve", "approve or reject");
     if (state.prompt && !cannot) {
       const { prompt } = state;
+      const stop = isOpen(action) && rejectButton();
+      if (prompt.leg === FIRST_LEG && isBatchPrompt(prompt))
+        return watch.choices(action, prompt, { act, paste: pasteFor(FIRST_LEG, legCount(action)), stop });
       const again = state.offered && [
+        offer.isOnOffer() && h("p", "muted", "It goes on step by step, which the chain does not enforce."),
         reminder,
         walletButtons(review.chainFamily, "Ask again with", (wallet) => approve(wallet, prompt), isBlocked),
       ];
-      return recovery(prompt, { paste: pasteFor(prompt.leg), again, stop: isOpen(action) && rejectButton() });
+      return recovery(prompt, { paste: pasteFor(prompt.leg), again, stop });
     }
     if (!isOpen(action))
       return [h("p", "muted", "This Action has ended."), h("a", { class: "button", href: "./" }, "Back to the inbox")];
@@ -175,6 +200,10 @@ export function decisionPanel(me, refresh) {
       return [h("p", "", whyNotOffered(situation)), awaited(action), rejectButton()];
     }
     if (cannot) return h("p", "muted", cannot);
+    const hindrance = offer.hindrance();
+    if (hindrance) return [hindrance, rejectButton()];
+    const batchChoices = offer.choices(action, act, isBlocked);
+    if (batchChoices.length > 0) return [reminder, batchChoices, rejectButton()];
     const isResumed = action.state === "submitted";
     return [
       h(
@@ -220,7 +249,15 @@ export function decisionPanel(me, refresh) {
       { ...state, revision: 0 },
     ];
     const local = [isWorking, unacknowledged, unreported(action.id), reportFailure, knownWallets.length];
-    redraw(body, [shown, local], () => !isWorking && [sendFailure(action), choices(), hashCorrection()]);
+    redraw(
+      body,
+      [shown, local, offer.shown(), watch.shown(action)],
+      () => !isWorking && [sendFailure(action), watch.warning(), choices(), hashCorrection()],
+    );
+  }
+
+  function watchBatch() {
+    if (canResolve && !isWorking) watch.update(situation.action, situation.state);
   }
 
   /** A hash that this browser kept is reported until the server has it. */
@@ -237,9 +274,14 @@ export function decisionPanel(me, refresh) {
     element,
     /** @param {Situation} current */
     show(current) {
+      // A wallet's error says nothing true of a batch that has been found since.
+      const asked = situation?.state.prompt;
+      if (asked && isBatchPrompt(asked) && current.action.outcome?.legs?.[0]?.transactionId) fill(alert);
       situation = current;
       draw();
       reportKept();
+      watchBatch();
+      if (canResolve) offer.update(current.action, current.state);
     },
   };
 }

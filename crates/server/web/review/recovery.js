@@ -8,18 +8,18 @@ import { moment } from "../time.js";
 /** @import { Child } from "../dom.js" */
 
 /** @param {(transactionId: string) => unknown} paste */
-function hashForm(paste) {
+export function hashForm(paste) {
   const id = h("input", { required: true, class: "mono", autocomplete: "off", spellcheck: "false" });
   return form(() => paste(id.value.trim()), field("Its hash or signature", id), h("button", "", "Report it"));
 }
 
 /**
  * The server takes a hash that no node knows, such as a mistyped one or a Safe's own, and would wait for it for ever.
- * @param {string} leg
+ * @param {string} what
  * @param {(transactionId: string) => unknown} paste
  */
-export const correction = (leg, paste) =>
-  h("details", "", h("summary", "", `Transaction ${legIndex(leg) + 1} has another hash`), hashForm(paste));
+export const correction = (what, paste) =>
+  h("details", "", h("summary", "", `${what} has another hash`), hashForm(paste));
 
 /**
  * @param {import("../types.js").Prompt} prompt

@@ -44,6 +44,25 @@ const registry = {
 addEventListener("wallet-standard:register-wallet", (event) => detailOf(event)(registry));
 dispatchEvent(new CustomEvent("wallet-standard:app-ready", { detail: registry }));
 
+/** @param {BrowserWallet} wallet */
+export const walletName = ({ name }) => foreign(String(name).slice(0, 40));
+
+/**
+ * @param {BrowserWallet} wallet
+ * @param {string} verb
+ * @param {() => unknown} choose
+ * @param {boolean} isDisabled
+ */
+export function walletButton(wallet, verb, choose, isDisabled) {
+  // In an `img`, an SVG runs no script.
+  const icon =
+    String(wallet.icon).trim().startsWith("data:image/") &&
+    h("img", { src: wallet.icon, alt: "", width: "20", height: "20" });
+  const element = button("primary", choose, icon, h("span", "", `${verb} `, walletName(wallet)));
+  element.disabled = isDisabled;
+  return element;
+}
+
 /**
  * A button for each wallet of the family.
  * @param {Family} family
@@ -53,20 +72,7 @@ dispatchEvent(new CustomEvent("wallet-standard:app-ready", { detail: registry })
 export function walletButtons(family, verb, choose, isDisabled = false) {
   const buttons = knownWallets
     .filter((wallet) => wallet.family === family)
-    .map((wallet) => {
-      // In an `img`, an SVG runs no script.
-      const icon =
-        String(wallet.icon).trim().startsWith("data:image/") &&
-        h("img", { src: wallet.icon, alt: "", width: "20", height: "20" });
-      const element = button(
-        "primary",
-        () => choose(wallet),
-        icon,
-        h("span", "", `${verb} `, foreign(String(wallet.name).slice(0, 40))),
-      );
-      element.disabled = isDisabled;
-      return element;
-    });
+    .map((wallet) => walletButton(wallet, verb, () => choose(wallet), isDisabled));
   if (buttons.length > 0) return buttons;
   return notice(
     "plain",

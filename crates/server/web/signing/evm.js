@@ -5,13 +5,18 @@ import { chainName } from "../chains.js";
 import { messageOf } from "../parts.js";
 import { toHex, utf8 } from "./encoding.js";
 
-/** @import { BrowserWallet, Chain } from "../types.js" */
+/** @import { Batcher, BrowserWallet, Chain } from "../types.js" */
 /** @typedef {{ request(call: { method: string, params?: unknown[] }): Promise<any> }} Provider */
 
 /** What wallets answer to `wallet_switchEthereumChain` for a chain that they lack. */
 const UNKNOWN_CHAIN = 4902;
 /** The pin of an account with code, which may send through a relayer and leave its own nonce unused. */
 const NO_NONCE = "none";
+/** Where EIP-5792 lists what a wallet can do on all of its chains. */
+const EVERY_CHAIN = 0;
+
+/** @type {(accounts: string[], owner: string) => boolean} */
+const includes = (accounts, owner) => accounts.some((account) => account.toLowerCase() === owner.toLowerCase());
 
 /** @param {string | number | bigint} number */
 const quantity = (number) => `0x${BigInt(number).toString(16)}`;
@@ -31,7 +36,7 @@ export function evmWallet({ info, provider }) {
     if ((await chainId()) !== chain) await switchTo(chain);
     /** @type {string[]} A wallet may have other accounts on another chain, so these are read last. */
     const accounts = await ask("eth_accounts");
-    if (!accounts.some((account) => account.toLowerCase() === owner.toLowerCase())) {
+    if (!includes(accounts, owner)) {
       throw new Error(
         `The wallet is on ${accounts[0] ?? "no account"}, but this needs ${owner}. Switch accounts in the wallet.`,
       );
@@ -61,8 +66,42 @@ export function evmWallet({ info, provider }) {
     return String(pending > floor ? pending : floor);
   }
 
+  /** @type {Batcher} */
+  const batcher = {
+    use,
+    status: (id) => ask("wallet_getCallsStatus", id),
+
+    async isConnected(owner) {
+      try {
+        return includes(await ask("eth_accounts"), owner);
+      } catch {
+        return false;
+      }
+    },
+
+    async atomicity(owner, chain) {
+      try {
+        const byChain = Object.entries(await ask("wallet_getCapabilities", owner, [quantity(chain)]));
+        const on = (/** @type {number} */ id) => byChain.find(([key]) => Number(key) === id)?.[1]?.atomic?.status;
+        const status = on(chain) ?? on(EVERY_CHAIN);
+        return status === "supported" || status === "ready" ? status : "unsupported";
+      } catch {
+        return "unsupported";
+      }
+    },
+
+    async send(id, from, chain, offered) {
+      const calls = offered.map(({ to, value, data }) => ({ to, value: quantity(value), data }));
+      const batch = { version: "2.0.0", id, from, chainId: quantity(chain), atomicRequired: true, calls };
+      const taken = await ask("wallet_sendCalls", batch);
+      // A wallet must keep the id that it is given, but one that does not is still followed.
+      return typeof taken?.id === "string" ? taken.id : id;
+    },
+  };
+
   return {
     family: "evm",
+    batcher,
     name: info.name,
     icon: info.icon,
     use,

@@ -3,7 +3,10 @@
 import { isRefusal } from "../api.js";
 import { legIndex, postResult } from "./reading.js";
 
-/** @typedef {{ leg: string, transactionId: string }} Sent */
+/**
+ * A batch has a hash for each following leg too.
+ * @typedef {{ leg: string, transactionId: string, following?: string[] }} Sent
+ */
 
 const PREFIX = "lockgate:sent:";
 
@@ -24,14 +27,19 @@ export const unreported = (id) => JSON.parse(localStorage.getItem(PREFIX + id) ?
  * @param {string} id The Action's.
  * @param {Sent} sent
  */
-export async function report(id, { leg, transactionId }) {
+export async function report(id, { leg, transactionId, following = [] }) {
+  const legs = [transactionId, ...following].map((transactionId, offset) => ({
+    id: `leg_${legIndex(leg) + offset + 1}`,
+    status: "submitted",
+    transactionId,
+  }));
   const forget = () => unreported(id)?.transactionId === transactionId && localStorage.removeItem(PREFIX + id);
   let hasEnded = false;
   try {
     await postResult(id, ({ state, outcome }) => {
       hasEnded = state !== "pending" && state !== "submitted";
-      const isKnown = state === "completed" || outcome?.legs?.[legIndex(leg)].transactionId === transactionId;
-      return isKnown ? null : { status: "submitted", legs: [{ id: leg, status: "submitted", transactionId }] };
+      const isKnown = legs.every((sent) => outcome?.legs?.[legIndex(sent.id)].transactionId === sent.transactionId);
+      return state === "completed" || isKnown ? null : { status: "submitted", legs };
     });
   } catch (error) {
     // An Action that has ended takes the hash only once the node has seen it, so that is tried again.

@@ -22,20 +22,30 @@ export const NOT_OFFERED = "This Action is no longer on offer to the wallet, so 
 const askToStay = (event) => event.preventDefault();
 
 /**
+ * Leaving the page would lose the wallet's answer, so the browser asks first.
+ * @param {() => Promise<string>} prompt
+ */
+export async function whileAsking(prompt) {
+  addEventListener("beforeunload", askToStay);
+  try {
+    return await prompt();
+  } finally {
+    removeEventListener("beforeunload", askToStay);
+  }
+}
+
+/**
  * @param {string} id
  * @param {string} leg
  * @param {ReadyLeg} ready
  */
 async function ask(id, leg, ready) {
-  addEventListener("beforeunload", askToStay);
   try {
-    return await ready.send();
+    return await whileAsking(ready.send);
   } catch (error) {
     if (!NOT_SENT.includes(Object(error).code)) throw new Error(`The wallet failed, and says: “${messageOf(error)}”`);
     await call("DELETE", `actions/${id}/prompt/${leg}`);
     throw new Error("The wallet declined, and did not send this transaction.");
-  } finally {
-    removeEventListener("beforeunload", askToStay);
   }
 }
 
