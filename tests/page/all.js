@@ -4,6 +4,8 @@ import "./sign-in.js";
 import "./evm.js";
 import "./solana.js";
 import "./interruptions.js";
+import "./batches.js";
+import "./smart.js";
 import "./authority.js";
 import "./unseen.js";
 import "./names.js";

@@ -53,11 +53,12 @@ export const client = (url, token) => async (method, path, body) => {
  */
 export const call = (to, signature, ...args) => ({ to, data: { encode: { signature, args: args.map(String) } } });
 
-export async function startScene() {
-  const peers = await Promise.all([startAnvil(), startSurfpool()]);
+/** @param {Promise<{ found: string, stop: () => void }>} solana Scenes may share a Surfpool, as each has its own key. */
+export async function startScene(solana = startSurfpool(), { isSmart = false } = {}) {
+  const peers = await Promise.all([startAnvil(), solana]);
   const [evmRpc, svmRpc] = [`http://${peers[0].found}`, peers[1].found];
   const server = await startLockgate(
-    ["dev", "--listen=127.0.0.1:0", "--json", `--evm-rpc=${evmRpc}`, `--svm-rpc=${svmRpc}`],
+    ["dev", "--listen=127.0.0.1:0", "--json", `--evm-rpc=${evmRpc}`, `--svm-rpc=${svmRpc}`, ...(isSmart ? ["--smart"] : [])],
     /^(\{.*)/,
   );
   /** @type {{ url: string, token: string, ownerToken: string, evm: { address: Hex, privateKey: Hex }, svm: { address: string, secretKey: string } }} */
@@ -186,7 +187,7 @@ export async function startScene() {
   }
 
   return {
-    ...{ dev, agent, owner, anvil, surfpool, evmRpc, serve, token, give, commit, swap, solanaPayments },
+    ...{ dev, agent, owner, anvil, surfpool, evmRpc, serve, deploy, token, give, commit, swap, solanaPayments },
     solanaKey: Keypair.fromSecretKey(bs58.decode(dev.svm.secretKey)),
     log: server.output,
     stop: () => [server, ...peers].forEach(({ stop }) => stop()),

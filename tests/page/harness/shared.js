@@ -1,15 +1,24 @@
-// The one browser and the one server that all cases share.
+// The one browser and the two servers that all cases share.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { launch, newVisitor, signIn } from "./browser.js";
+import { startSurfpool } from "./processes.js";
 import { startScene } from "./scene.js";
 
-export const [browser, scene] = await Promise.all([launch(), startScene()]);
+const surfpool = startSurfpool();
+
+/** In `smartScene` the chain has the assertion contract, and the EVM wallet is a smart account. */
+export const [browser, scene, smartScene] = await Promise.all([
+  launch(),
+  startScene(surfpool),
+  startScene(surfpool, { isSmart: true }),
+]);
 
 after(async () => {
   await browser.close();
   scene.stop();
+  smartScene.stop();
 });
 
 /** @typedef {Awaited<ReturnType<typeof newVisitor>>} Visitor */
@@ -20,9 +29,9 @@ after(async () => {
  * @param {(visitor: Visitor) => Promise<void>} body
  * @param {Parameters<typeof newVisitor>[2]} [options]
  */
-export function asStranger(name, body, options) {
+export function asStranger(name, body, options, where = scene) {
   test(name, async () => {
-    const visitor = await newVisitor(browser, scene, options);
+    const visitor = await newVisitor(browser, where, options);
     try {
       await body(visitor);
       assert.deepEqual(visitor.faults, []);
@@ -37,24 +46,30 @@ export function asStranger(name, body, options) {
   });
 }
 
-/** @type {import("playwright-core").BrowserContextOptions["storageState"]} */
-const storageState = await (async () => {
-  const { context, page } = await newVisitor(browser, scene);
-  await page.goto(scene.dev.url);
-  await signIn(page, scene.dev.ownerToken);
+/** @param {import("./scene.js").Scene} where */
+async function signedIn(where) {
+  const { context, page } = await newVisitor(browser, where);
+  await page.goto(where.dev.url);
+  await signIn(page, where.dev.ownerToken);
   return context.storageState().finally(() => context.close());
-})();
+}
+
+const [storageState, smartStorage] = await Promise.all([scene, smartScene].map(signedIn));
 
 /** @type {typeof asStranger} The same, signed in as the owner. */
 export const asOwner = (name, body, options) => asStranger(name, body, { storageState, ...options });
+
+/** @type {typeof asStranger} The same, in `smartScene`. */
+export const asSmartOwner = (name, body, options) =>
+  asStranger(name, body, { storageState: smartStorage, ...options }, smartScene);
 
 /**
  * Runs `body` while the EVM wallet has another mode.
  * @param {string} mode
  * @param {() => Promise<void>} body
  */
-export async function inMode(mode, body) {
-  const path = `wallets/${scene.dev.evm.address}/policy`;
-  await scene.owner("PUT", path, { mode });
-  await body().finally(() => scene.owner("PUT", path, { mode: "manual" }));
+export async function inMode(mode, body, where = scene) {
+  const path = `wallets/${where.dev.evm.address}/policy`;
+  await where.owner("PUT", path, { mode });
+  await body().finally(() => where.owner("PUT", path, { mode: "manual" }));
 }

@@ -2,7 +2,7 @@
 
 import { VersionedTransaction } from "@solana/web3.js";
 import { createPrivateKey, sign } from "node:crypto";
-import { createWalletClient, http, toHex } from "viem";
+import { createWalletClient, encodeFunctionData, http, parseAbi, toHex } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 import { foundry } from "viem/chains";
 import bs58 from "bs58";
@@ -31,12 +31,48 @@ class TestWallet {
 export class EvmWallet extends TestWallet {
   chainId = 31337;
   knownChains = [1, 31337];
+  /** @type {object | undefined} Its answer to `wallet_getCapabilities`. Without one it lacks EIP-5792. */
+  capabilities;
+  /** Until the page asks to connect, a wallet that is not connected shows no account. */
+  isConnected = true;
+  /** @type {Map<string, `0x${string}`[]>} The transactions of each batch that it has sent. */
+  batches = new Map();
 
   /** @param {Scene} scene */
   constructor(scene) {
     super();
     this.account = privateKeyToAccount(scene.dev.evm.privateKey);
     this.node = createWalletClient({ chain: foundry, transport: http(scene.evmRpc, { timeout: 60_000 }) });
+  }
+
+  /**
+   * One transaction to the account itself, with gas enough and no estimate that could refuse it.
+   * @param {{ id: string, calls: { to: `0x${string}`, value: string, data: `0x${string}` }[] }} batch
+   */
+  async sendCalls({ id, calls }) {
+    const { account, node } = this;
+    const abi = parseAbi(["function executeBatch((address, uint256, bytes)[])"]);
+    const args = calls.map(({ to, value, data }) => /** @type {const} */ ([to, BigInt(value), data]));
+    const data = encodeFunctionData({ abi, args: [args] });
+    this.batches.set(id, [await node.sendTransaction({ account, to: account.address, data, gas: 2_000_000n })]);
+    return { id };
+  }
+
+  /**
+   * @param {string} id
+   * @returns {Promise<object>}
+   */
+  async callsStatus(id) {
+    const hashes = this.batches.get(id);
+    if (!hashes) throw { code: 5730, message: "Unknown bundle id" };
+    /** @type {any[]} */
+    const receipts = await Promise.all(
+      hashes.map((hash) => this.answer("eth_getTransactionReceipt", [hash])),
+    );
+    const known = { version: "2.0.0", id, chainId: toHex(this.chainId), atomic: hashes.length <= 1 };
+    if (hashes.length === 0) return { ...known, status: 400 };
+    if (receipts.includes(null)) return { ...known, status: 100 };
+    return { ...known, status: receipts.every((receipt) => receipt?.status === "0x1") ? 200 : 500, receipts };
   }
 
   /**
@@ -48,8 +84,18 @@ export class EvmWallet extends TestWallet {
     const [first, second] = params;
     switch (method) {
       case "eth_requestAccounts":
-      case "eth_accounts":
+        this.isConnected = true;
         return [account.address.toLowerCase()];
+      case "eth_accounts":
+        return this.isConnected ? [account.address.toLowerCase()] : [];
+      case "wallet_getCapabilities":
+        if (!this.capabilities) throw { code: 4200, message: "Unsupported method" };
+        return this.capabilities;
+      case "wallet_sendCalls":
+        // Like some real wallets it takes an id twice, so a second request would be a second payment.
+        return this.prompt(first, () => this.sendCalls(first));
+      case "wallet_getCallsStatus":
+        return this.callsStatus(first);
       case "eth_chainId":
         return toHex(this.chainId);
       case "wallet_switchEthereumChain":
