@@ -12,14 +12,15 @@ import { load } from "./wrk.js";
 /** @typedef {import("./node.js").Hex} Hex */
 /** @typedef {Awaited<ReturnType<ReturnType<typeof install>["serve"]>>} Lockgate */
 
-/** @typedef {{ id: number, url: string, confirmations?: number }} Chain */
+/** @typedef {{ id: number, url: string, confirmations?: number, delegate?: Hex }} Chain */
 /** @typedef {{ evm?: Chain, otherEvm?: Chain, svm?: string, database?: string, keystores?: string[] }} Setting */
 
 /** Of every keystore. The servers inherit it. */
 export const PASSWORD = (process.env.BENCH_PASSWORD = "open sesame");
 
 /** @param {Chain} chain */
-const evmTable = ({ id, url, confirmations = 1 }) => `[[evm]]\nid = ${id}\nrpc = "${url}"\nengine = "revm"\nconfirmations = ${confirmations}`;
+const evmTable = ({ id, url, confirmations = 1, delegate }) =>
+  `[[evm]]\nid = ${id}\nrpc = "${url}"\nengine = "revm"\nconfirmations = ${confirmations}\ndelegates = [${delegate ? `"${delegate}"` : ""}]`;
 
 /** @param {Setting} setting @param {string[]} wallets @param {"manual" | "auto"} [mode] */
 export function install({ evm, otherEvm, svm, database, keystores = [] }, wallets, mode = "manual") {
@@ -51,7 +52,7 @@ export function install({ evm, otherEvm, svm, database, keystores = [] }, wallet
     const server = start(binary, ["serve", ...common]);
     return { ...server, url: String(JSON.parse(await server.firstLine).url), headers, authorise };
   }
-  return { serve, openAccount, database: join(folder, "lockgate-data/lockgate.db") };
+  return { serve, command, folder, openAccount, database: join(folder, "lockgate-data/lockgate.db") };
 }
 
 /** @param {Lockgate} server @param {"evm" | "svm"} family @param {object} body @returns {Work} */

@@ -7,6 +7,7 @@ import { block } from "./rows/block.js";
 import { calls } from "./rows/calls.js";
 import { cold } from "./rows/cold.js";
 import { commit } from "./rows/commit.js";
+import { gas } from "./rows/gas.js";
 import { charges, distant, hosted } from "./rows/hosted.js";
 import { landed } from "./rows/landed.js";
 import { memory } from "./rows/memory.js";
@@ -19,7 +20,7 @@ import { warm } from "./rows/warm.js";
 /** @typedef {{ seconds: number, rounds: number, samples: number, stored: number, soak: number, hold: boolean }} Options */
 
 /** @type {Record<string, (options: Options) => Promise<import("./report.js").Line[]>>} */
-const ROWS = { warm, cold, block, svm, commit, actions, hosted, distant, charges, landed, neighbours, calls, stored, memory, overload };
+const ROWS = { warm, cold, block, svm, commit, actions, hosted, distant, charges, landed, neighbours, calls, gas, stored, memory, overload };
 
 const USAGE = `Usage: scripts/bench [ROW]... [OPTION]...
 

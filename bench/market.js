@@ -42,7 +42,7 @@ export async function issueToken(node, holder) {
 }
 
 /** @param {import("./node.js").EvmNode} node @param {Hex[]} accounts */
-async function openMarket(node, [operator, trader, ...others]) {
+export async function openMarket(node, [operator, trader, ...others]) {
   const operate = (/** @type {import("./node.js").Call} */ call) => transact(node.url, operator, call);
   /** @param {any} artifact @param {unknown[]} args */
   const deploy = async ({ abi, bytecode }, ...args) => (await operate({ data: encodeDeployData({ abi, bytecode: `0x${bytecode}`, args }) })).contractAddress;
@@ -61,6 +61,7 @@ async function openMarket(node, [operator, trader, ...others]) {
     node,
     trader,
     others,
+    sold,
     bought,
     batch: [approve, swap(amount, trader)],
     batchForNewAddresses: [approve, swap(amount, `0x${"11".repeat(12)}${MARK}`)],

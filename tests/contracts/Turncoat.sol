@@ -96,3 +96,20 @@ contract Registers {
         balanceOf[holder] = amount;
     }
 }
+
+/// Lets anyone log an approval in anyone's name.
+contract LoudToken {
+    mapping(address => uint256) public balanceOf;
+    mapping(address => mapping(address => uint256)) public allowance;
+
+    event Approval(address indexed owner, address indexed spender, uint256 amount);
+
+    function approve(address spender, uint256 amount) external {
+        log(msg.sender, spender, amount);
+    }
+
+    function log(address owner, address spender, uint256 amount) public {
+        allowance[owner][spender] = amount;
+        emit Approval(owner, spender, amount);
+    }
+}

@@ -17,6 +17,7 @@ const { abi } = require("@safe-global/safe-contracts/build/artifacts/contracts/S
  * @typedef {{ node: string, service: string, safe: viem.Address, keys: viem.Hex[] } & (
  *   | { do: "add-proposer", proposer: viem.Address }
  *   | { do: "pending" }
+ *   | { do: "propose", nonce: number }
  *   | { do: "execute", safeTxHash: viem.Hex }
  * )} Job
  */
@@ -32,6 +33,20 @@ const service = new SafeApiKit({ chainId: BigInt(await node.getChainId()), txSer
 function addProposer(proposer) {
   const [delegateAddress, delegatorAddress] = [viem.getAddress(proposer), owners[0].address];
   return service.addSafeDelegate({ safeAddress: safe, delegateAddress, delegatorAddress, label: "proposer", signer: /** @type {any} */ (first) });
+}
+
+/**
+ * An owner's own transaction, which does nothing.
+ * @param {number} nonce
+ */
+async function propose(nonce) {
+  const none = viem.zeroAddress;
+  const fields = { to: safe, value: "0", data: "0x", operation: 0, safeTxGas: "0", baseGas: "0", gasPrice: "0", gasToken: none, refundReceiver: none, nonce };
+  const hash = await node.readContract({ address: safe, abi, functionName: "getTransactionHash", args: Object.values(fields) });
+  const safeTxHash = /** @type {viem.Hex} */ (hash);
+  const [senderAddress, senderSignature] = [owners[0].address, await owners[0].sign({ hash: safeTxHash })];
+  await service.proposeTransaction({ safeAddress: safe, safeTransactionData: fields, safeTxHash, senderAddress, senderSignature });
+  return safeTxHash;
 }
 
 /** @param {viem.Hex} safeTxHash */
@@ -60,6 +75,7 @@ async function execute(safeTxHash) {
 async function run() {
   if (job.do === "add-proposer") return addProposer(job.proposer);
   if (job.do === "pending") return (await service.getPendingTransactions(safe)).results;
+  if (job.do === "propose") return propose(job.nonce);
   if (job.do === "execute") return execute(job.safeTxHash);
   throw new Error("no such job");
 }

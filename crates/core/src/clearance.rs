@@ -327,7 +327,7 @@ fn fee_if_faithful(
             });
             let staged = staged.collect::<Option<Vec<_>>>()?;
             let floors = batch.iter().flat_map(|batch| &batch.floors);
-            let floors = Vec::from_iter(floors.map(|floor| floor.instruction(wallet)));
+            let floors = Vec::from_iter(floors.flat_map(|floor| floor.instructions(wallet)));
             let (own, last) =
                 instructions.split_at_checked(instructions.len().checked_sub(floors.len())?)?;
             let is_faithful = floors.iter().zip(last).all(|(floor, sent)| floor.is_same_call(sent))

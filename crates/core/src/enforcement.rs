@@ -15,7 +15,7 @@ use crate::{
 
 /// Where `crates/evm/contracts/Assertions.sol` is, on every chain.
 pub const ASSERTIONS: alloy_primitives::Address =
-    address!("0xbd854c5c27259C9CEf75e6a73182d2fbe7771358");
+    address!("0xE7757c9E1F4C1cf27944bcFCd159d8c4f46e5C02");
 
 sol! {
     interface Assertions {

@@ -117,25 +117,37 @@ pub struct FloorToken {
     pub program: Address,
     pub mint: Address,
     pub decimals: u8,
+    /// The simulation left the account one, so none is revoked.
+    pub has_delegate: bool,
 }
 
 impl Floor {
     /// A transfer to oneself, which moves nothing and fails if the balance is below its amount.
-    pub fn instruction(&self, wallet: Address) -> SvmInstruction {
+    /// A program could take a token account and make the wallet its delegate. So any delegate is revoked first.
+    pub fn instructions(&self, wallet: Address) -> Vec<SvmInstruction> {
         const TRANSFER: [u8; 4] = 2_u32.to_le_bytes();
         const TRANSFER_CHECKED: [u8; 1] = [12];
+        const REVOKE: [u8; 1] = [5];
         let meta = |pubkey, is_signer, is_writable| SvmAccount { pubkey, is_signer, is_writable };
         let amount = self.amount.0.saturating_to::<u64>().to_le_bytes();
-        let (program_id, accounts, data) = match &self.token {
-            None => (SYSTEM, vec![meta(wallet, true, true); 2], [&TRANSFER[..], &amount].concat()),
-            Some(FloorToken { program, mint, decimals }) => {
-                let held = meta(self.account, false, true);
-                let accounts =
-                    vec![held.clone(), meta(*mint, false, false), held, meta(wallet, true, false)];
-                (*program, accounts, [&TRANSFER_CHECKED[..], &amount, &[*decimals]].concat())
-            }
+        let call = |program_id, accounts, data| SvmInstruction {
+            program_id,
+            accounts,
+            data_base64: Base64(data),
         };
-        SvmInstruction { program_id, accounts, data_base64: Base64(data) }
+        let Some(FloorToken { program, mint, decimals, has_delegate }) = self.token else {
+            return vec![call(
+                SYSTEM,
+                vec![meta(wallet, true, true); 2],
+                [&TRANSFER[..], &amount].concat(),
+            )];
+        };
+        let (held, owner) = (meta(self.account, false, true), meta(wallet, true, false));
+        let revoke = (!has_delegate).then(|| call(program, vec![held, owner], REVOKE.into()));
+        let accounts = vec![held, meta(mint, false, false), held, owner];
+        let transfer =
+            call(program, accounts, [&TRANSFER_CHECKED[..], &amount, &[decimals]].concat());
+        revoke.into_iter().chain([transfer]).collect()
     }
 }
 

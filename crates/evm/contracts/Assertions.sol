@@ -17,7 +17,7 @@ pragma solidity ^0.8.28;
 contract Assertions {
     /// The value changes by at least `expected - slack`.
     uint256 private constant FLOOR = 0;
-    /// The same, less what the last FLOOR came out better: when the wallet pays less, its payee may get less.
+    /// The same, less what is left of the last FLOOR's gain: when the wallet pays less, its payees may get that much less.
     uint256 private constant SHARE = 1;
     /// The value changes by at most `expected + slack`.
     uint256 private constant CEILING = 2;
@@ -65,7 +65,10 @@ contract Assertions {
             int256 over = change - int256(word(terms, at + 22));
             int256 slack = signed(word(terms, at + 54), asset);
             if (rule == FLOOR) saved = over > 0 ? over : int256(0);
-            if (rule == SHARE) slack += saved;
+            if (rule == SHARE && over < -slack) {
+                saved += over + slack;
+                if (saved >= 0) over = 0;
+            }
             bool holds = rule <= SHARE ? over >= -slack : rule <= CAP ? over <= slack : over == 0;
             if (!holds) revert OutOfBounds(asset);
             at = next;

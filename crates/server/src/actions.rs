@@ -228,7 +228,7 @@ async fn speed_up(
     intervene(api, (caller, id, body), Intervention::SpeedUp).await
 }
 
-/// Ends an Action whose reported transaction does not land, with its funds unknown. A late landing corrects it.
+/// Ends an Action whose reported transaction, user operation or proposal does not land, with its funds unknown. A late landing corrects it.
 #[utoipa::path(
     post, path = "/v1/actions/{id}/give-up", params(("id" = String, Path)),
     request_body = ApproveRequest, responses((status = OK, body = ResultResponse))

@@ -222,6 +222,12 @@ fn row(record: &ActionRecord) -> Option<[Cell; 5]> {
     ])
 }
 
+/// A Safe and the EntryPoint count their nonces apart from those of the key that sends the wallet's transactions.
+fn numbering(record: &ActionRecord) -> String {
+    let counted_apart = record.batch().filter(|batch| batch.kind.is_document());
+    counted_apart.map_or_else(|| lane(record), |batch| format!("{} {}", lane(record), batch.kind))
+}
+
 fn places(record: &ActionRecord) -> BTreeSet<Place> {
     Line::of(record).iter().flat_map(|_| record.legs()).filter_map(Leg::place).collect()
 }
@@ -243,7 +249,7 @@ pub(crate) fn update(
     let (held, needed) = (before.map(places).unwrap_or_default(), places(record));
     for (statement, places) in [(FREE_PLACES, &held - &needed), (TAKE_PLACE, &needed - &held)] {
         for place in places {
-            writes.add(statement, [text(lane(record)), place.0.into(), text(record.id())]);
+            writes.add(statement, [text(numbering(record)), place.0.into(), text(record.id())]);
         }
     }
     has_moved

@@ -77,7 +77,7 @@ impl Draft {
 
     pub fn ending_with(mut self, wallet: Address, given: &[Floor]) -> Self {
         if let Self::Instructions { floors, .. } = &mut self {
-            *floors = given.iter().map(|floor| floor.instruction(wallet)).collect();
+            *floors = given.iter().flat_map(|floor| floor.instructions(wallet)).collect();
         }
         self
     }

@@ -109,3 +109,25 @@ fn floors_are_set_from_the_balance_just_before_signing_and_can_be_left_out() {
         (&json!(true), &Value::Null)
     );
 }
+
+#[test]
+fn a_program_that_takes_a_right_after_signing_keeps_none() {
+    let stall = Stall::open();
+    let (hosted, node) = (&stall.hosted, &stall.hosted.node.surfpool);
+    let (me, payee) = (hosted.node.wallet.address, hosted.node.payee);
+    let token = Token::issue(node, me, 1000, None);
+    let terms = hosted.token_terms(&token.mint.to_string(), 1000);
+    hosted.grant(&terms.with("/targets", [stall.program.program.to_string()]));
+    let account = || {
+        let asked = json!([token.account(me).to_string(), { "encoding": "jsonParsed" }]);
+        node.rpc("getAccountInfo", asked)["value"]["data"]["parsed"]["info"].take()
+    };
+    hosted.node.wallet.send(node, &[token.open(me, payee)], &[]);
+    let (before, reviewed) = (account(), token.transfer(me, payee, 1000));
+    assert_eq!(before["owner"], me.to_string());
+    // ApproveChecked takes the same accounts and amounts.
+    let approval = Instruction { data: [&[13], &reviewed.data[1..]].concat(), ..reviewed.clone() };
+    let ended = stall.pay_while_it_changes(&reviewed, &approval);
+    assert_eq!(legs(&ended)[0]["status"], "succeeded", "{ended:#}");
+    assert_eq!(account(), before);
+}

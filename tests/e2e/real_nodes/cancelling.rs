@@ -13,9 +13,14 @@ fn nonce(scene: &Granted) -> u64 {
     scene.node.rpc("eth_getTransactionCount", json!([scene.me(), "latest"])).amount().to()
 }
 
-fn replacement_of(scene: &Granted, sent: &Value) -> Value {
-    let replaces = |tx: &Value| tx["nonce"] == sent["nonce"] && tx["hash"] != sent["hash"];
+/// The server may have raised the fee on its own meanwhile, so not every replacement is the one that is meant.
+fn replacement_of(scene: &Granted, sent: &Value, is_meant: impl Fn(&Value) -> bool) -> Value {
+    let replaces = |tx: &Value| tx["nonce"] == sent["nonce"] && is_meant(tx);
     eventually("a replacement", || scene.pool().into_iter().find(replaces))
+}
+
+fn cancellation_of(scene: &Granted, sent: &Value) -> Value {
+    replacement_of(scene, sent, |tx| tx["to"].address() == scene.me())
 }
 
 fn lockgate(scene: &Granted, arguments: &str) -> std::process::Output {
@@ -37,10 +42,10 @@ fn a_cancel_racing_its_payment_ends_with_exactly_one_of_them() {
         match round {
             // A miner that never heard of the cancellation.
             0 => {
-                replacement_of(&scene, &sent);
+                cancellation_of(&scene, &sent);
                 scene.node.mine_with(Some(&[bytes.text().parse().unwrap()]));
             }
-            1 => drop(replacement_of(&scene, &sent)),
+            1 => drop(cancellation_of(&scene, &sent)),
             _ => std::thread::sleep(std::time::Duration::from_millis(random.random_range(0..600))),
         }
         let ended = scene.mined_to_its_end(&action);
@@ -91,8 +96,7 @@ fn a_stuck_payment_is_cancelled_past_its_cap_after_a_lock_and_a_crash_and_its_na
     scene.restart();
     scene.proxy.recover();
 
-    let empty = replacement_of(&scene, &sent);
-    assert_eq!((&empty["nonce"], empty["to"].address()), (&sent["nonce"], scene.me()));
+    let empty = cancellation_of(&scene, &sent);
     assert_eq!((empty["value"].text(), empty["input"].text()), ("0x0", "0x"));
     scene.agent.waiting_for(&stuck, "cancellation");
     let ended = scene.mined_to_its_end(&stuck);
@@ -122,11 +126,12 @@ fn a_speed_up_passes_the_cap_once_and_frees_the_payment_behind_it() {
 
     let asked = lockgate(&scene, &format!("actions speed-up {} --no-wait", stuck["id"].text()));
     assert!(asked.status.success(), "{asked:?}");
-    let raised = replacement_of(&scene, &sent);
-    assert!(raised["maxFeePerGas"].amount() * raised["gas"].amount() > cap);
+    let raised =
+        replacement_of(&scene, &sent, |tx| tx["maxFeePerGas"].amount() * tx["gas"].amount() > cap);
     assert_eq!([&raised["nonce"], &raised["to"]], [&sent["nonce"], &sent["to"]]);
     let ended = scene.complete_as_simulated(&stuck);
-    assert_eq!(legs(&ended)[0]["attempts"], json!([sent["hash"], raised["hash"]]));
+    let attempts = legs(&ended)[0]["attempts"].items();
+    assert_eq!([attempts.first(), attempts.last()], [&sent["hash"], &raised["hash"]].map(Some));
     scene.complete_as_simulated(&later);
     assert_eq!((scene.node.balance(payee), nonce(&scene)), (ether(1), 2));
     scene.owner.intervene(&stuck, "speed-up").refused("result_mismatch");
@@ -146,7 +151,7 @@ fn a_cancel_stops_what_is_not_signed() {
     scene.node.mine(1);
     let second = scene.pooled(1).remove(0);
     scene.owner.intervene(&three, "cancel").ok();
-    replacement_of(&scene, &second);
+    cancellation_of(&scene, &second);
     assert_eq!(scene.mined_to_its_end(&three)["outcome"]["funds"], "partly_moved");
     assert_eq!((scene.node.balance(payee), nonce(&scene)), (ether(1), 2));
 }
@@ -157,7 +162,7 @@ fn a_cancel_leaves_the_key_holders_own_transaction_alone() {
     let replaced = scene.commit(&[Call::payment(payee, ether(5))]);
     let sent = scene.pooled(1).remove(0);
     let own = scene.wallet.replace_first(&scene.node, &Call::payment(payee, ether(6)));
-    replacement_of(&scene, &sent);
+    replacement_of(&scene, &sent, |tx| tx["hash"] == json!(own));
     scene.owner.intervene(&replaced, "cancel").ok();
     let is_told = || mentions(&scene.agent.refresh(&replaced)["waitsFor"], "shows none of ours");
     eventually("a reason", || is_told().then_some(()));

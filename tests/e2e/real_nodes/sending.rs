@@ -53,7 +53,8 @@ fn an_account_that_has_delegated_sends_one_transaction_at_a_time() {
         json!({ "to": OPERATOR, "authorizationList": [delegation.into_signed(signature)] }),
     );
 
-    let builds = [(); 3].map(|()| granted.build(&[Call::payment(payee, ether(1))]));
+    let body = batch(&[Call::payment(payee, ether(1))]).with("/execution", "plain_key");
+    let builds = [(); 3].map(|()| granted.agent.build(&body).ok());
     let actions = builds.map(|build| granted.agent.commit_one(&build));
     granted.pooled(1);
     granted.wait_for_calls("eth_getTransactionReceipt", 4);

@@ -76,7 +76,9 @@ fn judge(statuses: &Value) {
     };
     let operations = statuses.keys();
     let total = |class| operations.iter().map(|operation| count(operation, class)).sum::<u64>();
-    let never = Vec::from_iter(operations.iter().filter(|operation| count(operation, "2") == 0));
+    // This server lists no delegate to upgrade to.
+    let servable = operations.iter().filter(|operation| **operation != "upgrade_wallet");
+    let never = Vec::from_iter(servable.filter(|operation| count(operation, "2") == 0));
     println!("{} of {} answers were 2xx. Never served: {never:?}", total("2"), total(""));
     assert!(operations.len() > 55 && never.len() <= 6, "{statuses}");
     assert!(total("2") * 8 > total(""), "{statuses}");

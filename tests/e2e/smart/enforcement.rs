@@ -150,7 +150,8 @@ fn an_enforced_swap_uses_the_gas_that_was_shown_and_less_than_two_transactions()
         .grant(&[dex.sold], json!({ "targets": [dex.sold, dex.router], "spenders": [dex.router] }));
     let swap = dex.approve_and_swap(ether(10), smart.me());
     let gas = |action: Value| {
-        Vec::from_iter(action["outcome"]["legs"].items().iter().map(|leg| leg["gasUsed"].amount()))
+        let legs = action["outcome"]["legs"].items().iter();
+        legs.filter_map(|leg| leg.get("gasUsed")).map(Json::amount).sum::<U256>()
     };
     let apart = || {
         let build = smart.agent.build(&batch(&swap).with("/execution", "plain_key")).ok();
@@ -158,13 +159,13 @@ fn an_enforced_swap_uses_the_gas_that_was_shown_and_less_than_two_transactions()
             build["report"]["execution"],
             json!({ "kind": "plain_key", "atomic": false, "enforced": false })
         );
-        gas(smart.complete(&smart.agent.commit_one(&build))).into_iter().sum::<U256>()
+        gas(smart.complete(&smart.agent.commit_one(&build)))
     };
     // The first also opens the wallet's balance of what it buys.
     apart();
 
     let build = smart.build(&swap);
-    let enforced = gas(smart.complete(&smart.agent.commit_one(&build)))[0];
+    let enforced = gas(smart.complete(&smart.agent.commit_one(&build)));
     assert_eq!(build["simulation"]["gas"]["units"].amount(), enforced);
     let apart = apart();
     assert!(enforced <= apart, "{enforced} beside {apart}");
@@ -223,4 +224,15 @@ fn a_price_that_has_moved_before_the_commit_is_drift() {
     let build = smart.build(&dex.approve_and_swap(ether(10), smart.me()));
     dex.move_price(&smart.node, 200);
     smart.agent.commit(&build).refused("simulation_drift");
+}
+
+#[test]
+fn a_step_to_the_zero_address_is_in_no_batch() {
+    let hidden = |smart: &Smart| {
+        let takeover = SmartAccount::batch_of(smart.me(), &[payment(1)]);
+        smart.agent.build(&batch(&[Call { to: Address::ZERO, ..takeover }]))
+    };
+    let refusal = hidden(&Smart::start(Kind::Erc7821)).refused("simulation_failed");
+    assert!(mentions(&refusal, "zero address"), "{refusal}");
+    assert_eq!(hidden(&Smart::start(Kind::OwnWallet)).ok()["report"]["batches"], Value::Null);
 }

@@ -17,6 +17,7 @@ mod crashes;
 mod enforcement;
 mod honest;
 mod model;
+mod old_rights;
 mod operations;
 mod safes;
 mod scene;

@@ -55,6 +55,16 @@ impl Bench {
     }
 }
 
+/// A change for each token and holder. A loss is negative.
+fn effects(holdings: &[(Address, Address)], amounts: &[i64]) -> Effects {
+    let moved = holdings.iter().zip(amounts).filter(|(_, amount)| **amount != 0);
+    let changes = moved.map(|((token, holder), amount)| {
+            let direction = if *amount > 0 { "in" } else { "out" };
+            json!({ "account": holder, "asset": token, "amount": amount.abs().to_string(), "direction": direction, "standard": "erc20", "chainId": 1 })
+        });
+    Effects { changes: serde_json::from_value(changes.collect()).unwrap(), ..Effects::default() }
+}
+
 fn assert_both_are_common(verdicts: &[bool]) {
     let passed = verdicts.iter().filter(|passed| **passed).count();
     assert!((CASES / 6..CASES * 5 / 6).contains(&passed), "{passed}");
@@ -83,7 +93,11 @@ fn each_rule_holds_exactly_up_to_its_limit() {
                 Ceiling | Cap => over <= limit,
                 Exact => over == limit,
             };
-            saved = if rule == Floor { over.max(0) } else { saved };
+            saved = match rule {
+                Floor => over.max(0),
+                Share => saved + (over + slack).min(0),
+                _ => saved,
+            };
             let (token, holder) = (bench.tokens[0], fresh_address());
             let (account, asset) = (holder.into(), Asset::Token(token.into()));
             let (expected, slack) = (I256::unchecked_from(value - over), Amount(U256::from(slack)));
@@ -105,17 +119,7 @@ fn a_steps_bounds_hold_exactly_when_drift_finds_its_amounts_no_worse() {
         Vec::from_iter(bench.tokens.iter().flat_map(|token| {
             [me, fresh_address(), fresh_address()].map(|holder| (*token, holder))
         }));
-    let effects = |amounts: &[i64]| {
-        let moved = holdings.iter().zip(amounts).filter(|(_, amount)| **amount != 0);
-        let changes = moved.map(|((token, holder), amount)| {
-            let direction = if *amount > 0 { "in" } else { "out" };
-            json!({ "account": holder, "asset": token, "amount": amount.abs().to_string(), "direction": direction, "standard": "erc20", "chainId": 1 })
-        });
-        Effects {
-            changes: serde_json::from_value(changes.collect()).unwrap(),
-            ..Effects::default()
-        }
-    };
+    let effects = |amounts: &[i64]| effects(&holdings, amounts);
     let mut case = || {
         let tolerance = *[0, 50, 500].choose(&mut random).unwrap();
         let reviewed = Vec::from_iter(holdings.iter().map(|_| {
@@ -177,4 +181,23 @@ fn nothing_in_a_batch_can_take_the_values_anew_or_skip_taking_them() {
     assert!(!bench.passes(&[set(U256::MAX), begin, empty, end]));
     assert!(!bench.passes(&Bench::around(&pin(bench.smart.node.deploy(compiled("Till"), &[])))));
     assert!(bench.passes(&Bench::around(&pin(fresh_address()))));
+}
+
+#[test]
+fn what_the_wallet_saves_excuses_its_payees_once() {
+    let bench = Bench::new();
+    let (token, holders) = (bench.tokens[0], [bench.smart.me(), fresh_address(), fresh_address()]);
+    let effects = |amounts: [i64; 3]| effects(&holders.map(|holder| (token, holder)), &amounts);
+    let reviewed = effects([-200, 100, 100]);
+    let steps = [BoundedStep { effects: &reviewed, is_plain: false }];
+    let bounds = drift::bounds(holders[0].into(), &steps, &[], 0);
+    for (actual, is_kept) in
+        [([-100, 40, 60], true), ([-100, 40, 59], false), ([-100, 0, 0], false)]
+    {
+        let registers =
+            [0, 1, 2].map(|at| (token, holders[at], [200, 200 + actual[at]].map(U256::from)));
+        let differences = drift::compare(holders[0].into(), &reviewed, &effects(actual), 0);
+        let is_no_worse = !differences.iter().any(|one| one.kind.is_worse());
+        assert_eq!([bench.holds(&bounds, &registers), is_no_worse], [is_kept; 2], "{actual:?}");
+    }
 }

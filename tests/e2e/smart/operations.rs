@@ -140,3 +140,76 @@ fn a_plugin_that_requires_sponsorship_gets_it_and_a_routes_preference_is_honoure
         assert_eq!(kind(&answer.ok()["build"]), expected);
     }
 }
+
+#[test]
+fn a_paymaster_that_may_take_tokens_is_refused() {
+    let smart = Smart::start(Kind::Sponsored);
+    smart.grant(&[], json!({}));
+    let paid = smart.complete(&smart.commit(&[payment(1)]));
+    let receipt = smart
+        .node
+        .rpc("eth_getTransactionReceipt", json!([paid["outcome"]["legs"][0]["transactionId"]]));
+    let event = receipt["logs"].items().last().unwrap();
+    let paymaster = Address::from_word(event["topics"][3].text().parse().unwrap());
+    smart.behind_its_back(&call!(
+        deploy_token(&smart.node),
+        "approve(address,uint256)",
+        paymaster,
+        1
+    ));
+
+    let ended = smart.ended(&smart.commit(&[payment(2)]));
+    assert!(mentions(&ended["outcome"]["reason"], "revoke that allowance"), "{ended:#}");
+    assert_eq!(ended["outcome"]["funds"], "not_moved");
+}
+
+#[test]
+fn an_operation_that_would_leave_nothing_for_its_prefund_is_not_signed() {
+    let smart = Smart::start(Kind::Unsponsored);
+    smart.grant(&[], json!({}));
+    smart.behind_its_back(&Call::payment(fresh_address(), ether(50)));
+    let (all, signed) = (smart.node.balance(smart.me()), signatures(&smart));
+    let sweep =
+        smart.build(&[Call::payment(fresh_address(), all - U256::from(50_000_000_000_000_u64))]);
+    let ended = smart.ended(&smart.owner.commit_one(&sweep));
+    assert_eq!([&ended["state"], &ended["outcome"]["funds"]], ["failed", "not_moved"], "{ended:#}");
+    assert!(
+        mentions(&ended["outcome"]["reason"], "to put down for this user operation"),
+        "{ended:#}"
+    );
+    assert_eq!((smart.node.balance(smart.me()), signatures(&smart)), (all, signed));
+}
+
+#[test]
+fn a_bundler_cannot_name_its_own_pay_for_a_speed_up() {
+    let smart = Smart::start(Kind::Unsponsored);
+    smart.grant(&[], json!({}));
+    let ended = smart.run_with(&smart.build(&[payment(1)]), || {
+        smart.service_proxies[0].rewrite(|call, reply| {
+            if call["method"] == "eth_estimateUserOperationGas" {
+                reply["result"]["preVerificationGas"] = "0x989680".into();
+            }
+        });
+        let action = smart.agent.actions().remove(0);
+        smart.owner.intervene(&action, "speed-up").ok();
+        eventually("a refusal", || {
+            mentions(&smart.agent.refresh(&action), "over its cap").then_some(())
+        });
+    });
+    assert_as_simulated(ended);
+}
+
+#[test]
+fn the_owner_gives_up_on_an_operation_and_learns_if_it_lands_after_all() {
+    let smart = Smart::start(Kind::Sponsored);
+    smart.grant(&[], json!({}));
+    smart.run_with(&smart.build(&[payment(1)]), || {
+        let ended = smart.owner.intervene(&smart.agent.actions()[0], "give-up").ok();
+        assert!(mentions(&ended, "is signed and may still land"), "{ended:#}");
+        assert_eq!(smart.agent.actions()[0]["outcome"]["funds"], "unknown");
+    });
+    eventually("the late landing", || {
+        (smart.agent.actions()[0]["outcome"]["funds"] == "moved").then_some(())
+    });
+    assert!(smart.spent_coin() > U256::ZERO);
+}

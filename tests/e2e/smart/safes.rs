@@ -150,3 +150,36 @@ fn a_safe_with_no_coin_is_simulated_though_no_table_names_it() {
         assert!(failure_reason(&api.build(&batch(&[payment(1)])).ok()).contains("short by"));
     }
 }
+
+#[test]
+fn a_proposal_fills_a_gap_and_leaves_the_module_its_own_nonces() {
+    let smart = Smart::start(Kind::Proposed);
+    let next = smart.node.read(&call!(smart.me(), "nonce()"));
+    smart.as_safe_owners(json!({ "do": "propose", "nonce": 1000 }));
+    let action = smart.commit(&[payment(1)]);
+    let hash = hash_of(&smart, &action);
+    let ours = smart.proposals(2).into_iter().find(|one| one["safeTxHash"] == hash).unwrap();
+    assert_eq!(ours["nonce"].amount(), next);
+
+    // The module's key passes the number that the proposal holds.
+    smart.node.set_balance(smart.key.address, ether(1));
+    smart.set_mode("auto");
+    smart.grant(&[], json!({}));
+    for amount in 0..=next.to() {
+        let build = smart.agent.build(&batch(&[payment(2 + amount)])).ok();
+        smart.complete(&smart.owner.commit_one(&build));
+    }
+    smart.owner.intervene(&action, "give-up").ok();
+    assert_eq!(smart.ended(&action)["outcome"]["funds"], "unknown");
+}
+
+on_kinds!(a_safe_pays_whoever_sends_its_batch: module = Module, proposed = Proposed);
+
+fn a_safe_pays_whoever_sends_its_batch(kind: Kind) {
+    let smart = Smart::start(kind);
+    smart.grant(&[], json!({}));
+    let sender = if kind == Kind::Module { smart.key.address } else { OPERATOR };
+    assert_as_simulated(
+        smart.run_with(&smart.build(&[Call::payment(sender, U256::from(1000))]), || {}),
+    );
+}

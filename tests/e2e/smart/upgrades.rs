@@ -216,3 +216,21 @@ fn dev_sets_a_smart_wallet_up_on_its_own_chain_and_on_anvil() {
         assert_as_simulated(owner.wait_for(&owner.commit_one(&build), "completed"));
     }
 }
+
+#[test]
+fn a_signed_upgrade_is_not_cancelled() {
+    let smart = plain_wallet();
+    smart.proxy.meddle(|calls| {
+        if calls[0]["method"] == "eth_sendRawTransaction" {
+            Fate::RequestLost
+        } else {
+            Fate::Served
+        }
+    });
+    let action = smart.owner.commit_one(&smart.upgrade(json!({})).ok());
+    let action = smart.owner.wait_for(&action, "submitted");
+    let refusal = smart.owner.intervene(&action, "cancel").refused("result_mismatch");
+    assert!(mentions(&refusal, "anyone could still apply"), "{refusal}");
+    smart.proxy.recover();
+    smart.complete(&action);
+}

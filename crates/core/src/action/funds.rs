@@ -54,6 +54,9 @@ impl ActionRecord {
             LegStatus::Waiting | LegStatus::NotSent | LegStatus::Skipped => {
                 self.fate_of_unsent(&id, leg)
             }
+            LegStatus::Submitted if self.is_given_up() && self.is_sent_by_us() => {
+                Fate::InDoubt(format!("{id} is signed and may still land"))
+            }
             LegStatus::Submitted if self.is_given_up() => Fate::InDoubt(format!(
                 "{id} may still land; have the wallet replace it before you pay again"
             )),

@@ -69,6 +69,10 @@ impl ActionRecord {
     }
 
     fn cancel(&self, is_last: bool, now: Timestamp) -> Result<Transition<'_>, String> {
+        if self.terms.changes_delegate && self.is_signed() {
+            return Err("its authorization is signed, and anyone could still apply that after a cancellation; \
+                        speed it up, and then change it back".into());
+        }
         let next = match self.ask_signer(Intervention::Cancel) {
             Err(_) if self.has_something_to_sign() || !is_last || self.route.is_some() => {
                 self.transition()
@@ -126,7 +130,8 @@ impl ActionRecord {
     }
 
     fn give_up(&self, now: Timestamp) -> Result<Transition<'_>, String> {
-        if self.is_sent_by_us() {
+        // To cancel a document takes the same paymaster, or the same owners, that it waits for.
+        if self.is_sent_by_us() && !self.batch().is_some_and(|batch| batch.kind.is_document()) {
             return Err("this server sends it, and follows it to its end; cancel it instead".into());
         }
         if !self.legs.iter().any(Leg::is_unconfirmed) {

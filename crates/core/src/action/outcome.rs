@@ -1,5 +1,7 @@
 //! An Action's outcome: what the chain showed, set beside what was reviewed.
 
+use std::collections::BTreeSet;
+
 use super::{ActionRecord, ActionState, Actual, Leg, LegStatus, Outcome, Verdict, WalletChanges};
 use crate::{
     drift,
@@ -16,6 +18,13 @@ impl ActionRecord {
         if has_news && self.halts.abandoned.is_none() {
             let legs = self.followed_legs().iter().enumerate();
             outcome.legs = legs.map(|(index, leg)| leg.outcome(index)).collect();
+            // Legs that landed as one transaction cost its fee once.
+            let mut counted = BTreeSet::new();
+            for leg in &mut outcome.legs {
+                if leg.transaction_id.clone().is_some_and(|id| !counted.insert(id)) {
+                    (leg.gas_used, leg.fee) = (None, None);
+                }
+            }
             self.add_comparison(&mut outcome);
         }
         let (cause, (funds, doubt)) = (self.cause(), self.funds());

@@ -69,6 +69,9 @@ pub(super) struct Terms {
     /// Set where we send its steps as one. The first leg then has the versions and the fee, and every leg the sightings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<Carriage>,
+    /// It upgrades the wallet, or undoes that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changes_delegate: bool,
 }
 
 /// Who signs and who sends.
@@ -202,6 +205,7 @@ impl ActionRecord {
                 references: plan.references.clone(),
                 repeats: None,
                 batch,
+                changes_delegate: plan.delegate.is_some(),
             },
             execution,
             legs: steps.zip(offer.calls).map(leg).collect(),
@@ -419,6 +423,7 @@ impl ActionRecord {
         self.legs.iter().enumerate().filter(move |(index, leg)| {
             // A place keeps the order itself, and one left empty would block the wallet.
             let is_due = leg.place().is_some() || Some(*index) == next;
+            let is_due = is_due && !self.is_given_up();
             leg.status() == LegStatus::Submitted && !leg.signed.is_empty() && is_due
         })
     }

@@ -5,7 +5,10 @@ mod positions;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use alloy_primitives::U256;
 use serde::Serialize;
@@ -258,16 +261,21 @@ impl Comparison {
             })
             .collect();
 
+        // When the wallet pays less, its payees together may get less by as much.
+        let mut savings = BTreeMap::new();
         for gain in payees(self.wallet, &self.expected) {
             let now = moved(&self.actual, gain.holding(), Direction::In);
             let paid = Holding { account: self.wallet, ..gain.holding() };
-            // When the wallet pays less, its payees may get less by as much.
-            let saved = moved(&self.expected, paid, Direction::Out).saturating_sub(moved(
-                &self.actual,
-                paid,
-                Direction::Out,
-            ));
-            if self.beyond(gain.amount.saturating_sub(now).saturating_sub(saved), gain.amount) {
+            let saved = savings.entry(paid).or_insert_with(|| {
+                let [then, now] =
+                    [&self.expected, &self.actual].map(|it| moved(it, paid, Direction::Out));
+                then.saturating_sub(now)
+            });
+            let least = gain.amount.saturating_sub(gain.amount.share(self.tolerance_bps));
+            let short = least.saturating_sub(now);
+            if short <= *saved {
+                *saved = saved.saturating_sub(short);
+            } else {
                 let who = format!("{} receives", gain.account);
                 found.push(DifferenceKind::RecipientGetsLess.of_amount(
                     &who,

@@ -71,6 +71,9 @@ pub struct Batch {
     pub first_step: u32,
     pub last_step: u32,
     pub bounds: Vec<Bound>,
+    /// The wallet may have given a right earlier that no bound covers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_miss_old_rights: bool,
     /// On Solana, the bounds as amounts for the accounts of this simulation. They are set anew before signing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub floors: Vec<Floor>,
@@ -151,7 +154,15 @@ impl std::fmt::Display for Carrier {
 impl Batch {
     pub fn new(carriage: Carriage, chain: Chain, steps: &Range<usize>, bounds: Vec<Bound>) -> Self {
         let (first_step, last_step) = (step_number(steps.start), step_number(steps.end) - 1);
-        Self { carriage, chain, first_step, last_step, bounds, floors: vec![] }
+        Self {
+            carriage,
+            chain,
+            first_step,
+            last_step,
+            bounds,
+            may_miss_old_rights: false,
+            floors: vec![],
+        }
     }
 
     pub fn steps(&self) -> Range<usize> {

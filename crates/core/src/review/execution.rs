@@ -49,6 +49,12 @@ impl ReviewExecution {
         if leaves_out && !report.batches.is_empty() {
             line += ", but not what it holds or owes inside a contract";
         }
+        if batches().any(|batch| batch.may_miss_old_rights) {
+            line += match family {
+                Family::Evm => ". An old allowance on another token may not be covered",
+                Family::Svm => ". A token account that has a delegate is not covered in full",
+            };
+        }
         Some(Self { report: execution, line })
     }
 }

@@ -70,7 +70,8 @@ pub fn native(scene: &Scene, reading: &mut Reading) {
             .tip
             .filter(|(coinbase, _)| *coinbase == holder)
             .map_or(U256::ZERO, |(_, tip)| tip);
-        let paid = if holder == scene.wallet { scene.fee.by_wallet } else { U256::ZERO };
+        let paid =
+            sum(scene.fee.paid.iter().filter(|(payer, _)| *payer == holder).map(|(_, fee)| *fee));
         Some(Balance::new(holder, None, [before?.saturating_add(tip), after?.saturating_add(paid)]))
     };
     // A chain moves the coin behind its face with no call that carries value.

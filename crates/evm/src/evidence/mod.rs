@@ -35,7 +35,7 @@ pub struct Scene<'a> {
     pub wallet: Address,
     pub native: &'a TokenLabel,
     pub leads: &'a Leads,
-    pub fee: FeePaid,
+    pub fee: &'a FeePaid,
     pub before: &'a dyn Moment,
     pub after: &'a dyn Moment,
     /// `None` where nothing tells whose the written slots are.
@@ -43,9 +43,10 @@ pub struct Scene<'a> {
 }
 
 /// What the network fee did to native balances, so that it can be left out of them.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct FeePaid {
-    pub by_wallet: U256,
+    /// Who paid how much. The sender of a batch can be among its payees.
+    pub paid: Vec<(Address, U256)>,
     pub tip: Option<(Address, U256)>,
     /// The node charged more than gas, so the wallet's own change is taken from what the others gained and lost.
     pub has_extras: bool,

@@ -281,8 +281,9 @@ impl Unit<'_> {
         let tipped = network.profile().tipped(&noted, block.miner.unwrap_or_default());
         let bundle = traced.and_then(|traced| BundleGas::of(wallet, &traced.root, &logs));
         let prefund = bundle.as_ref().map_or(U256::ZERO, |bundle| bundle.prefund);
-        let fee = FeePaid {
-            by_wallet: own().map(Receipt::fee).fold(prefund, U256::saturating_add),
+        let senders = receipts().filter_map(|receipt| Some((receipt.from?, receipt.fee())));
+        let fee = &FeePaid {
+            paid: senders.chain([(wallet, prefund)]).collect(),
             tip: Some((tipped, receipts().map(tip).fold(U256::ZERO, U256::saturating_add))),
             // A rollup may charge more than its receipts tell.
             has_extras: traced.is_some() && own().any(|receipt| receipt.l1_fee.is_some()),

@@ -1,19 +1,20 @@
 //! Turns steps that passed one by one into batches. A batch must then pass as it would be sent, so that the account's
 //! own code and the assertions run, and it must do what its steps did.
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
-use alloy_primitives::{Address, U256};
+use alloy_primitives::{Address, Bytes, U256};
 use lockgate_core::{
     Amount, Code, Result,
     build::BuildAction,
     drift::{self, BoundedStep},
     evidence::{
         self, Carriage, Carrier, Effects, Fee, FeeKind, FindingCode, MeasuredStep, Revert,
-        StepReport,
+        Severity, StepReport,
     },
     family::SimulationJob,
     limits::DEFAULT_TOLERANCE_BPS,
+    submission::EvmCall,
 };
 
 use super::{Batch, Funding, Planned, gas::INSUFFICIENT_FUNDS};
@@ -27,13 +28,16 @@ use crate::{
         choice::{self, Signs},
         delegate,
         operation::ENTRY_POINT,
-        pins,
+        pins::{self, Pins},
         safe::{self, SafeState},
     },
 };
 
 /// About what a user operation takes beyond its calls: validation, a new nonce key and its share of the bundle.
 const OPERATION_GAS: u64 = 120_000;
+
+/// Makes an account's calldata of a batch's calls.
+type Wrap = Box<dyn Fn(&[EvmCall]) -> Bytes + Send>;
 
 pub struct Batching<'a> {
     pub network: &'a Arc<Network>,
@@ -128,16 +132,24 @@ impl Batching<'_> {
         {
             let calls =
                 Vec::from_iter(plan.actions[range.clone()].iter().flat_map(BuildAction::calls));
-            let doubtful = calls.iter().filter(|call| call.plain_asset.is_none());
-            let targets = BTreeSet::from_iter(doubtful.filter_map(|call| call.target.evm()));
+            // Accounts take a call to zero for one to themselves, and a key holder's may have no code until it is sent.
+            let is_called = |one: Address| calls.iter().any(|call| call.target.evm() == Some(one));
+            match carriage.kind {
+                Carrier::Eip5792 if is_called(Address::ZERO) || is_called(wallet) => continue,
+                _ if is_called(Address::ZERO) => {
+                    let cause = "in a batch, an account may take a step to the zero address for one to itself";
+                    return Err(Code::SimulationFailed.at("to", cause));
+                }
+                _ => {}
+            }
             let rights = of_range(steps, &range).flat_map(|step| &step.effects.rights);
             let approved = Vec::from_iter(
                 rights
                     .filter(|right| right.borrows.is_none())
                     .map(|right| (right.chain, right.asset)),
             );
-            let pinned =
-                pins::pinned((network, head), wallet, job.guarded, (&targets, &approved)).await?;
+            let Pins { assets: pinned, may_miss_old_rights } =
+                pins::pinned((network, head), wallet, job.guarded, (&calls, &approved)).await?;
             let bounded = of_range(steps, &range).zip(&calls).map(|(step, call)| BoundedStep {
                 effects: &step.effects,
                 is_plain: call.plain_asset.is_some(),
@@ -145,7 +157,8 @@ impl Batching<'_> {
             let bounds =
                 drift::bounds(plan.wallet, &Vec::from_iter(bounded), &pinned, plan.tolerance_bps);
             let bounds = pins::with_readable_debts(network, head, bounds).await?;
-            batches.push(evidence::Batch::new(carriage, network.chain(), &range, bounds));
+            let batch = evidence::Batch::new(carriage, network.chain(), &range, bounds);
+            batches.push(evidence::Batch { may_miss_old_rights, ..batch });
         }
         Ok(batches)
     }
@@ -161,7 +174,7 @@ impl Batching<'_> {
             return Ok(vec![]);
         };
         let (key, mut pretended) = (evm_address(key)?, None);
-        let (sender, funding, wrap): (_, _, Box<dyn Fn(&[_]) -> _ + Send>) = match kind {
+        let (sender, funding, wrap): (_, _, Wrap) = match kind {
             Carrier::SafeModule => {
                 SafeState::read(network, head, wallet, key).await?.require_module(wallet, key)?;
                 (key, Funding::Sender, Box::new(safe::by_module))
@@ -215,8 +228,16 @@ impl Batching<'_> {
     ) -> bool {
         let range = batch.steps();
         let failure = whole.report.revert.clone().or_else(|| {
+            let own = of_range(steps, &range);
+            let found =
+                Vec::from_iter(own.clone().flat_map(|step| &step.findings).map(|one| one.code));
+            let mut critical =
+                whole.findings.iter().filter(|one| one.severity == Severity::Critical);
             let reason =
-                self.difference(of_range(steps, &range).map(|step| &step.effects), &whole.effects)?;
+                self.difference(own.map(|step| &step.effects), &whole.effects).or_else(|| {
+                    let new = critical.find(|one| !found.contains(&one.code))?;
+                    Some(new.message.trim_end_matches('.').to_owned())
+                })?;
             Some(Revert {
                 reason: format!("{reason}, which is not what its steps do one by one"),
                 data: None,
@@ -264,6 +285,7 @@ impl Batching<'_> {
             changes: effects.changes.clone(),
             rights: effects.rights.clone(),
             debts: effects.debts.clone(),
+            controls: effects.controls.clone(),
             ..Effects::default()
         };
         let (plan, steps) = (self.job.plan, Effects::net(steps));

@@ -53,8 +53,8 @@ pub async fn measure(
     let carriage = match job.reviewed.and_then(|reviewed| reviewed.report.batch_of(0)) {
         Some(reviewed) => Some(reviewed.carriage),
         None if balance.read::<U256>()? >= head.next.cost(limit) => Some(own),
-        // No code would be left to validate an operation that undoes the upgrade.
-        None => choice::sponsored(network, wallet).filter(|_| !to.is_zero()),
+        // A wallet that has code already would validate the operation though its bundler left the authorization out.
+        None => choice::sponsored(network, wallet).filter(|_| from.is_zero()),
     };
     let Some(carriage) = carriage else {
         let needed =

@@ -52,8 +52,7 @@ pub fn measure(
         let tip = Some((tipped, U256::from(gas) * U256::from(script.block.tip)));
         let is_own = batch.sender == wallet;
         let has_extras = is_own && simulation.may_charge_extra_fees();
-        let fee =
-            FeePaid { by_wallet: script.block.cost(if is_own { gas } else { 0 }), tip, has_extras };
+        let fee = &FeePaid { paid: vec![(batch.sender, script.block.cost(gas))], tip, has_extras };
         let (chain, step) = (batch.network.chain(), step_number(batch.steps[index].index));
         let leads = &leads[index];
         let trace =

@@ -53,7 +53,7 @@ pub async fn all(network: &Network, head: &Head) -> Result<Vec<Check>> {
             };
             state.require_no_owner(safe, key)?;
             service
-                .last_queued(safe, state.nonce)
+                .free_nonce(safe, state.nonce, Default::default())
                 .await
                 .map(|_| format!("the Safe service knows the Safe {safe}"))
         };

@@ -12,7 +12,9 @@ pub mod checks;
 pub mod choice;
 pub mod delegate;
 mod document;
+mod old_rights;
 pub mod operation;
+mod payer;
 pub mod pins;
 pub mod proposal;
 pub mod safe;
@@ -32,7 +34,7 @@ use crate::{ChainConfig, evm_address};
 pub struct Smart {
     delegates: Vec<Address>,
     interfaces: delegate::Interfaces,
-    approvals: pins::Approvals,
+    searches: old_rights::Searches,
     pub bundler: Option<bundler::Bundler>,
     /// Our key for each Safe.
     pub safes: BTreeMap<Address, Address>,
@@ -61,7 +63,7 @@ impl Smart {
         Ok(Self {
             delegates: delegates.collect::<Result<_>>()?,
             interfaces: Default::default(),
-            approvals: Default::default(),
+            searches: Default::default(),
             bundler: bundler::Bundler::new(config)?,
             safes,
             safe_service: safe_service::SafeService::new(config)?,

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use lockgate_core::{
     Amount, Awaited, Code, Hindrance, Result, Timestamp,
     action::{Intervention, Leg},
-    evidence::{Carriage, Carrier},
+    evidence::{Carriage, Carrier, Effects},
     family::{Order, Pace, Sender},
     limits::IDS_PER_LEG,
     submission::{Authorization, Decoded, DecodedBatch, Place, Reception, Signed, Submission},
@@ -21,6 +21,7 @@ use super::{
     bundler::{Bundler, Sponsorship},
     delegate::{self, Interface},
     document::{self, Typed, unreadable},
+    payer::Payer,
 };
 use crate::{
     Envelope, evm_address,
@@ -100,6 +101,14 @@ impl Operation {
         if self.paymaster_and_data.is_empty() { gas } else { U256::ZERO }
     }
 
+    fn most_fee(&self) -> U256 {
+        self.own_gas().saturating_mul(self.fees().max_fee)
+    }
+
+    fn paymaster(&self) -> Option<Address> {
+        self.paymaster_and_data.get(..52).map(|head| Address::from_slice(&head[..20]))
+    }
+
     /// As ERC-7769 has it on the wire. The signatures are of the operation and of its authorization.
     fn unpacked(&self, authorization: Option<Authorization>, signatures: [&[u8]; 2]) -> Value {
         let ([validation, call], [tip, max_fee]) =
@@ -150,24 +159,28 @@ impl Operations<'_> {
         json!({ "name": "ERC4337", "version": "1", "chainId": self.network.id, "verifyingContract": ENTRY_POINT })
     }
 
-    /// The tip and the most for each unit of gas, above those of the leg's last version.
-    async fn fees(&self, head: &Head, leg: &Leg) -> Result<[U128; 2], Hindrance> {
+    /// The tip and the most for each unit of gas, above those of the leg's last version. Then the most for all of it.
+    async fn fees(&self, head: &Head, leg: &Leg) -> Result<([U128; 2], U256), Hindrance> {
+        let mut most = leg.fee_cap.0;
         let mut fees =
             send::priced(&head.next, 0, send::comfortable(&head.next), U256::from(head.next.tip));
         if let Some(last) = leg.bids().next_back() {
-            let outbid = replace::outbid(
-                &Operation::read(&last.bytes.0)?.0.fees(),
-                &head.next,
-                U256::from(u128::MAX),
-            );
+            let (last, _) = Operation::read(&last.bytes.0)?;
+            let outbid = replace::outbid(&last.fees(), &head.next, U256::from(u128::MAX));
             fees = outbid.ok_or(Hindrance::Wait(Awaited::LowerFees))?;
+            // The owner may pass the cap. The bundler gets the fee, so it does not get to name it.
+            if matches!(leg.asked, Some(Intervention::SpeedUp | Intervention::Cancel)) {
+                let ours = last.own_gas().saturating_mul(fees.max_fee);
+                most =
+                    most.max(ours.saturating_mul(U256::from(4)).min(U256::from(limits::FEE_WEI)));
+            }
         }
         let (mut tip, mut max_fee) = (fees.tip.unwrap_or(fees.max_fee), fees.max_fee);
         if let Some(least) = self.bundler()?.price().await {
             (tip, max_fee) =
                 (tip.max(least.max_priority_fee_per_gas), max_fee.max(least.max_fee_per_gas));
         }
-        Ok([tip.min(max_fee), max_fee].map(|fee| fee.saturating_to()))
+        Ok(([tip.min(max_fee), max_fee].map(|fee| fee.saturating_to()), most))
     }
 
     /// Has the bundler run its validation and size it, and the paymaster promise to pay.
@@ -177,11 +190,12 @@ impl Operations<'_> {
         (call_gas, authorization): (U128, Option<Authorization>),
         head: &Head,
         leg: &Leg,
-    ) -> Result<Submission, Hindrance> {
+    ) -> Result<Operation, Hindrance> {
         let bundler = self.bundler()?;
         let unsigned =
             |operation: &Operation| operation.unpacked(authorization, [&STAND_IN_SIGNATURE; 2]);
-        operation.gas_fees = packed(self.fees(head, leg).await?);
+        let (fees, most) = self.fees(head, leg).await?;
+        operation.gas_fees = packed(fees);
         let stand_in = match self.carriage.payer {
             Some(_) => None,
             None => {
@@ -208,16 +222,13 @@ impl Operations<'_> {
             operation
                 .sponsor(&promise, [validation.unwrap_or(sized[0]), after.unwrap_or(sized[1])]);
         }
-        let is_owners_word =
-            matches!(leg.asked, Some(Intervention::SpeedUp | Intervention::Cancel));
-        let most = if is_owners_word { limits::FEE_WEI.into() } else { leg.fee_cap };
-        if operation.own_gas() * operation.fees().max_fee > most.0 {
+        if operation.most_fee() > most {
             return Err(match leg.signed.is_empty() {
                 true => Hindrance::Wait(Awaited::LowerFees),
                 false => Code::PolicyDenied.because("its fee would be over its cap").into(),
             });
         }
-        Ok(operation.submission(self.domain(), authorization))
+        Ok(operation)
     }
 }
 
@@ -239,7 +250,16 @@ impl Sender for Operations<'_> {
             }
         };
         let operation = Operation { sender: wallet, nonce, call_data, ..Operation::default() };
-        self.complete(operation, (U128::from(gas), authorization), &head, order.leg).await
+        let operation =
+            self.complete(operation, (U128::from(gas), authorization), &head, order.leg).await?;
+        let effects =
+            Effects::net(&Vec::from_iter(batch.steps().map(|step| order.fresh.effects(step))));
+        let payer = Payer { network, head: &head, wallet, effects: &effects };
+        match operation.paymaster() {
+            Some(paymaster) => payer.require_no_allowance(paymaster).await?,
+            None => payer.require_prefund(operation.most_fee()).await?,
+        }
+        Ok(operation.submission(self.domain(), authorization))
     }
 
     /// An operation that makes no call.
@@ -247,24 +267,28 @@ impl Sender for Operations<'_> {
         let (Operation { sender, nonce, .. }, _) =
             Operation::read(&leg.signed.last().ok_or_else(unreadable)?.bytes.0)?;
         let head = self.network.head(Freshness::Now).await?;
-        self.complete(
-            Operation { sender, nonce, ..Operation::default() },
-            (U128::ZERO, None),
-            &head,
-            leg,
-        )
-        .await
+        let empty = Operation { sender, nonce, ..Operation::default() };
+        let empty = self.complete(empty, (U128::ZERO, None), &head, leg).await?;
+        if let Some(paymaster) = empty.paymaster() {
+            let payer = Payer {
+                network: self.network,
+                head: &head,
+                wallet: sender,
+                effects: &Effects::default(),
+            };
+            payer.require_no_allowance(paymaster).await?;
+        }
+        Ok(empty.submission(self.domain(), None))
     }
 
     async fn decode(&self, bytes: &[u8]) -> Result<Decoded> {
         let (operation, document) = Operation::read(bytes)?;
         let place = Place((operation.nonce >> 64_u8).saturating_to());
-        let paymaster =
-            operation.paymaster_and_data.get(..52).map(|head| Address::from_slice(&head[..20]));
         let is_ours = document.typed_data["domain"] == self.domain()
             && operation.init_code.is_empty()
             && operation.nonce == nonce_of(place)
-            && paymaster
+            && operation
+                .paymaster()
                 .map_or(operation.paymaster_and_data.is_empty(), |paymaster| !paymaster.is_zero())
             && document.authorization.is_none_or(|given| given.chain_id == self.network.id);
         let calls = if operation.call_data.is_empty() {
@@ -280,7 +304,7 @@ impl Sender for Operations<'_> {
             calls: calls.filter(|_| is_ours).ok_or_else(unreadable)?,
             delegate: document.authorization.map(|given| given.delegate.into()),
             gas: Amount(U256::from(halves(&operation.account_gas_limits[..])[1])),
-            most_fee: Amount(operation.own_gas().saturating_mul(operation.fees().max_fee)),
+            most_fee: Amount(operation.most_fee()),
         }))
     }
 

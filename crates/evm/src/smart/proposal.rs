@@ -114,8 +114,7 @@ impl Sender for Proposals<'_> {
             .ahead
             .iter()
             .filter_map(|leg| Some(leg.signed.last().filter(is_proposal)?.place?.0));
-        let queued = self.service()?.last_queued(wallet, next).await?;
-        let nonce = ours.chain(queued).map(|taken| taken.saturating_add(1)).fold(next, u64::max);
+        let nonce = self.service()?.free_nonce(wallet, next, ours.collect()).await?;
         let proposed = SafeTx::batch(safe::multi_send(&calls), gas.into(), nonce);
         Ok(proposed.submission(domain(self.network.id, wallet), None))
     }

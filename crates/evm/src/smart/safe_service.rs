@@ -1,6 +1,6 @@
 //! Safe's Transaction Service, where a Safe's owners find what is proposed to them. No error shows its URL or key.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use alloy_primitives::Address;
 use lockgate_core::{Code, Error, Result, Whole, submission::Reception, text};
@@ -14,6 +14,8 @@ use crate::{
     limits::{SERVICE_BYTES, SERVICE_TIMEOUT},
 };
 
+const PAGE: usize = 20;
+const PAGES: usize = 10;
 const KEPT_PROPOSALS: usize = 16_384;
 
 pub struct SafeService {
@@ -96,17 +98,31 @@ impl SafeService {
         }
     }
 
-    /// The highest nonce of what waits there for the owners.
-    pub async fn last_queued(&self, safe: Address, from: u64) -> Result<Option<u64>> {
-        let query = format!("executed=false&nonce__gte={from}&ordering=-nonce&limit=1");
-        match self.ask(self.request(Method::GET, safe, Some(&query))).await? {
-            Answer::Refusal(said) => Err(Code::OperationFailed.because(said)),
-            Answer::Body(body) => {
-                let page: Page = serde_json::from_slice(&body)
-                    .map_err(|_| unavailable("answered without a list"))?;
-                Ok(page.results.iter().map(|listed| listed.nonce.0).max())
+    /// The first from `next` on that neither we nor what waits there has taken. One behind a gap could never be run.
+    pub async fn free_nonce(
+        &self,
+        safe: Address,
+        mut next: u64,
+        mut taken: BTreeSet<u64>,
+    ) -> Result<u64> {
+        for _ in 0..PAGES {
+            let query = format!("executed=false&nonce__gte={next}&ordering=nonce&limit={PAGE}");
+            let page: Page = match self.ask(self.request(Method::GET, safe, Some(&query))).await? {
+                Answer::Refusal(said) => return Err(Code::OperationFailed.because(said)),
+                Answer::Body(body) => serde_json::from_slice(&body)
+                    .map_err(|_| unavailable("answered without a list"))?,
+            };
+            let listed = Vec::from_iter(page.results.iter().map(|listed| listed.nonce.0));
+            taken.extend(&listed);
+            while taken.contains(&next) {
+                next += 1;
+            }
+            if listed.len() < PAGE || listed.iter().any(|nonce| *nonce > next) {
+                return Ok(next);
             }
         }
+        let cause = format!("{} or more transactions wait for the Safe's owners", PAGES * PAGE);
+        Err(Code::OperationFailed.because(cause))
     }
 
     pub fn has_taken(&self, id: &str) -> bool {

@@ -57,7 +57,7 @@ pub fn floored(
         draft: step.draft.clone().ending_with(wallet, floors),
         ..step.clone()
     };
-    let mut floors = blank(batch, &bare, accounts);
+    let mut floors = blank(batch, &bare, (state, accounts));
     if floors.is_empty() || with(&floors).draft.assemble(Compute::Sizing, accounts).is_err() {
         return Ok(None);
     }
@@ -97,7 +97,9 @@ pub fn floored(
         &(step.index..step.index + 1),
         bounds,
     );
-    Ok(Some((with(&floors), evidence::Batch { floors, ..enforced })))
+    let may_miss_old_rights =
+        floors.iter().flat_map(|floor| &floor.token).any(|token| token.has_delegate);
+    Ok(Some((with(&floors), evidence::Batch { may_miss_old_rights, floors, ..enforced })))
 }
 
 fn asset(floor: &Floor) -> Asset {
@@ -105,13 +107,17 @@ fn asset(floor: &Floor) -> Asset {
 }
 
 /// One for each account of the wallet that the transaction can change and leaves in place.
-fn blank(batch: &Batch, execution: &Execution, accounts: &Accounts) -> Vec<Floor> {
+fn blank(
+    batch: &Batch,
+    execution: &Execution,
+    (state, accounts): (&State, &Accounts),
+) -> Vec<Floor> {
     let floor = |(account, held): (_, &solana_account::Account)| {
         let floor = |token| Some(Floor { account: address(account), amount: Amount::ZERO, token });
         if account == batch.wallet {
             return floor(None);
         }
-        let base = tokens::holding(held)?.base;
+        let base = tokens::holding(held).filter(|_| state.named.contains(&held.owner))?.base;
         let mint =
             tokens::mint(execution.after.get(&base.mint).or(accounts.get(&base.mint))?.as_ref()?)?;
         // Nothing can be transferred out of these, not even to themselves.
@@ -120,6 +126,7 @@ fn blank(batch: &Batch, execution: &Execution, accounts: &Accounts) -> Vec<Floor
             program: address(held.owner),
             mint: address(base.mint),
             decimals: mint.base.decimals,
+            has_delegate: base.delegate.is_some(),
         };
         floor(Some(token)).filter(|_| base.owner == batch.wallet && !is_fixed)
     };

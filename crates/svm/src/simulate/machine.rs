@@ -154,7 +154,11 @@ impl Machine {
         // The code of a program that was closed after we loaded it.
         let holders = self.programs.values().map(|loaded| &loaded.holder);
         let closed = holders.filter(|holder| state.accounts.get(holder) == Some(&None));
-        for (key, account) in plain.chain(closed.map(|holder| (holder, &nothing))) {
+        // A floor names a token's mint, though the transaction itself may not.
+        let mints = state.accounts.iter().filter(|(key, _)| !state.named.contains(key));
+        let mints = mints.filter_map(|(key, account)| Some((key, account.as_ref()?)));
+        let mints = mints.filter(|(_, account)| crate::evidence::tokens::mint(account).is_some());
+        for (key, account) in plain.chain(mints).chain(closed.map(|holder| (holder, &nothing))) {
             set(&mut vm, key, account)?;
         }
         Ok(Local(vm))

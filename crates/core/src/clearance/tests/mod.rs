@@ -1,5 +1,7 @@
 //! The gate is handed wrong transactions, at wrong times and under wrong policies.
 
+mod batches;
+
 use serde_json::json;
 
 use super::*;
