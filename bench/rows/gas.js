@@ -28,7 +28,7 @@ export async function gas() {
   async function used(builder) {
     const { id } = await commitOne(server, builder);
     await allCompleted(server, 20);
-    const { legs } = (await ask({ url: `${server.url}/v1/actions/${id}`, headers: server.headers, expect: ["as_simulated"], forbid: [] })).json.action.outcome;
+    const { legs } = (await ask({ url: `${server.url}/v1/actions/${id}`, headers: server.headers, expect: ["as_simulated"], forbid: [] })).json.outcome;
     const hashes = new Set(legs.map((/** @type {{ transactionId: string }} */ leg) => leg.transactionId));
     const receipts = await Promise.all([...hashes].map((hash) => rpc(node.url, "eth_getTransactionReceipt", hash)));
     return receipts.reduce((sum, receipt) => sum + Number(receipt.gasUsed), 0);

@@ -108,7 +108,11 @@ contract LoudToken {
         log(msg.sender, spender, amount);
     }
 
-    function log(address owner, address spender, uint256 amount) public {
+    function log(address owner, address spender, uint256 amount) public payable {
+        if (msg.value > 0) {
+            (bool isPaid,) = owner.call{value: msg.value}("");
+            require(isPaid);
+        }
         allowance[owner][spender] = amount;
         emit Approval(owner, spender, amount);
     }

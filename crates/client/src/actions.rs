@@ -46,7 +46,7 @@ pub enum Command {
     Cancel(InterveneArgs),
     /// Have the server send a stuck transaction with a higher fee, even past its cap
     SpeedUp(InterveneArgs),
-    /// Stop waiting for a transaction that a wallet reported and that does not land
+    /// Stop waiting for a reported transaction, a user operation or a proposal that does not land
     GiveUp(InterveneArgs),
 }
 

@@ -175,6 +175,10 @@ pub(crate) async fn recharge(
             charges.push(charge(&row)?);
         }
     }
+    // One that was given up on has landed after all. Its end adds what it cost beyond that.
+    if is_open && charges.iter().any(|old| !old.is_reserved) {
+        return Ok(());
+    }
     for gone in charges.iter().filter(|old| spend.of(old.chain, old.cost).is_zero()) {
         writes.add(DROP_CHARGE, [text(record.id()), text(gone.cost)]);
     }

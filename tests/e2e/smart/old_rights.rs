@@ -66,3 +66,25 @@ fn a_review_says_so_when_the_node_searches_no_logs() {
     });
     assert_eq!(cover(&smart, fresh_address(), fresh_address()), [false, true]);
 }
+
+#[test]
+fn a_right_to_one_nft_is_covered() {
+    let smart = Smart::start(Kind::Module);
+    let (spender, coin) = (fresh_address(), deploy_token(&smart.node));
+    let nft =
+        smart.node.deploy(compiled("PaidCollectible"), &abi_encode!("(address,uint256)", coin, 0));
+    smart.behind_its_back(&call!(nft, "mint(uint256)", 7));
+    assert_eq!(cover(&smart, spender, nft), [false, false]);
+    smart.behind_its_back(&call!(nft, "approve(address,uint256)", spender, 7));
+    assert_eq!(cover(&smart, spender, nft), [true, false]);
+}
+
+#[test]
+fn a_stranger_who_also_pays_the_safe_gets_no_token_bounded() {
+    let smart = Smart::start(Kind::Module);
+    let (spender, junk) = (fresh_address(), smart.node.deploy(compiled("LoudToken"), &[]));
+    smart.node.transact(
+        &call!(junk, "log(address,address,uint256)", smart.me(), spender, 1).paying(U256::ONE),
+    );
+    assert_eq!(cover(&smart, spender, junk), [false, true]);
+}

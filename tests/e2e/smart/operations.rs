@@ -151,16 +151,22 @@ fn a_paymaster_that_may_take_tokens_is_refused() {
         .rpc("eth_getTransactionReceipt", json!([paid["outcome"]["legs"][0]["transactionId"]]));
     let event = receipt["logs"].items().last().unwrap();
     let paymaster = Address::from_word(event["topics"][3].text().parse().unwrap());
-    smart.behind_its_back(&call!(
-        deploy_token(&smart.node),
-        "approve(address,uint256)",
-        paymaster,
-        1
-    ));
+    let token = deploy_token(&smart.node);
+    smart.node.transact(&transfer(token, smart.me(), ether(1)));
+    smart.behind_its_back(&call!(token, "approve(address,uint256)", paymaster, 1));
+    let refuses = |call: Call| {
+        let ended = smart.ended(&smart.commit(&[call]));
+        assert!(mentions(&ended["outcome"]["reason"], "revoke that allowance"), "{ended:#}");
+        assert_eq!(ended["outcome"]["funds"], "not_moved");
+    };
 
-    let ended = smart.ended(&smart.commit(&[payment(2)]));
-    assert!(mentions(&ended["outcome"]["reason"], "revoke that allowance"), "{ended:#}");
-    assert_eq!(ended["outcome"]["funds"], "not_moved");
+    smart.grant(&[token], json!({}));
+    smart.proxy.intercept(|call| {
+        (call["method"] == "eth_getLogs").then(|| rpc_error(call, -32600, "no logs"))
+    });
+    refuses(transfer(token, fresh_address(), U256::ONE));
+    smart.proxy.intercept(|_| None);
+    refuses(payment(2));
 }
 
 #[test]
@@ -168,9 +174,15 @@ fn an_operation_that_would_leave_nothing_for_its_prefund_is_not_signed() {
     let smart = Smart::start(Kind::Unsponsored);
     smart.grant(&[], json!({}));
     smart.behind_its_back(&Call::payment(fresh_address(), ether(50)));
+    // alto would refuse it too. ERC-4337 lets a bundler estimate without the prefund.
+    smart.service_proxies[0].intercept(|call| {
+        let estimate =
+            json!({ "preVerificationGas": "0x10000", "verificationGasLimit": "0x10000" });
+        (call["method"] == "eth_estimateUserOperationGas")
+            .then(|| json!({ "jsonrpc": "2.0", "id": call["id"], "result": estimate }))
+    });
     let (all, signed) = (smart.node.balance(smart.me()), signatures(&smart));
-    let sweep =
-        smart.build(&[Call::payment(fresh_address(), all - U256::from(50_000_000_000_000_u64))]);
+    let sweep = smart.build(&[Call::payment(fresh_address(), all)]);
     let ended = smart.ended(&smart.owner.commit_one(&sweep));
     assert_eq!([&ended["state"], &ended["outcome"]["funds"]], ["failed", "not_moved"], "{ended:#}");
     assert!(
@@ -211,5 +223,5 @@ fn the_owner_gives_up_on_an_operation_and_learns_if_it_lands_after_all() {
     eventually("the late landing", || {
         (smart.agent.actions()[0]["outcome"]["funds"] == "moved").then_some(())
     });
-    assert!(smart.spent_coin() > U256::ZERO);
+    assert_eq!(smart.spent_coin(), U256::ONE);
 }

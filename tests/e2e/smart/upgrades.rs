@@ -218,7 +218,7 @@ fn dev_sets_a_smart_wallet_up_on_its_own_chain_and_on_anvil() {
 }
 
 #[test]
-fn a_signed_upgrade_is_not_cancelled() {
+fn a_signed_upgrade_is_cancelled_only_once_it_cannot_be_sped_up() {
     let smart = plain_wallet();
     smart.proxy.meddle(|calls| {
         if calls[0]["method"] == "eth_sendRawTransaction" {
@@ -231,6 +231,6 @@ fn a_signed_upgrade_is_not_cancelled() {
     let action = smart.owner.wait_for(&action, "submitted");
     let refusal = smart.owner.intervene(&action, "cancel").refused("result_mismatch");
     assert!(mentions(&refusal, "anyone could still apply"), "{refusal}");
-    smart.proxy.recover();
-    smart.complete(&action);
+    smart.set_mode("denied");
+    smart.owner.intervene(&action, "cancel").ok();
 }

@@ -9,7 +9,7 @@ fn a_plugin_that_cannot_be_served_is_refused_by_name() {
     let node = Anvil::start();
     let secrets = |name: &str, table: &str| plugin_table(name) + "secrets = " + table;
     for (table, cause) in [
-        (plugin_table("needs_interface"), "the interface \"time_travel_v1\""),
+        (plugin_table("needs_interface"), "interface: time_travel_v1"),
         (
             plugin_table("needs_hook"),
             "\"needs-hook/trading\" requires the host hook \"value_at_risk\"",

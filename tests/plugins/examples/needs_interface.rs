@@ -1,4 +1,4 @@
-//! Requires an interface that the SDK knows and Lockgate lacks.
+//! Requires an interface that Lockgate lacks.
 
 use aomi_sdk::{DynAomiApp, DynAsyncSink, DynToolDispatch, DynToolMetadata, DynToolResult};
 

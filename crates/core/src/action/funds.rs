@@ -2,6 +2,7 @@
 
 use super::{ActionRecord, Actual, Funds, Leg, LegStatus, Seen, Sighting, Taker, leg_id};
 use crate::drift;
+use crate::policy::Authority;
 
 pub const RESTORED: &str = "the database was restored from a backup, and this may have been sent since; \
                                    look at the chain before you pay again";
@@ -55,7 +56,13 @@ impl ActionRecord {
                 self.fate_of_unsent(&id, leg)
             }
             LegStatus::Submitted if self.is_given_up() && self.is_sent_by_us() => {
-                Fate::InDoubt(format!("{id} is signed and may still land"))
+                let until = match self.authority() {
+                    Authority::SafeOwners => {
+                        "; have the Safe's owners reject it before you pay again"
+                    }
+                    _ => " at any time, so to pay again may be to pay twice",
+                };
+                Fate::InDoubt(format!("{id} is signed and may still land{until}"))
             }
             LegStatus::Submitted if self.is_given_up() => Fate::InDoubt(format!(
                 "{id} may still land; have the wallet replace it before you pay again"

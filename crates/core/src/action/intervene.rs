@@ -69,7 +69,8 @@ impl ActionRecord {
     }
 
     fn cancel(&self, is_last: bool, now: Timestamp) -> Result<Transition<'_>, String> {
-        if self.terms.changes_delegate && self.is_signed() {
+        // Once it can no longer be sped up, nothing else frees the wallet's line.
+        if self.terms.changes_delegate && self.speed_up().is_ok() {
             return Err("its authorization is signed, and anyone could still apply that after a cancellation; \
                         speed it up, and then change it back".into());
         }

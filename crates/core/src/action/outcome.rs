@@ -20,7 +20,7 @@ impl ActionRecord {
             outcome.legs = legs.map(|(index, leg)| leg.outcome(index)).collect();
             // Legs that landed as one transaction cost its fee once.
             let mut counted = BTreeSet::new();
-            for leg in &mut outcome.legs {
+            for leg in outcome.legs.iter_mut().filter(|leg| leg.fee.is_some()) {
                 if leg.transaction_id.clone().is_some_and(|id| !counted.insert(id)) {
                     (leg.gas_used, leg.fee) = (None, None);
                 }

@@ -66,6 +66,7 @@ sol! {
     interface Safe {
         event ExecutionSuccess(bytes32 indexed hash, uint256 payment);
         event ExecutionFailure(bytes32 indexed hash, uint256 payment);
+        event ExecutionFromModuleSuccess(address indexed module);
         event ExecutionFromModuleFailure(address indexed module);
         function masterCopy() returns (address);
         function getThreshold() returns (uint256);
@@ -80,6 +81,7 @@ sol! {
             bytes32 indexed hash, address indexed sender, address indexed paymaster,
             uint256 nonce, bool success, uint256 gasCost, uint256 gasUsed
         );
+        event BeforeExecution();
         function getNonce(address sender, uint192 key) returns (uint256);
     }
 

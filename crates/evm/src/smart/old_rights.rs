@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use alloy_primitives::{Address, B256, Log, U64};
+use alloy_primitives::{Address, B256, Bytes, Log, U64, U256};
 use alloy_sol_types::SolEvent;
 use lockgate_core::{Result, call::PERMIT2};
 use lockgate_rpc::Call;
+use memchr::memmem;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::operation::ENTRY_POINT;
 use crate::{
-    abi::interfaces::{EntryPoint, Erc20, Erc721, Permit2},
+    abi::interfaces::{EntryPoint, Erc20, Erc721, Permit2, Safe},
     head::Head,
     message::read_state,
     network::Network,
@@ -43,6 +44,9 @@ struct Search {
 #[derive(Clone, Copy)]
 struct Approval {
     token: Address,
+    spender: Address,
+    /// Where it is for one NFT.
+    id: Option<U256>,
     transaction: B256,
     is_own: Option<bool>,
 }
@@ -67,21 +71,58 @@ struct Logged {
 }
 
 #[derive(Deserialize)]
+struct Sent {
+    from: Address,
+    to: Option<Address>,
+    input: Bytes,
+}
+
+#[derive(Deserialize)]
 struct Receipt {
-    from: Option<Address>,
     logs: Vec<Log>,
 }
 
-impl Receipt {
-    /// The wallet sent it, or ran in it as a Safe or as the sender of a user operation.
-    fn is_of(&self, wallet: Address) -> bool {
-        let is_operation = |log: &Log| {
-            log.address == ENTRY_POINT
-                && EntryPoint::UserOperationEvent::decode_log(log)
-                    .is_ok_and(|it| it.sender == wallet)
+impl Approval {
+    /// The wallet ran the call that logged it, and named both the token and the spender there.
+    fn is_given_in(&self, sent: &Sent, logs: &[Log], wallet: Address) -> bool {
+        let names =
+            |one: Address| sent.to == Some(one) || memmem::find(&sent.input, &one[..]).is_some();
+        let is_executed = |log: &Log| {
+            let events = [
+                Safe::ExecutionSuccess::SIGNATURE_HASH,
+                Safe::ExecutionFromModuleSuccess::SIGNATURE_HASH,
+            ];
+            log.address == wallet
+                && log.topics().first().is_some_and(|event| events.contains(event))
         };
-        self.from == Some(wallet)
-            || self.logs.iter().any(|log| log.address == wallet || is_operation(log))
+        // An operation's logs end with its event. Those before `BeforeExecution` are of all validations.
+        let from_it_on = logs.iter().skip_while(|log| {
+            log.address != self.token
+                || log.topics().get(1..3)
+                    != Some(&[wallet, self.spender].map(|one| one.into_word()))
+        });
+        let ends = [
+            EntryPoint::UserOperationEvent::SIGNATURE_HASH,
+            EntryPoint::BeforeExecution::SIGNATURE_HASH,
+        ];
+        let end = from_it_on
+            .filter(|log| log.address == ENTRY_POINT)
+            .find(|log| log.topics().first().is_some_and(|event| ends.contains(event)));
+        let is_run = sent.from == wallet
+            || sent.to == Some(wallet) && logs.iter().any(is_executed)
+            || end.is_some_and(|log| log.topics().get(2) == Some(&wallet.into_word()));
+        is_run && names(self.token) && names(self.spender)
+    }
+
+    fn lets(&self, state: &Readings, wallet: Address, taker: Address) -> bool {
+        match self.id {
+            None => is_allowed(state, self.token, wallet, taker),
+            Some(id) => {
+                let approved =
+                    state.word(&Query::glance(self.token, &Erc721::getApprovedCall { id }));
+                approved == Some(taker.into_word().into())
+            }
+        }
     }
 }
 
@@ -115,13 +156,12 @@ pub async fn find(
             Vec::from_iter(spenders.iter().filter(|one| named == &PERMIT2 || *one == named));
         let approvals = search.approvals.iter().enumerate();
         approvals.flat_map(move |(at, one)| {
-            takers.clone().into_iter().map(move |taker| (*named, at, one.token, *taker))
+            takers.clone().into_iter().map(move |taker| (*named, at, *one, *taker))
         })
     });
     let places = Vec::from_iter(places.take(APPROVALS + 1));
     let standing = |state: &Readings| {
-        let allowed =
-            places.iter().filter(|(.., token, taker)| is_allowed(state, *token, wallet, *taker));
+        let allowed = places.iter().filter(|(.., one, taker)| one.lets(state, wallet, *taker));
         BTreeSet::from_iter(allowed.map(|(named, at, ..)| (*named, *at)))
     };
     let standing = read_state(network, head.hash, standing).await?;
@@ -181,7 +221,7 @@ async fn bring_up_to_date(
     };
     let Some((from, mut logs)) = found else { return false };
     // A spender can have a token log an approval of nothing, ahead of the wallet's own.
-    logs.retain(|one| one.log.data.data.iter().any(|byte| *byte != 0));
+    logs.retain(|one| one.log.data.data[..] != [0; 32]);
     for (spender, search) in searches {
         match start(search) {
             wanted if wanted < from => search.refused_at = Some(head.number),
@@ -191,9 +231,16 @@ async fn bring_up_to_date(
         search.next_block = head.number;
         for one in logs.iter().filter(|one| one.log.topics().get(2) == Some(&spender.into_word())) {
             let (token, transaction) = (one.log.address, one.transaction_hash);
-            let is_new = |known: &Approval| known.token != token;
+            let id = one.log.topics().get(3).map(|id| U256::from_be_bytes(id.0));
+            let is_new = |known: &Approval| (known.token, known.id) != (token, id);
             if search.approvals.len() < APPROVALS && search.approvals.iter().all(is_new) {
-                search.approvals.push(Approval { token, transaction, is_own: None });
+                search.approvals.push(Approval {
+                    token,
+                    spender: *spender,
+                    id,
+                    transaction,
+                    is_own: None,
+                });
             }
         }
     }
@@ -203,10 +250,15 @@ async fn bring_up_to_date(
 async fn trace_origins(network: &Network, wallet: Address, approvals: &mut [&mut Approval]) {
     let open =
         Vec::from_iter(approvals.iter_mut().filter(|one| one.is_own.is_none()).take(RECEIPTS));
-    let asked =
-        open.iter().map(|one| Call::new("eth_getTransactionReceipt", json!([one.transaction])));
-    let replies = network.rpc.batch(&Vec::from_iter(asked)).await.unwrap_or_default();
-    for (approval, reply) in open.into_iter().zip(replies) {
-        approval.is_own = reply.read::<Receipt>().ok().map(|receipt| receipt.is_of(wallet));
+    let ask = |one: &&mut &mut Approval| {
+        ["eth_getTransactionByHash", "eth_getTransactionReceipt"]
+            .map(|method| Call::new(method, json!([one.transaction])))
+    };
+    let replies =
+        network.rpc.batch(&Vec::from_iter(open.iter().flat_map(ask))).await.unwrap_or_default();
+    for (approval, [sent, receipt]) in open.into_iter().zip(replies.as_chunks().0) {
+        let read = sent.read::<Sent>().ok().zip(receipt.read::<Receipt>().ok());
+        approval.is_own =
+            read.map(|(sent, receipt)| approval.is_given_in(&sent, &receipt.logs, wallet));
     }
 }

@@ -164,16 +164,17 @@ impl Operations<'_> {
         let mut most = leg.fee_cap.0;
         let mut fees =
             send::priced(&head.next, 0, send::comfortable(&head.next), U256::from(head.next.tip));
-        if let Some(last) = leg.bids().next_back() {
-            let (last, _) = Operation::read(&last.bytes.0)?;
-            let outbid = replace::outbid(&last.fees(), &head.next, U256::from(u128::MAX));
-            fees = outbid.ok_or(Hindrance::Wait(Awaited::LowerFees))?;
+        if let Some((first, last)) = leg.bids().next().zip(leg.bids().next_back()) {
             // The owner may pass the cap. The bundler gets the fee, so it does not get to name it.
             if matches!(leg.asked, Some(Intervention::SpeedUp | Intervention::Cancel)) {
-                let ours = last.own_gas().saturating_mul(fees.max_fee);
+                let (first, _) = Operation::read(&first.bytes.0)?;
+                let fair = first.own_gas().saturating_mul(fees.max_fee).max(first.most_fee());
                 most =
-                    most.max(ours.saturating_mul(U256::from(4)).min(U256::from(limits::FEE_WEI)));
+                    most.max(fair.saturating_mul(U256::from(4)).min(U256::from(limits::FEE_WEI)));
             }
+            let last = Operation::read(&last.bytes.0)?.0.fees();
+            let outbid = replace::outbid(&last, &head.next, U256::from(u128::MAX));
+            fees = outbid.ok_or(Hindrance::Wait(Awaited::LowerFees))?;
         }
         let (mut tip, mut max_fee) = (fees.tip.unwrap_or(fees.max_fee), fees.max_fee);
         if let Some(least) = self.bundler()?.price().await {
@@ -256,7 +257,7 @@ impl Sender for Operations<'_> {
             Effects::net(&Vec::from_iter(batch.steps().map(|step| order.fresh.effects(step))));
         let payer = Payer { network, head: &head, wallet, effects: &effects };
         match operation.paymaster() {
-            Some(paymaster) => payer.require_no_allowance(paymaster).await?,
+            Some(paymaster) => payer.require_no_allowance(paymaster, &batch.bounds).await?,
             None => payer.require_prefund(operation.most_fee()).await?,
         }
         Ok(operation.submission(self.domain(), authorization))
@@ -276,7 +277,7 @@ impl Sender for Operations<'_> {
                 wallet: sender,
                 effects: &Effects::default(),
             };
-            payer.require_no_allowance(paymaster).await?;
+            payer.require_no_allowance(paymaster, &[]).await?;
         }
         Ok(empty.submission(self.domain(), None))
     }

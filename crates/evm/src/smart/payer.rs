@@ -1,7 +1,10 @@
 //! What paying for a user operation can take from the wallet. That happens around its batch, where no bound holds.
 
 use alloy_primitives::{Address, U256};
-use lockgate_core::{Amount, Asset, Code, Result, evidence::Effects};
+use lockgate_core::{
+    Amount, Asset, Code, Result,
+    evidence::{Bound, Effects},
+};
 
 use super::{old_rights, operation::ENTRY_POINT, unfit};
 use crate::{
@@ -21,11 +24,23 @@ pub struct Payer<'a> {
 }
 
 impl Payer<'_> {
-    pub async fn require_no_allowance(&self, paymaster: Address) -> Result<()> {
+    /// The logs may not tell, so each token that the batch has a bound on is also asked.
+    pub async fn require_no_allowance(&self, paymaster: Address, bounds: &[Bound]) -> Result<()> {
         let old =
             old_rights::find(self.network, self.head, self.wallet, &[paymaster].into()).await?;
-        let new = self.effects.rights.iter().filter(|right| right.spender.evm() == Some(paymaster));
-        if old.given.is_empty() && new.clone().all(|right| right.after.is_zero()) {
+        let mut new =
+            self.effects.rights.iter().filter(|right| right.spender.evm() == Some(paymaster));
+        let allowed = |state: &Readings| {
+            let tokens = bounds.iter().filter_map(|bound| match bound.asset {
+                Asset::Token(token) => token.evm(),
+                Asset::Native => None,
+            });
+            tokens
+                .filter(|token| old_rights::is_allowed(state, *token, self.wallet, paymaster))
+                .count()
+        };
+        let allowed = old.given.len() + read_state(self.network, self.head.hash, allowed).await?;
+        if allowed == 0 && new.all(|right| right.after.is_zero()) {
             return Ok(());
         }
         Err(Code::PolicyDenied.because(format!(

@@ -106,7 +106,7 @@ impl SafeService {
         mut taken: BTreeSet<u64>,
     ) -> Result<u64> {
         for _ in 0..PAGES {
-            let query = format!("executed=false&nonce__gte={next}&ordering=nonce&limit={PAGE}");
+            let query = format!("nonce__gte={next}&ordering=nonce&limit={PAGE}");
             let page: Page = match self.ask(self.request(Method::GET, safe, Some(&query))).await? {
                 Answer::Refusal(said) => return Err(Code::OperationFailed.because(said)),
                 Answer::Body(body) => serde_json::from_slice(&body)

@@ -68,7 +68,7 @@ function comparison({ changes }) {
 }
 
 /**
- * The legs by the transaction that holds them. Each leg of a batch repeats its hash and its fee.
+ * The legs by the transaction that holds them. Each leg of a batch repeats its hash.
  * @param {Leg[]} legs
  */
 function byTransaction(legs) {
