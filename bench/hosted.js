@@ -32,12 +32,12 @@ export const newKeys = (/** @type {number} */ count) => Array.from({ length: cou
 export const addresses = (/** @type {Key[]} */ keys) => keys.map((key) => key.address);
 
 /** A server whose wallets are `auto`, each with a daily budget for the coin and for any `tokens`.
- * @param {import("./lockgate.js").Setting & { evm: import("./lockgate.js").Chain }} setting @param {Key[]} keys @param {Hex[]} [tokens] */
-export async function serveHosted(setting, keys, tokens = []) {
+ * @param {import("./lockgate.js").Setting & { evm: import("./lockgate.js").Chain }} setting @param {Key[]} keys @param {Hex[]} [tokens] @param {object} [terms] Further terms of each grant. */
+export async function serveHosted(setting, keys, tokens = [], terms = {}) {
   const installed = install({ ...setting, keystores: keys.map((key) => key.keystore) }, addresses(keys), "auto");
   const server = await installed.serve();
   const budgets = ["native", ...tokens].map((asset) => ({ chain: setting.evm.id, asset, perWindow: String(10n ** 26n), windowSeconds: 86_400 }));
-  const body = JSON.stringify({ expiresAt: Math.floor(Date.now() / 1000) + 86_400, chains: [setting.evm.id], budgets });
+  const body = JSON.stringify({ expiresAt: Math.floor(Date.now() / 1000) + 86_400, chains: [setting.evm.id], budgets, ...terms });
   for (const { address } of keys) await ask({ url: `${server.url}/v1/wallets/${address}/grants`, headers: server.headers, body, expect: ["grt_"], forbid: [] });
   return { ...server, installed };
 }

@@ -61,6 +61,7 @@ export async function openMarket(node, [operator, trader, ...others]) {
     node,
     trader,
     others,
+    router,
     sold,
     bought,
     batch: [approve, swap(amount, trader)],

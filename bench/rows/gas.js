@@ -17,9 +17,9 @@ export async function gas() {
   const keys = newKeys(1);
   const [wallet] = addresses(keys);
   const node = await startGeth(0, [wallet]);
-  const { batch, sold } = await openMarket(node, [OPERATOR, wallet]);
+  const { batch, sold, router } = await openMarket(node, [OPERATOR, wallet]);
   const delegate = (await transact(node.url, OPERATOR, { data: ACCOUNT.bytecode })).contractAddress;
-  const server = await serveHosted({ evm: { ...node, delegate } }, keys, [sold]);
+  const server = await serveHosted({ evm: { ...node, delegate } }, keys, [sold], { targets: [sold, router], spenders: [router] });
   const { command, folder } = server.installed;
   writeFileSync(join(folder, "password"), PASSWORD, { mode: 0o600 });
   command("contracts", "deploy", `--keystore=${join(folder, "key0")}`, `--password-file=${join(folder, "password")}`);

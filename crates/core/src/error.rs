@@ -113,6 +113,10 @@ pub enum Awaited {
     Node,
     #[error("it does not answer")]
     Outage,
+    #[error(
+        "it does not answer, and the wallet's later Actions wait too, unless the owner cancels this one"
+    )]
+    Service,
     #[error("the fee is above what the wallet or the cap allows")]
     LowerFees,
 }

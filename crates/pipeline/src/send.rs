@@ -112,7 +112,9 @@ impl Pipeline {
                     Awaited::OwnTransactions | Awaited::StuckNonce(_) => {
                         Ok(Progress::BehindOwnTransactions)
                     }
-                    Awaited::Node | Awaited::Outage | Awaited::LowerFees => Ok(Progress::Hindered),
+                    Awaited::Node | Awaited::Outage | Awaited::Service | Awaited::LowerFees => {
+                        Ok(Progress::Hindered)
+                    }
                 }
             }
             Err(Hindrance::Error(error)) if error.code.may_pass() => Err(error),

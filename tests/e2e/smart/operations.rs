@@ -80,7 +80,7 @@ fn an_action_waits_for_a_bundler_that_is_down_and_is_never_sent_plainly() {
     let (payee, before) = (fresh_address(), nonce());
     smart.service_proxies[0].meddle(|_| Fate::RequestLost);
     let action = smart.commit(&[Call::payment(payee, ether(1))]);
-    smart.agent.waiting_for(&action, "node");
+    assert!(mentions(&smart.agent.waiting_for(&action, "node")["waitsFor"], "the bundler"));
     smart.service_proxies[0].recover();
     smart.complete(&action);
     assert_eq!((smart.node.balance(payee), nonce()), (ether(1), before));
@@ -224,4 +224,14 @@ fn the_owner_gives_up_on_an_operation_and_learns_if_it_lands_after_all() {
         (smart.agent.actions()[0]["outcome"]["funds"] == "moved").then_some(())
     });
     assert_eq!(smart.spent_coin(), U256::ONE);
+}
+
+#[test]
+fn every_step_of_a_batch_shows_its_coin_in_whole_units() {
+    let smart = Smart::start(Kind::Sponsored);
+    smart.grant(&[], json!({}));
+    let action = smart.commit(&[1, 2].map(|coins| Call::payment(fresh_address(), ether(coins))));
+    let review = smart.agent.get(&format!("{}/review", action_path(&action))).ok();
+    let shown = review["review"]["steps"].items().iter().map(|step| step["value"]["text"].text());
+    assert_eq!(Vec::from_iter(shown), ["1 NATIVE", "2 NATIVE"]);
 }

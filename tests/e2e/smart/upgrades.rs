@@ -80,6 +80,10 @@ fn a_grant_can_require_enforcement_and_every_review_says_whether_there_is_any() 
     let offered = smart.agent.commit_one(&smart.agent.build(&batch(&[payment(2)])).ok());
     assert!(mentions(&line(&offered), "only if the wallet sends it as one batch"));
     assert_eq!(offered["request"]["transactions"].items().len(), 1);
+    smart
+        .agent
+        .build(&batch(&[payment(3)]).with("/execution", "eip7702"))
+        .refused("broadcaster_conflict");
     let apart = smart
         .agent
         .commit_one(&smart.agent.build(&batch(&[payment(3)]).with("/execution", "plain_key")).ok());
@@ -98,6 +102,7 @@ fn a_delegate_that_is_not_listed_or_runs_no_batch_is_refused() {
     SmartAccount::delegate(&smart.node, &smart.key, idle);
     let refusal = smart.agent.build(&batch(&[payment(1)])).refused("simulation_failed");
     assert!(mentions(&refusal, idle) && mentions(&refusal, "`delegates`"), "{refusal}");
+    assert!(faults(&smart).contains("which is not listed"));
 
     let mut smart = smart;
     let file = smart.server.home.path().join("lockgate.toml");

@@ -2,6 +2,7 @@
 //! It signs nothing and sends nothing.
 
 mod apps;
+mod delegates;
 mod files;
 mod nodes;
 mod report;
@@ -40,6 +41,7 @@ async fn examine(report: &mut Report, settings: &Settings, options: &Options) {
     let held = signers::check(report, settings).await;
     if let Some(auto_wallets) = auto_wallets {
         signers::check_wallets(report, &auto_wallets, &held, &nodes).await;
+        delegates::check(report, settings, &auto_wallets, &nodes).await;
     }
     apps::check(report, settings).await;
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use alloy_primitives::U256;
+use alloy_primitives::{Bytes, U256};
 use lockgate_core::{Address, Chain, Error, Result};
 use lockgate_evm::ChainConfig;
 use lockgate_rpc::{Check, Examination, Gap, Need, Rpc};
@@ -172,5 +172,14 @@ impl Nodes {
             funds.push((*chain, has_some));
         }
         Ok(funds)
+    }
+
+    /// By EIP-7702.
+    pub async fn delegate_of(&self, wallet: Address, chain_id: u64) -> Option<Address> {
+        let (rpc, asked) = (self.0.get(&Chain::Evm(chain_id))?, json!([wallet.evm()?, "latest"]));
+        let code: Bytes = rpc.call("eth_getCode", asked).await.ok()?;
+        alloy_primitives::Address::try_from(code.strip_prefix(&[0xef, 1, 0])?)
+            .ok()
+            .map(Address::from)
     }
 }

@@ -176,7 +176,7 @@ fn effects(sheet: &mut Sheet, review: &Review) {
             FeeKind::L1Data => " for L1 data",
             FeeKind::Operator => " for the operator",
             FeeKind::Priority => " for priority",
-            FeeKind::Bundler => " for the bundler",
+            FeeKind::Bundler => " more, for the bundler",
         };
         sheet.row("Fee", Tone::Plain, format!("about {}{kind}", fee.amount.text));
         if fee.payer != review.wallet {
@@ -195,6 +195,12 @@ fn effects(sheet: &mut Sheet, review: &Review) {
     );
     if let Some(execution) = &review.execution {
         sheet.row("Chain", Tone::Plain, &execution.line);
+        if execution.is_on_offer {
+            sheet.more(
+                Tone::Plain,
+                "this command line sends no batch, so what it signs is not enforced",
+            );
+        }
     }
 }
 

@@ -147,6 +147,7 @@ impl Awaited {
                 "the owner to speed up or cancel an earlier Action, or for that to land",
             ),
             Self::Node | Self::Outage => (WaitKind::Node, "the node"),
+            Self::Service => (WaitKind::Node, "the bundler, the paymaster or the Safe service"),
             Self::LowerFees => (WaitKind::LowerFees, "lower fees"),
         };
         (kind, format!("{what}: {self}"))

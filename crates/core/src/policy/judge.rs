@@ -93,8 +93,7 @@ impl Grant {
 
     fn check_enforced(&self, evidence: &Evidence, broken: &mut Breaches) {
         if self.terms.enforced && !evidence.report.execution.is_some_and(|it| it.enforced) {
-            let message =
-                "it covers only what the chain enforces, and the chain would not enforce this";
+            let message = "it covers only what the chain enforces, and the chain would not enforce this. On EVM that takes an upgraded wallet or a Safe";
             broken.add(Rule::Enforced, message.to_owned());
         }
     }

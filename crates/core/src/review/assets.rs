@@ -88,17 +88,6 @@ impl AssetAmount {
     pub(super) fn like(change: &BalanceChange, amount: Amount) -> Self {
         Self::new(change.chain, change.asset, &change.label, change.token_id, amount)
     }
-
-    /// Some amount of the coin that `fee` is paid in.
-    pub(super) fn in_coin_of(fee: &Fee, amount: Amount) -> Self {
-        Self::new(
-            fee.chain,
-            fee.asset,
-            &TokenLabel::of_coin(&fee.symbol, fee.decimals),
-            None,
-            amount,
-        )
-    }
 }
 
 impl Movement {
@@ -159,7 +148,13 @@ impl ReviewFee {
         Self {
             kind: fee.kind,
             payer: fee.account,
-            amount: AssetAmount::in_coin_of(fee, fee.amount),
+            amount: AssetAmount::new(
+                fee.chain,
+                fee.asset,
+                &TokenLabel::of_coin(&fee.symbol, fee.decimals),
+                None,
+                fee.amount,
+            ),
         }
     }
 }

@@ -13,6 +13,9 @@ pub struct ReviewExecution {
     #[serde(flatten)]
     pub report: ExecutionReport,
     pub line: String,
+    /// A wallet that can send a batch is offered an enforced one.
+    #[serde(skip)]
+    pub is_on_offer: bool,
 }
 
 impl ReviewExecution {
@@ -55,6 +58,6 @@ impl ReviewExecution {
                 Family::Svm => ". A token account that has a delegate is not covered in full",
             };
         }
-        Some(Self { report: execution, line })
+        Some(Self { report: execution, line, is_on_offer })
     }
 }

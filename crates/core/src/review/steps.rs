@@ -82,12 +82,11 @@ pub(super) fn of(
             continue;
         }
         let calls: Vec<_> = actions.iter().flat_map(BuildAction::calls).collect();
-        let value = match (actions, report.and_then(|report| report.fees.first())) {
-            ([BuildAction::Evm(sent)], _) if sent.value.is_zero() => None,
-            ([BuildAction::Evm(sent)], Some(fee)) => Some(AssetAmount::in_coin_of(fee, sent.value)),
-            ([BuildAction::Evm(sent)], None) => {
-                let unknown = TokenLabel::default();
-                Some(AssetAmount::new(chain, Asset::Native, &unknown, None, sent.value))
+        let value = match actions {
+            [BuildAction::Evm(sent)] if !sent.value.is_zero() => {
+                let label =
+                    evidence.and_then(|evidence| coin_label(evidence, chain)).unwrap_or_default();
+                Some(AssetAmount::new(chain, Asset::Native, &label, None, sent.value))
             }
             _ => None,
         };
@@ -110,6 +109,16 @@ pub(super) fn of(
         });
     }
     (steps, messages)
+}
+
+/// A batch's later steps have no fee of their own, and a sponsored batch has none at all.
+fn coin_label(evidence: &Evidence, chain: Chain) -> Option<TokenLabel> {
+    let mut fees = evidence.report.steps.iter().flat_map(|step| &step.fees);
+    let fee = fees.find(|fee| fee.chain == chain);
+    let mut changes = evidence.simulation.balance_changes.iter();
+    let change = changes.find(|change| (change.chain, change.asset) == (chain, Asset::Native));
+    fee.map(|fee| TokenLabel::of_coin(&fee.symbol, fee.decimals))
+        .or_else(|| Some(change?.label.clone()))
 }
 
 fn plain_content(payload: &Payload) -> Option<DecodedCall> {

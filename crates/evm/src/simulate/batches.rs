@@ -137,7 +137,7 @@ impl Batching<'_> {
             match carriage.kind {
                 Carrier::Eip5792 if is_called(Address::ZERO) || is_called(wallet) => continue,
                 _ if is_called(Address::ZERO) => {
-                    let cause = "in a batch, an account may take a step to the zero address for one to itself";
+                    let cause = "a batch cannot call the zero address, since some accounts would call themselves instead";
                     return Err(Code::SimulationFailed.at("to", cause));
                 }
                 _ => {}

@@ -55,6 +55,9 @@ impl Bundler {
         let (chain_id, context) = (config.id, config.paymaster_context.clone());
         match (service("bundler", &config.bundler)?, service("paymaster", &config.paymaster)?) {
             (None, Some(_)) => Err(invalid("paymaster", "needs a `bundler` beside it")),
+            (_, None) if !context.is_empty() => {
+                Err(invalid("paymaster_context", "needs a `paymaster` beside it"))
+            }
             (rpc, paymaster) => Ok(rpc.map(|rpc| Self { chain_id, rpc, paymaster, context })),
         }
     }

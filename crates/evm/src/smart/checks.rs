@@ -57,7 +57,7 @@ pub async fn all(network: &Network, head: &Head) -> Result<Vec<Check>> {
                 .await
                 .map(|_| format!("the Safe service knows the Safe {safe}"))
         };
-        check(examined.await, "check its [[evm.safe]] table, and `safe_service`");
+        check(examined.await, "check its entry in `safe`, and `safe_service`");
     }
     Ok(checks)
 }

@@ -41,11 +41,13 @@ pub fn carriage(
         (Some(_), _, Some(_)) => {
             return conflict("a Safe has its own way of sending; leave it out");
         }
-        (_, false, None | Some(Preference::Eip7702)) => {
+        (_, false, None) => {
             of_wallet(Carrier::Eip5792).filter(|_| signs.assertions_size == assertions::CODE.len())
         }
-        (None, false, Some(Preference::Erc4337 | Preference::Sponsored)) => {
-            return conflict("only an auto wallet's transactions can be sent as user operations");
+        (None, false, Some(_)) => {
+            return conflict(
+                "only an auto wallet can be made to send a batch; leave it out, and a browser wallet is offered one",
+            );
         }
         (None, true, Some(Preference::PlainKey)) => None,
         (None, true, None) => of_wallet(Carrier::Eip7702).filter(|_| signs.wallet_code_size > 0),

@@ -81,7 +81,7 @@ pub fn named_in(wallet: Address, code: &[u8]) -> Result<Address> {
     match named {
         _ if code.is_empty() => Ok(Address::ZERO),
         Some(Ok(delegate)) => Ok(delegate),
-        _ => Err(unfit(wallet, "is a contract, and no [[evm.safe]] table names it")),
+        _ => Err(unfit(wallet, "is a contract, and the chain's `safe` setting does not name it")),
     }
 }
 
@@ -90,10 +90,13 @@ pub fn chosen(network: &Network, asked: Option<Address>) -> Result<Address> {
     let listed = &network.smart.delegates;
     let chosen = asked.or(listed.first().copied());
     chosen.filter(|delegate| delegate.is_zero() || listed.contains(delegate)).ok_or_else(|| {
-        let cause = format!(
-            "must be in the operator's `delegates` of chain {}, which are {listed:?}",
-            network.id
-        );
+        let cause = match listed.is_empty() {
+            true => format!("the operator has listed no `delegates` for chain {}", network.id),
+            false => format!(
+                "must be in the operator's `delegates` of chain {}, which are {listed:?}",
+                network.id
+            ),
+        };
         Error::invalid("delegate", cause)
     })
 }
@@ -135,7 +138,12 @@ pub async fn interface_with(
         return Ok(*known);
     }
     let [code] = network.rpc.each([code_of(delegate, head)]).await?;
-    let overrides = json!({ wallet.to_string(): { "code": code.read::<Bytes>()? } });
+    let code: Bytes = code.read()?;
+    if code.is_empty() {
+        let cause = format!("chain {} has no contract at {delegate}", network.id);
+        return Err(Code::SimulationFailed.at("delegate", cause));
+    }
+    let overrides = json!({ wallet.to_string(): { "code": code } });
     let sound = enforcement::around(0, 0, &[]).map(Vec::from).unwrap_or_default();
     let unsound = Vec::from_iter(sound.iter().rev().cloned());
     for interface in Interface::ALL {

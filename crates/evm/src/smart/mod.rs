@@ -26,7 +26,9 @@ pub mod transaction;
 use std::collections::BTreeMap;
 
 use alloy_primitives::Address;
-use lockgate_core::{Code, Error, Result, evidence::Batch, family::Order, submission::EvmCall};
+use lockgate_core::{
+    Awaited, Code, Error, Hindrance, Result, evidence::Batch, family::Order, submission::EvmCall,
+};
 
 use crate::{ChainConfig, evm_address};
 
@@ -72,7 +74,7 @@ impl Smart {
 
     /// Something here needs the assertion contract.
     pub fn is_in_use(&self) -> bool {
-        !self.delegates.is_empty() || !self.safes.is_empty()
+        !self.delegates.is_empty() || !self.safes.is_empty() || self.bundler.is_some()
     }
 }
 
@@ -92,6 +94,15 @@ impl<'a> Ordered<'a> {
         let calls = batch.calls(plan).ok_or_else(fault)?;
         Ok(Self { batch, wallet: evm_address(plan.wallet)?, calls, gas: gas.0.saturating_to() })
     }
+}
+
+/// So that the Action does not blame the node for a service that is down.
+fn waiting_for_service(error: Error) -> Hindrance {
+    if error.code != Code::ChainUnavailable {
+        return error.into();
+    }
+    tracing::warn!(%error, "will ask again");
+    Hindrance::Wait(Awaited::Service)
 }
 
 /// For a wallet whose Builds cannot go the way that they must.

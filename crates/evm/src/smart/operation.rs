@@ -22,6 +22,7 @@ use super::{
     delegate::{self, Interface},
     document::{self, Typed, unreadable},
     payer::Payer,
+    waiting_for_service,
 };
 use crate::{
     Envelope, evm_address,
@@ -150,7 +151,7 @@ impl Operation {
 impl Operations<'_> {
     fn bundler(&self) -> Result<&Bundler> {
         let lacking = || {
-            Code::ChainUnavailable.because(format!("chain {} has no `bundler`", self.network.id))
+            Code::UnsupportedChain.because(format!("chain {} has no `bundler`", self.network.id))
         };
         self.network.smart.bundler.as_ref().ok_or_else(lacking)
     }
@@ -199,9 +200,12 @@ impl Operations<'_> {
         operation.gas_fees = packed(fees);
         let stand_in = match self.carriage.payer {
             Some(_) => None,
-            None => {
-                Some(bundler.sponsorship("pm_getPaymasterStubData", unsigned(&operation)).await?)
-            }
+            None => Some(
+                bundler
+                    .sponsorship("pm_getPaymasterStubData", unsigned(&operation))
+                    .await
+                    .map_err(waiting_for_service)?,
+            ),
         };
         let limits = |of: &Sponsorship| {
             [of.paymaster_verification_gas_limit, of.paymaster_post_op_gas_limit]
@@ -209,7 +213,7 @@ impl Operations<'_> {
         if let Some(stand_in) = &stand_in {
             operation.sponsor(stand_in, limits(stand_in).map(Option::unwrap_or_default));
         }
-        let estimate = bundler.estimate(unsigned(&operation)).await?;
+        let estimate = bundler.estimate(unsigned(&operation)).await.map_err(waiting_for_service)?;
         operation.account_gas_limits = packed([estimate.verification_gas_limit, call_gas]);
         operation.pre_verification_gas = estimate.pre_verification_gas;
         if let Some(stand_in) = &stand_in {
@@ -218,7 +222,10 @@ impl Operations<'_> {
             let sized = [validation.max(estimated), after.or(estimate.paymaster_post_op_gas_limit)]
                 .map(Option::unwrap_or_default);
             operation.sponsor(stand_in, sized);
-            let promise = bundler.sponsorship("pm_getPaymasterData", unsigned(&operation)).await?;
+            let promise = bundler
+                .sponsorship("pm_getPaymasterData", unsigned(&operation))
+                .await
+                .map_err(waiting_for_service)?;
             let [validation, after] = limits(&promise);
             operation
                 .sponsor(&promise, [validation.unwrap_or(sized[0]), after.unwrap_or(sized[1])]);

@@ -84,7 +84,7 @@ pub fn rejection(chain_id: u64, safe: Address, place: Place) -> Value {
 impl Proposals<'_> {
     fn service(&self) -> Result<&SafeService> {
         let lacking = || {
-            Code::ChainUnavailable
+            Code::UnsupportedChain
                 .because(format!("chain {} has no `safe_service`", self.network.id))
         };
         self.network.smart.safe_service.as_ref().ok_or_else(lacking)
@@ -114,7 +114,11 @@ impl Sender for Proposals<'_> {
             .ahead
             .iter()
             .filter_map(|leg| Some(leg.signed.last().filter(is_proposal)?.place?.0));
-        let nonce = self.service()?.free_nonce(wallet, next, ours.collect()).await?;
+        let nonce = self
+            .service()?
+            .free_nonce(wallet, next, ours.collect())
+            .await
+            .map_err(super::waiting_for_service)?;
         let proposed = SafeTx::batch(safe::multi_send(&calls), gas.into(), nonce);
         Ok(proposed.submission(domain(self.network.id, wallet), None))
     }
