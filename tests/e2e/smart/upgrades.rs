@@ -238,4 +238,8 @@ fn a_signed_upgrade_is_cancelled_only_once_it_cannot_be_sped_up() {
     assert!(mentions(&refusal, "anyone could still apply"), "{refusal}");
     smart.set_mode("denied");
     smart.owner.intervene(&action, "cancel").ok();
+    smart.owner.waiting_for(&action, "cancellation");
+    smart.proxy.recover();
+    let cancelled = smart.ended(&action);
+    assert!(mentions(&cancelled, "anyone can still apply its authorization"), "{cancelled:#}");
 }

@@ -36,6 +36,14 @@ impl ActionRecord {
             (cause, _) if self.state.is_open() => cause,
             (cause, doubt) => cause.or(doubt).or_else(|| Some("every leg succeeded".to_owned())),
         };
+        if self.terms.changes_delegate
+            && self.legs.iter().any(Leg::is_being_cancelled)
+            && self.state == ActionState::Failed
+        {
+            let warning = "anyone can still apply its authorization, until the wallet sends another transaction";
+            let said = outcome.reason.iter().map(String::as_str).chain([warning]);
+            outcome.reason = Some(Vec::from_iter(said).join("; "));
+        }
         outcome.funds = Some(funds).filter(|_| !self.state.is_open());
         self.outcome = Some(outcome).filter(|outcome| *outcome != Outcome::default());
     }
