@@ -245,7 +245,7 @@ fn signable(
     submission: Submission,
     requester: &dyn Requester,
 ) -> Result<Signable> {
-    if !record.batch().is_some_and(|batch| batch.kind.is_document()) {
+    if record.document().is_none() {
         return Ok(Signable::Transaction(submission));
     }
     let document = Document::read(&submission.bytes).ok_or_else(|| fault("it is no document"))?;
@@ -256,7 +256,7 @@ fn signable(
 
 /// Whether the bytes only use up their place.
 fn does_nothing(decoded: &Decoded, record: &ActionRecord) -> bool {
-    let document = record.batch().map(|batch| batch.kind).filter(|kind| kind.is_document());
+    let document = record.document();
     match decoded {
         Decoded::Evm { chain_id, call, .. } => {
             (Chain::Evm(*chain_id), call.to, document) == (record.chain(), record.key(), None)

@@ -224,8 +224,7 @@ fn row(record: &ActionRecord) -> Option<[Cell; 5]> {
 
 /// A Safe and the EntryPoint count their nonces apart from those of the key that sends the wallet's transactions.
 fn numbering(record: &ActionRecord) -> String {
-    let counted_apart = record.batch().filter(|batch| batch.kind.is_document());
-    counted_apart.map_or_else(|| lane(record), |batch| format!("{} {}", lane(record), batch.kind))
+    record.document().map_or_else(|| lane(record), |kind| format!("{} {kind}", lane(record)))
 }
 
 fn places(record: &ActionRecord) -> BTreeSet<Place> {

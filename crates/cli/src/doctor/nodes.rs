@@ -178,8 +178,7 @@ impl Nodes {
     pub async fn delegate_of(&self, wallet: Address, chain_id: u64) -> Option<Address> {
         let (rpc, asked) = (self.0.get(&Chain::Evm(chain_id))?, json!([wallet.evm()?, "latest"]));
         let code: Bytes = rpc.call("eth_getCode", asked).await.ok()?;
-        alloy_primitives::Address::try_from(code.strip_prefix(&[0xef, 1, 0])?)
-            .ok()
-            .map(Address::from)
+        let delegate = lockgate_evm::delegate_named_in(wallet.evm()?, &code).ok()?;
+        (!delegate.is_zero()).then(|| delegate.into())
     }
 }

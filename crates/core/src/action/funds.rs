@@ -1,8 +1,7 @@
 //! Whether an Action moved funds. `not_moved` tells a caller that it may pay again, so it is said only when it is known.
 
 use super::{ActionRecord, Actual, Funds, Leg, LegStatus, Seen, Sighting, Taker, leg_id};
-use crate::drift;
-use crate::policy::Authority;
+use crate::{drift, policy::Authority};
 
 pub const RESTORED: &str = "the database was restored from a backup, and this may have been sent since; \
                                    look at the chain before you pay again";

@@ -132,7 +132,7 @@ impl ActionRecord {
 
     fn give_up(&self, now: Timestamp) -> Result<Transition<'_>, String> {
         // To cancel a document takes the same paymaster, or the same owners, that it waits for.
-        if self.is_sent_by_us() && !self.batch().is_some_and(|batch| batch.kind.is_document()) {
+        if self.is_sent_by_us() && self.document().is_none() {
             return Err("this server sends it, and follows it to its end; cancel it instead".into());
         }
         if !self.legs.iter().any(Leg::is_unconfirmed) {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     ActionId, Address, Amount, Awaited, Chain, Digest, Timestamp, TokenId,
     build::{Broadcaster, Step},
-    evidence::{Carriage, Effects, Evidence, Simulation},
+    evidence::{Carriage, Carrier, Effects, Evidence, Simulation},
     family::Watch,
     limits,
     policy::{self, Authority},
@@ -266,6 +266,13 @@ impl ActionRecord {
 
     pub fn batch(&self) -> Option<Carriage> {
         self.terms.batch
+    }
+
+    /// Its kind, where what is signed is typed data for a service, and no transaction.
+    pub fn document(&self) -> Option<Carrier> {
+        self.batch()
+            .map(|batch| batch.kind)
+            .filter(|kind| matches!(kind, Carrier::Erc4337 | Carrier::Safe))
     }
 
     /// Whose signature it takes.

@@ -138,11 +138,6 @@ impl Carrier {
     pub fn is_our_batch(self) -> bool {
         !matches!(self, Self::PlainKey | Self::Eip5792)
     }
-
-    /// What is signed is typed data for a service, and no transaction.
-    pub fn is_document(self) -> bool {
-        matches!(self, Self::Erc4337 | Self::Safe)
-    }
 }
 
 impl std::fmt::Display for Carrier {

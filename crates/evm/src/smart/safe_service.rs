@@ -5,13 +5,14 @@ use std::collections::{BTreeSet, HashSet};
 use alloy_primitives::Address;
 use lockgate_core::{Code, Error, Result, Whole, submission::Reception, text};
 use parking_lot::Mutex;
-use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, redirect::Policy};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     ChainConfig,
-    limits::{SERVICE_BYTES, SERVICE_TIMEOUT},
+    limits::SERVICE_BYTES,
+    service::{self, Service},
 };
 
 const PAGE: usize = 20;
@@ -19,8 +20,7 @@ const PAGES: usize = 10;
 const KEPT_PROPOSALS: usize = 16_384;
 
 pub struct SafeService {
-    client: Client,
-    base: Url,
+    service: Service,
     key: Option<String>,
     /// What it has taken from this process. Posting again is harmless, and its free plan allows few requests.
     taken: Mutex<HashSet<String>>,
@@ -48,36 +48,25 @@ fn unavailable(cause: impl std::fmt::Display) -> Error {
 impl SafeService {
     pub fn new(config: &ChainConfig) -> Result<Option<Self>> {
         let Some(url) = &config.safe_service else { return Ok(None) };
-        let invalid = |cause| Error::invalid(format!("safe_service of chain {}", config.id), cause);
-        let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let base = base.ok_or_else(|| invalid("is not an http:// or https:// URL"))?;
-        // A redirect would carry the key to a host that the operator did not choose.
-        let client = Client::builder().redirect(Policy::none()).timeout(SERVICE_TIMEOUT).build();
-        let client = client.map_err(|_| invalid("TLS could not be set up"))?;
+        let service = Service::new("safe_service", config.id, url)?;
         let key = config.safe_service_key.as_ref().map(|key| key.trim().to_owned());
-        Ok(Some(Self { client, base, key, taken: Mutex::default() }))
+        Ok(Some(Self { service, key, taken: Mutex::default() }))
     }
 
     fn request(&self, method: Method, safe: Address, query: Option<&str>) -> RequestBuilder {
-        let (mut url, prefix) = (self.base.clone(), self.base.path().trim_end_matches('/'));
-        url.set_path(&format!(
-            "{prefix}/v2/safes/{}/multisig-transactions/",
-            safe.to_checksum(None)
-        ));
+        let mut url = self
+            .service
+            .url(&format!("v2/safes/{}/multisig-transactions/", safe.to_checksum(None)));
         url.set_query(query);
-        self.key.iter().fold(self.client.request(method, url), RequestBuilder::bearer_auth)
+        self.key.iter().fold(self.service.client.request(method, url), RequestBuilder::bearer_auth)
     }
 
     async fn ask(&self, request: RequestBuilder) -> Result<Answer> {
         let silent = |_| unavailable("did not answer");
-        let mut response = request.send().await.map_err(silent)?;
-        let (status, mut body) = (response.status(), vec![]);
-        while let Some(chunk) = response.chunk().await.map_err(silent)? {
-            if body.len() + chunk.len() > SERVICE_BYTES {
-                return Err(unavailable(format!("answered with over {SERVICE_BYTES} bytes")));
-            }
-            body.extend_from_slice(&chunk);
-        }
+        let response = request.send().await.map_err(silent)?;
+        let (status, body) = (response.status(), service::body(response).await.map_err(silent)?);
+        let body =
+            body.ok_or_else(|| unavailable(format!("answered with over {SERVICE_BYTES} bytes")))?;
         let answered = format!("answered HTTP {}", status.as_u16());
         match status {
             _ if status.is_success() => Ok(Answer::Body(body)),
