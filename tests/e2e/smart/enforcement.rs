@@ -236,3 +236,24 @@ fn a_step_to_the_zero_address_is_in_no_batch() {
     assert!(mentions(&refusal, "zero address"), "{refusal}");
     assert_eq!(hidden(&Smart::start(Kind::OwnWallet)).ok()["report"]["batches"], Value::Null);
 }
+
+on_kinds!(it_holds_on_a_plan_without_traces:
+    delegated = Delegated, sponsored = Sponsored, module = Module, proposed = Proposed);
+
+fn it_holds_on_a_plan_without_traces(kind: Kind) {
+    let smart = Smart::start(kind);
+    smart.proxy.intercept(|call| {
+        let is_trace = call["method"].text().starts_with("debug_");
+        is_trace.then(|| rpc_error(call, -32601, "the method does not exist/is not available"))
+    });
+    let market = Market::open(&smart);
+    let named = json!({ "address": market.shop, "functions": ["buy()"] });
+    smart.grant(&[], json!({ "targets": [named], "enforced": true }));
+    let held = |token| smart.node.token_balance(token, smart.me());
+    let ended = smart.run_with(&smart.build(&market.buy()), || market.turn(&smart, 3));
+    assert_eq!([&ended["state"], &ended["outcome"]["funds"]], ["failed", "not_moved"], "{ended:#}");
+
+    market.turn(&smart, 0);
+    assert_as_simulated(smart.run_with(&smart.build(&market.buy()), || {}));
+    assert_eq!([market.goods, market.savings].map(held), [ether(1), ether(100)]);
+}
