@@ -8,7 +8,6 @@ use lockgate_core::{
     app::DEFAULT_APP,
     build::{Origin, Plan, SealedRoute},
     evidence::step_number,
-    limits,
     policy::Mode,
     tools::ToolContext,
 };
@@ -27,7 +26,7 @@ pub struct Selection {
     pub wallets: Vec<Address>,
     /// At most one of each family, for arguments that name none.
     pub chains: Vec<Chain>,
-    pub tolerance_bps: u16,
+    pub tolerance_bps: Option<u16>,
     /// The MCP session or the conversation that staged ids belong to, within the token.
     pub session: Option<String>,
 }
@@ -49,7 +48,7 @@ impl Default for Selection {
             skills: vec![],
             wallets: vec![],
             chains: vec![],
-            tolerance_bps: limits::DEFAULT_TOLERANCE_BPS,
+            tolerance_bps: None,
             session: None,
         }
     }

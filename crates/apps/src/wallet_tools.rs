@@ -8,7 +8,7 @@ use lockgate_core::{
     arguments::{read_filled, schema},
     challenge::rfc3339,
     period::Period,
-    policy::{Grant, Mode},
+    policy::{BudgetKind, Counts, Grant, Mode, Unit},
     reference::Reference,
     spending::Line,
     tools::ToolContext,
@@ -123,8 +123,10 @@ impl Scene<'_> {
         let (pipeline, family) = (&self.apps.pipeline, wallet.family());
         let mode = pipeline.wallet(self.caller, family, Some(wallet)).await?.mode;
         let mut grants = pipeline.grants(self.caller, wallet).await?;
+        let who = self.caller.who();
         grants.retain(|grant| {
             mode == Mode::Auto
+                && grant.terms.is_for(Some(&who))
                 && grant.terms.apps.as_ref().is_none_or(|apps| apps.contains(&self.app.name))
         });
         let served = pipeline.family(family)?.chains();
@@ -132,10 +134,11 @@ impl Scene<'_> {
         let holdings = chains.into_iter().map(|chain| self.holdings(wallet, chain, &grants));
         let (holdings, mut shown) = (futures::future::join_all(holdings).await, vec![]);
         for grant in &grants {
-            let allowances = pipeline.allowances(wallet, grant).await?;
+            let allowances = pipeline.allowances(grant).await?;
             shown.push(without_blanks([
                 ("budgets", allowances.iter().map(|one| budget(grant, one)).collect()),
                 ("onlyTo", json!(grant.terms.recipients)),
+                ("maxLossBps", json!(grant.terms.max_loss_bps)),
                 ("beyondThat", json!(grant.terms.otherwise)),
                 ("endsAt", json!(rfc3339(grant.terms.end()))),
             ]));
@@ -164,8 +167,8 @@ impl Scene<'_> {
                 }
             };
             // An EVM node cannot list an address's tokens, so these are the ones that somebody has named.
-            let budgets = grants.iter().flat_map(|grant| &grant.terms.budgets);
-            let budgeted = budgets.filter(|one| one.kind.is_spend() && one.chain == chain.into());
+            let budgeted = grants.iter().flat_map(|grant| grant.terms.spendable());
+            let budgeted = budgeted.filter(|one| one.chain == chain.into());
             let named = budgeted
                 .map(|one| one.asset)
                 .chain(listed.iter().map(|one| Asset::Token(one.address)));
@@ -264,12 +267,19 @@ fn entries(answer: &Value, field: &str) -> Vec<Value> {
 }
 
 fn budget(grant: &Grant, Allowance { budget, label, returns }: &Allowance) -> Value {
-    let shown = |amount: Option<_>| json!(amount.map(|amount| label.show(amount, budget.asset)));
+    let shown = |amount: Option<_>| json!(amount.map(|amount| budget.show(amount, label)));
     let [first, last] = [0, 1].map(|which| json!(returns.map(|times| rfc3339(times[which]))));
+    let (chain, asset, assets, kind) = match &budget.counts {
+        Counts::Asset(own, kind) => (json!(own.chain), json!(own.asset), None, *kind),
+        Counts::Dollars { assets, .. } => {
+            (Value::Null, json!(Unit::Usd), Some(assets), BudgetKind::Spend)
+        }
+    };
     let told = without_blanks([
-        ("chain", json!(budget.chain)),
-        ("asset", json!(budget.asset)),
-        ("kind", json!(budget.kind)),
+        ("chain", chain),
+        ("asset", asset),
+        ("assets", json!(assets)),
+        ("kind", json!(kind)),
         ("perCommit", shown(budget.per_commit)),
         ("perWindow", shown(budget.per_window)),
         ("windowSeconds", json!(budget.window_seconds)),

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lockgate_agent::ModelConfig;
 use lockgate_apps::skills::{GuardConfig, SkillConfig};
-use lockgate_core::{Chain, limits, names::ListedAsset};
+use lockgate_core::{Chain, limits, names::ListedAsset, price::PriceList};
 use lockgate_evm::ChainConfig;
 use lockgate_server::{ConnectionLimits, RateLimits};
 use lockgate_svm::ClusterConfig;
@@ -142,7 +142,7 @@ impl Settings {
         Ok(())
     }
 
-    pub fn listed_assets(&self) -> Result<Vec<ListedAsset>> {
+    pub fn listed_assets(&self) -> Result<(Vec<ListedAsset>, PriceList)> {
         let evm = self.evm.iter().map(|chain| Chain::Evm(chain.id));
         let svm = self.svm.iter().map(|table| Chain::Svm(table.cluster));
         assets::listed(&self.asset, &Vec::from_iter(evm.chain(svm)))

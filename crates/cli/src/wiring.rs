@@ -87,7 +87,7 @@ pub async fn start(settings: Settings, signers: Vec<Arc<dyn Signer>>) -> Result<
         listed,
         lifetimes,
     );
-    assets::require_apart_from_coins(&pipeline.asset_names().await?)?;
+    assets::require_apart_from_coins(&settings.asset, &pipeline.asset_names().await?)?;
     pipeline.announce_signers().await?;
 
     let listener = listen(settings.listen)?;

@@ -64,6 +64,9 @@ pub struct ListArgs {
     /// Only those that wait for the owner's approval
     #[arg(long)]
     held: bool,
+    /// Only those with this in a reference or a payee's or proposer's name, or with this address
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
     /// Only those committed from this date or time on
     #[arg(long, value_name = "DATE")]
     from: Option<String>,
@@ -113,6 +116,7 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
             let review = served.review(api)?;
             let mut sheet = show::review(&review);
             sheet.gap();
+            show::people(&mut sheet, &served.action);
             show::outcome(&mut sheet, &served.action, &review);
             let Served { action, build, .. } = served;
             output.print(&json!({ "action": action, "review": review, "build": build }), &sheet)
@@ -139,9 +143,9 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
 }
 
 async fn list(args: ListArgs, Client { api, output }: &Client) -> Result<()> {
-    let ListArgs { state, wallet, reference, held, from, to, limit, cursor } = args;
+    let ListArgs { state, wallet, reference, held, search, from, to, limit, cursor } = args;
     let query = json!({
-        "state": state, "wallet": wallet, "reference": reference, "held": held.then_some(true), "from": from, "to": to,
+        "state": state, "wallet": wallet, "reference": reference, "held": held.then_some(true), "search": search, "from": from, "to": to,
         "limit": limit, "cursor": cursor,
     });
     let page: ActionPage = api.get("/v1/actions", &query).await?;
@@ -158,6 +162,9 @@ async fn list(args: ListArgs, Client { api, output }: &Client) -> Result<()> {
         }
         if let Some(reference) = &action.references.reference {
             sheet.more(Tone::Plain, format!("Reference: {reference}"));
+        }
+        if let Some(proposer) = &action.proposed_by {
+            sheet.more(Tone::Plain, format!("Proposed by {proposer}"));
         }
         if action.waits_for.is_some() {
             sheet.more(Tone::Plain, show::awaited(action));
@@ -210,11 +217,17 @@ async fn approve(args: ApproveArgs, client: &Client) -> Result<()> {
     let held = (held.as_ref())
         .ok_or_else(|| Failure::input(format!("{id} is {state}, and not held for the owner")))?;
     let mut sheet = Sheet::saying(Tone::Warn, format!("A grant holds this: {}", held.reason));
+    show::people(&mut sheet, &committed.action);
     sheet.gap();
     output.tell(&sheet);
     args.consent.obtain(*output, &committed.review()?, "Approve, for the server to sign")?;
     let path = format!("{}/approve", action_path(id)?);
     committed.action = api.post::<Answered>(&path, &json!({ "revision": revision })).await?.action;
+    if committed.action.held.is_some() {
+        let said = format!("Your approval is recorded. {}", show::awaited(&committed.action));
+        return output
+            .print(&json!({ "actions": [committed.action] }), &Sheet::saying(Tone::Plain, said));
+    }
     args.patience.follow(client, &mut committed, None).await?;
     follow::conclude(*output, &[committed], false)
 }

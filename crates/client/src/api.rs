@@ -9,9 +9,10 @@ use lockgate_core::{
     Address, Code, Family, Timestamp,
     action::{Action, ActionResult, Repeats},
     app::DEFAULT_APP,
+    evidence::TokenLabel,
     href::Place,
     names::Names,
-    policy::Mode,
+    policy::{ChainAsset, Mode, Quorum},
     random_id, text,
 };
 use reqwest::{Client, Method, RequestBuilder, header::CONTENT_TYPE, redirect};
@@ -44,6 +45,9 @@ pub struct Wallet {
     pub address: Address,
     pub family: Family,
     pub mode: Mode,
+    pub approvals: Quorum,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locked_from: Option<Mode>,
     pub linked_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chains: Option<Vec<u64>>,
@@ -117,6 +121,10 @@ impl Api {
 
     pub async fn put(&self, path: &str, body: &Value) -> Result<Value> {
         self.insist(self.request(Method::PUT, path, &Value::Null).json(body), &READ_PAUSES).await
+    }
+
+    pub async fn patch(&self, path: &str, body: &Value) -> Result<Value> {
+        self.send(self.request(Method::PATCH, path, &Value::Null).json(body)).await
     }
 
     pub async fn delete(&self, path: &str) -> Result<Value> {
@@ -205,10 +213,20 @@ impl Api {
         self.post(&format!("/v1/wallets/{wallet}/upgrade"), body).await
     }
 
-    pub async fn set_mode(&self, wallet: Address, mode: Mode) -> Result<Wallet> {
-        let path = format!("/v1/wallets/{wallet}/policy");
-        let request = self.request(Method::PUT, &path, &Value::Null);
-        self.send(request.json(&json!({ "mode": mode }))).await
+    pub async fn wallet(&self, wallet: Address) -> Result<Wallet> {
+        self.get(&format!("/v1/wallets/{wallet}/policy"), &Value::Null).await
+    }
+
+    /// The wallet, or the changes that wait for more people.
+    pub async fn set_policy(&self, wallet: Address, policy: &Value) -> Result<Value> {
+        let request =
+            self.request(Method::PUT, &format!("/v1/wallets/{wallet}/policy"), &Value::Null);
+        self.send(request.json(policy)).await
+    }
+
+    /// It has no decimals if the address is no token.
+    pub async fn label(&self, asset: ChainAsset) -> Result<TokenLabel> {
+        self.get("/v1/label", &json!(asset)).await
     }
 
     pub async fn grant<T: DeserializeOwned>(&self, wallet: Address, terms: &Value) -> Result<T> {

@@ -1,6 +1,6 @@
 //! What the chain says of an asset, and how much of it a wallet has.
 
-use lockgate_core::{Address, Amount, Asset, Chain, ChainName, evidence::TokenLabel};
+use lockgate_core::{Address, Amount, Asset, Chain, evidence::TokenLabel};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -39,15 +39,6 @@ pub async fn read(api: &Api, wallet: Address, chain: Chain, asset: Asset) -> Res
             holdings.into_iter().find(is_source).map_or(Amount::ZERO, |one| one.balance.balance);
     }
     Ok(funds)
-}
-
-pub async fn label(
-    api: &Api,
-    wallet: Address,
-    chain: ChainName,
-    asset: Asset,
-) -> Result<TokenLabel> {
-    Ok(figure(api, wallet, chain.into(), asset).await?.label)
 }
 
 /// For a Solana token, the amount is its supply.

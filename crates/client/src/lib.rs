@@ -2,8 +2,8 @@
 
 mod actions;
 pub mod api;
-mod budget;
 mod catalog;
+mod changes;
 pub mod committed;
 mod connection;
 mod consent;
@@ -58,10 +58,12 @@ pub enum Command {
     Commit(Remote<lifecycle::CommitArgs>),
     /// List, show, sign, reject and approve Actions
     Actions(Remote<Group<actions::Command>>),
-    /// List, link, lock and unlink your wallets, and set their modes
+    /// List, link, lock and unlink your wallets, and set their policies
     Wallets(Remote<Group<wallets::Command>>),
-    /// Create, list and revoke grants
-    Grants(Remote<Group<grants::Command>>),
+    /// Create, edit, list and revoke grants
+    Grants(Box<Remote<Group<grants::Command>>>),
+    /// List, approve and decline changes of policy that wait for more people
+    Changes(Remote<Group<changes::Command>>),
     /// Show or export what was spent, with totals
     Spending(Remote<spending::SpendingArgs>),
     /// List, add and remove the names of payees
@@ -117,6 +119,7 @@ impl Command {
             Self::Actions(remote) => remote.run(actions::run).await,
             Self::Wallets(remote) => remote.run(wallets::run).await,
             Self::Grants(remote) => remote.run(grants::run).await,
+            Self::Changes(remote) => remote.run(changes::run).await,
             Self::Spending(remote) => remote.run(spending::run).await,
             Self::Contacts(remote) => remote.run(contacts::run).await,
             Self::Watch(remote) => remote.run(watch::run).await,

@@ -67,8 +67,8 @@ fn sheet(Spending { lines, totals, uncounted_lines, warnings, .. }: &Spending) -
     let mut sheet = Sheet::default();
     let headings = ["Time (UTC)", "Amount", "Fee", "Asset", "Payee", "Reference"];
     add_table(&mut sheet, headings, 1..3, lines.iter().map(line));
-    let headings = ["Total", "Sent", "Received", "Fees"];
-    add_table(&mut sheet, headings, 1..4, totals.iter().flatten().map(total));
+    let headings = ["Total", "Sent", "Received", "Fees", "Spent in USD"];
+    add_table(&mut sheet, headings, 1..5, totals.iter().flatten().map(total));
     if let Some(count @ 1..) = uncounted_lines {
         sheet.row(
             "Warning",
@@ -135,9 +135,14 @@ fn line(line: &Line) -> [String; 6] {
     ]
 }
 
-fn total(total: &Total) -> [String; 4] {
-    let Total { chain, asset_name, symbol, sent, received, fees, .. } = total;
+fn total(total: &Total) -> [String; 5] {
+    let Total { chain, asset_name, symbol, sent, received, fees, spent, .. } = total;
+    let dollars = match spent.unpriced {
+        0 => spent.usd.shown(),
+        _ if spent.usd.0.is_zero() => "unknown".to_owned(),
+        _ => format!("over {}", spent.usd.shown()),
+    };
     let what =
         format!("{} on {chain}", asset(total.asset, asset_name.as_deref(), symbol.as_deref()));
-    [what, sent.units.clone(), received.units.clone(), fees.units.clone()]
+    [what, sent.units.clone(), received.units.clone(), fees.units.clone(), dollars]
 }

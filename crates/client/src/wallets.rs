@@ -1,14 +1,19 @@
 //! `lockgate wallets`.
 
 use lockgate_core::{
-    Address, Family, build::Payload, challenge::Challenge, policy::Mode, svm::Base64,
+    Address, Family,
+    build::Payload,
+    challenge::Challenge,
+    policy::{Mode, Quorum},
+    svm::Base64,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
     Client, Group,
     api::Wallet,
+    changes,
     connection::is_loopback,
     failure::{Failure, Result},
     request::named,
@@ -35,17 +40,30 @@ pub enum Command {
         /// manual, client_auto, auto or denied
         mode: Mode,
     },
+    /// Set how many different people a held Action needs, and whatever widens the wallet's policy
+    Approvals { address: Address, people: Quorum },
     /// Set a wallet's mode to denied, which ends its open Actions
-    Lock { address: Address },
+    Lock(Which),
+    /// Give a locked wallet the mode that it had; with --all, each that `lock --all` locked
+    Unlock(Which),
     /// Make a hosted wallet a smart account by EIP-7702, or undo that
     Upgrade(UpgradeArgs),
     /// Unlink a wallet, and end its grants and open Actions
     Unlink { address: Address },
 }
 
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Which {
+    address: Option<Address>,
+    /// Every wallet of the account
+    #[arg(long)]
+    all: bool,
+}
+
 pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
     let Client { api, output } = client;
-    let wallet = match group.command {
+    let answer: Value = match group.command {
         Command::List => {
             let wallets = api.wallets().await?;
             return output.print(&json!({ "wallets": wallets }), &sheet(&wallets));
@@ -65,8 +83,25 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
             api.post("/v1/wallets", &json!({ "challenge": challenge.id, "signature": signature }))
                 .await?
         }
-        Command::Mode { address, mode } => api.set_mode(address, mode).await?,
-        Command::Lock { address } => api.set_mode(address, Mode::Denied).await?,
+        Command::Mode { address, mode } => {
+            api.set_policy(address, &json!({ "mode": mode })).await?
+        }
+        Command::Approvals { address, people } => {
+            api.set_policy(address, &json!({ "approvals": people })).await?
+        }
+        Command::Lock(Which { address: Some(address), .. }) => {
+            api.set_policy(address, &json!({ "mode": Mode::Denied })).await?
+        }
+        Command::Unlock(Which { address: Some(address), .. }) => {
+            let Wallet { mode, locked_from, .. } = api.wallet(address).await?;
+            let mode = locked_from.or((mode != Mode::Denied).then_some(mode));
+            let mode = mode.ok_or_else(|| {
+                Failure::input("it has no earlier mode; give it one with `lockgate wallets mode`")
+            })?;
+            api.set_policy(address, &json!({ "mode": mode })).await?
+        }
+        Command::Lock(_) => return change_all(client, "lock").await,
+        Command::Unlock(_) => return change_all(client, "unlock").await,
         Command::Upgrade(args) => return args.run(client).await,
         Command::Unlink { address } => {
             let unlinked = api.delete(&format!("/v1/wallets/{address}")).await?;
@@ -74,7 +109,18 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
             return output.print(&unlinked, &Sheet::saying(Tone::Plain, said));
         }
     };
-    output.print(&wallet, &sheet(std::slice::from_ref(&wallet)))
+    changes::require_made(client, &answer).await?;
+    output.print(&answer, &sheet(&[api.read(answer.clone())?]))
+}
+
+async fn change_all(client: &Client, verb: &str) -> Result<()> {
+    let Client { api, output } = client;
+    let answer: Value = api.ask(&format!("/v1/wallets/{verb}"), &json!({})).await?;
+    let changed: Vec<Address> = api.read(answer[format!("{verb}ed")].clone())?;
+    let mut sheet = Sheet::default();
+    sheet.list(if verb == "lock" { "Locked" } else { "Unlocked" }, &changed, "no further wallet");
+    changes::require_made(client, &answer).await.inspect_err(|_| output.tell(&sheet))?;
+    output.print(&answer, &sheet)
 }
 
 /// The challenge is signed unseen, so it must be no other site's sign-in, and no transaction.
@@ -103,7 +149,7 @@ fn link_payload(challenge: &Challenge, wallet: Address, server: &Url) -> Result<
 
 fn sheet(wallets: &[Wallet]) -> Sheet {
     let mut sheet = Sheet::default();
-    for Wallet { address, family, mode, chains, .. } in wallets {
+    for Wallet { address, family, mode, approvals, chains, .. } in wallets {
         let (tone, meaning) = match mode {
             Mode::Manual => (Tone::Plain, "its key holder answers each request"),
             Mode::ClientAuto => (Tone::Plain, "its key holder's client signs without asking"),
@@ -113,6 +159,14 @@ fn sheet(wallets: &[Wallet]) -> Sheet {
         let family = if *family == Family::Evm { "EVM" } else { "Solana" };
         sheet.row(family, Tone::Strong, address.to_string());
         sheet.more(tone, format!("{mode}: {meaning}"));
+        if !approvals.is_one() {
+            sheet.more(
+                Tone::Plain,
+                format!(
+                    "{approvals} different people must approve what is held, and any wider policy"
+                ),
+            );
+        }
         for chain in chains.iter().flatten() {
             sheet.more(Tone::Plain, format!("its contract was proved on chain {chain}"));
         }

@@ -12,6 +12,7 @@ use crate::{
     build::{Broadcaster, BuildAction, Plan},
     evidence::Preference,
     guard::Guards,
+    price::PriceList,
     svm::SvmAction,
     text,
 };
@@ -118,7 +119,7 @@ impl AppRules {
         }
     }
 
-    pub fn check_staging(&self, plan: &Plan) -> Result<()> {
+    pub fn check_staging(&self, plan: &Plan, sources: &PriceList) -> Result<()> {
         let app = &plan.origin.app;
         self.check_skills(app, &plan.origin.skills)?;
         for action in &plan.actions {
@@ -144,12 +145,12 @@ impl AppRules {
             let cause = format!("the App {app} sends only sponsored user operations; leave it out");
             return Err(Code::BroadcasterConflict.at("execution", cause));
         }
-        self.guards.check_plan(plan)
+        self.guards.check_plan(plan, sources)
     }
 
     /// The server may have been started again with another version of the App, so staging's checks are made anew.
-    pub fn check_commit(&self, plan: &Plan) -> Result<()> {
-        self.check_staging(plan)?;
+    pub fn check_commit(&self, plan: &Plan, sources: &PriceList) -> Result<()> {
+        self.check_staging(plan, sources)?;
         match plan.chain_family {
             Family::Evm => self.require_any(&plan.origin.app, &[Namespace::EvmCore], "commit"),
             Family::Svm => Ok(()),

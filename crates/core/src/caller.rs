@@ -25,12 +25,15 @@ pub enum Scope {
     CustodyDelegate,
     #[serde(rename = "wallet:admin")]
     WalletAdmin,
+    /// `wallet:admin` includes it.
+    #[serde(rename = "wallet:approve")]
+    WalletApprove,
     #[serde(rename = "tokens:issue")]
     TokensIssue,
 }
 
 impl Scope {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::PipelineCatalog,
         Self::PipelineExecute,
         Self::AgentRead,
@@ -39,8 +42,12 @@ impl Scope {
         Self::McpPipeline,
         Self::CustodyDelegate,
         Self::WalletAdmin,
+        Self::WalletApprove,
         Self::TokensIssue,
     ];
+
+    /// A token with either may approve.
+    pub const APPROVING: [Self; 2] = [Self::WalletAdmin, Self::WalletApprove];
 }
 
 impl fmt::Display for Scope {
@@ -62,6 +69,7 @@ impl FromStr for Scope {
 pub struct Caller {
     pub account: AccountId,
     pub token: TokenId,
+    pub lineage: Lineage,
     /// Of the secret that it showed, which a rotation replaces.
     pub secret_hash: String,
     pub scopes: BTreeSet<Scope>,
@@ -74,6 +82,70 @@ pub struct Caller {
     pub turn: Option<TurnClaim>,
 }
 
+/// A token that the operator made, with all that were issued from it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Person {
+    pub id: TokenId,
+    pub name: Option<String>,
+}
+
+/// What a token is called, and where it comes from.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Lineage {
+    /// Its issuer chose it, so only `person` says whose it is.
+    pub name: Option<String>,
+    /// Null for a token from a sign-in link, which could be anyone's.
+    pub person: Option<Person>,
+    /// From its own issuer up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issuers: Vec<TokenId>,
+}
+
+/// A token, with the names that it had when it acted.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Who {
+    pub token: TokenId,
+    #[serde(flatten)]
+    pub lineage: Lineage,
+}
+
+impl std::ops::Deref for Who {
+    type Target = Lineage;
+
+    fn deref(&self) -> &Lineage {
+        &self.lineage
+    }
+}
+
+impl Who {
+    pub fn person_id(&self) -> Option<&TokenId> {
+        self.person.as_ref().map(|person| &person.id)
+    }
+
+    pub fn is_same_person(&self, other: &Self) -> bool {
+        self.token == other.token || self.person.is_some() && self.person_id() == other.person_id()
+    }
+
+    /// Whether it is that token, or was issued from it.
+    pub fn descends_from(&self, token: &str) -> bool {
+        self.issuers.iter().chain([&self.token]).any(|own| **own == *token)
+    }
+}
+
+/// The person comes first, since anyone who may issue tokens may name them.
+impl fmt::Display for Who {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(Person { id, name }) = &self.person else {
+            return write!(f, "a sign-in link ({})", self.token);
+        };
+        f.write_str(name.as_deref().unwrap_or(id))?;
+        match self.name.as_ref().filter(|_| *id != self.token) {
+            Some(own) => write!(f, " (as {own})"),
+            None => Ok(()),
+        }
+    }
+}
+
 /// One process's hold on an agent turn. It ends when the turn changes state or is taken over.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TurnClaim {
@@ -83,6 +155,15 @@ pub struct TurnClaim {
 }
 
 impl Caller {
+    pub fn who(&self) -> Who {
+        Who { token: self.token.clone(), lineage: self.lineage.clone() }
+    }
+
+    pub fn has(&self, scope: Scope) -> bool {
+        self.scopes.contains(&scope)
+            || scope == Scope::WalletApprove && self.scopes.contains(&Scope::WalletAdmin)
+    }
+
     /// For a change that reaches every App.
     pub fn require_owner(&self) -> Result<()> {
         self.require(Scope::WalletAdmin)?;

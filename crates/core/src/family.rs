@@ -12,7 +12,8 @@ use crate::{
     action::{Baseline, Leg, LegCall, MeasuredBlock, Sighting, SignedOutput},
     build::{Broadcaster, Payload, Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Carriage, Evidence, Measurement, TokenLabel},
+    evidence::{Carriage, ChainReport, Evidence, Measurement, TokenLabel},
+    price::{Feed, Quotes},
     submission::{Decoded, Reception, Signed, Submission},
 };
 
@@ -63,6 +64,14 @@ pub trait Reader: Send + Sync {
 
     /// What an asset of this family calls itself on `chain` now.
     async fn label(&self, chain: Chain, asset: Asset) -> Result<TokenLabel>;
+
+    /// What the feeds say in the state that a simulation ran on, or with `None` now.
+    async fn quotes(
+        &self,
+        chain: Chain,
+        at: Option<&ChainReport>,
+        feeds: &[Feed],
+    ) -> Result<Quotes>;
 
     /// Refuses with `invalid_request` unless `signature` is the wallet's signature of the challenge's message.
     async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof>;

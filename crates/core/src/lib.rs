@@ -30,6 +30,7 @@ pub mod limits;
 pub mod names;
 pub mod period;
 pub mod policy;
+pub mod price;
 mod quantity;
 pub mod reference;
 pub mod review;
@@ -48,7 +49,7 @@ mod fixtures;
 
 pub use address::{Address, Asset};
 pub use amount::{Amount, Whole};
-pub use caller::{Caller, Scope, TurnClaim};
+pub use caller::{Caller, Lineage, Person, Scope, TurnClaim, Who};
 pub use chain::{Chain, ChainName, Cluster, Family};
 pub use error::{Awaited, Code, Error, Hindrance, RETRY_SECONDS, Result};
 pub use id::{AccountId, ActionId, Digest, GrantId, TokenId, random_id};

@@ -29,6 +29,11 @@ pub const GRANT_ENTRIES: usize = 1024;
 pub const GRANT_SECONDS: u64 = 100 * 365 * 24 * 60 * 60;
 /// For this long, a transaction that the owner gave up on is still looked for.
 pub const GIVEN_UP_SECONDS: u64 = 30 * 24 * 60 * 60;
+/// The most people that a wallet's policy can ask for.
+pub const APPROVALS: u8 = 16;
+/// Changes of one wallet's policy that wait for approval.
+pub const CHANGES_PER_WALLET: usize = 64;
+/// For an Action, and for a change of policy.
 pub const HELD_SECONDS: u64 = 24 * 60 * 60;
 /// For this long after the last replica with a wallet's signer has stopped, the others still take its commits.
 pub const SIGNER_ABSENCE_SECONDS: u64 = 5 * 60;
@@ -41,6 +46,10 @@ pub const SIGN_IN_LINK_SECONDS: u64 = 60 * 60;
 pub const SIGN_IN_SECONDS: u64 = 12 * 60 * 60;
 
 pub const LISTED_ASSETS: usize = 1024;
+/// How old a price may be unless its table says otherwise. Chainlink's busy feeds update hourly, and Pyth's each minute.
+pub const CHAINLINK_AGE_SECONDS: u64 = 65 * 60;
+pub const PYTH_AGE_SECONDS: u64 = 2 * 60;
+pub const MAX_PRICE_AGE_SECONDS: u64 = 7 * 24 * 60 * 60;
 /// Names in one account's address book.
 pub const CONTACTS: usize = 1024;
 /// A review looks for look-alikes of this many payees, from as many transactions of this long.
@@ -61,6 +70,8 @@ pub const DEFAULT_TOLERANCE_BPS: u16 = 50;
 pub const USUAL_TOLERANCE_BPS: u16 = 100;
 /// Above it a tolerance is a critical finding, and an outcome is never `as_simulated`.
 pub const WIDE_TOLERANCE_BPS: u16 = 500;
+/// Above it, what a trade loses is a finding.
+pub const HIGH_LOSS_BPS: u16 = 500;
 pub const MAX_TOLERANCE_BPS: u16 = 10_000;
 pub const MAX_ACTION_SECONDS: u64 = 24 * 60 * 60;
 /// How long background work stays with a process that may have died.
@@ -94,6 +105,8 @@ pub const REPEAT_SECONDS: u64 = 10 * 60;
 pub const NAME_CHARS: usize = 64;
 pub const DEFAULT_PAGE_ITEMS: usize = 50;
 pub const PAGE_ITEMS: usize = 100;
+/// A search reads the newest so many of the Actions that its other filters leave.
+pub const SEARCHED_ACTIONS: usize = 10_000;
 pub const WAIT_MILLIS: u64 = 30_000;
 /// Long polls that one process holds at a time.
 pub const WAITERS: usize = 4096;

@@ -10,7 +10,7 @@
 //! ```compile_fail,E0451
 //! # use lockgate_core::{policy::Authority, stages::{Authorised, Fresh, Reviewed}};
 //! fn forge(fresh: Fresh<Reviewed>) -> Authorised {
-//!     Authorised { fresh, authority: Authority::Owner, token: Default::default() }
+//!     Authorised { fresh, authority: Authority::Owner, proposer: Default::default() }
 //! }
 //! ```
 //!
@@ -32,7 +32,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use crate::{
-    Caller, Code, Family, Hindrance, Result, Timestamp, TokenId,
+    Caller, Code, Family, Hindrance, Result, Timestamp, Who,
     action::{ActionRecord, Leg},
     attest::{KeyUse, Keyring},
     build::{Build, Plan},
@@ -80,7 +80,7 @@ pub struct Fresh<Stage> {
 pub struct Authorised {
     fresh: Fresh<Reviewed>,
     authority: Authority,
-    token: TokenId,
+    proposer: Who,
 }
 
 impl Verified {
@@ -180,6 +180,10 @@ impl<'a> Committed<'a> {
         Ok(Self { reviewed: Reviewed(verified.build), record })
     }
 
+    pub fn build(&self) -> &Build {
+        &self.reviewed.0
+    }
+
     pub fn plan(&self) -> &Plan {
         &self.reviewed.0.plan
     }
@@ -252,7 +256,7 @@ impl Fresh<Reviewed> {
         now: Timestamp,
     ) -> Result<Authorised> {
         let authority = policy.decide(&self.stage.0.plan, &self.evidence, caller, now)?;
-        Ok(Authorised { fresh: self.clone(), authority, token: caller.token.clone() })
+        Ok(Authorised { fresh: self.clone(), authority, proposer: caller.who() })
     }
 }
 
@@ -272,8 +276,8 @@ impl Authorised {
     }
 
     /// The token that commits.
-    pub fn token(&self) -> &TokenId {
-        &self.token
+    pub fn proposer(&self) -> &Who {
+        &self.proposer
     }
 
     /// The Build as it was reviewed.

@@ -18,13 +18,13 @@ pub const COMPUTE_BUDGET: Address = key("ComputeBudget11111111111111111111111111
 pub(crate) const INCINERATOR: Address = key("1nc1nerator11111111111111111111111111111111");
 
 /// SPL Token and Token-2022.
-pub(crate) const TOKEN_PROGRAMS: [Address; 2] = [
+pub const TOKEN_PROGRAMS: [Address; 2] = [
     key("TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA"),
     key("TokenzQdBNbLqP5VEhdkAS6EPFLC1PHnBqCXEpPxuEb"),
 ];
 
 /// System, both token programs, associated tokens, both memo programs and the compute budget.
-const PLAIN_PROGRAMS: [Address; 7] = [
+pub const PLAIN_PROGRAMS: [Address; 7] = [
     SYSTEM,
     TOKEN_PROGRAMS[0],
     TOKEN_PROGRAMS[1],

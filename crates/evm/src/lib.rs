@@ -25,6 +25,7 @@ mod insight;
 mod limits;
 mod message;
 mod network;
+mod price;
 mod probe;
 mod profile;
 mod replace;
@@ -49,11 +50,12 @@ use lockgate_core::{
     action::{LegCall, SignedOutput},
     build::{BuildAction, EvmTransaction, Payload, Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Carriage, Carrier, Evidence, Measurement, TokenLabel},
+    evidence::{Carriage, Carrier, ChainReport, Evidence, Measurement, TokenLabel},
     family::{
         AccountKind, ChainFamily, Reader, Requester, SimulationJob, Simulator, StageContext, Watch,
         Watcher,
     },
+    price::{Feed, Quotes},
     submission::Signed,
     text,
 };
@@ -171,6 +173,15 @@ impl Reader for Evm {
         let Asset::Token(token) = asset else { return Ok(network.profile().native_label()) };
         let (token, head) = (evm_address(token)?, network.head(head::Freshness::Now).await?);
         message::read_state(network, head.hash, |state| evidence::label::read(state, token)).await
+    }
+
+    async fn quotes(
+        &self,
+        chain: Chain,
+        at: Option<&ChainReport>,
+        feeds: &[Feed],
+    ) -> Result<Quotes> {
+        price::quotes(self.network(chain)?, at, feeds).await
     }
 
     async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof> {

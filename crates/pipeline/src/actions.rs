@@ -16,8 +16,13 @@ use tokio::time::{Instant, sleep_until};
 use crate::Pipeline;
 
 /// Any one of these lets a token read its Actions and wallets.
-pub const READ_SCOPES: [Scope; 4] =
-    [Scope::PipelineExecute, Scope::AgentRead, Scope::ActionsResolve, Scope::WalletAdmin];
+pub const READ_SCOPES: [Scope; 5] = [
+    Scope::PipelineExecute,
+    Scope::AgentRead,
+    Scope::ActionsResolve,
+    Scope::WalletAdmin,
+    Scope::WalletApprove,
+];
 
 /// How soon a waiter notices a change made by another process.
 const STORE_POLL: Duration = Duration::from_secs(1);
@@ -70,6 +75,9 @@ impl Pipeline {
             items.push(self.up_to_date(caller, stored).await?.record.action());
         }
         items.retain(|action| filter.state.is_none_or(|state| state == action.state));
+        items.retain(|action| {
+            filter.is_open.is_none_or(|is_open| is_open == action.state.is_open())
+        });
         items
             .retain(|action| filter.is_held.is_none_or(|is_held| is_held == action.held.is_some()));
         Ok(Page { items, next_cursor: page.next_cursor })
@@ -95,17 +103,23 @@ impl Pipeline {
         stored.ok_or_else(|| Code::NotFound.at("id", "this token sees no Action with that id"))
     }
 
-    /// Expires the Action if its time has come, however far behind the follower is.
+    /// Expires the Action if its time has come, however far behind the follower is. One that is held learns how many
+    /// people its wallet asks for now.
     pub(crate) async fn up_to_date(
         &self,
         caller: &Caller,
         stored: StoredAction,
     ) -> Result<StoredAction> {
         let (record, now) = (&stored.record, self.now());
-        if !record.state().is_open() || now < record.expires_at() {
+        let next = if record.state().is_open() && now >= record.expires_at() {
+            record.transition().observe(vec![], now)
+        } else if record.held().is_some()
+            && let Some(wallet) = self.store.wallet(&stored.account, record.wallet()).await?
+        {
+            record.transition().needing(wallet.approvals)
+        } else {
             return Ok(stored);
-        }
-        let next = record.transition().observe(vec![], now);
+        };
         if !next.changes_anything() {
             return Ok(stored);
         }

@@ -50,12 +50,13 @@ impl Pipeline {
         check_key(key)?;
         let (pipeline, caller, key) = (Arc::clone(self), caller.clone(), key.to_owned());
         self.detached(async move {
-            let (subject, answer) = match pipeline.verify(&caller, family, build).await {
+            let verified = pipeline.verify(&caller, family, build).await;
+            let (subject, answer) = match &verified {
                 Ok(verified) => (
                     verified.build().into(),
-                    pipeline.commit_once(&caller, key, &verified, repeats).await,
+                    pipeline.commit_once(&caller, key, verified, repeats).await,
                 ),
-                Err(refusal) => (Subject::default(), Err(refusal)),
+                Err(refusal) => (Subject::default(), Err(refusal.clone())),
             };
             if let Err(refusal) = &answer {
                 count(family, refusal.code);
@@ -123,7 +124,7 @@ impl Pipeline {
         // Any other refusal, such as that the funds are gone, would not say that this is paid already.
         self.store.require_free_references(caller, &plan.references, Some(digest)).await?;
         let reviewed = verified.reviewed(self.now())?;
-        self.rulebook.of(&plan.origin.app)?.check_commit(plan)?;
+        self.rulebook.of(&plan.origin.app)?.check_commit(plan, &self.sources)?;
         let fresh = reviewed.recheck(self, self.now()).await?;
         // A grant can run out between the decision and its recording, and then another may apply.
         for _ in 0..=limits::GRANTS_PER_WALLET {

@@ -104,6 +104,7 @@ impl Pipeline {
                 tokio::time::sleep(SWEEPS).await;
                 drop(self.store.sweep_simulations(self.now()).await);
                 drop(self.store.sweep_recent_payments(self.now()).await);
+                drop(self.store.save_token_uses().await);
             }
         };
         tokio::join!(

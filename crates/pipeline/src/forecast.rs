@@ -1,7 +1,7 @@
 //! What a commit would meet, told beforehand. It reserves nothing, and the commit decides anew.
 
 use lockgate_core::{
-    Address, Caller, Result, Timestamp,
+    Caller, Chain, Result, Timestamp,
     action::{Payment, Repeat},
     build::Build,
     evidence::TokenLabel,
@@ -38,17 +38,25 @@ impl Pipeline {
     }
 
     /// For one of a wallet's [grants](Self::grants).
-    pub async fn allowances<'a>(
-        &self,
-        wallet: Address,
-        grant: &'a Grant,
-    ) -> Result<Vec<Allowance<'a>>> {
-        let (family, mut all) = (self.family(wallet.family())?, vec![]);
-        let returns = self.store.budget_returns(grant, self.now()).await?;
-        for (budget, returns) in grant.terms.budgets.iter().zip(returns) {
-            let label = family.label(budget.chain.into(), budget.asset).await.unwrap_or_default();
-            all.push(Allowance { budget, label, returns });
+    pub async fn allowances<'a>(&self, grant: &'a Grant) -> Result<Vec<Allowance<'a>>> {
+        let mut all = vec![];
+        for (budget, returns) in grant.terms.budgets.iter().zip(self.budget_returns(grant).await?) {
+            all.push(Allowance { budget, label: self.label_of(budget).await, returns });
         }
         Ok(all)
+    }
+
+    /// For each budget, when the oldest and the newest of what was spent leave its window.
+    pub async fn budget_returns(&self, grant: &Grant) -> Result<Vec<Option<[Timestamp; 2]>>> {
+        self.store.budget_returns(grant, self.now()).await
+    }
+
+    /// Empty for dollars, and while the node does not answer.
+    pub(crate) async fn label_of(&self, budget: &Budget) -> TokenLabel {
+        let Some(unit) = budget.unit() else { return TokenLabel::default() };
+        let chain = Chain::from(unit.chain);
+        async { self.family(chain.family())?.label(chain, unit.asset).await }
+            .await
+            .unwrap_or_default()
     }
 }

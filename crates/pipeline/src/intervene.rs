@@ -3,7 +3,7 @@
 
 use lockgate_core::{
     Caller, Code, Result, Scope,
-    action::{Action, Intervention},
+    action::{Action, DecisionKind, Intervention},
 };
 use lockgate_store::StoredAction;
 
@@ -51,6 +51,10 @@ impl Pipeline {
         } else if next.legs().iter().any(|leg| leg.asked.is_some()) {
             self.policy_of(stored).await?.confirm_cancellation(next.wallet())?;
         }
-        self.save(stored, next.by(&caller.token), None).await
+        let next = match asked {
+            Intervention::Cancel => next.decided(DecisionKind::Cancelled, caller.who(), self.now()),
+            _ => next.by(&caller.token),
+        };
+        self.save(stored, next, None).await
     }
 }

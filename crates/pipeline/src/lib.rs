@@ -3,17 +3,21 @@
 //! Each entry point checks its caller's scope and confinement itself, so that no way in can skip them.
 
 mod actions;
+mod advice;
+mod afresh;
 mod attend;
 mod commit;
 mod commit_lines;
 mod continuation;
 mod follow;
 mod forecast;
+mod grants;
 mod intervene;
 mod link;
 mod names;
 mod owner;
 mod places;
+mod prices;
 mod prompts;
 mod refusals;
 mod release;
@@ -40,15 +44,19 @@ use lockgate_core::{
     family::{AccountKind, ChainFamily},
     limits,
     names::ListedAsset,
+    price::PriceList,
 };
 use lockgate_store::Store;
 use tokio::sync::{Semaphore, broadcast, watch::Sender};
 use tokio_util::task::TaskTracker;
 
 pub use actions::{READ_SCOPES, Wait};
+pub use advice::{Advice, AdviceKind};
+pub use afresh::Afresh;
 pub use commit::CommitAnswer;
 pub use continuation::RouteRunner;
 pub use forecast::{Allowance, Forecast};
+pub use grants::Draft;
 pub use prompts::{PromptRequest, PromptState, WalletBatch};
 pub use resolve::ResultRequest;
 pub use seal::seal_audit;
@@ -76,6 +84,7 @@ pub struct Pipeline {
     signers: signers::Signers,
     rulebook: Rulebook,
     assets: Vec<ListedAsset>,
+    sources: PriceList,
     lifetimes: Lifetimes,
     commit_lines: commit_lines::CommitLines,
     watchlist: watch::Watchlist,
@@ -94,7 +103,7 @@ impl Pipeline {
         families: Vec<Arc<dyn ChainFamily>>,
         signers: Vec<Arc<dyn Signer>>,
         rulebook: Rulebook,
-        assets: Vec<ListedAsset>,
+        (assets, sources): (Vec<ListedAsset>, PriceList),
         lifetimes: Lifetimes,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -104,6 +113,7 @@ impl Pipeline {
             signers: signers::Signers::new(signers),
             rulebook,
             assets,
+            sources,
             lifetimes,
             commit_lines: Default::default(),
             watchlist: Default::default(),
@@ -163,6 +173,8 @@ impl Pipeline {
     pub async fn settled(&self) {
         self.detached.close();
         self.detached.wait().await;
+        // The store has logged its error.
+        drop(self.store.save_token_uses().await);
     }
 
     /// Runs `work` to its end even if the caller hangs up.

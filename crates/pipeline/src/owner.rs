@@ -1,14 +1,14 @@
-//! What an owner does: set a wallet's policy, and read the audit log.
+//! What owners do: set a wallet's policy, decide on each other's changes, and read the audit log.
 
 use lockgate_core::{
-    Address, Caller, Code, Result, Scope,
-    policy::{Grant, GrantTerms, Mode},
+    Address, Caller, Code, Error, GrantId, Person, Result, Scope,
+    policy::{Mode, Quorum},
 };
 use lockgate_store::{
-    AuditFilter, LoggedEntry, Page, PageRequest, Wallet, no_such_grant, not_linked,
+    AuditFilter, Changed, LoggedEntry, Page, PageRequest, PendingChange, Wallet, not_linked,
 };
 
-use crate::{Pipeline, READ_SCOPES, check_key};
+use crate::{Pipeline, READ_SCOPES};
 
 impl Pipeline {
     pub async fn wallets(&self, caller: &Caller, request: PageRequest) -> Result<Page<Wallet>> {
@@ -16,10 +16,42 @@ impl Pipeline {
         self.store.visible_wallets(caller, None, request).await
     }
 
-    pub async fn set_mode(&self, caller: &Caller, wallet: Address, mode: Mode) -> Result<Wallet> {
+    /// With the people who may approve for it.
+    pub async fn wallet_policy(
+        &self,
+        caller: &Caller,
+        wallet: Address,
+    ) -> Result<(Wallet, Vec<Person>)> {
+        caller.require_any(&READ_SCOPES)?;
+        require_visible(caller, wallet)?;
+        let linked =
+            self.store.wallet(&caller.account, wallet).await?.ok_or_else(|| not_linked(wallet))?;
+        Ok((linked, self.store.approvers(&caller.account, wallet, self.now()).await?))
+    }
+
+    /// The wallet as it then is, and what of the change waits for more people.
+    pub async fn set_policy(
+        &self,
+        caller: &Caller,
+        wallet: Address,
+        asked: (Option<Mode>, Option<Quorum>),
+    ) -> Result<(Wallet, Vec<PendingChange>)> {
         caller.require_owner()?;
         require_visible(caller, wallet)?;
-        self.store.set_mode(caller.into(), wallet, mode, self.now()).await
+        if asked == (None, None) {
+            return Err(Error::invalid("mode", "give mode, approvals or both"));
+        }
+        self.store.set_policy(caller, wallet, asked, self.now()).await
+    }
+
+    pub async fn lock_all(&self, caller: &Caller) -> Result<Vec<Address>> {
+        caller.require_owner()?;
+        self.store.lock_all(caller, self.now()).await
+    }
+
+    pub async fn unlock_all(&self, caller: &Caller) -> Result<(Vec<Address>, Vec<PendingChange>)> {
+        caller.require_owner()?;
+        self.store.unlock_all(caller, self.now()).await
     }
 
     pub async fn unlink(&self, caller: &Caller, wallet: Address) -> Result<()> {
@@ -28,61 +60,48 @@ impl Pipeline {
         self.store.unlink_wallet(caller.into(), wallet, self.now()).await
     }
 
-    /// Terms that name no Apps get the token's own.
-    pub async fn grant(
-        &self,
-        caller: &Caller,
-        wallet: Address,
-        mut terms: GrantTerms,
-        key: Option<&str>,
-    ) -> Result<Grant> {
-        caller.require(Scope::WalletAdmin)?;
-        require_visible(caller, wallet)?;
-        key.map(check_key).transpose()?;
-        terms.apps = terms.apps.or_else(|| caller.apps.clone().map(Vec::from_iter));
-        if names_other_apps(caller, &terms) {
-            return Err(Code::InsufficientScope.at("apps", "your token is confined to other Apps"));
-        }
-        self.store.create_grant(caller.into(), wallet, terms, key, self.now()).await
-    }
-
-    pub async fn grants(&self, caller: &Caller, wallet: Address) -> Result<Vec<Grant>> {
-        caller.require_any(&READ_SCOPES)?;
-        require_visible(caller, wallet)?;
-        let mut grants = self.store.grants(&caller.account, wallet, self.now()).await?;
-        grants.retain(|grant| !names_other_apps(caller, &grant.terms));
-        Ok(grants)
-    }
-
-    pub async fn revoke_grant(&self, caller: &Caller, id: &str) -> Result<()> {
-        caller.require(Scope::WalletAdmin)?;
-        let check = |wallet, terms: &GrantTerms| {
-            if !caller.sees_wallet(wallet) || names_other_apps(caller, terms) {
-                return Err(no_such_grant());
-            }
-            if terms.apps.is_none() { caller.require_owner() } else { Ok(()) }
-        };
-        self.store.revoke_grant(caller.into(), id, check, self.now()).await
-    }
-
-    pub async fn audit_log(
+    pub async fn pending_changes(
         &self,
         caller: &Caller,
         wallet: Option<Address>,
         request: PageRequest,
+    ) -> Result<Page<PendingChange>> {
+        require_approver_of_policy(caller)?;
+        self.store.pending_changes(caller, wallet, request, self.now()).await
+    }
+
+    /// Returns the change as it was, and what came of it.
+    pub async fn decide_change(
+        &self,
+        caller: &Caller,
+        id: &str,
+        approves: bool,
+    ) -> Result<(PendingChange, Changed<Option<GrantId>>)> {
+        require_approver_of_policy(caller)?;
+        self.store.decide_change(caller, id, approves, self.now()).await
+    }
+
+    /// The caller's own confinement takes the place of the filter's.
+    pub async fn audit_log(
+        &self,
+        caller: &Caller,
+        filter: AuditFilter<'_>,
+        request: PageRequest,
     ) -> Result<Page<LoggedEntry>> {
         caller.require(Scope::WalletAdmin)?;
         let filter =
-            AuditFilter { wallet, wallets: caller.wallets.as_ref(), apps: caller.apps.as_ref() };
+            AuditFilter { wallets: caller.wallets.as_ref(), apps: caller.apps.as_ref(), ..filter };
         self.seal_audit().await?;
         self.store.audit_log(&caller.account, filter, request).await
     }
 }
 
-fn require_visible(caller: &Caller, wallet: Address) -> Result<()> {
+pub(crate) fn require_visible(caller: &Caller, wallet: Address) -> Result<()> {
     caller.sees_wallet(wallet).then_some(()).ok_or_else(|| not_linked(wallet))
 }
 
-fn names_other_apps(caller: &Caller, terms: &GrantTerms) -> bool {
-    terms.apps.iter().flatten().any(|app| !caller.sees_app(app))
+fn require_approver_of_policy(caller: &Caller) -> Result<()> {
+    caller.require_any(&Scope::APPROVING)?;
+    let cause = "a wallet's policy holds for every App; use a token that is not confined to Apps";
+    caller.apps.as_ref().map_or(Ok(()), |_| Err(Code::InsufficientScope.because(cause)))
 }

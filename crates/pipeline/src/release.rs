@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use lockgate_core::{
     Caller, Code, Result, Scope,
-    action::{Action, ActionRecord, ActionState, LegCall, Offer, Transition},
+    action::{Action, ActionRecord, ActionState, DecisionKind, LegCall, Offer, Transition},
     build::Plan,
     evidence::Evidence,
+    policy::{Policy, Rule},
     stages::{Committed, Fresh},
 };
 use lockgate_store::StoredAction;
@@ -52,9 +53,9 @@ impl Pipeline {
         Ok(Transition::release(&fresh, before, self.offer(&fresh).await?, self.now()))
     }
 
-    /// The owner's approval of an Action that a grant held. It is of the whole Build.
+    /// One person's approval of an Action that a grant held. It is of the whole Build, as that was attested.
     pub async fn approve(&self, caller: &Caller, id: &str, revision: u64) -> Result<Action> {
-        caller.require(Scope::WalletAdmin)?;
+        caller.require_any(&Scope::APPROVING)?;
         let stored = self.current(caller, id).await?;
         check_revision(&stored.record, revision)?;
         let approved = self.check_and_approve(caller, &stored).await;
@@ -69,14 +70,32 @@ impl Pipeline {
             return Err(Code::ResultMismatch.at("id", "this Action is not held for the owner"));
         }
         let committed = self.committed(&stored.record).await?;
-        self.policy_of(stored).await?.is_for_signer(committed.plan())?;
+        let policy = self.require_signable(stored, committed.plan()).await?;
+        let is_last = policy.admit_approval(&stored.record, caller)?;
         let steps = committed.plan().all_steps();
         let fresh = committed.recheck(steps, &[], self, self.now()).await?;
-        let next = Transition::approve(&fresh, self.offer(&fresh).await?, self.now());
-        let saved = self.save(stored, next.by(&caller.token), None).await?;
+        let next = match is_last {
+            true => Transition::approve(&fresh, self.offer(&fresh).await?, self.now()),
+            false => stored.record.transition(),
+        };
+        let next = next.decided(DecisionKind::Approved, caller.who(), self.now());
+        let saved = self.save(stored, next, None).await?;
         saved.map(|saved| saved.record.action()).ok_or_else(|| {
             Code::RevisionConflict.at("revision", "the Action has just changed; read it again")
         })
+    }
+
+    /// Returns the wallet's policy, unless that or the lack of a signer keeps a held Action from being signed.
+    pub(crate) async fn require_signable(
+        &self,
+        stored: &StoredAction,
+        plan: &Plan,
+    ) -> Result<Policy> {
+        let policy = self.policy_of(stored).await?;
+        if !policy.is_for_signer(plan)? {
+            return Err(Rule::Mode.denies(plan.wallet, "is no longer auto"));
+        }
+        self.require_signer(plan.wallet).await.map(|()| policy)
     }
 
     async fn offer(&self, fresh: &Fresh<Committed<'_>>) -> Result<Offer> {

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use lockgate_core::{
     Caller, Code, Result, Scope, Whole,
-    action::{Action, ActionRecord, ActionResult, Leg, Seen, Sighting, Transition},
+    action::{Action, ActionRecord, ActionResult, DecisionKind, Leg, Seen, Sighting, Transition},
     attest,
 };
 use lockgate_store::IdempotencyKey;
@@ -47,7 +47,12 @@ impl Pipeline {
         key: &str,
         request: ResultRequest,
     ) -> Result<Action> {
-        caller.require(Scope::ActionsResolve)?;
+        // Whoever may say yes to a held Action may say no to it.
+        let may_reject = matches!(request.result, ActionResult::Rejected { .. })
+            && caller.has(Scope::WalletApprove);
+        if !may_reject {
+            caller.require(Scope::ActionsResolve)?;
+        }
         check_key(key)?;
         let key = IdempotencyKey {
             account: caller.account.clone(),
@@ -82,6 +87,10 @@ impl Pipeline {
                 None => {}
             }
             check_revision(&stored.record, request.revision.0)?;
+            let is_held = stored.record.held().is_some();
+            if !is_held {
+                caller.require(Scope::ActionsResolve)?;
+            }
             let result = stored.record.heard_from(&caller.token, request.result.clone())?;
             let next = match (
                 self.checked(&stored.record, result.clone()).await,
@@ -94,7 +103,10 @@ impl Pipeline {
                 }
                 (checked, _) => checked?,
             };
-            let next = next.reported_by(&caller.token);
+            let mut next = next.reported_by(&caller.token);
+            if is_held && !next.state().is_open() {
+                next = next.decided(DecisionKind::Rejected, caller.who(), self.now());
+            }
             if let Some(saved) = self.save(&stored, next, Some(key)).await? {
                 return Ok(saved.record.action());
             }

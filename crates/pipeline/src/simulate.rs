@@ -59,16 +59,19 @@ impl Pipeline {
         Ok(grants
             .iter()
             .flat_map(|grant| &grant.terms.budgets)
+            .flat_map(|budget| budget.assets())
             .map(|one| (one.chain.into(), one.asset))
             .collect())
     }
 
     async fn judge(&self, job: SimulationJob<'_>) -> Result<Evidence, Hindrance> {
-        let plan = job.plan;
+        let (plan, reviewed) = (job.plan, job.reviewed);
         let rules = self.rulebook.of(&plan.origin.app)?;
         let measurement = self.family(plan.chain_family)?.simulate(job).await?;
         let mut evidence = Evidence::assemble(plan, measurement);
-        rules.guards.judge(plan, &mut evidence);
+        let prices = self.prices_for(&evidence, reviewed).await?;
+        evidence.take_prices(plan, prices, reviewed);
+        rules.guards.judge(plan, &mut evidence, &self.sources);
         Ok(evidence)
     }
 }

@@ -6,13 +6,14 @@ use lockgate_core::{
     limits,
     names::{Names, looks_like_address},
     period::Period,
-    spending::{Booked, Spending, Tally},
+    spending::{Booked, Spending, Summariser, Summary, Tally},
 };
 use lockgate_store::{BookingFilter, Gaps};
 
 use crate::{Pipeline, READ_SCOPES};
 
 const BOOKINGS_A_READ: usize = 512;
+const USUAL_SUMMARY_SECONDS: u64 = 30 * 24 * 60 * 60;
 
 #[derive(Debug, Clone, Default)]
 pub struct SpendingQuery {
@@ -46,6 +47,27 @@ impl Pipeline {
     /// The same without totals, so that no period is too long for it.
     pub async fn spending_lines(&self, caller: &Caller, query: &SpendingQuery) -> Result<Spending> {
         self.read_spending(caller, query, false).await
+    }
+
+    /// Its days are counted from the period's start, which is by default 30 days before now.
+    pub async fn spending_summary(
+        &self,
+        caller: &Caller,
+        mut period: Period,
+        wallet: Option<Address>,
+    ) -> Result<Summary> {
+        caller.require_any(&READ_SCOPES)?;
+        let from =
+            *period.from.get_or_insert(period.until.unwrap_or(self.now()) - USUAL_SUMMARY_SECONDS);
+        let warnings = warnings(self.store.booking_gaps(caller, wallet).await?, period, self.now());
+        let (query, mut sums) =
+            (SpendingQuery { period, wallet, ..SpendingQuery::default() }, Summariser::from(from));
+        let add = |booked| {
+            sums.add(booked);
+            true
+        };
+        self.each_booking(caller, &query, None, add).await?;
+        Ok(sums.summary(&self.asset_names().await?, warnings))
     }
 
     async fn read_spending(

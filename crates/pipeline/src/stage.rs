@@ -6,7 +6,8 @@ use lockgate_core::{
     build::{Build, Origin, Plan, SealedRoute, Staged},
     evidence::{Preference, step_number},
     family::StageContext,
-    json, limits, policy,
+    json, limits,
+    policy::{self, Mode},
     reference::{PayeeReference, Reference, References},
 };
 use lockgate_store::{PageRequest, Wallet};
@@ -29,7 +30,7 @@ pub struct StageOptions {
     pub reference: Option<Reference>,
     /// How to send it, in place of the wallet's usual way.
     pub execution: Option<Preference>,
-    /// How much worse an amount may be at commit, in basis points. 50 by default.
+    /// How much worse an amount may be at commit, in basis points. By default 50, or a quarter of a grant's `maxLossBps` if that is less.
     tolerance_bps: Option<Whole>,
     /// Aomi's client sends it. It changes nothing: every check always runs.
     #[serde(rename = "transactionSafetyMode")]
@@ -45,7 +46,8 @@ pub struct Proposal {
     /// Of the whole. Each body may name payments of its own, in `references`.
     pub reference: Option<Reference>,
     pub execution: Option<Preference>,
-    pub tolerance_bps: u16,
+    /// `None` leaves it to the wallet's grants.
+    pub tolerance_bps: Option<u16>,
     /// Stage bodies of the family, whose steps follow one another.
     pub bodies: Vec<Value>,
     /// See [`Plan::made_by`].
@@ -72,13 +74,11 @@ impl StageOptions {
         json::read(&names.into_iter().filter_map(|name| fields.remove_entry(name)).collect())
     }
 
-    pub fn tolerance_bps(&self) -> Result<u16> {
-        let Some(Whole(asked)) = self.tolerance_bps else {
-            return Ok(limits::DEFAULT_TOLERANCE_BPS);
-        };
-        u16::try_from(asked).ok().filter(|bps| *bps <= limits::MAX_TOLERANCE_BPS).ok_or_else(|| {
-            Error::invalid("toleranceBps", format!("must be 0 to {}", limits::MAX_TOLERANCE_BPS))
-        })
+    pub fn tolerance_bps(&self) -> Result<Option<u16>> {
+        let most = limits::MAX_TOLERANCE_BPS;
+        let read = |Whole(asked)| u16::try_from(asked).ok().filter(|bps| *bps <= most);
+        let refusal = || Error::invalid("toleranceBps", format!("must be 0 to {most}"));
+        self.tolerance_bps.map(|asked| read(asked).ok_or_else(refusal)).transpose()
     }
 }
 
@@ -155,13 +155,29 @@ impl Pipeline {
         }
         let references = References::new(reference, payments)?;
         self.store.require_free_references(caller, &references, None).await?;
+        let tolerance_bps = match tolerance_bps {
+            Some(asked) => asked,
+            None => self.usual_tolerance(caller, wallet, mode).await?,
+        };
         let owner = caller.account.clone();
         let plan = Plan::new(staged, owner, wallet, origin, tolerance_bps, context.now);
         let expires_at = plan.expires_at.min(context.now + self.lifetimes.build_seconds);
         let execution = rules.execution(family, execution)?;
         let plan = Plan { references, execution, made_by, route, expires_at, ..plan };
         policy::require_linked(proved_on.as_deref(), &plan)?;
-        rules.check_staging(&plan).map(|()| plan)
+        rules.check_staging(&plan, &self.sources).map(|()| plan)
+    }
+
+    /// A worst case has both sides off by the tolerance, so the default alone would use up a `maxLossBps` of 100.
+    /// A quarter of it leaves half for the venue's fee and the price's spread.
+    async fn usual_tolerance(&self, caller: &Caller, wallet: Address, mode: Mode) -> Result<u16> {
+        if mode != Mode::Auto || self.sources.0.is_empty() {
+            return Ok(limits::DEFAULT_TOLERANCE_BPS);
+        }
+        let grants = self.store.grants(&caller.account, wallet, self.now()).await?;
+        let quarters =
+            grants.iter().filter_map(|grant| u16::try_from(grant.terms.max_loss_bps?.0 / 4).ok());
+        Ok(quarters.fold(limits::DEFAULT_TOLERANCE_BPS, Ord::min))
     }
 
     /// For a caller that has work to do before it can plan.

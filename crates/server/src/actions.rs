@@ -10,7 +10,7 @@ use lockgate_core::{
     reference::Reference,
     review::Review,
 };
-use lockgate_pipeline::{ResultRequest, Wait};
+use lockgate_pipeline::{Afresh, ResultRequest, Wait};
 use lockgate_store::{ActionFilter, PageRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -27,6 +27,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_actions))
         .routes(routes!(get_action))
         .routes(routes!(get_review))
+        .routes(routes!(simulate_action))
         .routes(routes!(post_result))
         .routes(routes!(approve))
         .routes(routes!(cancel))
@@ -46,6 +47,11 @@ struct ListQuery {
     /// Those that wait for the owner's approval, or the others.
     #[param(value_type = Option<bool>)]
     held: Option<Flag>,
+    /// Those that have not ended, or the others.
+    #[param(value_type = Option<bool>)]
+    open: Option<Flag>,
+    /// A part of a reference or of a payee's or proposer's name, or a whole address or id. It reads the newest 10,000 Actions that the other filters leave.
+    search: Option<String>,
     /// Those committed from then on: a date in UTC, an RFC 3339 time or Unix seconds.
     from: Option<String>,
     /// The same, up to then. A date is included, to its end. A time is not.
@@ -101,6 +107,8 @@ async fn list_actions(
         wallet: query.wallet,
         reference: query.reference.as_ref(),
         is_held: query.held.map(|held| held == Flag::True),
+        is_open: query.open.map(|open| open == Flag::True),
+        search: query.search.as_deref(),
         period: Period::read(query.from.as_deref(), query.to.as_deref())?,
     };
     let request = PageRequest::new(query.cursor, query.limit.map(|limit| limit.0))?;
@@ -150,6 +158,19 @@ async fn get_review(
     Ok(Json(ReviewResponse { action: api.with_link(action), review, build }))
 }
 
+/// Simulates what is left of an Action that waits for a decision, and compares that with its review. It changes nothing.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/simulate", params(("id" = String, Path)),
+    responses((status = OK, body = Afresh))
+)]
+async fn simulate_action(
+    api: State,
+    Bearer(caller): Bearer,
+    Path(id): Path<String>,
+) -> Answer<Afresh> {
+    Ok(Json(api.pipeline.afresh(&caller, &id).await?))
+}
+
 /// Reports what the wallet did. The chain, or the signature itself, settles the report.
 #[utoipa::path(
     post, path = "/v1/actions/{id}/result",
@@ -174,7 +195,8 @@ struct ApproveRequest {
     revision: Whole,
 }
 
-/// Releases an Action that a grant held, if a fresh simulation shows no drift. It uses no budget.
+/// Approves an Action that a grant held, if a fresh simulation shows no drift. The last approval that its wallet
+/// needs releases it. It uses no budget.
 #[utoipa::path(
     post, path = "/v1/actions/{id}/approve", params(("id" = String, Path)),
     request_body = ApproveRequest, responses((status = OK, body = ResultResponse))

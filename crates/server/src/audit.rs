@@ -10,7 +10,7 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use lockgate_core::{Address, Whole};
-use lockgate_store::{LoggedEntry, PageRequest};
+use lockgate_store::{AuditFilter, LoggedEntry, PageRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -18,7 +18,7 @@ use utoipa_axum::routes;
 use crate::{
     Routes, State,
     envelope::{Answer, Refusal},
-    extract::{Bearer, Params},
+    extract::{Bearer, Order, Params},
 };
 
 pub fn routes() -> Routes {
@@ -30,10 +30,20 @@ pub fn routes() -> Routes {
 #[into_params(parameter_in = Query)]
 struct ListQuery {
     wallet: Option<Address>,
+    #[param(inline)]
+    kind: Option<Kind>,
+    #[param(inline)]
+    order: Option<Order>,
     /// The `nextCursor` of the page before, or the `sequence` of the last entry that you have.
     cursor: Option<String>,
     #[param(value_type = Option<u64>, minimum = 1)]
     limit: Option<Whole>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Refusal,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -52,7 +62,7 @@ struct AuditPage {
     next_cursor: Option<String>,
 }
 
-/// Lists the audit entries that the token can see, oldest first.
+/// Lists the audit entries that the token can see, by default oldest first.
 #[utoipa::path(
     get, path = "/v1/audit", params(ListQuery), responses((status = OK, body = AuditPage))
 )]
@@ -62,7 +72,13 @@ async fn list_audit(
     Params(query): Params<ListQuery>,
 ) -> Answer<AuditPage> {
     let request = PageRequest::new(query.cursor, query.limit.map(|limit| limit.0))?;
-    let page = api.pipeline.audit_log(&caller, query.wallet, request).await?;
+    let filter = AuditFilter {
+        wallet: query.wallet,
+        only_refusals: query.kind.is_some(),
+        is_newest_first: query.order == Some(Order::Newest),
+        ..AuditFilter::default()
+    };
+    let page = api.pipeline.audit_log(&caller, filter, request).await?;
     Ok(Json(AuditPage { entries: page.items, next_cursor: page.next_cursor }))
 }
 
@@ -80,7 +96,8 @@ async fn export_audit(
     let lines_after = move |cursor| {
         let (pipeline, caller) = (Arc::clone(&api.pipeline), caller.clone());
         async move {
-            let page = pipeline.audit_log(&caller, wallet, PageRequest::new(cursor, None)?).await?;
+            let filter = AuditFilter { wallet, ..AuditFilter::default() };
+            let page = pipeline.audit_log(&caller, filter, PageRequest::new(cursor, None)?).await?;
             lockgate_core::Result::<_>::Ok((page.json_lines()?, page.next_cursor))
         }
     };

@@ -202,3 +202,10 @@ async fn read(body: axum::body::Body) -> Result<Vec<u8>> {
 async fn discard(mut chunks: BodyDataStream) {
     while let Some(Ok(_)) = chunks.next().await {}
 }
+
+#[derive(Deserialize, utoipa::ToSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Oldest,
+    Newest,
+}

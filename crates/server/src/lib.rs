@@ -5,6 +5,7 @@ mod actions;
 mod agent;
 mod audit;
 mod catalog;
+mod changes;
 mod connections;
 mod descriptors;
 mod envelope;
@@ -158,6 +159,7 @@ fn routes(public_url: &str, config: &Config) -> Routes {
         .merge(tokens::routes())
         .merge(wallets::routes())
         .merge(grants::routes())
+        .merge(changes::routes())
         .merge(audit::routes())
         .merge(page::routes())
         .merge(sign_in::routes())

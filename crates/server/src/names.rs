@@ -1,4 +1,4 @@
-//! Listed assets, and an account's address book.
+//! Listed assets, their prices, and an account's address book.
 
 use axum::{
     Json,
@@ -7,6 +7,7 @@ use axum::{
 use lockgate_core::{
     Address, Error, Result, json,
     names::{Coin, Contact, ListedAsset, Name, Names},
+    price::Prices,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -21,6 +22,7 @@ use crate::{
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_assets))
+        .routes(routes!(list_prices))
         .routes(routes!(list_contacts))
         .routes(routes!(put_contact, delete_contact))
         .routes(routes!(get_names))
@@ -37,6 +39,17 @@ struct AssetList {
 async fn list_assets(api: State, Bearer(_): Bearer) -> Answer<AssetList> {
     let Names { assets, coins, .. } = api.pipeline.asset_names().await?;
     Ok(Json(AssetList { assets, coins }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct PriceList {
+    prices: Prices,
+}
+
+/// Reads every price that the operator has named a source for, as its chain has it now.
+#[utoipa::path(get, path = "/v1/prices", responses((status = OK, body = PriceList)))]
+async fn list_prices(api: State, Bearer(caller): Bearer) -> Answer<PriceList> {
+    Ok(Json(PriceList { prices: api.pipeline.prices(&caller).await? }))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -82,6 +82,7 @@ pub fn routes() -> Routes {
         .route("/review", get(async || Redirect::temporary("review/")))
         .route("/review/", get(async || document()))
         .routes(routes!(review))
+        .route("/review/{id}/", get(without_slash))
         .route("/review/files/{*path}", get(file))
 }
 
@@ -103,6 +104,12 @@ async fn review(api: State, bearer: Result<Secret, Refusal>, uri: Uri) -> Respon
     }
     let path = uri.path().replacen("/review/", "/v1/actions/", 1);
     Redirect::temporary(&format!("{}{path}", api.apps.public_url)).into_response()
+}
+
+/// The page's own links are relative, and would lead astray from one level down.
+async fn without_slash(uri: Uri) -> Redirect {
+    let id = uri.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    Redirect::temporary(&format!("../{id}"))
 }
 
 async fn file(Path(path): Path<String>) -> Result<Response, Refusal> {

@@ -57,11 +57,13 @@ pub enum Lane {
 
 impl Lane {
     pub fn of(method: &Method, route: &str) -> Self {
-        let decisions = ["/result", "/approve", "/cancel", "/speed-up", "/give-up", "/interrupt"];
+        let decisions =
+            ["/result", "/approve", "/cancel", "/speed-up", "/give-up", "/interrupt", "/lock"];
         let decides = decisions.iter().any(|end| route.ends_with(end));
         match *method {
             Method::GET | Method::HEAD => Self::Read,
             Method::PUT | Method::DELETE => Self::Decide,
+            Method::PATCH if route.starts_with("/v1/grants/") => Self::Decide,
             _ if decides => Self::Decide,
             _ => Self::Work,
         }
@@ -78,7 +80,7 @@ impl Lane {
 
 pub struct Limiter {
     tokens: Allowances<(String, Lane)>,
-    /// By account, and by whether the token is an owner's, which no lesser token can issue.
+    /// By account, and by whether the token is an owner's or an approver's, which no lesser token can issue.
     accounts: Allowances<(String, bool, Lane)>,
 }
 
@@ -91,7 +93,7 @@ impl Limiter {
         if caller.expires_at.is_none() {
             return Ok(());
         }
-        let is_owner = caller.scopes.contains(&Scope::WalletAdmin);
+        let is_owner = caller.has(Scope::WalletApprove);
         let shared = self.accounts.take(&(caller.account.to_string(), is_owner, lane));
         shared.map_err(|wait| refusal("account", lane, wait))
     }

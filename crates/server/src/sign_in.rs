@@ -1,7 +1,7 @@
 //! Signing in to the review page, and what a token may do.
 
 use axum::Json;
-use lockgate_core::{ChainName, Timestamp, TokenId};
+use lockgate_core::{ChainName, Lineage, Timestamp, TokenId};
 use lockgate_store::{Access, IssuedToken, LINK_PREFIX};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -23,7 +23,7 @@ pub fn sign_in_url(public_url: &str, secret: &str) -> String {
     format!("{public_url}/review/#sign-in={secret}")
 }
 
-/// Trades the bearer, which is a sign-in link's secret or a `wallet:admin` token, for the page's own token.
+/// Trades the bearer, which is a sign-in link's secret or a token that may approve, for the page's own token.
 #[utoipa::path(post, path = "/v1/sign-in", responses((status = OK, body = IssuedToken)))]
 async fn sign_in(api: State, Secret(secret): Secret) -> Answer<IssuedToken> {
     let (store, now) = (&api.credentials, api.pipeline.now());
@@ -39,6 +39,8 @@ async fn sign_in(api: State, Secret(secret): Secret) -> Answer<IssuedToken> {
 struct Me {
     /// The token's.
     id: TokenId,
+    #[serde(flatten)]
+    lineage: Lineage,
     account_name: String,
     #[serde(flatten)]
     access: Access,
@@ -54,6 +56,7 @@ async fn describe_caller(api: State, Bearer(caller): Bearer) -> Answer<Me> {
     Ok(Json(Me {
         account_name: api.credentials.account_name(&caller).await?,
         id: caller.token,
+        lineage: caller.lineage,
         access: Access { scopes: caller.scopes, apps: caller.apps, wallets: caller.wallets },
         expires_at: caller.expires_at,
         chains,

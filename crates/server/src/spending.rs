@@ -9,7 +9,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, future::OptionFuture, stream};
-use lockgate_core::{Address, Caller, Error, Result, Whole, period::Period, spending::Spending};
+use lockgate_core::{
+    Address, Caller, Error, Result, Whole,
+    period::Period,
+    spending::{Spending, Summary},
+};
 use lockgate_pipeline::{Pipeline, SpendingQuery};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -17,12 +21,12 @@ use utoipa_axum::routes;
 
 use crate::{
     Routes, State,
-    envelope::Refusal,
-    extract::{Bearer, Params},
+    envelope::{Answer, Refusal},
+    extract::{Bearer, Order, Params},
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_spending))
+    Routes::new().routes(routes!(get_spending)).routes(routes!(get_spending_summary))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -45,13 +49,6 @@ struct Query {
     cursor: Option<String>,
     #[param(value_type = Option<u64>, minimum = 1)]
     limit: Option<Whole>,
-}
-
-#[derive(Deserialize, ToSchema, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Order {
-    Oldest,
-    Newest,
 }
 
 #[derive(Deserialize, ToSchema, PartialEq)]
@@ -83,6 +80,30 @@ async fn get_spending(
         Some(Format::Csv) => csv(Arc::clone(&api.pipeline), caller, query).await?,
         _ => Json(api.pipeline.spending(&caller, &query).await?).into_response(),
     })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct SummaryQuery {
+    /// A date in UTC, an RFC 3339 time or Unix seconds. Days are counted from it. By default 30 days before the end.
+    from: Option<String>,
+    /// The same. A date is included, to its end. A time is not.
+    to: Option<String>,
+    wallet: Option<Address>,
+}
+
+/// Adds up a period's spending by day, by asset and by who proposed it, in dollars where there were prices.
+#[utoipa::path(
+    get, path = "/v1/spending/summary", params(SummaryQuery), responses((status = OK, body = Summary))
+)]
+async fn get_spending_summary(
+    api: State,
+    Bearer(caller): Bearer,
+    Params(asked): Params<SummaryQuery>,
+) -> Answer<Summary> {
+    let period = Period::read(asked.from.as_deref(), asked.to.as_deref())?;
+    Ok(Json(api.pipeline.spending_summary(&caller, period, asked.wallet).await?))
 }
 
 /// A failure midway breaks the connection, so that no part of a file passes for the whole.

@@ -1,18 +1,26 @@
 //! Linking, listing and unlinking wallets, and setting their modes.
 
-use axum::Json;
+use axum::{
+    Json,
+    response::{IntoResponse, Response},
+};
 use lockgate_core::{
-    Address, Chain, Cluster, Error, Whole, build::Build, challenge::Challenge, json, policy::Mode,
+    Address, Chain, Cluster, Error, Person, Whole,
+    build::Build,
+    challenge::Challenge,
+    json,
+    policy::{Mode, Quorum},
 };
 use lockgate_pipeline::UpgradeRequest;
-use lockgate_store::Wallet;
+use lockgate_store::{PendingChange, Wallet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::{
     Routes, State,
-    envelope::Answer,
+    changes::NotYetApproved,
+    envelope::{Answer, Refusal},
     extract::{AddressPath, Bearer, Body, PageQuery, Params},
 };
 
@@ -21,7 +29,9 @@ pub fn routes() -> Routes {
         .routes(routes!(list_wallets, link_wallet))
         .routes(routes!(create_challenge))
         .routes(routes!(unlink_wallet))
-        .routes(routes!(set_policy))
+        .routes(routes!(get_policy, set_policy))
+        .routes(routes!(lock_wallets))
+        .routes(routes!(unlock_wallets))
         .routes(routes!(upgrade_wallet))
 }
 
@@ -111,25 +121,83 @@ async fn unlink_wallet(
     Ok(Json(Unlinked { address, unlinked: true }))
 }
 
+#[derive(Serialize, ToSchema)]
+struct WalletPolicy {
+    #[serde(flatten)]
+    wallet: Wallet,
+    /// The people whose tokens may approve for it.
+    approvers: Vec<Person>,
+}
+
+/// Returns a wallet's mode, how many approvals it needs, and who can give them.
+#[utoipa::path(
+    get, path = "/v1/wallets/{address}/policy", params(("address" = Address, Path)),
+    responses((status = OK, body = WalletPolicy))
+)]
+async fn get_policy(
+    api: State,
+    Bearer(caller): Bearer,
+    AddressPath(address): AddressPath,
+) -> Answer<WalletPolicy> {
+    let (wallet, approvers) = api.pipeline.wallet_policy(&caller, address).await?;
+    Ok(Json(WalletPolicy { wallet, approvers }))
+}
+
+/// What is left out stays as it is.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct PolicyRequest {
-    mode: Mode,
+    mode: Option<Mode>,
+    /// How many different people a held Action needs, and so does whatever widens this wallet's policy.
+    approvals: Option<Quorum>,
 }
 
-/// Sets a wallet's mode, which holds from the next signature on.
+/// Sets a wallet's mode or its number of approvals. What tightens holds at once, even where the rest has to wait.
 #[utoipa::path(
     put, path = "/v1/wallets/{address}/policy", params(("address" = Address, Path)),
-    request_body = PolicyRequest, responses((status = OK, body = Wallet))
+    request_body = PolicyRequest,
+    responses((status = OK, body = Wallet), (status = ACCEPTED, body = NotYetApproved))
 )]
 async fn set_policy(
     api: State,
     Bearer(caller): Bearer,
     AddressPath(address): AddressPath,
     Body(body): Body,
-) -> Answer<Wallet> {
-    let PolicyRequest { mode } = json::read(&body)?;
-    Ok(Json(api.pipeline.set_mode(&caller, address, mode).await?))
+) -> Result<Response, Refusal> {
+    let PolicyRequest { mode, approvals } = json::read(&body)?;
+    let (wallet, pending_changes) =
+        api.pipeline.set_policy(&caller, address, (mode, approvals)).await?;
+    Ok(match pending_changes.is_empty() {
+        true => Json(wallet).into_response(),
+        false => NotYetApproved { pending_changes }.into_response(),
+    })
+}
+
+#[derive(Serialize, ToSchema)]
+struct LockedWallets {
+    /// Those that were not locked before.
+    locked: Vec<Address>,
+}
+
+/// Locks every wallet that the token can see, and ends their Actions that have something left to sign.
+#[utoipa::path(post, path = "/v1/wallets/lock", responses((status = OK, body = LockedWallets)))]
+async fn lock_wallets(api: State, Bearer(caller): Bearer) -> Answer<LockedWallets> {
+    Ok(Json(LockedWallets { locked: api.pipeline.lock_all(&caller).await? }))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct UnlockedWallets {
+    unlocked: Vec<Address>,
+    /// For the wallets that need more people, and stay locked until then.
+    pending_changes: Vec<PendingChange>,
+}
+
+/// Gives each wallet the mode that it had before all were locked. One that was locked by itself stays locked.
+#[utoipa::path(post, path = "/v1/wallets/unlock", responses((status = OK, body = UnlockedWallets)))]
+async fn unlock_wallets(api: State, Bearer(caller): Bearer) -> Answer<UnlockedWallets> {
+    let (unlocked, pending_changes) = api.pipeline.unlock_all(&caller).await?;
+    Ok(Json(UnlockedWallets { unlocked, pending_changes }))
 }
 
 /// Makes the Build that upgrades a hosted wallet by EIP-7702, or undoes that. Only an owner can commit it.

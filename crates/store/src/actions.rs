@@ -15,6 +15,7 @@ use crate::{
     batch::{Job, Link},
     bigint, column, document, number,
     rows::{self, text},
+    search,
     select::{Select, bad_cursor},
     to_document, unavailable, word,
 };
@@ -38,6 +39,9 @@ pub struct ActionFilter<'a> {
     pub wallet: Option<Address>,
     pub reference: Option<&'a Reference>,
     pub is_held: Option<bool>,
+    pub is_open: Option<bool>,
+    /// A part of a reference, of a payee's or a proposer's name, or a whole address or id.
+    pub search: Option<&'a str>,
     /// In which it was committed.
     pub period: Period,
 }
@@ -90,6 +94,7 @@ pub(crate) fn listed(caller: &Caller, filter: ActionFilter, cursor: Option<&str>
         .map(|wallet| BTreeSet::from_iter(caller.sees_wallet(wallet).then_some(wallet)));
     let states = std::iter::successors(Some(ActionState::Pending), |state| after(*state))
         .filter(|state| filter.state.is_none_or(|only| only == *state))
+        .filter(|state| filter.is_open.is_none_or(|is_open| is_open == state.is_open()))
         .filter(|state| filter.is_held != Some(true) || *state == ActionState::Pending);
     Select::new("actions", &caller.account)
         .within("wallet", asked.as_ref().or(caller.wallets.as_ref()))
@@ -137,7 +142,11 @@ impl Store {
         if let Some(cursor) = &request.cursor {
             self.action(caller, cursor).await?.ok_or_else(bad_cursor)?;
         }
-        let actions = listed(caller, filter, request.cursor.as_deref())
+        let mut listed = listed(caller, filter, request.cursor.as_deref());
+        if let Some(typed) = filter.search {
+            listed = search::narrow(listed, typed, &self.contacts(&caller.account).await?)?;
+        }
+        let actions = listed
             .newest(request.limit + 1)
             .fetch(&self.readers, "sequence DESC", request.limit + 1, read)
             .await?;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    ActionId, Address, Caller, ChainName, Code, Digest, GrantId, Result, Timestamp, TokenId,
+    ActionId, Address, Caller, ChainName, Code, Digest, GrantId, Result, Timestamp, TokenId, Who,
     action::{ActionRecord, ActionState, Event, Intervention},
     names::Name,
-    policy::{Authority, GrantTerms, Mode},
+    policy::{Authority, GrantTerms, Mode, Needs, PolicyChange, Quorum},
     reference::References,
 };
 use serde::{Deserialize, Serialize};
@@ -27,11 +27,12 @@ use crate::{
 pub struct Actor<'a> {
     pub(crate) account: &'a str,
     pub(crate) name: &'a str,
+    caller: Option<&'a Caller>,
 }
 
 impl<'a> Actor<'a> {
     pub fn operator(account: &'a str) -> Self {
-        Self { account, name: "operator" }
+        Self { account, name: "operator", caller: None }
     }
 
     pub(crate) async fn log(
@@ -53,13 +54,14 @@ impl<'a> Actor<'a> {
         at: Timestamp,
     ) -> AuditEntry {
         let (actor, references) = (self.name.to_owned(), References::default());
-        AuditEntry { at, actor, wallet, digest: None, action: None, references, event }
+        let by = self.caller.map(Caller::who);
+        AuditEntry { at, actor, by, wallet, digest: None, action: None, references, event }
     }
 }
 
 impl<'a> From<&'a Caller> for Actor<'a> {
     fn from(caller: &'a Caller) -> Self {
-        Self { account: &caller.account, name: &caller.token }
+        Self { account: &caller.account, name: &caller.token, caller: Some(caller) }
     }
 }
 
@@ -88,6 +90,8 @@ pub struct AuditFilter<'a> {
     pub wallet: Option<Address>,
     pub wallets: Option<&'a BTreeSet<Address>>,
     pub apps: Option<&'a BTreeSet<String>>,
+    pub only_refusals: bool,
+    pub is_newest_first: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -95,6 +99,9 @@ pub struct AuditEntry {
     pub at: Timestamp,
     /// The id of the token that asked, or `operator` for the command line.
     pub actor: String,
+    /// That token with its names and its person, where they are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Who>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wallet: Option<Address>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -119,8 +126,14 @@ pub enum AuditEvent {
         code: Code,
         rule: Option<String>,
         message: String,
+        /// What the Build would have done.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        summary: Option<String>,
+        /// What a grant would have to allow, where the policy refused a commit.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        needs: Option<Box<Needs>>,
     },
-    /// The owner released a held Action.
+    /// One person approved a held Action. The last that it needs releases it.
     Approval,
     /// The owner asked to cancel an Action, to speed it up or to give up on it.
     Intervention {
@@ -150,14 +163,44 @@ pub enum AuditEvent {
         grant: GrantId,
         terms: Box<GrantTerms>,
     },
+    GrantEdited {
+        grant: GrantId,
+        terms: Box<GrantTerms>,
+    },
     GrantRevoked {
         grant: GrantId,
+    },
+    ApprovalsChanged {
+        from: Quorum,
+        approvals: Quorum,
+    },
+    /// It would widen the wallet's policy, and waits for more people.
+    ChangeRequested {
+        change: String,
+        asked: PolicyChange,
+    },
+    /// After the last approval comes the entry of the change itself.
+    ChangeApproved {
+        change: String,
+    },
+    ChangeDeclined {
+        change: String,
+    },
+    /// A lock, another change or an approver's revocation ended it.
+    ChangeOutdated {
+        change: String,
     },
     /// `token` is its id, never its secret.
     TokenIssued {
         token: TokenId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
         access: Access,
         expires_at: Option<Timestamp>,
+    },
+    TokenNamed {
+        token: TokenId,
+        name: String,
     },
     /// The tokens that were issued from it ended with it.
     TokenRevoked {
@@ -195,6 +238,7 @@ impl AuditEntry {
         Self {
             at,
             actor: record.actor().to_string(),
+            by: record.known_actor().cloned(),
             wallet: Some(record.wallet()),
             digest: Some(record.digest().clone()),
             action: Some(record.id().clone()),
@@ -205,7 +249,7 @@ impl AuditEntry {
 }
 
 impl Store {
-    /// Oldest first, as far as the log is [sealed](Self::seal_audit). The cursor is the sequence of the last entry of
+    /// As far as the log is [sealed](Self::seal_audit). The cursor is the sequence of the last entry of
     /// the page before.
     pub async fn audit_log(
         &self,
@@ -217,15 +261,21 @@ impl Store {
         // In this order, the head is past every linked entry of its account.
         let (linked, head) = (self.audit_progress().await?.linked, self.audit_head(account).await?);
         let end = head.as_ref().map_or(linked, |head| head.sequence.max(linked));
+        let (beyond, order) = match filter.is_newest_first {
+            true => ("sequence < CAST(? AS BIGINT)", "sequence DESC"),
+            false => ("sequence > CAST(? AS BIGINT)", "sequence"),
+        };
         let mut entries = Select::new("linked_audit", account)
             .and("sequence <= CAST(? AS BIGINT)", Some(end))
             .within("wallet", filter.wallets)
             .within("app", filter.apps)
             .and("wallet = ?", filter.wallet)
-            .and("sequence > CAST(? AS BIGINT)", after.map_err(|_| bad_cursor())?)
-            .fetch(&self.readers, "sequence", request.limit + 1, read)
+            .and("entry LIKE ?", filter.only_refusals.then_some(r#"%"kind":"refusal"%"#))
+            .and(beyond, after.map_err(|_| bad_cursor())?)
+            .fetch(&self.readers, order, request.limit + 1, read)
             .await?;
-        if let Some((last, head)) = entries.last_mut().zip(head) {
+        if let Some((last, head)) = entries.iter_mut().max_by_key(|entry| entry.sequence).zip(head)
+        {
             last.head = (last.sequence == head.sequence).then_some(head.signed);
         }
         Ok(request.page(entries, |entry| entry.sequence.to_string()))

@@ -123,8 +123,10 @@ async fn approve(
     let now = now.timestamp();
     withdrawals::require_none(connection, record.id()).await?;
     tokens::live(connection, [record.actor()].into()).await?.require(record.actor())?;
-    Asked::for_action(stored, now).read(connection).await?.confirm(record, now)?;
-    Lengths::read(connection, vec![record]).await?.admit(record, None, now)?;
+    if record.held().is_none() {
+        Asked::for_action(stored, now).read(connection).await?.confirm(record, now)?;
+        Lengths::read(connection, vec![record]).await?.admit(record, None, now)?;
+    }
     // With its ancestors, since signing out deletes the token and its line.
     let insert = sqlx::query(
         "WITH RECURSIVE lineage (id, issuer) AS (

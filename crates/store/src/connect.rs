@@ -56,6 +56,7 @@ impl Store {
             build_actions: Batcher::new(&readers),
             callers: Memo::new(&access_version),
             sealing: Arc::default(),
+            uses: Arc::default(),
             linked: Memo::new(&access_version),
             wallet_pages: Memo::new(&access_version),
             shared_keys: Memo::new(&access_version),

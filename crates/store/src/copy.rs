@@ -17,8 +17,11 @@ use crate::{
 pub(crate) const TABLES: &[&str] = &[
     "accounts",
     "tokens",
+    "token_uses",
     "wallets",
     "wallet_chains",
+    "unlinked_quorums",
+    "policy_changes",
     "challenges",
     "sign_in_links",
     "commits",

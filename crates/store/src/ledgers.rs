@@ -3,14 +3,14 @@
 
 use futures::TryStreamExt;
 use lockgate_core::{
-    GrantId, Result, Timestamp, Whole,
+    Error, GrantId, Result, Timestamp, Whole,
     action::ActionRecord,
-    policy::{Authority, Charge, Cost, Grant, Ledger, Mark, Spend},
+    policy::{Authority, Charge, Cost, Grant, GrantTerms, Ledger, Mark, Spend},
 };
 use sqlx::{AnyConnection, Executor, any::AnyRow};
 
 use crate::{
-    Lock, Store, column,
+    Lock, Store, bigint, column,
     dialect::{self, postgres},
     document,
     policy::Asked,
@@ -196,6 +196,35 @@ pub(crate) async fn recharge(
         put_charges(writes, (grant, record), &spend, mark.at)?;
     }
     put(writes, grant, &ledger)
+}
+
+/// Refuses terms with a budget of dollars that would take what the grant has spent without a price for nothing.
+pub(crate) async fn require_priced(
+    connection: &mut AnyConnection,
+    (grant, terms): (&GrantId, &GrantTerms),
+    now: Timestamp,
+) -> Result<()> {
+    for (index, budget) in terms.budgets.iter().enumerate() {
+        let Some(Whole(window)) = budget.window_seconds.filter(|_| budget.unit().is_none()) else {
+            continue;
+        };
+        let select = sqlx::query(
+            "SELECT DISTINCT chain, cost FROM charges WHERE grant_id = $1 AND settled_at >= $2 AND cost NOT LIKE 'usd:%'
+               AND NOT EXISTS (SELECT 1 FROM charges AS worth WHERE worth.action = charges.action AND worth.cost = 'usd:' || charges.cost)",
+        );
+        let select = select.bind(grant.as_str()).bind(bigint(now - window));
+        for row in select.fetch_all(&mut *connection).await.map_err(unavailable)? {
+            if let Cost::Asset(asset) = cost(&row)?
+                && budget.covers(document(&row, "chain")?, Cost::Dollars(asset))
+            {
+                let cause = format!(
+                    "within this window the grant has spent {asset} while it had no price, so its dollars cannot be counted; wait until that has left the window, or replace the grant"
+                );
+                return Err(Error::invalid(format!("budgets[{index}]"), cause));
+            }
+        }
+    }
+    Ok(())
 }
 
 const WITHOUT_LEDGER: &str = "SELECT id FROM grants WHERE revoked_at IS NULL

@@ -31,9 +31,12 @@ mod keys;
 mod ledgers;
 mod memo;
 mod migrations;
+mod modes;
 mod notices;
 mod outbox;
+mod people;
 mod policy;
+mod policy_changes;
 mod prompts;
 mod queue;
 mod references;
@@ -43,6 +46,7 @@ mod restored;
 mod retention;
 mod rows;
 mod schedule;
+mod search;
 mod select;
 mod sign_in;
 mod signers;
@@ -86,6 +90,7 @@ pub use grants::no_such_grant;
 pub use handles::{Conversations, Credentials, Outbox, Workspaces};
 pub use keys::IdempotencyKey;
 pub use outbox::{Backlog, Delivery, Subscription, Topic};
+pub use policy_changes::{Changed, PendingChange};
 pub use prompts::Prompt;
 pub use queue::{Admission, PlaceInLine};
 pub use restored::{LockedWallet, Precautions};
@@ -93,7 +98,7 @@ pub use retention::Pruned;
 pub use schedule::Share;
 pub use select::{Page, PageRequest};
 pub use sign_in::LINK_PREFIX;
-pub use tokens::{Access, IssuedToken, Token};
+pub use tokens::{Access, IssuedToken, NewToken, Token};
 pub use turns::{NewTurn, StoredTurn, TurnStep};
 pub use wallets::{Wallet, not_linked};
 
@@ -114,6 +119,7 @@ pub struct Store {
     access_version: Arc<Batcher<memo::AccessVersion>>,
     /// By the hash of a token's secret.
     callers: Arc<Memo<String, Caller>>,
+    uses: Arc<people::Uses>,
     /// By account and wallet.
     linked: Arc<Memo<(String, Address), Option<Wallet>>>,
     wallet_pages: Arc<Memo<wallets::Listing, Vec<Wallet>>>,

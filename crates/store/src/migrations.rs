@@ -17,6 +17,7 @@ pub(crate) const SQLITE: &[(&str, &str)] = &[
     ("load", include_str!("../migrations/sqlite/0008_load.sql")),
     ("references", include_str!("../migrations/sqlite/0009_references.sql")),
     ("spending", include_str!("../migrations/sqlite/0010_spending.sql")),
+    ("people", include_str!("../migrations/sqlite/0011_people.sql")),
 ];
 
 pub(crate) const POSTGRES: &[(&str, &str)] = &[
@@ -27,6 +28,7 @@ pub(crate) const POSTGRES: &[(&str, &str)] = &[
     ("load", include_str!("../migrations/postgres/0005_load.sql")),
     ("references", include_str!("../migrations/postgres/0006_references.sql")),
     ("spending", include_str!("../migrations/postgres/0007_spending.sql")),
+    ("people", include_str!("../migrations/postgres/0008_people.sql")),
 ];
 
 pub(crate) fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {

@@ -27,7 +27,7 @@ pub(crate) async fn append(
     entry: &AuditEntry,
 ) -> Result<()> {
     let (topic, name, mut data) = match &entry.event {
-        AuditEvent::Refusal { code, rule, message } => {
+        AuditEvent::Refusal { code, rule, message, .. } => {
             let data = json!({
                 "code": code, "rule": rule, "message": text::inert(message, TEXT_CHARS),
                 "digest": entry.digest, "action": entry.action, "reference": entry.references.reference,
@@ -47,6 +47,17 @@ pub(crate) async fn append(
             "grant.created",
             json!({ "grant": grant, "expiresAt": terms.expires_at }),
         ),
+        AuditEvent::GrantEdited { grant, terms } => {
+            (Topic::Grant, "grant.edited", json!({ "grant": grant, "expiresAt": terms.expires_at }))
+        }
+        AuditEvent::ApprovalsChanged { from, approvals } => (
+            Topic::Wallet,
+            "wallet.approvals_changed",
+            json!({ "from": from, "approvals": approvals }),
+        ),
+        AuditEvent::ChangeRequested { change, .. } => {
+            (Topic::Wallet, "wallet.change_requested", json!({ "change": change }))
+        }
         AuditEvent::GrantRevoked { grant } => {
             (Topic::Grant, "grant.revoked", json!({ "grant": grant }))
         }

@@ -87,12 +87,12 @@ pub(crate) async fn read_all(
 
 fn policy(rows: &[AnyRow]) -> Result<Policy> {
     let Some(first) = rows.first() else { return Ok(Policy::default()) };
-    let (Wallet { mode, chains, .. }, mut grants) = (wallets::read(first)?, vec![]);
+    let (Wallet { mode, chains, approvals, .. }, mut grants) = (wallets::read(first)?, vec![]);
     for row in rows {
         if let Some(id) = column::<Option<String>>(row, "id")? {
             let charged = Charged { ledger: ledgers::read(row)?, ..Charged::default() };
             grants.push(Grant { id: id.into(), terms: document(row, "terms")?, charged });
         }
     }
-    Ok(Policy { mode: Some(mode), chains, grants })
+    Ok(Policy { mode: Some(mode), chains, approvals, grants })
 }

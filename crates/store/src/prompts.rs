@@ -29,7 +29,7 @@ fn read(row: &AnyRow) -> Result<Prompt> {
 
 /// Only the owner may set aside another client's prompt. An agent that could would get its leg paid twice.
 fn is_owner(caller: &Caller) -> i64 {
-    caller.scopes.contains(&Scope::WalletAdmin).into()
+    caller.has(Scope::WalletAdmin).into()
 }
 
 /// The legs of an Action that a wallet was asked for.

@@ -6,7 +6,7 @@ use sqlx::{AnyConnection, Executor};
 
 use crate::{
     Actor, Lock, Store, Subscription, TurnState, actions, bigint, changes, column, copy,
-    facts::Fact, grants, tokens, turns, unavailable, wallets, word,
+    facts::Fact, grants, modes, tokens, turns, unavailable, wallets, word,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -107,7 +107,7 @@ async fn lock_wallets(
     for row in select.fetch_all(&mut *connection).await.map_err(unavailable)? {
         let (account, wallet): (String, _) = (column(&row, "account")?, wallets::read(&row)?);
         let (address, mode) = (wallet.address, wallet.mode);
-        wallets::change_mode(
+        modes::change_mode(
             connection,
             subscriptions,
             Actor::operator(&account),

@@ -52,7 +52,7 @@ impl Select {
         Self { table, conditions: "account = $1".to_owned(), values: vec![account.to_owned()] }
     }
 
-    fn bind(&mut self, value: impl ToString) -> String {
+    pub fn bind(&mut self, value: impl ToString) -> String {
         self.values.push(value.to_string());
         format!("${}", self.values.len())
     }

@@ -1,10 +1,10 @@
 //! Signing in to the review page: a link or an owner's token is traded for a narrow token that soon ends.
 
-use lockgate_core::{Caller, Code, Result, Scope, Timestamp, limits, random_id};
+use lockgate_core::{Caller, Code, Result, Scope, Timestamp, limits};
 
 use crate::{
-    Access, Credentials, IssuedToken, Lock, Store, Token, accounts, bigint,
-    tokens::{hash, new_secret},
+    Access, Credentials, IssuedToken, Lock, NewToken, Store, accounts, bigint,
+    tokens::{Origin, hash, new_secret},
     unavailable,
 };
 
@@ -49,23 +49,20 @@ impl Credentials {
         })?;
         transaction.commit().await.map_err(unavailable)?;
         let end = now + limits::SIGN_IN_SECONDS;
-        self.0.create_token(&account, Access::unconfined(PAGE_SCOPES), Some(end), now).await
+        let new = NewToken { expires_at: Some(end), ..Access::unconfined(PAGE_SCOPES).into() };
+        self.0.insert_token(&account, Origin::SignInLink, new, now).await
     }
 
-    /// The new token is no wider than the owner's, and ends with it.
-    pub async fn sign_in_as(&self, owner: &Caller, now: Timestamp) -> Result<IssuedToken> {
-        owner.require(Scope::WalletAdmin)?;
-        let scopes = PAGE_SCOPES.into_iter().filter(|scope| owner.scopes.contains(scope)).collect();
-        let end = now + limits::SIGN_IN_SECONDS;
-        self.0
-            .insert_token(Token {
-                id: random_id("tok").into(),
-                account: owner.account.clone(),
-                issuer: Some(owner.token.clone()),
-                access: Access { scopes, apps: owner.apps.clone(), wallets: owner.wallets.clone() },
-                created_at: now,
-                expires_at: Some(owner.expires_at.map_or(end, |own| own.min(end))),
-            })
-            .await
+    /// The new token is no wider than the owner's or the approver's own, and ends with it.
+    pub async fn sign_in_as(&self, own: &Caller, now: Timestamp) -> Result<IssuedToken> {
+        own.require_any(&Scope::APPROVING)?;
+        let scopes = match own.has(Scope::WalletAdmin) {
+            true => PAGE_SCOPES.into_iter().filter(|scope| own.has(*scope)).collect(),
+            false => [Scope::WalletApprove].into(),
+        };
+        let access = Access { scopes, apps: own.apps.clone(), wallets: own.wallets.clone() };
+        let end = own.expires_at.into_iter().fold(now + limits::SIGN_IN_SECONDS, Ord::min);
+        let new = NewToken { expires_at: Some(end), ..access.into() };
+        self.0.insert_token(&own.account, Origin::Issuer(own), new, now).await
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    AccountId, Address, Caller, Code, Error, Result, Scope, Timestamp, TokenId, limits, random_id,
+    AccountId, Address, Caller, Code, Error, Lineage, Person, Result, Scope, Timestamp, TokenId,
+    limits, names::Name, random_id,
 };
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -12,7 +13,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Actor, AuditEvent, Credentials, Lock, Store, accounts, bigint, column, document, number,
-    optional_time,
+    optional_time, people, policy_changes,
     rows::{self, text},
     time, to_document, unavailable,
     withdrawals::{self, Whose},
@@ -36,7 +37,10 @@ pub struct Access {
 #[serde(rename_all = "camelCase")]
 pub struct Token {
     pub id: TokenId,
+    pub name: Option<String>,
     pub account: AccountId,
+    /// Null for a token from a sign-in link, which could be anyone's.
+    pub person: Option<Person>,
     /// The id of the token that issued it.
     #[schema(value_type = Option<String>)]
     pub issuer: Option<TokenId>,
@@ -44,6 +48,29 @@ pub struct Token {
     pub access: Access,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
+    /// Another replica's uses show within a minute.
+    pub last_used_at: Option<Timestamp>,
+}
+
+pub struct NewToken {
+    pub name: Option<Name>,
+    pub access: Access,
+    /// Without this it works until it is revoked.
+    pub expires_at: Option<Timestamp>,
+}
+
+impl From<Access> for NewToken {
+    fn from(access: Access) -> Self {
+        Self { name: None, access, expires_at: None }
+    }
+}
+
+/// Where a token comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    Operator,
+    SignInLink,
+    Issuer(&'a Caller),
 }
 
 #[derive(Serialize, ToSchema)]
@@ -78,7 +105,7 @@ impl Access {
 
     /// Refuses anything that the issuer lacks. A confinement left out is the issuer's own.
     fn issued_by(self, issuer: &Caller) -> Result<Self> {
-        if let Some(scope) = self.scopes.difference(&issuer.scopes).next() {
+        if let Some(scope) = self.scopes.iter().find(|scope| !issuer.has(**scope)) {
             return Err(wider("scopes", format!("lacks the scope {scope}")));
         }
         if self.apps.iter().flatten().any(|app| !issuer.sees_app(app)) {
@@ -108,93 +135,132 @@ pub(crate) fn hash(secret: &str) -> String {
     format!("{:x}", Sha256::digest(secret))
 }
 
-fn read(row: &AnyRow) -> Result<Token> {
+/// Of `described_tokens`.
+pub(crate) fn read(row: &AnyRow) -> Result<Token> {
+    let (person, name) = (column::<Option<String>>(row, "person")?, column(row, "person_name")?);
     Ok(Token {
         id: word(row, "id")?,
+        name: column(row, "name")?,
         account: word(row, "account")?,
+        person: person.map(|id| Person { id: id.into(), name }),
         issuer: column::<Option<String>>(row, "issuer")?.map(TokenId),
         access: document(row, "access")?,
         created_at: time(row, "created_at")?,
         expires_at: optional_time(row, "expires_at")?,
+        last_used_at: optional_time(row, "used_at")?,
     })
 }
 
-fn caller(row: &AnyRow) -> Result<Caller> {
-    let Token { id, account, access: Access { scopes, apps, wallets }, expires_at, .. } =
-        read(row)?;
-    let secret_hash = column(row, "secret_hash")?;
-    Ok(Caller { account, token: id, secret_hash, scopes, apps, wallets, expires_at, turn: None })
+pub(crate) async fn described(connection: &mut AnyConnection, id: &str) -> Result<Token> {
+    let select = sqlx::query("SELECT * FROM described_tokens WHERE id = $1").bind(id);
+    read(&select.fetch_optional(connection).await.map_err(unavailable)?.ok_or_else(no_such_token)?)
 }
 
 impl Store {
-    /// A token from the operator, who answers to no other token.
+    /// The token whose `column` has this value, and then its issuers, upwards. None, if there is no such token.
+    async fn line(&self, column: &'static str, value: &str) -> Result<Vec<AnyRow>> {
+        let select = sqlx::query(sqlx::AssertSqlSafe(format!(
+            "WITH RECURSIVE line (id, issuer) AS (
+                 SELECT id, issuer FROM tokens WHERE {column} = $1
+                 UNION ALL SELECT tokens.id, tokens.issuer FROM tokens JOIN line ON tokens.id = line.issuer
+             )
+             SELECT * FROM described_tokens WHERE id IN (SELECT id FROM line) ORDER BY depth DESC"
+        )));
+        select.bind(value).fetch_all(&self.readers).await.map_err(unavailable)
+    }
+
+    async fn caller(&self, by: &'static str, value: &str) -> Result<Option<Caller>> {
+        let line = self.line(by, value).await?;
+        let Some((own, above)) = line.split_first() else { return Ok(None) };
+        let Token { id: token, name, account, person, access, expires_at, .. } = read(own)?;
+        let issuers = above.iter().map(|row| word(row, "id")).collect::<Result<_>>()?;
+        let (lineage, Access { scopes, apps, wallets }) =
+            (Lineage { name, person, issuers }, access);
+        let secret_hash = column(own, "secret_hash")?;
+        Ok(Some(Caller {
+            account,
+            token,
+            lineage,
+            secret_hash,
+            scopes,
+            apps,
+            wallets,
+            expires_at,
+            turn: None,
+        }))
+    }
+
+    /// A token from the operator. It answers to no other token, and is a person.
     pub async fn create_token(
         &self,
         account: &str,
-        access: Access,
-        expires_at: Option<Timestamp>,
+        new: NewToken,
         now: Timestamp,
     ) -> Result<IssuedToken> {
-        let (id, account) = (random_id("tok").into(), account.into());
-        self.insert_token(Token { id, account, issuer: None, access, created_at: now, expires_at })
-            .await
+        self.insert_token(account, Origin::Operator, new, now).await
     }
 
-    pub(crate) async fn insert_token(&self, details: Token) -> Result<IssuedToken> {
-        details.access.check()?;
-        if details.expires_at.is_some_and(|end| end <= details.created_at || end > LAST_TIME) {
+    pub(crate) async fn insert_token(
+        &self,
+        account: &str,
+        origin: Origin<'_>,
+        NewToken { name, access, expires_at }: NewToken,
+        now: Timestamp,
+    ) -> Result<IssuedToken> {
+        access.check()?;
+        if expires_at.is_some_and(|end| end <= now || end > LAST_TIME) {
             return Err(Error::invalid("expiresAt", "must be a future time, in Unix seconds"));
         }
-        let mut transaction = self.begin(Lock::Account(&details.account)).await?;
-        accounts::hold_live(&mut transaction, &details.account).await?;
-        let depth = match &details.issuer {
-            Some(issuer) => admit(&mut transaction, &details, issuer).await?,
+        let (id, token, name) =
+            (random_id("tok"), new_secret("lg_"), name.map(|name| name.to_string()));
+        let (issuer, person) = match origin {
+            Origin::Operator => (None, Some(id.as_str())),
+            Origin::SignInLink => (None, None),
+            Origin::Issuer(issuer) => {
+                (Some(issuer), issuer.lineage.person.as_ref().map(|person| person.id.as_str()))
+            }
+        };
+        let mut transaction = self.begin(Lock::Account(account)).await?;
+        accounts::hold_live(&mut transaction, account).await?;
+        let depth = match issuer {
+            Some(issuer) => admit(&mut transaction, issuer, now).await?,
             None => 0,
         };
-        let token = new_secret("lg_");
         sqlx::query(
             "INSERT INTO tokens
-                 (id, account, secret_hash, issuer, depth, access, created_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+                 (id, account, secret_hash, issuer, depth, access, created_at, expires_at, name, person)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
         )
-        .bind(details.id.as_str())
-        .bind(details.account.as_str())
+        .bind(&id)
+        .bind(account)
         .bind(hash(&token))
-        .bind(details.issuer.as_deref().map(str::to_owned))
+        .bind(issuer.map(|issuer| issuer.token.as_str()))
         .bind(bigint(depth))
-        .bind(to_document(&details.access)?)
-        .bind(bigint(details.created_at))
-        .bind(details.expires_at.map(bigint))
+        .bind(to_document(&access)?)
+        .bind(bigint(now))
+        .bind(expires_at.map(bigint))
+        .bind(name.as_deref())
+        .bind(person)
         .execute(&mut *transaction)
         .await
         .map_err(unavailable)?;
-        let Token { id, account, issuer, access, created_at, expires_at } = details.clone();
-        let actor = issuer
-            .as_deref()
-            .map_or(Actor::operator(&account), |name| Actor { account: &account, name });
-        let event = AuditEvent::TokenIssued { token: id, access, expires_at };
-        actor.log(&mut transaction, None, event, created_at).await?;
+        let details = described(&mut transaction, &id).await?;
+        people::require_own_name(&mut transaction, &details, now).await?;
+        let event = AuditEvent::TokenIssued { token: id.into(), name, access, expires_at };
+        issuer
+            .map_or(Actor::operator(account), Actor::from)
+            .log(&mut transaction, None, event, now)
+            .await?;
         transaction.commit().await.map_err(unavailable)?;
         Ok(IssuedToken { token, details })
     }
 
     /// For work that goes on as a token after its request has ended.
     pub async fn live_token(&self, id: &str, now: Timestamp) -> Result<Option<Caller>> {
-        let select = sqlx::query(
-            "SELECT * FROM tokens WHERE id = $1 AND (expires_at IS NULL OR expires_at > $2)",
-        );
-        let row = select.bind(id).bind(bigint(now)).fetch_optional(&self.readers).await;
-        row.map_err(unavailable)?.as_ref().map(caller).transpose()
-    }
-
-    /// The account's tokens that still work.
-    pub async fn tokens(&self, account: &str, now: Timestamp) -> Result<Vec<Token>> {
-        let select = sqlx::query(
-            "SELECT * FROM tokens WHERE account = $1 AND (expires_at IS NULL OR expires_at > $2)
-             ORDER BY created_at, id",
-        );
-        let rows = select.bind(account).bind(bigint(now)).fetch_all(&self.readers).await;
-        rows.map_err(unavailable)?.iter().map(read).collect()
+        Ok(self
+            .caller("id", id)
+            .await?
+            .filter(|caller| caller.expires_at.is_none_or(|end| end > now)))
     }
 
     /// Gives a token a new secret. It keeps its id, and so its Actions and the tokens that it issued.
@@ -202,11 +268,12 @@ impl Store {
         let (token, mut transaction) = (new_secret("lg_"), self.begin(Lock::Rows).await?);
         let update = sqlx::query(
             "UPDATE tokens SET secret_hash = $1
-             WHERE id = $2 AND (expires_at IS NULL OR expires_at > $3) RETURNING *",
+             WHERE id = $2 AND (expires_at IS NULL OR expires_at > $3) RETURNING id",
         );
         let row =
             update.bind(hash(&token)).bind(id).bind(bigint(now)).fetch_optional(&mut *transaction);
-        let details = read(&row.await.map_err(unavailable)?.ok_or_else(no_such_token)?)?;
+        row.await.map_err(unavailable)?.ok_or_else(no_such_token)?;
+        let details = described(&mut transaction, id).await?;
         let event = AuditEvent::TokenRotated { token: id.into() };
         Actor::operator(&details.account).log(&mut transaction, None, event, now).await?;
         transaction.commit().await.map_err(unavailable)?;
@@ -225,13 +292,21 @@ impl Store {
         id: &str,
         now: Timestamp,
     ) -> Result<Vec<String>> {
-        let select = sqlx::query_scalar("SELECT account FROM tokens WHERE id = $1");
-        let account = select.bind(id).fetch_optional(&self.readers).await;
-        let account: String = account.map_err(unavailable)?.ok_or_else(no_such_token)?;
+        let account = self.account_of_token(id).await?;
         let mut transaction = self.begin(Lock::Account(&account)).await?;
         let actor = caller.map_or(Actor::operator(&account), Actor::from);
         let cause = format!("the token {id} was revoked");
         let ended = withdrawals::mark(&mut transaction, actor, Whose::Token(id), &cause).await?;
+        // To sign out takes no approval back.
+        let is_void = |who: &lockgate_core::Who| who.descends_from(id) && *who.token != *actor.name;
+        policy_changes::outdate(
+            &mut transaction,
+            actor,
+            None,
+            |one| one.approved_by.iter().any(is_void),
+            now,
+        )
+        .await?;
         delete(&mut transaction, actor, id, now).await?;
         self.commit_withdrawing(transaction, Some(&account), now).await.map(|()| ended)
     }
@@ -240,22 +315,19 @@ impl Store {
 impl Credentials {
     pub async fn authenticate(&self, secret: &str, now: Timestamp) -> Result<Caller> {
         let hash = hash(secret);
-        let stored = async {
-            let select = sqlx::query("SELECT * FROM tokens WHERE secret_hash = $1").bind(&hash);
-            let row = select.fetch_optional(&self.0.readers).await;
-            caller(&row.map_err(unavailable)?.ok_or_else(dead_token)?)
-        };
+        let stored = async { self.0.caller("secret_hash", &hash).await?.ok_or_else(dead_token) };
         let caller = self.0.callers.get(hash.clone(), stored).await?;
         if caller.expires_at.is_some_and(|end| end <= now) {
             return Err(dead_token());
         }
+        self.0.uses.note(&caller.token, now);
         Ok(caller)
     }
 
     pub async fn issue_token(
         &self,
         issuer: &Caller,
-        access: Access,
+        (name, access): (Option<Name>, Access),
         expires_at: Timestamp,
         now: Timestamp,
     ) -> Result<IssuedToken> {
@@ -263,46 +335,33 @@ impl Credentials {
         if let Some(end) = issuer.expires_at.filter(|end| expires_at > *end) {
             return Err(wider("expiresAt", format!("expires at {end}")));
         }
-        self.0
-            .insert_token(Token {
-                id: random_id("tok").into(),
-                account: issuer.account.clone(),
-                issuer: Some(issuer.token.clone()),
-                access: access.issued_by(issuer)?,
-                created_at: now,
-                expires_at: Some(expires_at),
-            })
-            .await
+        let new =
+            NewToken { name, access: access.issued_by(issuer)?, expires_at: Some(expires_at) };
+        self.0.insert_token(&issuer.account, Origin::Issuer(issuer), new, now).await
     }
 
-    /// A token may revoke itself and its descendants; an unconfined owner's, any of its account.
     pub async fn revoke_token_as(
         &self,
         caller: &Caller,
         id: &str,
         now: Timestamp,
     ) -> Result<Vec<String>> {
-        let lineage: Vec<String> = sqlx::query_scalar(
-            "WITH RECURSIVE lineage (id, issuer) AS (
-                 SELECT id, issuer FROM tokens WHERE id = $1 AND account = $2
-                 UNION ALL
-                 SELECT tokens.id, tokens.issuer FROM tokens JOIN lineage ON tokens.id = lineage.issuer
-             )
-             SELECT id FROM lineage",
-        )
-        .bind(id)
-        .bind(caller.account.as_str())
-        .fetch_all(&self.0.readers)
-        .await
-        .map_err(unavailable)?;
-        let is_owner = caller.scopes.contains(&Scope::WalletAdmin)
-            && caller.apps.is_none()
-            && caller.wallets.is_none();
-        if lineage.iter().any(|ancestor| is_owner || ancestor == caller.token.as_str()) {
-            return self.0.delete_token(Some(caller), id, now).await;
-        }
-        Err(no_such_token())
+        self.require_power_over(caller, id).await?;
+        self.0.delete_token(Some(caller), id, now).await
     }
+
+    /// A token has power over itself and its descendants.
+    pub(crate) async fn require_power_over(&self, caller: &Caller, id: &str) -> Result<()> {
+        let token = self.0.caller("id", id).await?.filter(|token| token.account == caller.account);
+        let token =
+            token.filter(|token| is_over_all(caller) || token.who().descends_from(&caller.token));
+        token.map(drop).ok_or_else(no_such_token)
+    }
+}
+
+/// An unconfined owner's token has power over every token of its account.
+pub(crate) fn is_over_all(caller: &Caller) -> bool {
+    caller.has(Scope::WalletAdmin) && caller.apps.is_none() && caller.wallets.is_none()
 }
 
 /// Its descendants go with it.
@@ -349,14 +408,18 @@ const SWEEP: &str = "DELETE FROM tokens WHERE account = $1 AND expires_at <= $2 
     SELECT id FROM needed)";
 
 /// The depth of a token issued over the API, if the limits leave room for it.
-async fn admit(connection: &mut AnyConnection, token: &Token, issuer: &str) -> Result<u64> {
-    let sweep = sqlx::query(SWEEP).bind(token.account.as_str()).bind(bigint(token.created_at));
+async fn admit(connection: &mut AnyConnection, issuer: &Caller, now: Timestamp) -> Result<u64> {
+    let sweep = sqlx::query(SWEEP).bind(issuer.account.as_str()).bind(bigint(now));
     sweep.execute(&mut *connection).await.map_err(unavailable)?;
     let select = sqlx::query(
         "SELECT depth, (SELECT COUNT(*) FROM tokens WHERE account = $1) AS live
          FROM tokens WHERE id = $2",
     );
-    let row = select.bind(token.account.as_str()).bind(issuer).fetch_optional(connection).await;
+    let row = select
+        .bind(issuer.account.as_str())
+        .bind(issuer.token.as_str())
+        .fetch_optional(connection)
+        .await;
     let row = row.map_err(unavailable)?.ok_or_else(dead_token)?;
     let depth = number(&row, "depth")? + 1;
     if depth > limits::TOKEN_DEPTH {
@@ -378,6 +441,6 @@ fn dead_token() -> Error {
     Code::Unauthorized.at("Authorization", "the token is unknown, expired or revoked")
 }
 
-fn no_such_token() -> Error {
+pub(crate) fn no_such_token() -> Error {
     Code::NotFound.at("id", "no such token; give its id, which starts with tok_")
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    AccountId, Address, Caller, ChainName, Code, Error, Family, Result, Timestamp, limits,
-    policy::Mode,
+    AccountId, Address, Caller, ChainName, Code, Error, Family, Result, Timestamp, Whole, limits,
+    policy::{Mode, Quorum},
 };
 use serde::Serialize;
 use sqlx::{AnyConnection, any::AnyRow};
@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Actor, AuditEvent, Lock, Page, PageRequest, Store, Subscription, accounts, audit, bigint,
-    column, grants, notices,
+    column, grants, modes, notices, number, policy_changes,
     select::{Select, bad_cursor},
     time, to_document, unavailable,
     withdrawals::{self, Whose},
@@ -26,6 +26,11 @@ pub struct Wallet {
     pub address: Address,
     pub family: Family,
     pub mode: Mode,
+    /// How many different people a held Action needs, and so does whatever widens this wallet's policy.
+    pub approvals: Quorum,
+    /// While it is locked, the mode that it had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub locked_from: Option<Mode>,
     pub linked_at: Timestamp,
     /// Set for a contract wallet that was linked by a signature: the link holds only on these chains.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,7 +49,10 @@ pub(crate) struct Listing {
 
 pub(crate) fn read(row: &AnyRow) -> Result<Wallet> {
     let chains: Option<String> = column(row, "chains")?;
+    let locked_from: Option<String> = column(row, "locked_from")?;
     Ok(Wallet {
+        approvals: quorum(row)?,
+        locked_from: locked_from.map(|mode| mode.parse()).transpose().map_err(unavailable)?,
         address: word(row, "address")?,
         family: word(row, "family")?,
         mode: word(row, "mode")?,
@@ -53,9 +61,13 @@ pub(crate) fn read(row: &AnyRow) -> Result<Wallet> {
     })
 }
 
+fn quorum(row: &AnyRow) -> Result<Quorum> {
+    Whole(number(row, "approvals")?).try_into().map_err(unavailable)
+}
+
 impl Store {
-    /// The operator links a wallet, or changes its mode. Without a mode, a new wallet is `manual` and
-    /// a linked one stays as it is.
+    /// The operator links a wallet or changes its policy, and needs nobody's approval. Without a mode, a new wallet is
+    /// `manual` and a linked one stays as it is.
     pub async fn link_wallet(
         &self,
         account: &str,
@@ -65,33 +77,42 @@ impl Store {
     ) -> Result<Wallet> {
         let mut transaction = self.begin(Lock::Wallet(account, address)).await?;
         accounts::hold_live(&mut transaction, account).await?;
-        let actor = Actor::operator(account);
-        let wallet = match hold(&mut transaction, account, address).await? {
-            Some(wallet) => {
-                let mode = mode.unwrap_or(wallet.mode);
-                change_mode(&mut transaction, &self.subscriptions, actor, wallet, mode, now).await?
+        let (actor, subscriptions) = (Actor::operator(account), &self.subscriptions);
+        let wallet = match (hold(&mut transaction, account, address).await?, mode) {
+            (Some(wallet), None) => wallet,
+            (Some(wallet), Some(mode)) => {
+                modes::change_mode(&mut transaction, subscriptions, actor, wallet, mode, now)
+                    .await?
             }
-            None => {
-                let (mode, family) = (mode.unwrap_or(Mode::Manual), address.family());
-                let wallet = Wallet { address, family, mode, linked_at: now, chains: None };
-                insert(&mut transaction, &self.subscriptions, actor, wallet).await?
+            (None, mode) => {
+                let link = (address, mode.unwrap_or(Mode::Manual), None);
+                insert(&mut transaction, subscriptions, actor, link, now).await?
             }
         };
         self.commit_withdrawing(transaction, Some(actor.account), now).await.map(|()| wallet)
     }
 
-    pub async fn set_mode(
+    /// The operator's way out, where too few people are left to approve.
+    pub async fn set_approvals(
         &self,
-        actor: Actor<'_>,
+        account: &str,
         address: Address,
-        mode: Mode,
+        approvals: Quorum,
         now: Timestamp,
     ) -> Result<Wallet> {
-        let mut transaction = self.begin(Lock::Wallet(actor.account, address)).await?;
-        let wallet = hold_linked(&mut transaction, actor.account, address).await?;
-        let wallet =
-            change_mode(&mut transaction, &self.subscriptions, actor, wallet, mode, now).await?;
-        self.commit_withdrawing(transaction, Some(actor.account), now).await.map(|()| wallet)
+        let mut transaction = self.begin(Lock::Wallet(account, address)).await?;
+        let (actor, wallet) =
+            (Actor::operator(account), hold_linked(&mut transaction, account, address).await?);
+        let wallet = modes::change_approvals(
+            &mut transaction,
+            &self.subscriptions,
+            actor,
+            wallet,
+            approvals,
+            now,
+        )
+        .await?;
+        transaction.commit().await.map_err(unavailable).map(|()| wallet)
     }
 
     pub async fn unlink_wallet(
@@ -182,9 +203,8 @@ pub(crate) async fn link_proved(
     now: Timestamp,
 ) -> Result<Wallet> {
     let Some(mut wallet) = hold(connection, actor.account, address).await? else {
-        let (family, chains) = (address.family(), chain.map(|chain| vec![chain]));
-        let wallet = Wallet { address, family, mode: Mode::Manual, linked_at: now, chains };
-        return insert(connection, subscriptions, actor, wallet).await;
+        let link = (address, Mode::Manual, chain.map(|chain| vec![chain]));
+        return insert(connection, subscriptions, actor, link, now).await;
     };
     match (&mut wallet.chains, chain) {
         (Some(chains), Some(chain)) if !chains.contains(&chain) => chains.push(chain),
@@ -198,19 +218,28 @@ async fn insert(
     connection: &mut AnyConnection,
     subscriptions: &[Subscription],
     actor: Actor<'_>,
-    wallet: Wallet,
+    (address, mode, chains): (Address, Mode, Option<Vec<ChainName>>),
+    now: Timestamp,
 ) -> Result<Wallet> {
     check_room(connection, actor.account).await?;
-    sqlx::query("INSERT INTO wallets (account, address, family, mode, linked_at) VALUES ($1, $2, $3, $4, $5)")
+    let take = sqlx::query(
+        "DELETE FROM unlinked_quorums WHERE account = $1 AND address = $2 RETURNING approvals",
+    );
+    let kept = take.bind(actor.account).bind(address.to_string()).fetch_optional(&mut *connection);
+    let approvals = kept.await.map_err(unavailable)?.as_ref().map_or(Ok(Quorum::ONE), quorum)?;
+    let family = address.family();
+    sqlx::query("INSERT INTO wallets (account, address, family, mode, linked_at, approvals) VALUES ($1, $2, $3, $4, $5, $6)")
         .bind(actor.account)
-        .bind(wallet.address.to_string())
-        .bind(wallet.family.to_string())
-        .bind(wallet.mode.to_string())
-        .bind(bigint(wallet.linked_at))
+        .bind(address.to_string())
+        .bind(family.to_string())
+        .bind(mode.to_string())
+        .bind(bigint(now))
+        .bind(bigint(approvals.people() as u64))
         .execute(&mut *connection)
         .await
         .map_err(unavailable)?;
-    let now = wallet.linked_at;
+    let wallet =
+        Wallet { address, family, mode, approvals, locked_from: None, linked_at: now, chains };
     record_link(connection, subscriptions, actor, wallet, now).await
 }
 
@@ -236,38 +265,6 @@ async fn record_link(
     changed(connection, subscriptions, actor, wallet.address, event, now).await.map(|()| wallet)
 }
 
-/// A lock [ends the wallet's Actions](withdrawals), so that unlocking it brings none back.
-pub(crate) async fn change_mode(
-    connection: &mut AnyConnection,
-    subscriptions: &[Subscription],
-    actor: Actor<'_>,
-    wallet: Wallet,
-    mode: Mode,
-    now: Timestamp,
-) -> Result<Wallet> {
-    let (address, from) = (wallet.address, wallet.mode);
-    if mode == Mode::Denied {
-        let cause = "the wallet was locked, with the mode \"denied\"";
-        withdrawals::mark(connection, actor, Whose::Wallet(address), cause).await?;
-    }
-    if mode != from {
-        let update =
-            sqlx::query("UPDATE wallets SET mode = $1 WHERE account = $2 AND address = $3");
-        let update = update.bind(mode.to_string()).bind(actor.account).bind(address.to_string());
-        update.execute(&mut *connection).await.map_err(unavailable)?;
-        changed(
-            connection,
-            subscriptions,
-            actor,
-            address,
-            AuditEvent::ModeChanged { from, mode },
-            now,
-        )
-        .await?;
-    }
-    Ok(Wallet { mode, ..wallet })
-}
-
 async fn check_room(connection: &mut AnyConnection, account: &str) -> Result<()> {
     let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM wallets WHERE account = $1");
     let linked = count.bind(account).fetch_one(connection).await.map_err(unavailable)?;
@@ -290,9 +287,15 @@ pub(crate) async fn unlink(
     grants::revoke(connection, subscriptions, actor, address, None, now).await?;
     let cause = "the wallet is not linked any more";
     withdrawals::mark(connection, actor, Whose::Wallet(address), cause).await?;
-    let delete = sqlx::query("DELETE FROM wallets WHERE account = $1 AND address = $2");
-    let delete = delete.bind(actor.account).bind(address.to_string());
-    delete.execute(&mut *connection).await.map_err(unavailable)?;
+    policy_changes::outdate(connection, actor, Some(address), |_| true, now).await?;
+    for statement in [
+        "INSERT INTO unlinked_quorums SELECT account, address, approvals FROM wallets
+         WHERE account = $1 AND address = $2 AND approvals > 1",
+        "DELETE FROM wallets WHERE account = $1 AND address = $2",
+    ] {
+        let write = sqlx::query(statement).bind(actor.account).bind(address.to_string());
+        write.execute(&mut *connection).await.map_err(unavailable)?;
+    }
     changed(connection, subscriptions, actor, address, AuditEvent::WalletUnlinked, now).await
 }
 

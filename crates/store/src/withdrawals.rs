@@ -6,7 +6,9 @@
 use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
-use lockgate_core::{ActionId, Address, Code, Millis, Result, Timestamp, action::ActionRecord};
+use lockgate_core::{
+    ActionId, Address, Code, Millis, Result, Timestamp, action::ActionRecord, policy::Mode,
+};
 use sqlx::{Any, AnyConnection, AssertSqlSafe, Transaction};
 
 use crate::{Actor, Lock, Store, actions, changes, column, document, unavailable, word};
@@ -17,6 +19,8 @@ pub(crate) enum Whose<'a> {
     /// What it or a descendant committed or approved. To sign out, by revoking one's own token, takes no approval back.
     Token(&'a str),
     Wallet(Address),
+    /// Every wallet of the account that is locked.
+    LockedWallets,
 }
 
 const OF_TOKEN: &str = "(WITH RECURSIVE family (id) AS (
@@ -33,6 +37,10 @@ pub(crate) async fn mark(
 ) -> Result<Vec<String>> {
     let (condition, subject) = match whose {
         Whose::Wallet(wallet) => ("wallet = $4".to_owned(), wallet.to_string()),
+        Whose::LockedWallets => (
+            "wallet IN (SELECT address FROM wallets WHERE account = $1 AND mode = $4)".to_owned(),
+            Mode::Denied.to_string(),
+        ),
         Whose::Token(id) => (
             format!(
                 "((SELECT token FROM commits WHERE commits.digest = actions.digest) IN {OF_TOKEN}

@@ -11,6 +11,7 @@ pub mod holder;
 mod idl;
 mod limits;
 mod message;
+mod price;
 mod priority;
 mod progress;
 mod request;
@@ -31,10 +32,11 @@ use lockgate_core::{
     action::{LegCall, SignedOutput},
     build::{Plan, Staged},
     challenge::{Challenge, Proof},
-    evidence::{Carriage, Evidence, Measurement, TokenLabel},
+    evidence::{Carriage, ChainReport, Evidence, Measurement, TokenLabel},
     family::{
         AccountKind, ChainFamily, Reader, Requester, SimulationJob, Simulator, StageContext, Watch,
     },
+    price::{Feed, Quotes},
     submission::Signed,
     text,
 };
@@ -156,6 +158,15 @@ impl Reader for Svm {
         let Asset::Token(mint) = asset else { return Ok(evidence::native_label()) };
         let keys = evidence::label::sources(key(mint));
         Ok(evidence::label::among(&accounts::fetch(network, &keys).await?, key(mint)))
+    }
+
+    async fn quotes(
+        &self,
+        chain: Chain,
+        at: Option<&ChainReport>,
+        feeds: &[Feed],
+    ) -> Result<Quotes> {
+        price::quotes(self.network(chain)?, at, feeds).await
     }
 
     async fn verify_challenge(&self, challenge: &Challenge, signature: &str) -> Result<Proof> {

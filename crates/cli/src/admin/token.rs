@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use lockgate_core::{Address, Scope};
-use lockgate_store::{Access, IssuedToken, Token};
+use lockgate_core::{Address, Person, Scope, Timestamp, names::Name};
+use lockgate_store::{Access, IssuedToken, NewToken, Token};
 use serde_json::json;
 
 use super::AccountArg;
@@ -12,10 +12,13 @@ use crate::options::Options;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Create a token and print it, this once
+    /// Create a token and print it, this once. With all that are issued from it, it counts as one person
     Create {
         #[command(flatten)]
         account: AccountArg,
+        /// Whose it is, as Actions and the audit log will say
+        #[arg(long)]
+        name: Option<Name>,
         /// What it may do, such as pipeline:execute,agent:actions:resolve
         #[arg(long, alias = "scopes", required = true, value_delimiter = ',')]
         #[arg(value_parser = |name: &str| name.trim().parse::<Scope>())]
@@ -32,6 +35,8 @@ pub enum Command {
     },
     /// List an account's tokens that still work
     List(AccountArg),
+    /// Give a token a name
+    Name { id: String, name: Name },
     /// Give a token a new secret and print it; its Actions and the tokens that it issued go on
     Rotate { id: String },
     /// End a token, all that were issued from it, and their Actions that have something left to sign
@@ -43,14 +48,21 @@ impl Command {
         let store = super::open_store(options).await?;
         let now = store.clock().now();
         match self {
-            Self::Create { account, scope, wallet, app, expires_in } => {
+            Self::Create { account, name, scope, wallet, app, expires_in } => {
                 let (apps, wallets) = (confinement(app), confinement(wallet));
                 let access = Access { scopes: scope.into_iter().collect(), apps, wallets };
                 let expires_at = expires_in.map(|seconds| now + u64::from(seconds));
                 let account = account.id(&store).await?;
-                let issued = store.create_token(&account, access, expires_at, now).await?;
+                let issued = store
+                    .create_token(&account, NewToken { name, access, expires_at }, now)
+                    .await?;
                 super::seal_audit(&store, options).await;
                 show(options, "Created", &issued)
+            }
+            Self::Name { id, name } => {
+                let token = store.name_token(id.trim(), &name, now).await?;
+                super::seal_audit(&store, options).await;
+                options.print(&token, format!("{} is {name}.", token.id))
             }
             Self::Rotate { id } => {
                 let issued = store.rotate_token(id.trim(), now).await?;
@@ -59,7 +71,9 @@ impl Command {
             }
             Self::List(account) => {
                 let tokens = store.tokens(&account.id(&store).await?, now).await?;
-                options.print_list(&tokens, ["ID", "SCOPES", "APPS", "WALLETS", "EXPIRES"], row)
+                let heads =
+                    ["ID", "SCOPES", "APPS", "WALLETS", "EXPIRES", "NAME", "PERSON", "LAST USED"];
+                options.print_list(&tokens, heads, row)
             }
             Self::Revoke { id } => {
                 let (id, ended) = (id.trim(), store.revoke_token(id.trim(), now).await?);
@@ -88,13 +102,19 @@ fn confinement<T: Ord>(named: Vec<T>) -> Option<BTreeSet<T>> {
     (!named.is_empty()).then(|| named.into_iter().collect())
 }
 
-fn row(Token { id, access, expires_at, .. }: &Token) -> [String; 5] {
+fn row(Token { id, name, person, access, expires_at, last_used_at, .. }: &Token) -> [String; 8] {
+    let time =
+        |time: &Option<Timestamp>| time.map_or_else(|| "never".to_owned(), |time| time.to_string());
+    let called = |Person { id, name }: &Person| name.clone().unwrap_or_else(|| id.to_string());
     [
         id.to_string(),
         lines(Some(&access.scopes)),
         lines(access.apps.as_ref()),
         lines(access.wallets.as_ref()),
-        expires_at.map_or_else(|| "never".to_owned(), |time| time.to_string()),
+        time(expires_at),
+        name.clone().unwrap_or_else(|| "-".to_owned()),
+        person.as_ref().map_or_else(|| "-".to_owned(), called),
+        time(last_used_at),
     ]
 }
 

@@ -59,7 +59,10 @@ impl Story<'_> {
             "budgets": budgets,
         });
         owner.api().grant::<IgnoredAny>(self.wallet.address().into(), &terms).await?;
-        owner.api().set_mode(self.wallet.address().into(), Mode::Auto).await?;
+        owner
+            .api()
+            .set_policy(self.wallet.address().into(), &json!({ "mode": Mode::Auto }))
+            .await?;
         say!("   For a week: 100 USD a day, to the supplier only, and 0.01 ETH a day for fees.");
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use lockgate_client::secret_file::SecretFile;
 use lockgate_core::{Address, Code, Scope};
-use lockgate_store::{Access, Store};
+use lockgate_store::{Access, NewToken, Store};
 use serde::{Deserialize, Serialize};
 
 const NAME: &str = "dev";
@@ -13,7 +13,7 @@ const NAME: &str = "dev";
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tokens {
-    /// Every scope but `wallet:admin`.
+    /// Every scope but `wallet:admin` and `wallet:approve`.
     pub token: String,
     pub owner_token: String,
 }
@@ -33,11 +33,17 @@ pub async fn open(store: &Store, data_dir: &Path, wallets: &[Address]) -> Result
     }
 
     let (token, owner_token) = file.read()?.map(|t: Tokens| (t.token, t.owner_token)).unzip();
-    let app_scopes = Scope::ALL.into_iter().filter(|scope| *scope != Scope::WalletAdmin);
+    let app_scopes = Scope::ALL.into_iter().filter(|scope| !Scope::APPROVING.contains(scope));
     let tokens = Tokens {
-        token: working_token(store, &account, token, Access::unconfined(app_scopes)).await?,
-        owner_token: working_token(store, &account, owner_token, Access::unconfined(Scope::ALL))
+        token: working_token(store, &account, token, ("agent", Access::unconfined(app_scopes)))
             .await?,
+        owner_token: working_token(
+            store,
+            &account,
+            owner_token,
+            ("owner", Access::unconfined(Scope::ALL)),
+        )
+        .await?,
     };
     file.write(&tokens)?;
     Ok(tokens)
@@ -55,7 +61,7 @@ async fn working_token(
     store: &Store,
     account: &str,
     saved: Option<String>,
-    access: Access,
+    (name, access): (&str, Access),
 ) -> Result<String> {
     if let Some(token) = saved {
         match store.credentials().authenticate(&token, store.clock().now()).await {
@@ -63,5 +69,12 @@ async fn working_token(
             checked => return Ok(checked.map(|_| token)?),
         }
     }
-    Ok(store.create_token(account, access, None, store.clock().now()).await?.token)
+    // A token whose secret was lost may still have the name.
+    let is_taken = store
+        .tokens(account, store.clock().now())
+        .await?
+        .iter()
+        .any(|one| one.name.as_deref() == Some(name));
+    let new = NewToken { name: name.parse().ok().filter(|_| !is_taken), ..access.into() };
+    Ok(store.create_token(account, new, store.clock().now()).await?.token)
 }

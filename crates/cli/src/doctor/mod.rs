@@ -5,6 +5,7 @@ mod apps;
 mod delegates;
 mod files;
 mod nodes;
+mod prices;
 mod report;
 mod signers;
 mod store;
@@ -38,6 +39,7 @@ async fn examine(report: &mut Report, settings: &Settings, options: &Options) {
     files::check_data_dir(report, settings);
     let auto_wallets = store::check(report, settings).await;
     let nodes = nodes::check(report, settings).await;
+    prices::check(report, settings).await;
     let held = signers::check(report, settings).await;
     if let Some(auto_wallets) = auto_wallets {
         signers::check_wallets(report, &auto_wallets, &held, &nodes).await;

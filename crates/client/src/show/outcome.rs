@@ -2,7 +2,7 @@
 
 use lockgate_core::{
     Family,
-    action::{Action, ActionResult, ActionState, Funds, Verdict},
+    action::{Action, ActionResult, ActionState, Decision, DecisionKind, Funds, Verdict},
     evidence::Direction,
     review::{Comparison, Movement, Review},
     text::inert,
@@ -13,6 +13,7 @@ use super::{
     Sheet, Tone,
     review::{EXCERPT_CHARS, owed, signed},
 };
+use crate::span;
 
 /// What an open Action waits for.
 pub fn awaited(action: &Action) -> String {
@@ -114,5 +115,20 @@ pub fn outcome(sheet: &mut Sheet, action: &Action, review: &Review) {
         let said = rest.error.clone().or(rest.result.as_ref().map(ToString::to_string));
         sheet.row("Route", Tone::Plain, json!(rest.status).as_str().unwrap_or_default());
         said.iter().for_each(|said| sheet.quote(inert(said, EXCERPT_CHARS)));
+    }
+}
+
+/// Who proposed it, and who has decided on it.
+pub fn people(sheet: &mut Sheet, action: &Action) {
+    if let Some(proposer) = &action.proposed_by {
+        sheet.row("Proposed", Tone::Plain, format!("by {proposer}"));
+    }
+    for Decision { kind, by, at } in &action.decisions {
+        let label = match kind {
+            DecisionKind::Approved => "Approved",
+            DecisionKind::Rejected => "Rejected",
+            DecisionKind::Cancelled => "Stopped",
+        };
+        sheet.row(label, Tone::Plain, format!("by {by}, {}", span::relative(*at)));
     }
 }

@@ -7,6 +7,7 @@ use lockgate_core::{
     },
     limits,
     names::Names,
+    price::PriceSource,
     review::{AssetAmount, Movement, Part, Review, ReviewDebt, ReviewRight, ReviewStatus},
     text::{inert, quoted},
 };
@@ -94,13 +95,54 @@ pub fn signed(movement: &Movement) -> String {
     format!("{sign}{}", movement.amount.text)
 }
 
+/// Such as ` ($12.50)`, where that is known.
+fn worth(amount: &AssetAmount) -> String {
+    amount.usd.map(|usd| format!(" ({})", usd.shown())).unwrap_or_default()
+}
+
+fn prices(sheet: &mut Sheet, review: &Review) {
+    for trade in &review.trades {
+        let Some(value) = trade.value.filter(|value| !value.gets.0.is_zero()) else { continue };
+        sheet.row(
+            "Trade",
+            Tone::Plain,
+            format!("in {} the wallet {}", trade.place(), value.shown()),
+        );
+        sheet.more(
+            Tone::Plain,
+            format!("at worst it loses {}", limits::percent(value.worst_loss_bps)),
+        );
+    }
+    for price in &review.prices.0 {
+        let name = review
+            .names
+            .of_asset(price.chain, price.asset)
+            .map_or_else(|| price.called(), str::to_owned);
+        let source = match price.source {
+            PriceSource::Chainlink => "from Chainlink",
+            PriceSource::Pyth => "from Pyth",
+            PriceSource::Fixed => "as the operator set it",
+        };
+        let updated = price
+            .updated_at
+            .map(|time| format!(", updated {}", span::relative(time)))
+            .unwrap_or_default();
+        match price.usd {
+            Some(usd) => {
+                sheet.row("Price", Tone::Plain, format!("1 {name} is ${usd}, {source}{updated}"))
+            }
+            None => sheet.row("Price", Tone::Warn, format!("that of {name} is unknown")),
+        }
+    }
+}
+
 fn effects(sheet: &mut Sheet, review: &Review) {
     let party = |address| party(&review.names, address);
     for payee in &review.payees {
         sheet.row(
             "Pays",
             Tone::Strong,
-            format!("{} to {}", payee.amount.text, party(payee.account)),
+            format!("{}{} to {}", payee.amount.text, worth(&payee.amount), party(payee.account)),
         );
         identify(sheet, review, &payee.amount);
     }
@@ -125,7 +167,7 @@ fn effects(sheet: &mut Sheet, review: &Review) {
             Direction::Out => ("Out", Tone::Strong, "to"),
             Direction::In => ("In", Tone::Good, "from"),
         };
-        sheet.row(label, tone, signed(movement));
+        sheet.row(label, tone, signed(movement) + &worth(&movement.amount));
         if let Some(worst) = &movement.worst {
             sheet.more(Tone::Warn, format!("at worst {}", worst.text));
         }
@@ -158,11 +200,9 @@ fn effects(sheet: &mut Sheet, review: &Review) {
         identify(sheet, review, &right.allowed);
     }
     for right in &review.rights_reduced {
-        sheet.row(
-            "Reduces",
-            Tone::Plain,
-            format!("{} may then take {}", party(right.spender), right.text),
-        );
+        let stands = if right.left.amount.is_zero() { "may then take" } else { "may still take" };
+        let label = if right.unlimited { "Uses" } else { "Reduces" };
+        sheet.row(label, Tone::Plain, format!("{} {stands} {}", party(right.spender), right.text));
         identify(sheet, review, &right.left);
     }
     for change in &review.control_changes {
@@ -178,7 +218,11 @@ fn effects(sheet: &mut Sheet, review: &Review) {
             FeeKind::Priority => " for priority",
             FeeKind::Bundler => " more, for the bundler",
         };
-        sheet.row("Fee", Tone::Plain, format!("about {}{kind}", fee.amount.text));
+        sheet.row(
+            "Fee",
+            Tone::Plain,
+            format!("about {}{}{kind}", fee.amount.text, worth(&fee.amount)),
+        );
         if fee.payer != review.wallet {
             sheet.more(Tone::Plain, format!("paid by {}", fee.payer));
         }
@@ -187,6 +231,7 @@ fn effects(sheet: &mut Sheet, review: &Review) {
     if let Some(rent) = &review.rent {
         sheet.row("Rent", Tone::Plain, format!("{} for new accounts", rent.text));
     }
+    prices(sheet, review);
     let share = limits::percent(review.tolerance_bps);
     sheet.row(
         "Drift",

@@ -43,8 +43,14 @@ impl ActionRecord {
         }
         self.add_fees(&mut items, &coin);
         let (chain, authority) = (self.chain(), self.authority());
-        let booking =
-            |items| Booking { chain, authority: authority.clone(), coin: coin.clone(), items };
+        let booking = |items: Vec<Item>| Booking {
+            chain,
+            authority: authority.clone(),
+            coin: coin.clone(),
+            proposer: self.proposer().cloned(),
+            approvers: self.approvers().cloned().collect(),
+            items: items.into_iter().map(|item| item.valued(chain, &self.prices)).collect(),
+        };
         items.into_values().map(|items| (!items.is_empty()).then(|| booking(items))).collect()
     }
 

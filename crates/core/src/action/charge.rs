@@ -1,7 +1,7 @@
 //! What an Action costs its grant.
 
 use super::{ActionRecord, Actual, Execution, Leg, LegStatus};
-use crate::{Asset, evidence::Effects, policy::Spend};
+use crate::{Amount, Asset, evidence::Effects, policy::Spend};
 
 impl ActionRecord {
     /// What it reserves while it is open, and what it has spent once it has ended.
@@ -47,6 +47,12 @@ impl ActionRecord {
             let paid = paid.filter(|_| !is_open && !leg.fee_cap.is_zero());
             spend.add(self.chain(), Asset::Native, paid.unwrap_or(leg.fee_cap));
         }
-        spend
+        // Or an agent and one owner could burn the wallet's coin without end, a cancellation at a time.
+        for leg in self.legs.iter().filter(|leg| !is_open && !leg.cancellations.is_empty()) {
+            let landed = leg.sightings.iter().find_map(|sighting| sighting.cancellation);
+            let landed = landed.filter(|_| self.payer() == Some(wallet));
+            spend.add(self.chain(), Asset::Native, landed.map_or(Amount::ZERO, |empty| empty.fee));
+        }
+        spend.with_dollars(&self.prices)
     }
 }

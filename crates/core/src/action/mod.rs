@@ -5,10 +5,13 @@
 mod bookings;
 mod charge;
 mod continuation;
+mod decision;
 mod funds;
 mod intervene;
 mod leg;
 mod outcome;
+mod progress;
+mod projection;
 mod record;
 mod repeat;
 mod report;
@@ -26,6 +29,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use continuation::{Continuation, ContinuationStatus, RouteState};
+pub use decision::{Decision, DecisionKind};
 pub use funds::RESTORED;
 pub use intervene::Intervention;
 pub use leg::{Cancellation, Inclusion, Leg, LegCall, Seen, Sighting, Taker};
@@ -39,8 +43,9 @@ pub use upgrade::upgraded;
 pub use waiting::{WaitKind, WaitsFor};
 
 use crate::{
-    ActionId, Address, Amount, Digest, Timestamp,
+    ActionId, Address, Amount, Digest, Timestamp, Who,
     evidence::{Approval, BalanceChange, Debt, Position, Right, UnmeasuredRight},
+    policy::Quorum,
     reference::References,
 };
 
@@ -62,6 +67,12 @@ pub struct Action {
     /// Of the Build.
     #[serde(flatten)]
     pub references: References,
+    /// The token that committed it. An earlier release did not record that.
+    #[serde(rename = "proposedBy", default, skip_serializing_if = "Option::is_none")]
+    pub proposed_by: Option<Who>,
+    /// Who has approved, rejected or cancelled it, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<Decision>,
     /// It equals a payment that was open or had just ended when it was committed, and one of the two has no reference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<Repeat>,
@@ -111,6 +122,9 @@ pub struct Held {
     pub rule: String,
     /// One line for each rule that is broken.
     pub reason: String,
+    /// How many different people must approve it.
+    #[serde(default)]
+    pub approvals: Quorum,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -5,16 +5,17 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, ActionResult, ActionState, Continuation, Funds, Held, Leg, LegCall, LegStatus, Outcome,
-    Repeat, Request, RouteState, SignedOutput,
+    ActionState, Continuation, Decision, Funds, Held, Leg, LegCall, Outcome, Repeat, RouteState,
+    SignedOutput,
 };
 use crate::{
-    ActionId, Address, Amount, Awaited, Chain, Digest, Timestamp, TokenId,
+    ActionId, Address, Amount, Awaited, Chain, Digest, Timestamp, TokenId, Who,
     build::{Broadcaster, Step},
     evidence::{Carriage, Carrier, Effects, Evidence, Simulation},
     family::Watch,
     limits,
     policy::{self, Authority},
+    price::Prices,
     reference::References,
     stages::Authorised,
     submission::Place,
@@ -46,6 +47,12 @@ pub struct ActionRecord {
     pub(super) outcome: Option<Outcome>,
     /// The token that committed it, or whoever later approved or ended it.
     pub(super) actor: TokenId,
+    /// An approval is of the whole Build, so each later Action gets those of the one before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) decisions: Vec<Decision>,
+    /// What it is charged and booked at: each asset's highest, from the commit to the last signature.
+    #[serde(default, skip_serializing_if = "Prices::is_empty")]
+    pub(super) prices: Prices,
     /// On a Build's last Action, until its sealed route has run.
     pub(super) route: Option<RouteState>,
     pub(super) continuation: Option<Continuation>,
@@ -62,6 +69,8 @@ pub(super) struct Terms {
     pub tolerance_bps: u16,
     pub needs_finalized: bool,
     pub created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposer: Option<Who>,
     #[serde(default, skip_serializing_if = "References::is_empty")]
     pub references: References,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -202,6 +211,7 @@ impl ActionRecord {
                 tolerance_bps: plan.tolerance_bps,
                 needs_finalized: plan.needs_finalized(&steps),
                 created_at: now,
+                proposer: Some(authorised.proposer().clone()),
                 references: plan.references.clone(),
                 repeats: None,
                 batch,
@@ -218,7 +228,9 @@ impl ActionRecord {
             revision: 1,
             state: ActionState::Pending,
             outcome: None,
-            actor: authorised.token().clone(),
+            actor: authorised.proposer().token.clone(),
+            decisions: vec![],
+            prices: Prices::default(),
             route: (plan.route.is_some() && is_last).then_some(RouteState::Waiting),
             continuation: None,
         };
@@ -237,6 +249,7 @@ impl ActionRecord {
 
     /// Takes the legs' effects and fees from `first` on out of a later simulation, and keeps what was reviewed.
     pub(super) fn expect_from(&mut self, first: usize, fresh: &Evidence) {
+        self.prices.raise_to(&fresh.report.prices);
         for (step, leg) in self.steps().zip(&mut self.legs).skip(first) {
             let earlier = std::mem::replace(&mut leg.expected, fresh.effects(step));
             leg.reviewed = leg.reviewed.take().or(Some(earlier)).filter(|one| *one != leg.expected);
@@ -330,6 +343,10 @@ impl ActionRecord {
         &self.actor
     }
 
+    pub fn prices(&self) -> &Prices {
+        &self.prices
+    }
+
     pub fn blocks(&self) -> &[MeasuredBlock] {
         &self.blocks
     }
@@ -368,83 +385,9 @@ impl ActionRecord {
 
     /// Why it waits for the owner, if it does.
     pub fn held(&self) -> Option<Held> {
-        let Authority::Held { rule, reason } = self.authority() else { return None };
+        let Authority::Held { rule, reason, approvals } = self.authority() else { return None };
         let is_shown = self.state.is_open() && !self.is_queued();
-        is_shown.then(|| Held { rule: rule.clone(), reason: reason.clone() })
-    }
-
-    /// The legs that are followed on chain. Those that are only signed are not.
-    pub fn followed_legs(&self) -> &[Leg] {
-        match &self.execution {
-            Execution::WalletSends { .. } | Execution::Hosted { .. } => &self.legs,
-            Execution::WalletSigns { is_hosted: true, outputs, .. } if !outputs.is_empty() => {
-                &self.legs
-            }
-            _ => &[],
-        }
-    }
-
-    /// What was signed and is not ours to send.
-    pub(super) fn handed_out(&self) -> &[SignedOutput] {
-        match &self.execution {
-            Execution::WalletSigns { is_hosted: false, outputs, .. } => outputs,
-            Execution::Venue { withheld, .. } => withheld,
-            _ => &[],
-        }
-    }
-
-    pub(super) fn is_signed(&self) -> bool {
-        !self.handed_out().is_empty() || self.legs.iter().any(|leg| !leg.sightings.is_empty())
-    }
-
-    /// Whether anyone could yet sign a part of it. A leg that has gone wrong may come right with a reorganisation.
-    pub fn has_something_to_sign(&self) -> bool {
-        self.state.is_open()
-            && !self.is_withdrawn()
-            && self.legs.iter().any(|leg| leg.report.is_none())
-    }
-
-    /// Whether our signer still has a leg of it to sign, now or after the one in flight.
-    pub fn awaits_signer(&self) -> bool {
-        self.authority().lets_signer_sign()
-            && self.has_something_to_sign()
-            && !self.is_queued()
-            && !self.legs.iter().any(Leg::has_gone_wrong)
-    }
-
-    /// How many of its legs our signer may yet be asked for, once it is released.
-    pub fn unsigned_legs(&self) -> usize {
-        let is_ours = self.has_something_to_sign() && !self.is_for_key_holder();
-        self.submitted_legs().iter().filter(|leg| is_ours && leg.report.is_none()).count()
-    }
-
-    /// The leg to sign now: every one before it has been mined and has succeeded.
-    pub fn leg_to_sign(&self) -> Option<usize> {
-        let (index, next) = self.legs.iter().enumerate().find(|(_, leg)| !leg.has_succeeded())?;
-        (self.awaits_signer() && next.report.is_none()).then_some(index)
-    }
-
-    /// The signed legs that have yet to land and may be sent.
-    pub fn legs_to_send(&self) -> impl Iterator<Item = (usize, &Leg)> {
-        let next = self.legs.iter().position(|leg| !leg.has_succeeded());
-        self.legs.iter().enumerate().filter(move |(index, leg)| {
-            // A place keeps the order itself, and one left empty would block the wallet.
-            let is_due = leg.place().is_some() || Some(*index) == next;
-            let is_due = is_due && !self.is_given_up();
-            leg.status() == LegStatus::Submitted && !leg.signed.is_empty() && is_due
-        })
-    }
-
-    /// Whether any reported transaction still has to be followed on chain.
-    pub fn is_in_flight(&self) -> bool {
-        self.legs.iter().any(Leg::is_in_flight)
-    }
-
-    /// Whether the mined legs are final and must be measured before the Action can end.
-    pub fn awaits_measurement(&self) -> bool {
-        self.actual.is_none()
-            && !self.is_in_flight()
-            && self.legs.iter().any(|leg| leg.inclusion().is_some())
+        is_shown.then(|| Held { rule: rule.clone(), reason: reason.clone(), approvals: *approvals })
     }
 
     /// `None` until it is released.
@@ -463,70 +406,5 @@ impl ActionRecord {
             needs_finalized,
             is_sent_by_us: self.is_sent_by_us(),
         })
-    }
-
-    /// What callers see.
-    pub fn action(&self) -> Action {
-        let (signer_failure, send_failure) = match &self.execution {
-            Execution::WalletSends { .. } => (&None, &None),
-            Execution::WalletSigns { send_failure, .. } => (&None, send_failure),
-            Execution::Hosted { signer_failure, send_failure, .. } => {
-                (signer_failure, send_failure)
-            }
-            Execution::Venue { signer_failure, .. } => (signer_failure, &None),
-        };
-        Action {
-            id: self.id().clone(),
-            revision: self.revision,
-            state: self.state,
-            request: Request::of(self, |_| true),
-            result: self.result(),
-            created_at: self.terms.created_at,
-            expires_at: self.expires_at,
-            digest: self.digest().clone(),
-            wallet: self.wallet(),
-            references: self.references().clone(),
-            repeats: self.terms.repeats.clone(),
-            review_url: None,
-            queued: self.is_queued(),
-            held: self.held(),
-            waits_for: self.waits_for(),
-            signer_failure: signer_failure.clone(),
-            send_failure: send_failure.clone(),
-            outcome: self.outcome.clone(),
-            continuing: self.due_route().is_some(),
-            continuation: self.continuation.clone(),
-        }
-    }
-
-    fn result(&self) -> Option<ActionResult> {
-        match (&self.halts.rejected, &self.execution) {
-            (Some(reason), _) => Some(ActionResult::Rejected { reason: reason.clone() }),
-            (_, Execution::WalletSigns { outputs, .. }) => {
-                (!outputs.is_empty()).then(|| ActionResult::Signed { outputs: outputs.clone() })
-            }
-            _ => {
-                let legs = self.followed_legs().iter().filter_map(|leg| leg.report.clone());
-                let legs = Vec::from_iter(legs);
-                (!legs.is_empty()).then_some(ActionResult::Submitted { legs })
-            }
-        }
-    }
-
-    /// Whether the key holder has something to do now.
-    pub fn is_on_offer(&self, now: Timestamp) -> bool {
-        // Once a leg has overtaken another, the Action can only fail.
-        let is_in_order = self.legs.iter().map(|leg| leg.report.is_none()).is_sorted();
-        self.is_for_key_holder()
-            && self.has_something_to_sign()
-            && !self.is_queued()
-            && now < self.expires_at
-            && is_in_order
-            && !self.legs.iter().any(Leg::has_gone_wrong)
-    }
-
-    /// The request without any leg that was already reported, while it is on offer.
-    pub fn open_request(&self, now: Timestamp) -> Option<Request> {
-        self.is_on_offer(now).then(|| Request::of(self, |leg| leg.report.is_none()))
     }
 }

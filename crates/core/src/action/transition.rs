@@ -109,12 +109,14 @@ impl<'a> Transition<'a> {
         offer: Offer,
         now: Timestamp,
     ) -> Self {
-        Self::offer(fresh, before.authority().clone(), offer, now)
+        let mut next = Self::offer(fresh, before.authority().clone(), offer, now);
+        next.to.decisions.clone_from(&before.decisions);
+        next
     }
 
-    /// Lets a held Action go on the owner's word, which uses no budget.
+    /// Lets a held Action go on its owners' word, which uses no budget. The policy counts their [decisions](Self::decided).
     pub fn approve(fresh: &Fresh<Committed<'a>>, offer: Offer, now: Timestamp) -> Self {
-        Self { events: vec![Event::Approved], ..Self::offer(fresh, Authority::Owner, offer, now) }
+        Self::offer(fresh, Authority::Owner, offer, now)
     }
 
     fn offer(fresh: &Fresh<Committed<'a>>, by: Authority, offer: Offer, now: Timestamp) -> Self {

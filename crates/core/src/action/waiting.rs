@@ -42,6 +42,10 @@ impl ActionRecord {
             _ if self.due_route().is_some() => (WaitKind::Route, "the rest of its route".into()),
             _ if !self.state.is_open() => return None,
             _ if self.is_queued() => (WaitKind::EarlierAction, "the Action before it".into()),
+            (_, Authority::Held { approvals, .. }) if !approvals.is_one() => {
+                let given = self.approvers().count();
+                (WaitKind::Approval, format!("the approval of {approvals} people, and has {given}"))
+            }
             (_, Authority::Held { .. }) => (WaitKind::Approval, "the owner's approval".into()),
             _ if let Some(awaited) = self.awaited => awaited.told(),
             (Some((index, leg)), _) => self.of_unmined(&leg_id(index), leg),

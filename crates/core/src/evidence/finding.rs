@@ -59,6 +59,8 @@ pub enum FindingCode {
     LookalikeAsset,
     ForeignAccount,
     RepeatedPayment,
+    HighLoss,
+    UnknownPrice,
 }
 
 impl Finding {
@@ -94,6 +96,7 @@ impl FindingCode {
             | Self::UnmeasuredPosition
             | Self::ForeignAccount
             | Self::RepeatedPayment
+            | Self::UnknownPrice
             | Self::UnmeteredMessage => Severity::Warning,
             Self::UnmeasuredAsset
             | Self::EnvironmentDependent
@@ -107,6 +110,7 @@ impl FindingCode {
             | Self::UnmeasuredRight
             | Self::UnspendableRecipient
             | Self::WideTolerance
+            | Self::HighLoss
             | Self::DelegateCall
             | Self::LookalikeAddress
             | Self::LookalikeAsset

@@ -30,7 +30,10 @@ pub use plain_message::PlainMessage;
 pub use positions::{Debt, DebtKind, Position, PositionKind, Size, UnmeasuredRight};
 pub use summary::Summary;
 
-use crate::{Address, Amount, Asset, Chain};
+use crate::{
+    Address, Amount, Asset, Chain,
+    price::{Prices, Trade},
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Evidence {
@@ -151,6 +154,12 @@ pub struct Report {
     pub execution: Option<ExecutionReport>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub batches: Vec<Batch>,
+    /// Of each asset here that the operator has given a source of prices.
+    #[serde(default, skip_serializing_if = "Prices::is_empty")]
+    pub prices: Prices,
+    /// Only beside prices.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trades: Vec<Trade>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -277,6 +286,7 @@ impl Evidence {
         report.unmeasured_rights.retain(|right| within(right.step));
         report.findings.retain(|finding| finding.step.is_none_or(within));
         report.batches.retain(|batch| within(batch.first_step));
+        report.trades.retain(|trade| trade.steps.iter().copied().any(within));
         report.execution = Some(report.execution_of(plan));
         let effects = Vec::from_iter(steps.clone().map(|index| self.effects(index)));
         Self { summary: Summary::of(plan, &effects, &report), simulation, report }

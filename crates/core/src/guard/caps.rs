@@ -1,10 +1,16 @@
-//! A table's `limits`. They read what the proposer says a step is worth: nothing here knows a price.
+//! A table's `limits`. They read what a step was measured to be worth, and the proposer's claim only where that is not all.
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Verdict;
-use crate::{Error, Result, build::ActionNote};
+use super::{Verdict, step::PlannedStep};
+use crate::{
+    Error, Result,
+    build::ActionNote,
+    evidence::Evidence,
+    policy::Spend,
+    price::{PriceList, Usd},
+};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -13,24 +19,66 @@ pub struct Caps {
     pub confirm_cap: Option<u64>,
 }
 
-impl Caps {
-    pub(super) fn check_hard(&self, usd_amount: Option<f64>) -> Verdict {
-        check("hard_cap", self.hard_cap, usd_amount)
-    }
+/// What a step is worth.
+pub(super) enum Worth {
+    /// Nothing measured all of it. This much was measured, and the proposer claims the other figure.
+    Claimed(Usd, Option<f64>),
+    Measured(Usd),
+    /// Its simulation will tell.
+    Pending,
+    /// A price that the operator relies on is in doubt.
+    Unknown(String),
+}
 
-    pub(super) fn check_confirm(&self, usd_amount: Option<f64>) -> Verdict {
-        check("confirm_cap", self.confirm_cap, usd_amount)
+impl Worth {
+    /// What leaves in it or is borrowed, and what it lets others take.
+    pub fn of(step: &PlannedStep, evidence: Option<&Evidence>, sources: &PriceList) -> Self {
+        let Some(evidence) = evidence.filter(|evidence| evidence.step(step.index).is_some()) else {
+            return match sources.has_chain(step.chain) {
+                true => Self::Pending,
+                false => Self::Claimed(Usd::default(), step.usd_amount),
+            };
+        };
+        let (effects, prices) = (evidence.effects(step.index), &evidence.report.prices);
+        let costs = Spend::peak(step.wallet, [&effects]).0;
+        let mut is_whole = !costs.is_empty() && effects.unmeasured_rights.is_empty();
+        let mut values = vec![];
+        for ((chain, cost), amount) in costs {
+            match prices.value(chain, cost.asset(), amount) {
+                Ok(value) => values.push(value),
+                Err(doubt) if prices.of(chain, cost.asset()).is_some() => {
+                    return Self::Unknown(doubt);
+                }
+                Err(_) => is_whole = false,
+            }
+        }
+        let measured = values.into_iter().sum();
+        if is_whole { Self::Measured(measured) } else { Self::Claimed(measured, step.usd_amount) }
     }
 }
 
-fn check(name: &str, cap: Option<u64>, usd_amount: Option<f64>) -> Verdict {
-    match (cap, usd_amount) {
-        (None, _) => Ok(()),
-        (Some(cap), Some(amount)) if amount.ceil() as u128 <= cap.into() => Ok(()),
-        (Some(cap), Some(amount)) => {
+impl Caps {
+    pub(super) fn check_hard(&self, worth: impl FnOnce() -> Worth) -> Verdict {
+        self.hard_cap.map_or(Ok(()), |cap| check("hard_cap", cap, worth()))
+    }
+
+    pub(super) fn check_confirm(&self, worth: impl FnOnce() -> Worth) -> Verdict {
+        self.confirm_cap.map_or(Ok(()), |cap| check("confirm_cap", cap, worth()))
+    }
+}
+
+fn check(name: &str, cap: u64, worth: Worth) -> Verdict {
+    match worth {
+        Worth::Measured(usd) | Worth::Claimed(usd, _) if usd > Usd::whole(cap.into()) => {
+            Err(format!("its measured value of ${usd} is over its {name} of {cap}"))
+        }
+        Worth::Measured(_) | Worth::Pending => Ok(()),
+        Worth::Unknown(doubt) => Err(format!("its {name} of {cap} cannot be checked, as {doubt}")),
+        Worth::Claimed(_, Some(amount)) if amount.ceil() as u128 <= cap.into() => Ok(()),
+        Worth::Claimed(_, Some(amount)) => {
             Err(format!("usd_amount {amount} is over its {name} of {cap}"))
         }
-        (Some(cap), None) => Err(format!("no usd_amount is given for its {name} of {cap}")),
+        Worth::Claimed(_, None) => Err(format!("no usd_amount is given for its {name} of {cap}")),
     }
 }
 

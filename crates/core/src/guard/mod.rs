@@ -22,7 +22,9 @@ use crate::{
     Code, Result,
     build::Plan,
     evidence::{Evidence, FindingCode, GuardResult, GuardStatus, SimulationStatus},
+    price::PriceList,
 };
+use caps::Worth;
 use step::PlannedStep;
 
 /// `Err` says why not, as a clause.
@@ -46,10 +48,12 @@ impl Guard {
         table: &Table,
         steps: &[PlannedStep],
         evidence: Option<&Evidence>,
+        sources: &PriceList,
     ) -> Option<String> {
         steps.iter().find_map(|step| {
             let verdict = if table.applies_on(step.chain) {
                 table.check_planned(step).and_then(|()| {
+                    table.caps.check_hard(|| Worth::of(step, evidence, sources))?;
                     evidence.map_or(Ok(()), |evidence| table.check_measured(step, evidence))
                 })
             } else if self.tables.iter().any(|other| other.lists(step.chain)) {
@@ -71,10 +75,10 @@ impl Guards {
     }
 
     /// Refuses with `guard_failed` what needs no simulation to refuse.
-    pub fn check_plan(&self, plan: &Plan) -> Result<()> {
+    pub fn check_plan(&self, plan: &Plan, sources: &PriceList) -> Result<()> {
         let steps = LazyCell::new(|| PlannedStep::all(plan));
         self.tables(plan).try_for_each(|(guard, table)| {
-            let Some(cause) = guard.refusal(table, &steps, None) else { return Ok(()) };
+            let Some(cause) = guard.refusal(table, &steps, None, sources) else { return Ok(()) };
             Err(Code::GuardFailed
                 .because(format!("the guard {} refuses it: {cause}", table.name))
                 .with_details(serde_json::json!({ "guard": table.name })))
@@ -85,7 +89,7 @@ impl Guards {
     ///
     /// Steps before the first simulated one have been sent already. Those after the last are judged as planned, so
     /// that a Build is not begun when its end will be refused.
-    pub fn judge(&self, plan: &Plan, evidence: &mut Evidence) {
+    pub fn judge(&self, plan: &Plan, evidence: &mut Evidence, sources: &PriceList) {
         if self.tables(plan).next().is_none() {
             return;
         }
@@ -93,12 +97,12 @@ impl Guards {
         let first = steps.iter().position(|step| evidence.step(step.index).is_some());
         let steps = &steps[first.unwrap_or(0)..];
         for (guard, table) in self.tables(plan) {
-            let (status, message) = match guard.refusal(table, steps, Some(evidence)) {
+            let (status, message) = match guard.refusal(table, steps, Some(evidence), sources) {
                 Some(cause) => {
                     evidence.simulation.status = SimulationStatus::Failed;
                     (GuardStatus::Failed, Some(cause))
                 }
-                None => match ask_for_confirmation(table, steps, evidence) {
+                None => match ask_for_confirmation(table, steps, evidence, sources) {
                     Some(cause) => (GuardStatus::Warning, Some(cause)),
                     None => (GuardStatus::Passed, None),
                 },
@@ -114,10 +118,12 @@ fn ask_for_confirmation(
     table: &Table,
     steps: &[PlannedStep],
     evidence: &mut Evidence,
+    sources: &PriceList,
 ) -> Option<String> {
     let mut first = None;
     for step in steps.iter().filter(|step| table.applies_on(step.chain)) {
-        let Err(cause) = table.caps.check_confirm(step.usd_amount) else { continue };
+        let worth = || Worth::of(step, Some(evidence), sources);
+        let Err(cause) = table.caps.check_confirm(worth) else { continue };
         let cause = format!("in step {}, {cause}", step.number());
         if evidence.step(step.index).is_some() {
             let message = format!("The guard {} asks a person to confirm: {cause}.", table.name);

@@ -1,13 +1,14 @@
 //! A step of a plan, with what guards read of it.
 
 use crate::{
-    Chain,
+    Address, Chain,
     build::{BuildAction, Plan},
     evidence::{Evidence, Finding, step_number},
 };
 
 pub struct PlannedStep<'a> {
     pub index: usize,
+    pub wallet: Address,
     pub chain: Chain,
     pub is_message: bool,
     pub actions: &'a [BuildAction],
@@ -24,7 +25,14 @@ impl<'a> PlannedStep<'a> {
                 let note = plan.notes.get(next_action);
                 next_action += actions.len();
                 let usd_amount = note.and_then(|note| note.usd_amount.as_ref()?.parse().ok());
-                Self { index, chain: step.chain, is_message: step.is_message, actions, usd_amount }
+                Self {
+                    index,
+                    wallet: plan.wallet,
+                    chain: step.chain,
+                    is_message: step.is_message,
+                    actions,
+                    usd_amount,
+                }
             })
             .collect()
     }

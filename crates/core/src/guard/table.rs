@@ -91,7 +91,7 @@ impl Table {
                 _ => {}
             }
         }
-        self.caps.check_hard(step.usd_amount)
+        Ok(())
     }
 
     /// A step that was not simulated has no effects and no findings.

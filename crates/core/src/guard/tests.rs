@@ -57,7 +57,8 @@ fn giving_to(spender: u8) -> Effects {
 #[test]
 fn every_approving_call_is_read_even_when_cut_short_or_padded_with_dirt() {
     let guards = one_guard(vec![table(EvmRules { spenders: only(1), ..on_chain(1) })]);
-    let admits = |data| guards.check_plan(&plan(vec![call(1, 9, data)])).is_ok();
+    let admits =
+        |data| guards.check_plan(&plan(vec![call(1, 9, data)]), &Default::default()).is_ok();
     for (signature, before) in [
         (APPROVE, &[][..]),
         ("increaseAllowance(address,uint256)", &[]),
@@ -80,12 +81,18 @@ fn tables_of_one_guard_share_out_the_chains_and_caps_alone_open_none() {
     let caps = Table { caps: Caps { confirm_cap: Some(5), hard_cap: None }, ..Table::default() };
     let first = table(EvmRules { contracts: only(1), ..on_chain(1) });
     let guards = one_guard(vec![first, table(on_chain(2)), caps.clone()]);
-    let admits = |chain, to| guards.check_plan(&plan(vec![call(chain, to, vec![])])).is_ok();
+    let admits = |chain, to| {
+        guards.check_plan(&plan(vec![call(chain, to, vec![])]), &Default::default()).is_ok()
+    };
     assert_eq!(
         [admits(1, 1), admits(1, 2), admits(2, 2), admits(3, 1)],
         [true, false, true, false]
     );
-    assert!(one_guard(vec![caps]).check_plan(&plan(vec![call(3, 1, vec![])])).is_ok());
+    assert!(
+        one_guard(vec![caps])
+            .check_plan(&plan(vec![call(3, 1, vec![])]), &Default::default())
+            .is_ok()
+    );
 }
 
 #[test]
@@ -96,7 +103,7 @@ fn evidence_of_some_steps_is_judged_with_those_still_to_come_and_not_those_sent(
         let reviewed = fixtures::evidence(&plan, Effects::default());
         let mut fresh = reviewed.clone();
         fresh.report.steps.retain(|report| report.step == 2);
-        guards.judge(&plan, &mut fresh);
+        guards.judge(&plan, &mut fresh, &Default::default());
         stages::require_no_worse(&plan, 1..2, &reviewed, &fresh).map_err(|error| error.code)
     };
     assert_eq!(recheck_second([2, 1, 1]), Ok(()));
@@ -153,9 +160,13 @@ fn any_plan() -> impl Strategy<Value = Plan> {
 fn admitted(guards: &[Guard], plan: &Plan, spender: u8) -> [bool; 3] {
     let guards = Guards(guards.to_vec());
     let mut evidence = fixtures::evidence(plan, giving_to(spender));
-    guards.judge(plan, &mut evidence);
+    guards.judge(plan, &mut evidence, &Default::default());
     let commits = stages::require_no_worse(plan, plan.all_steps(), &evidence, &evidence).is_ok();
-    [guards.check_plan(plan).is_ok(), commits, commits && evidence.report.findings.is_empty()]
+    [
+        guards.check_plan(plan, &Default::default()).is_ok(),
+        commits,
+        commits && evidence.report.findings.is_empty(),
+    ]
 }
 
 proptest! {
@@ -186,6 +197,6 @@ proptest! {
         let typed = Amount(U256::from(cents)).in_units(2);
         let claimed = ActionNote::claiming("action", Some(&typed.into())).unwrap().usd_amount.unwrap();
         let caps = Caps { hard_cap: Some(cap), confirm_cap: None };
-        prop_assert_eq!(caps.check_hard(claimed.parse().ok()).is_ok(), cents <= cap * 100);
+        prop_assert_eq!(caps.check_hard(|| super::Worth::Claimed(Default::default(), claimed.parse().ok())).is_ok(), cents <= cap * 100);
     }
 }

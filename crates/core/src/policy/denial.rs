@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::json;
 
-use super::BudgetKind;
-use crate::{Address, Amount, Asset, Code, Error};
+use super::{BudgetKind, Limit, Unit};
+use crate::{Address, Code, Error};
 
 /// A batch of 64 payments can break one rule 64 times.
 const BREACHES_PER_RULE: usize = 8;
@@ -19,10 +19,13 @@ pub enum Rule {
     Venue,
     Signer,
     Grants,
+    Approvals,
     ExpiresAt,
+    Tokens,
     Chains,
     Apps,
     MaxToleranceBps,
+    MaxLossBps,
     Enforced,
     Findings,
     Messages,
@@ -33,6 +36,8 @@ pub enum Rule {
     Budgets,
     PerCommit(usize),
     PerWindow(usize),
+    /// A budget of dollars lacks a price.
+    Price(usize),
 }
 
 impl std::fmt::Display for Rule {
@@ -41,6 +46,8 @@ impl std::fmt::Display for Rule {
             Self::Unmetered(entry) => write!(f, "messages[{entry}].unmetered"),
             Self::PerCommit(entry) => write!(f, "budgets[{entry}].perCommit"),
             Self::PerWindow(entry) => write!(f, "budgets[{entry}].perWindow"),
+            Self::Price(entry) => write!(f, "budgets[{entry}].assets"),
+            Self::MaxLossBps => f.write_str("maxLossBps"),
             Self::ExpiresAt => f.write_str("expiresAt"),
             Self::MaxToleranceBps => f.write_str("maxToleranceBps"),
             one_word => f.write_str(&format!("{one_word:?}").to_lowercase()),
@@ -71,14 +78,14 @@ pub struct Breach {
     pub budget: Option<Shortfall>,
 }
 
-/// In base units.
+/// In base units, or in dollars.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Shortfall {
-    pub asset: Asset,
+    pub asset: Unit,
     #[serde(skip_serializing_if = "BudgetKind::is_spend")]
     pub kind: BudgetKind,
-    pub needed: Amount,
-    pub left: Amount,
+    pub needed: Limit,
+    pub left: Limit,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Budget, Charged, MessageRule, Target, targets};
+use super::{Budget, ChainAsset, Charged, Cost, MessageRule, Target, targets};
 use crate::{
-    Address, Asset, Chain, ChainName, Code, Error, GrantId, Result, Timestamp, Whole,
+    Address, Chain, ChainName, Code, Error, GrantId, Result, Timestamp, Who, Whole,
     json::or_default, limits,
 };
 
@@ -19,6 +19,9 @@ pub struct GrantTerms {
     /// Left out, any App.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub apps: Option<Vec<String>>,
+    /// Whose commits it covers, with those of the tokens issued from them. A name is replaced by its id. Left out, any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Vec<String>>,
     /// The contracts or programs that a step may address. Left out, only plain payments and approvals.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub targets: Option<Vec<Target>>,
@@ -36,6 +39,9 @@ pub struct GrantTerms {
     /// The widest `toleranceBps` that a Build may have. Left out, 100.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_tolerance_bps: Option<Whole>,
+    /// The most that a trade may lose at its worst case, in hundredths of a percent. Both sides must have a price.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_loss_bps: Option<Whole>,
     /// It covers only what the chain itself will enforce.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
     pub enforced: bool,
@@ -70,6 +76,24 @@ impl GrantTerms {
         most.unwrap_or(limits::USUAL_TOLERANCE_BPS)
     }
 
+    /// Whether it covers this token's commits.
+    pub fn is_for(&self, proposer: Option<&Who>) -> bool {
+        let is_among = |tokens: &[String]| {
+            proposer.is_some_and(|who| tokens.iter().any(|token| who.descends_from(token)))
+        };
+        self.tokens.as_deref().is_none_or(is_among)
+    }
+
+    /// Whether some budget lets the wallet incur this.
+    pub fn allows(&self, chain: Chain, cost: Cost) -> bool {
+        self.budgets.iter().any(|budget| budget.allows(chain, cost))
+    }
+
+    /// The assets that may leave.
+    pub fn spendable(&self) -> Vec<ChainAsset> {
+        self.budgets.iter().flat_map(Budget::spendable).copied().collect()
+    }
+
     /// The lengths of its budgets' windows, in seconds.
     pub fn windows(&self) -> BTreeSet<u64> {
         self.budgets.iter().filter_map(|budget| Some(budget.window_seconds?.0)).collect()
@@ -84,10 +108,14 @@ impl GrantTerms {
                 format!("must be in Unix seconds, after {now} and within 100 years"),
             ));
         }
-        if self.max_tolerance_bps > Some(Whole(limits::MAX_TOLERANCE_BPS.into())) {
-            let cause =
-                format!("is in hundredths of a percent, and at most {}", limits::MAX_TOLERANCE_BPS);
-            return Err(Error::invalid("maxToleranceBps", cause));
+        for (field, bps) in
+            [("maxToleranceBps", self.max_tolerance_bps), ("maxLossBps", self.max_loss_bps)]
+        {
+            let most = limits::MAX_TOLERANCE_BPS;
+            if bps > Some(Whole(most.into())) {
+                let cause = format!("is in hundredths of a percent, and at most {most}");
+                return Err(Error::invalid(field, cause));
+            }
         }
         let targets = self.targets.as_deref().unwrap_or_default();
         let called = Vec::from_iter(targets.iter().map(Target::address));
@@ -99,7 +127,11 @@ impl GrantTerms {
         let others = [
             ("chains", self.chains.len()),
             ("apps", self.apps.as_ref().map_or(0, Vec::len)),
-            ("budgets", self.budgets.len()),
+            ("tokens", self.tokens.as_ref().map_or(0, Vec::len)),
+            (
+                "budgets",
+                self.budgets.iter().map(|one| one.counts.in_dollars().count().max(1)).sum(),
+            ),
             ("messages", self.messages.len()),
         ];
         for (field, length) in
@@ -138,25 +170,7 @@ impl GrantTerms {
             rule.validate(index, family)?;
         }
         for (index, budget) in self.budgets.iter().enumerate() {
-            let (field, cause) = match budget {
-                _ if !self.chains.contains(&budget.chain) => {
-                    ("chain", "is not among the grant's chains")
-                }
-                Budget { asset: Asset::Token(token), .. } if token.family() != family => {
-                    ("asset", "is of another chain family than the wallet")
-                }
-                Budget { per_commit: None, per_window: None, .. } => {
-                    ("perCommit", "give perCommit, perWindow or both")
-                }
-                Budget { per_window: Some(_), window_seconds: None | Some(Whole(0)), .. } => {
-                    ("windowSeconds", "is required with perWindow, and at least 1")
-                }
-                Budget { per_window: None, window_seconds: Some(_), .. } => {
-                    ("perWindow", "is required with windowSeconds")
-                }
-                _ => continue,
-            };
-            return Err(Error::invalid(format!("budgets[{index}].{field}"), cause));
+            budget.validate(index, &self.chains, family)?;
         }
         Ok(())
     }

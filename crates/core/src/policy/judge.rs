@@ -3,11 +3,13 @@
 
 use super::{Grant, Rule, denial::Breaches, targets::function_of};
 use crate::{
-    Address, Chain, ChainName, Timestamp,
+    Address, Chain, ChainName, Timestamp, Who, Whole,
     build::{BuildAction, Plan},
     call::Call,
     evidence::{Effects, Evidence, Finding, FindingCode, Severity, StepReport},
-    limits, svm,
+    limits,
+    price::Trade,
+    svm,
 };
 
 /// One simulated step, as a grant sees it.
@@ -53,10 +55,18 @@ impl Grant {
         }
     }
 
-    /// Every rule but the time and the budgets, for the steps that `evidence` covers.
+    pub(super) fn check_token(&self, proposer: Option<&Who>, broken: &mut Breaches) {
+        if !self.terms.is_for(proposer) {
+            let token = proposer.map_or("the proposer", |who| &who.token);
+            broken.add(Rule::Tokens, format!("{token} is not among its tokens"));
+        }
+    }
+
+    /// Every rule but the time, the token and the budgets, for the steps that `evidence` covers.
     pub(super) fn check_effects(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
         self.check_plan(plan, broken);
         self.check_enforced(evidence, broken);
+        self.check_loss(plan, evidence, broken);
         self.check_findings(plan, evidence, broken);
         self.check_messages(plan, evidence, broken);
         for step in steps(plan, evidence) {
@@ -98,11 +108,43 @@ impl Grant {
         }
     }
 
+    fn check_loss(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
+        let Some(Whole(most)) = self.terms.max_loss_bps else { return };
+        let most = u16::try_from(most).unwrap_or(limits::MAX_TOLERANCE_BPS);
+        // Evidence without prices lists no trades, though it may have some.
+        let unlisted = evidence.report.prices.is_empty().then(|| Trade::all(plan, evidence, None));
+        for trade in unlisted.as_ref().unwrap_or(&evidence.report.trades) {
+            let place = trade.place();
+            let Some(value) = trade.value else {
+                let cause = trade.unknown.as_deref().unwrap_or_default();
+                broken.add(
+                    Rule::MaxLossBps,
+                    format!("what the wallet loses in {place} cannot be told: {cause}"),
+                );
+                continue;
+            };
+            if value.worst_loss_bps <= most {
+                continue;
+            }
+            let fix = match most.checked_sub(value.loss_bps).map(|room| room / 2) {
+                Some(fits) if fits < plan.tolerance_bps => {
+                    format!("; make the Build with toleranceBps {fits}")
+                }
+                Some(_) => "; it was worse when it was reviewed, so simulate it again".to_owned(),
+                None => String::new(),
+            };
+            let [worst, most] = [value.worst_loss_bps, most].map(limits::percent);
+            let message = format!(
+                "in {place} the wallet {}; at worst it loses {worst}, and the grant allows {most}{fix}",
+                value.shown()
+            );
+            broken.add(Rule::MaxLossBps, message);
+        }
+    }
+
     fn is_plain(&self, chain: Chain, call: &Call) -> bool {
-        let budgets = &self.terms.budgets;
         call.plain_asset.is_some_and(|asset| {
-            asset == crate::Asset::Native
-                || budgets.iter().any(|one| one.covers(chain, asset.into()))
+            asset == crate::Asset::Native || self.terms.allows(chain, asset.into())
         })
     }
 
@@ -131,6 +173,8 @@ impl Grant {
             FindingCode::UnmeasuredPosition => finding.severity == Severity::Info || is_named(),
             // Its holder must be among the spenders too.
             FindingCode::UnmeasuredRight => is_named(),
+            // That rule then decides.
+            FindingCode::HighLoss if self.terms.max_loss_bps.is_some() => true,
             FindingCode::ForeignDomain => self.names_domain(step.actions),
             _ => finding.severity < Severity::Critical,
         }
@@ -161,6 +205,7 @@ impl Grant {
                             Vec::from_iter(named).join(" and ")
                         )
                     }
+                    HighLoss => "maxLossBps allows that much".to_owned(),
                     ForeignDomain => "an entry of messages has that chainId".to_owned(),
                     _ => {
                         broken.add(Rule::Findings, uncoverable(finding));
@@ -234,30 +279,33 @@ impl Grant {
     }
 
     fn check_recipients(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
-        let Some(recipients) = &self.terms.recipients else { return };
-        let mut check = |account: Address, what: &dyn Fn() -> String| {
-            if !recipients.contains(&account) {
+        let Some(allowed) = &self.terms.recipients else { return };
+        for (account, what) in recipients(plan, evidence) {
+            if !allowed.contains(&account) {
                 broken.add(
                     Rule::Recipients,
-                    format!("{account} {}, and is not among its recipients", what()),
+                    format!("{account} {what}, and is not among its recipients"),
                 );
-            }
-        };
-        // Over the whole batch too: one step may park the funds with an allowed recipient, and the next collect them.
-        let steps: Vec<_> = plan.all_steps().map(|index| evidence.effects(index)).collect();
-        let net = Effects::net(&steps);
-        let gains =
-            steps.iter().map(|step| (step, Vec::from_iter(step.unreturned_gains(plan.wallet))));
-        for (effects, unreturned) in gains.chain([(&net, vec![])]) {
-            let gains = effects.receivers(plan.wallet);
-            for gain in gains.chain(unreturned).filter(|gain| !effects.is_own_stake(gain.account)) {
-                check(gain.account, &|| format!("receives {}", gain.shown()));
-            }
-        }
-        for position in &net.positions {
-            if let Some(beneficiary) = position.beneficiary {
-                check(beneficiary, &|| format!("is credited at {}", position.contract));
             }
         }
     }
+}
+
+/// Who ends up with the funds, and with what.
+pub(super) fn recipients(plan: &Plan, evidence: &Evidence) -> Vec<(Address, String)> {
+    // Over the whole batch too: one step may park the funds with an allowed recipient, and the next collect them.
+    let steps: Vec<_> = plan.all_steps().map(|index| evidence.effects(index)).collect();
+    let (net, mut all) = (Effects::net(&steps), vec![]);
+    let gains = steps.iter().map(|step| (step, Vec::from_iter(step.unreturned_gains(plan.wallet))));
+    for (effects, unreturned) in gains.chain([(&net, vec![])]) {
+        let gains = effects.receivers(plan.wallet).chain(unreturned);
+        let gains = gains.filter(|gain| !effects.is_own_stake(gain.account));
+        all.extend(gains.map(|gain| (gain.account, format!("receives {}", gain.shown()))));
+    }
+    for position in &net.positions {
+        all.extend(
+            position.beneficiary.map(|one| (one, format!("is credited at {}", position.contract))),
+        );
+    }
+    all
 }

@@ -1,32 +1,42 @@
 //! Who may sign: decided by the wallet's current policy and by nothing else.
 
 mod budget;
+mod change;
+mod charges;
 mod denial;
 mod grant;
 mod judge;
 mod ledger;
 mod messages;
+mod needs;
+mod quorum;
 mod spend;
 mod targets;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
+
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use utoipa::ToSchema;
 
-pub use budget::{Budget, BudgetKind, Charge, Charged};
+pub use budget::{Budget, BudgetKind, ChainAsset, Counts, Limit, Unit};
+pub use change::PolicyChange;
+pub use charges::{Charge, Charged};
 pub use denial::Rule;
 pub use grant::{Grant, GrantTerms, Otherwise};
 pub use ledger::{Ledger, Mark, Totals};
 pub use messages::MessageRule;
+pub use needs::Needs;
+pub use quorum::Quorum;
 pub use spend::{Cost, Spend, fee_cap};
 pub use targets::{Target, TargetFunctions};
 
-use budget::Claim;
+use charges::Claim;
 use denial::Breaches;
 
 use crate::{
-    Address, Asset, Caller, Chain, ChainName, Code, Family, GrantId, Result, Scope, Timestamp,
+    Address, Caller, Chain, ChainName, Code, Family, GrantId, Result, Scope, Timestamp,
     action::{ActionRecord, Execution},
     build::{Broadcaster, Plan},
     evidence::{Carrier, Evidence, step_number},
@@ -73,6 +83,8 @@ pub struct Policy {
     pub mode: Option<Mode>,
     /// The only chains on which the link holds, for a wallet whose contract vouched for it.
     pub chains: Option<Vec<ChainName>>,
+    /// How many people a held Action needs, and so does whatever widens this policy.
+    pub approvals: Quorum,
     /// Oldest first.
     pub grants: Vec<Grant>,
 }
@@ -90,8 +102,11 @@ pub enum Authority {
     Held {
         rule: String,
         reason: String,
+        /// How many people it needs.
+        #[serde(default, skip_serializing_if = "Quorum::is_one")]
+        approvals: Quorum,
     },
-    /// The owner approved it after it was held, or asked for it in person.
+    /// Enough people approved it after it was held, or the one that is enough asked for it in person.
     Owner,
     /// The wallet is a Safe, and its owners decide there. Our signer only proposes it to them.
     SafeOwners,
@@ -197,48 +212,54 @@ impl Policy {
         }
         // No grant covers this, whoever made its Build.
         if plan.delegate.is_some() {
-            return caller.require_owner().map(|()| Authority::Owner);
-        }
-        caller.require(Scope::CustodyDelegate)?;
-        // Each Action reserves for itself, so their peaks add up.
-        let mut spend = Spend::default();
-        let effects = Vec::from_iter(plan.all_steps().map(|index| evidence.effects(index)));
-        for (steps, step) in plan.step_groups() {
-            let peak = Spend::peak(plan.wallet, &effects[steps.clone()]);
-            peak.0.into_iter().for_each(|((chain, cost), amount)| spend.add(chain, cost, amount));
-            steps.for_each(|index| {
-                spend.add(step.chain, Asset::Native, fee_cap(plan.wallet, evidence, index))
+            caller.require_owner()?;
+            let reason = "it changes the wallet's code, which no grant covers".to_owned();
+            return Ok(match self.approvals.is_one() {
+                true => Authority::Owner,
+                false => self.held(Rule::Approvals, reason),
             });
         }
-        let label = &|chain, cost: Cost| cost.label(chain, &effects, &evidence.simulation.fees);
-        let (claim, mut denials) = (Claim { spend: &spend, action: None, label }, vec![]);
+        caller.require(Scope::CustodyDelegate)?;
+        let effects =
+            LazyCell::new(|| Vec::from_iter(plan.all_steps().map(|index| evidence.effects(index))));
+        let label = &|chain, cost: Cost| cost.label(chain, &*effects, &evidence.simulation.fees);
+        let (spend, prices) = (&Spend::of_build(plan, evidence), &evidence.report.prices);
+        let (claim, proposer) = (Claim { spend, prices, action: None, label }, caller.who());
+        let mut denials = vec![];
         for grant in &self.grants {
             let mut broken = Breaches::default();
             grant.check_time(now, &mut broken);
+            grant.check_token(Some(&proposer), &mut broken);
             grant.check_effects(plan, evidence, &mut broken);
             grant.check_budgets(&claim, &mut broken);
             if broken.first().is_none() {
                 return Ok(Authority::Grant { id: grant.id.clone() });
             }
-            let asks = grant.terms.otherwise == Otherwise::Ask && !broken.includes(Rule::ExpiresAt);
-            denials.push((asks, grant, broken));
+            let applies = !broken.includes(Rule::ExpiresAt) && !broken.includes(Rule::Tokens);
+            denials.push((applies && grant.terms.otherwise == Otherwise::Ask, grant, broken));
         }
         // The grant that came closest says most.
         let closest = denials.into_iter().min_by_key(|(asks, _, broken)| {
             (
                 !asks,
-                broken.includes(Rule::ExpiresAt) || broken.includes(Rule::Chains),
+                [Rule::ExpiresAt, Rule::Tokens, Rule::Chains]
+                    .iter()
+                    .any(|rule| broken.includes(*rule)),
                 broken.distance(),
             )
         });
         match closest {
             Some((true, _, broken)) => {
-                let rule = broken.first().map(|first| first.rule.to_string()).unwrap_or_default();
-                Ok(Authority::Held { rule, reason: broken.reason("\n") })
+                let rule = broken.first().map_or(Rule::Grants, |first| first.rule);
+                Ok(self.held(rule, broken.reason("\n")))
             }
             Some((false, grant, broken)) => Err(broken.into_error(&grant.id)),
             None => Err(Rule::Grants.denies(plan.wallet, "is auto and has no grant")),
         }
+    }
+
+    fn held(&self, rule: Rule, reason: String) -> Authority {
+        Authority::Held { rule: rule.to_string(), reason, approvals: self.approvals }
     }
 
     /// The grant that an Action runs under, or `None` if owners have the say.
@@ -261,7 +282,8 @@ impl Policy {
     /// Refuses unless the signer may still sign for this Action, and its grant has room for what it reserves.
     pub fn confirm(&self, record: &ActionRecord, now: Timestamp) -> Result<()> {
         let Some(grant) = self.standing(record.wallet(), record.authority())? else {
-            return Ok(());
+            let is_approved = *record.authority() == Authority::Owner;
+            return if is_approved { self.require_quorum(record) } else { Ok(()) };
         };
         let fees = match record.execution() {
             Execution::Hosted { simulation, .. } => &simulation.fees[..],
@@ -269,9 +291,11 @@ impl Policy {
         };
         let steps = || record.legs().iter().map(|leg| &leg.expected);
         let label = &|chain, cost: Cost| cost.label(chain, steps(), fees);
-        let claim = Claim { spend: &record.spend(), action: Some(record.id()), label };
+        let (spend, prices) = (&record.spend(), record.prices());
+        let claim = Claim { spend, prices, action: Some(record.id()), label };
         let mut broken = Breaches::default();
         grant.check_time(now, &mut broken);
+        grant.check_token(record.proposer(), &mut broken);
         grant.check_budgets(&claim, &mut broken);
         broken.refuse(&grant.id)
     }
@@ -297,6 +321,12 @@ impl Policy {
         }
         let mut broken = Breaches::default();
         grant.check_effects(plan, fresh, &mut broken);
+        // The Action keeps the prices that it was charged at, and those may be long out of date.
+        let (spend, prices) = (&Spend::of_build(plan, fresh), &fresh.report.prices);
+        let claim = Claim { spend, prices, action: None, label: &|_, _| Default::default() };
+        for budget in grant.terms.budgets.iter().enumerate() {
+            grant.check_priced(budget, &claim, &mut broken);
+        }
         broken.refuse(&grant.id)
     }
 }

@@ -7,6 +7,7 @@ use alloy_primitives::U256;
 use crate::{
     Address, Amount, Asset, Chain,
     evidence::{ApprovalKind, Debt, DebtKind, Effects, Evidence, Fee, FeeKind, Right, TokenLabel},
+    price::Prices,
 };
 
 /// What a budget counts.
@@ -18,6 +19,8 @@ pub enum Cost {
         asset: Asset,
         market: Address,
     },
+    /// What the same Action's `Asset` was worth, in the units of a [`Usd`](crate::price::Usd).
+    Dollars(Asset),
 }
 
 impl From<Asset> for Cost {
@@ -41,12 +44,13 @@ impl From<&Right> for Cost {
     }
 }
 
-/// As it is stored: the asset, and for a debt `@` and its market.
+/// As it is stored: the asset, for a debt with `@` and its market, and for its dollars after `usd:`.
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Asset(asset) => asset.fmt(f),
             Self::Debt { asset, market } => write!(f, "{asset}@{market}"),
+            Self::Dollars(asset) => write!(f, "usd:{asset}"),
         }
     }
 }
@@ -55,6 +59,9 @@ impl FromStr for Cost {
     type Err = String;
 
     fn from_str(stored: &str) -> Result<Self, String> {
+        if let Some(asset) = stored.strip_prefix("usd:") {
+            return asset.parse().map(Self::Dollars);
+        }
         match stored.split_once('@') {
             Some((asset, market)) => {
                 Ok(Self::Debt { asset: asset.parse()?, market: market.parse()? })
@@ -67,7 +74,7 @@ impl FromStr for Cost {
 impl Cost {
     pub fn asset(self) -> Asset {
         match self {
-            Self::Asset(asset) | Self::Debt { asset, .. } => asset,
+            Self::Asset(asset) | Self::Debt { asset, .. } | Self::Dollars(asset) => asset,
         }
     }
 
@@ -104,6 +111,19 @@ impl Spend {
 
     pub fn of(&self, chain: Chain, cost: impl Into<Cost>) -> Amount {
         self.0.get(&(chain, cost.into())).copied().unwrap_or_default()
+    }
+
+    /// Adds what each asset is worth, unless nothing has a price. An unknown worth fills any budget that counts it.
+    pub fn with_dollars(mut self, prices: &Prices) -> Self {
+        let costs = Vec::from_iter(
+            self.0.iter().filter(|_| !prices.is_empty()).map(|(key, amount)| (*key, *amount)),
+        );
+        for ((chain, cost), amount) in costs {
+            let Cost::Asset(asset) = cost else { continue };
+            let worth = prices.value(chain, asset, amount).map_or(Amount(U256::MAX), |usd| usd.0);
+            self.add(chain, Cost::Dollars(asset), worth);
+        }
+        self
     }
 
     pub fn raise_to(&mut self, other: &Self) {

@@ -101,6 +101,13 @@ impl Target {
         self.address() == call.target && self.functions().iter().any(starts)
     }
 
+    /// Whether the list allows all that it does. A named function is allowed even unmeasured, so neither form includes the other.
+    pub(super) fn is_among(&self, list: &[Self]) -> bool {
+        let Self::Functions(named) = self else { return list.contains(self) };
+        let same = || list.iter().filter(|one| one.address() == named.address);
+        named.functions.iter().all(|function| same().any(|one| one.functions().contains(function)))
+    }
+
     pub(super) fn allows(&self, call: &Call) -> bool {
         *self == Self::Whole(call.target) || self.names(call)
     }

@@ -8,6 +8,7 @@ use crate::{
     Address, Amount, Asset, Chain,
     evidence::{BalanceChange, Direction, Effects, Fee, FeeKind, TokenLabel},
     limits,
+    price::{Prices, Usd},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -29,6 +30,9 @@ pub struct AssetAmount {
     pub units: String,
     /// Such as `1.5 USDC`.
     pub text: String,
+    /// What it is worth at the review's prices. Absent where that is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usd: Option<Usd>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -81,7 +85,12 @@ impl AssetAmount {
             amount,
             units: label.units(amount),
             text: token_id.map_or_else(|| text.clone(), |id| format!("{text} (token {id})")),
+            usd: None,
         }
+    }
+
+    pub(super) fn value(&mut self, prices: &Prices) {
+        self.usd = prices.value(self.chain, self.asset, self.amount).ok();
     }
 
     /// Some amount of the asset that `change` is in.

@@ -37,6 +37,7 @@ use crate::{
     },
     limits,
     names::Names,
+    price::{Prices, Trade},
     reference::Reference,
     text,
 };
@@ -76,7 +77,11 @@ pub struct Review {
     pub fees: Vec<ReviewFee>,
     /// Deposits for new Solana accounts, where no other coin leaves. Otherwise they are in its movement.
     pub rent: Option<AssetAmount>,
-    /// Of the Action, or else of the Build.
+    /// Of each asset here that the operator has given a source of prices.
+    pub prices: Prices,
+    /// What its trades give up and get, where there are prices.
+    pub trades: Vec<Trade>,
+    /// Of the Action or else of the Build, or of a step that expires before that.
     pub expires_at: Timestamp,
     /// How much worse an amount may be at commit.
     pub tolerance_bps: u16,
@@ -162,7 +167,14 @@ impl Review {
             review.findings.insert(0, Finding { step: None, ..finding });
         }
         let outcome = ReviewOutcome::of(action);
-        Ok(Self { part, expires_at: action.expires_at, outcome, ..review })
+        let shown = if shows_whole_build { build.plan.all_steps() } else { own.clone() };
+        let expires_at = build.plan.deadline(shown).into_iter().fold(action.expires_at, Ord::min);
+        Ok(Self { part, expires_at, outcome, ..review })
+    }
+
+    /// What some of a Build's steps do in a later simulation, which nothing attests.
+    pub fn afresh(build: &Build, evidence: Evidence, steps: &Range<usize>) -> Self {
+        Self::of_steps(&Build { evidence: Some(evidence), ..build.clone() }, steps)
     }
 
     fn of_steps(build: &Build, range: &Range<usize>) -> Self {
@@ -195,6 +207,8 @@ impl Review {
             rights_reduced: vec![],
             control_changes: vec![],
             fees: vec![],
+            prices: Prices::default(),
+            trades: vec![],
             expires_at: plan.expires_at,
             tolerance_bps: plan.tolerance_bps,
             execution: None,
@@ -210,7 +224,7 @@ impl Review {
             outcome: None,
         };
         match evidence {
-            Some(evidence) => unsimulated.with(evidence, range),
+            Some(evidence) => unsimulated.with(evidence, range).valued(),
             None => unsimulated,
         }
     }
@@ -272,8 +286,26 @@ impl Review {
             execution,
             guards,
             simulated_on: report.chains,
+            prices: report.prices,
+            trades: report.trades,
             ..self
         }
+    }
+
+    fn valued(mut self) -> Self {
+        if self.prices.is_empty() {
+            return self;
+        }
+        let movements = self.assets_out.iter_mut().chain(&mut self.assets_in);
+        let limited = self.rights.iter_mut().filter(|right| !right.unlimited);
+        (movements.flat_map(|one| [&mut one.amount].into_iter().chain(&mut one.worst)))
+            .chain(self.payees.iter_mut().map(|payee| &mut payee.amount))
+            .chain(self.debts.iter_mut().map(|debt| &mut debt.amount))
+            .chain(limited.map(|right| &mut right.allowed))
+            .chain(self.fees.iter_mut().map(|fee| &mut fee.amount))
+            .chain(&mut self.rent)
+            .for_each(|amount| amount.value(&self.prices));
+        self
     }
 }
 

@@ -45,7 +45,8 @@ fn an_action_shows_its_own_steps_unless_its_approval_covers_the_build() {
     assert_eq!(second.claims[0].text, "safe\u{fffd}\u{fffd}[2J\u{fffd}");
     assert!(Review::of_action(&build, &action, 2).is_err());
 
-    action.held = Some(Held { rule: "budgets".into(), reason: String::new() });
+    action.held =
+        Some(Held { rule: "budgets".into(), reason: String::new(), approvals: Default::default() });
     let held = Review::of_action(&build, &action, 0).unwrap();
     assert_eq!((held.steps.len(), held.critical.len()), (2, 1));
     assert_eq!(held.assets_out[0].amount.units, "200");

@@ -8,7 +8,7 @@ use crate::{
 
 type Column = (&'static str, fn(&Line) -> Cell);
 
-const COLUMNS: [Column; 21] = [
+const COLUMNS: [Column; 26] = [
     ("time", |line| Cell::Plain(rfc3339(line.time))),
     ("wallet", |line| Cell::text(Some(line.wallet))),
     ("chain", |line| Cell::Plain(line.chain.name())),
@@ -32,6 +32,14 @@ const COLUMNS: [Column; 21] = [
     ("token_id", |line| Cell::text(line.token_id)),
     ("simulated", |line| Cell::plain(line.simulated.as_ref().map(|sum| &sum.units))),
     ("note", |line| Cell::text(line.note.as_ref())),
+    ("usd", |line| Cell::plain(line.usd.filter(|_| line.kind != LineKind::Received))),
+    ("received_usd", |line| Cell::plain(line.usd.filter(|_| line.kind == LineKind::Received))),
+    ("fee_usd", |line| Cell::plain(line.fee_usd)),
+    ("proposer", |line| Cell::text(line.proposer.as_ref())),
+    ("approvers", |line| {
+        let names = Vec::from_iter(line.approvers.iter().map(ToString::to_string));
+        Cell::text(Some(names.join("; ")).filter(|names| !names.is_empty()))
+    }),
 ];
 
 impl Spending {

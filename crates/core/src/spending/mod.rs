@@ -4,16 +4,21 @@
 //! each of their [`Item`]s as a [`Line`].
 
 mod csv;
+mod summary;
 mod totals;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use summary::{Summariser, Summary};
 pub use totals::{Tally, Total};
 
 use crate::{
-    ActionId, Address, Amount, Asset, Chain, GrantId, Timestamp, TokenId, evidence::TokenLabel,
-    names::Names, policy::Authority,
+    ActionId, Address, Amount, Asset, Chain, GrantId, Timestamp, TokenId, Who,
+    evidence::TokenLabel,
+    names::Names,
+    policy::Authority,
+    price::{Prices, Usd},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -56,16 +61,23 @@ pub struct Line {
     pub amount: Option<Amount>,
     /// The same in token units, such as `1.5`, or in base units if the token gives no decimals.
     pub units: Option<String>,
+    /// What that was worth when it was signed. Null unless it was measured and had a price.
+    pub usd: Option<Usd>,
     /// What the simulation showed, where nothing was measured.
     pub simulated: Option<Sum>,
     /// In the chain's coin. One line of each transaction has it.
     pub fee: Option<Sum>,
+    pub fee_usd: Option<Usd>,
     pub hash: Option<String>,
     pub reference: Option<String>,
     pub action: ActionId,
     /// The token that committed it.
     pub proposed_by: TokenId,
     pub approved_by: Approver,
+    /// With its names. Null from an earlier release.
+    pub proposer: Option<Who>,
+    /// Those who approved it after it was held.
+    pub approvers: Vec<Who>,
     pub note: Option<String>,
 }
 
@@ -120,6 +132,10 @@ pub struct Booking {
     pub authority: Authority,
     /// What its fees are paid in.
     pub coin: TokenLabel,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposer: Option<Who>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<Who>,
     pub items: Vec<Item>,
 }
 
@@ -134,6 +150,10 @@ pub struct Item {
     pub label: TokenLabel,
     pub amount: Amount,
     pub fee: Option<Amount>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd: Option<Usd>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fee_usd: Option<Usd>,
     pub hash: Option<String>,
     pub reference: Option<String>,
     pub note: Option<String>,
@@ -165,7 +185,11 @@ impl Booking {
         for item in &mut self.items {
             if !is_wanted(item.asset) && item.fee.is_some() {
                 let (fee, hash, reference) = (item.fee, item.hash.take(), item.reference.take());
-                *item = Item { reference, ..Item::of_fee(fee, hash, &self.coin) };
+                *item = Item {
+                    reference,
+                    fee_usd: item.fee_usd,
+                    ..Item::of_fee(fee, hash, &self.coin)
+                };
             }
         }
         self.items.retain(|item| is_wanted(item.asset));
@@ -190,10 +214,21 @@ impl Item {
             label: coin.clone(),
             amount: Amount::ZERO,
             fee,
+            usd: None,
+            fee_usd: None,
             hash,
             reference: None,
             note: None,
         }
+    }
+
+    pub(crate) fn valued(self, chain: Chain, prices: &Prices) -> Self {
+        let value = |asset, amount| {
+            prices.of(chain, asset).and_then(|_| prices.value(chain, asset, amount).ok())
+        };
+        let is_known = self.status == LineStatus::Measured && self.kind != LineKind::Fee;
+        let usd = value(self.asset, self.amount).filter(|_| is_known);
+        Self { usd, fee_usd: self.fee.and_then(|fee| value(Asset::Native, fee)), ..self }
     }
 }
 
@@ -222,6 +257,8 @@ impl Booked {
             token_id: item.token_id,
             amount: measured.as_ref().map(|sum| sum.amount),
             units: measured.map(|sum| sum.units),
+            usd: item.usd,
+            fee_usd: item.fee_usd,
             simulated,
             fee: item.fee.map(|fee| Sum::of(fee, coin)),
             hash: item.hash.clone(),
@@ -235,6 +272,8 @@ impl Booked {
                     Approver::Owner { id: self.approver.clone() }
                 }
             },
+            proposer: self.booking.proposer.clone(),
+            approvers: self.booking.approvers.clone(),
             note: item.note.clone(),
         }
     }

@@ -20,6 +20,12 @@ sol! {
         function transferFrom(address from, address to, uint256 amount) returns (bool);
     }
 
+    /// Chainlink's.
+    interface Aggregator {
+        function description() returns (string);
+        function latestRoundData() returns (uint80 roundId, int256 answer, uint256 startedAt, uint256 updatedAt, uint80 answeredInRound);
+    }
+
     interface Weth {
         event Deposit(address indexed to, uint256 amount);
         event Withdrawal(address indexed from, uint256 amount);

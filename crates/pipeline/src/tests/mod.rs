@@ -103,7 +103,7 @@ impl Process {
         let now = store.clock().now();
         let account = store.create_account("shop", now).await.unwrap().id;
         store.link_wallet(&account, WALLET.parse().unwrap(), None, now).await.unwrap();
-        let issued = store.create_token(&account, Access::unconfined(Scope::ALL), None, now).await;
+        let issued = store.create_token(&account, Access::unconfined(Scope::ALL).into(), now).await;
         let caller = store.credentials().authenticate(&issued.unwrap().token, now).await.unwrap();
         Self::on(home, store, caller)
     }
@@ -126,7 +126,7 @@ impl Process {
             vec![chain.clone()],
             vec![chain.clone()],
             Default::default(),
-            vec![],
+            Default::default(),
             lifetimes,
         );
         Self { home, chain, keys, pipeline, caller }

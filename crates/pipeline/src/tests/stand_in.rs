@@ -9,8 +9,11 @@ use lockgate_core::{
     build::{Plan, Staged},
     challenge::{Challenge, Proof},
     clearance::{Cleared, Signable, Signature, Signer},
-    evidence::{Effects, Evidence, MeasuredStep, Measurement, TokenLabel, step_number},
+    evidence::{
+        ChainReport, Effects, Evidence, MeasuredStep, Measurement, TokenLabel, step_number,
+    },
     family::*,
+    price::{Feed, Quotes},
     submission::{Decoded, EvmCall, Place, Reception, Signed, Submission},
 };
 use parking_lot::Mutex;
@@ -97,6 +100,10 @@ impl Reader for StandIn {
 
     async fn label(&self, _: Chain, _: Asset) -> Result<TokenLabel> {
         Ok(TokenLabel::default())
+    }
+
+    async fn quotes(&self, _: Chain, _: Option<&ChainReport>, _: &[Feed]) -> Result<Quotes> {
+        Err(Code::Internal.because("the stand-in has no feeds"))
     }
 
     async fn verify_challenge(&self, _: &Challenge, _: &str) -> Result<Proof> {

@@ -78,11 +78,12 @@ pub async fn record(store: &Store, authorised: &Authorised, name: &str) -> Resul
     };
     let actions: Vec<_> = plan.step_groups().into_iter().map(action).collect();
     let key = &key(authorised, name);
-    let (account, token) = (plan.owner.clone(), authorised.token().to_owned());
+    let (account, token) = (plan.owner.clone(), authorised.proposer().token.clone());
     let caller = &Caller {
         secret_hash: String::new(),
         account,
         token,
+        lineage: Default::default(),
         scopes: [].into(),
         apps: None,
         wallets: None,
@@ -253,7 +254,7 @@ async fn a_policy_change_makes_what_waits_for_the_signer_due(world: World) {
     store.link_wallet(&owner.account, address(2), None, NOW).await.unwrap();
     assert!(lease_all(store, MILLIS).await.is_empty());
 
-    store.set_mode(owner.into(), address(1), Mode::ClientAuto, NOW).await.unwrap();
+    store.set_policy(owner, address(1), (Some(Mode::ClientAuto), None), NOW).await.unwrap();
     // The follower that holds the lease saw the old policy.
     store.retry_later(&leased, MILLIS).await.unwrap();
     assert_eq!(ids(&lease_all(store, MILLIS).await), ids(&[stored]));

@@ -14,8 +14,8 @@ impl World {
     async fn fill(&self) -> Vec<StoredAction> {
         let Self { store, owner, .. } = self;
         let access = || Access::unconfined([Scope::TokensIssue]);
-        store.credentials().issue_token(owner, access(), NOW + 9, NOW).await.unwrap();
-        store.create_grant(owner.into(), address(1), terms(NOW + 99), None, NOW).await.unwrap();
+        store.credentials().issue_token(owner, (None, access()), NOW + 9, NOW).await.unwrap();
+        store.create_grant(owner, address(1), terms(NOW + 99), None, NOW).await.unwrap();
         store.create_challenge(&owner.account, &challenge(&owner.account), NOW).await.unwrap();
         store.create_sign_in_link(&owner.account, NOW).await.unwrap();
         store.workspaces().save_workspace(owner, "session", 0, &"staged", NOW).await.unwrap();

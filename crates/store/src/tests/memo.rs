@@ -18,7 +18,8 @@ use crate::{
 async fn a_revocation_by_another_process_holds_from_the_next_read(world: World) {
     let (World { store, owner, .. }, other) = (&world, world.second_process().await);
     let access = Access::unconfined([Scope::AgentRead]);
-    let child = store.credentials().issue_token(owner, access, NOW + 9, NOW).await.unwrap().token;
+    let child =
+        store.credentials().issue_token(owner, (None, access), NOW + 9, NOW).await.unwrap().token;
     store.credentials().authenticate(&child, NOW).await.unwrap();
 
     other.revoke_token(&owner.token, NOW).await.unwrap();

@@ -145,7 +145,7 @@ impl World {
 async fn new_owner(store: &Store, name: &str) -> Caller {
     let account = store.create_account(name, NOW).await.unwrap().id;
     store.link_wallet(&account, address(1), None, NOW).await.unwrap();
-    let issued = store.create_token(&account, Access::unconfined(Scope::ALL), None, NOW).await;
+    let issued = store.create_token(&account, Access::unconfined(Scope::ALL).into(), NOW).await;
     store.credentials().authenticate(&issued.unwrap().token, NOW).await.unwrap()
 }
 
@@ -181,3 +181,10 @@ async fn an_account_name_is_unique_and_printable(world: World) {
 }
 
 on_both_stores!(failures_show_no_url_and_no_path, an_account_name_is_unique_and_printable,);
+
+impl<T> crate::Changed<T> {
+    fn made(self) -> T {
+        let Self::Made(made) = self else { panic!("it waits for approval") };
+        made
+    }
+}

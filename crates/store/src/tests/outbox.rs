@@ -104,7 +104,13 @@ async fn a_flood_of_refusals_neither_delays_nor_pushes_out_another_event(world: 
     let topics = vec![Topic::Action, Topic::Refusal];
     let store =
         world.store.clone().with_subscriptions(vec![Subscription { topics, ..webhook("app") }]);
-    let event = AuditEvent::Refusal { code: Code::PolicyDenied, rule: None, message: "no".into() };
+    let event = AuditEvent::Refusal {
+        code: Code::PolicyDenied,
+        rule: None,
+        message: "no".into(),
+        summary: None,
+        needs: None,
+    };
     let entry = Actor::from(&world.owner).entry(None, event, NOW - 1);
     let flood = async || {
         let refusals = (0..20).map(|_| store.log_refusal(&world.owner.account, None, &entry));
@@ -129,7 +135,7 @@ async fn a_lock_makes_an_event_only_if_it_is_saved(world: World) {
     let topics = vec![Topic::Wallet];
     let store =
         world.store.clone().with_subscriptions(vec![Subscription { topics, ..webhook("app") }]);
-    let set = |mode| store.set_mode((&world.owner).into(), address(1), mode, NOW);
+    let set = |mode| store.set_policy(&world.owner, address(1), (Some(mode), None), NOW);
     world.jam("auto", false).await;
     set(Mode::Auto).await.unwrap_err();
     set(Mode::Denied).await.unwrap();

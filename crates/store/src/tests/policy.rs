@@ -52,13 +52,12 @@ async fn the_audit_log_refuses_update_and_delete(world: World) {
 
 async fn only_live_grants_count_towards_the_limit(world: World) {
     let World { store, owner, home: _home } = world;
-    let create = |expires_at, now| {
-        store.create_grant((&owner).into(), address(1), terms(expires_at), None, now)
-    };
+    let create =
+        |expires_at, now| store.create_grant(&owner, address(1), terms(expires_at), None, now);
     create(NOW + 10, NOW).await.unwrap();
     let mut last = String::new();
     for _ in 1..limits::GRANTS_PER_WALLET {
-        last = create(NOW + 99, NOW).await.unwrap().id.0;
+        last = create(NOW + 99, NOW).await.unwrap().made().id.0;
     }
     assert_eq!(create(NOW + 99, NOW + 9).await.unwrap_err().code, Code::TooLarge);
     create(NOW + 99, NOW + 10).await.unwrap();
@@ -70,7 +69,7 @@ async fn only_live_grants_count_towards_the_limit(world: World) {
 async fn revoking_an_account_revokes_its_grants(world: World) {
     let World { store, owner, .. } = &world;
     let grant =
-        store.create_grant(owner.into(), address(1), terms(NOW + 9), None, NOW).await.unwrap().id;
+        store.create_grant(owner, address(1), terms(NOW + 9), None, NOW).await.unwrap().made().id;
     store.revoke_account(&owner.account, NOW).await.unwrap();
     let ending = [
         AuditEvent::GrantRevoked { grant },
@@ -83,8 +82,8 @@ async fn revoking_an_account_revokes_its_grants(world: World) {
 async fn a_change_that_cannot_be_logged_is_not_made(world: World) {
     world.jam("", false).await;
     let World { store, owner, home: _home } = world;
-    store.set_mode((&owner).into(), address(1), Mode::Auto, NOW).await.unwrap_err();
-    store.create_grant((&owner).into(), address(1), terms(NOW + 9), None, NOW).await.unwrap_err();
+    store.set_policy(&owner, address(1), (Some(Mode::Auto), None), NOW).await.unwrap_err();
+    store.create_grant(&owner, address(1), terms(NOW + 9), None, NOW).await.unwrap_err();
     assert_eq!(store.wallet_mode(&owner.account, address(1)).await, Ok(Some(Mode::Manual)));
     assert_eq!(store.grants(&owner.account, address(1), NOW).await, Ok(vec![]));
 }

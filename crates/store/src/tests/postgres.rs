@@ -29,8 +29,8 @@ async fn a_careless_server_default_weakens_neither_a_limit_nor_durability() {
     let stores = join_all([(); 3].map(|()| home.open())).await;
     let owner = new_owner(&stores[0], "shop").await;
     let attempts = stores.iter().cycle().take(limits::GRANTS_PER_WALLET as usize + 20);
-    let made = attempts
-        .map(|store| store.create_grant((&owner).into(), address(1), terms(NOW + 9), None, NOW));
+    let made =
+        attempts.map(|store| store.create_grant(&owner, address(1), terms(NOW + 9), None, NOW));
     let refusals: Vec<_> =
         join_all(made).await.into_iter().filter_map(|made| Some(made.err()?.code)).collect();
     assert_eq!(refusals, [Code::TooLarge; 20]);

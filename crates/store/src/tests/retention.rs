@@ -76,7 +76,7 @@ async fn a_charge_stays_for_its_window(world: World) {
     let budget = json!({ "chain": 1, "asset": "native", "perWindow": "5", "windowSeconds": 500 });
     let terms = json!({ "expiresAt": NOW + 9999, "chains": [1], "budgets": [budget] });
     let terms = serde_json::from_value(terms).unwrap();
-    let grant = store.create_grant(owner.into(), address(1), terms, None, NOW).await.unwrap().id;
+    let grant = store.create_grant(owner, address(1), terms, None, NOW).await.unwrap().made().id;
     let actions = world.commit().await;
     world.complete(&actions, NOW).await;
     let action = &actions[0].record;

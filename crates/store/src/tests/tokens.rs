@@ -5,7 +5,7 @@ use super::*;
 const LATER: Timestamp = Timestamp(NOW.0 + 60);
 
 async fn issue(store: &Store, issuer: &Caller, access: Access) -> Result<(String, Caller)> {
-    let secret = store.credentials().issue_token(issuer, access, LATER, NOW).await?.token;
+    let secret = store.credentials().issue_token(issuer, (None, access), LATER, NOW).await?.token;
     let caller = store.credentials().authenticate(&secret, NOW).await?;
     Ok((secret, caller))
 }
@@ -48,7 +48,7 @@ async fn a_token_issues_nothing_wider_and_passes_its_confinement_on(world: World
     ] {
         assert_eq!(issue(&store, &issuer, wider).await.unwrap_err().code, Code::InsufficientScope);
     }
-    let longer = store.credentials().issue_token(&issuer, issuing(), LATER + 1, NOW).await;
+    let longer = store.credentials().issue_token(&issuer, (None, issuing()), LATER + 1, NOW).await;
     assert_eq!(longer.err().unwrap().code, Code::InsufficientScope);
 }
 
@@ -92,7 +92,7 @@ async fn a_revoked_account_keeps_no_token_or_wallet_and_gets_no_more(world: Worl
 
     assert!(store.credentials().authenticate(&secret, NOW).await.is_err());
     assert_eq!(store.wallet_mode(&owner.account, address(1)).await, Ok(None));
-    assert!(store.create_token(&owner.account, issuing(), None, NOW).await.is_err());
+    assert!(store.create_token(&owner.account, issuing().into(), NOW).await.is_err());
     assert!(store.link_wallet(&owner.account, address(1), None, NOW).await.is_err());
 }
 

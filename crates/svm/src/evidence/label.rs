@@ -14,9 +14,9 @@ use spl_token_2022_interface::{
 
 use super::{Scene, tokens};
 use crate::accounts::Accounts;
+use crate::simulate::sysvars::CLOCK;
 
 const METAPLEX: Key = Key::from_str_const("metaqbxxUerdq28cj1RbAWkYQm3ybzjb6a8bt518x1s");
-pub const CLOCK: Key = Key::from_str_const("SysvarC1ock11111111111111111111111111111111");
 
 pub fn native_label() -> TokenLabel {
     TokenLabel::of_coin("SOL", 9)

@@ -9,8 +9,9 @@ use solana_address::Address as Key;
 use solana_clock::Clock;
 use solana_stake_interface::state::{Authorized, Meta, StakeStateV2};
 
-use super::{Reading, Scene, control, label, native_label};
+use super::{Reading, Scene, control, native_label};
 use crate::address;
+use crate::simulate::sysvars::CLOCK;
 
 fn state(account: &Account) -> Option<StakeStateV2> {
     (account.owner == control::STAKE).then(|| bincode::deserialize(&account.data).ok())?
@@ -40,7 +41,7 @@ fn is_wholly_staked_by(wallet: Key, account: &Account, now: &Clock) -> bool {
 
 pub fn positions(scene: &Scene, reading: &mut Reading) {
     let now = scene
-        .other(&label::CLOCK)
+        .other(&CLOCK)
         .and_then(|clock| wincode::deserialize(&clock.data).ok())
         .unwrap_or_default();
     let is_own = |account: &&Account| is_wholly_staked_by(scene.wallet, account, &now);

@@ -4,12 +4,13 @@ use solana_address::Address as Key;
 
 use crate::{assemble::Draft, budget, evidence, key};
 
+pub const CLOCK: Key = Key::from_str_const("SysvarC1ock11111111111111111111111111111111");
 pub const ALL: [Key; 8] = [
     Key::from_str_const("SysvarRent111111111111111111111111111111111"),
     Key::from_str_const("SysvarEpochSchedu1e111111111111111111111111"),
     Key::from_str_const("SysvarEpochRewards1111111111111111111111111"),
     Key::from_str_const("SysvarLastRestartS1ot1111111111111111111111"),
-    Key::from_str_const("SysvarC1ock11111111111111111111111111111111"),
+    CLOCK,
     Key::from_str_const("SysvarRecentB1ockHashes11111111111111111111"),
     Key::from_str_const("SysvarStakeHistory1111111111111111111111111"),
     Key::from_str_const("SysvarS1otHashes111111111111111111111111111"),

@@ -11,6 +11,7 @@ use crate::{
     accounts, address,
     evidence::{self, label, native_label, tokens},
     limits::SHOWN_DATA_BYTES,
+    simulate::sysvars::CLOCK,
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -58,7 +59,7 @@ pub async fn info(scope: &Scope<'_>, asked: Account) -> Result<Value> {
     value["truncated"] = (shown.len() < account.data.len()).into();
 
     let mut wanted = evidence::companions(&key, &account);
-    wanted.extend((!wanted.is_empty()).then_some(label::CLOCK));
+    wanted.extend((!wanted.is_empty()).then_some(CLOCK));
     let mut others = accounts::fetch(network, &wanted).await?;
     others.insert(key, Some(account.clone()));
     if let Some(held) = tokens::holding(&account) {

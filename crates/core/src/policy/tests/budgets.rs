@@ -10,6 +10,7 @@ use crate::{
     evidence::{BalanceChange, Effects, Evidence, MeasuredStep, Measurement, Right},
     fixtures::*,
     policy::{Authority, Grant, Mark, Mode, Policy, Spend},
+    price::{Price, Prices, Usd},
 };
 
 const CHAIN: Chain = Chain::Evm(1);
@@ -53,10 +54,22 @@ enum Event {
         percent: u64,
     },
     Wait(usize),
+    /// In cents for a base unit. `None` is a feed that has gone stale.
+    Price {
+        asset: usize,
+        cents: Option<u64>,
+    },
 }
 
 /// For one asset: the most in a commit, and the most in a window of some seconds.
 type Limit = (Option<u64>, Option<(u64, usize)>);
+
+/// One for each asset, and one in cents for the assets that are marked.
+type Limits = ([Option<Limit>; 3], Option<(Limit, [bool; 3])>);
+type Cents = [Option<u64>; 3];
+/// Of each asset, and then what those that a grant's dollars count are worth.
+type Amounts = [u64; 4];
+const DOLLARS: usize = 3;
 
 #[derive(Clone, Copy)]
 struct Ledger {
@@ -105,12 +118,26 @@ fn worst_loss(moves: &[Move], asset: usize) -> u64 {
 }
 
 struct ModelGrant {
-    limits: [Option<Limit>; 3],
-    reserved: [u64; 3],
-    spent_at_second: Vec<[u64; 3]>,
+    limits: [Option<Limit>; 4],
+    in_dollars: [bool; 3],
+    reserved: Amounts,
+    spent_at_second: Vec<Amounts>,
 }
 
 impl ModelGrant {
+    fn new(&([a, b, c], dollars): &Limits) -> Self {
+        let (limit, in_dollars) = dollars.unzip();
+        let (limits, in_dollars) = ([a, b, c, limit], in_dollars.unwrap_or_default());
+        Self { limits, in_dollars, reserved: [0; 4], spent_at_second: vec![[0; 4]] }
+    }
+
+    /// `None` if it would count an amount that has no price.
+    fn charge(&self, [a, b, c]: [u64; 3], cents: Cents) -> Option<Amounts> {
+        let counted = (0..3).filter(|asset| self.in_dollars[*asset] && [a, b, c][*asset] > 0);
+        let worth = counted.map(|asset| Some([a, b, c][asset] * cents[asset]?));
+        Some([a, b, c, worth.sum::<Option<u64>>()?])
+    }
+
     fn left(&self, asset: usize) -> Option<u64> {
         let (most, seconds) = self.limits[asset]?.1?;
         let recent = self.spent_at_second.iter().rev().take(seconds + 1);
@@ -118,15 +145,29 @@ impl ModelGrant {
         Some(most.saturating_sub(spent + self.reserved[asset]))
     }
 
-    fn has_room(&self, needs: [u64; 3]) -> bool {
-        (0..3).all(|asset| match self.limits[asset] {
-            None => needs[asset] == 0,
+    fn has_room(&self, needs: Amounts) -> bool {
+        (0..4).all(|asset| match self.limits[asset] {
+            None => needs[asset] == 0 || self.in_dollars[asset],
             Some((per_commit, _)) => [per_commit, self.left(asset)]
                 .into_iter()
                 .flatten()
                 .all(|most| needs[asset] <= most),
         })
     }
+}
+
+fn dollars(cents: u64) -> Usd {
+    format!("{}.{:02}", cents / 100, cents % 100).parse().unwrap()
+}
+
+fn prices(cents: Cents) -> Prices {
+    let price = |(asset, cents): (Asset, Option<u64>)| Price {
+        usd: cents.map(dollars),
+        unknown: cents.is_none().then(|| "stale".to_owned()),
+        decimals: Some(0),
+        ..Price::fixed(CHAIN, asset, Usd::default())
+    };
+    Prices(ASSETS.into_iter().zip(cents).map(price).collect())
 }
 
 /// What a simulation would report for each move.
@@ -189,7 +230,7 @@ fn hosted_build(moves: &[Move], fee: u64) -> (Plan, Evidence) {
     (plan, evidence)
 }
 
-fn grant(id: usize, limits: &[Option<Limit>; 3]) -> Grant {
+fn grant(id: usize, (limits, in_dollars): &Limits) -> Grant {
     let budget = |(asset, limit): (Asset, &Option<Limit>)| {
         let (per_commit, window) = (*limit)?;
         let (most, seconds) = window.unzip();
@@ -197,7 +238,17 @@ fn grant(id: usize, limits: &[Option<Limit>; 3]) -> Grant {
             json!({ "chain": 1, "asset": asset, "perCommit": per_commit, "perWindow": most, "windowSeconds": seconds }),
         )
     };
-    let budgets: Vec<_> = ASSETS.into_iter().zip(limits).filter_map(budget).collect();
+    let mut budgets: Vec<_> = ASSETS.into_iter().zip(limits).filter_map(budget).collect();
+    budgets.extend(in_dollars.map(|((per_commit, window), marked)| {
+        let (most, seconds) = window.unzip();
+        let assets = (0..3)
+            .filter(|asset| marked[*asset])
+            .map(|asset| json!({ "chain": 1, "asset": ASSETS[asset] }));
+        json!({
+            "asset": "usd", "assets": Vec::from_iter(assets), "perCommit": per_commit.map(dollars),
+            "perWindow": most.map(dollars), "windowSeconds": seconds,
+        })
+    }));
     let spenders = [10, 11, 12].map(address);
     let terms =
         json!({ "expiresAt": NOW.0 * 2, "chains": [1], "spenders": spenders, "budgets": budgets });
@@ -227,14 +278,26 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
         (0..8_usize, prop_oneof![Just(0), 0..150_u64])
             .prop_map(|(which, percent)| Event::Settle { which, percent }),
         (1..4_usize).prop_map(Event::Wait),
+        (0..3_usize, option::weighted(0.8, 1..300_u64))
+            .prop_map(|(asset, cents)| Event::Price { asset, cents }),
     ];
     vec(event, 1..60)
 }
 
-fn limits() -> impl Strategy<Value = [Option<Limit>; 3]> {
-    let limit = (option::of(0..40_u64), option::weighted(0.8, (0..80_u64, 1..12_usize)));
-    let limit = limit.prop_filter("a budget has a bound", |limit| *limit != (None, None));
-    prop::array::uniform3(option::weighted(0.9, limit))
+fn limits() -> impl Strategy<Value = Limits> {
+    let limit = |scale: u64| {
+        let limit =
+            (option::of(0..40 * scale), option::weighted(0.8, (0..80 * scale, 1..12_usize)));
+        limit.prop_filter("a budget has a bound", |limit| *limit != (None, None))
+    };
+    let marked = prop::array::uniform3(prop::bool::weighted(0.8));
+    prop_oneof![
+        (prop::array::uniform3(option::weighted(0.9, limit(1))), Just(None)),
+        (
+            prop::array::uniform3(option::weighted(0.3, limit(1))),
+            (limit(200), marked).prop_map(Some)
+        ),
+    ]
 }
 
 proptest! {
@@ -256,7 +319,7 @@ proptest! {
 
 #[test]
 fn totals_past_256_bits_and_a_clock_that_goes_back_give_no_budget_back() {
-    let mut grant = grant(0, &[Some((None, Some((50, 9)))), None, None]);
+    let mut grant = grant(0, &([Some((None, Some((50, 9)))), None, None], None));
     let of = |amount| Spend([((CHAIN, Asset::Native.into()), amount)].into());
     let (ledger, all) = (&mut grant.charged.ledger, of(Amount(alloy_primitives::U256::MAX)));
     [&all, &of(20.into()), &all].into_iter().for_each(|spend| ledger.reserve(spend));
@@ -266,16 +329,16 @@ fn totals_past_256_bits_and_a_clock_that_goes_back_give_no_budget_back() {
     assert_eq!(grant.charged.left(&grant.terms.budgets[0]), Some(28.into()));
 }
 
-fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
+fn run(limits: &[Limits], events: Vec<Event>) {
     let grants = limits.iter().enumerate().map(|(id, limits)| grant(id, limits)).collect();
-    let mut policy = Policy { mode: Some(Mode::Auto), chains: None, grants };
-    let fresh = |&limits| ModelGrant { limits, reserved: [0; 3], spent_at_second: vec![[0; 3]] };
-    let mut model: Vec<_> = limits.iter().map(fresh).collect();
+    let mut policy = Policy { grants, ..Mode::Auto.into() };
+    let mut model: Vec<_> = limits.iter().map(ModelGrant::new).collect();
+    let mut cents = [Some(250), Some(100), Some(7)];
     let (mut now, mut open, mut marks) = (NOW, vec![], vec![Vec::<Mark>::new(); limits.len()]);
-    let spend = |amounts: [u64; 3]| {
+    let spend = |amounts: [u64; 3], cents| {
         let mut spend = Spend::default();
         ASSETS.into_iter().zip(amounts).for_each(|(asset, of)| spend.add(CHAIN, asset, of.into()));
-        spend
+        spend.with_dollars(&prices(cents))
     };
 
     for (number, event) in events.into_iter().enumerate() {
@@ -283,34 +346,41 @@ fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
             Event::Commit { moves, fee } => {
                 let mut needs = [0, 1, 2].map(|asset| worst_loss(&moves, asset));
                 needs[0] += 2 * fee * moves.len() as u64;
-                let (plan, evidence) = hosted_build(&moves, fee);
+                let (plan, mut evidence) = hosted_build(&moves, fee);
+                evidence.report.prices = prices(cents);
                 let decision =
                     policy.decide(&plan, &evidence, &caller(), now).map_err(|error| error.code);
-                let chosen = model.iter().position(|grant| grant.has_room(needs));
+                let chosen = model.iter().position(|grant| {
+                    grant.charge(needs, cents).is_some_and(|charge| grant.has_room(charge))
+                });
                 let expected = chosen.map(|id| Authority::Grant { id: id.to_string().into() });
                 assert_eq!(decision, expected.ok_or(Code::PolicyDenied), "event {number}");
                 let Some(id) = chosen else { continue };
-                (0..3).for_each(|index| model[id].reserved[index] += needs[index]);
-                policy.grants[id].charged.ledger.reserve(&spend(needs));
-                open.push((id, needs));
+                let charge = model[id].charge(needs, cents).unwrap();
+                (0..4).for_each(|index| model[id].reserved[index] += charge[index]);
+                policy.grants[id].charged.ledger.reserve(&spend(needs, cents));
+                open.push((id, needs, cents));
             }
             Event::Settle { .. } if open.is_empty() => {}
             Event::Settle { which, percent } => {
-                let (id, needs) = open.remove(which % open.len());
+                let (id, needs, cents) = open.remove(which % open.len());
                 let costs = needs.map(|needed| needed * percent / 100);
                 let ledger = &mut policy.grants[id].charged.ledger;
-                ledger.release(&spend(needs));
-                marks[id].push(ledger.settle(&spend(costs), now));
-                for index in 0..3 {
+                ledger.release(&spend(needs, cents));
+                marks[id].push(ledger.settle(&spend(costs, cents), now));
+                let [needs, costs] =
+                    [needs, costs].map(|amounts| model[id].charge(amounts, cents).unwrap());
+                for index in 0..4 {
                     model[id].reserved[index] -= needs[index];
                     model[id].spent_at_second.last_mut().unwrap()[index] += costs[index];
                 }
             }
+            Event::Price { asset, cents: now } => cents[asset] = now,
             Event::Wait(seconds) => {
                 now.0 += seconds as u64;
                 model
                     .iter_mut()
-                    .for_each(|grant| grant.spent_at_second.extend(vec![[0; 3]; seconds]));
+                    .for_each(|grant| grant.spent_at_second.extend(vec![[0; 4]; seconds]));
             }
         }
         for ((grant, model), marks) in policy.grants.iter_mut().zip(&model).zip(&marks) {
@@ -323,12 +393,14 @@ fn run(limits: &[[Option<Limit>; 3]], events: Vec<Event>) {
                 charged.before_window.insert(window, before.unwrap().clone());
             }
             for budget in &grant.terms.budgets {
-                let asset = ASSETS.iter().position(|asset| *asset == budget.asset).unwrap();
-                assert_eq!(
-                    grant.charged.left(budget),
-                    model.left(asset).map(Amount::from),
-                    "event {number}"
-                );
+                let asset = budget
+                    .unit()
+                    .and_then(|unit| ASSETS.iter().position(|asset| *asset == unit.asset));
+                let left = match asset {
+                    Some(asset) => model.left(asset).map(Amount::from),
+                    None => model.left(DOLLARS).map(|cents| dollars(cents).0),
+                };
+                assert_eq!(grant.charged.left(budget), left, "event {number}");
             }
         }
     }

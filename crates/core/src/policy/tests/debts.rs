@@ -44,7 +44,7 @@ proptest! {
         let budget = json!({ "chain": 1, "asset": address(named), "kind": kind, "perCommit": "100" });
         let terms = json!({ "expiresAt": NOW + 1, "chains": [1], "budgets": [budget] });
         let grant = Grant { id: "grt".into(), terms: serde_json::from_value(terms).unwrap(), charged: Default::default() };
-        let policy = Policy { mode: Some(Mode::Auto), chains: None, grants: vec![grant] };
+        let policy = Policy { grants: vec![grant], ..Mode::Auto.into() };
 
         let loans = changes.iter().filter(|(borrows, ..)| *borrows);
         let is_covered = loans.clone().all(|(_, market, _)| is_for_debt && [1, *market].contains(&named))

@@ -36,12 +36,7 @@ fn broken_rule(messages: &Value, plan: &Plan, finding: Option<FindingCode>) -> O
     let grants = vec![Grant { id: "grt".into(), terms, charged: Default::default() }];
     let mut evidence = evidence(plan, Effects::default());
     evidence.report.findings.extend(finding.map(|code| code.at(plan.actions.len() as u32, "")));
-    let refusal = Policy { mode: Some(Mode::Auto), chains: None, grants }.decide(
-        plan,
-        &evidence,
-        &caller(),
-        NOW,
-    );
+    let refusal = Policy { grants, ..Mode::Auto.into() }.decide(plan, &evidence, &caller(), NOW);
     Some(refusal.err()?.details.unwrap()["rule"].as_str().unwrap().to_owned())
 }
 

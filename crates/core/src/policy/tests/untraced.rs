@@ -25,6 +25,7 @@ fn policy(targets: serde_json::Value) -> Policy {
     let terms = serde_json::from_value(terms).unwrap();
     Policy {
         chains: None,
+        approvals: Default::default(),
         mode: Some(Mode::Auto),
         grants: vec![Grant { id: "grt".into(), terms, charged: Default::default() }],
     }

@@ -1,0 +1,168 @@
+//! A grant as a person reads it.
+
+use lockgate_core::{
+    Address, Asset, Chain, Timestamp, limits,
+    names::Names,
+    policy::{Budget, BudgetKind, Counts, GrantTerms, Limit, Otherwise},
+};
+use serde::{Deserialize, de};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::Api,
+    show::{Sheet, Tone},
+    span::{self, Span},
+};
+
+#[derive(Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+pub struct Grant {
+    id: String,
+    pub wallet: Address,
+    pub terms: GrantTerms,
+    /// One for each budget.
+    standings: Vec<Standing>,
+    advice: Vec<Advice>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Standing {
+    left: Option<Limit>,
+    some_returns_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+struct Advice {
+    kind: String,
+    message: String,
+}
+
+/// The API gives the terms and how they stand as one object.
+impl TryFrom<Map<String, Value>> for Grant {
+    type Error = serde_json::Error;
+
+    fn try_from(mut grant: Map<String, Value>) -> Result<Self, Self::Error> {
+        fn take<T: de::DeserializeOwned>(
+            from: &mut Map<String, Value>,
+            field: &str,
+        ) -> serde_json::Result<T> {
+            serde_json::from_value(from.remove(field).unwrap_or_default())
+        }
+        let standings = serde_json::from_value(grant.get("budgets").cloned().unwrap_or_default())?;
+        let budgets = grant.get_mut("budgets").and_then(Value::as_array_mut).into_iter().flatten();
+        for budget in budgets.filter_map(Value::as_object_mut) {
+            budget.retain(|field, _| {
+                !["left", "someReturnsAt", "allReturnsBy"].contains(&field.as_str())
+            });
+        }
+        let (id, wallet, advice) =
+            (take(&mut grant, "id")?, take(&mut grant, "wallet")?, take(&mut grant, "advice")?);
+        Ok(Self { id, wallet, standings, advice, terms: serde_json::from_value(grant.into())? })
+    }
+}
+
+impl Grant {
+    pub(super) async fn describe(&self, sheet: &mut Sheet, api: &Api) {
+        sheet.row("Grant", Tone::Strong, &self.id);
+        add_terms(sheet, api, &self.terms, &self.standings).await;
+        if self.terms.otherwise == Otherwise::Ask
+            && let Ok(wallet) = api.wallet(self.wallet).await
+            && !wallet.approvals.is_one()
+        {
+            sheet.more(Tone::Plain, format!("by {} different people", wallet.approvals));
+        }
+        for Advice { kind, message } in &self.advice {
+            let is_missing = kind == "missing";
+            let (label, tone) =
+                if is_missing { ("Warning", Tone::Warn) } else { ("Note", Tone::Plain) };
+            sheet.row(label, tone, message);
+        }
+    }
+}
+
+/// For terms that are not in force.
+pub async fn proposed(sheet: &mut Sheet, api: &Api, terms: &GrantTerms) {
+    add_terms(sheet, api, terms, &[]).await;
+}
+
+async fn add_terms(sheet: &mut Sheet, api: &Api, terms: &GrantTerms, standings: &[Standing]) {
+    let names = api.names().await.unwrap_or_default();
+    for (index, budget) in terms.budgets.iter().enumerate() {
+        add_budget(sheet, api, (budget, standings.get(index)), (&names, terms.chains.len() > 1))
+            .await;
+    }
+    if let Some(most) = terms.max_loss_bps {
+        let most = limits::percent(most.0.try_into().unwrap_or(u16::MAX));
+        sheet.row("Loss", Tone::Plain, format!("at most {most} on a trade, at its worst case"));
+    }
+    sheet.list("On", terms.chains.iter().map(|chain| Chain::from(*chain)), "no chain");
+    let (pays, calls) = (&terms.recipients, &terms.targets);
+    let payees = pays.iter().flatten().map(|payee| crate::show::party(&names, *payee));
+    sheet.list("Pays", payees, if pays.is_some() { "none" } else { "anyone" });
+    let unlisted = if calls.is_some() { "none" } else { "only plain payments and approvals" };
+    sheet.list("Calls", calls.iter().flatten(), unlisted);
+    sheet.list("Allows", &terms.spenders, "no spender");
+    sheet.list("Signs", terms.messages.iter().map(|rule| json!(rule)), "no message");
+    sheet.list(
+        "Apps",
+        terms.apps.iter().flatten(),
+        if terms.apps.is_some() { "none" } else { "any" },
+    );
+    if let Some(tokens) = &terms.tokens {
+        sheet.list("For", tokens, "no token");
+    }
+    sheet.row(
+        "Drift",
+        Tone::Plain,
+        format!("up to {}", limits::percent(terms.max_tolerance_bps())),
+    );
+    if terms.enforced {
+        sheet.row("Chain", Tone::Plain, "only what it enforces");
+    }
+    sheet.row("Expires", Tone::Plain, span::relative(terms.end()));
+    let is_held = terms.otherwise == Otherwise::Ask;
+    sheet.row("Else", Tone::Plain, if is_held { "held for approval" } else { "refused" });
+}
+
+async fn add_budget(
+    sheet: &mut Sheet,
+    api: &Api,
+    (budget, standing): (&Budget, Option<&Standing>),
+    (names, names_chains): (&Names, bool),
+) {
+    // While the node is down, base units are still true.
+    let label = match budget.unit() {
+        Some(unit) => api.label(unit).await.unwrap_or_default(),
+        None => Default::default(),
+    };
+    let shown = |amount| budget.show(amount, &label);
+    let name =
+        if let Counts::Asset(_, BudgetKind::Debt) = budget.counts { "Loans" } else { "Budget" };
+    if let Some(most) = budget.per_commit {
+        sheet.row(name, Tone::Plain, format!("{} for each commit", shown(most)));
+    }
+    if let (Some(most), Some(window)) = (budget.per_window, budget.window_seconds) {
+        let left = standing.and_then(|standing| budget.read(standing.left?));
+        let left = left.map(|left| format!("{} left of ", shown(left))).unwrap_or_default();
+        sheet.row(name, Tone::Plain, format!("{left}{} in any {}", shown(most), Span(window.0)));
+    }
+    if let Some(time) = standing.and_then(|standing| standing.some_returns_at) {
+        sheet.more(Tone::Dim, format!("some comes back {}", span::relative(time)));
+    }
+    for one in budget.assets() {
+        let chain = Chain::from(one.chain);
+        let asset = match one.asset {
+            Asset::Token(token) => Some(crate::show::token(names, chain, token)),
+            Asset::Native if budget.unit().is_some() => None,
+            Asset::Native => Some(
+                names.of_asset(chain, one.asset).unwrap_or("the coin").to_owned() + ", with fees",
+            ),
+        };
+        let words =
+            Vec::from_iter(asset.into_iter().chain(names_chains.then(|| format!("on {chain}"))));
+        if !words.is_empty() {
+            sheet.more(Tone::Dim, words.join(" "));
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! What an owner should know of a grant: what keeps it from ever paying, and what it adds to the others.
+
+use lockgate_core::{
+    Address, Asset, Caller, Chain, Code, Family, Result, Whole, limits,
+    policy::{Budget, ChainAsset, Grant, GrantTerms, Mode, Otherwise},
+    svm,
+};
+use lockgate_store::Wallet;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::Pipeline;
+
+/// Of one kind, since a grant may name a thousand assets.
+const SHOWN: usize = 16;
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Advice {
+    pub kind: AdviceKind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AdviceKind {
+    /// Without this, some or all of what it is for is never paid.
+    Missing,
+    /// Another grant lets the same asset leave, and budgets add up.
+    Adds,
+    /// It promises less than it may seem to.
+    Caution,
+}
+
+impl Pipeline {
+    /// No node is asked.
+    pub async fn advice(
+        &self,
+        caller: &Caller,
+        wallet: Address,
+        grant: &Grant,
+    ) -> Result<Vec<Advice>> {
+        let (terms, linked) = (&grant.terms, self.usable(caller, wallet).await?);
+        let mut missing = self.missing_in_wallet(caller, &linked, terms).await?;
+        missing.extend(self.missing_in_terms(terms, wallet.family()));
+        let unenforced = (terms.max_loss_bps.is_some() && !terms.enforced).then(|| {
+            "maxLossBps is checked before each signature. Only a Build that the chain enforces is held to it after that; set enforced to cover no other.".to_owned()
+        });
+        let of = |kind, all: Vec<String>| {
+            all.into_iter().take(SHOWN).map(move |message| Advice { kind, message })
+        };
+        Ok(of(AdviceKind::Missing, missing)
+            .chain(of(AdviceKind::Caution, Vec::from_iter(unenforced)))
+            .collect())
+    }
+
+    /// What it adds to the wallet's other grants, in token units as far as the node gives them.
+    pub async fn overlaps(
+        &self,
+        caller: &Caller,
+        wallet: Address,
+        grant: &Grant,
+    ) -> Result<Vec<Advice>> {
+        let (own, mut all) = (grant.terms.spendable(), vec![]);
+        for other in self.grants(caller, wallet).await?.iter().filter(|other| other.id != grant.id)
+        {
+            let shares = |budget: &&Budget| budget.spendable().iter().any(|one| own.contains(one));
+            for theirs in other.terms.budgets.iter().filter(shares).take(SHOWN - all.len()) {
+                let label = self.label_of(theirs).await;
+                let show = |amount| theirs.show(amount, &label);
+                let limit = match (theirs.per_window.zip(theirs.window_seconds), theirs.per_commit)
+                {
+                    (Some((most, window)), _) => format!("{} {}", show(most), each(window)),
+                    (None, most) => format!("{} in each commit", show(most.unwrap_or_default())),
+                };
+                let is_alike = |ours: &&Budget| {
+                    (ours.unit(), ours.window_seconds) == (theirs.unit(), theirs.window_seconds)
+                };
+                let ours = grant
+                    .terms
+                    .budgets
+                    .iter()
+                    .filter(is_alike)
+                    .filter_map(|ours| ours.per_window)
+                    .min();
+                let together = ours.zip(theirs.per_window).map(|(ours, theirs)| {
+                    format!(" Together they allow {}.", show(ours.saturating_add(theirs)))
+                });
+                let message = format!(
+                    "It adds to the grant {}, which allows {limit}.{}",
+                    other.id,
+                    together.unwrap_or_default()
+                );
+                all.push(Advice { kind: AdviceKind::Adds, message });
+            }
+        }
+        Ok(all)
+    }
+
+    async fn missing_in_wallet(
+        &self,
+        caller: &Caller,
+        wallet: &Wallet,
+        terms: &GrantTerms,
+    ) -> Result<Vec<String>> {
+        let (&Wallet { address, mode, approvals, .. }, now) = (wallet, self.now());
+        let has_signer = match self.require_signer(address).await {
+            Err(error) if error.code != Code::PolicyDenied => return Err(error),
+            checked => checked.is_ok(),
+        };
+        let has_delegate = self
+            .store
+            .has_delegate(&caller.account, (address, terms.tokens.as_deref()), now)
+            .await?;
+        let able = match terms.otherwise == Otherwise::Ask && !approvals.is_one() {
+            true => self.store.approvers(&caller.account, address, now).await?.len(),
+            false => approvals.people(),
+        };
+        let among = if terms.tokens.is_some() { "None of its tokens" } else { "No token" };
+        Ok(unmet([
+            (
+                mode == Mode::Auto,
+                format!("The wallet's mode is {mode}, and a grant applies only in the mode auto."),
+            ),
+            (
+                has_signer,
+                "The server has no signer for this wallet; the operator adds a [[signer]] table."
+                    .into(),
+            ),
+            (
+                has_delegate,
+                format!(
+                    "{among} has the scope custody:delegate for this wallet, which an agent needs."
+                ),
+            ),
+            (
+                able >= approvals.people(),
+                format!("What it holds needs {approvals} people, and only {able} could approve."),
+            ),
+        ]))
+    }
+
+    fn missing_in_terms(&self, terms: &GrantTerms, family: Family) -> Vec<String> {
+        let is_empty = |list: Option<usize>| list == Some(0);
+        let targets = terms
+            .targets
+            .as_ref()
+            .map(|targets| Vec::from_iter(targets.iter().map(|one| one.address())));
+        let lists = |address| targets.as_ref().is_none_or(|targets| targets.contains(&address));
+        let mut missing = unmet([
+            (
+                !is_empty(terms.recipients.as_ref().map(Vec::len)),
+                "Its recipients are empty, so nobody may be paid.".into(),
+            ),
+            (
+                !is_empty(targets.as_ref().map(Vec::len)),
+                "Its targets are empty, so nothing may be called.".into(),
+            ),
+            (
+                !is_empty(terms.apps.as_ref().map(Vec::len)),
+                "Its apps are empty, so no Build is covered.".into(),
+            ),
+            (
+                terms.max_loss_bps.is_none() || targets.is_some(),
+                "It has no targets, so it covers payments and no trade; name the venue.".into(),
+            ),
+        ]);
+        let (served, spendable) = (Vec::from_iter(self.chains()), terms.spendable());
+        for chain in terms.chains.iter().map(|chain| Chain::from(*chain)) {
+            missing.extend(unmet([
+                (served.contains(&chain), format!("This server does not serve {chain}.")),
+                (
+                    terms.allows(chain, Asset::Native.into()),
+                    format!("With no budget for native on {chain}, it cannot pay a fee there."),
+                ),
+            ]));
+        }
+        for ChainAsset { chain, asset } in spendable {
+            let chain = Chain::from(chain);
+            let name =
+                match self.listed_assets(chain).find(|one| Asset::Token(one.address) == asset) {
+                    Some(listed) => format!("{} ({asset})", listed.name),
+                    None => asset.to_string(),
+                };
+            let in_dollars = terms
+                .budgets
+                .iter()
+                .any(|one| one.unit().is_none() && one.allows(chain, asset.into()));
+            let trades = terms.max_loss_bps.is_some() && asset != Asset::Native;
+            let is_callable = match (asset, family) {
+                (Asset::Token(token), Family::Evm) => lists(token),
+                (Asset::Token(_), Family::Svm) => svm::TOKEN_PROGRAMS.into_iter().any(lists),
+                (Asset::Native, _) => true,
+            };
+            let lacking = if family == Family::Evm { "that token" } else { "a token program" };
+            missing.extend(unmet([
+                (!(in_dollars || trades) || self.sources.source(chain, asset).is_some(), format!("{name} on {chain} has no price, so no dollar rule passes on it; the operator gives it one in an [[asset]] table.")),
+                (is_callable, format!("Its targets lack {lacking}, so {name} can be neither paid nor approved.")),
+            ]));
+        }
+        if terms.max_loss_bps == Some(Whole(0)) {
+            missing.push(format!(
+                "With a maxLossBps of 0, only a trade that gains passes. 100 is {}.",
+                limits::percent(100)
+            ));
+        }
+        missing
+    }
+}
+
+fn unmet<const N: usize>(needs: [(bool, String); N]) -> Vec<String> {
+    needs.into_iter().filter(|(is_met, _)| !is_met).map(|(_, message)| message).collect()
+}
+
+fn each(Whole(seconds): Whole) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds % size == 0).unwrap_or(units[3]);
+    if seconds == size {
+        format!("in any {unit}")
+    } else {
+        format!("in any {} {unit}s", seconds / size)
+    }
+}
