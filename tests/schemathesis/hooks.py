@@ -71,7 +71,8 @@ def before_load_schema(context, document):
 @schemathesis.hook
 def before_call(context, case, kwargs):
     name = name_of(case)
-    kwargs["auth"] = bearer(SPARE["token"] if name in SPARE["examples"] else GIVEN["token"])
+    holder = SPARE if name in SPARE["examples"] else GIVEN["idle"] if name in GIVEN["idle"]["operations"] else GIVEN
+    kwargs["auth"] = bearer(holder["token"])
     if not is_documented(case):
         return
     examples = EXAMPLES.get(name, [{}])

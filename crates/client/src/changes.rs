@@ -38,6 +38,8 @@ struct Pending {
     wallet: Address,
     change: PolicyChange,
     widens: Vec<String>,
+    #[serde(default)]
+    token_names: describe::TokenNames,
     approvals: Quorum,
     approved_by: Vec<Who>,
     expires_at: Timestamp,
@@ -98,7 +100,7 @@ pub async fn require_made(Client { api, output }: &Client, answer: &Value) -> Re
 
 async fn sheet(api: &Api, changes: &[Value]) -> Result<Sheet> {
     let mut sheet = Sheet::default();
-    for Pending { id, wallet, change, widens, approvals, approved_by, expires_at } in
+    for Pending { id, wallet, change, widens, token_names, approvals, approved_by, expires_at } in
         api.read::<Vec<Pending>>(json!(changes))?
     {
         sheet.gap();
@@ -125,7 +127,7 @@ async fn sheet(api: &Api, changes: &[Value]) -> Result<Sheet> {
         };
         sheet.row("Asks", Tone::Warn, asks);
         if let Some(terms) = terms {
-            describe::proposed(&mut sheet, api, terms).await;
+            describe::proposed(&mut sheet, api, (terms, &token_names)).await;
         }
     }
     Ok(sheet)

@@ -126,6 +126,10 @@ impl Who {
         self.token == other.token || self.person.is_some() && self.person_id() == other.person_id()
     }
 
+    pub fn is_among(&self, people: &[Person]) -> bool {
+        people.iter().any(|person| Some(&person.id) == self.person_id())
+    }
+
     /// Whether it is that token, or was issued from it.
     pub fn descends_from(&self, token: &str) -> bool {
         self.issuers.iter().chain([&self.token]).any(|own| **own == *token)

@@ -132,6 +132,10 @@ impl<'a> Cleared<'a> {
                 let cause = "its fee would be over the cap that was set at commit";
                 return Err(Code::PolicyDenied.because(cause));
             }
+            // One owner may pass the cap, but not a budget that it takes several to widen.
+            if fee > leg.fee_cap && !policy.approvals.is_one() {
+                next = next.raise_fee_cap(index, fee);
+            }
             place = decoded.place();
             next = next.show_as_submitted(index, &submission, decoded);
             signables.push(signable(record, submission, requester)?);

@@ -192,6 +192,11 @@ pub trait Requester: Send + Sync {
         Ok(None)
     }
 
+    /// For how many more blocks a call can land, where calls run out.
+    async fn blocks_left(&self, _: Chain, _: &LegCall) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     /// Refuses unless the chain would now hold a key holder's batch to its bounds.
     async fn require_enforcement(&self, chain: Chain) -> Result<()> {
         Err(Code::UnsupportedChain.because(format!("{chain} enforces no wallet's own batch")))

@@ -43,7 +43,11 @@ pub fn read_at<T: DeserializeOwned>(path: &str, value: &Value) -> Result<T> {
             (path, inner) if path.is_empty() || inner.starts_with('[') => format!("{path}{inner}"),
             (path, inner) => format!("{path}.{inner}"),
         };
-        Error::invalid(text::inert(&field, 200), text::inert(&error.inner().to_string(), 500))
+        // A type that checks its fields together names the wrong one as `.field: cause`.
+        let said = error.inner().to_string();
+        let named = said.split_once(": ").filter(|(name, _)| name.starts_with('.'));
+        let (name, cause) = named.unwrap_or(("", &said));
+        Error::invalid(text::inert(&(field + name), 200), text::inert(cause, 500))
     })
 }
 

@@ -26,6 +26,7 @@ pub const HELD_PER_WALLET: u64 = 1024;
 pub const GRANTS_PER_WALLET: u64 = 64;
 /// In each list of a grant.
 pub const GRANT_ENTRIES: usize = 1024;
+pub const DOLLAR_BUDGETS: usize = 16;
 pub const GRANT_SECONDS: u64 = 100 * 365 * 24 * 60 * 60;
 /// For this long, a transaction that the owner gave up on is still looked for.
 pub const GIVEN_UP_SECONDS: u64 = 30 * 24 * 60 * 60;

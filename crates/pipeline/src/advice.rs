@@ -5,7 +5,7 @@ use lockgate_core::{
     policy::{Budget, ChainAsset, Grant, GrantTerms, Mode, Otherwise},
     svm,
 };
-use lockgate_store::Wallet;
+use lockgate_store::{Token, Wallet};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -43,7 +43,7 @@ impl Pipeline {
         let mut missing = self.missing_in_wallet(caller, &linked, terms).await?;
         missing.extend(self.missing_in_terms(terms, wallet.family()));
         let unenforced = (terms.max_loss_bps.is_some() && !terms.enforced).then(|| {
-            "maxLossBps is checked before each signature. Only a Build that the chain enforces is held to it after that; set enforced to cover no other.".to_owned()
+            "The loss limit is checked just before each signature, and the market can still move after that. To hold a trade to it on chain, cover only what the chain enforces (enforced).".to_owned()
         });
         let of = |kind, all: Vec<String>| {
             all.into_iter().take(SHOWN).map(move |message| Advice { kind, message })
@@ -107,19 +107,22 @@ impl Pipeline {
             Err(error) if error.code != Code::PolicyDenied => return Err(error),
             checked => checked.is_ok(),
         };
-        let has_delegate = self
-            .store
-            .has_delegate(&caller.account, (address, terms.tokens.as_deref()), now)
-            .await?;
-        let able = match terms.otherwise == Otherwise::Ask && !approvals.is_one() {
-            true => self.store.approvers(&caller.account, address, now).await?.len(),
-            false => approvals.people(),
-        };
+        let delegates =
+            self.store.delegates(&caller.account, (address, terms.tokens.as_deref()), now).await?;
+        let (has_delegate, mut able) = (!delegates.is_empty(), approvals.people());
+        if terms.otherwise == Otherwise::Ask && !approvals.is_one() {
+            let people = self.store.approvers(&caller.account, address, now).await?;
+            let is_an_approver =
+                |token: &Token| token.person.as_ref().is_some_and(|one| people.contains(one));
+            able = people.len() - usize::from(has_delegate && delegates.iter().all(is_an_approver));
+        }
         let among = if terms.tokens.is_some() { "None of its tokens" } else { "No token" };
         Ok(unmet([
             (
                 mode == Mode::Auto,
-                format!("The wallet's mode is {mode}, and a grant applies only in the mode auto."),
+                format!(
+                    "The wallet's mode is {mode}, and a grant applies only while the server signs for it (the mode auto)."
+                ),
             ),
             (
                 has_signer,
@@ -134,7 +137,9 @@ impl Pipeline {
             ),
             (
                 able >= approvals.people(),
-                format!("What it holds needs {approvals} people, and only {able} could approve."),
+                format!(
+                    "What it holds needs {approvals} people, and only {able} could approve. The person whose token proposes never counts."
+                ),
             ),
         ]))
     }
@@ -161,7 +166,7 @@ impl Pipeline {
             ),
             (
                 terms.max_loss_bps.is_none() || targets.is_some(),
-                "It has no targets, so it covers payments and no trade; name the venue.".into(),
+                "It has a loss limit but names no venue (targets), so it covers payments and no trade.".into(),
             ),
         ]);
         let (served, spendable) = (Vec::from_iter(self.chains()), terms.spendable());
@@ -170,7 +175,7 @@ impl Pipeline {
                 (served.contains(&chain), format!("This server does not serve {chain}.")),
                 (
                     terms.allows(chain, Asset::Native.into()),
-                    format!("With no budget for native on {chain}, it cannot pay a fee there."),
+                    format!("With no budget for the coin (native) on {chain}, it cannot pay a fee there."),
                 ),
             ]));
         }
@@ -199,7 +204,7 @@ impl Pipeline {
         }
         if terms.max_loss_bps == Some(Whole(0)) {
             missing.push(format!(
-                "With a maxLossBps of 0, only a trade that gains passes. 100 is {}.",
+                "With a loss limit of 0, only a trade that gains passes. A maxLossBps of 100 is {}.",
                 limits::percent(100)
             ));
         }

@@ -22,6 +22,8 @@ pub struct Afresh {
     pub reason: Option<String>,
     /// What its remaining steps would do now, if they were simulated.
     pub review: Option<Review>,
+    /// Until the blockhash of the next transaction that a Solana wallet is to sign runs out. Reading the Action then renews it.
+    pub blocks_left: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
@@ -58,7 +60,7 @@ impl Pipeline {
         caller.require_any(&READ_SCOPES)?;
         let stored = self.current(caller, id).await?;
         let (record, unsimulated) = (&stored.record, |verdict, reason| {
-            Ok(Afresh { verdict, reason: Some(reason), review: None })
+            Ok(Afresh { verdict, reason: Some(reason), review: None, blocks_left: None })
         });
         let is_held = record.held().is_some();
         if !is_held && !self.is_offered(&stored).await? {
@@ -94,6 +96,14 @@ impl Pipeline {
         let names = self.names(caller).await?;
         let review =
             witness.1.into_inner().map(|now| Review::afresh(&build, now, &steps).named(&names));
-        Ok(Afresh { verdict, reason, review })
+        let blocks_left = match record.legs().iter().find(|leg| !is_held && leg.report.is_none()) {
+            Some(next) => {
+                self.family(record.chain().family())?
+                    .blocks_left(record.chain(), &next.call)
+                    .await?
+            }
+            None => None,
+        };
+        Ok(Afresh { verdict, reason, review, blocks_left })
     }
 }

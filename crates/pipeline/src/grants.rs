@@ -1,7 +1,9 @@
 //! An owner makes, edits and revokes grants.
 
+use std::collections::BTreeMap;
+
 use lockgate_core::{
-    Address, Caller, Code, Error, Result, Scope, json,
+    Address, Caller, Code, Error, Result, Scope, TokenId, json,
     policy::{Grant, GrantTerms, PolicyChange},
 };
 use lockgate_store::{Changed, no_such_grant};
@@ -94,6 +96,15 @@ impl Pipeline {
             grants => grants?,
         };
         Ok((wallet, grants.into_iter().find(|grant| *grant.id == *id).ok_or_else(no_such_grant)?))
+    }
+
+    /// Of the tokens that a grant is for.
+    pub async fn token_names(
+        &self,
+        caller: &Caller,
+        terms: &GrantTerms,
+    ) -> Result<BTreeMap<TokenId, String>> {
+        self.store.token_names(&caller.account, terms.tokens.as_deref().unwrap_or_default()).await
     }
 
     pub async fn revoke_grant(&self, caller: &Caller, id: &str) -> Result<()> {

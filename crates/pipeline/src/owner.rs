@@ -1,11 +1,9 @@
 //! What owners do: set a wallet's policy, decide on each other's changes, and read the audit log.
 
-use lockgate_core::{
-    Address, Caller, Code, Error, GrantId, Person, Result, Scope,
-    policy::{Mode, Quorum},
-};
+use lockgate_core::{Address, Caller, Code, Error, GrantId, Person, Result, Scope, policy::Mode};
 use lockgate_store::{
-    AuditFilter, Changed, LoggedEntry, Page, PageRequest, PendingChange, Wallet, not_linked,
+    AuditFilter, Changed, LoggedEntry, Page, PageRequest, PendingChange, PolicyRequest, Unlocked,
+    Wallet, not_linked,
 };
 
 use crate::{Pipeline, READ_SCOPES};
@@ -34,12 +32,20 @@ impl Pipeline {
         &self,
         caller: &Caller,
         wallet: Address,
-        asked: (Option<Mode>, Option<Quorum>),
+        asked: PolicyRequest,
     ) -> Result<(Wallet, Vec<PendingChange>)> {
         caller.require_owner()?;
         require_visible(caller, wallet)?;
-        if asked == (None, None) {
+        if (asked.mode, asked.approvals) == (None, None) {
             return Err(Error::invalid("mode", "give mode, approvals or both"));
+        }
+        // By itself, so that no refusal of the rest undoes it.
+        if asked.mode == Some(Mode::Denied) && asked.approvals.is_some() {
+            self.store
+                .set_policy(caller, wallet, PolicyRequest { approvals: None, ..asked }, self.now())
+                .await?;
+            let rest = PolicyRequest { approvals: asked.approvals, ..PolicyRequest::default() };
+            return self.store.set_policy(caller, wallet, rest, self.now()).await;
         }
         self.store.set_policy(caller, wallet, asked, self.now()).await
     }
@@ -49,7 +55,7 @@ impl Pipeline {
         self.store.lock_all(caller, self.now()).await
     }
 
-    pub async fn unlock_all(&self, caller: &Caller) -> Result<(Vec<Address>, Vec<PendingChange>)> {
+    pub async fn unlock_all(&self, caller: &Caller) -> Result<Unlocked> {
         caller.require_owner()?;
         self.store.unlock_all(caller, self.now()).await
     }

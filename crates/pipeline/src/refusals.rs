@@ -59,15 +59,16 @@ impl Pipeline {
         if refusal.code.may_pass() {
             return;
         }
-        let rule = refusal.details.as_ref().and_then(|details| details["rule"].as_str());
-        let (rule, message) = (rule.map(str::to_owned), refusal.message.clone());
+        let detail = |name| Some(refusal.details.as_ref()?[name].as_str()?.to_owned());
+        let (rule, grant, message) = (detail("rule"), detail("grant"), refusal.message.clone());
         let Subject { build, wallet, app, digest, action, references } = subject;
         let simulated = build.and_then(|build| Some((&build.plan, build.evidence.as_ref()?)));
         let summary =
             simulated.map(|(_, evidence)| text::inert(&evidence.summary.title, SUMMARY_CHARS));
         let denied = simulated.filter(|_| refusal.code == Code::PolicyDenied);
         let needs = denied.map(|(plan, evidence)| Needs::of(plan, evidence).into());
-        let event = AuditEvent::Refusal { code: refusal.code, rule, message, summary, needs };
+        let event =
+            AuditEvent::Refusal { code: refusal.code, rule, message, grant, summary, needs };
         let (at, actor, by) = (self.now(), caller.token.to_string(), Some(caller.who()));
         let entry = AuditEntry { at, actor, by, wallet, digest, action, references, event };
         // The store has logged its error.

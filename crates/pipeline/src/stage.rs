@@ -7,7 +7,7 @@ use lockgate_core::{
     evidence::{Preference, step_number},
     family::StageContext,
     json, limits,
-    policy::{self, Mode},
+    policy::{self, Grant, Mode},
     reference::{PayeeReference, Reference, References},
 };
 use lockgate_store::{PageRequest, Wallet};
@@ -155,26 +155,34 @@ impl Pipeline {
         }
         let references = References::new(reference, payments)?;
         self.store.require_free_references(caller, &references, None).await?;
+        let owner = caller.account.clone();
+        let plan =
+            Plan::new(staged, owner, wallet, origin, limits::DEFAULT_TOLERANCE_BPS, context.now);
         let tolerance_bps = match tolerance_bps {
             Some(asked) => asked,
-            None => self.usual_tolerance(caller, wallet, mode).await?,
+            None => self.usual_tolerance(caller, &plan, mode).await?,
         };
-        let owner = caller.account.clone();
-        let plan = Plan::new(staged, owner, wallet, origin, tolerance_bps, context.now);
         let expires_at = plan.expires_at.min(context.now + self.lifetimes.build_seconds);
         let execution = rules.execution(family, execution)?;
-        let plan = Plan { references, execution, made_by, route, expires_at, ..plan };
+        let plan =
+            Plan { references, execution, made_by, route, expires_at, tolerance_bps, ..plan };
         policy::require_linked(proved_on.as_deref(), &plan)?;
         rules.check_staging(&plan, &self.sources).map(|()| plan)
     }
 
     /// A worst case has both sides off by the tolerance, so the default alone would use up a `maxLossBps` of 100.
     /// A quarter of it leaves half for the venue's fee and the price's spread.
-    async fn usual_tolerance(&self, caller: &Caller, wallet: Address, mode: Mode) -> Result<u16> {
+    async fn usual_tolerance(&self, caller: &Caller, plan: &Plan, mode: Mode) -> Result<u16> {
         if mode != Mode::Auto || self.sources.0.is_empty() {
             return Ok(limits::DEFAULT_TOLERANCE_BPS);
         }
-        let grants = self.store.grants(&caller.account, wallet, self.now()).await?;
+        let (mut grants, who) =
+            (self.store.grants(&caller.account, plan.wallet, self.now()).await?, caller.who());
+        grants.retain(|Grant { terms, .. }| {
+            terms.is_for(Some(&who))
+                && terms.apps.as_ref().is_none_or(|apps| apps.contains(&plan.origin.app))
+                && plan.steps().iter().all(|step| terms.chains.contains(&step.chain.into()))
+        });
         let quarters =
             grants.iter().filter_map(|grant| u16::try_from(grant.terms.max_loss_bps?.0 / 4).ok());
         Ok(quarters.fold(limits::DEFAULT_TOLERANCE_BPS, Ord::min))

@@ -1,12 +1,14 @@
 //! Making, editing, listing and revoking grants.
 
+use std::collections::BTreeMap;
+
 use axum::{
     Json,
     extract::Path,
     response::{IntoResponse, Response},
 };
 use lockgate_core::{
-    Address, Caller, ChainName, GrantId, Result, Timestamp, Whole, json,
+    Address, Caller, ChainName, GrantId, Result, Timestamp, TokenId, Whole, json,
     policy::{self, Budget, GrantTerms, Limit, MessageRule, Otherwise, Target},
 };
 use lockgate_pipeline::{Advice, Draft};
@@ -40,6 +42,9 @@ struct Grant {
     apps: Option<Vec<String>>,
     /// Their ids. Null covers every token's commits.
     tokens: Option<Vec<String>>,
+    /// Of those that still work and have one, by id.
+    #[schema(value_type = BTreeMap<String, String>)]
+    token_names: BTreeMap<TokenId, String>,
     /// Null allows only plain payments and approvals.
     targets: Option<Vec<Target>>,
     recipients: Option<Vec<Address>>,
@@ -86,6 +91,7 @@ impl Api {
             self.pipeline.budget_returns(&grant)
         )?;
         let policy::Grant { id, terms, charged } = grant;
+        let token_names = self.pipeline.token_names(caller, &terms).await?;
         let standing = |(budget, returns): (Budget, Option<[Timestamp; 2]>)| StandingBudget {
             left: charged.left(&budget).map(|left| budget.written(left)),
             some_returns_at: returns.map(|[first, _]| first),
@@ -101,6 +107,7 @@ impl Api {
             chains: terms.chains,
             apps: terms.apps,
             tokens: terms.tokens,
+            token_names,
             targets: terms.targets,
             recipients: terms.recipients,
             spenders: terms.spenders,

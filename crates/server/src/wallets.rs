@@ -5,14 +5,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use lockgate_core::{
-    Address, Chain, Cluster, Error, Person, Whole,
-    build::Build,
-    challenge::Challenge,
-    json,
-    policy::{Mode, Quorum},
+    Address, Chain, Cluster, Error, Person, Whole, build::Build, challenge::Challenge, json,
 };
 use lockgate_pipeline::UpgradeRequest;
-use lockgate_store::{PendingChange, Wallet};
+use lockgate_store::{PolicyRequest, Unlocked, Wallet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -143,15 +139,6 @@ async fn get_policy(
     Ok(Json(WalletPolicy { wallet, approvers }))
 }
 
-/// What is left out stays as it is.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct PolicyRequest {
-    mode: Option<Mode>,
-    /// How many different people a held Action needs, and so does whatever widens this wallet's policy.
-    approvals: Option<Quorum>,
-}
-
 /// Sets a wallet's mode or its number of approvals. What tightens holds at once, even where the rest has to wait.
 #[utoipa::path(
     put, path = "/v1/wallets/{address}/policy", params(("address" = Address, Path)),
@@ -164,9 +151,8 @@ async fn set_policy(
     AddressPath(address): AddressPath,
     Body(body): Body,
 ) -> Result<Response, Refusal> {
-    let PolicyRequest { mode, approvals } = json::read(&body)?;
     let (wallet, pending_changes) =
-        api.pipeline.set_policy(&caller, address, (mode, approvals)).await?;
+        api.pipeline.set_policy(&caller, address, json::read(&body)?).await?;
     Ok(match pending_changes.is_empty() {
         true => Json(wallet).into_response(),
         false => NotYetApproved { pending_changes }.into_response(),
@@ -185,19 +171,10 @@ async fn lock_wallets(api: State, Bearer(caller): Bearer) -> Answer<LockedWallet
     Ok(Json(LockedWallets { locked: api.pipeline.lock_all(&caller).await? }))
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct UnlockedWallets {
-    unlocked: Vec<Address>,
-    /// For the wallets that need more people, and stay locked until then.
-    pending_changes: Vec<PendingChange>,
-}
-
 /// Gives each wallet the mode that it had before all were locked. One that was locked by itself stays locked.
-#[utoipa::path(post, path = "/v1/wallets/unlock", responses((status = OK, body = UnlockedWallets)))]
-async fn unlock_wallets(api: State, Bearer(caller): Bearer) -> Answer<UnlockedWallets> {
-    let (unlocked, pending_changes) = api.pipeline.unlock_all(&caller).await?;
-    Ok(Json(UnlockedWallets { unlocked, pending_changes }))
+#[utoipa::path(post, path = "/v1/wallets/unlock", responses((status = OK, body = Unlocked)))]
+async fn unlock_wallets(api: State, Bearer(caller): Bearer) -> Answer<Unlocked> {
+    Ok(Json(api.pipeline.unlock_all(&caller).await?))
 }
 
 /// Makes the Build that upgrades a hosted wallet by EIP-7702, or undoes that. Only an owner can commit it.

@@ -126,6 +126,9 @@ pub enum AuditEvent {
         code: Code,
         rule: Option<String>,
         message: String,
+        /// The grant that came closest.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        grant: Option<String>,
         /// What the Build would have done.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         summary: Option<String>,
@@ -163,12 +166,40 @@ pub enum AuditEvent {
         grant: GrantId,
         terms: Box<GrantTerms>,
     },
+    GrantRevoked {
+        grant: GrantId,
+    },
+    /// `token` is its id, never its secret.
+    TokenIssued {
+        token: TokenId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+        access: Access,
+        expires_at: Option<Timestamp>,
+    },
+    /// The tokens that were issued from it ended with it.
+    TokenRevoked {
+        token: TokenId,
+    },
+    /// It got a new secret.
+    TokenRotated {
+        token: TokenId,
+    },
+    /// Its tokens ended with it.
+    AccountRevoked,
+    /// A name of the address book was added, or given another address.
+    ContactSet {
+        name: Name,
+        address: Address,
+        replaced: Option<Address>,
+    },
+    ContactDeleted {
+        name: Name,
+        address: Address,
+    },
     GrantEdited {
         grant: GrantId,
         terms: Box<GrantTerms>,
-    },
-    GrantRevoked {
-        grant: GrantId,
     },
     ApprovalsChanged {
         from: Quorum,
@@ -190,37 +221,9 @@ pub enum AuditEvent {
     ChangeOutdated {
         change: String,
     },
-    /// `token` is its id, never its secret.
-    TokenIssued {
-        token: TokenId,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        name: Option<String>,
-        access: Access,
-        expires_at: Option<Timestamp>,
-    },
     TokenNamed {
         token: TokenId,
         name: String,
-    },
-    /// The tokens that were issued from it ended with it.
-    TokenRevoked {
-        token: TokenId,
-    },
-    /// It got a new secret.
-    TokenRotated {
-        token: TokenId,
-    },
-    /// Its tokens ended with it.
-    AccountRevoked,
-    /// A name of the address book was added, or given another address.
-    ContactSet {
-        name: Name,
-        address: Address,
-        replaced: Option<Address>,
-    },
-    ContactDeleted {
-        name: Name,
-        address: Address,
     },
 }
 

@@ -206,7 +206,25 @@ pub(crate) async fn edit(
 ) -> Result<GrantId> {
     let (actor, wallet, now) = (Actor::from(changer.caller), changer.wallet, changer.now);
     terms.validate(wallet, now)?;
-    ledgers::require_priced(changer.connection, (&id, &terms), now).await?;
+    let earlier = changer
+        .policy()
+        .await?
+        .grants
+        .into_iter()
+        .find(|grant| grant.id == id)
+        .ok_or_else(no_such_grant)?;
+    ledgers::require_priced(changer.connection, &earlier, &terms, now).await?;
+    // A signature that the earlier terms cleared is then not recorded, whether or not its Action is in a queue.
+    let outdate = sqlx::query(
+        "UPDATE actions SET leased_until = 0, version = version + 1
+         WHERE account = $1 AND wallet = $2 AND state IN ('pending', 'submitted')",
+    );
+    outdate
+        .bind(actor.account)
+        .bind(wallet.to_string())
+        .execute(&mut *changer.connection)
+        .await
+        .map_err(unavailable)?;
     let update = sqlx::query(
         "UPDATE grants SET terms = $1, expires_at = $2 WHERE id = $3 AND revoked_at IS NULL",
     );

@@ -5,14 +5,14 @@ use futures::TryStreamExt;
 use lockgate_core::{
     Error, GrantId, Result, Timestamp, Whole,
     action::ActionRecord,
-    policy::{Authority, Charge, Cost, Grant, GrantTerms, Ledger, Mark, Spend},
+    policy::{Authority, Budget, Charge, Cost, Grant, GrantTerms, Ledger, Mark, Spend},
 };
 use sqlx::{AnyConnection, Executor, any::AnyRow};
 
 use crate::{
     Lock, Store, bigint, column,
     dialect::{self, postgres},
-    document,
+    document, optional_time,
     policy::Asked,
     rows::{self, text},
     time, to_document, unavailable, word,
@@ -201,7 +201,8 @@ pub(crate) async fn recharge(
 /// Refuses terms with a budget of dollars that would take what the grant has spent without a price for nothing.
 pub(crate) async fn require_priced(
     connection: &mut AnyConnection,
-    (grant, terms): (&GrantId, &GrantTerms),
+    grant: &Grant,
+    terms: &GrantTerms,
     now: Timestamp,
 ) -> Result<()> {
     for (index, budget) in terms.budgets.iter().enumerate() {
@@ -210,13 +211,22 @@ pub(crate) async fn require_priced(
         };
         let select = sqlx::query(
             "SELECT DISTINCT chain, cost FROM charges WHERE grant_id = $1 AND settled_at >= $2 AND cost NOT LIKE 'usd:%'
-               AND NOT EXISTS (SELECT 1 FROM charges AS worth WHERE worth.action = charges.action AND worth.cost = 'usd:' || charges.cost)",
+               AND NOT EXISTS (SELECT 1 FROM charges AS worth WHERE worth.action = charges.action AND worth.cost = 'usd:' || charges.cost AND worth.amount <> $3)",
         );
-        let select = select.bind(grant.as_str()).bind(bigint(now - window));
+        let select = select
+            .bind(grant.id.as_str())
+            .bind(bigint(now - window))
+            .bind(Spend::UNKNOWN.to_string());
         for row in select.fetch_all(&mut *connection).await.map_err(unavailable)? {
-            if let Cost::Asset(asset) = cost(&row)?
-                && budget.covers(document(&row, "chain")?, Cost::Dollars(asset))
-            {
+            let (chain, Cost::Asset(asset)) = (document(&row, "chain")?, cost(&row)?) else {
+                continue;
+            };
+            let counts = |one: &Budget| {
+                one.window_seconds.is_some() && one.covers(chain, Cost::Dollars(asset))
+            };
+            let was_counted =
+                |old: &Budget| counts(old) && old.window_seconds >= budget.window_seconds;
+            if counts(budget) && !grant.terms.budgets.iter().any(was_counted) {
                 let cause = format!(
                     "within this window the grant has spent {asset} while it had no price, so its dollars cannot be counted; wait until that has left the window, or replace the grant"
                 );
@@ -231,9 +241,13 @@ const WITHOUT_LEDGER: &str = "SELECT id FROM grants WHERE revoked_at IS NULL
     AND NOT EXISTS (SELECT 1 FROM ledgers WHERE grant_id = grants.id)
     AND EXISTS (SELECT 1 FROM charges WHERE grant_id = grants.id)";
 
-const SETTLED: &str =
-    "SELECT chain, cost, MIN(settled_at) AS oldest, MAX(settled_at) AS newest FROM charges
-    WHERE grant_id = $1 AND settled_at >= $2 AND settled_at < $3 GROUP BY chain, cost";
+/// Each end is the first row of a walk along an index, however many charges lie between them.
+const ENDS: &str = "SELECT column1,
+    (SELECT settled_at FROM charges WHERE grant_id = column2 AND settled_at >= column3 AND settled_at < column4
+       AND chain = column5 AND cost = column6 ORDER BY settled_at LIMIT 1) AS oldest,
+    (SELECT settled_at FROM charges WHERE grant_id = column2 AND settled_at >= column3 AND settled_at < column4
+       AND chain = column5 AND cost = column6 ORDER BY settled_at DESC LIMIT 1) AS newest
+    FROM (VALUES ?) AS asked";
 
 impl Store {
     /// For each of the grant's budgets, when the oldest and the newest of its settled charges leave its window.
@@ -243,20 +257,36 @@ impl Store {
         now: Timestamp,
     ) -> Result<Vec<Option<[Timestamp; 2]>>> {
         let mut returns = vec![None::<[Timestamp; 2]>; grant.terms.budgets.len()];
-        for window in grant.terms.windows() {
-            let cells = [text(&grant.id), (now - window).into(), RESERVED.into()];
-            let settled = rows::bound(SETTLED.to_owned(), &cells).fetch_all(&self.readers).await;
-            for row in settled.map_err(unavailable)? {
-                let (chain, cost) = (document(&row, "chain")?, cost(&row)?);
+        let (mut asked, mut whose) = (vec![], vec![]);
+        for (index, budget) in grant.terms.budgets.iter().enumerate() {
+            let Some(Whole(window)) = budget.window_seconds else { continue };
+            for (chain, cost) in grant.charged.spent_within(budget) {
+                let (place, chain) = ((asked.len() as u64).into(), text(to_document(&chain)?));
+                asked.push([
+                    place,
+                    text(&grant.id),
+                    (now - window).into(),
+                    RESERVED.into(),
+                    chain,
+                    text(cost),
+                ]);
+                whose.push((index, window));
+            }
+        }
+        let mut connection = self.readers.acquire().await.map_err(unavailable)?;
+        for ((index, window), rows) in
+            whose.into_iter().zip(rows::look_up(&mut connection, ENDS, asked).await?)
+        {
+            for row in rows {
+                let ends = optional_time(&row, "oldest")?.zip(optional_time(&row, "newest")?);
                 // A charge counts through its window's last second.
-                let [first, last] =
-                    [time(&row, "oldest")?, time(&row, "newest")?].map(|at| at + window + 1);
-                for (budget, known) in grant.terms.budgets.iter().zip(&mut returns) {
-                    if budget.window_seconds == Some(Whole(window)) && budget.covers(chain, cost) {
-                        let [earlier, later] = known.unwrap_or([first, last]);
-                        *known = Some([earlier.min(first), later.max(last)]);
-                    }
-                }
+                let Some([first, last]) =
+                    ends.map(|(oldest, newest)| [oldest, newest].map(|at| at + window + 1))
+                else {
+                    continue;
+                };
+                let [earlier, later] = returns[index].unwrap_or([first, last]);
+                returns[index] = Some([earlier.min(first), later.max(last)]);
             }
         }
         Ok(returns)

@@ -1,16 +1,18 @@
 //! A wallet's mode and its number of approvals, and the lock of all of an account's wallets.
 
 use lockgate_core::{
-    Address, Caller, Error, Result, Timestamp,
+    Address, Caller, Code, Error, Result, Timestamp,
     policy::{Mode, PolicyChange, Quorum},
 };
+use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
+use utoipa::ToSchema;
 
 use crate::{
     Actor, AuditEvent, Changed, Lock, PendingChange, Store, Subscription, Wallet, audit, bigint,
     notices, people, policy_changes,
     rows::text,
-    unavailable, wallets,
+    tokens, unavailable, wallets,
     withdrawals::{self, Whose},
     writes::{Statement, Writes},
 };
@@ -21,22 +23,67 @@ const LOCK_WITH_ALL: Statement = Statement::Any(
      WHERE (account, address) IN (VALUES ?)",
 );
 
+const UNLOCK: Statement = Statement::Any(
+    "UPDATE wallets SET mode = locked_from, locked_from = NULL, locked_with_all = 0
+     WHERE (account, address) IN (VALUES ?)",
+);
+
+/// What is left out stays as it is.
+#[derive(Debug, Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PolicyRequest {
+    #[schema(nullable = false)]
+    pub mode: Option<Mode>,
+    /// How many different people a held Action needs, and so does whatever widens this wallet's policy.
+    #[schema(nullable = false)]
+    pub approvals: Option<Quorum>,
+    /// Refuse unless the wallet still has this mode, so that a slow request cannot undo a lock.
+    #[schema(nullable = false)]
+    pub if_mode: Option<Mode>,
+}
+
+impl From<Mode> for PolicyRequest {
+    fn from(mode: Mode) -> Self {
+        Self { mode: Some(mode), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = UnlockedWallets)]
+pub struct Unlocked {
+    pub unlocked: Vec<Address>,
+    /// For the wallets that need more people, and stay locked until then.
+    pub pending_changes: Vec<PendingChange>,
+    /// Those that need more people, where the caller came by a sign-in link and so cannot be one of them.
+    pub still_locked: Vec<Address>,
+}
+
 impl Store {
     /// Each part that tightens holds at once, even where the other has to wait.
     pub async fn set_policy(
         &self,
         caller: &Caller,
         address: Address,
-        (mode, approvals): (Option<Mode>, Option<Quorum>),
+        PolicyRequest { mode, approvals, if_mode }: PolicyRequest,
         now: Timestamp,
     ) -> Result<(Wallet, Vec<PendingChange>)> {
         let mut transaction = self.begin(Lock::Wallet(&caller.account, address)).await?;
         let (mut changer, mut pending) =
             (self.changer(&mut transaction, (caller, address), now), vec![]);
         let policy = changer.policy().await?;
+        if let Some(mode) =
+            policy.mode.filter(|mode| if_mode.is_some_and(|expected| expected != *mode))
+        {
+            return Err(
+                Code::RevisionConflict.at("ifMode", format!("the wallet's mode is {mode} by now"))
+            );
+        }
         if let Some(more) = approvals.filter(|asked| *asked > policy.approvals) {
+            // One who is confined to Apps could never approve a change of policy.
             let able =
-                people::approvers(changer.connection, &caller.account, address, now).await?.len();
+                people::approving_tokens(changer.connection, &caller.account, address, now).await?;
+            let able = able.iter().filter(|token| token.access.apps.is_none()).count();
             if able < more.people() {
                 let cause = format!(
                     "only {able} could approve for this wallet; the operator makes a token for each person with `lockgate token create --name NAME --scope wallet:approve`"
@@ -58,31 +105,13 @@ impl Store {
             .map(|()| (wallet, pending))
     }
 
-    /// Locks every wallet that the caller sees, in a few statements however many there are. Returns those that were not locked.
+    /// Locks every wallet that the caller sees. Returns those that were not locked.
     pub async fn lock_all(&self, caller: &Caller, now: Timestamp) -> Result<Vec<Address>> {
-        let (actor, mut writes, mut locked) = (Actor::from(caller), Writes::default(), vec![]);
-        let mut transaction = self.begin(Lock::Account(actor.account)).await?;
-        for Wallet { address, mode: from, .. } in
-            seen_by(&mut transaction, caller, "mode <> 'denied'").await?
-        {
-            writes.add(LOCK_WITH_ALL, [text(actor.account), text(address)]);
-            let entry = actor.entry(
-                Some(address),
-                AuditEvent::ModeChanged { from, mode: Mode::Denied },
-                now,
-            );
-            writes.add(audit::APPEND, entry.row(actor.account, None)?);
-            notices::append(
-                &mut transaction,
-                &mut writes,
-                &self.subscriptions,
-                actor.account,
-                &entry,
-            )
-            .await?;
-            locked.push(address);
-        }
-        writes.send(&mut transaction).await?;
+        let (actor, mut transaction) =
+            (Actor::from(caller), self.begin(Lock::Account(&caller.account)).await?);
+        let open = seen_by(&mut transaction, caller, "mode <> 'denied'").await?;
+        let locked =
+            self.change_modes(&mut transaction, actor, (LOCK_WITH_ALL, &open), now).await?;
         withdrawals::mark(&mut transaction, actor, Whose::LockedWallets, LOCKED).await?;
         let is_seen = |pending: &PendingChange| caller.sees_wallet(pending.wallet);
         policy_changes::outdate(&mut transaction, actor, None, is_seen, now).await?;
@@ -90,23 +119,49 @@ impl Store {
     }
 
     /// Gives each wallet that only [that lock](Self::lock_all) holds its earlier mode, or asks its other people for that.
-    pub async fn unlock_all(
-        &self,
-        caller: &Caller,
-        now: Timestamp,
-    ) -> Result<(Vec<Address>, Vec<PendingChange>)> {
-        let mut transaction = self.begin(Lock::Account(&caller.account)).await?;
-        let (mut unlocked, mut pending) = (vec![], vec![]);
-        for wallet in seen_by(&mut transaction, caller, "locked_with_all = 1").await? {
-            let Some(mode) = wallet.locked_from else { continue };
-            let mut changer = self.changer(&mut transaction, (caller, wallet.address), now);
+    pub async fn unlock_all(&self, caller: &Caller, now: Timestamp) -> Result<Unlocked> {
+        let (actor, mut transaction) =
+            (Actor::from(caller), self.begin(Lock::Account(&caller.account)).await?);
+        tokens::live(&mut transaction, [&caller.token].into()).await?.require(&caller.token)?;
+        let locked = seen_by(&mut transaction, caller, "locked_with_all = 1").await?;
+        let (own, shared): (Vec<_>, Vec<_>) =
+            locked.into_iter().partition(|wallet| wallet.approvals.is_one());
+        let unlocked = self.change_modes(&mut transaction, actor, (UNLOCK, &own), now).await?;
+        let mut answer = Unlocked { unlocked, ..Unlocked::default() };
+        for Wallet { address, locked_from, .. } in shared {
+            let Some(mode) = locked_from.filter(|_| caller.lineage.person.is_some()) else {
+                answer.still_locked.push(address);
+                continue;
+            };
+            let mut changer = self.changer(&mut transaction, (caller, address), now);
             let policy = changer.policy().await?;
             match changer.ask(&policy, PolicyChange::Mode { mode }, None).await? {
-                Changed::Made(_) => unlocked.push(wallet.address),
-                Changed::Pending(change) => pending.push(*change),
+                Changed::Made(_) => answer.unlocked.push(address),
+                Changed::Pending(change) => answer.pending_changes.push(*change),
             }
         }
-        transaction.commit().await.map_err(unavailable).map(|()| (unlocked, pending))
+        transaction.commit().await.map_err(unavailable).map(|()| answer)
+    }
+
+    /// Locks those of the wallets that are open, or unlocks those that are locked, a few hundred in each statement.
+    async fn change_modes(
+        &self,
+        connection: &mut AnyConnection,
+        actor: Actor<'_>,
+        (statement, wallets): (Statement, &[Wallet]),
+        now: Timestamp,
+    ) -> Result<Vec<Address>> {
+        let mut writes = Writes::default();
+        for &Wallet { address, mode: from, locked_from, .. } in wallets {
+            writes.add(statement, [text(actor.account), text(address)]);
+            let event = AuditEvent::ModeChanged { from, mode: locked_from.unwrap_or(Mode::Denied) };
+            let entry = actor.entry(Some(address), event, now);
+            writes.add(audit::APPEND, entry.row(actor.account, None)?);
+            notices::append(connection, &mut writes, &self.subscriptions, actor.account, &entry)
+                .await?;
+        }
+        writes.send(connection).await?;
+        Ok(wallets.iter().map(|wallet| wallet.address).collect())
     }
 }
 
@@ -158,7 +213,7 @@ pub(crate) async fn change_mode(
         let event = AuditEvent::ModeChanged { from, mode };
         wallets::changed(connection, subscriptions, actor, address, event, now).await?;
     }
-    Ok(Wallet { mode, locked_from, ..wallet })
+    Ok(Wallet { mode, locked_from, locked_with_all: false, ..wallet })
 }
 
 pub(crate) async fn change_approvals(

@@ -1,6 +1,6 @@
 //! Who holds an account's tokens: their names, the people that they belong to, and when each was last used.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use lockgate_core::{
     Address, Caller, Code, Error, Person, Result, Scope, Timestamp, TokenId, limits, names::Name,
@@ -18,11 +18,17 @@ use crate::{
     writes::{Statement, Writes},
 };
 
-const NOTE_USE: Statement = Statement::Any(
-    "INSERT INTO token_uses (token, used_at)
-     SELECT id, column2 FROM (VALUES ?) AS used CROSS JOIN tokens WHERE id = column1
-     ON CONFLICT (token) DO UPDATE SET used_at = excluded.used_at WHERE token_uses.used_at < excluded.used_at",
-);
+macro_rules! note_use {
+    ($lock:literal) => {
+        Statement::Any(concat!(
+            "INSERT INTO token_uses (token, used_at)
+             SELECT id, column2 FROM (VALUES ?) AS used CROSS JOIN tokens WHERE id = column1 ",
+            $lock,
+            " ON CONFLICT (token) DO UPDATE SET used_at = excluded.used_at WHERE token_uses.used_at < excluded.used_at"
+        ))
+    };
+}
+
 const LIVE: &str = "(expires_at IS NULL OR expires_at > CAST(? AS BIGINT))";
 const FAMILY: &str = "id IN (WITH RECURSIVE family (id) AS (
         SELECT id FROM tokens WHERE id = ?
@@ -61,7 +67,13 @@ impl Store {
             return Ok(());
         }
         let mut writes = Writes::default();
-        uses.iter().for_each(|(token, at)| writes.add(NOTE_USE, [cell(token), (*at).into()]));
+        // To wait for a token that is being revoked could deadlock with that.
+        let note = if self.is_shared() {
+            note_use!("FOR KEY SHARE OF tokens SKIP LOCKED")
+        } else {
+            note_use!("")
+        };
+        uses.iter().for_each(|(token, at)| writes.add(note, [cell(token), (*at).into()]));
         let mut transaction = self.begin(Lock::Chore("token uses")).await?;
         writes.send(&mut transaction).await?;
         transaction.commit().await.map_err(unavailable)?;
@@ -75,13 +87,13 @@ impl Store {
         select.fetch(&self.readers, "created_at, id", i32::MAX as usize, tokens::read).await
     }
 
-    /// Whether a token that works, one of `among` if that is given, may have the signer sign for the wallet.
-    pub async fn has_delegate(
+    /// The tokens that may have the signer sign for the wallet: those of `among`, or else each such person's own.
+    pub async fn delegates(
         &self,
         account: &str,
         (wallet, among): (Address, Option<&[String]>),
         now: Timestamp,
-    ) -> Result<bool> {
+    ) -> Result<Vec<Token>> {
         let select = Select::new("described_tokens", account).and(LIVE, Some(now));
         // No token is wider than its person.
         let select = match among {
@@ -90,7 +102,10 @@ impl Store {
         };
         let found = select.fetch(&self.readers, "id", i32::MAX as usize, tokens::read).await?;
         let delegates = |token: &Token| token.access.scopes.contains(&Scope::CustodyDelegate);
-        Ok(found.iter().any(|token| delegates(token) && token.access.sees_wallet(wallet)))
+        Ok(found
+            .into_iter()
+            .filter(|token| delegates(token) && token.access.sees_wallet(wallet))
+            .collect())
     }
 
     /// The people who may approve for a wallet.
@@ -102,6 +117,21 @@ impl Store {
     ) -> Result<Vec<Person>> {
         let mut connection = self.readers.acquire().await.map_err(unavailable)?;
         approvers(&mut connection, account, wallet, now).await
+    }
+
+    /// The names of those of these tokens that have one, by id.
+    pub async fn token_names(
+        &self,
+        account: &str,
+        ids: &[String],
+    ) -> Result<BTreeMap<TokenId, String>> {
+        if ids.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let select =
+            Select::new("described_tokens", account).within("id", Some(&BTreeSet::from_iter(ids)));
+        let tokens = select.fetch(&self.readers, "id", ids.len(), tokens::read).await?;
+        Ok(tokens.into_iter().filter_map(|token| Some((token.id, token.name?))).collect())
     }
 
     pub async fn name_token(&self, id: &str, name: &Name, now: Timestamp) -> Result<Token> {
@@ -181,15 +211,25 @@ async fn people(
     rows.map_err(unavailable)?.iter().map(tokens::read).collect()
 }
 
+pub(crate) async fn approving_tokens(
+    connection: &mut AnyConnection,
+    account: &str,
+    wallet: Address,
+    now: Timestamp,
+) -> Result<Vec<Token>> {
+    let mut people = people(connection, account, now).await?;
+    people.retain(|one| one.access.may_approve() && one.access.sees_wallet(wallet));
+    Ok(people)
+}
+
 pub(crate) async fn approvers(
     connection: &mut AnyConnection,
     account: &str,
     wallet: Address,
     now: Timestamp,
 ) -> Result<Vec<Person>> {
-    let people = people(connection, account, now).await?.into_iter();
-    let able = people.filter(|one| one.access.may_approve() && one.access.sees_wallet(wallet));
-    Ok(able.filter_map(|token| token.person).collect())
+    let tokens = approving_tokens(connection, account, wallet, now).await?;
+    Ok(tokens.into_iter().filter_map(|token| token.person).collect())
 }
 
 /// Two tokens of the operator's are two people, so one human with both would count twice.

@@ -1,8 +1,10 @@
 //! The one way in which a caller changes a wallet's policy. What tightens it holds at once. What widens it waits until
 //! as many people as the policy asks for have agreed, and the one who asked is the first of them.
 
+use std::collections::BTreeMap;
+
 use lockgate_core::{
-    Address, Caller, Code, Error, GrantId, Result, Timestamp, Who, limits,
+    Address, Caller, Code, Error, GrantId, Result, Timestamp, TokenId, Who, limits,
     policy::{Policy, PolicyChange, Quorum},
     random_id,
 };
@@ -24,6 +26,10 @@ pub struct PendingChange {
     pub change: PolicyChange,
     /// The fields in which it allows more than the policy does.
     pub widens: Vec<String>,
+    /// In a list, the names of the tokens that its terms are for, by id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub token_names: BTreeMap<TokenId, String>,
     /// How many different people it needs.
     pub approvals: Quorum,
     /// The first is the one who asked for it.
@@ -108,6 +114,7 @@ impl Changer<'_> {
             wallet: self.wallet,
             change,
             widens: widens.into_iter().map(str::to_owned).collect(),
+            token_names: BTreeMap::new(),
             approvals: policy.approvals,
             approved_by: vec![who],
             created_at: self.now,
@@ -132,9 +139,7 @@ impl Changer<'_> {
         pending.approved_by.extend((!is_repeat).then_some(who));
         // Someone whose own token has ended has no say any more.
         let agreed = pending.approved_by.iter();
-        let is_met = needed.is_met_by(
-            agreed.filter(|one| able.iter().any(|person| Some(&person.id) == one.person_id())),
-        );
+        let is_met = needed.is_met_by(agreed.filter(|one| one.is_among(&able)));
         if is_repeat && !is_met {
             return Err(needed.repeated(self.wallet));
         }
@@ -228,7 +233,14 @@ impl Store {
         let mut changes = vec![];
         for (pending, _) in rows.fetch(&self.readers, "id", request.limit + 1, read).await? {
             let linked = self.wallet(&caller.account, pending.wallet).await?;
+            let tokens = match &pending.change {
+                PolicyChange::CreateGrant { terms } | PolicyChange::EditGrant { terms, .. } => {
+                    terms.tokens.as_deref()
+                }
+                _ => None,
+            };
             changes.push(PendingChange {
+                token_names: self.token_names(&caller.account, tokens.unwrap_or_default()).await?,
                 approvals: linked.map_or(pending.approvals, |wallet| wallet.approvals),
                 ..pending
             });

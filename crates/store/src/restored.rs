@@ -1,6 +1,9 @@
 //! A restored store has forgotten what happened after its backup. So whatever it had yet to do may be done already.
 
-use lockgate_core::{Address, Code, Result, Timestamp, limits, policy::Mode};
+use lockgate_core::{
+    Address, Code, Result, Timestamp, limits,
+    policy::{Mode, Quorum},
+};
 use serde::Serialize;
 use sqlx::{AnyConnection, Executor};
 
@@ -30,6 +33,8 @@ pub struct LockedWallet {
     pub address: Address,
     /// As the backup has it.
     pub mode: Mode,
+    /// The same. It may have been raised since.
+    pub approvals: Quorum,
 }
 
 impl Store {
@@ -106,7 +111,7 @@ async fn lock_wallets(
     let mut locked = vec![];
     for row in select.fetch_all(&mut *connection).await.map_err(unavailable)? {
         let (account, wallet): (String, _) = (column(&row, "account")?, wallets::read(&row)?);
-        let (address, mode) = (wallet.address, wallet.mode);
+        let (address, mode, approvals) = (wallet.address, wallet.mode, wallet.approvals);
         modes::change_mode(
             connection,
             subscriptions,
@@ -116,7 +121,7 @@ async fn lock_wallets(
             now,
         )
         .await?;
-        locked.push(LockedWallet { account, address, mode });
+        locked.push(LockedWallet { account, address, mode, approvals });
     }
     Ok(locked)
 }

@@ -31,6 +31,9 @@ pub struct Wallet {
     /// While it is locked, the mode that it had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub locked_from: Option<Mode>,
+    /// Only the lock of all wallets keeps it locked, so unlocking all restores it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub locked_with_all: bool,
     pub linked_at: Timestamp,
     /// Set for a contract wallet that was linked by a signature: the link holds only on these chains.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,6 +55,7 @@ pub(crate) fn read(row: &AnyRow) -> Result<Wallet> {
     let locked_from: Option<String> = column(row, "locked_from")?;
     Ok(Wallet {
         approvals: quorum(row)?,
+        locked_with_all: number(row, "locked_with_all")? == 1,
         locked_from: locked_from.map(|mode| mode.parse()).transpose().map_err(unavailable)?,
         address: word(row, "address")?,
         family: word(row, "family")?,
@@ -238,8 +242,16 @@ async fn insert(
         .execute(&mut *connection)
         .await
         .map_err(unavailable)?;
-    let wallet =
-        Wallet { address, family, mode, approvals, locked_from: None, linked_at: now, chains };
+    let wallet = Wallet {
+        address,
+        family,
+        mode,
+        approvals,
+        locked_from: None,
+        locked_with_all: false,
+        linked_at: now,
+        chains,
+    };
     record_link(connection, subscriptions, actor, wallet, now).await
 }
 

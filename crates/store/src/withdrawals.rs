@@ -16,7 +16,8 @@ use crate::{Actor, Lock, Store, actions, changes, column, document, unavailable,
 const AT_ONCE: i64 = 32;
 
 pub(crate) enum Whose<'a> {
-    /// What it or a descendant committed or approved. To sign out, by revoking one's own token, takes no approval back.
+    /// What it or a descendant committed or approved. To sign out, by revoking one's own token, takes no approval back,
+    /// unless that token is a person's own.
     Token(&'a str),
     Wallet(Address),
     /// Every wallet of the account that is locked.
@@ -45,7 +46,8 @@ pub(crate) async fn mark(
             format!(
                 "((SELECT token FROM commits WHERE commits.digest = actions.digest) IN {OF_TOKEN}
                   OR EXISTS (SELECT 1 FROM approvals WHERE approvals.digest = actions.digest
-                             AND token <> $2 AND token IN {OF_TOKEN}))"
+                             AND (token <> $2 OR EXISTS (SELECT 1 FROM tokens WHERE id = $2 AND person = id))
+                             AND token IN {OF_TOKEN}))"
             ),
             id.to_owned(),
         ),

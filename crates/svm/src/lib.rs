@@ -38,6 +38,7 @@ use lockgate_core::{
     },
     price::{Feed, Quotes},
     submission::Signed,
+    svm::Commitment,
     text,
 };
 use lockgate_rpc::Share;
@@ -210,6 +211,14 @@ impl Requester for Svm {
 
     async fn renewed(&self, watch: Watch<'_>) -> Result<Option<Vec<LegCall>>> {
         request::renewed(self.network(watch.chain)?, &self.issued, watch).await
+    }
+
+    async fn blocks_left(&self, chain: Chain, call: &LegCall) -> Result<Option<u64>> {
+        let Some(last) = call.svm().and_then(|sent| sent.last_valid_block_height) else {
+            return Ok(None);
+        };
+        let head = progress::Head::read(self.network(chain)?, Commitment::Confirmed).await?;
+        Ok(Some(last.saturating_sub(head.height)))
     }
 
     fn transaction_id(&self, reported: &str) -> Result<String, String> {

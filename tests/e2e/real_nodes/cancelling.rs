@@ -101,7 +101,9 @@ fn a_stuck_payment_is_cancelled_past_its_cap_after_a_lock_and_a_crash_and_its_na
     scene.agent.waiting_for(&stuck, "cancellation");
     let ended = scene.mined_to_its_end(&stuck);
     assert!(mentions(&ended["outcome"]["reason"], "the owner cancelled it"), "{ended:#}");
-    assert_eq!((scene.node.balance(payee), scene.left_of_coin()), (U256::ZERO, left));
+    let receipt = scene.node.rpc("eth_getTransactionReceipt", json!([empty["hash"]]));
+    let fee = receipt["gasUsed"].amount() * receipt["effectiveGasPrice"].amount();
+    assert_eq!((scene.node.balance(payee), scene.left_of_coin()), (U256::ZERO, left - fee));
 
     scene.set_mode("auto");
     let again = scene.agent.commit_one(&scene.agent.build(&body).ok());

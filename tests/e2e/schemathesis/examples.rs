@@ -68,6 +68,20 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
     let signature = newcomer.key.sign_message_sync(challenge["message"].text().as_bytes()).unwrap();
     let issued = other.issue_token(&json!({ "scopes": ["agent:read"] })).ok();
 
+    let shared = fresh_address();
+    server.home.json(&format!("wallet link --account {name}-spare {shared} --approvals 2"));
+    let second =
+        server.home.json(&format!("token create --account {name}-spare --scope wallet:admin"));
+    let [to_approve, to_decline] = [1, 2].map(|hours| {
+        let (path, terms) = (
+            format!("/v1/wallets/{shared}/grants"),
+            terms.with("/expiresAt", now() + hours * 3600),
+        );
+        evm.with_token(second["token"].text()).post(&path, &terms).body["pendingChanges"][0]["id"]
+            .take()
+    });
+    let kept = evm.post(&format!("/v1/wallets/{me}/grants"), &terms).ok();
+
     let mut examples = json!({
         "stage": bodies, "build": operations, "simulate": builds, "commit": builds,
         "invoke_read": [{ "path": { "family": "evm", "read": "balance" }, "body": { "address": me } }],
@@ -83,6 +97,9 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
         "delete_session": [{ "path": { "id": "doomed" } }],
         "create_challenge": [{ "body": { "address": fresh_address() } }],
         "create_grant": [{ "body": terms }],
+        "draft_grant": [{ "body": terms }],
+        "get_grant": [{ "path": { "id": kept["id"] } }],
+        "edit_grant": [{ "path": { "id": kept["id"] }, "body": { "maxLossBps": 100, "budgets": [budget] } }],
         "revoke_grant": [{ "path": { "id": grant["id"] } }],
         "issue_token": [{ "body": { "scopes": ["agent:read"], "apps": ["default"], "expiresAt": now() + 3600 } }],
     });
@@ -108,8 +125,11 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
         mcp("tools/list", json!({})),
         mcp("tools/call", json!({ "name": "evm_transfer", "arguments": send })),
     ]);
+    let idle =
+        all_scopes_token(&server.home, &format!("{name}-idle"), &[fresh_address().to_string()]);
     json!({
         "token": token,
+        "idle": { "token": idle, "operations": ["lock_wallets", "unlock_wallets"] },
         "path": {
             "family": "evm", "app": "wrapper", "skill": "wrapper%2Fwrapping", "operation": "wrap", "read": "context",
             "id": read, "actionId": read, "leg": "leg_1", "sessionId": "kept", "address": me, "name": "hosting",
@@ -119,6 +139,9 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
             "set_policy": [{ "path": { "address": locked }, "body": { "mode": "denied" } }],
             "unlink_wallet": [{ "path": { "address": unlinked } }],
             "link_wallet": [{ "body": { "challenge": challenge["id"], "signature": signature.to_string() } }],
+            "approve_change": [{ "path": { "id": to_approve } }],
+            "decline_change": [{ "path": { "id": to_decline } }],
+            "name_token": [{ "path": { "id": second["id"] }, "body": { "name": "treasurer" } }],
             "revoke_token": [{ "path": { "id": issued["id"] } }],
         } },
     })

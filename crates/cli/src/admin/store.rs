@@ -139,13 +139,13 @@ fn advice(Restored { copied, precautions }: &Restored, config: &Path) -> String 
          To go on:\n\
          1. Make new tokens with `lockgate token create`, for the accounts that should still have them.\n\
          2. Compare each wallet's history on the chain with its Actions, before an app pays anything again.\n\
-         3. Unlock the wallets that you had not locked or unlinked since, and make their grants again.",
+         3. Unlock the wallets that you had not locked or unlinked since, each with the approvals that it last needed,\n   and make their grants again.",
         precautions.revoked_tokens
     ));
     let unlockable = precautions.locked_wallets.iter().filter(|wallet| wallet.mode != Mode::Denied);
-    lines.extend(unlockable.map(|LockedWallet { account, address, mode }| {
+    lines.extend(unlockable.map(|LockedWallet { account, address, mode, approvals }| {
         format!(
-            "   lockgate wallet link --config {} --account {account} {address} --mode {mode}",
+            "   lockgate wallet link --config {} --account {account} {address} --mode {mode} --approvals {approvals}",
             config.display()
         )
     }));

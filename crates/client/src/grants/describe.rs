@@ -23,7 +23,11 @@ pub struct Grant {
     /// One for each budget.
     standings: Vec<Standing>,
     advice: Vec<Advice>,
+    token_names: TokenNames,
 }
+
+/// By id.
+pub type TokenNames = std::collections::BTreeMap<String, String>;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,14 +62,22 @@ impl TryFrom<Map<String, Value>> for Grant {
         }
         let (id, wallet, advice) =
             (take(&mut grant, "id")?, take(&mut grant, "wallet")?, take(&mut grant, "advice")?);
-        Ok(Self { id, wallet, standings, advice, terms: serde_json::from_value(grant.into())? })
+        let token_names = take(&mut grant, "tokenNames")?;
+        Ok(Self {
+            id,
+            wallet,
+            standings,
+            advice,
+            token_names,
+            terms: serde_json::from_value(grant.into())?,
+        })
     }
 }
 
 impl Grant {
     pub(super) async fn describe(&self, sheet: &mut Sheet, api: &Api) {
         sheet.row("Grant", Tone::Strong, &self.id);
-        add_terms(sheet, api, &self.terms, &self.standings).await;
+        add_terms(sheet, api, (&self.terms, &self.token_names), &self.standings).await;
         if self.terms.otherwise == Otherwise::Ask
             && let Ok(wallet) = api.wallet(self.wallet).await
             && !wallet.approvals.is_one()
@@ -82,11 +94,16 @@ impl Grant {
 }
 
 /// For terms that are not in force.
-pub async fn proposed(sheet: &mut Sheet, api: &Api, terms: &GrantTerms) {
+pub async fn proposed(sheet: &mut Sheet, api: &Api, terms: (&GrantTerms, &TokenNames)) {
     add_terms(sheet, api, terms, &[]).await;
 }
 
-async fn add_terms(sheet: &mut Sheet, api: &Api, terms: &GrantTerms, standings: &[Standing]) {
+async fn add_terms(
+    sheet: &mut Sheet,
+    api: &Api,
+    (terms, token_names): (&GrantTerms, &TokenNames),
+    standings: &[Standing],
+) {
     let names = api.names().await.unwrap_or_default();
     for (index, budget) in terms.budgets.iter().enumerate() {
         add_budget(sheet, api, (budget, standings.get(index)), (&names, terms.chains.len() > 1))
@@ -110,7 +127,10 @@ async fn add_terms(sheet: &mut Sheet, api: &Api, terms: &GrantTerms, standings: 
         if terms.apps.is_some() { "none" } else { "any" },
     );
     if let Some(tokens) = &terms.tokens {
-        sheet.list("For", tokens, "no token");
+        let called = |id: &String| {
+            token_names.get(id).map_or_else(|| id.clone(), |name| format!("{id} ({name})"))
+        };
+        sheet.list("For", tokens.iter().map(called), "no token");
     }
     sheet.row(
         "Drift",

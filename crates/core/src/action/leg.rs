@@ -308,7 +308,7 @@ impl Leg {
         ) || self.inclusion().is_some_and(|inclusion| inclusion.failure.is_some())
     }
 
-    pub(super) fn outcome(&self, index: usize) -> LegOutcome {
+    pub(super) fn outcome(&self, index: usize, in_doubt: bool) -> LegOutcome {
         let reason = match self.best().map(|sighting| &sighting.seen) {
             _ if self.cancellation().is_some() && self.is_being_cancelled() => {
                 Some(CANCELLED.to_owned())
@@ -319,6 +319,10 @@ impl Leg {
             Some(Seen::Included(inclusion)) => inclusion.failure.clone(),
             Some(Seen::Unseen | Seen::Pending) => None,
             None => self.report.as_ref().map(|report| match &report.reason {
+                Some(reason) if in_doubt => {
+                    format!("declined: {}", crate::text::inert(reason, 1000))
+                }
+                None if in_doubt => "it was reported as declined".to_owned(),
                 Some(reason) => format!("not sent: {}", crate::text::inert(reason, 1000)),
                 None => "the wallet did not send it".to_owned(),
             }),
@@ -331,6 +335,7 @@ impl Leg {
             .cloned()
             .collect();
         LegOutcome {
+            in_doubt,
             id: leg_id(index),
             attempts: if attempts.len() > 1 || !self.displaced.is_empty() {
                 attempts

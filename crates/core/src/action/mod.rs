@@ -238,6 +238,9 @@ pub struct LegOutcome {
     pub gas_used: Option<Amount>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fee: Option<Amount>,
+    /// The Action has ended, and this leg may have moved funds all the same.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_doubt: bool,
     /// What the wallet changed, within what is allowed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{ActionRecord, ActionState, Actual, Leg, LegStatus, Outcome, Verdict, WalletChanges};
+use super::{
+    ActionRecord, ActionState, Actual, Leg, LegOutcome, LegStatus, Outcome, Verdict, WalletChanges,
+    funds::Fate,
+};
 use crate::{
     drift,
     evidence::{Effects, Right},
@@ -17,7 +20,7 @@ impl ActionRecord {
             self.legs.iter().any(|leg| leg.report.is_some()) || self.state == ActionState::Failed;
         if has_news && self.halts.abandoned.is_none() {
             let legs = self.followed_legs().iter().enumerate();
-            outcome.legs = legs.map(|(index, leg)| leg.outcome(index)).collect();
+            outcome.legs = legs.map(|(index, leg)| self.outcome_of(index, leg)).collect();
             // Legs that landed as one transaction cost its fee once.
             let mut counted = BTreeSet::new();
             for leg in outcome.legs.iter_mut().filter(|leg| leg.fee.is_some()) {
@@ -46,6 +49,13 @@ impl ActionRecord {
         }
         outcome.funds = Some(funds).filter(|_| !self.state.is_open());
         self.outcome = Some(outcome).filter(|outcome| *outcome != Outcome::default());
+    }
+
+    pub(super) fn outcome_of(&self, index: usize, leg: &Leg) -> LegOutcome {
+        leg.outcome(
+            index,
+            !self.state.is_open() && matches!(self.fate(index, leg), Fate::InDoubt(_)),
+        )
     }
 
     fn add_comparison(&self, outcome: &mut Outcome) {

@@ -123,7 +123,7 @@ impl ActionRecord {
         let withdrawal = withdrawal.filter(|_| self.legs.iter().any(|leg| leg.report.is_none()));
         let wrong = self.legs.iter().enumerate().find(|(_, leg)| leg.has_gone_wrong());
         let wrong = wrong.and_then(|(index, leg)| {
-            let reason = leg.outcome(index).reason?;
+            let reason = self.outcome_of(index, leg).reason?;
             Some(if self.batch().is_some() {
                 reason
             } else {

@@ -8,7 +8,7 @@ use super::{
     leg_id,
 };
 use crate::{
-    Awaited, Result, Timestamp, TokenId,
+    Amount, Awaited, Result, Timestamp, TokenId,
     clearance::Signature,
     evidence::{Effects, Evidence},
     policy::Authority,
@@ -151,6 +151,11 @@ impl<'a> Transition<'a> {
     /// Takes in what a simulation of the legs from `first` on showed, since that is what a budget must cover.
     pub(crate) fn expect_from(mut self, first: usize, fresh: &Evidence) -> Self {
         self.to.expect_from(first, fresh);
+        self
+    }
+
+    pub(crate) fn raise_fee_cap(mut self, index: usize, fee: Amount) -> Self {
+        self.to.legs.get_mut(index).into_iter().for_each(|leg| leg.fee_cap = fee);
         self
     }
 

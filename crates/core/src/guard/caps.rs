@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::{Verdict, step::PlannedStep};
 use crate::{
     Error, Result,
-    build::ActionNote,
-    evidence::Evidence,
+    build::{ActionNote, BuildAction},
+    evidence::{DebtKind, Effects, Evidence, Finding, FindingCode, Right},
     policy::Spend,
     price::{PriceList, Usd},
 };
@@ -41,7 +41,7 @@ impl Worth {
         };
         let (effects, prices) = (evidence.effects(step.index), &evidence.report.prices);
         let costs = Spend::peak(step.wallet, [&effects]).0;
-        let mut is_whole = !costs.is_empty() && effects.unmeasured_rights.is_empty();
+        let mut is_whole = is_seen_whole(step, evidence, &effects);
         let mut values = vec![];
         for ((chain, cost), amount) in costs {
             match prices.value(chain, cost.asset(), amount) {
@@ -55,6 +55,25 @@ impl Worth {
         let measured = values.into_iter().sum();
         if is_whole { Self::Measured(measured) } else { Self::Claimed(measured, step.usd_amount) }
     }
+}
+
+/// A fee or rent beside an order or a position says nothing of what the step is worth.
+fn is_seen_whole(step: &PlannedStep, evidence: &Evidence, effects: &Effects) -> bool {
+    use FindingCode::*;
+    let is_plain =
+        || step.actions.iter().flat_map(BuildAction::calls).all(|call| call.plain_asset.is_some());
+    let is_blind = |finding: &Finding| match finding.code {
+        Untraced => !is_plain(),
+        code => matches!(
+            code,
+            UnmeasuredAsset | UnmeasuredRight | UnmeteredMessage | ControlledFundsLeave
+        ),
+    };
+    let steps = std::slice::from_ref(effects);
+    let costs_anything = effects.outflows(step.wallet).any(|change| !change.is_only_rent(steps))
+        || effects.rights.iter().any(Right::is_given)
+        || effects.debts.iter().any(|debt| debt.kind == DebtKind::Borrow);
+    costs_anything && effects.positions.is_empty() && !step.findings(evidence).any(is_blind)
 }
 
 impl Caps {

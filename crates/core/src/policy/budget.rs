@@ -196,23 +196,24 @@ impl ToSchema for Budget {
 }
 
 impl TryFrom<Written> for Budget {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(written: Written) -> Result<Self, Self::Error> {
         let Written { chain, asset, assets, former_assets: former, kind, .. } = written;
         let counts = match (asset, chain) {
             (Unit::Usd, Some(_)) => {
-                return Err("with usd, give each chain in assets, and no chain");
+                return Err(".chain: is not for usd; give each asset's chain in assets".into());
             }
             (Unit::Usd, None) if !kind.is_spend() => {
                 return Err(
-                    "usd counts only what leaves; give each debt a budget in its own asset",
+                    ".kind: usd counts only what leaves; give each debt a budget in its own asset"
+                        .into(),
                 );
             }
             (Unit::Usd, None) => Counts::Dollars { assets, former },
-            (Unit::Asset(_), None) => return Err("missing field `chain`"),
+            (Unit::Asset(_), None) => return Err("missing field `chain`".into()),
             _ if !assets.is_empty() || !former.is_empty() => {
-                return Err("assets is only for the asset usd");
+                return Err(".assets: is only for the asset usd".into());
             }
             (Unit::Asset(asset), Some(chain)) => Counts::Asset(ChainAsset { chain, asset }, kind),
         };
@@ -222,12 +223,12 @@ impl TryFrom<Written> for Budget {
             per_window: None,
             window_seconds: written.window_seconds,
         };
-        let read = |limit| {
-            bare.read(limit)
-                .ok_or("perCommit or perWindow has a fraction; give a whole number of base units")
+        let read = |field, limit: Option<Limit>| {
+            let cause = || format!(".{field}: has a fraction; give a whole number of base units");
+            limit.map(|limit| bare.read(limit).ok_or_else(cause)).transpose()
         };
         let (per_commit, per_window) =
-            (written.per_commit.map(read).transpose()?, written.per_window.map(read).transpose()?);
+            (read("perCommit", written.per_commit)?, read("perWindow", written.per_window)?);
         Ok(Self { per_commit, per_window, ..bare })
     }
 }

@@ -53,6 +53,15 @@ impl Charged {
         self.left_by(&self.ledger, budget)
     }
 
+    /// What has been spent under a budget within its window.
+    pub fn spent_within(&self, budget: &Budget) -> Vec<(Chain, Cost)> {
+        let earlier = budget.window_seconds.and_then(|window| self.before_window.get(&window.0));
+        self.ledger
+            .spent_since(earlier)
+            .filter(|(chain, cost)| budget.covers(*chain, *cost))
+            .collect()
+    }
+
     fn left_by(&self, ledger: &Ledger, budget: &Budget) -> Option<Amount> {
         let earlier = self.before_window.get(&budget.window_seconds?.0);
         Some(budget.per_window?.saturating_sub(ledger.charged(budget, earlier)))

@@ -144,6 +144,12 @@ impl GrantTerms {
                 ));
             }
         }
+        if self.budgets.iter().filter(|budget| budget.unit().is_none()).count()
+            > limits::DOLLAR_BUDGETS
+        {
+            let cause = format!("at most {} may be of usd", limits::DOLLAR_BUDGETS);
+            return Err(Code::TooLarge.at("budgets", cause));
+        }
         for (field, list) in addresses {
             if let Some(index) =
                 list.unwrap_or_default().iter().position(|address| address.family() != family)

@@ -1,12 +1,12 @@
 //! Whether one grant covers a Build. It is judged on simulated effects, never on what the caller says.
 //! What could not be measured is covered only where the owner named that very function.
 
-use super::{Grant, Rule, denial::Breaches, targets::function_of};
+use super::{Grant, Rule, denial::Breaches, messages::may_be_order, targets::function_of};
 use crate::{
     Address, Chain, ChainName, Timestamp, Who, Whole,
     build::{BuildAction, Plan},
     call::Call,
-    evidence::{Effects, Evidence, Finding, FindingCode, Severity, StepReport},
+    evidence::{Effects, Evidence, Finding, FindingCode, Severity, StepReport, step_number},
     limits,
     price::Trade,
     svm,
@@ -111,6 +111,17 @@ impl Grant {
     fn check_loss(&self, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
         let Some(Whole(most)) = self.terms.max_loss_bps else { return };
         let most = u16::try_from(most).unwrap_or(limits::MAX_TOLERANCE_BPS);
+        for (index, actions) in plan.actions_by_step().enumerate() {
+            if let [BuildAction::Message(message)] = actions
+                && may_be_order(&message.payload, evidence, index)
+            {
+                let message = format!(
+                    "step {} signs typed data that may be an order, and what that would get back cannot be measured",
+                    step_number(index)
+                );
+                broken.add(Rule::MaxLossBps, message);
+            }
+        }
         // Evidence without prices lists no trades, though it may have some.
         let unlisted = evidence.report.prices.is_empty().then(|| Trade::all(plan, evidence, None));
         for trade in unlisted.as_ref().unwrap_or(&evidence.report.trades) {

@@ -84,6 +84,16 @@ impl Ledger {
         (self.settled_at < start || self.spent.0.is_empty()).then_some(&self.spent)
     }
 
+    pub(super) fn spent_since<'a>(
+        &'a self,
+        earlier: Option<&'a Totals>,
+    ) -> impl Iterator<Item = (Chain, Cost)> + 'a {
+        let has_grown = move |(key, total): &(&_, &U512)| {
+            earlier.and_then(|earlier| earlier.0.get(*key)) != Some(*total)
+        };
+        self.spent.0.iter().filter(has_grown).map(|(key, _)| *key)
+    }
+
     /// What is reserved under a budget, and what was spent beyond `earlier`.
     pub(super) fn charged(&self, budget: &Budget, earlier: Option<&Totals>) -> Amount {
         let earlier = earlier.map_or(U512::ZERO, |earlier| earlier.under(budget));

@@ -8,7 +8,7 @@ use super::{Grant, Rule, denial::Breaches};
 use crate::{
     Address, Error, Family, Result, Whole,
     build::{BuildAction, Payload, Plan},
-    evidence::{Evidence, FindingCode, step_number},
+    evidence::{Evidence, Finding, FindingCode, step_number},
     json::or_default,
     limits, text,
 };
@@ -86,6 +86,21 @@ fn contract_and_type(typed_data: &Value) -> Option<(Address, &str)> {
     Some((contract, typed_data["primaryType"].as_str()?))
 }
 
+fn unmetered(evidence: &Evidence, index: usize) -> Option<&Finding> {
+    let is_it = |one: &&Finding| {
+        (one.code, one.step) == (FindingCode::UnmeteredMessage, Some(step_number(index)))
+    };
+    evidence.report.findings.iter().find(is_it)
+}
+
+/// Typed data that is not understood, or a permit whose witness says what the wallet gets for it.
+pub(super) fn may_be_order(payload: &Payload, evidence: &Evidence, index: usize) -> bool {
+    let Payload::EvmTypedData { typed_data } = payload else { return false };
+    let has_witness =
+        typed_data["primaryType"].as_str().is_some_and(|name| name.contains("Witness"));
+    has_witness || unmetered(evidence, index).is_some()
+}
+
 fn described(payload: &Payload) -> String {
     let Payload::EvmTypedData { typed_data } = payload else {
         let bytes = payload.plain_bytes().unwrap_or_default();
@@ -117,10 +132,7 @@ impl Grant {
                 broken.add(Rule::Messages, cause);
                 continue;
             };
-            let finding = evidence.report.findings.iter().find(|finding| {
-                finding.code == FindingCode::UnmeteredMessage
-                    && finding.step == Some(step_number(index))
-            });
+            let finding = unmetered(evidence, index);
             let is_for_any_chain = matches!(
                 payload,
                 Payload::EvmTypedData { typed_data } if typed_data["domain"]["chainId"].is_null()

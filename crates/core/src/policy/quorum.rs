@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Policy, Rule};
-use crate::{Address, Caller, Error, Result, Scope, Who, action::ActionRecord, limits};
+use crate::{Address, Caller, Error, Person, Result, Scope, Who, action::ActionRecord, limits};
 
 /// A number of different people, from 1.
 #[derive(
@@ -91,7 +91,13 @@ impl Quorum {
 
 impl Policy {
     /// Refuses a caller who may not approve a held Action. Returns whether their word is the last that it needs.
-    pub fn admit_approval(&self, record: &ActionRecord, caller: &Caller) -> Result<bool> {
+    /// Only those who are still `able` count: someone whose token has ended may be back with another.
+    pub fn admit_approval(
+        &self,
+        record: &ActionRecord,
+        caller: &Caller,
+        able: &[Person],
+    ) -> Result<bool> {
         let (needed, wallet, who) = (self.approvals, record.wallet(), caller.who());
         needed.require_person(wallet, &who)?;
         // Such an owner could as well write a grant that covers it.
@@ -109,7 +115,8 @@ impl Policy {
         if let Some(cause) = objection {
             return Err(Rule::Approvals.denies(wallet, cause));
         }
-        let is_last = needed.is_met_by(self.approvers_of(record).chain([&who]));
+        let standing = self.approvers_of(record).filter(|earlier| earlier.is_among(able));
+        let is_last = needed.is_met_by(standing.chain([&who]));
         match record.approvers().any(|earlier| earlier.is_same_person(&who)) && !is_last {
             true => Err(needed.repeated(wallet)),
             false => Ok(is_last),

@@ -102,6 +102,9 @@ impl Cost {
 pub struct Spend(pub BTreeMap<(Chain, Cost), Amount>);
 
 impl Spend {
+    /// The dollars of an amount that had no price.
+    pub const UNKNOWN: Amount = Amount(U256::MAX);
+
     pub fn add(&mut self, chain: Chain, cost: impl Into<Cost>, amount: Amount) {
         if !amount.is_zero() {
             let total = self.0.entry((chain, cost.into())).or_default();
@@ -120,7 +123,7 @@ impl Spend {
         );
         for ((chain, cost), amount) in costs {
             let Cost::Asset(asset) = cost else { continue };
-            let worth = prices.value(chain, asset, amount).map_or(Amount(U256::MAX), |usd| usd.0);
+            let worth = prices.value(chain, asset, amount).map_or(Self::UNKNOWN, |usd| usd.0);
             self.add(chain, Cost::Dollars(asset), worth);
         }
         self

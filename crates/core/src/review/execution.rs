@@ -36,6 +36,9 @@ impl ReviewExecution {
             (true, Family::Evm) => {
                 "Enforced by each chain: its steps land together, or none if an amount is worse than shown"
             }
+            _ if report.steps.iter().all(|step| step.gas_used.is_none()) => {
+                "Nothing is sent now: whoever holds the signature can use it later"
+            }
             _ if is_on_offer => {
                 "Enforced by the chain only if the wallet sends it as one batch (EIP-5792)"
             }

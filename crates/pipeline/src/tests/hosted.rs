@@ -11,7 +11,7 @@ impl Process {
         let mut all =
             json!({ "expiresAt": pipeline.now() + 2 * DAY, "chains": [1, 2], "budgets": [budget] });
         all.as_object_mut().unwrap().extend(terms.as_object().unwrap().clone());
-        pipeline.set_policy(&self.caller, wallet, (Some(Mode::Auto), None)).await.unwrap();
+        pipeline.set_policy(&self.caller, wallet, Mode::Auto.into()).await.unwrap();
         pipeline.grant(&self.caller, wallet, from_value(all).unwrap(), None).await.unwrap();
         self
     }
@@ -65,18 +65,12 @@ async fn a_signature_is_never_sent_if_its_authority_ended_while_the_signer_was_a
                 let grant = pipeline.grants(caller, action.wallet).await.unwrap().remove(0);
                 pipeline.revoke_grant(caller, &grant.id).await.unwrap();
             }
-            "mode" => drop(
-                pipeline
-                    .set_policy(caller, action.wallet, (Some(Mode::Manual), None))
-                    .await
-                    .unwrap(),
-            ),
-            "lock" => drop(
-                pipeline
-                    .set_policy(caller, action.wallet, (Some(Mode::Denied), None))
-                    .await
-                    .unwrap(),
-            ),
+            "mode" => {
+                drop(pipeline.set_policy(caller, action.wallet, Mode::Manual.into()).await.unwrap())
+            }
+            "lock" => {
+                drop(pipeline.set_policy(caller, action.wallet, Mode::Denied.into()).await.unwrap())
+            }
             "token" => {
                 drop(pipeline.store.revoke_token(&caller.token, pipeline.now()).await.unwrap())
             }

@@ -24,8 +24,8 @@ ALTER TABLE wallets ADD COLUMN locked_from TEXT;
 ALTER TABLE wallets ADD COLUMN locked_with_all BIGINT NOT NULL DEFAULT 0;
 DROP VIEW linked_wallets;
 CREATE VIEW linked_wallets AS SELECT wallets.*, chains FROM wallets LEFT JOIN wallet_chains USING (account, address);
-CREATE TRIGGER quorum_changed AFTER UPDATE ON wallets
-FOR EACH ROW WHEN (OLD.approvals <> NEW.approvals) EXECUTE FUNCTION raise_access_version();
+CREATE TRIGGER policy_changed AFTER UPDATE ON wallets FOR EACH ROW
+WHEN (OLD.approvals <> NEW.approvals OR OLD.locked_with_all <> NEW.locked_with_all) EXECUTE FUNCTION raise_access_version();
 
 -- What an unlinked wallet needed. Linking it again must be no way round that.
 CREATE TABLE unlinked_quorums (

@@ -254,7 +254,7 @@ async fn a_policy_change_makes_what_waits_for_the_signer_due(world: World) {
     store.link_wallet(&owner.account, address(2), None, NOW).await.unwrap();
     assert!(lease_all(store, MILLIS).await.is_empty());
 
-    store.set_policy(owner, address(1), (Some(Mode::ClientAuto), None), NOW).await.unwrap();
+    store.set_policy(owner, address(1), Mode::ClientAuto.into(), NOW).await.unwrap();
     // The follower that holds the lease saw the old policy.
     store.retry_later(&leased, MILLIS).await.unwrap();
     assert_eq!(ids(&lease_all(store, MILLIS).await), ids(&[stored]));

@@ -66,7 +66,7 @@ async fn a_commit_in_a_batch_is_refused_alone_and_leaves_nothing(world: World) {
     let stranger = new_owner(&world.store, "stranger").await;
     let [first, same_key, jammed, last] = [(); 4].map(|()| authorised(&world.owner));
     let locked = authorised(&stranger);
-    world.store.set_policy(&stranger, address(1), (Some(Mode::Denied), None), NOW).await.unwrap();
+    world.store.set_policy(&stranger, address(1), Mode::Denied.into(), NOW).await.unwrap();
     world.jam(&jammed.build().digest, false).await;
     let before = world.transactions_logged();
 

@@ -28,7 +28,7 @@ async fn another_account_locks_its_wallet_in_the_midst_of_a_burst_of_commits(wor
     let burst = join_all(builds.iter().map(|build| record(store, build, &build.build().digest)));
     let lock = async {
         while count(store, "SELECT COUNT(*) FROM commits").await == 0 {}
-        store.set_policy(&other, address(1), (Some(Mode::Denied), None), NOW).await
+        store.set_policy(&other, address(1), Mode::Denied.into(), NOW).await
     };
     let (recorded, locked) = tokio::join!(burst, lock);
     assert!(recorded.iter().all(|recorded| *recorded == Ok(true)) && locked.is_ok());

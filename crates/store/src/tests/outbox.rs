@@ -108,6 +108,7 @@ async fn a_flood_of_refusals_neither_delays_nor_pushes_out_another_event(world: 
         code: Code::PolicyDenied,
         rule: None,
         message: "no".into(),
+        grant: None,
         summary: None,
         needs: None,
     };
@@ -135,7 +136,7 @@ async fn a_lock_makes_an_event_only_if_it_is_saved(world: World) {
     let topics = vec![Topic::Wallet];
     let store =
         world.store.clone().with_subscriptions(vec![Subscription { topics, ..webhook("app") }]);
-    let set = |mode| store.set_policy(&world.owner, address(1), (Some(mode), None), NOW);
+    let set = |mode| store.set_policy(&world.owner, address(1), Mode::into(mode), NOW);
     world.jam("auto", false).await;
     set(Mode::Auto).await.unwrap_err();
     set(Mode::Denied).await.unwrap();

@@ -82,7 +82,7 @@ async fn revoking_an_account_revokes_its_grants(world: World) {
 async fn a_change_that_cannot_be_logged_is_not_made(world: World) {
     world.jam("", false).await;
     let World { store, owner, home: _home } = world;
-    store.set_policy(&owner, address(1), (Some(Mode::Auto), None), NOW).await.unwrap_err();
+    store.set_policy(&owner, address(1), Mode::Auto.into(), NOW).await.unwrap_err();
     store.create_grant(&owner, address(1), terms(NOW + 9), None, NOW).await.unwrap_err();
     assert_eq!(store.wallet_mode(&owner.account, address(1)).await, Ok(Some(Mode::Manual)));
     assert_eq!(store.grants(&owner.account, address(1), NOW).await, Ok(vec![]));

@@ -77,7 +77,7 @@ fn a_leg_is_signed_anew_only_once_another_action_has_taken_its_place_for_good() 
             .attempts,
         ["a", "c"]
     );
-    assert_eq!(anew.legs()[0].outcome(0).attempts, ["a", "b"]);
+    assert_eq!(anew.legs()[0].outcome(0, false).attempts, ["a", "b"]);
 
     let second_sent = seen(&scene.sign(&seen(&sent, 0, mined(2, false)), 1, "c"), 0, Seen::Unseen);
     let last_withdrawn = withdrawn(&first_sent(1).1);
@@ -252,8 +252,13 @@ fn an_approval_releases_the_whole_build_in_order_at_todays_fees() {
     let mut today = with_fees(&scene.build.plan, swap(4999, 200));
     today.report.steps.iter_mut().for_each(|step| step.fees[0].amount = 15.into());
     let fresh = scene.fresh(&first, 0..2, &today).unwrap();
-    let approved =
-        Transition::approve(&fresh, scene.offer(0..1, true), NOW + 5).by(&"owner".into()).finish();
+    let approved = Transition::approve(&fresh, scene.offer(0..1, true), NOW + 5)
+        .decided(
+            crate::action::DecisionKind::Approved,
+            crate::Who { token: "owner".into(), ..Default::default() },
+            NOW,
+        )
+        .finish();
     let (record, leg) = (&approved.record, &approved.record.legs()[0]);
     assert_eq!((&approved.events[..], record.actor().as_str()), (&[Event::Approved][..], "owner"));
     assert_eq!(

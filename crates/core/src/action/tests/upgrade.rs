@@ -21,6 +21,9 @@ fn callers_are_told_what_they_were_told_and_of_an_ended_action_also_its_funds() 
         let waits = now.as_object_mut().unwrap().remove("waitsFor").is_some();
         assert_eq!(waits, !record.action().has_ended());
         now.as_object_mut().unwrap().retain(|_, value| *value != json!({}));
+        if let Some(held) = now.get_mut("held") {
+            assert_eq!(held.as_object_mut().unwrap().remove("approvals"), Some(json!(1)));
+        }
         assert_eq!(now, *then);
     }
 }

@@ -256,7 +256,7 @@ fn of_a_legs_transactions_the_one_that_may_land_counts() {
         let id = number.to_string();
         leg.sightings.insert(0, Sighting { seen, ..Sighting::unseen(0, id.clone()) });
         assert_eq!((leg.status(), leg.claimed_ids().any(|one| one == id)), (status, is_claimed));
-        let outcome = leg.outcome(0);
+        let outcome = leg.outcome(0, false);
         assert_eq!(
             (outcome.transaction_id, outcome.attempts.len()),
             (Some(id), if number == 0 { 0 } else { number + 1 })
