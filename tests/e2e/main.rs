@@ -67,6 +67,7 @@ mod svm_evidence;
 mod svm_wallets;
 mod swap;
 mod tampering;
+mod terms;
 mod tokens;
 mod tools;
 mod unseen;

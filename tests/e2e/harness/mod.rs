@@ -9,6 +9,7 @@ mod engines;
 mod evidence;
 mod evm;
 mod family;
+mod feeds;
 mod geth;
 mod hsm;
 mod json;
@@ -55,6 +56,7 @@ pub use self::evidence::{
 pub use self::evm::{Evm, payment, simulated_block};
 pub(crate) use self::family::on_every_family;
 pub use self::family::{EvmFamily, Family};
+pub use self::feeds::{Chainlink, Pyth};
 pub use self::geth::{Fork, Geth, OPERATOR_KEY};
 pub use self::hsm::{Hsm, PIN};
 pub use self::json::{Json, mentions};

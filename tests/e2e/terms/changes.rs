@@ -1,0 +1,97 @@
+//! What people have agreed to counts only while the policy, and they themselves, still stand.
+
+use super::*;
+
+on_both_markets!(a_higher_number_holds_at_once_and_a_revoked_person_counts_no_more);
+
+fn a_higher_number_holds_at_once_and_a_revoked_person_counts_no_more<M: Market>() {
+    let scene = Scene::<M>::start();
+    let Scene { treasurer, auditor, director, .. } = &scene;
+    scene.grant("--budget usd=50/1d --ask");
+    let hold = |tokens| held(scene.pay(Usdt, tokens), OVER_BUDGET);
+    let need = |people: u8| scene.set_policy(&json!({ "approvals": people }));
+
+    let (ahead, unsigned) = (scene.stall_signing(), hold("100"));
+    assert!(approve(treasurer, &unsigned).ok()["action"]["held"].is_null());
+    in_force(need(2));
+    scene.proxy.recover();
+    scene.complete(&ahead);
+    assert_says(&scene.ended(&unsigned)["outcome"]["reason"], "now needs 2 approvals");
+
+    let (action, change) =
+        (hold("200"), waiting(treasurer.post(&scene.path("/grants"), &scene.terms("1"))));
+    approve(treasurer, &action).ok();
+    need(4).invalid("approvals");
+    in_force(need(3));
+    assert_eq!(approve(auditor, &action).ok()["action"]["held"]["approvals"], 3);
+    approve_change(auditor, &change).ok();
+    assert_eq!(scene.grants().len(), 1);
+    scene.assert_paid(Usdt, "0");
+    assert_eq!(approve_change(director, &change).ok()["state"], "made");
+    approve_change(director, &change).refused("not_found");
+    approve(director, &action).ok();
+    scene.complete(&action);
+    assert_eq!(scene.grants().len(), 2);
+
+    let lower = waiting(need(2));
+    approve_change(auditor, &lower).ok();
+    approve_change(director, &lower).ok();
+    let (action, change) = (hold("300"), waiting(need(1)));
+    approve(treasurer, &action).ok();
+    scene.server.home.json(&format!("token revoke {}", id_of(treasurer)));
+    let (decided, approved) = (approve_change(auditor, &change), approve(auditor, &action));
+    assert_eq!(auditor.get(&scene.path("/policy")).ok()["approvals"], 2, "{decided:?}");
+    let action = auditor.refresh(&action);
+    assert!(
+        action["held"].is_object() || action["outcome"]["funds"] == "not_moved",
+        "{approved:?}"
+    );
+    scene.assert_paid(Usdt, "200");
+}
+
+#[test]
+fn a_change_ends_with_the_policy_that_it_was_asked_of_and_the_commands_say_what_waits() {
+    let scene = Scene::<EvmMarket>::on_postgres();
+    let (grant, wallet) = (scene.grant_the_sentence(), scene.market.wallet());
+    let [treasurer, auditor, agent] =
+        [&scene.treasurer, &scene.auditor, &scene.agent].map(Shell::new);
+    let ask = |command: &str| {
+        let error = treasurer.refused(&format!("lockgate {command}"), 11);
+        assert_eq!(error["code"], "needs_approval");
+        error["details"]["pendingChanges"][0].clone()
+    };
+    let edit = |options: &str| format!("grants edit {} {options}", grant["id"].text());
+    let decide =
+        |verb: &str, change: &Value| format!("lockgate changes {verb} {}", change["id"].text());
+    let listed = || auditor.json("lockgate changes list")["pendingChanges"].take();
+
+    let wider = ask(&edit("--budget usd=900/1d"));
+    assert_eq!(listed(), json!([wider]));
+    assert_says(&json!(auditor.run("lockgate changes list").ok()), "$900");
+    treasurer.json(&format!("lockgate {}", edit("--max-loss 0.5%")));
+    approve_change(&scene.auditor, &wider).refused("not_found");
+
+    let added = ask(&format!("grants create {wallet} --budget usd=1/1d"));
+    treasurer.json(&format!("lockgate wallets lock {wallet}"));
+    auditor.refused(&decide("approve --yes", &added), 2);
+    assert_eq!((listed(), scene.logged("change_outdated").len()), (json!([]), 2));
+
+    let unlock = ask(&format!("wallets unlock {wallet}"));
+    treasurer.refused(&decide("approve --yes", &unlock), 3);
+    agent.refused(&decide("approve --yes", &unlock), 3);
+    auditor.refused(&decide("approve", &unlock), 4);
+    assert_eq!(scene.policy()["mode"], "denied");
+    assert_eq!(auditor.json(&decide("approve --yes", &unlock))["state"], "made");
+
+    let lower = ask(&format!("wallets approvals {wallet} 1"));
+    assert_eq!(auditor.json(&decide("decline", &lower))["state"], "declined");
+    approve_change(&scene.director, &lower).refused("not_found");
+    treasurer.refused(&format!("lockgate wallets approvals {wallet} 0"), 2);
+    assert_eq!(json!([scene.policy()["mode"], scene.policy()["approvals"]]), json!(["auto", 2]));
+
+    let wider = ask(&edit("--budget usd=900/1d"));
+    held(scene.pay(Usdc, "600"), OVER_BUDGET);
+    approve_change(&scene.director, &wider).ok();
+    scene.lands(scene.pay(Usdc, "600"));
+    assert_eq!(scene.grants()[0]["maxLossBps"], 50);
+}
