@@ -24,7 +24,7 @@ pub const TOKEN_PROGRAMS: [Address; 2] = [
 ];
 
 /// System, both token programs, associated tokens, both memo programs and the compute budget.
-pub const PLAIN_PROGRAMS: [Address; 7] = [
+const PLAIN_PROGRAMS: [Address; 7] = [
     SYSTEM,
     TOKEN_PROGRAMS[0],
     TOKEN_PROGRAMS[1],

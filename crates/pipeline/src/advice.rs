@@ -2,7 +2,7 @@
 
 use lockgate_core::{
     Address, Asset, Caller, Chain, Code, Family, Result, Whole, limits,
-    policy::{Budget, ChainAsset, Grant, GrantTerms, Mode, Otherwise},
+    policy::{Budget, ChainAsset, Grant, GrantTerms, Mode, Otherwise, Target},
     svm,
 };
 use lockgate_store::{Token, Wallet};
@@ -146,18 +146,18 @@ impl Pipeline {
 
     fn missing_in_terms(&self, terms: &GrantTerms, family: Family) -> Vec<String> {
         let is_empty = |list: Option<usize>| list == Some(0);
-        let targets = terms
-            .targets
-            .as_ref()
-            .map(|targets| Vec::from_iter(targets.iter().map(|one| one.address())));
-        let lists = |address| targets.as_ref().is_none_or(|targets| targets.contains(&address));
+        let targets = terms.targets.as_ref();
+        let lists = |address| {
+            let has_it = |one: &Target| *one == Target::PLAIN || one.address() == Some(address);
+            targets.is_none_or(|targets| targets.iter().any(has_it))
+        };
         let mut missing = unmet([
             (
                 !is_empty(terms.recipients.as_ref().map(Vec::len)),
                 "Its recipients are empty, so nobody may be paid.".into(),
             ),
             (
-                !is_empty(targets.as_ref().map(Vec::len)),
+                !is_empty(targets.map(Vec::len)),
                 "Its targets are empty, so nothing may be called.".into(),
             ),
             (

@@ -7,7 +7,7 @@ use lockgate_core::{
     action::{Action, ActionRecord, ActionState, DecisionKind, LegCall, Offer, Transition},
     build::Plan,
     evidence::Evidence,
-    policy::{Policy, Rule},
+    policy::{Mode, Policy, Rule},
     stages::{Committed, Fresh},
 };
 use lockgate_store::StoredAction;
@@ -94,9 +94,10 @@ impl Pipeline {
         plan: &Plan,
     ) -> Result<Policy> {
         let policy = self.policy_of(stored).await?;
-        if !policy.is_for_signer(plan)? {
+        if matches!(policy.mode, Some(Mode::Manual | Mode::ClientAuto)) {
             return Err(Rule::Mode.denies(plan.wallet, "is no longer auto"));
         }
+        policy.is_for_signer(plan)?;
         self.require_signer(plan.wallet).await.map(|()| policy)
     }
 

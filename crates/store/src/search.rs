@@ -25,7 +25,11 @@ pub(crate) fn narrow(listed: Select, typed: &str, contacts: &[Contact]) -> Resul
         return Err(Error::invalid("search", cause));
     }
     let is_id = typed.len() >= 32 && !typed.contains(' ');
-    let quoted = addresses.iter().map(Address::to_string).chain(is_id.then(|| typed.to_owned()));
+    // Only as a field's own value: a later Action lists this one's transaction among those that came before it.
+    let quoted = addresses
+        .iter()
+        .map(|address| format!("\"{address}\""))
+        .chain(is_id.then(|| format!(":\"{typed}\"")));
 
     let mut select = listed.newest(limits::SEARCHED_ACTIONS);
     let part = select.bind(anywhere(typed));
@@ -39,10 +43,7 @@ pub(crate) fn narrow(listed: Select, typed: &str, contacts: &[Contact]) -> Resul
         ),
     ];
     for whole in quoted {
-        ways.push(format!(
-            "record LIKE {} ESCAPE '!'",
-            select.bind(anywhere(&format!("\"{whole}\"")))
-        ));
+        ways.push(format!("record LIKE {} ESCAPE '!'", select.bind(anywhere(&whole))));
     }
     select.conditions += &format!(" AND ({})", ways.join(" OR "));
     Ok(select)

@@ -23,11 +23,7 @@ fn the_owner_releases_a_held_action_and_it_uses_no_budget(scene: Scene) {
     scene.approve(&scene.owner, &action.with("/revision", 7)).refused("revision_conflict");
     scene.owner.post(&format!("{}/approve", action_path(&action)), &json!({})).invalid("revision");
     scene.set_mode("manual");
-    scene.approve(&scene.owner, &action).refused(if scene.is_evm() {
-        "broadcaster_conflict"
-    } else {
-        "policy_denied"
-    });
+    scene.approve(&scene.owner, &action).refused("policy_denied");
     scene.set_mode("auto");
     scene.agent.assert_stays(&action, "pending");
     assert_eq!([scene.balance(&scene.payee), scene.left(0)], [U256::ZERO, scene.coins(1)]);

@@ -3,11 +3,10 @@
 use std::str::FromStr;
 
 use lockgate_core::{
-    Address, Asset, Chain, ChainName, Clock, Family, Quantity, limits,
+    Address, Chain, ChainName, Clock, Family, Quantity, limits,
     names::Names,
     policy::{Budget, ChainAsset, Counts, Otherwise, Target},
     price::Prices,
-    svm,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -39,13 +38,13 @@ pub struct TermsArgs {
     /// The most that a trade may lose at its worst case, such as 1%
     #[arg(long, value_name = "PERCENT")]
     max_loss: Option<Percent>,
-    /// A router or program to trade the budgeted assets on. It becomes a target beside them, and on EVM a spender; repeatable
+    /// A router or program to trade the budgeted assets on. It becomes a target beside plain payments, and on EVM a spender; repeatable
     #[arg(long, value_name = "ADDRESS")]
     venue: Vec<Address>,
     /// Who may be paid; repeatable [default: anyone]
     #[arg(long, value_name = "ADDRESS")]
     recipient: Option<Vec<Address>>,
-    /// What may be called, or one function of it; repeatable [default: only plain payments and approvals]
+    /// What may be called, one function of it, or `plain`; repeatable [default: only plain payments and approvals]
     #[arg(long, value_name = "ADDRESS[:FUNCTION]")]
     target: Option<Vec<Target>>,
     /// Who may be given an allowance; repeatable [default: nobody]
@@ -143,7 +142,7 @@ impl TermsArgs {
     ) -> Result<Value> {
         let budgets = self.budgets(api, chains, earlier.clone()).await?;
         if !self.venue.is_empty() {
-            self.add_venues(wallet.family(), &budgets);
+            self.add_venues(wallet.family());
         }
         let otherwise =
             self.ask.then_some(Otherwise::Ask).or(self.refuse.then_some(Otherwise::Refuse));
@@ -204,16 +203,10 @@ impl TermsArgs {
         Ok([all, typed].concat())
     }
 
-    fn add_venues(&mut self, family: Family, budgets: &[Budget]) {
-        let tokens = budgets.iter().flat_map(Budget::spendable).filter_map(|one| match one.asset {
-            Asset::Token(token) => Some(token),
-            Asset::Native => None,
-        });
-        let beside =
-            if family == Family::Evm { tokens.collect() } else { svm::PLAIN_PROGRAMS.to_vec() };
-        let targets = self.target.get_or_insert_default();
-        for address in self.venue.iter().copied().chain(beside) {
-            targets.extend(Some(Target::Whole(address)).filter(|new| !targets.contains(new)));
+    fn add_venues(&mut self, family: Family) {
+        let targets = self.target.get_or_insert_with(|| vec![Target::PLAIN]);
+        for venue in self.venue.iter().copied().map(Target::Whole) {
+            targets.extend(Some(venue).filter(|new| !targets.contains(new)));
         }
         let spenders = self.spender.get_or_insert_default();
         for venue in self.venue.iter().filter(|_| family == Family::Evm) {

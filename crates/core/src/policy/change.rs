@@ -64,8 +64,9 @@ impl GrantTerms {
     fn widenings(&self, earlier: &Self) -> Vec<&'static str> {
         let targets = match (&self.targets, &earlier.targets) {
             (Some(targets), Some(earlier)) => targets.iter().all(|one| one.is_among(earlier)),
-            (targets, None) => targets.as_deref().is_none_or(<[Target]>::is_empty),
-            (None, Some(_)) => false,
+            (targets, None) => targets.iter().flatten().all(|one| *one == Target::PLAIN),
+            // A list confines the contracts of messages too.
+            (None, Some(earlier)) => earlier.contains(&Target::PLAIN) && self.messages.is_empty(),
         };
         // Without the field, a grant still covers no high loss.
         let usual_loss = Whole(limits::HIGH_LOSS_BPS.into());

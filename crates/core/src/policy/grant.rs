@@ -118,13 +118,10 @@ impl GrantTerms {
             }
         }
         let targets = self.targets.as_deref().unwrap_or_default();
-        let called = Vec::from_iter(targets.iter().map(Target::address));
-        let addresses = [
-            ("targets", Some(&called[..])),
-            ("recipients", self.recipients.as_deref()),
-            ("spenders", Some(&self.spenders[..])),
-        ];
+        let addresses =
+            [("recipients", self.recipients.as_deref()), ("spenders", Some(&self.spenders[..]))];
         let others = [
+            ("targets", targets.len()),
             ("chains", self.chains.len()),
             ("apps", self.apps.as_ref().map_or(0, Vec::len)),
             ("tokens", self.tokens.as_ref().map_or(0, Vec::len)),

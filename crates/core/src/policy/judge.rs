@@ -1,7 +1,7 @@
 //! Whether one grant covers a Build. It is judged on simulated effects, never on what the caller says.
 //! What could not be measured is covered only where the owner named that very function.
 
-use super::{Grant, Rule, denial::Breaches, messages::may_be_order, targets::function_of};
+use super::{Grant, Rule, Target, denial::Breaches, messages::may_be_order, targets::function_of};
 use crate::{
     Address, Chain, ChainName, Timestamp, Who, Whole,
     build::{BuildAction, Plan},
@@ -233,32 +233,35 @@ impl Grant {
     }
 
     fn check_targets(&self, step: &Step, plan: &Plan, evidence: &Evidence, broken: &mut Breaches) {
+        // A token that leaves without a budget breaks that rule, and adding one mends both.
+        let leaves = |call: &Call| {
+            let spend =
+                super::Spend::peak(plan.wallet, [&evidence.effects(step.report.step as usize - 1)]);
+            call.plain_asset.is_some_and(|asset| !spend.of(step.report.chain, asset).is_zero())
+        };
+        let takes_plain =
+            self.terms.targets.as_ref().is_none_or(|all| all.contains(&Target::PLAIN));
+        let (plain, others): (Vec<&Call>, Vec<_>) = step.calls.iter().partition(|call| {
+            takes_plain && (self.is_plain(step.report.chain, call) || leaves(call))
+        });
         let Some(targets) = &self.terms.targets else {
-            // A token that leaves without a budget breaks that rule, and adding one mends both.
-            let leaves = |call: &Call| {
-                let spend = super::Spend::peak(
-                    plan.wallet,
-                    [&evidence.effects(step.report.step as usize - 1)],
+            for call in others {
+                let message = format!(
+                    "without targets it covers only plain payments and approvals, and this calls {} of {}; add that address to targets",
+                    step.function(call),
+                    call.target
                 );
-                call.plain_asset.is_some_and(|asset| !spend.of(step.report.chain, asset).is_zero())
-            };
-            for call in &step.calls {
-                if !self.is_plain(step.report.chain, call) && !leaves(call) {
-                    let message = format!(
-                        "without targets it covers only plain payments and approvals, and this calls {} of {}; add that address to targets",
-                        step.function(call),
-                        call.target
-                    );
-                    broken.add(Rule::Targets, message);
-                }
+                broken.add(Rule::Targets, message);
             }
             return;
         };
-        let is_listed = |address: Address| targets.iter().any(|one| one.address() == address);
-        for target in step.report.targets.iter().filter(|target| !is_listed(**target)) {
+        let is_listed = |address: Address| targets.iter().any(|one| one.address() == Some(address));
+        let is_allowed =
+            |target: Address| is_listed(target) || plain.iter().any(|call| call.target == target);
+        for target in step.report.targets.iter().filter(|target| !is_allowed(**target)) {
             broken.add(Rule::Targets, format!("{target} is not among its targets"));
         }
-        for call in step.calls.iter().filter(|call| !targets.iter().any(|one| one.allows(call))) {
+        for call in others.into_iter().filter(|call| !targets.iter().any(|one| one.allows(call))) {
             let message = match is_listed(call.target) {
                 true => {
                     format!("{} is not among its functions of {}", step.function(call), call.target)

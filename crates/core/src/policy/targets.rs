@@ -18,6 +18,15 @@ pub enum Target {
     /// Any of its functions, as far as their effects are measured.
     Whole(Address),
     Functions(TargetFunctions),
+    Plain(Plain),
+}
+
+/// Plain payments and approvals of the budgeted assets, which are all that a grant without targets allows.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = PlainTarget)]
+pub enum Plain {
+    Plain,
 }
 
 /// These functions alone, even where their effects cannot be measured.
@@ -42,11 +51,11 @@ impl<'de> de::Visitor<'de> for TargetVisitor {
     type Value = Target;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an address, or {address, functions}")
+        f.write_str("an address, {address, functions} or \"plain\"")
     }
 
     fn visit_str<E: de::Error>(self, typed: &str) -> Result<Target, E> {
-        typed.parse().map(Target::Whole).map_err(E::custom)
+        Target::whole(typed).map_err(E::custom)
     }
 
     fn visit_map<M: de::MapAccess<'de>>(self, map: M) -> Result<Target, M::Error> {
@@ -54,13 +63,13 @@ impl<'de> de::Visitor<'de> for TargetVisitor {
     }
 }
 
-/// `ADDRESS`, or `ADDRESS:FUNCTION`.
+/// `ADDRESS`, `ADDRESS:FUNCTION` or `plain`.
 impl FromStr for Target {
     type Err = String;
 
     fn from_str(typed: &str) -> Result<Self, String> {
         let Some((address, function)) = typed.split_once(':') else {
-            return typed.parse().map(Self::Whole);
+            return Self::whole(typed);
         };
         let (address, functions) = (address.parse()?, vec![function.to_owned()]);
         Ok(Self::Functions(TargetFunctions { address, functions }))
@@ -71,6 +80,7 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Whole(address) => address.fmt(f),
+            Self::Plain(_) => f.write_str("plain payments and approvals"),
             Self::Functions(named) => {
                 write!(f, "{}, only {}", named.address, named.functions.join(" and "))
             }
@@ -79,15 +89,24 @@ impl fmt::Display for Target {
 }
 
 impl Target {
-    pub fn address(&self) -> Address {
+    pub const PLAIN: Self = Self::Plain(Plain::Plain);
+
+    fn whole(typed: &str) -> Result<Self, String> {
+        if typed.trim() == "plain" { Ok(Self::PLAIN) } else { typed.parse().map(Self::Whole) }
+    }
+
+    pub fn address(&self) -> Option<Address> {
         match self {
-            Self::Whole(address) | Self::Functions(TargetFunctions { address, .. }) => *address,
+            Self::Whole(address) | Self::Functions(TargetFunctions { address, .. }) => {
+                Some(*address)
+            }
+            Self::Plain(_) => None,
         }
     }
 
     fn functions(&self) -> &[String] {
         match self {
-            Self::Whole(_) => &[],
+            Self::Whole(_) | Self::Plain(_) => &[],
             Self::Functions(named) => &named.functions,
         }
     }
@@ -98,13 +117,13 @@ impl Target {
             Ok(bytes) if bytes.is_empty() => call.data.is_empty(),
             bytes => bytes.is_ok_and(|bytes| call.data.starts_with(&bytes)),
         };
-        self.address() == call.target && self.functions().iter().any(starts)
+        self.address() == Some(call.target) && self.functions().iter().any(starts)
     }
 
     /// Whether the list allows all that it does. A named function is allowed even unmeasured, so neither form includes the other.
     pub(super) fn is_among(&self, list: &[Self]) -> bool {
         let Self::Functions(named) = self else { return list.contains(self) };
-        let same = || list.iter().filter(|one| one.address() == named.address);
+        let same = || list.iter().filter(|one| one.address() == Some(named.address));
         named.functions.iter().all(|function| same().any(|one| one.functions().contains(function)))
     }
 
@@ -121,6 +140,10 @@ pub(super) fn validate(targets: &[Target], family: Family) -> Result<()> {
         );
     }
     for (index, target) in targets.iter().enumerate() {
+        if target.address().is_some_and(|address| address.family() != family) {
+            let cause = format!("is not an {family} address, as the wallet is");
+            return Err(Error::invalid(format!("targets[{index}]"), cause));
+        }
         if matches!(target, Target::Functions(named) if named.functions.is_empty()) {
             let cause = "is empty; name a function, or give the address alone";
             return Err(Error::invalid(format!("targets[{index}].functions"), cause));

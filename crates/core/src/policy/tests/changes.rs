@@ -62,6 +62,8 @@ fn each_field_is_wider_one_way_and_narrower_the_other() {
         ("tokens", json!(["tok_a"]), json!(["tok_a", "tok_b"])),
         ("tokens", json!([]), json!(null)),
         ("targets", json!([a]), json!([a, b])),
+        ("targets", json!([a]), json!([a, "plain"])),
+        ("targets", json!(null), json!([a, "plain"])),
         ("targets", named(&["a()"]), named(&["a()", "b()"])),
         ("recipients", json!([a]), json!(null)),
         ("spenders", json!([]), json!([a])),
