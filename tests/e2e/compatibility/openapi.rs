@@ -120,6 +120,8 @@ fn comparable(name: &str) -> Value {
     // Only a `StandingBudget` ever had it.
     if let Some(budget) = schemas.get_mut("Budget") {
         budget["properties"].as_object_mut().unwrap().remove("left");
+        // A budget of dollars has none, as the changelog says.
+        budget["required"].as_array_mut().unwrap().retain(|field| field != "chain");
     }
     lockgate_server::flatten::flatten(schemas);
     // That server took a message that fits both families, and refused whatever else these forbid.
