@@ -73,11 +73,11 @@ fn an_approver_and_the_agent_are_refused_at_every_route_that_changes_anything<M:
     }
     assert_eq!(state(), before);
 
-    let rejected = director.report_on_latest(&action, &rejected()).ok()["action"].take();
-    assert_eq!([&rejected["state"], &rejected["decisions"][1]["kind"]], ["rejected"; 2]);
+    let ended = director.report_on_latest(&action, &rejected()).ok()["action"].take();
+    assert_eq!([&ended["state"], &ended["decisions"][1]["kind"]], ["rejected"; 2]);
     scene.lose_sendings();
     let covered = signable(agent.commit(&build));
-    director.report_on_latest(&covered, &crate::harness::rejected()).refused("insufficient_scope");
+    director.report_on_latest(&covered, &rejected()).refused("insufficient_scope");
 }
 
 /// Every operation of the server's OpenAPI document but `GET`.

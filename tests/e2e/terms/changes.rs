@@ -36,17 +36,27 @@ fn a_higher_number_holds_at_once_and_a_revoked_person_counts_no_more<M: Market>(
     let lower = waiting(need(2));
     approve_change(auditor, &lower).ok();
     approve_change(director, &lower).ok();
+    let deputy = "token create --account firm --name deputy --scope wallet:approve,tokens:issue";
+    let deputy = auditor.with_token(scene.server.home.json(deputy)["token"].text());
+    let action = hold("250");
+    approve(&deputy, &action).ok();
+    deputy.delete(&format!("/v1/tokens/{}", id_of(&deputy))).ok();
+    approve(director, &action);
+    assert_unreleased(&director.refresh(&action));
+
     let (action, change) = (hold("300"), waiting(need(1)));
     approve(treasurer, &action).ok();
     scene.server.home.json(&format!("token revoke {}", id_of(treasurer)));
-    let (decided, approved) = (approve_change(auditor, &change), approve(auditor, &action));
-    assert_eq!(auditor.get(&scene.path("/policy")).ok()["approvals"], 2, "{decided:?}");
-    let action = auditor.refresh(&action);
-    assert!(
-        action["held"].is_object() || action["outcome"]["funds"] == "not_moved",
-        "{approved:?}"
-    );
+    approve_change(auditor, &change);
+    approve(auditor, &action);
+    assert_eq!(auditor.get(&scene.path("/policy")).ok()["approvals"], 2);
+    assert_unreleased(&auditor.refresh(&action));
     scene.assert_paid(Usdt, "200");
+}
+
+#[track_caller]
+fn assert_unreleased(action: &Value) {
+    assert!(action["held"].is_object() || action["outcome"]["funds"] == "not_moved", "{action:#}");
 }
 
 #[test]

@@ -48,6 +48,55 @@ fn an_owner_cannot_give_the_wallet_code_without_two_others() {
     assert!(code().text().starts_with("0xef0100"));
 }
 
+#[test]
+fn an_owner_cannot_speed_a_payment_up_past_the_budget() {
+    let scene = Scene::<EvmMarket>::start();
+    let (market, node, grant) = (&scene.market, &scene.market.node, scene.grant_the_sentence());
+    let mine_at = |gwei: u64| {
+        node.rpc("anvil_setNextBlockBaseFeePerGas", json!([U256::from(gwei * 1_000_000_000)]));
+        node.mine(1);
+    };
+    let before = market.holdings();
+    node.pause_mining();
+    let action = signable(scene.pay(Usdc, "499"));
+    scene.agent.wait_for(&action, "submitted");
+    mine_at(1000);
+
+    scene.treasurer.intervene(&action, "speed-up").ok();
+
+    eventually("the higher fee to be refused", || {
+        mentions(&scene.agent.refresh(&action)["signerFailure"], OVER_BUDGET).then_some(())
+    });
+    eventually("the payment to land", || {
+        mine_at(0);
+        (market.landed() == 1).then_some(())
+    });
+    scene.complete(&action);
+    assert_dollars(scene.charged(&grant), market.lost_since(before), 2);
+    assert!(market.lost_since(before) < ether(500));
+}
+
+#[test]
+fn the_fee_of_a_cancellation_is_charged_to_the_budget() {
+    let scene = Scene::<EvmMarket>::start();
+    let (market, node, grant) = (&scene.market, &scene.market.node, scene.grant_the_sentence());
+    let before = market.holdings();
+    node.pause_mining();
+    let action = signable(scene.pay(Usdc, "400"));
+    scene.agent.wait_for(&action, "submitted");
+
+    scene.treasurer.intervene(&action, "cancel").ok();
+    eventually("the payment to be replaced", || {
+        let pool = node.rpc("txpool_content", json!([]));
+        (mentions(&pool, market.wallet()) && !mentions(&pool, market.address(Usdc))).then_some(())
+    });
+    node.mine(1);
+
+    assert_eq!(scene.ended(&action)["outcome"]["funds"], "not_moved");
+    assert_eq!((market.landed(), market.paid(Usdc)), (1, U256::ZERO));
+    assert_dollars(scene.charged(&grant), market.lost_since(before), 1);
+}
+
 /// The treasurer and the agent.
 struct Pair<'a, M> {
     scene: &'a Scene<M>,

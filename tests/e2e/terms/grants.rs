@@ -68,7 +68,7 @@ fn a_grant_says_what_is_missing_and_what_it_adds_and_a_draft_writes_nothing() {
     for (terms, lacks) in [
         (terms.with("/budgets/0", scene.dollar_budget("500", &[Usdc])), "cannot pay a fee"),
         (terms.with("/budgets/0/assets/1/asset", fresh_address()), "has no price"),
-        (terms.with("/maxLossBps", 100), "name the venue"),
+        (terms.with("/maxLossBps", 100), "names no venue"),
         (terms.with("/targets", [scene.market.venue()]), "neither paid nor approved"),
         (terms.with("/recipients", json!([])), "nobody may be paid"),
         (terms.with("/tokens", ["director"]), "custody:delegate"),

@@ -49,6 +49,8 @@ fn lock_and_unlock<M: Market>(scene: &Scene<M>) {
     shell.json(&format!("lockgate wallets approvals {} 2", wallets[0]));
     shell.json("lockgate wallets lock --all");
     shell.json(&format!("lockgate wallets lock {}", others[1]));
+    let by_link = scene.link_session().post("/v1/wallets/unlock", &json!({})).ok();
+    assert_eq!(by_link["stillLocked"], json!([wallets[0]]));
     let error = shell.refused("lockgate wallets unlock --all", 11);
     assert_eq!(each("mode"), json!(["denied", "manual", "denied", "denied"]));
     approve_change(&scene.auditor, &error["details"]["pendingChanges"][0]).ok();
@@ -56,4 +58,9 @@ fn lock_and_unlock<M: Market>(scene: &Scene<M>) {
     assert_eq!(each("mode"), modes);
     assert_eq!(scene.grants()[0]["id"], grant["id"]);
     scene.assert_paid(Usdc, "2");
+
+    // Neither a mistake beside a lock nor a slow request from before it keeps it from holding.
+    scene.set_policy(&json!({ "mode": "denied", "approvals": 4 })).invalid("approvals");
+    scene.set_policy(&json!({ "mode": "manual", "ifMode": "auto" })).refused("revision_conflict");
+    assert_eq!(scene.policy()["mode"], "denied");
 }

@@ -12,7 +12,7 @@ fn tokens_are_named_and_listed_and_actions_and_the_log_say_who() {
     let is_used = |token: &Value| token["name"] == "director" && token["lastUsedAt"].is_u64();
     eventually("a last use to be stored", || {
         let stored = scene.server.home.json("token list --account firm");
-        stored.get("tokens").unwrap_or(&stored).items().iter().any(is_used).then_some(())
+        stored.items().iter().any(is_used).then_some(())
     });
     scene.restart();
     assert!(scene.treasurer.get("/v1/tokens").ok()["tokens"].items().iter().any(is_used));
@@ -62,9 +62,11 @@ fn tokens_are_named_and_listed(scene: &Scene<EvmMarket>) {
 }
 
 fn actions_and_the_log_say_who(scene: &Scene<EvmMarket>) {
-    let people =
-        Value::from_iter(scene.policy()["approvers"].items().iter().map(|one| one["name"].clone()));
-    assert_eq!(people.items().len(), 3, "{people}");
+    let policy = scene.policy();
+    let mut people =
+        Vec::from_iter(policy["approvers"].items().iter().map(|one| one["name"].text()));
+    people.sort_unstable();
+    assert_eq!(people, ["auditor", "director", "treasurer"]);
     scene.grant_the_sentence();
     let bot = scene.agent.narrowed(&json!({ "name": "rent-bot", "scopes": AGENT_SCOPES }));
     let build = scene.build_as(&bot, &scene.market.payment(Usdc, "600"));

@@ -24,34 +24,42 @@ fn holds<M: Market>(scene: &Scene<M>) {
     two_others_release_what_is_over_the_budget(scene);
 
     scene.assert_still_held(&lossy);
-    assert_dollars(scene.charged(&grant), spent, 8);
+    assert_dollars(scene.charged(&grant), spent, 6);
+
+    let spent = spent + pays(scene, Coin, "0.25");
+    assert_dollars(scene.charged(&grant), spent, 7);
+}
+
+/// Returns the dollars that it cost, with its fee.
+fn pays<M: Market>(scene: &Scene<M>, asset: Asset, tokens: &str) -> U256 {
+    let before = scene.market.holdings();
+    scene.lands(scene.pay(asset, tokens));
+    scene.assert_paid(asset, tokens);
+    let lost = scene.market.lost_since(before);
+    assert!(lost > M::worth(asset, scene.market.paid(asset)), "no fee was paid");
+    lost
 }
 
 /// Returns the dollars that have left the wallet.
 fn pays_and_trades_in_one_total<M: Market>(scene: &Scene<M>, grant: &Value) -> U256 {
     let (market, mut spent) = (&scene.market, U256::ZERO);
-    for (asset, tokens) in [(Usdc, "60"), (Usdt, "40.5"), (Coin, "0.25")] {
-        let before = market.holdings();
-        scene.lands(scene.pay(asset, tokens));
-        scene.assert_paid(asset, tokens);
-        let lost = market.lost_since(before);
-        assert!(lost > M::worth(asset, market.paid(asset)), "no fee was paid");
-        spent += lost;
-        assert_dollars(scene.charged(grant), spent, 6);
+    for (asset, tokens) in [(Usdc, "60"), (Usdt, "40.5")] {
+        spent += pays(scene, asset, tokens);
+        assert_dollars(scene.charged(grant), spent, 4);
     }
 
     let ((swap, bought), before) = (market.swap("100", 0), market.holdings());
     scene.lands(scene.commit(&swap));
     assert_eq!(market.holdings()[Usdt as usize], before[Usdt as usize] + bought);
     spent += market.lost_since(before);
-    assert_dollars(scene.charged(grant), spent, 8);
+    assert_dollars(scene.charged(grant), spent, 6);
     spent
 }
 
 fn two_others_release_what_is_over_the_budget<M: Market>(scene: &Scene<M>) {
     let Scene { treasurer, auditor, director, market, .. } = scene;
     let (bot, landed) = (treasurer.narrowed(&json!({ "scopes": AGENT_SCOPES })), market.landed());
-    let build = scene.build_as(&bot, &market.payment(Usdc, "250"));
+    let build = scene.build_as(&bot, &market.payment(Usdc, "300"));
     let action = held(bot.commit(&build), OVER_BUDGET);
     assert_eq!(action["held"]["approvals"], 2);
 
@@ -71,7 +79,7 @@ fn two_others_release_what_is_over_the_budget<M: Market>(scene: &Scene<M>) {
     approve(&session_of(director), &action).ok();
     scene.complete(&action);
     approve(director, &action).refused("result_mismatch");
-    scene.assert_paid(Usdc, "310");
+    scene.assert_paid(Usdc, "360");
     assert_eq!(market.landed(), landed + 1);
 }
 
