@@ -214,8 +214,9 @@ async fn approve(args: ApproveArgs, client: &Client) -> Result<()> {
     let Client { api, output } = client;
     let mut committed = Committed::load(api, &args.trust, &args.id).await?;
     let Action { id, state, revision, held, .. } = &committed.action;
-    let held = (held.as_ref())
-        .ok_or_else(|| Failure::input(format!("{id} is {state}, and not held for the owner")))?;
+    let held = (held.as_ref()).ok_or_else(|| {
+        Failure::input(format!("{id} is not held for the owner: its state is {state}"))
+    })?;
     let mut sheet = Sheet::saying(Tone::Warn, format!("A grant holds this: {}", held.reason));
     show::people(&mut sheet, &committed.action);
     sheet.gap();

@@ -2,7 +2,7 @@
 
 use lockgate_core::{
     Address, Timestamp, Who,
-    policy::{PolicyChange, Quorum},
+    policy::{Mode, PolicyChange, Quorum},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -61,7 +61,9 @@ pub async fn run(group: Group<Command>, Client { api, output }: &Client) -> Resu
             let mut asked = waiting().await?;
             asked.retain(|change| change["id"] == id.trim());
             if asked.is_empty() {
-                return Err(Failure::input(format!("no change waits with the id {id}")));
+                return Err(Failure::input(format!(
+                    "no change waits with the id {id}; for an Action, use `lockgate actions approve`"
+                )));
             }
             let (sheet, title) = (sheet(api, &asked).await?, "This widens the wallet's policy");
             consent.ask(
@@ -112,19 +114,36 @@ async fn sheet(api: &Api, changes: &[Value]) -> Result<Sheet> {
         sheet.row("Wallet", Tone::Plain, wallet.to_string());
         sheet.list("Agreed", &approved_by, "nobody");
         sheet.more(Tone::Plain, format!("{} of the {approvals} that it needs", approved_by.len()));
-        let (asks, terms) = match &change {
-            PolicyChange::Mode { mode } => (format!("the mode {mode}"), None),
+        let linked = api.wallet(wallet).await?;
+        let (asks, terms, present) = match &change {
+            PolicyChange::Mode { mode } if linked.mode == Mode::Denied => {
+                (format!("to unlock it, with the mode {mode}"), None, vec![])
+            }
+            PolicyChange::Mode { mode } => {
+                (format!("the mode {mode}, in the place of {}", linked.mode), None, vec![])
+            }
             PolicyChange::Approvals { approvals } => {
-                (format!("approvals lowered to {approvals}"), None)
+                (format!("approvals lowered to {approvals}"), None, vec![])
             }
-            PolicyChange::CreateGrant { terms } => {
-                ("a new grant, beside any others:".to_owned(), Some(terms))
-            }
-            PolicyChange::EditGrant { grant, terms } => (
-                format!("these terms for {grant}, which are wider in {}:", widens.join(", ")),
+            PolicyChange::CreateGrant { terms } => (
+                "a new grant, whose budgets add to those of any others:".to_owned(),
                 Some(terms),
+                describe::of_wallet(api, wallet).await?,
             ),
+            PolicyChange::EditGrant { grant, terms } => {
+                let mut present = describe::of_wallet(api, wallet).await?;
+                present.retain(|one| one.id == **grant);
+                (
+                    format!("these terms for {grant}, which are wider in {}:", widens.join(", ")),
+                    Some(terms),
+                    present,
+                )
+            }
         };
+        for grant in present {
+            sheet.row("Now", Tone::Strong, format!("the grant {} allows:", grant.id));
+            grant.add_terms(&mut sheet, api).await;
+        }
         sheet.row("Asks", Tone::Warn, asks);
         if let Some(terms) = terms {
             describe::proposed(&mut sheet, api, (terms, &token_names)).await;

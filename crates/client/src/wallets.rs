@@ -1,7 +1,7 @@
 //! `lockgate wallets`.
 
 use lockgate_core::{
-    Address, Family,
+    Address, Code, Family,
     build::Payload,
     challenge::Challenge,
     policy::{Mode, Quorum},
@@ -119,6 +119,13 @@ async fn change_all(client: &Client, verb: &str) -> Result<()> {
     let changed: Vec<Address> = api.read(answer[format!("{verb}ed")].clone())?;
     let mut sheet = Sheet::default();
     sheet.list(if verb == "lock" { "Locked" } else { "Unlocked" }, &changed, "no further wallet");
+    if let Some([first, ..]) = answer["stillLocked"].as_array().map(Vec::as_slice) {
+        output.tell(&sheet);
+        let cause = format!(
+            "{first} needs several people, and stays locked; use your own token, and not a sign-in link's"
+        );
+        return Err(Code::PolicyDenied.because(cause).with_details(answer).into());
+    }
     changes::require_made(client, &answer).await.inspect_err(|_| output.tell(&sheet))?;
     output.print(&answer, &sheet)
 }

@@ -40,6 +40,7 @@ use crate::{
     evidence::{Carrier, Evidence, GuardStatus, SimulationStatus},
     family::{Purpose, SimulationJob},
     policy::{Authority, Policy},
+    price::Trade,
     submission::EvmCall,
 };
 
@@ -267,6 +268,20 @@ impl<'a> Fresh<Committed<'a>> {
 
     pub fn record(&self) -> &'a ActionRecord {
         self.stage.record
+    }
+
+    /// For those who approve a trade by the loss that its review shows. A price that has gone unknown could hide any.
+    pub fn require_valued_as_reviewed(&self) -> Result<()> {
+        let reviewed = &reviewed_evidence(self.stage.build())?.report.trades;
+        let was_valued = |trade: &&Trade| {
+            reviewed.iter().any(|one| one.steps == trade.steps && one.value.is_some())
+        };
+        let mut trades = self.evidence.report.trades.iter().filter(was_valued);
+        trades.find_map(|trade| trade.unknown.as_ref()).map_or(Ok(()), |doubt| {
+            Err(Code::SimulationDrift.because(format!(
+                "the loss that its review shows can no longer be checked, as {doubt}; approve it once the price is back, or have it proposed again"
+            )))
+        })
     }
 }
 

@@ -42,15 +42,19 @@ impl Pipeline {
         let (terms, linked) = (&grant.terms, self.usable(caller, wallet).await?);
         let mut missing = self.missing_in_wallet(caller, &linked, terms).await?;
         missing.extend(self.missing_in_terms(terms, wallet.family()));
-        let unenforced = (terms.max_loss_bps.is_some() && !terms.enforced).then(|| {
-            "The loss limit is checked just before each signature, and the market can still move after that. To hold a trade to it on chain, cover only what the chain enforces (enforced).".to_owned()
-        });
+        let limits_loss = terms.max_loss_bps.is_some();
+        let signs_text = terms.messages.iter().any(|rule| rule.starts_with.is_some());
+        let has_total = terms.budgets.iter().any(|budget| budget.per_window.is_some());
+        let has_dollars = terms.budgets.iter().any(|budget| budget.unit().is_none());
+        let cautions = unmet([
+            (has_total || !has_dollars, "Its dollars are limited only for each commit, so there is no limit on the total. Give the budget a window, such as a day.".into()),
+            (!limits_loss || terms.enforced, "The loss limit is checked just before each signature, and the market can still move after that. To hold a trade to it on chain, cover only what the chain enforces (enforced).".into()),
+            (!limits_loss || !signs_text, "It signs plain messages. If a venue takes one as an order, neither the loss limit nor a budget bounds that.".into()),
+        ]);
         let of = |kind, all: Vec<String>| {
             all.into_iter().take(SHOWN).map(move |message| Advice { kind, message })
         };
-        Ok(of(AdviceKind::Missing, missing)
-            .chain(of(AdviceKind::Caution, Vec::from_iter(unenforced)))
-            .collect())
+        Ok(of(AdviceKind::Missing, missing).chain(of(AdviceKind::Caution, cautions)).collect())
     }
 
     /// What it adds to the wallet's other grants, in token units as far as the node gives them.
@@ -116,7 +120,8 @@ impl Pipeline {
                 |token: &Token| token.person.as_ref().is_some_and(|one| people.contains(one));
             able = people.len() - usize::from(has_delegate && delegates.iter().all(is_an_approver));
         }
-        let among = if terms.tokens.is_some() { "None of its tokens" } else { "No token" };
+        let among =
+            if terms.tokens.is_some() { "None of its tokens still works and" } else { "No token" };
         Ok(unmet([
             (
                 mode == Mode::Auto,
@@ -169,6 +174,13 @@ impl Pipeline {
                 "It has a loss limit but names no venue (targets), so it covers payments and no trade.".into(),
             ),
         ]);
+        let is_zero = |budget: &Budget| {
+            [budget.per_commit, budget.per_window].contains(&Some(Default::default()))
+        };
+        missing.extend(unmet([(
+            !terms.budgets.iter().any(is_zero),
+            "One of its budgets is zero, so nothing of that may leave.".into(),
+        )]));
         let (served, spendable) = (Vec::from_iter(self.chains()), terms.spendable());
         for chain in terms.chains.iter().map(|chain| Chain::from(*chain)) {
             missing.extend(unmet([

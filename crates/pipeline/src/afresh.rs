@@ -6,7 +6,7 @@ use lockgate_core::{
     evidence::Evidence,
     family::{Purpose, SimulationJob},
     review::Review,
-    stages::Examiner,
+    stages::{Committed, Examiner, Fresh},
 };
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -85,8 +85,11 @@ impl Pipeline {
         }
         let (build, witness) = (committed.build().clone(), Witness(self, Mutex::default()));
         let checked = committed.recheck(steps.clone(), &[], &witness, self.now()).await;
-        let (verdict, reason) = match checked.map_err(Error::from) {
-            Ok(_) => (FreshVerdict::Stands, None),
+        let as_approved = |fresh: Fresh<Committed>| {
+            if is_held { fresh.require_valued_as_reviewed() } else { Ok(()) }
+        };
+        let (verdict, reason) = match checked.map_err(Error::from).and_then(as_approved) {
+            Ok(()) => (FreshVerdict::Stands, None),
             Err(outage) if outage.code.may_pass() => return Err(outage),
             Err(Error { code: Code::SimulationDrift, message, .. }) => {
                 (FreshVerdict::Worse, Some(message))

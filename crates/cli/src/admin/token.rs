@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use lockgate_core::{Address, Person, Scope, Timestamp, names::Name};
+use lockgate_core::{Address, Person, Scope, Timestamp, challenge::rfc3339, names::Name};
 use lockgate_store::{Access, IssuedToken, NewToken, Token};
 use serde_json::json;
 
@@ -103,8 +103,7 @@ fn confinement<T: Ord>(named: Vec<T>) -> Option<BTreeSet<T>> {
 }
 
 fn row(Token { id, name, person, access, expires_at, last_used_at, .. }: &Token) -> [String; 8] {
-    let time =
-        |time: &Option<Timestamp>| time.map_or_else(|| "never".to_owned(), |time| time.to_string());
+    let time = |time: &Option<Timestamp>| time.map_or_else(|| "never".to_owned(), rfc3339);
     let called = |Person { id, name }: &Person| name.clone().unwrap_or_else(|| id.to_string());
     [
         id.to_string(),

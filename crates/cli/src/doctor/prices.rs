@@ -39,7 +39,7 @@ pub async fn check(report: &mut Report, settings: &Settings) {
                 None => report.fault(
                     "prices",
                     format!("{name} on {chain} has no price, as {}", unknown.unwrap_or_default()),
-                    "check the feed's address, and set max_age_seconds a little above its heartbeat",
+                    "check the feed's address, and that it is still being updated; max_age_seconds should be a little above its heartbeat",
                 ),
             }
         }

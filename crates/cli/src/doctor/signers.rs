@@ -94,7 +94,7 @@ pub async fn check_wallets(
 ) {
     for (wallet, key) in held.iter().filter(|(wallet, _)| !auto.contains(wallet)) {
         let fix = format!(
-            "run `lockgate wallet link --account ACCOUNT {wallet} --mode auto`, or remove the table"
+            "if it is locked, leave that to its owners and `lockgate wallets unlock`; if it is new, run `lockgate wallet link --account ACCOUNT {wallet} --mode auto`; or remove the table"
         );
         report.warning(key, format!("no account has {wallet} in auto mode"), &fix);
     }

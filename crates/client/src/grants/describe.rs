@@ -17,7 +17,7 @@ use crate::{
 #[derive(Deserialize)]
 #[serde(try_from = "Map<String, Value>")]
 pub struct Grant {
-    id: String,
+    pub id: String,
     pub wallet: Address,
     pub terms: GrantTerms,
     /// One for each budget.
@@ -74,10 +74,19 @@ impl TryFrom<Map<String, Value>> for Grant {
     }
 }
 
+pub async fn of_wallet(api: &Api, wallet: Address) -> crate::failure::Result<Vec<Grant>> {
+    let mut list: Value = api.get(&format!("/v1/wallets/{wallet}/grants"), &Value::Null).await?;
+    api.read(list["grants"].take())
+}
+
 impl Grant {
+    pub async fn add_terms(&self, sheet: &mut Sheet, api: &Api) {
+        add_terms(sheet, api, (&self.terms, &self.token_names), &self.standings).await;
+    }
+
     pub(super) async fn describe(&self, sheet: &mut Sheet, api: &Api) {
         sheet.row("Grant", Tone::Strong, &self.id);
-        add_terms(sheet, api, (&self.terms, &self.token_names), &self.standings).await;
+        self.add_terms(sheet, api).await;
         if self.terms.otherwise == Otherwise::Ask
             && let Ok(wallet) = api.wallet(self.wallet).await
             && !wallet.approvals.is_one()
@@ -126,12 +135,11 @@ async fn add_terms(
         terms.apps.iter().flatten(),
         if terms.apps.is_some() { "none" } else { "any" },
     );
-    if let Some(tokens) = &terms.tokens {
-        let called = |id: &String| {
-            token_names.get(id).map_or_else(|| id.clone(), |name| format!("{id} ({name})"))
-        };
-        sheet.list("For", tokens.iter().map(called), "no token");
-    }
+    let called = |id: &String| {
+        token_names.get(id).map_or_else(|| id.clone(), |name| format!("{id} ({name})"))
+    };
+    let untied = if terms.tokens.is_some() { "no token" } else { "any token" };
+    sheet.list("For", terms.tokens.iter().flatten().map(called), untied);
     sheet.row(
         "Drift",
         Tone::Plain,
@@ -165,7 +173,13 @@ async fn add_budget(
     if let (Some(most), Some(window)) = (budget.per_window, budget.window_seconds) {
         let left = standing.and_then(|standing| budget.read(standing.left?));
         let left = left.map(|left| format!("{} left of ", shown(left))).unwrap_or_default();
-        sheet.row(name, Tone::Plain, format!("{left}{} in any {}", shown(most), Span(window.0)));
+        // Whoever typed 1m may have meant a month.
+        let window = if window.0 < 3600 {
+            format!("{} seconds", window.0)
+        } else {
+            Span(window.0).to_string()
+        };
+        sheet.row(name, Tone::Plain, format!("{left}{} in any {window}", shown(most)));
     }
     if let Some(time) = standing.and_then(|standing| standing.some_returns_at) {
         sheet.more(Tone::Dim, format!("some comes back {}", span::relative(time)));

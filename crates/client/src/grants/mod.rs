@@ -33,7 +33,7 @@ pub enum Command {
         #[command(flatten)]
         typed: TermsArgs,
     },
-    /// Change a grant, which keeps what it has spent; each option replaces its field, and a budget those of its asset
+    /// Change a grant, which keeps what it has spent. An option replaces its field, a budget those of its asset, and a venue is added; no default applies
     Edit {
         id: String,
         /// A JSON or TOML file, or `-`, with the fields to replace

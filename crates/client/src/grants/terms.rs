@@ -101,16 +101,10 @@ impl TermsArgs {
             return Err(Failure::input("give --budget, or else --terms"));
         }
         if self.chain.is_empty() {
-            self.chain = api.get::<Me>("/v1/me", &Value::Null).await?.chains;
-            self.chain.retain(|chain| Chain::from(*chain).family() == wallet.family());
-            // On another chain, its address may be anyone's.
-            if self.chain.len() > 1
-                && (self.target.is_some() || self.spender.is_some() || !self.venue.is_empty())
-            {
-                return Err(Failure::input(
-                    "the server has several chains; give --chain for each that has these contracts",
-                ));
-            }
+            let mut served = api.get::<Me>("/v1/me", &Value::Null).await?.chains;
+            served.retain(|chain| Chain::from(*chain).family() == wallet.family());
+            self.require_named(&served)?;
+            self.chain = served;
         }
         self.expires_in.get_or_insert(USUAL_LIFE);
         let chains = self.chain.clone();
@@ -119,6 +113,7 @@ impl TermsArgs {
 
     pub async fn edits(mut self, api: &Api, grant: &Grant) -> Result<Value> {
         let (terms, is_added) = (&grant.terms, !self.venue.is_empty());
+        self.require_named(&terms.chains)?;
         // A venue joins the others.
         if is_added {
             self.target = self.target.or_else(|| terms.targets.clone());
@@ -130,6 +125,18 @@ impl TermsArgs {
             true => Err(Failure::input("give an option to change, or --terms")),
             false => Ok(fields),
         }
+    }
+
+    /// On another chain, a contract's address may be anyone's.
+    fn require_named(&self, chains: &[ChainName]) -> Result<()> {
+        let has_contracts =
+            self.target.is_some() || self.spender.is_some() || !self.venue.is_empty();
+        if has_contracts && self.chain.is_empty() && chains.len() > 1 {
+            return Err(Failure::input(
+                "it would hold on several chains; give --chain for each that has these contracts",
+            ));
+        }
+        Ok(())
     }
 
     /// Those that the options name.
@@ -173,10 +180,16 @@ impl TermsArgs {
         } else {
             api.names().await?
         };
-        let kept = all
-            .iter()
-            .find(|budget| budget.unit().is_none())
-            .map(|budget| budget.assets().to_vec());
+        let mut of_dollars =
+            all.iter().filter(|budget| budget.unit().is_none()).map(Budget::assets);
+        let kept = of_dollars.next().map(<[_]>::to_vec);
+        let edits_dollars =
+            !self.asset.is_empty() || self.budget.iter().any(TypedBudget::is_in_dollars);
+        if edits_dollars && of_dollars.any(|other| Some(other) != kept.as_deref()) {
+            return Err(Failure::input(
+                "its budgets of usd are for different assets; edit them with --terms",
+            ));
+        }
         let in_dollars = match (&self.asset[..], kept) {
             ([], Some(kept)) => kept,
             ([], None) if !self.budget.iter().any(TypedBudget::is_in_dollars) => vec![],
@@ -204,9 +217,11 @@ impl TermsArgs {
     }
 
     fn add_venues(&mut self, family: Family) {
-        let targets = self.target.get_or_insert_with(|| vec![Target::PLAIN]);
-        for venue in self.venue.iter().copied().map(Target::Whole) {
-            targets.extend(Some(venue).filter(|new| !targets.contains(new)));
+        let targets = self.target.get_or_insert_default();
+        for target in
+            [Target::PLAIN].into_iter().chain(self.venue.iter().copied().map(Target::Whole))
+        {
+            targets.extend(Some(target).filter(|new| !targets.contains(new)));
         }
         let spenders = self.spender.get_or_insert_default();
         for venue in self.venue.iter().filter(|_| family == Family::Evm) {

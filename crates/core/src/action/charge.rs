@@ -1,7 +1,11 @@
 //! What an Action costs its grant.
 
 use super::{ActionRecord, Actual, Execution, Leg, LegStatus};
-use crate::{Amount, Asset, evidence::Effects, policy::Spend};
+use crate::{
+    Amount, Asset,
+    evidence::Effects,
+    policy::{Cost, Spend},
+};
 
 impl ActionRecord {
     /// What it reserves while it is open, and what it has spent once it has ended.
@@ -38,6 +42,15 @@ impl ActionRecord {
             settled.raise_to(&Spend::peak(wallet, [actual]));
             if is_shared {
                 settled.raise_to(&spend);
+            }
+            // No price was read for what the simulation did not show, and a budget of dollars may count it.
+            for (chain, cost) in Vec::from_iter(settled.0.keys().copied()) {
+                if let Cost::Asset(asset @ Asset::Token(_)) = cost
+                    && spend.of(chain, cost).is_zero()
+                    && self.prices.is_empty()
+                {
+                    settled.add(chain, Cost::Dollars(asset), Spend::UNKNOWN);
+                }
             }
             spend = settled;
         }

@@ -44,7 +44,7 @@ impl ActionRecord {
             _ if self.is_queued() => (WaitKind::EarlierAction, "the Action before it".into()),
             (_, Authority::Held { approvals, .. }) if !approvals.is_one() => {
                 let given = self.approvers().count();
-                (WaitKind::Approval, format!("the approval of {approvals} people, and has {given}"))
+                (WaitKind::Approval, format!("the approval of {approvals} people ({given} so far)"))
             }
             (_, Authority::Held { .. }) => (WaitKind::Approval, "the owner's approval".into()),
             _ if let Some(awaited) = self.awaited => awaited.told(),

@@ -5,7 +5,7 @@ use super::{Grant, Rule, Target, denial::Breaches, messages::may_be_order, targe
 use crate::{
     Address, Chain, ChainName, Timestamp, Who, Whole,
     build::{BuildAction, Plan},
-    call::Call,
+    call::{Call, PERMIT2},
     evidence::{Effects, Evidence, Finding, FindingCode, Severity, StepReport, step_number},
     limits,
     price::Trade,
@@ -58,7 +58,10 @@ impl Grant {
     pub(super) fn check_token(&self, proposer: Option<&Who>, broken: &mut Breaches) {
         if !self.terms.is_for(proposer) {
             let token = proposer.map_or("the proposer", |who| &who.token);
-            broken.add(Rule::Tokens, format!("{token} is not among its tokens"));
+            let message = format!(
+                "{token} is not among its tokens; commit with one that is, or add this one"
+            );
+            broken.add(Rule::Tokens, message);
         }
     }
 
@@ -256,8 +259,16 @@ impl Grant {
             return;
         };
         let is_listed = |address: Address| targets.iter().any(|one| one.address() == Some(address));
-        let is_allowed =
-            |target: Address| is_listed(target) || plain.iter().any(|call| call.target == target);
+        // A permit is an approval too. Its entry in `messages` is what allows it.
+        let keeps_permits = |target: Address| {
+            target == PERMIT2.into()
+                || self.terms.allows(step.report.chain, crate::Asset::Token(target).into())
+        };
+        let is_allowed = |target: Address| {
+            is_listed(target)
+                || plain.iter().any(|call| call.target == target)
+                || takes_plain && step.calls.is_empty() && keeps_permits(target)
+        };
         for target in step.report.targets.iter().filter(|target| !is_allowed(**target)) {
             broken.add(Rule::Targets, format!("{target} is not among its targets"));
         }

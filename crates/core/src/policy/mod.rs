@@ -194,7 +194,9 @@ impl Policy {
     fn live_mode(&self, wallet: Address) -> Result<Mode> {
         match self.mode {
             None => Err(Rule::Mode.denies(wallet, "is not linked to this account")),
-            Some(Mode::Denied) => Err(Rule::Mode.denies(wallet, "has the mode \"denied\"")),
+            Some(Mode::Denied) => {
+                Err(Rule::Mode.denies(wallet, "is locked: it has the mode \"denied\""))
+            }
             Some(mode) => Ok(mode),
         }
     }

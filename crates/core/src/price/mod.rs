@@ -235,7 +235,7 @@ impl Evidence {
             return;
         }
         let unknown = prices.0.iter().filter_map(Price::doubt).map(|doubt| {
-            let message = format!("No dollar rule passes on it, as {doubt}.");
+            let message = format!("Its worth in dollars cannot be told, as {doubt}.");
             Finding { step: None, ..FindingCode::UnknownPrice.at(0, message) }
         });
         let mut findings = Vec::from_iter(unknown);

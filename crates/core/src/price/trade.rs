@@ -179,7 +179,9 @@ pub(super) fn high_losses(report: &Report) -> Vec<Finding> {
         if trade.steps.len() > 1 && !findings.is_empty() {
             continue;
         }
-        let said = format!("In {} the wallet {}", trade.place(), value.shown());
+        let over =
+            if trade.steps.len() > 1 { format!(", over {}", trade.place()) } else { String::new() };
+        let said = format!("The wallet {}{over}", value.shown());
         // A deposit that pays out a reward looks just like this.
         findings.push(match report.positions.iter().any(|one| trade.steps.contains(&one.step)) {
             true => Finding {

@@ -3,7 +3,7 @@
 use super::*;
 use crate::{
     Asset, Chain,
-    policy::{Authority, Mode},
+    policy::{Authority, Cost, Mode, Spend},
     submission::Reception,
 };
 
@@ -296,4 +296,14 @@ fn a_release_keeps_the_fee_caps_of_the_commit_and_only_the_last_action_has_the_r
     let fresh = scene.fresh(&records[1], 1..2, &today).unwrap();
     let released = Transition::release(&fresh, &records[0], scene.offer(1..2, true), NOW);
     assert_eq!((released.legs()[0].fee_cap, &released.legs()[0].reviewed), (FEE_CAP.into(), &None));
+}
+
+#[test]
+fn a_token_that_leaves_unforeseen_has_unknown_dollars_and_not_none() {
+    let (_, sent) = first_sent(1);
+    let mut actual = swap(5000, 200);
+    actual.changes.push(change(WALLET, 3, -7));
+    let spend = measured(&seen(&sent, 0, mined(2, true)), Some(actual)).spend();
+    let dollars = |token| spend.of(Chain::Evm(1), Cost::Dollars(Asset::Token(address(token))));
+    assert_eq!([dollars(1), dollars(3)], [Amount::ZERO, Spend::UNKNOWN]);
 }

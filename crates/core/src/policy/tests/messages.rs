@@ -108,3 +108,30 @@ fn a_foreign_domain_is_covered_only_by_an_entry_that_names_its_chain() {
     let refusal = granted(json!({ "messages": [entry] })).decide(&plan, &seen, &caller(), NOW);
     assert!(refusal.unwrap_err().message.contains("an entry of messages has that chainId"));
 }
+
+#[test]
+fn plain_covers_a_budgeted_tokens_permit_and_a_limit_on_losses_covers_no_order() {
+    let rule = |contract, name, max_loss_bps: Option<u16>, finding: Option<FindingCode>| {
+        let terms = json!({
+            "expiresAt": NOW + 1, "chains": [1], "targets": ["plain"], "maxLossBps": max_loss_bps,
+            "budgets": [{ "chain": 1, "asset": address(1), "perCommit": 1 }],
+            "messages": [{ "verifyingContract": address(contract), "primaryType": name, "unmetered": true }],
+        });
+        let terms = serde_json::from_value(terms).unwrap();
+        let grants = vec![Grant { id: "grt".into(), terms, charged: Default::default() }];
+        let plan = routed(vec![typed(contract, name, Some(1))], vec![1]);
+        let mut seen = evidence(&plan, Effects::default());
+        seen.report.steps[0].targets = vec![address(contract)];
+        seen.report.findings.extend(finding.map(|code| code.at(1, "")));
+        let decided = Policy { grants, ..Mode::Auto.into() }.decide(&plan, &seen, &caller(), NOW);
+        decided.err().map(|refusal| refusal.details.unwrap()["rule"].take())
+    };
+    assert_eq!(rule(1, "Permit", Some(100), None), None);
+    assert_eq!(rule(2, "Permit", None, None), Some(json!("targets")));
+    for (name, finding) in
+        [("PermitWitnessTransferFrom", None), ("Order", Some(FindingCode::UnmeteredMessage))]
+    {
+        assert_eq!(rule(1, name, None, finding), None);
+        assert_eq!(rule(1, name, Some(100), finding), Some(json!("maxLossBps")));
+    }
+}

@@ -76,7 +76,7 @@ fn terms_that_make_sense_are_taken_and_kept() {
 fn a_refusal_says_what_would_do() {
     let mut typed = full();
     typed["targets"][0] = json!(1);
-    assert!(read(&typed).unwrap_err().message.contains("an address, or {address, functions}"));
+    assert!(read(&typed).unwrap_err().message.contains("an address, {address, functions} or"));
 
     let on_solana = |field: &str, value: Value| {
         let mut typed = json!({ "expiresAt": NOW + 60, "chains": ["devnet"], "budgets": [] });
