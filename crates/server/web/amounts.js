@@ -55,6 +55,20 @@ export const amount = (value) =>
     value.tokenId && h("span", "unnamed", ` no. ${value.tokenId}`),
   );
 
+/**
+ * Dollars to the nearest cent, such as `$1 500.25`. Thousands are parted as they are in amounts.
+ * @param {string} usd A decimal, as the API gives it.
+ */
+export function dollars(usd) {
+  const [whole, fraction = ""] = usd.split(".");
+  const cents = (BigInt(whole + fraction.padEnd(3, "0").slice(0, 3)) + 5n) / 10n;
+  if (cents === 0n && /[1-9]/.test(usd)) return "under $0.01";
+  return `$${String(cents / 100n).replace(/\B(?=(\d{3})+$)/g, "\u202f")}.${String(cents % 100n).padStart(2, "0")}`;
+}
+
+/** @param {number} bps Hundredths of a percent. */
+export const percent = (bps) => `${bps / 100}%`;
+
 /** @param {Movement} movement */
 export const signedAmount = (movement) =>
   h("span", `signed ${movement.direction}`, movement.direction === "out" ? "−" : "+", amount(movement));

@@ -2,15 +2,22 @@
 
 const BASE = new URL("../../v1/", import.meta.url);
 const TOKEN = `lockgate:${BASE.pathname}:token`;
+const ACCEPTED = 202;
+const PATIENCE_MILLISECONDS = 3000;
+const LIMIT_MILLISECONDS = 60_000;
+
+/** @typedef {{ body?: unknown, key?: string, token?: string }} Options */
 
 export class ApiError extends Error {
   /**
    * @param {string} code
    * @param {string} message
+   * @param {{ field?: string }} [details]
    */
-  constructor(code, message) {
+  constructor(code, message, details) {
     super(message);
     this.code = code;
+    this.field = details?.field;
   }
 }
 
@@ -34,35 +41,96 @@ let skewSeconds = 0;
 /** The server's time, since a phone's clock may be wrong about what has expired. */
 export const now = () => Math.floor(Date.now() / 1000) + skewSeconds;
 
+/** Tells of "answer" whenever the server gives one, and of "silence" when it has stopped giving any. */
+export const connection = new EventTarget();
+
 /**
  * @param {string} method
- * @param {string} path Below `/v1/`.
- * @param {{ body?: unknown, key?: string, token?: string }} options
- * @returns {Promise<any>}
+ * @param {string} path
+ * @param {Options} options
+ * @param {number} milliseconds
  */
-export async function call(method, path, { body, key, token = credential.read()?.token } = {}) {
-  const unreachable = () => {
-    throw new ApiError("unreachable", "The server does not answer.");
-  };
+async function request(method, path, { body, key, token = credential.read()?.token }, milliseconds) {
   const response = await fetch(new URL(path, BASE), {
     method,
     headers: { authorization: `Bearer ${token}`, ...(key && { "idempotency-key": key }) },
     body: body === undefined ? undefined : JSON.stringify(body),
-    signal: AbortSignal.timeout(60_000),
-  }).catch(unreachable);
+    signal: AbortSignal.timeout(milliseconds),
+  }).catch(() => null);
+  // A proxy answers for a server that is down, but not in our envelope.
+  const error = response?.ok ? null : (await response?.json().catch(() => null))?.error;
+  if (!response || !(response.ok || error?.code)) {
+    connection.dispatchEvent(new Event("silence"));
+    throw unreachable(method);
+  }
   const skew = Math.round((Date.parse(response.headers.get("date") ?? "") - Date.now()) / 1000);
   skewSeconds = Math.abs(skew) > 2 ? skew : 0;
-  const answer = await response.json().catch(unreachable);
-  if (response.ok) return answer;
-  throw answer.error?.code ? new ApiError(answer.error.code, answer.error.message) : unreachable();
+  connection.dispatchEvent(new Event("answer"));
+  if (error) throw new ApiError(error.code, error.message, error.details);
+  return response;
 }
+
+/** @param {string} method */
+const unreachable = (method) =>
+  method === "GET"
+    ? new ApiError("unreachable", "The server does not answer.")
+    : new ApiError("unanswered", "The server did not answer, so this may or may not have been done.");
+
+let isProbing = false;
+
+/** A slow request may only be waiting for a node. One that needs no node shows whether the server hangs. */
+async function probe() {
+  if (isProbing) return;
+  isProbing = true;
+  await Promise.allSettled([request("GET", "me", {}, PATIENCE_MILLISECONDS)]);
+  isProbing = false;
+}
+
+/**
+ * The answer as it came, for what is not JSON. It throws an `ApiError` unless the status is a success.
+ * @param {string} method
+ * @param {string} path Below `/v1/`.
+ * @param {Options} options
+ */
+export function respond(method, path, options = {}) {
+  const watch = setInterval(probe, PATIENCE_MILLISECONDS);
+  return request(method, path, options, LIMIT_MILLISECONDS).finally(() => clearInterval(watch));
+}
+
+/**
+ * A change of policy. While `isPending` it waits for more people, and is not in force.
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} [options]
+ * @returns {Promise<{ isPending: boolean, answer: any }>}
+ */
+export async function change(method, path, options) {
+  const response = await respond(method, path, options);
+  const answer = await response.json().catch(() => Promise.reject(unreachable(method)));
+  return { isPending: response.status === ACCEPTED, answer };
+}
+
+/**
+ * A request that is done once it is answered. It throws rather than let a pending change pass for one in force.
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} [options]
+ */
+export async function call(method, path, options) {
+  const { isPending, answer } = await change(method, path, options);
+  if (isPending) throw new ApiError("pending", "This is not in force yet: more people must approve it.");
+  return answer;
+}
+
+/** `crypto.randomUUID` is missing from a page that is served over plain HTTP. */
+export const newKey = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
 
 /** @param {string} path */
 export const get = (path) => call("GET", path);
 
 /**
  * The first `pages` pages of a list.
- * @param {"actions" | "wallets"} name
+ * @param {string} name Its path, which is also its field in the answer.
  * @param {number} pages
  * @param {Record<string, string>} filter
  */

@@ -29,17 +29,60 @@ export function h(tag, attributes = {}, ...children) {
 }
 
 /**
- * Replaces an element's children without sending the keyboard back to the top of the page.
+ * What stands for a control that was drawn again: the only one of its kind with its link, or else its words.
+ * @param {HTMLElement} gone
+ * @param {HTMLElement} within
+ */
+function twinOf(gone, within) {
+  const identity = (/** @type {Element} */ one) => one.getAttribute("href") ?? one.textContent;
+  const twins = [...within.querySelectorAll(gone.tagName)].filter((one) => identity(one) === identity(gone));
+  // A key that is held down must not press a button that has only just appeared.
+  return twins.length === 1 && gone.tagName !== "BUTTON" ? /** @type {HTMLElement} */ (twins[0]) : null;
+}
+
+/**
+ * Replaces an element's children. Those that stay are left in place, and the keyboard stays where it was.
  * @param {HTMLElement} element
  * @param {Children} children
  */
 export function fill(element, ...children) {
   const focused = document.activeElement;
   const hadFocus = focused instanceof HTMLElement && element.contains(focused);
-  element.replaceChildren(...nodes(children));
-  if (!hadFocus) return;
-  if (!focused.isConnected) element.tabIndex = -1;
-  (focused.isConnected ? focused : element).focus({ preventScroll: true });
+  const wanted = nodes(children).map((child) => (typeof child === "string" ? new Text(child) : child));
+  const staying = new Set(wanted);
+  for (const child of [...element.childNodes]) if (!staying.has(child)) child.remove();
+  let next = element.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else element.insertBefore(child, next);
+  }
+  if (!hadFocus || document.activeElement === focused) return;
+  const heir = focused.isConnected ? focused : twinOf(focused, element);
+  if (!heir) element.tabIndex = -1;
+  (heir ?? element).focus({ preventScroll: true });
+}
+
+/**
+ * Keeps one element for each item of a list, and draws it again only when its version changes.
+ * @template Item
+ * @param {HTMLElement} parent
+ * @param {(item: Item) => string} keyOf
+ * @param {(item: Item) => HTMLElement} draw
+ * @param {(item: Item) => unknown} versionOf
+ * @returns {(items: Item[]) => void}
+ */
+export function keyed(parent, keyOf, draw, versionOf = (item) => item) {
+  /** @type {Map<string, { version: string, element: HTMLElement }>} */
+  let rows = new Map();
+  return (items) => {
+    rows = new Map(
+      items.map((item) => {
+        const [kept, version] = [rows.get(keyOf(item)), JSON.stringify(versionOf(item))];
+        return [keyOf(item), kept && kept.version === version ? kept : { version, element: draw(item) }];
+      }),
+    );
+    fill(parent, ...[...rows.values()].map(({ element }) => element));
+  };
 }
 
 /** @type {WeakMap<HTMLElement, string>} */

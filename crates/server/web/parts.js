@@ -1,5 +1,6 @@
 // The pieces that every screen is made of.
 
+import { ApiError } from "./api.js";
 import { fill, h } from "./dom.js";
 
 /** @import { Child, Children } from "./dom.js" */
@@ -7,6 +8,13 @@ import { fill, h } from "./dom.js";
 
 /** What could reorder a line or hide in it, but for line breaks; and more accents on a letter than any script uses. */
 const DECEPTIVE = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]|\p{M}{8,}/gu;
+
+/** @type {Record<string, string>} Refusals whose own words are meant for a program. */
+const REFUSALS = {
+  idempotency_conflict: "An earlier try went through with other values. Look at what it made before you try again.",
+  revision_conflict: "It changed while you were deciding. Look at it again.",
+  store_unavailable: "The server cannot reach its database. Try again shortly.",
+};
 
 /**
  * Text that a caller, a chain or a wallet had a hand in. It cannot reorder or paint over its neighbours.
@@ -99,8 +107,17 @@ export const form = (submit, ...children) =>
  */
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
-/** @param {unknown} error Wallets reject with plain objects too. */
-export const messageOf = (error) => String(Object(error).message ?? error).slice(0, 1000);
+/**
+ * An error in the owner's words. The server names a field of the request, which the owner never wrote.
+ * @param {unknown} error Wallets reject with plain objects too.
+ */
+export function messageOf(error) {
+  if (!(error instanceof ApiError)) return String(Object(error).message ?? error).slice(0, 1000);
+  const { code, field, message } = error;
+  const cause = field && message.startsWith(`${field}: `) ? message.slice(field.length + 2) : message;
+  // An address must keep its case.
+  return REFUSALS[code] ?? cause.replace(/^[a-z](?=[a-z']*\b)/, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+}
 
 /** A place for errors, and a way to run one piece of work at a time that reports there. */
 export function worker() {

@@ -41,6 +41,9 @@ export async function signOut() {
   }
 }
 
+/** @param {Me} me */
+export const mayApprove = ({ scopes }) => scopes.includes("wallet:admin") || scopes.includes("wallet:approve");
+
 /**
  * Why the token cannot do something, or null if it can.
  * @param {Me} me

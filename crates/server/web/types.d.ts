@@ -6,8 +6,32 @@ export type Chain = number | string;
 export type OnChain = { chainId?: number; cluster?: string };
 export type Mode = "manual" | "client_auto" | "auto" | "denied";
 
+/** A token that the operator made, with all that were issued from it. */
+export interface Person {
+  id: string;
+  name?: string | null;
+}
+
+export interface Who {
+  token: string;
+  name?: string | null;
+  person?: Person | null;
+}
+
+export interface Decision {
+  at: number;
+  by: Who;
+  kind: "approved" | "rejected" | "cancelled";
+}
+
+export type Funds = "not_moved" | "moved" | "partly_moved" | "unknown";
+
 export interface Me {
   id: string;
+  name?: string | null;
+  person?: Person | null;
+  wallets?: string[] | null;
+  expiresAt?: number | null;
   accountName: string;
   scopes: string[];
   apps: string[] | null;
@@ -62,11 +86,14 @@ export interface Action {
   created_at: number;
   expires_at: number;
   queued?: boolean;
-  held?: { rule: string; reason: string };
+  reference?: string | null;
+  proposedBy?: Who | null;
+  decisions?: Decision[];
+  held?: { rule: string; reason: string; approvals?: number };
   waitsFor?: { kind: string; message: string };
   signerFailure?: string;
   sendFailure?: string;
-  outcome?: { legs?: Leg[]; reason?: string };
+  outcome?: { legs?: Leg[]; reason?: string; funds?: Funds | null; verdict?: Outcome["verdict"] };
 }
 
 export interface Prompt {
@@ -94,6 +121,7 @@ export interface Amount extends Label, OnChain {
   asset: string;
   amount: string;
   tokenId?: string | null;
+  usd?: string | null;
 }
 
 export interface Movement extends Amount {
@@ -162,7 +190,7 @@ export interface Step extends OnChain {
 export interface Outcome {
   state: Action["state"];
   verdict: "as_simulated" | "differs" | "unverified" | null;
-  funds: "not_moved" | "moved" | "partly_moved" | "unknown" | null;
+  funds: Funds | null;
   reason: string | null;
   rejection: string | null;
   differences: string[];
@@ -224,6 +252,8 @@ export interface LinkedWallet {
   address: string;
   family: Family;
   mode: Mode;
+  lockedFrom?: Mode | null;
+  approvals: number;
   chains?: number[];
 }
 

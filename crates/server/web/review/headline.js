@@ -2,8 +2,9 @@
 
 import { doubtAbout, symbol } from "../amounts.js";
 import { badge, count } from "../parts.js";
+import { statusBadge } from "./status.js";
 
-/** @import { Action, Amount, Review, Reviewed } from "../types.js" */
+/** @import { Amount, Review, Reviewed } from "../types.js" */
 
 /** @param {Amount[]} amounts */
 const named = (amounts) => (amounts.length === 1 ? symbol(amounts[0]) : count(amounts.length, "asset"));
@@ -35,28 +36,8 @@ export function headline(review) {
   return review.steps.length === 0 ? "Sign a message" : "Make a call that moves no measured asset";
 }
 
-/** @param {Action} action */
-export const isOpen = ({ state }) => state === "pending" || state === "submitted";
-
-/** @param {Reviewed} reviewed */
-export function stateBadge({ action, review }) {
-  switch (action.state) {
-    case "pending":
-      if (action.held) return badge("warning", "Held for you");
-      return action.queued ? badge("plain", "Queued") : badge("info", "Awaiting signature");
-    case "submitted":
-      return badge("info", action.waitsFor?.kind === "safe_owners" ? "Awaiting the Safe’s owners" : "In progress");
-    case "completed":
-      if (review.outcome?.verdict === "differs") return badge("critical", "Completed, not as simulated");
-      return review.outcome?.verdict === "unverified"
-        ? badge("warning", "Completed, unverified")
-        : badge("good", "Completed");
-    case "failed":
-      return badge("critical", "Failed");
-    default:
-      return badge("plain", action.state === "rejected" ? "Rejected" : "Expired");
-  }
-}
+export { isOpen } from "./status.js";
+export const stateBadge = (/** @type {Reviewed} */ { action }) => statusBadge(action);
 
 /**
  * Counts of what is suspicious, for where the findings themselves may be out of sight.
