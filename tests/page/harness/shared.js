@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { launch, newVisitor, signIn } from "./browser.js";
+import { startCompany } from "./company.js";
 import { startSurfpool } from "./processes.js";
 import { startScene } from "./scene.js";
 
@@ -62,6 +63,26 @@ export const asOwner = (name, body, options) => asStranger(name, body, { storage
 /** @type {typeof asStranger} The same, in `smartScene`. */
 export const asSmartOwner = (name, body, options) =>
   asStranger(name, body, { storageState: smartStorage, ...options }, smartScene);
+
+/**
+ * A case with a company and a server of its own. The visitor is signed in as the treasurer, and on the overview.
+ * @param {string} name
+ * @param {(visitor: Visitor, company: import("./company.js").Company) => Promise<void>} body
+ * @param {Parameters<typeof newVisitor>[2]} [options]
+ */
+export function inCompany(name, body, options) {
+  const visit = async (/** @type {Visitor} */ visitor) => {
+    const company = await startCompany(scene);
+    try {
+      await visitor.page.goto(company.url);
+      await signIn(visitor.page, company.treasurer.token);
+      await body(visitor, company);
+    } finally {
+      company.stop();
+    }
+  };
+  asStranger(name, visit, options);
+}
 
 /**
  * Runs `body` while the EVM wallet has another mode.
