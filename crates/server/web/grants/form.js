@@ -1,228 +1,165 @@
-// Writing a grant, with its budgets in token units.
+// The form for a grant's terms. It knows which of them the owner has touched.
 
-import { symbol } from "../amounts.js";
-import { call, now } from "../api.js";
-import { chainName, familyOf } from "../chains.js";
-import { fill, h } from "../dom.js";
-import { button, field, foreign, form, messageOf, select, worker } from "../parts.js";
-import { newKey } from "../signing/reading.js";
-import { toBaseUnits } from "../units.js";
-import { readLabel } from "./labels.js";
+import { dateOf, midnight, startOfDate } from "../days.js";
+import { h } from "../dom.js";
+import { field, select } from "../parts.js";
+import { budgetsInput } from "./budget-input.js";
+import { assetsOf } from "./budgets.js";
+import { addressesInput, agentsInput, checkbox, percentInput, recipientsInput, targetsInput, words } from "./inputs.js";
+import { withVenues } from "./intents.js";
+import { USUAL_TOLERANCE_BPS } from "./terms.js";
 
-/** @import { Budget, Chain, Family, Me, Target } from "../types.js" */
+/** @import { Budget, Terms } from "../owner.js" */
+/** @import { Family } from "../types.js" */
+/** @import { Market } from "./budget-input.js" */
 
-const DAY = 86_400;
-
-/** @type {[string, string][]} */
-const WINDOWS = [
-  ["3600", "Hour"],
-  [String(DAY), "Day"],
-  [String(7 * DAY), "Week"],
-  [String(30 * DAY), "30 days"],
-];
+const HINTS = {
+  payees: "One address a line.",
+  pools: "The venue itself may be paid. If it is a router, add the pools that end up with the funds, one a line.",
+  evm: "The chain then undoes an Action whose amounts are worse than its preview. This needs a smart account.",
+  svm: "The chain then fails a transaction that leaves the wallet less than its preview.",
+};
 
 /**
- * @param {Chain[]} chains
- * @param {(row: HTMLElement) => void} remove
+ * @param {Terms} start
+ * @param {Family} family
+ * @param {boolean} isTrade
  */
-function budgetRow(chains, remove) {
-  const chain = select(chains.map((one) => [String(one), chainName(one)]));
-  const token = h("input", {
-    class: "mono",
+function inputsFor(start, family, isTrade) {
+  const last = h("input", { type: "date", required: true, value: dateOf(start.expiresAt - 1) });
+  const apps = h("input", {
     autocomplete: "off",
     spellcheck: "false",
-    placeholder: "Empty for the chain’s coin",
+    placeholder: "Any",
+    value: start.apps?.join(", "),
   });
-  const [perWindow, perCommit] = [0, 1].map(() => h("input", { inputmode: "decimal", autocomplete: "off" }));
-  const window = select(WINDOWS, String(DAY));
-  const kind = select([
-    ["spend", "Spending"],
-    ["debt", "Borrowing"],
-  ]);
-  const found = h("span", { role: "status" });
-  const chosen = () => ({ chain: chains[chain.selectedIndex], asset: token.value.trim() || "native" });
-
-  /** @param {ReturnType<typeof chosen>} which */
-  async function measure({ chain, asset }) {
-    const { decimals, ...label } = await readLabel(chain, asset);
-    if (decimals === undefined || decimals === null)
-      throw new Error(`${asset} gives no decimals on ${chainName(chain)}. Is it a token there?`);
-    return { ...label, decimals };
-  }
-
-  async function describe() {
-    const which = chosen();
-    const words = await measure(which).then(
-      (label) => [
-        "Amounts are in ",
-        symbol({ ...label, ...which, amount: "0" }),
-        `, which has ${label.decimals} decimals.`,
-      ],
-      (error) => foreign(messageOf(error)),
-    );
-    if (JSON.stringify(which) === JSON.stringify(chosen())) fill(found, words);
-  }
-  chain.onchange = token.onchange = describe;
-  describe();
-
-  /** @type {HTMLElement} */
-  const element = h(
-    "fieldset",
-    "budget-row",
-    h("legend", "", "Budget"),
-    h("div", "columns wide-last", field("Chain", chain), field("Token address", token, found)),
-    h(
-      "div",
-      "columns",
-      field("Limit per period", perWindow),
-      field("Rolling period", window),
-      field("Limit at a time", perCommit),
-    ),
-    field("What it limits", kind),
-    button("quiet", () => remove(element), "Remove"),
+  const otherwise = select(
+    [
+      ["refuse", "Refuse it"],
+      ["ask", "Hold it for approval"],
+    ],
+    start.otherwise,
   );
-
-  /** @returns {Promise<Budget>} */
-  async function read() {
-    const which = chosen();
-    const { decimals, multiplier } = await measure(which);
-    /** @type {(name: string, input: HTMLInputElement) => string | undefined} */
-    const parse = (name, input) => {
-      try {
-        return input.value.trim() ? toBaseUnits(input.value, decimals, multiplier) : undefined;
-      } catch (error) {
-        input.focus();
-        throw new Error(`${name}: ${messageOf(error)}.`);
-      }
-    };
-    const limits = { perWindow: parse("Limit per period", perWindow), perCommit: parse("Limit at a time", perCommit) };
-    if (!limits.perWindow && !limits.perCommit)
-      throw new Error("Give each budget a limit per period, a limit at a time, or both.");
-    const windowSeconds = limits.perWindow ? Number(window.value) : undefined;
-    return { ...which, kind: kind.value === "debt" ? "debt" : "spend", ...limits, windowSeconds };
-  }
-  return { element, read };
+  const enforced = checkbox("Cover only what the chain enforces", start.enforced ?? false);
+  return {
+    recipients: recipientsInput(isTrade ? HINTS.pools : HINTS.payees, family, start.recipients),
+    tokens: agentsInput(start.tokens),
+    expiresAt: { element: field("Last day", last), read: () => midnight(startOfDate(last.value), 1) },
+    otherwise: { element: field("What it does not cover", otherwise), read: () => otherwise.value },
+    maxLossBps: percentInput(
+      "Most that a trade may lose, in percent",
+      "At its worst case. Both sides need a price.",
+      start.maxLossBps,
+    ),
+    targets: targetsInput(family, start.targets),
+    spenders: addressesInput("Who may get an allowance", "Empty allows nobody.", family, start.spenders ?? []),
+    apps: { element: field("Apps", apps), read: () => (apps.value.trim() ? words(apps.value) : null) },
+    maxToleranceBps: percentInput(
+      "Widest tolerance, in percent",
+      "How much worse than its preview an agent may let an amount be.",
+      start.maxToleranceBps ?? USUAL_TOLERANCE_BPS,
+    ),
+    enforced: {
+      element: h("div", "field", enforced.element, h("small", "", HINTS[family])),
+      read: () => enforced.control.checked,
+    },
+  };
 }
 
-/**
- * Left empty, it is left out of the grant.
- * @param {{ value: string }} input
- */
-const entries = (input) => input.value.match(/[^\s,;]+/g) ?? undefined;
-
-/**
- * A signature has commas of its own, so a target with a function takes a whole line.
- * @param {HTMLTextAreaElement} input
- */
-function targetEntries({ value }) {
-  const targets = value.split("\n").flatMap((line) => {
-    const [, address, named] = /^\s*(\w+)\s*:(.+)$/.exec(line.trimEnd()) ?? [];
-    /** @type {Target[]} */
-    const entry = named ? [{ address, functions: [named.trim()] }] : (entries({ value: line }) ?? []);
-    return entry;
-  });
-  return targets.length > 0 ? targets : undefined;
-}
-
-/**
- * @param {Me} me
- * @param {string} wallet
- * @param {Family} family
- * @param {() => Promise<void>} close
- */
-export function grantForm(me, wallet, family, close) {
-  const { alert, run } = worker();
-  const chains = me.chains.filter((chain) => familyOf(chain) === family);
-  const budgets = h("div", "stack");
-  /** @type {ReturnType<typeof budgetRow>[]} */
-  let rows = [];
-  /** @param {typeof rows} next */
-  const setRows = (next) =>
-    fill(
-      budgets,
-      (rows = next).map(({ element }) => element),
-    );
-  const addRow = () =>
-    setRows([...rows, budgetRow(chains, (gone) => setRows(rows.filter(({ element }) => element !== gone)))]);
-  addRow();
-
-  const [recipients, targets, spenders] = [0, 1, 2].map(() =>
-    h("textarea", { class: "mono", rows: "2", spellcheck: "false" }),
+/** @param {Budget[]} budgets Without what the server adds to them, and alike however they were written. */
+const essence = (budgets) =>
+  JSON.stringify(
+    budgets.map((one) => [
+      one.asset,
+      assetsOf(one).map(({ chain, asset }) => [chain, asset]),
+      one.kind ?? "spend",
+      one.perWindow,
+      one.perCommit,
+      one.windowSeconds,
+    ]),
   );
-  const apps = h("input", { autocomplete: "off", spellcheck: "false", placeholder: "Any" });
-  const days = h("input", { type: "number", min: "1", max: "36500", value: "7", required: true });
-  const tolerance = h("input", { type: "number", min: "0", max: "100", step: "0.01", value: "1", required: true });
-  const enforced = h("input", { type: "checkbox" });
-  const otherwise = select([
-    ["refuse", "Refuse it"],
-    ["ask", "Hold it for me"],
-  ]);
-  // Both are fixed now, so that sending the form again cannot make a second grant.
-  const [key, opened] = [newKey(), now()];
 
-  async function create() {
-    if (rows.length === 0) throw new Error("Add a budget: an asset without one may not leave the wallet.");
-    const limits = await Promise.all(rows.map((row) => row.read()));
-    const body = {
-      expiresAt: opened + days.valueAsNumber * DAY,
-      chains: [...new Set(limits.map(({ chain }) => chain))],
-      budgets: limits,
-      recipients: entries(recipients),
-      targets: targetEntries(targets),
-      spenders: entries(spenders),
-      apps: entries(apps),
-      maxToleranceBps: Math.round(tolerance.valueAsNumber * 100),
-      enforced: enforced.checked,
-      otherwise: otherwise.value,
-    };
-    await call("POST", `wallets/${wallet}/grants`, { body, key });
-    await close();
-  }
+/**
+ * @param {Terms} start
+ * @param {{ family: Family, market: Market, isTrade: boolean }} options A trade asks for its venues.
+ */
+export function termsForm(start, { family, market, isTrade }) {
+  const inputs = inputsFor(start, family, isTrade);
+  const budgets = budgetsInput(
+    market,
+    start.budgets.map(({ asset, chain, assets, kind, perWindow, perCommit, windowSeconds }) => ({
+      asset,
+      chain,
+      assets,
+      kind,
+      perWindow,
+      perCommit,
+      windowSeconds,
+    })),
+  );
+  const venues = addressesInput(
+    "Venue",
+    family === "evm" ? "The exchange’s or the router’s address." : "The exchange’s program.",
+    family,
+    [],
+  );
+  /** @returns {Record<string, unknown>} */
+  const readInputs = () => Object.fromEntries(Object.entries(inputs).map(([name, { read }]) => [name, read()]));
+  const untouched = readInputs();
+  const trades = isTrade || typeof start.maxLossBps === "number" || Boolean(start.targets);
+  const rare = [
+    !trades && inputs.maxLossBps,
+    inputs.targets,
+    inputs.spenders,
+    inputs.apps,
+    inputs.maxToleranceBps,
+    inputs.enforced,
+  ];
 
-  const element = form(
-    () => run(create),
-    h("h3", "", "New grant"),
-    h(
-      "p",
-      "muted small",
-      "Only assets with a budget may leave. Fees count against the chain’s coin, so give that one too.",
-    ),
-    budgets,
-    h("div", "", button("", addRow, "Add a budget")),
-    field(
-      "Recipients",
-      recipients,
-      "Who may gain what the wallet loses, pools included. One address a line. Empty allows anyone.",
-    ),
-    field(
-      "Targets",
-      targets,
-      `The ${family === "evm" ? "contracts and addresses" : "programs"} that may be called, one a line, with the tokens that are sent or approved. Write address:function to allow only that one, even where its effects cannot be measured. Empty allows only plain payments and approvals.`,
-    ),
-    field("Spenders", spenders, "Who may be given an allowance. Empty allows nobody."),
-    h(
-      "div",
-      "columns",
-      field("Apps", apps),
-      field("Days until it ends", days),
-      field("What it does not cover", otherwise),
-    ),
-    field("Widest tolerance, in percent", tolerance, "How much worse than its preview an agent may let an amount be."),
-    h(
-      "div",
-      "field",
-      h("label", "check", enforced, "Cover only what the chain enforces"),
+  /** @param {Budget[]} limits */
+  const chainsFor = (limits) => [...new Set([...start.chains, ...limits.flatMap(assetsOf).map(({ chain }) => chain)])];
+
+  return {
+    fields: [
+      isTrade && venues.element,
+      inputs.recipients.element,
+      budgets.element,
+      trades && inputs.maxLossBps.element,
+      inputs.tokens.element,
+      h("div", "columns", inputs.expiresAt.element, inputs.otherwise.element),
       h(
-        "small",
+        "details",
         "",
-        family === "evm"
-          ? "The chain then undoes an Action whose amounts are worse than its preview. This needs a smart account."
-          : "The chain then fails a transaction that leaves the wallet less than its preview.",
+        h("summary", "", "More terms"),
+        h(
+          "div",
+          "stack",
+          rare.map((input) => input && input.element),
+        ),
       ),
-    ),
-    alert,
-    h("div", "inline", h("button", "primary", "Create grant"), button("", close, "Cancel")),
-  );
-  element.className = "grant";
-  return element;
+    ],
+
+    /** The terms of a new grant. */
+    async whole() {
+      const typed = readInputs();
+      const limits = await budgets.read();
+      const terms = /** @type {Terms} */ ({ ...typed, budgets: limits, chains: chainsFor(limits) });
+      if (!isTrade) return terms;
+      if (venues.read().length === 0) throw new Error("Venue: give its address.");
+      return withVenues(terms, venues.read(), family);
+    },
+
+    /** Only what differs from the start, so that an edit leaves alone whatever the form cannot show exactly. */
+    async changed() {
+      const differs = (/** @type {[string, unknown]} */ [name, value]) =>
+        JSON.stringify(value) !== JSON.stringify(untouched[name]);
+      const typed = Object.entries(readInputs()).filter(differs);
+      const limits = await budgets.read();
+      return {
+        ...Object.fromEntries(typed),
+        ...(essence(limits) !== essence(start.budgets) && { budgets: limits }),
+        ...(chainsFor(limits).length > start.chains.length && { chains: chainsFor(limits) }),
+      };
+    },
+  };
 }

@@ -1,107 +1,67 @@
-// The inbox and the history.
+// Every Action, newest first, with a search and filters.
 
-import { signedAmount } from "../amounts.js";
-import { get, list } from "../api.js";
-import { chainName } from "../chains.js";
+import { isRefusal } from "../api.js";
+import { errorPlace } from "../controls.js";
+import { midnight, startOfDate } from "../days.js";
 import { h, redraw } from "../dom.js";
-import { live } from "../live.js";
-import { address, badge, button, count } from "../parts.js";
-import { extent } from "../review/effects.js";
-import { headline, isOpen, riskBadges, stateBadge } from "../review/headline.js";
-import { countdown, moment } from "../time.js";
+import { actionList } from "../lists/actions.js";
+import { filterBar } from "../lists/filters.js";
+import { liveList, query, readList } from "../paging.js";
+import { select } from "../parts.js";
+import { emptyCard } from "../words.js";
 
-/** @import { Action, Reviewed } from "../types.js" */
+/** @type {Record<string, [string, Record<string, string>]>} Each choice's label, and what it asks of the server. */
+const STATUSES = {
+  "": ["Any", {}],
+  open: ["Not ended", { open: "true" }],
+  held: ["Held for approval", { held: "true" }],
+  ended: ["Ended", { open: "false" }],
+  completed: ["Completed", { state: "completed" }],
+  failed: ["Failed", { state: "failed" }],
+  rejected: ["Rejected", { state: "rejected" }],
+  expired: ["Expired", { state: "expired" }],
+};
 
-/** @param {Reviewed} reviewed */
-function row({ action, review }) {
-  const measured = review.outcome?.changes ?? [];
-  const movements =
-    measured.length > 0 ? measured.flatMap(({ actual }) => actual ?? []) : [...review.assetsOut, ...review.assetsIn];
-  const about = h(
-    "div",
-    "about",
-    h("strong", "", headline(review)),
-    h(
-      "div",
-      "badges",
-      stateBadge({ action, review }),
-      riskBadges(review),
-      review.rights.length > 0 && badge("plain", count(review.rights.length, "approval")),
-      review.part && badge("plain", `Part ${review.part.number} of ${review.part.of}`),
-    ),
-    h("div", "muted small", review.chains.map(chainName).join(", "), " · Wallet ", address(action.wallet)),
-  );
-  const figures = h(
-    "div",
-    measured.length > 0 || action.state === "completed" || isOpen(action) ? "figures" : "figures unrealised",
-    movements.slice(0, 4).map(signedAmount),
-    movements.length === 0 &&
-      review.rights.length === 1 &&
-      h("strong", "", extent(review.rights[0], review.rights[0].allowed)),
-    movements.length > 4 && h("span", "muted", `and ${movements.length - 4} more`),
-    h(
-      "span",
-      "muted small",
-      action.state === "pending" && !action.queued ? countdown(action.expires_at) : moment(action.created_at),
-    ),
-  );
-  return h(
-    "li",
-    "",
-    h("a", { href: action.id, class: review.critical.length > 0 && isOpen(action) && "alarming" }, about, figures),
-  );
+/** The server filters, so that a page is never emptied after it was read. */
+function filter() {
+  const { search, status = "", from, to } = query();
+  return {
+    ...STATUSES[status]?.[1],
+    ...(search && { search }),
+    ...(from && { from: String(Math.max(startOfDate(from), 0)) }),
+    ...(to && { to: String(Math.max(midnight(startOfDate(to), 1), 0)) }),
+  };
 }
 
-/**
- * @param {string} title
- * @param {[string, string]} whenEmpty
- * @param {(pages: number) => Promise<{ items: Action[], hasMore: boolean }>} read
- */
-function listScreen(title, whenEmpty, read) {
-  const body = h("div", "stack");
-  /** @type {Map<string, HTMLElement>} A row is kept until its Action changes. */
-  let rows = new Map();
-  let pages = 1;
-  const more = button("", () => (pages++, refresh()), "Show more");
-  const refresh = live(async () => {
-    const { items, hasMore } = await read(pages);
-    const current = items.map(async ({ id, revision }) => {
-      const key = `${id}:${revision}`;
-      return /** @type {const} */ ([key, rows.get(key) ?? row(await get(`actions/${id}/review`))]);
-    });
-    rows = new Map(await Promise.all(current));
-    redraw(body, [...rows.keys(), hasMore], () => [
-      rows.size > 0 && h("ul", "actions", [...rows.values()]),
-      rows.size === 0 &&
-        !hasMore &&
-        h("div", "card empty", h("strong", "", whenEmpty[0]), h("p", "muted", whenEmpty[1])),
-      hasMore && more,
-    ]);
+export function actionsScreen() {
+  const [rows, none, errors] = [actionList(), h("div", { role: "status" }), errorPlace()];
+  /** @param {unknown} error */
+  function badFilter(error) {
+    if (!isRefusal(error, "invalid_request")) throw error;
+    if (!errors.element.hasChildNodes()) errors.show(error);
+    return null;
+  }
+  const { more, refresh } = liveList(async (most) => {
+    const asked = filter();
+    errors.about(asked);
+    const page = await readList("actions", "actions", most, asked).catch(badFilter);
+    await rows.show(page?.items ?? []);
+    const [isEmpty, isFiltered] = [page?.items.length === 0, Object.keys(asked).length > 0];
+    const [title, hint] = isFiltered
+      ? ["No Action matches", "Search for part of a reference or a name, or for a whole address or id."]
+      : ["No Action yet", "What an agent or an app commits for your wallets is kept here."];
+    redraw(none, [isEmpty, isFiltered], () => isEmpty && emptyCard(title, hint));
+    return page?.hasMore ?? false;
   });
-  return h("div", "stack", h("h1", "", title), body);
+  const search = h("input", { type: "search", placeholder: "Payee, reference, agent or address", autocomplete: "off" });
+  const filters = filterBar(
+    {
+      search: ["Search", search],
+      status: ["Status", select(Object.entries(STATUSES).map(([value, [label]]) => [value, label]))],
+      from: ["From", h("input", { type: "date" })],
+      to: ["To", h("input", { type: "date" })],
+    },
+    refresh,
+  );
+  return h("div", "stack", h("h1", "", "Actions"), filters, errors.element, none, rows.element, more);
 }
-
-export const inboxScreen = () =>
-  listScreen(
-    "Inbox",
-    ["Nothing is waiting", "What an agent or an app commits for your wallets appears here."],
-    async (pages) => {
-      const pending = await list("actions", pages, { state: "pending" });
-      const submitted = await list("actions", pages, { state: "submitted" });
-      // An Action may have moved on between the two reads.
-      const items = [...new Map([...pending.items, ...submitted.items].map((one) => [one.id, one])).values()];
-      const hasMore = pending.hasMore || submitted.hasMore;
-      document.title = `${items.length > 0 ? `(${items.length}${hasMore ? "+" : ""}) ` : ""}Inbox · Lockgate`;
-      return { items, hasMore };
-    },
-  );
-
-export const historyScreen = () =>
-  listScreen(
-    "History",
-    ["Nothing has ended yet", "Completed, rejected, expired and failed Actions are kept here."],
-    async (pages) => {
-      const { items, hasMore } = await list("actions", pages);
-      return { items: items.filter((action) => !isOpen(action)), hasMore };
-    },
-  );

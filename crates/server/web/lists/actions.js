@@ -1,0 +1,138 @@
+// Actions as rows: what each does, to whom, who proposed it and where it stands.
+
+import { signedAmount } from "../amounts.js";
+import { get } from "../api.js";
+import { chainName } from "../chains.js";
+import { learnNames, party } from "../directory.js";
+import { h, keyed } from "../dom.js";
+import { badge, count, foreign } from "../parts.js";
+import { extent } from "../review/effects.js";
+import { headline, riskBadges } from "../review/headline.js";
+import { isOpen, statusBadge } from "../review/status.js";
+import { countdown, moment } from "../time.js";
+import { whoName } from "../words.js";
+
+/** @import { Child } from "../dom.js" */
+/** @import { Action, Review, Reviewed } from "../types.js" */
+
+const SHOWN_PARTIES = 2;
+const SHOWN_AMOUNTS = 4;
+
+/** What an Action waits for only when something is wrong. */
+const OBSTACLES = ["stuck_nonce", "lower_fees", "signer", "node"];
+
+/** @param {Action} action */
+export function whyStuck(action) {
+  const { signerFailure, sendFailure, waitsFor } = action;
+  const waits = waitsFor && OBSTACLES.includes(waitsFor.kind) && `It waits for ${waitsFor.message}`;
+  return isOpen(action) && (signerFailure || sendFailure || waits);
+}
+
+/**
+ * @param {string} label
+ * @param {Child[]} values
+ */
+const detail = (label, values) =>
+  values.length > 0 && [
+    h("span", "muted", label),
+    h(
+      "div",
+      "",
+      values.slice(0, SHOWN_PARTIES).map((value) => h("div", "", value)),
+      values.length > SHOWN_PARTIES && h("span", "muted", `and ${values.length - SHOWN_PARTIES} more`),
+    ),
+  ];
+
+/** @param {Review} review Whoever ends up with the funds comes before a pool that they pass through. */
+function recipients({ payees, assetsOut, rights }) {
+  const accounts = [
+    ...payees.map(({ account }) => account),
+    ...assetsOut.flatMap(({ counterparties }) => counterparties),
+    ...rights.map(({ spender }) => spender),
+  ];
+  return [...new Set(accounts)].map((account) => party(account));
+}
+
+/** @param {Reviewed} reviewed */
+function figures({ action, review }) {
+  const measured = review.outcome?.changes ?? [];
+  const movements =
+    measured.length > 0 ? measured.flatMap(({ actual }) => actual ?? []) : [...review.assetsOut, ...review.assetsIn];
+  const [right, ...otherRights] = review.rights;
+  return h(
+    "div",
+    measured.length > 0 || action.state === "completed" || isOpen(action) ? "figures" : "figures unrealised",
+    movements.slice(0, SHOWN_AMOUNTS).map(signedAmount),
+    movements.length === 0 && right && otherRights.length === 0 && h("strong", "", extent(right, right.allowed)),
+    movements.length > SHOWN_AMOUNTS && h("span", "muted", `and ${movements.length - SHOWN_AMOUNTS} more`),
+    h(
+      "span",
+      "muted small",
+      action.state === "pending" && !action.queued ? countdown(review.expiresAt) : moment(action.created_at),
+    ),
+  );
+}
+
+/** @param {Reviewed} reviewed */
+function row({ action, review }) {
+  const why = whyStuck(action) || (isOpen(action) && action.held?.reason.split("\n")[0]);
+  const about = h(
+    "div",
+    "about",
+    h(
+      "div",
+      "badges",
+      h("strong", "", headline(review)),
+      statusBadge(action),
+      whyStuck(action) && badge("critical", "Stuck"),
+      riskBadges(review),
+      review.rights.length > 0 && badge("plain", count(review.rights.length, "allowance")),
+      review.part && badge("plain", `Part ${review.part.number} of ${review.part.of}`),
+    ),
+    h(
+      "div",
+      "particulars",
+      detail("To", recipients(review)),
+      detail(
+        "Reference",
+        review.references.map((one) => foreign(one)),
+      ),
+      detail("Proposed by", [whoName(action.proposedBy)]),
+      detail("From", [[party(action.wallet), " ", h("span", "muted", review.chains.map(chainName).join(", "))]]),
+      detail("Why", why ? [foreign(why)] : []),
+    ),
+  );
+  const isAlarming = review.critical.length > 0 && isOpen(action);
+  return h("li", "", h("a", { href: action.id, class: isAlarming && "alarming" }, about, figures({ action, review })));
+}
+
+/** A list that keeps each row until its Action changes. */
+export function actionList() {
+  const element = h("ul", "actions");
+  const draw = keyed(
+    element,
+    (/** @type {Reviewed} */ { action }) => action.id,
+    row,
+    ({ action }) => [action.revision, whyStuck(action)],
+  );
+  /** @type {Map<string, Reviewed>} */
+  let known = new Map();
+
+  /** @param {Action} action */
+  async function withReview(action) {
+    const kept = known.get(action.id);
+    if (kept?.action.revision === action.revision) return { action, review: kept.review };
+    /** @type {Reviewed} */
+    const read = await get(`actions/${action.id}/review`);
+    return read.action.revision > action.revision ? read : { action, review: read.review };
+  }
+  return {
+    element,
+    /** @param {Action[]} actions */
+    async show(actions) {
+      const [reviewed] = await Promise.all([Promise.all(actions.map(withReview)), learnNames()]);
+      known = new Map(reviewed.map((one) => [one.action.id, one]));
+      draw(reviewed);
+    },
+  };
+}

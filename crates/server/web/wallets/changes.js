@@ -1,0 +1,129 @@
+// Changes of policy that wait for more people.
+
+import { call, get, isRefusal } from "../api.js";
+import { confirmed, errorPlace, requestButton } from "../controls.js";
+import { directory, party } from "../directory.js";
+import { h, keyed } from "../dom.js";
+import { learnTerms } from "../grants/budgets.js";
+import { allTerms, sentence, widening } from "../grants/terms.js";
+import { readList } from "../paging.js";
+import { badge } from "../parts.js";
+import { decidesChanges } from "../powers.js";
+import { moment } from "../time.js";
+import { people, series, whoName } from "../words.js";
+import { mayUnlock } from "./locking.js";
+import { MODES } from "./modes.js";
+
+/** @import { Grant, PendingChange, PolicyChange } from "../owner.js" */
+/** @import { Me } from "../types.js" */
+/** @typedef {PendingChange & { edited?: Grant }} Waiting With the grant that it would edit, as that is now. */
+
+/**
+ * @param {Me} me
+ * @returns {Promise<PendingChange[]>}
+ */
+export const readChanges = async (me) =>
+  decidesChanges(me) ? (await readList("policy-changes", "pendingChanges", Infinity)).items : [];
+
+/**
+ * Reads what it takes to put changes into words.
+ * @param {PendingChange[]} changes
+ * @returns {Promise<Waiting[]>}
+ */
+export async function explainChanges(changes) {
+  /** @param {PendingChange} pending */
+  async function withGrant(pending) {
+    const { change } = pending;
+    const isGone = (/** @type {unknown} */ error) =>
+      isRefusal(error, "not_found") ? undefined : Promise.reject(error);
+    /** @type {Grant | undefined} */
+    const edited = change.kind === "edit_grant" ? await get(`grants/${change.grant}`).catch(isGone) : undefined;
+    await learnTerms([...("terms" in change ? [change.terms] : []), ...(edited ? [edited] : [])]);
+    return { ...pending, edited };
+  }
+  return Promise.all(changes.map(withGrant));
+}
+
+/** @param {PolicyChange} change */
+export function changeTitle(change) {
+  if (change.kind === "mode") return `Set the mode to ${MODES[change.mode].name}`;
+  if (change.kind === "approvals") return `Need only ${people(change.approvals)} to approve`;
+  return change.kind === "create_grant" ? "Make a new grant" : "Edit a grant";
+}
+
+/** @param {Waiting} waiting */
+function effect({ change, edited, widens }) {
+  if (change.kind === "mode") return h("p", "", MODES[change.mode].meaning, " If it is locked, this unlocks it.");
+  if (change.kind === "approvals") return h("p", "", "That number then releases held Actions and widens the policy.");
+  const before = edited && h("div", "muted", h("strong", "small", "Now"), sentence(edited));
+  const after = h("div", "", edited && h("strong", "small", "After the edit"), sentence(change.terms));
+  return [before, after, change.kind === "edit_grant" && widening(widens), allTerms(change.terms)];
+}
+
+/**
+ * @param {Me} me
+ * @param {PendingChange} pending
+ */
+function whyNotCounted({ person }, { approvedBy, approvals }) {
+  if (!person) return "A sign-in link does not say who you are. Sign in with your own token to approve.";
+  const hasApproved = approvedBy.some((who) => who.person?.id === person.id);
+  return hasApproved && approvedBy.length < approvals && "Your approval is counted. It needs someone else’s.";
+}
+
+/**
+ * @param {Me} me
+ * @param {Waiting} waiting
+ * @param {() => Promise<void>} refresh
+ */
+function changeEntry(me, waiting, refresh) {
+  const { id, wallet, change, approvedBy, approvals, expiresAt } = waiting;
+  const errors = errorPlace();
+  function approve() {
+    const answer = call("POST", `policy-changes/${id}/approve`);
+    return (change.kind === "mode" ? mayUnlock(wallet, answer) : answer).then(refresh);
+  }
+  const decline = async () =>
+    (await confirmed("Decline this change?", "Decline", `“${changeTitle(change)}” ends for everyone.`)) &&
+    call("DELETE", `policy-changes/${id}`).then(refresh);
+  const obstacle = whyNotCounted(me, waiting);
+  return h(
+    "li",
+    "change stack",
+    h(
+      "div",
+      "badges",
+      h("strong", "", changeTitle(change)),
+      badge("warning", `Not in force: ${approvedBy.length} of ${approvals} approvals`),
+    ),
+    effect(waiting),
+    h(
+      "div",
+      "muted small",
+      h("div", "", "Wallet ", party(wallet)),
+      h("div", "", "Approved by ", series(approvedBy.map(whoName)), `. It lapses ${moment(expiresAt)}.`),
+      obstacle && h("div", "", obstacle),
+    ),
+    h(
+      "div",
+      "inline",
+      !obstacle && requestButton("primary", errors, approve, "Approve"),
+      requestButton("", errors, decline, "Decline"),
+    ),
+    errors.element,
+  );
+}
+
+/**
+ * @param {Me} me
+ * @param {() => Promise<void>} refresh
+ */
+export function changeList(me, refresh) {
+  const element = h("ul", { class: "stack", "aria-label": "Changes that wait" });
+  const show = keyed(
+    element,
+    (/** @type {Waiting} */ { id }) => id,
+    (waiting) => changeEntry(me, waiting, refresh),
+    ({ edited, ...pending }) => [pending, edited && sentence(edited).textContent, directory.edition],
+  );
+  return { element, show };
+}
