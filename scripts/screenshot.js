@@ -15,7 +15,7 @@ const { reviewUrl } = await scene.commit("evm", {
 const { page } = await newVisitor(browser, scene, { viewport: { width: 1180, height: 930 } });
 await page.goto(reviewUrl);
 await signIn(page, scene.dev.ownerToken);
-await sees(page, "Approve with");
+await sees(page, "it still stands");
 await page.screenshot({ path: `${REPOSITORY}docs/review.png` });
 await browser.close();
 scene.stop();

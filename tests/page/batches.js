@@ -128,6 +128,25 @@ asSmartOwner("another tab follows an unmined batch, even under the wallet's own 
   assert.equal(evm.prompts.length, 1);
 });
 
+for (const when of ["is still open", "was rejected meanwhile"]) {
+  asSmartOwner(`a batch that lands with no page open is reported on reopening, if it ${when}`, async ({ page, evm }) => {
+    const { action, endsPaidOnce } = await payments();
+    evm.capabilities = atomic();
+    evm.script = [async () => ({ id: "its own" })];
+    await page.goto(action.reviewUrl);
+    await press(page, "Approve with");
+    await sees(page, "Your wallet has taken the batch.");
+    await page.goto("about:blank");
+    const rejection = { revision: action.revision, result: { status: "rejected" } };
+    if (when !== "is still open") await scene.agent("POST", `actions/${action.id}/result`, rejection);
+    await evm.sendCalls({ ...evm.prompts[0], id: "its own" });
+    await page.goto(action.reviewUrl);
+    await endsPaidOnce(page);
+    const { outcome } = await scene.reaches(action, "completed");
+    assert.deepEqual([outcome.legs[1].transactionId, evm.prompts.length], [evm.batches.get("its own")?.[0], 1]);
+  });
+}
+
 asSmartOwner("a failed batch is not asked for again, and a pasted hash settles every leg", async ({ page, evm }) => {
   const { action, endsPaidOnce } = await payments();
   evm.capabilities = atomic();

@@ -19,11 +19,11 @@ const balance = (address) =>
 const comparedWeth = (page) => page.getByRole("row").filter({ hasText: "WETH" }).getByRole("cell").allTextContents();
 
 asOwner(
-  "a swap arrives in the inbox, is approved on the right chain, and ends in the history",
+  "a swap arrives in the overview, is approved on the right chain, and ends in the history",
   async ({ page, evm }) => {
     const { sold, bought, exchange, actions } = await scene.swap();
     await page.goto(dev.url);
-    await page.waitForResponse(/state=submitted/);
+    await page.waitForResponse(/open=true/);
     const action = await scene.commit("evm", { actions });
     await page.locator(`a[href="${action.id}"]`).click();
     await sees(region(page, "Leaves your wallet"), "−1500 USDC");
@@ -52,38 +52,38 @@ asOwner(
     assert.deepEqual(pictured, ["Your wallet", "1500 USDCStep 2", `${received}Step 2`, exchange]);
     assert.deepEqual(await comparedWeth(page), [promised, promised]);
 
-    await page.getByRole("link", { name: "History" }).click();
+    await page.getByRole("link", { name: "Actions", exact: true }).click();
     await sees(page.locator(`a[href="${action.id}"]`), "Completed");
   },
 );
 
 asOwner(
-  "a swap that pays less than was simulated shows both amounts, and the history the real one",
-  async ({ page }) => {
+  "a swap whose price moves while the wallet is asked shows both amounts, and the list the real one",
+  async ({ page, evm }) => {
     const { sold, bought, exchange, actions } = await scene.swap();
     const action = await scene.commit("evm", { actions });
     await page.goto(action.reviewUrl);
     const promised = await region(page, "Arrives").locator(".figure").textContent();
-    await scene.give(sold, exchange, 3_000_000_000_000n);
+    evm.script = [(confirm) => confirm(), (confirm) => scene.give(sold, exchange, 3_000_000_000_000n).then(confirm)];
     await press(page, "Approve with");
     await sees(page, "It did not go as it was simulated.");
     const real = `+${formatEther(await balance(bought))} WETH`;
     assert.deepEqual(await comparedWeth(page), [promised, real]);
-    await page.getByRole("link", { name: "History" }).click();
+    await page.getByRole("link", { name: "Actions", exact: true }).click();
     await sees(page.locator(`a[href="${action.id}"]`), real);
   },
 );
 
-asOwner("a rejected Action leaves the inbox, and no wallet is asked", async ({ context, page, evm }) => {
+asOwner("a rejected Action leaves the overview, and no wallet is asked", async ({ context, page, evm }) => {
   const action = await scene.commit("evm", { actions: [{ to: freshAddress(), value: "1" }] });
-  const inbox = await context.newPage();
-  await inbox.goto(dev.url);
-  await inbox.locator(`a[href="${action.id}"]`).waitFor();
+  const overview = await context.newPage();
+  await overview.goto(dev.url);
+  await overview.locator(`a[href="${action.id}"]`).waitFor();
   await page.goto(action.reviewUrl);
   await press(page, "Reject");
   await sees(page, "It was rejected.");
   await scene.reaches(action, "rejected");
-  await inbox.locator(`a[href="${action.id}"]`).waitFor({ state: "detached" });
+  await overview.locator(`a[href="${action.id}"]`).waitFor({ state: "detached" });
   assert.deepEqual(evm.prompts, []);
 });
 
@@ -99,6 +99,8 @@ asOwner(
     evm.account = privateKeyToAccount(generatePrivateKey());
     await press(page, "Approve with");
     await sees(page, `but this needs ${dev.evm.address}`);
+    await page.evaluate(() => dispatchEvent(new Event("wallet:accountsChanged")));
+    assert.equal(await page.getByRole("alert").innerText(), "");
     Object.assign(evm, { account, chainId: 1, knownChains: [1] });
     await press(page, "Approve with");
     await sees(page, "Add that network to it first.");
@@ -139,6 +141,8 @@ asOwner("a personal message and a permit are shown whole and signed", async ({ p
     const action = await scene.commit("evm", { message: { payload } });
     await page.goto(action.reviewUrl);
     await sees(page, shown);
+    await sees(region(page, "Worst case"), "whoever holds the signature can use it later");
+    assert.doesNotMatch(await page.locator("main").innerText(), /enforced|a contract can change/);
     await press(page, "Approve with");
     return (await scene.reaches(action, "completed")).result.outputs[0].signature;
   }
@@ -194,25 +198,7 @@ asStranger("an Action that has expired offers nothing", async ({ page }) => {
     operate(server.home, "token create --account shop --scope wallet:admin,agent:actions:resolve").token,
   );
   await sees(page, "It expired.");
-  await sees(page, "This Action has ended.");
   assert.equal(await region(page, "Decision").getByRole("button").count(), 0);
-});
-
-asOwner("a transaction whose own deadline has passed is not put to the wallet", async ({ page, evm }) => {
-  const expires_at = Math.floor(Date.now() / 1000) + 120;
-  await page.goto((await scene.commit("evm", { actions: [{ to: freshAddress(), value: "1", expires_at }] })).reviewUrl);
-  // The page takes the time from the server's answers.
-  await page.route("**/v1/**", async (route) => {
-    const response = await route.fetch();
-    await route.fulfill({
-      response,
-      headers: { ...response.headers(), date: new Date((expires_at + 30) * 1000).toUTCString() },
-    });
-  });
-  await press(page, "Approve with");
-  await sees(page, "deadline for transaction 1 has passed");
-  assert.deepEqual(evm.prompts, []);
-  await page.unrouteAll({ behavior: "ignoreErrors" });
 });
 
 asOwner("each of several recipients is shown with its own share", async ({ page }) => {

@@ -1,7 +1,7 @@
 // A batch that is interrupted at any point never sends a leg twice. The payee's balance would show it.
 
 import assert from "node:assert/strict";
-import { newVisitor, press, sees, signIn } from "./harness/browser.js";
+import { newVisitor, press, region, sees, signIn } from "./harness/browser.js";
 import { eventually } from "./harness/processes.js";
 import { freshAddress } from "./harness/scene.js";
 import { asOwner, browser, inMode, scene } from "./harness/shared.js";
@@ -76,7 +76,7 @@ asOwner(
     const unrelated = await anvil.sendTransaction({ to: freshAddress(), value: 1n });
     await page.getByLabel("Its hash or signature").fill(unrelated);
     await press(page, "Report it");
-    await sees(page, "is not this leg");
+    await sees(page.getByRole("alert"), /^0x\w+ is not this step/);
     await page.getByLabel("Its hash or signature").fill(` ${hash} `);
     await press(page, "Report it");
     await press(page, "Continue with");
@@ -110,7 +110,7 @@ asOwner("a hash that could not be reported outlasts a reload", async ({ page, ev
   await sees(page, "A transaction was sent, and is being reported.");
   await page.reload();
   await sees(page, "A transaction was sent, and is being reported.");
-  assert.deepEqual(await page.getByRole("button").allInnerTexts(), ["Sign out"]);
+  assert.deepEqual(await region(page, "Decision").getByRole("button").allInnerTexts(), []);
   await page.unrouteAll();
   await press(page, "Continue with");
   await batch.endsPaidOnce();
@@ -166,8 +166,7 @@ asOwner(
       const lock = () => scene.owner("PUT", `wallets/${scene.dev.evm.address}/policy`, { mode: "denied" });
       evm.script = [(confirm) => lock().then(confirm)];
       await press(page, "Approve with");
-      await sees(page, "no longer on offer to the wallet");
-      await sees(page, "This Action has ended");
+      await sees(page, "It did not complete.");
       await scene.reaches(batch.action, "failed");
     });
     assert.deepEqual([evm.prompts.length, await batch.paid()], [1, 1n]);

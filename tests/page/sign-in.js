@@ -4,14 +4,14 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { press, sees, signIn } from "./harness/browser.js";
-import { operate, startLockgate } from "./harness/processes.js";
+import { operate, signInLink, startLockgate } from "./harness/processes.js";
 import { client, freshAddress } from "./harness/scene.js";
 import { asOwner, asStranger, scene } from "./harness/shared.js";
 
 const payment = (to = freshAddress()) => scene.commit("evm", { actions: [{ to, value: "1" }] });
 
 /** @param {import("playwright-core").Page} page */
-const storedToken = (page) => page.evaluate(() => JSON.parse(Object.values(localStorage)[0]).token);
+const storedToken = (page) => page.evaluate(() => JSON.parse(String(localStorage.getItem("lockgate:/v1/:token"))).token);
 
 asStranger(
   "a review link alone shows nothing, and one sign-in serves every tab until it is ended",
@@ -51,7 +51,7 @@ asStranger("the link that lockgate dev prints signs in once, and leaves the addr
     await page.goto(dev.found);
     await sees(page, "Nothing is waiting");
     assert.equal(page.url(), dev.found.split("#")[0]);
-    await page.getByRole("link", { name: "History" }).click();
+    await page.getByRole("link", { name: "Actions", exact: true }).click();
     await page.goBack();
     assert.equal(page.url(), dev.found.split("#")[0]);
 
@@ -141,4 +141,49 @@ asOwner("an unknown Action is explained, and the page refuses to be framed", asy
       ),
   );
   assert.match(String(faults.splice(0)), /frame-ancestors 'none'/);
+});
+
+asOwner("a link with a trailing slash shows its Action", async ({ page }) => {
+  const payee = freshAddress();
+  await page.goto(`${(await payment(payee)).reviewUrl}/`);
+  await sees(page, payee);
+});
+
+asStranger("signing out with the network cut says that the sign-in is still valid", async ({ context, page }) => {
+  await page.goto(scene.dev.url);
+  await signIn(page, scene.dev.ownerToken);
+  const asPage = client(scene.dev.url, await storedToken(page));
+  await context.setOffline(true);
+  await press(page, "Sign out");
+  await sees(page.getByRole("dialog"), "stays valid until it expires");
+  await press(page, "Go back");
+  await asPage("GET", "me");
+
+  await context.setOffline(false);
+  await press(page, "Sign out");
+  await sees(page, "Sign-in link or token");
+  await assert.rejects(asPage("GET", "me"), /unauthorized/);
+
+  await signIn(page, scene.dev.ownerToken);
+  await context.setOffline(true);
+  await press(page, "Sign out");
+  await press(page, "Sign out here anyway");
+  await sees(page, "Sign-in link or token");
+  assert.doesNotMatch(await page.evaluate(() => JSON.stringify(localStorage)), /lg_/);
+});
+
+asStranger("a second sign-in link ends the first one's token, or says that it could not", async ({ page }) => {
+  const server = await scene.serve("");
+  const link = () => signInLink(server, "shop");
+  await page.goto(link());
+  await sees(page, "Sign out");
+  const first = client(server.url, await storedToken(page));
+  await page.route("**/v1/tokens/*", (route) => route.abort(), { times: 1 });
+  await page.goto(link());
+  await sees(page.getByRole("dialog"), "The earlier sign-in was not ended");
+  await first("GET", "me");
+  await press(page, "Try again");
+  await sees(page, "Sign out");
+  await assert.rejects(first("GET", "me"), /unauthorized/);
+  await client(server.url, await storedToken(page))("GET", "me");
 });

@@ -2,7 +2,8 @@
 
 import assert from "node:assert/strict";
 import { zeroAddress } from "viem";
-import { press, region, sees } from "./harness/browser.js";
+import { region, sees } from "./harness/browser.js";
+import { inDays } from "./harness/company.js";
 import { freshAddress } from "./harness/scene.js";
 import { asSmartOwner, inMode, smartScene as scene } from "./harness/shared.js";
 
@@ -13,15 +14,13 @@ const pay = (options) =>
   scene.commit("evm", { actions: ["1", "10"].map((value) => ({ to: freshAddress(), value })), ...options });
 
 asSmartOwner("a grant for what the chain enforces covers a batch, and holds the same steps apart", async ({ page }) => {
-  await page.goto(`${dev.url}/review/wallets`);
-  const card = region(page, `Wallet ${dev.evm.address}`);
-  await press(card, "New grant");
-  await card.getByLabel("Limit per period").fill("1");
-  await card.getByLabel("What it does not cover").selectOption("ask");
-  await card.getByLabel("Cover only what the chain enforces").check();
-  await press(card, "Create grant");
-  await card.getByText("Only what the chain enforces", { exact: true }).waitFor();
-
+  await scene.owner("POST", `wallets/${dev.evm.address}/grants`, {
+    expiresAt: inDays(1),
+    chains: [31337],
+    budgets: [{ chain: 31337, asset: "native", perCommit: String(10n ** 18n) }],
+    enforced: true,
+    otherwise: "ask",
+  });
   const body = async () => {
     await page.goto((await pay()).reviewUrl);
     await sees(page, "Enforced by the chain: all of it lands");
@@ -64,7 +63,7 @@ for (const [kind, words] of Object.entries({
     const legs = ["leg_1", "leg_2"].map((id) => ({ id, status: "submitted", transactionId: `0x${"ab".repeat(32)}` }));
     const waitsFor = { kind: kind === "safe" ? "safe_owners" : "block", message: "its turn" };
     const action = { ...committed, state: "submitted", outcome: { legs }, waitsFor };
-    const outcome = { state: "submitted", legs, differences: [], changes: [], debts: [], positions: [], paid: [] };
+    const outcome = { state: "submitted", legs, differences: [], changes: [], debts: [], positions: [], paid: [], standingRights: [] };
     for (const [suffix, json] of Object.entries({
       "": action,
       "/prompt": { ...prompt, forKeyHolder: false, offered: false, nextLeg: null },
@@ -74,6 +73,6 @@ for (const [kind, words] of Object.entries({
     }
     await page.goto(committed.reviewUrl);
     for (const text of [...words, "This is its own hash, not a transaction’s."]) await sees(page, text);
-    assert.equal(await region(page, "Decision").getByRole("button").count(), 0);
+    assert.equal(String(await region(page, "Decision").getByRole("button").allInnerTexts()), `${kind === "safe" ? "" : "Speed up,"}Cancel it,Give up`);
   });
 }

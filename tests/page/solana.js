@@ -1,6 +1,6 @@
 // Reviewing, approving and rejecting on Solana. Surfpool says what happened.
 
-import { Keypair, LAMPORTS_PER_SOL as SOL, SystemProgram } from "@solana/web3.js";
+import { ComputeBudgetProgram, Keypair, LAMPORTS_PER_SOL as SOL, SystemProgram } from "@solana/web3.js";
 import assert from "node:assert/strict";
 import { press, region, sees } from "./harness/browser.js";
 import { eventually } from "./harness/processes.js";
@@ -100,7 +100,8 @@ asOwner(
     const [unpaid, paid] = [freshKey(), freshKey()];
     const other = await context.newPage();
     const fail = () => Promise.reject(new Error("The connection was lost."));
-    svm.script = [fail, (confirm) => confirm().then(fail)];
+    const spent = () => Promise.reject(new Error("Transaction simulation failed: Blockhash not found"));
+    svm.script = [spent, (confirm) => confirm().then(fail)];
     for (const [tab, payee] of /** @type {const} */ ([
       [page, unpaid],
       [other, paid],
@@ -117,6 +118,8 @@ asOwner(
       await surfpool.requestAirdrop(freshKey(), SOL);
       return (await surfpool.getBlockHeight("finalized")) > lastValidBlockHeight;
     });
+    await sees(page, "Transaction 1 has not landed.");
+    await page.getByLabel("no longer open in my wallet").check();
     await press(page, "Ask again with");
     await sees(page, "It went as simulated.");
 
@@ -128,3 +131,43 @@ asOwner(
     assert.deepEqual([await surfpool.getBalance(unpaid), await surfpool.getBalance(paid)], [SOL, SOL]);
   },
 );
+
+asOwner("a wallet is not handed a blockhash that is nearly spent", async ({ page, svm }) => {
+  const payee = freshKey();
+  const action = await scene.commit("svm", solanaPayments(payee, [SOL]));
+  const last = action.request.transactions[0].last_valid_block_height;
+  /** @param {() => Promise<boolean> | boolean} isFarEnough */
+  const advance = (isFarEnough) =>
+    eventually("more blocks", () => surfpool.requestAirdrop(freshKey(), SOL).then(isFarEnough));
+  await advance(async () => (await surfpool.getBlockHeight("confirmed")) > last - 10);
+  await page.goto(action.reviewUrl);
+  await press(page, "Approve with");
+  await sees(page, "Waiting for a fresh blockhash");
+  assert.deepEqual(svm.prompts, []);
+  await advance(() => svm.prompts.length > 0);
+  await sees(page, "It went as simulated.");
+  assert.deepEqual([svm.prompts.length, await surfpool.getBalance(payee)], [1, SOL]);
+});
+
+asOwner("a wallet may add a priority fee, and the outcome says that it did", async ({ page, svm }) => {
+  const payee = freshKey();
+  svm.additions = [ComputeBudgetProgram.setComputeUnitPrice({ microLamports: 1000 })];
+  await page.goto((await scene.commit("svm", solanaPayments(payee, [SOL]))).reviewUrl);
+  await press(page, "Approve with");
+  await sees(page, "It went as simulated.");
+  await sees(region(page, "Outcome"), "The wallet added compute-budget");
+  assert.equal(await surfpool.getBalance(payee), SOL);
+});
+
+asOwner("a wallet that adds a payment of its own is said to have, and is not asked again", async ({ page, svm }) => {
+  const [payee, toPubkey] = [freshKey(), freshKey()];
+  svm.additions = [SystemProgram.transfer({ fromPubkey: svm.key.publicKey, toPubkey, lamports: SOL / 10 })];
+  const action = await scene.commit("svm", solanaPayments(payee, [SOL]));
+  await page.goto(action.reviewUrl);
+  await press(page, "Approve with");
+  await sees(page, "Your wallet changed transaction 1 before it sent it.");
+  assert.deepEqual(await region(page, "Decision").getByRole("button").allInnerTexts(), ["Reject"]);
+  await press(page, "Reject");
+  await sees(page, "Rejected, funds may have moved");
+  assert.deepEqual([await surfpool.getBalance(payee), await surfpool.getBalance(toPubkey)], [SOL, SOL / 10]);
+});

@@ -66,6 +66,9 @@ export function dollars(usd) {
   return `$${String(cents / 100n).replace(/\B(?=(\d{3})+$)/g, "\u202f")}.${String(cents % 100n).padStart(2, "0")}`;
 }
 
+/** @param {Amount} value Nothing is shown where its price is unknown. */
+export const worth = ({ usd }) => usd && [" ", h("span", "worth", dollars(usd))];
+
 /** @param {number} bps Hundredths of a percent. */
 export const percent = (bps) => `${bps / 100}%`;
 

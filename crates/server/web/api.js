@@ -127,21 +127,3 @@ export const newKey = () => crypto.getRandomValues(new BigUint64Array(2)).join("
 
 /** @param {string} path */
 export const get = (path) => call("GET", path);
-
-/**
- * The first `pages` pages of a list.
- * @param {string} name Its path, which is also its field in the answer.
- * @param {number} pages
- * @param {Record<string, string>} filter
- */
-export async function list(name, pages, filter = {}) {
-  /** @type {any[]} */
-  const items = [];
-  let cursor = "";
-  do {
-    const page = await get(`${name}?${new URLSearchParams({ ...filter, limit: "20", cursor })}`);
-    items.push(...page[name]);
-    cursor = page.nextCursor;
-  } while (cursor && --pages > 0);
-  return { items, hasMore: Boolean(cursor) };
-}

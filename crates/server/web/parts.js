@@ -1,7 +1,7 @@
 // The pieces that every screen is made of.
 
 import { ApiError } from "./api.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 
 /** @import { Child, Children } from "./dom.js" */
 /** @typedef {"good" | "warning" | "critical" | "info" | "plain"} Tone */
@@ -108,6 +108,17 @@ export const form = (submit, ...children) =>
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
 /**
+ * One of the server's phrases as a sentence, without the API's name for a transaction. An address keeps its case.
+ * @param {string} phrase
+ */
+export const sentence = (phrase) =>
+  phrase
+    .replace(/\bleg_(\d+)\b/g, "transaction $1")
+    .replace(/\bleg(s?)\b/g, "step$1")
+    .replace(/^[a-z](?=[a-z']*[ ,])/, (first) => first.toUpperCase())
+    .replace(/\.?$/, ".");
+
+/**
  * An error in the owner's words. The server names a field of the request, which the owner never wrote.
  * @param {unknown} error Wallets reject with plain objects too.
  */
@@ -115,27 +126,5 @@ export function messageOf(error) {
   if (!(error instanceof ApiError)) return String(Object(error).message ?? error).slice(0, 1000);
   const { code, field, message } = error;
   const cause = field && message.startsWith(`${field}: `) ? message.slice(field.length + 2) : message;
-  // An address must keep its case.
-  return REFUSALS[code] ?? cause.replace(/^[a-z](?=[a-z']*\b)/, (first) => first.toUpperCase()).replace(/\.?$/, ".");
-}
-
-/** A place for errors, and a way to run one piece of work at a time that reports there. */
-export function worker() {
-  const alert = h("div", { role: "alert" });
-  let isBusy = false;
-  /** @param {() => Promise<unknown>} work */
-  const run = async (work) => {
-    if (isBusy) return;
-    isBusy = true;
-    fill(alert);
-    try {
-      await work();
-    } catch (error) {
-      fill(alert, notice("critical", foreign(messageOf(error))));
-      alert.scrollIntoView({ block: "nearest" });
-    } finally {
-      isBusy = false;
-    }
-  };
-  return { alert, run };
+  return REFUSALS[code] ?? sentence(cause);
 }

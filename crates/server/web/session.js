@@ -1,6 +1,9 @@
 // Signing in and out, and what the token may do.
 
-import { call, credential, get, isRefusal } from "./api.js";
+import { call, credential, isRefusal } from "./api.js";
+import { confirmed } from "./controls.js";
+import { SIGNED_OUT } from "./live.js";
+import { messageOf } from "./parts.js";
 
 /** @import { Me } from "./types.js" */
 
@@ -12,12 +15,38 @@ export function takeLinkSecret() {
   return secret.includes("lg_") ? null : secret;
 }
 
+/**
+ * Ends a token that the page made. Resolves with a warning if it may still be valid.
+ * @param {ReturnType<typeof credential.read>} held
+ */
+async function end(held) {
+  if (!held?.isOwn) return null;
+  const { token } = held;
+  try {
+    await call("DELETE", `tokens/${(await call("GET", "me", { token })).id}`, { token });
+    return null;
+  } catch (error) {
+    if (isRefusal(error, "unauthorized")) return null;
+    return `${messageOf(error)} That sign-in stays valid until it expires, or until an owner ends its token.`;
+  }
+}
+
 /** @param {string} typed A token, a sign-in link, or the link's secret. */
 export async function signIn(typed) {
+  const earlier = credential.read();
+  credential.keep(await credentialFor(typed));
+  let warning = await end(earlier);
+  while (warning && (await confirmed("The earlier sign-in was not ended", "Try again", warning))) {
+    warning = await end(earlier);
+  }
+}
+
+/** @param {string} typed */
+async function credentialFor(typed) {
   const token = /\blgs?_[0-9a-f]{64}\b/.exec(typed)?.[0];
   if (!token) throw new Error("That is neither a sign-in link nor a token. A token is lg_ and 64 hex digits.");
   try {
-    credential.keep({ token: (await call("POST", "sign-in", { token })).token, isOwn: true });
+    return { token: (await call("POST", "sign-in", { token })).token, isOwn: true };
   } catch (error) {
     if (isRefusal(error, "unauthorized")) {
       throw new Error(
@@ -27,18 +56,18 @@ export async function signIn(typed) {
       );
     }
     if (!isRefusal(error, "insufficient_scope")) throw error;
-    // Only an owner's token is traded for a lesser one.
-    credential.keep({ token, isOwn: false });
+    // Only a token that may approve is traded for a lesser one.
+    return { token, isOwn: false };
   }
 }
 
 export async function signOut() {
-  try {
-    if (credential.read()?.isOwn) await call("DELETE", `tokens/${(await get("me")).id}`);
-  } finally {
-    credential.forget();
-    location.reload();
-  }
+  const warning = await end(credential.read());
+  if (warning && !(await confirmed("This sign-in was not ended", "Sign out here anyway", warning))) return;
+  credential.forget();
+  // With the server out of reach, a reload would show only the browser's own error.
+  if (warning) dispatchEvent(new Event(SIGNED_OUT));
+  else location.reload();
 }
 
 /** @param {Me} me */

@@ -74,6 +74,7 @@ export interface Leg {
   block?: number;
   fee?: string;
   note?: string;
+  inDoubt?: boolean;
   reason?: string;
 }
 
@@ -209,7 +210,38 @@ export interface Execution {
   line: string;
 }
 
+export interface Price extends Label, OnChain {
+  asset: string;
+  source: "chainlink" | "pyth" | "fixed";
+  usd?: string | null;
+  updatedAt?: number | null;
+  unknown?: string | null;
+}
+
+export interface Trade {
+  steps: number[];
+  value?: { gives: string; gets: string; lossBps: number; worstLossBps: number } | null;
+  unknown?: string | null;
+}
+
+export interface Afresh {
+  verdict: "stands" | "worse" | "fails" | "unsignable" | "not_due";
+  reason?: string | null;
+  review?: Review | null;
+  /** For the blockhash of the next Solana transaction. */
+  blocksLeft?: number | null;
+}
+
+/** An Action as its page knows it. */
+export interface Situation extends Reviewed {
+  state: PromptState;
+  /** How many critical findings the reader has yet to accept. */
+  unacknowledged: number;
+}
+
 export interface Review {
+  prices: Price[];
+  trades: Trade[];
   wallet: string;
   chainFamily: Family;
   chains: Chain[];
@@ -257,82 +289,4 @@ export interface LinkedWallet {
   chains?: number[];
 }
 
-export interface Budget {
-  chain: Chain;
-  asset: string;
-  kind?: "spend" | "debt";
-  perCommit?: string;
-  perWindow?: string;
-  windowSeconds?: number;
-  left?: string | null;
-}
-
-export type Target = string | { address: string; functions: string[] };
-
-export interface Grant {
-  id: string;
-  expiresAt: number;
-  chains: Chain[];
-  apps: string[] | null;
-  targets: Target[] | null;
-  recipients: string[] | null;
-  spenders: string[];
-  budgets: Budget[];
-  messages: { verifyingContract?: string; primaryType?: string; chainId?: number; startsWith?: string; unmetered: boolean }[];
-  maxToleranceBps: number;
-  enforced?: boolean;
-  otherwise: "refuse" | "ask";
-}
-
-/** A leg whose account and chain have been checked. */
-export interface ReadyLeg {
-  /** The nonce or the blockhash that the wallet will be given. */
-  pin: string;
-  /** Opens the wallet's prompt, and resolves with the transaction's id. */
-  send(): Promise<string>;
-}
-
-/** One of a batch's calls, with its value in decimal. They are never sent apart. */
-export interface BatchCall {
-  to: string;
-  value: string;
-  data: string;
-}
-
-/** `ready` is a wallet that first asks to upgrade the account. */
-export type Atomicity = "supported" | "ready" | "unsupported";
-
-/** A wallet's answer to `wallet_getCallsStatus`. */
-export interface BatchStatus {
-  status: number;
-  atomic?: boolean;
-  receipts?: { transactionHash: string }[];
-}
-
-/** EIP-5792, which the wallet may turn out to lack. */
-export interface Batcher {
-  use: BrowserWallet["use"];
-  /** Whether the page may use `owner` already. It opens no prompt. */
-  isConnected(owner: string): Promise<boolean>;
-  atomicity(owner: string, chain: number): Promise<Atomicity>;
-  /** Opens the wallet's prompt, and resolves with the id by which the wallet knows the batch. */
-  send(id: string, owner: string, chain: number, calls: BatchCall[]): Promise<string>;
-  status(id: string): Promise<BatchStatus>;
-}
-
-export type Signed = { signature: string } | { signedTransactionBase64: string };
-
-/** A browser wallet of either family. */
-export interface BrowserWallet {
-  family: Family;
-  name: string;
-  icon: string;
-  batcher?: Batcher;
-  /** Connects, and gives the account that the wallet has selected. */
-  selected(): Promise<{ address: string; chainId?: number }>;
-  /** Refuses unless the wallet can sign as `owner` on `chain`. */
-  use(owner: string, chain: Chain): Promise<void>;
-  /** `lost` is the pin of an unanswered prompt for this leg, and `previous` that of the leg before it. */
-  prepare(action: Action, index: number, pins: { lost?: string; previous?: string }): Promise<ReadyLeg>;
-  sign(owner: string, chain: Chain, payload: Payload): Promise<Signed>;
-}
+export type * from "./signing/types.js";

@@ -1,5 +1,7 @@
 // Chromium, and visitors to the page.
 
+import axe from "axe-core";
+import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
@@ -29,7 +31,7 @@ export async function newVisitor(browser, scene, { walletName = "Test Wallet", .
     (/** @type {"evm" | "svm"} */ family, /** @type {string} */ method, /** @type {any[]} */ params) =>
       wallets[family].answer(method, params).then(
         (result) => ({ result }),
-        ({ code, message }) => ({ error: { code, message } }),
+        ({ code, message, data }) => ({ error: { code, message, data } }),
       ),
   );
   if (walletName) await context.addInitScript(announceWallets, walletName);
@@ -72,3 +74,21 @@ export const sees = (within, text) => within.getByText(text).first().waitFor();
  * @param {string} name
  */
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
+
+/** @param {Page} page */
+export async function assertAccessible(page) {
+  await page.evaluate(axe.source);
+  for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
+    await page.emulateMedia({ colorScheme });
+    /** @type {axe.AxeResults} */
+    const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
+    assert.deepEqual(
+      violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme}, ${id}: ${html.slice(0, 200)}`)),
+      [],
+    );
+  }
+  assert.ok(
+    await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+    "the page is wider than a phone",
+  );
+}

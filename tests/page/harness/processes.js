@@ -1,7 +1,7 @@
 // The nodes and servers, on free loopback ports. They end when this process does.
 
 import { execFileSync, spawn } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -66,6 +66,18 @@ export const startLockgate = (args, ready, directory) => start(LOCKGATE, args, r
  */
 export const operate = (directory, command) =>
   JSON.parse(execFileSync(LOCKGATE, [...command.split(" "), "--json"], { cwd: directory, env: {}, encoding: "utf8" }));
+
+/**
+ * The operator's link to a server whose port was not known when it was configured.
+ * @param {{ home: string, url: string }} server
+ * @param {string} account
+ * @returns {string}
+ */
+export function signInLink({ home, url }, account) {
+  const [path, setting] = [join(home, "lockgate.toml"), `public_url = "${url}"\n`];
+  writeFileSync(path, setting + readFileSync(path, "utf8").replace(setting, ""));
+  return operate(home, `sign-in --account ${account}`).url;
+}
 
 /**
  * @template T

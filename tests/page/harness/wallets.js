@@ -1,8 +1,8 @@
 // Test wallets. Each announces itself in the page as an extension would, and signs in Node.js with a real key.
 
-import { VersionedTransaction } from "@solana/web3.js";
+import { TransactionMessage, VersionedTransaction } from "@solana/web3.js";
 import { createPrivateKey, sign } from "node:crypto";
-import { createWalletClient, encodeFunctionData, http, parseAbi, toHex } from "viem";
+import { createWalletClient, decodeFunctionData, encodeFunctionData, erc20Abi, http, parseAbi, toHex } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 import { foundry } from "viem/chains";
 import bs58 from "bs58";
@@ -11,6 +11,28 @@ import bs58 from "bs58";
 /** @typedef {(confirm: () => Promise<unknown>) => Promise<unknown>} Person What is done with one prompt. */
 
 export const DECLINED = { code: 4001, message: "User rejected the request." };
+
+/** Other ways in which wallets say that their owner declined. */
+export const OTHER_DECLINES = [
+  { message: "User rejected the request." },
+  { code: 5000, message: "Refused" },
+  { code: -32603, message: "Internal JSON-RPC error.", data: { originalError: DECLINED } },
+  { code: -32603, message: "Ledger device: Condition of use not satisfied (denied by the user?) (0x6985)" },
+];
+
+/** A prompt that stays open until its owner is told what to do with it. */
+export function openPrompt() {
+  /** @type {(answer: Person) => void} */
+  let decide = () => {};
+  /** @type {Promise<Person>} */
+  const decided = new Promise((resolve) => (decide = resolve));
+  return {
+    /** @type {Person} */
+    person: async (confirm) => (await decided)(confirm),
+    confirm: () => decide((confirm) => confirm()),
+    decline: () => decide(() => Promise.reject(DECLINED)),
+  };
+}
 
 class TestWallet {
   /** @type {any[]} What each prompt to send or sign asked for. */
@@ -37,12 +59,29 @@ export class EvmWallet extends TestWallet {
   isConnected = true;
   /** @type {Map<string, `0x${string}`[]>} The transactions of each batch that it has sent. */
   batches = new Map();
+  /** Like some real wallets it ignores the nonce that it is given, so a second request would be a second payment. */
+  heedsNonce = false;
+  /** @type {bigint | undefined} What its owner types over the amount of any approval. */
+  spendingCap;
+  /** @type {`0x${string}`[]} */
+  sent = [];
 
   /** @param {Scene} scene */
   constructor(scene) {
     super();
     this.account = privateKeyToAccount(scene.dev.evm.privateKey);
     this.node = createWalletClient({ chain: foundry, transport: http(scene.evmRpc, { timeout: 60_000 }) });
+  }
+
+  /** @param {{ to: `0x${string}`, data: `0x${string}`, value: string, gas: string, nonce: string }} asked */
+  async send({ to, data, value, gas, nonce }) {
+    const { account, node, spendingCap } = this;
+    const call = spendingCap !== undefined && decodeFunctionData({ abi: erc20Abi, data });
+    if (call && call.functionName === "approve")
+      data = encodeFunctionData({ abi: erc20Abi, functionName: "approve", args: [call.args[0], spendingCap] });
+    const place = this.heedsNonce ? { nonce: Number(nonce) } : {};
+    this.sent.push(await node.sendTransaction({ account, to, data, value: BigInt(value), gas: BigInt(gas), ...place }));
+    return this.sent.at(-1);
   }
 
   /**
@@ -103,16 +142,7 @@ export class EvmWallet extends TestWallet {
         this.chainId = Number(first.chainId);
         return null;
       case "eth_sendTransaction":
-        // Like some real wallets it ignores the nonce that it is given, so a second request would be a second payment.
-        return this.prompt({ ...first, walletChain: this.chainId }, () =>
-          node.sendTransaction({
-            account,
-            to: first.to,
-            data: first.data,
-            value: BigInt(first.value),
-            gas: BigInt(first.gas),
-          }),
-        );
+        return this.prompt({ ...first, walletChain: this.chainId }, () => this.send(first));
       case "personal_sign":
         return this.prompt(first, () => account.signMessage({ message: { raw: first } }));
       case "eth_signTypedData_v4":
@@ -125,6 +155,8 @@ export class EvmWallet extends TestWallet {
 
 export class SolanaWallet extends TestWallet {
   chains = ["solana:mainnet", "solana:localnet"];
+  /** @type {import("@solana/web3.js").TransactionInstruction[]} What it appends to each transaction, such as a fee. */
+  additions = [];
 
   /** @param {Scene} scene */
   constructor(scene) {
@@ -155,6 +187,11 @@ export class SolanaWallet extends TestWallet {
         ];
       }
       const transaction = VersionedTransaction.deserialize(Uint8Array.from(bytes));
+      if (this.additions.length > 0) {
+        const message = TransactionMessage.decompile(transaction.message);
+        message.instructions.push(...this.additions);
+        transaction.message = message.compileToV0Message();
+      }
       transaction.sign([key]);
       return [
         ...(method === "signTransaction"
@@ -180,7 +217,10 @@ export function announceWallets(name) {
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 8 8"><path fill="#f6a23c" d="M0 0h8v8H0z"/><circle cx="4" cy="4" r="2" fill="#fff"/></svg>';
   const icon = /** @type {const} */ (`data:image/svg+xml;base64,${btoa(svg)}`);
 
-  const provider = { request: (/** @type {any} */ { method, params = [] }) => ask("evm", method, params) };
+  const provider = {
+    request: (/** @type {any} */ { method, params = [] }) => ask("evm", method, params),
+    on: (/** @type {string} */ event, /** @type {() => void} */ listener) => addEventListener(`wallet:${event}`, listener),
+  };
   const info = { uuid: "7d1c0a52-6f0e-4c0b-9d55-3b1f6c2a9e10", name, icon, rdns: "example.wallet" };
   const announce = () =>
     dispatchEvent(new CustomEvent("eip6963:announceProvider", { detail: Object.freeze({ info, provider }) }));

@@ -8,9 +8,9 @@ import { sleep } from "../live.js";
 import { button, foreign, messageOf, notice } from "../parts.js";
 import { BatchRefused, offeredCalls, sendBatch } from "../signing/batch.js";
 import { knownWallets, walletButton, walletName } from "../signing/discovery.js";
-import { sendLegs } from "../signing/send.js";
+import { chainOfLeg, sendLegs } from "../signing/send.js";
 
-/** @import { Action, Atomicity, BrowserWallet, PromptState } from "../types.js" */
+/** @import { Action, Asker, Atomicity, BrowserWallet, PromptState } from "../types.js" */
 /** @typedef {Atomicity | "silent" | "refused"} Way */
 
 /** Some wallets never answer a method that they lack. */
@@ -27,13 +27,13 @@ const WORDS = {
 };
 
 /** @param {Action} action */
-const chainOfCalls = ({ request }) => (request.type === "execute_evm" ? request.transactions[0].chain_id : 0);
+const chainOfCalls = (action) => Number(chainOfLeg(action, 0));
 
 /**
- * @param {(words: string) => void} tell
+ * @param {Asker} asker
  * @param {() => void} draw
  */
-export function batchOffer(tell, draw) {
+export function batchOffer(asker, draw) {
   let [isOnOffer, refusal, isLooking] = [false, "", false];
   /** @type {number | undefined} The revision at which the server last answered. */
   let readAt;
@@ -71,11 +71,11 @@ export function batchOffer(tell, draw) {
    */
   async function approve(action, wallet) {
     const { batcher } = wallet;
-    if (!batcher) return sendLegs(action.id, wallet, tell);
+    if (!batcher) return sendLegs(action, wallet, asker);
     if (!["supported", "ready", "refused"].includes(ways.get(wallet) ?? "")) {
-      if (!(await offeredCalls(action.id))) return sendLegs(action.id, wallet, tell);
+      if (!(await offeredCalls(action.id))) return sendLegs(action, wallet, asker);
       isOnOffer = true;
-      tell("Checking the wallet’s account and chain…");
+      asker.tell("Checking the wallet’s account and chain…");
       await wallet.use(action.wallet, chainOfCalls(action));
       const way = await wayOf(action, wallet);
       ways.set(wallet, way);
@@ -83,7 +83,7 @@ export function batchOffer(tell, draw) {
       // The owner has yet to read of the choice.
       if (way !== "supported") return;
     }
-    await sendBatch(action.id, batcher, tell).catch((error) => {
+    await sendBatch(action.id, batcher, asker).catch((error) => {
       if (error instanceof BatchRefused && ways.get(wallet) !== "ready") ways.set(wallet, "refused");
       throw error;
     });
@@ -91,7 +91,7 @@ export function batchOffer(tell, draw) {
 
   /** @type {typeof approve} */
   const stepByStep = (action, wallet) =>
-    sendLegs(action.id, wallet, (words) => tell(`Step by step, not enforced. ${words}`));
+    sendLegs(action, wallet, { ...asker, tell: (words) => asker.tell(`Step by step, not enforced. ${words}`) });
 
   return {
     approve,

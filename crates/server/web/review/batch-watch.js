@@ -4,9 +4,9 @@ import { h } from "../dom.js";
 import { address, foreign, messageOf, notice } from "../parts.js";
 import { FIRST_LEG, isBatchPrompt, legCount, readEnding, takenBatch } from "../signing/batch.js";
 import { knownWallets, walletButtons } from "../signing/discovery.js";
-import { keep, report } from "../signing/outbox.js";
+import { deliver } from "../signing/outbox.js";
 import { moment } from "../time.js";
-import { hashForm } from "./recovery.js";
+import { RECALLS_NOTHING, hashForm } from "./recovery.js";
 
 /** @import { Action, BatchStatus, BrowserWallet, Prompt, PromptState } from "../types.js" */
 /** @import { Child } from "../dom.js" */
@@ -39,12 +39,7 @@ export function batchWatch(draw) {
     if (!ending) pending = batchId;
     if (!ending?.ofLegs) return;
     const [transactionId, ...following] = ending.ofLegs;
-    const sent = { leg: FIRST_LEG, transactionId, following };
-    try {
-      keep(action.id, sent);
-    } finally {
-      failure = await report(action.id, sent).then(() => "", messageOf);
-    }
+    failure = await deliver(action.id, { leg: FIRST_LEG, transactionId, following }).then(() => "", messageOf);
   }
 
   /**
@@ -144,7 +139,7 @@ export function batchWatch(draw) {
           h("h3", "", "If it was not"),
           h("p", "muted", "A batch is never asked for twice. Reject this, and have the caller commit it again."),
           stop,
-          h("small", "muted", "That tells the caller that it was not sent. It recalls nothing."),
+          h("small", "muted", RECALLS_NOTHING),
         ],
       ];
     },

@@ -5,6 +5,7 @@ import { chainName, chainOf } from "../chains.js";
 import { h } from "../dom.js";
 import { address, badge, card, count, facts, foreign, quote } from "../parts.js";
 import { flowPicture } from "./flow.js";
+import { prices } from "./worth.js";
 
 /** @import { Review, Reviewed, Step } from "../types.js" */
 /** @import { Child } from "../dom.js" */
@@ -83,7 +84,7 @@ function guards({ guards }) {
 }
 
 /** @param {Reviewed} reviewed */
-function origin({ action, review: { origin, references, simulatedOn, toleranceBps, digest } }) {
+function origin({ action, review: { origin, simulatedOn, digest } }) {
   const operations = origin.operations.map((call) =>
     h(
       "div",
@@ -100,12 +101,10 @@ function origin({ action, review: { origin, references, simulatedOn, toleranceBp
   return card(
     "Origin and payload",
     facts([
-      references.length > 0 && ["Reference", references.map((name) => h("div", "", foreign(name)))],
       ["App", foreign(origin.app, "mono")],
       origin.skills.length > 0 && ["Skills", foreign(origin.skills.join(", "), "mono")],
       ["Operations", operations.length > 0 ? operations : "None: the caller gave the steps itself"],
       states.length > 0 && ["Simulated on", states],
-      ["Tolerance", `${toleranceBps / 100}% worse than shown`],
       ["Action", h("span", "mono", action.id)],
       ["Digest", address(digest)],
     ]),
@@ -115,6 +114,7 @@ function origin({ action, review: { origin, references, simulatedOn, toleranceBp
 
 /** @param {Reviewed} reviewed */
 export const details = ({ action, review }) => [
+  prices(review, action.created_at),
   claims(review),
   flowPicture(review),
   review.steps.length > 0 && card("Steps", h("ol", "", review.steps.map((step) => stepEntry(step, review)))),

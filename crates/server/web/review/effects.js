@@ -1,12 +1,13 @@
 // What leaves, what arrives, who gains a right, and what it costs.
 
-import { amount, line, signedAmount, symbol } from "../amounts.js";
+import { amount, line, signedAmount, symbol, worth } from "../amounts.js";
 import { chainName, chainOf } from "../chains.js";
 import { h } from "../dom.js";
 import { address, card, facts, foreign, notice } from "../parts.js";
 import { moment } from "../time.js";
 import { namedAddress, namedToken } from "./names.js";
 import { debtEntry, payeeEntry, positionEntry, unmeasuredEntry } from "./positions.js";
+import { worstCase } from "./worth.js";
 
 /** @import { Amount, Movement, Review, Right } from "../types.js" */
 
@@ -57,8 +58,8 @@ function side(movements, review) {
     h(
       "div",
       "entry",
-      h("div", "figure", signedAmount(movement)),
-      movement.worst && line("At worst", amount(movement.worst)),
+      h("div", "figure", signedAmount(movement), worth(movement)),
+      movement.worst && line("At worst", [amount(movement.worst), worth(movement.worst)]),
       movement.counterparties.map((other) =>
         line(movement.direction === "out" ? "To" : "From", [namedAddress(other, review), shareOf(other, movement, review)]),
       ),
@@ -80,6 +81,9 @@ export function extent(right, value) {
   return isAll ? [h("span", "unlimited", right.borrows ? "any amount of" : "all your"), " ", symbol(value)] : amount(value);
 }
 
+/** @param {Right} right */
+export const powerOf = ({ borrows }) => (borrows ? "May borrow in your name " : "May take ");
+
 /**
  * @param {Right} right
  * @param {bigint} deadline
@@ -99,7 +103,7 @@ function rightEntry(right, review) {
   return h(
     "div",
     "entry",
-    h("div", "figure smaller", right.borrows ? "May borrow in your name " : "May take ", extent(right, allowed)),
+    h("div", "figure smaller", powerOf(right), extent(right, allowed), worth(allowed)),
     line("Who", namedAddress(right.spender, review)),
     namedToken(allowed, review),
     right.via && line("Through", address(right.via)),
@@ -119,10 +123,10 @@ function rightEntry(right, review) {
 function fees({ fees, rent, wallet, steps, execution }) {
   if (steps.length + fees.length === 0) return h("p", "muted", "A message has no network fee.");
   if (fees.length === 0) return h("p", "muted", OTHER_PAYERS[execution?.kind ?? ""] ?? "No fee was measured.");
-  const paid = fees.map((fee) => [amount(fee), fee.payer !== wallet && line("Paid by", address(fee.payer))]);
+  const paid = fees.map((fee) => [amount(fee), worth(fee), fee.payer !== wallet && line("Paid by", address(fee.payer))]);
   /** @type {[string, import("../dom.js").Child][]} */
   const rows = fees.map((fee, index) => [FEES[fee.kind] ?? fee.kind, paid[index]]);
-  return facts([...rows, !!rent && ["Rent for new accounts", amount(rent)]]);
+  return facts([...rows, !!rent && ["Rent for new accounts", [amount(rent), worth(rent)]]]);
 }
 
 /** @param {Review["messages"][number]} message */
@@ -141,12 +145,11 @@ function messageCard({ content }) {
 }
 
 /**
+ * Who gets what, and what is owed or allowed afterwards.
  * @param {Review} review
- * @param {boolean} isAhead Whether it has yet to happen.
  */
-export function effects(review, isAhead) {
-  const { assetsOut, assetsIn, rights, rightsReduced, controlChanges, part } = review;
-  const { payees, debts, positions, unmeasuredRights } = review;
+export function consequences(review) {
+  const { assetsOut, assetsIn, rights, controlChanges, payees, debts, positions, unmeasuredRights } = review;
   const controls = controlChanges.map(({ account, what, before, after }) =>
     h(
       "div",
@@ -159,6 +162,30 @@ export function effects(review, isAhead) {
   );
   const moves = review.steps.length + assetsOut.length + assetsIn.length > 0;
   return [
+    controls.length > 0 && card("Changes of control", controls),
+    payees.length > 0 &&
+      card(
+        "Ends up with",
+        payees.map((payee) => payeeEntry(payee, review)),
+      ),
+    moves &&
+      h("div", "sides", card("Leaves your wallet", side(assetsOut, review)), card("Arrives", side(assetsIn, review))),
+    debts.length > 0 && card("Debts", debts.map(debtEntry)),
+    unmeasuredRights.length > 0 && card("Rights that could not be measured", unmeasuredRights.map(unmeasuredEntry)),
+    rights.length > 0 &&
+      card(
+        "Approvals",
+        rights.map((right) => rightEntry(right, review)),
+      ),
+    positions.length > 0 && card("Positions", positions.map(positionEntry)),
+    review.messages.map(messageCard),
+  ];
+}
+
+/** @param {Review} review */
+export function effects(review) {
+  const { rightsReduced, part } = review;
+  return [
     part &&
       notice(
         "plain",
@@ -166,31 +193,13 @@ export function effects(review, isAhead) {
           ? `This Build has ${part.of} parts. All are shown, because releasing it releases them all.`
           : `This is part ${part.number} of ${part.of}. The others are reviewed on their own pages.`,
       ),
-    !isAhead && h("h2", "divider", "What was simulated"),
-    payees.length > 0 &&
-      card(
-        "Ends up with",
-        payees.map((payee) => payeeEntry(payee, review)),
-      ),
-    debts.length > 0 && card("Debts", debts.map(debtEntry)),
-    moves &&
-      h("div", "sides", card("Leaves your wallet", side(assetsOut, review)), card("Arrives", side(assetsIn, review))),
-    // Never in a tone of its own: that the chain enforces an amount does not make the amount a good one.
-    review.execution && h("p", "execution", review.execution.line, "."),
-    controls.length > 0 && card("Changes of control", controls),
-    positions.length > 0 && card("Positions", positions.map(positionEntry)),
-    unmeasuredRights.length > 0 && card("Rights that could not be measured", unmeasuredRights.map(unmeasuredEntry)),
-    rights.length > 0 &&
-      card(
-        "Approvals",
-        rights.map((right) => rightEntry(right, review)),
-      ),
+    consequences(review),
+    worstCase(review),
     rightsReduced.length > 0 &&
       card(
         "Approvals reduced",
         rightsReduced.map((right) => rightEntry(right, review)),
       ),
-    review.messages.map(messageCard),
     card("Cost", fees(review)),
   ];
 }

@@ -2,9 +2,8 @@
 
 import { doubtAbout, symbol } from "../amounts.js";
 import { badge, count } from "../parts.js";
-import { statusBadge } from "./status.js";
 
-/** @import { Amount, Review, Reviewed } from "../types.js" */
+/** @import { Amount, Review } from "../types.js" */
 
 /** @param {Amount[]} amounts */
 const named = (amounts) => (amounts.length === 1 ? symbol(amounts[0]) : count(amounts.length, "asset"));
@@ -35,9 +34,6 @@ export function headline(review) {
   if (positions.length > 0) return stakes.length > 0 ? "Change a stake" : "Change a liquidity position";
   return review.steps.length === 0 ? "Sign a message" : "Make a call that moves no measured asset";
 }
-
-export { isOpen } from "./status.js";
-export const stateBadge = (/** @type {Reviewed} */ { action }) => statusBadge(action);
 
 /**
  * Counts of what is suspicious, for where the findings themselves may be out of sight.

@@ -2,11 +2,11 @@
 
 import { amount, signedAmount, tokenLine } from "../amounts.js";
 import { h } from "../dom.js";
-import { address, badge, card, foreign, notice, quote } from "../parts.js";
+import { address, badge, card, foreign, quote, sentence } from "../parts.js";
 import { legIndex } from "../signing/reading.js";
 import { debtEntry, payeeEntry, positionEntry } from "./positions.js";
 
-/** @import { Leg, Movement, Outcome, Review } from "../types.js" */
+/** @import { Leg, Movement, Outcome, Review, Situation } from "../types.js" */
 /** @import { Tone } from "../parts.js" */
 
 /** @type {Record<string, [Tone, string]>} */
@@ -27,28 +27,6 @@ const INCLUDED = ["mined", "succeeded", "failed"];
 
 /** @type {Record<string, string>} What a leg's hash is of, until a transaction holds it. */
 const DOCUMENTS = { safe: "Proposal to the Safe", erc4337: "User operation" };
-
-/** @type {Record<string, string>} */
-const FUNDS = {
-  not_moved: "No funds moved.",
-  moved: "The funds moved.",
-  partly_moved: "Some of the funds moved.",
-  unknown: "Whether funds moved is not known.",
-};
-
-/**
- * @param {Outcome} outcome
- * @returns {[Tone, string]}
- */
-function verdict({ state, verdict }) {
-  if (state === "rejected") return ["plain", "It was rejected."];
-  if (state === "expired") return ["plain", "It expired."];
-  if (state === "failed") return ["critical", "It did not complete."];
-  if (verdict === "differs") return ["critical", "It did not go as it was simulated."];
-  if (verdict === "unverified") return ["warning", "The node cannot show what it did."];
-  if (state !== "completed") return ["info", "It has begun, and is not final yet."];
-  return ["good", verdict ? "It went as simulated." : "It was signed, and the signature is valid."];
-}
 
 /** @param {Outcome} outcome */
 function comparison({ changes }) {
@@ -75,6 +53,15 @@ function byTransaction(legs) {
   const keyOf = (/** @type {Leg} */ leg) => leg.transactionId ?? leg.id;
   return [...new Set(legs.map(keyOf))].map((key) => legs.filter((leg) => keyOf(leg) === key));
 }
+
+/** @param {Leg} leg One that has no hash, though a wallet could have sent it. */
+const doubtfulEntry = ({ id }) =>
+  h(
+    "li",
+    "entry",
+    h("div", "badges", h("strong", "", `Transaction ${legIndex(id) + 1}`), badge("warning", "May have been sent")),
+    h("p", "muted small", "No hash was reported for it. The wallet’s own history shows whether it was sent."),
+  );
 
 /**
  * @param {Leg[]} legs Of one transaction.
@@ -103,31 +90,27 @@ function transactionEntry(legs, { fees: [quoted], wallet, execution }) {
     ),
     transactionId && address(transactionId),
     document && h("p", "muted small", "This is its own hash, not a transaction’s."),
-    [...remarks].map((text) => text && h("p", "muted small", foreign(text))),
+    [...remarks].map((text) => text && h("p", "muted small", foreign(sentence(text)))),
   );
 }
 
-/** @param {Review} review */
-export function outcome(review) {
+/** @param {Situation} situation */
+export function outcome({ review, state }) {
   const { outcome } = review;
   if (!outcome) return null;
-  const [tone, words] = verdict(outcome);
-  const reasons = [outcome.reason, ...outcome.differences].map((text) => text && h("p", "", foreign(text)));
-  const funds = outcome.funds && outcome.state !== "completed" && h("p", "", FUNDS[outcome.funds]);
-  const wasSent = outcome.legs.some((leg) => leg.transactionId);
-  return card(
-    "Outcome",
-    notice(tone, h("strong", "", words), funds, reasons),
+  // A leg's status is only what was reported of it. The server says which are in doubt once the Action has ended.
+  const isInDoubt = (/** @type {Leg} */ { status, transactionId, inDoubt }) =>
+    !transactionId && (outcome.funds ? inDoubt : state.forKeyHolder && status === "not_sent");
+  const transactions = byTransaction(outcome.legs).map((legs) =>
+    isInDoubt(legs[0]) ? doubtfulEntry(legs[0]) : transactionEntry(legs, review),
+  );
+  const parts = [
     outcome.rejection && [h("small", "muted", "In the words of whoever rejected it"), quote(outcome.rejection)],
     comparison(outcome),
-    outcome.debts.map(debtEntry),
-    outcome.positions.map(positionEntry),
+    ...outcome.debts.map(debtEntry),
+    ...outcome.positions.map(positionEntry),
     outcome.paid.length > 0 && [h("strong", "", "Already paid"), outcome.paid.map((payee) => payeeEntry(payee, review))],
-    wasSent &&
-      h(
-        "ol",
-        "",
-        byTransaction(outcome.legs).map((legs) => transactionEntry(legs, review)),
-      ),
-  );
+    outcome.legs.some((leg) => leg.transactionId) && h("ol", "", transactions),
+  ];
+  return parts.some(Boolean) && card("Outcome", parts);
 }

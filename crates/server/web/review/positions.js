@@ -1,6 +1,6 @@
 // What no balance of the wallet shows: debts, positions, unmeasured rights, and who ends up with the funds.
 
-import { amount, line, tokenLine } from "../amounts.js";
+import { amount, line, tokenLine, worth } from "../amounts.js";
 import { h } from "../dom.js";
 import { address, foreign } from "../parts.js";
 import { namedAddress, namedToken } from "./names.js";
@@ -23,7 +23,7 @@ export const payeeEntry = (payee, review) =>
   h(
     "div",
     "entry",
-    h("div", "figure smaller", amount(payee)),
+    h("div", "figure smaller", amount(payee), worth(payee)),
     line("To", namedAddress(payee.account, review)),
     namedToken(payee, review),
   );
@@ -33,7 +33,7 @@ export const debtEntry = (debt) =>
   h(
     "div",
     "entry",
-    h("div", "figure smaller", debt.kind === "borrow" ? "You borrow " : "You repay ", amount(debt)),
+    h("div", "figure smaller", debt.kind === "borrow" ? "You borrow " : "You repay ", amount(debt), worth(debt)),
     debt.worst && line("At worst", amount(debt.worst)),
     line("Then owed", amount(debt.owed)),
     line("Market", address(debt.market)),

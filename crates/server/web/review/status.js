@@ -12,6 +12,9 @@ const ENDINGS = { rejected: "Rejected", expired: "Expired", failed: "Failed" };
 export const isOpen = ({ state }) => state === "pending" || state === "submitted";
 
 /** @param {Action} action */
+export const isCancelled = ({ decisions = [] }) => decisions.some(({ kind }) => kind === "cancelled");
+
+/** @param {Action} action */
 export const approvers = ({ decisions = [] }) => decisions.filter(({ kind }) => kind === "approved").map(({ by }) => by);
 
 /**
@@ -32,7 +35,7 @@ export function statusOf(action) {
     if (outcome?.verdict === "unverified") return ["warning", "Completed, unverified"];
     return ["good", request.type === "sign" ? "Signed" : "Completed"];
   }
-  const ending = ENDINGS[state];
+  const ending = isCancelled(action) ? "Cancelled" : ENDINGS[state];
   if (outcome?.funds === "not_moved") return [state === "failed" ? "critical" : "plain", `${ending}, no funds moved`];
   if (outcome?.funds === "moved") return ["critical", `${ending}, but funds moved`];
   if (outcome?.funds === "partly_moved") return ["critical", `${ending}, partly done`];

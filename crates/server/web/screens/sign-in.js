@@ -1,13 +1,14 @@
 // What anyone without a token sees, whichever link they followed.
 
 import { credential } from "../api.js";
+import { errorPlace, requestForm } from "../controls.js";
 import { h } from "../dom.js";
-import { field, form, notice, worker } from "../parts.js";
+import { field, notice } from "../parts.js";
 import { signIn } from "../session.js";
 
 /** @param {string} [why] */
 export function signInScreen(why) {
-  const { alert, run } = worker();
+  const errors = errorPlace();
   const secret = h("input", { type: "password", required: true, autocomplete: "off" });
   // The link may be opened in another tab.
   addEventListener("storage", () => credential.read() && location.reload());
@@ -18,13 +19,14 @@ export function signInScreen(why) {
     h(
       "p",
       "muted",
-      "A review link shows nothing and approves nothing by itself. Sign in as the wallet’s owner to go on.",
+      "A review link shows nothing and approves nothing by itself. Sign in as an owner or an approver to go on.",
     ),
     why && notice("warning", why),
-    form(
-      () => run(() => signIn(secret.value).then(() => location.reload())),
+    requestForm(
+      errors,
+      () => signIn(secret.value).then(() => location.reload()),
       field("Sign-in link or token", secret),
-      alert,
+      errors.element,
       h("button", "primary", "Sign in"),
     ),
     h(

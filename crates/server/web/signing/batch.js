@@ -3,13 +3,13 @@
 // The prompt is recorded for the first leg, with the batch's id as its pin. A wallet may ignore that id and send
 // through a relayer, so nothing shows that an unanswered batch was not sent, and it is never asked for again.
 
-import { call, get, isRefusal, now } from "../api.js";
+import { call, get, isRefusal } from "../api.js";
 import { messageOf } from "../parts.js";
+import { NOT_OFFERED, isDecline, whileAsking } from "./asking.js";
 import { toHex } from "./encoding.js";
 import { readAction } from "./reading.js";
-import { NOT_OFFERED, whileAsking } from "./send.js";
 
-/** @import { Action, BatchCall, BatchStatus, Batcher, Prompt } from "../types.js" */
+/** @import { Action, Asker, BatchCall, BatchStatus, Batcher, Prompt } from "../types.js" */
 
 export const FIRST_LEG = "leg_1";
 const PREFIX = "lockgate:batch:";
@@ -17,7 +17,6 @@ const STATUS = { confirmed: 200, failed: 400, partlyReverted: 600 };
 
 /** @type {Record<number, string>} The errors which prove that nothing was sent. After any other it may have been. */
 const REFUSALS = {
-  4001: "The wallet declined the batch.",
   4100: "The wallet has not let this page use the account.",
   4200: "The wallet does not send batches.",
   5700: "The wallet lacks something that the batch needs.",
@@ -52,9 +51,9 @@ export const offeredCalls = async (id) => (await get(`actions/${id}/batch`)).cal
  * Resolves once the wallet has taken the batch, which is before it has a hash.
  * @param {string} id
  * @param {Batcher} wallet
- * @param {(words: string) => void} tell
+ * @param {Asker} asker
  */
-export async function sendBatch(id, wallet, tell) {
+export async function sendBatch(id, wallet, { tell, requireStanding }) {
   for (;;) {
     const { action, state } = await readAction(id);
     const { request, revision } = action;
@@ -66,9 +65,7 @@ export async function sendBatch(id, wallet, tell) {
     await wallet.use(action.wallet, chain);
     const calls = await offeredCalls(id);
     if (!calls) throw new Error("This Action is no longer on offer as one batch, so the wallet was not asked.");
-    if (request.transactions.some(({ expires_at }) => expires_at !== undefined && now() >= expires_at)) {
-      throw new Error("The caller’s deadline has passed, so the wallet was not asked.");
-    }
+    await requireStanding(action);
     const pin = toHex(crypto.getRandomValues(new Uint8Array(32)));
     try {
       await call("PUT", `actions/${id}/prompt/${FIRST_LEG}`, { body: { revision, attempt: 1, pin } });
@@ -79,7 +76,7 @@ export async function sendBatch(id, wallet, tell) {
 
     tell("Confirm the batch in your wallet.");
     const batchId = await whileAsking(() => wallet.send(pin, action.wallet, chain, calls)).catch(async (error) => {
-      const refusal = REFUSALS[Object(error).code];
+      const refusal = REFUSALS[Object(error).code] ?? (isDecline(error) && "The wallet declined the batch.");
       if (!refusal) throw new Error(`The wallet failed, and says: “${messageOf(error)}”`);
       await call("DELETE", `actions/${id}/prompt/${FIRST_LEG}`);
       throw new BatchRefused(`${refusal} Nothing was sent.`);

@@ -1,8 +1,9 @@
 // Finding the browser's wallets, by EIP-6963 and by the Wallet Standard. Either side may come first.
 
 import { FAMILY_NAMES } from "../chains.js";
+import { onceButton } from "../controls.js";
 import { h } from "../dom.js";
-import { button, foreign, notice } from "../parts.js";
+import { foreign, notice } from "../parts.js";
 import { evmWallet } from "./evm.js";
 import { solanaWallet } from "./solana.js";
 
@@ -16,6 +17,9 @@ const arrivals = new EventTarget();
 /** @param {() => unknown} listener */
 export const onNewWallet = (listener) => arrivals.addEventListener("wallet", listener);
 
+/** @param {() => unknown} listener Called when the owner switches account or chain in any wallet. */
+export const onWalletSwitch = (listener) => arrivals.addEventListener("switch", listener);
+
 /**
  * @param {unknown} identity
  * @param {BrowserWallet} wallet
@@ -24,6 +28,7 @@ function add(identity, wallet) {
   if (seen.has(identity)) return;
   seen.add(identity);
   knownWallets.push(wallet);
+  wallet.onSwitch(() => arrivals.dispatchEvent(new Event("switch")));
   arrivals.dispatchEvent(new Event("wallet"));
 }
 
@@ -58,7 +63,7 @@ export function walletButton(wallet, verb, choose, isDisabled) {
   const icon =
     String(wallet.icon).trim().startsWith("data:image/") &&
     h("img", { src: wallet.icon, alt: "", width: "20", height: "20" });
-  const element = button("primary", choose, icon, h("span", "", `${verb} `, walletName(wallet)));
+  const element = onceButton("primary", choose, icon, h("span", "", `${verb} `, walletName(wallet)));
   element.disabled = isDisabled;
   return element;
 }

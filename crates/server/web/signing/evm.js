@@ -1,12 +1,16 @@
 // An EIP-1193 provider as a browser wallet.
 
-import { now } from "../api.js";
 import { chainName } from "../chains.js";
 import { messageOf } from "../parts.js";
 import { toHex, utf8 } from "./encoding.js";
+import { othersHashes } from "./reading.js";
 
-/** @import { Batcher, BrowserWallet, Chain } from "../types.js" */
-/** @typedef {{ request(call: { method: string, params?: unknown[] }): Promise<any> }} Provider */
+/** @import { Action, Batcher, BrowserWallet, Chain } from "../types.js" */
+/**
+ * @typedef {object} Provider
+ * @property {(call: { method: string, params?: unknown[] }) => Promise<any>} request
+ * @property {(event: string, listener: () => void) => void} [on]
+ */
 
 /** What wallets answer to `wallet_switchEthereumChain` for a chain that they lack. */
 const UNKNOWN_CHAIN = 4902;
@@ -66,6 +70,18 @@ export function evmWallet({ info, provider }) {
     return String(pending > floor ? pending : floor);
   }
 
+  /**
+   * Whether every nonce from `lost` up to `next` went to another Action, so that none went to this one.
+   * @param {Action} action
+   * @param {number} lost
+   * @param {number} next
+   */
+  async function wentToOthers(action, lost, next) {
+    const sent = await Promise.all((await othersHashes(action)).map((hash) => ask("eth_getTransactionByHash", hash)));
+    const nonces = sent.filter((one) => one && includes([one.from], action.wallet)).map(({ nonce }) => Number(nonce));
+    return next > lost && new Set(nonces.filter((nonce) => nonce >= lost && nonce < next)).size === next - lost;
+  }
+
   /** @type {Batcher} */
   const batcher = {
     use,
@@ -106,21 +122,20 @@ export function evmWallet({ info, provider }) {
     icon: info.icon,
     use,
     selected: async () => ({ address: (await ask("eth_requestAccounts"))[0], chainId: await chainId() }),
+    onSwitch: (listener) => ["accountsChanged", "chainChanged"].forEach((event) => provider.on?.(event, listener)),
 
-    async prepare({ request, wallet }, index, { lost, previous }) {
+    async prepare(action, index, { lost, previous }) {
+      const { request, wallet } = action;
       if (request.type !== "execute_evm") throw new Error("An EVM wallet cannot send this.");
-      const { chain_id, from, to, data, value, gas, expires_at } = request.transactions[index];
+      const { chain_id, from, to, data, value, gas } = request.transactions[index];
       await use(wallet, chain_id);
       const pin = await nextNonce(wallet, previous);
-      if (expires_at !== undefined && now() >= expires_at) {
-        throw new Error(`The caller’s deadline for transaction ${index + 1} has passed, so the wallet was not asked.`);
-      }
       if (lost !== undefined && (lost === NO_NONCE || pin === NO_NONCE)) {
         throw new Error(
           "A smart account’s nonce does not show whether it was sent, so the wallet was not asked again.",
         );
       }
-      if (lost !== undefined && lost !== pin) {
+      if (lost !== undefined && lost !== pin && !(await wentToOthers(action, Number(lost), Number(pin)))) {
         throw new Error(
           `The wallet has sent a transaction since, with nonce ${lost}. It may be this one, so the wallet was not asked again.`,
         );

@@ -1,6 +1,6 @@
 // Reading an Action as it stands, and posting its result.
 
-import { call, get, isRefusal } from "../api.js";
+import { call, get, isRefusal, newKey } from "../api.js";
 
 /** @import { Action, PromptState } from "../types.js" */
 
@@ -38,9 +38,6 @@ export async function postResult(id, resultFor) {
   }
 }
 
-/** `crypto.randomUUID` is missing from a page that is served over plain HTTP. */
-export const newKey = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
-
 /**
  * Rejects the Action, or the legs of it that are not sent.
  * @param {Action} seen
@@ -57,4 +54,15 @@ export async function reject(seen, seenState) {
     const waiting = outcome?.legs?.filter(({ status }) => status === "waiting") ?? [];
     return { status: "submitted", legs: waiting.map(({ id }) => ({ id, status: "rejected", reason })) };
   });
+}
+
+/**
+ * The hashes that the wallet's other recent Actions were sent with.
+ * @param {Action} action
+ */
+export async function othersHashes({ id, wallet }) {
+  /** @type {{ actions: Action[] }} */
+  const { actions } = await get(`actions?${new URLSearchParams({ wallet, limit: "20" })}`);
+  const legs = actions.flatMap((other) => (other.id === id ? [] : (other.outcome?.legs ?? [])));
+  return legs.flatMap(({ transactionId }) => transactionId ?? []);
 }

@@ -4,34 +4,43 @@
 // is reported or the wallet declines, so whatever interrupts this, the next attempt knows of it.
 
 import { call, isRefusal } from "../api.js";
+import { chainOf } from "../chains.js";
 import { sleep } from "../live.js";
 import { messageOf } from "../parts.js";
-import { keep, report } from "./outbox.js";
+import { NOT_OFFERED, inThisTabAlone, isDecline, whileAsking } from "./asking.js";
+import { altered, deliver } from "./outbox.js";
 import { legIndex, readAction } from "./reading.js";
 
-/** @import { BrowserWallet, Prompt, ReadyLeg } from "../types.js" */
+/** @import { Action, Asker, BrowserWallet, Prompt, ReadyLeg } from "../types.js" */
 
-/** EIP-1193's "rejected", "unauthorized" and "unsupported". After any other error a leg may be on its way. */
-const NOT_SENT = [4001, 4100, 4200];
-const TERMINAL_PIN = "command line";
+export const TERMINAL_PIN = "command line";
 const LANDED = ["mined", "succeeded", "unverified"];
-
-export const NOT_OFFERED = "This Action is no longer on offer to the wallet, so the wallet was not asked.";
-
-/** @param {BeforeUnloadEvent} event */
-const askToStay = (event) => event.preventDefault();
+/** About twenty seconds, in which to read a prompt and confirm it. */
+const BLOCKS_TO_CONFIRM = 50;
+const BLOCKHASH_WAITS = 45;
+const NOT_RENEWED =
+  "Its blockhash has run out and was not renewed, so the wallet was not asked. It may have been sent from elsewhere.";
 
 /**
- * Leaving the page would lose the wallet's answer, so the browser asks first.
- * @param {() => Promise<string>} prompt
+ * @param {Action} action
+ * @param {number} index
  */
-export async function whileAsking(prompt) {
-  addEventListener("beforeunload", askToStay);
-  try {
-    return await prompt();
-  } finally {
-    removeEventListener("beforeunload", askToStay);
-  }
+export function chainOfLeg({ request }, index) {
+  if (request.type === "sign") return chainOf(request);
+  return request.type === "execute_evm" ? request.transactions[index].chain_id : request.transactions[index].cluster;
+}
+
+/**
+ * Whether to wait for the server to renew a Solana blockhash, which it does only once that has run out.
+ * @param {Action} action
+ * @param {number} index
+ * @param {number | null | undefined} blocksLeft
+ * @param {Prompt | null} prompt One that was given this very blockhash is refused by the wallet's `prepare`.
+ */
+function isNearlySpent({ request }, index, blocksLeft, prompt) {
+  if (request.type !== "execute_svm") return false;
+  const { preserve_blockhash, recent_blockhash } = request.transactions[index];
+  return !preserve_blockhash && prompt?.pin !== recent_blockhash && (blocksLeft ?? Infinity) < BLOCKS_TO_CONFIRM;
 }
 
 /**
@@ -43,21 +52,33 @@ async function ask(id, leg, ready) {
   try {
     return await whileAsking(ready.send);
   } catch (error) {
-    if (!NOT_SENT.includes(Object(error).code)) throw new Error(`The wallet failed, and says: “${messageOf(error)}”`);
+    if (!isDecline(error)) throw new Error(`The wallet failed, and says: “${messageOf(error)}”`);
     await call("DELETE", `actions/${id}/prompt/${leg}`);
     throw new Error("The wallet declined, and did not send this transaction.");
   }
 }
 
 /**
- * @param {string} id
+ * @param {Action} action
  * @param {BrowserWallet} wallet
- * @param {(words: string) => void} tell
+ * @param {Asker} asker
  * @param {Prompt} [lost] An unanswered prompt, which the owner says is closed.
  */
-export async function sendLegs(id, wallet, tell, lost) {
+export const sendLegs = (action, wallet, asker, lost) =>
+  inThisTabAlone(action.wallet, () => sendEach(action.id, wallet, asker, lost));
+
+/**
+ * @param {string} id
+ * @param {BrowserWallet} wallet
+ * @param {Asker} asker
+ * @param {Prompt} [lost]
+ */
+async function sendEach(id, wallet, { tell, requireStanding }, lost) {
   /** @type {string | undefined} */
   let previous;
+  /** @type {string | undefined} */
+  let simulatedLeg;
+  let waits = 0;
   for (;;) {
     const { action, state } = await readAction(id);
     const { nextLeg: leg, prompt } = state;
@@ -77,7 +98,18 @@ export async function sendLegs(id, wallet, tell, lost) {
       continue;
     }
 
-    tell("Checking the wallet’s account and chain…");
+    // Connecting and simulating take time, so the request is read again after them.
+    if (simulatedLeg !== leg) {
+      tell("Checking the wallet’s account and chain…");
+      await wallet.use(action.wallet, chainOfLeg(action, index));
+      const { blocksLeft } = await requireStanding(action);
+      if (isNearlySpent(action, index, blocksLeft, prompt)) {
+        if (++waits > BLOCKHASH_WAITS) throw new Error(NOT_RENEWED);
+        tell("Waiting for a fresh blockhash…");
+        await sleep(2000);
+      } else simulatedLeg = leg;
+      continue;
+    }
     const ready = await wallet.prepare(action, index, { lost: prompt?.pin, previous });
     try {
       const body = { revision: action.revision, attempt: (prompt?.attempt ?? 0) + 1, pin: ready.pin };
@@ -88,13 +120,10 @@ export async function sendLegs(id, wallet, tell, lost) {
     }
 
     tell(`Confirm transaction ${index + 1} of ${total} in your wallet.`);
-    const sent = { leg, transactionId: await ask(id, leg, ready) };
-    try {
-      keep(id, sent);
-    } finally {
-      tell(`Reporting transaction ${index + 1} of ${total}…`);
-      await report(id, sent);
-    }
+    const transactionId = await ask(id, leg, ready);
+    tell(`Reporting transaction ${index + 1} of ${total}…`);
+    await deliver(id, { leg, transactionId });
+    if (altered(id)?.transactionId === transactionId) return;
     previous = ready.pin;
   }
 }

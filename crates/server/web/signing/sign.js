@@ -2,15 +2,18 @@
 
 import { chainOf } from "../chains.js";
 import { messageOf } from "../parts.js";
+import { NOT_OFFERED, whileAsking } from "./asking.js";
 import { postResult, readAction } from "./reading.js";
-import { NOT_OFFERED } from "./send.js";
+
+/** @import { Action, Asker, BrowserWallet } from "../types.js" */
 
 /**
- * @param {string} id
- * @param {import("../types.js").BrowserWallet} wallet
- * @param {(words: string) => void} tell
+ * @param {Action} action
+ * @param {BrowserWallet} wallet
+ * @param {Asker} asker
  */
-export async function signPayloads(id, wallet, tell) {
+export async function signPayloads(action, wallet, { tell, requireStanding }) {
+  const { id } = action;
   const offered = async () => {
     const { action, state } = await readAction(id);
     if (!state.offered || action.request.type !== "sign") throw new Error(NOT_OFFERED);
@@ -22,9 +25,10 @@ export async function signPayloads(id, wallet, tell) {
   for (const index of all.keys()) {
     tell("Checking the wallet’s account and chain…");
     await wallet.use(owner, chain);
+    if (index === 0) await requireStanding(action);
     const { payloads } = await offered();
     tell(`Confirm signature ${index + 1} of ${all.length} in your wallet.`);
-    const signed = await wallet.sign(owner, chain, payloads[index]).catch((error) => {
+    const signed = await whileAsking(() => wallet.sign(owner, chain, payloads[index])).catch((error) => {
       throw new Error(`The wallet did not sign, and says: “${messageOf(error)}”`);
     });
     outputs.push({ id: `payload_${index + 1}`, ...signed });

@@ -4,10 +4,10 @@ import { chainName } from "../chains.js";
 import { fromBase64, toBase58, toBase64 } from "./encoding.js";
 
 /** @import { Wallet } from "@wallet-standard/base" */
-/** @import { StandardConnectFeature } from "@wallet-standard/features" */
+/** @import { StandardConnectFeature, StandardEventsFeature } from "@wallet-standard/features" */
 /** @import * as Solana from "@solana/wallet-standard-features" */
 /** @import { BrowserWallet, Chain } from "../types.js" */
-/** @typedef {StandardConnectFeature & Solana.SolanaSignAndSendTransactionFeature & Solana.SolanaSignTransactionFeature & Solana.SolanaSignMessageFeature} Features */
+/** @typedef {StandardConnectFeature & StandardEventsFeature & Solana.SolanaSignAndSendTransactionFeature & Solana.SolanaSignTransactionFeature & Solana.SolanaSignMessageFeature} Features */
 
 /**
  * @param {Chain} cluster
@@ -64,6 +64,7 @@ export function solanaWallet(wallet) {
     icon: wallet.icon,
     selected: async () => ({ address: (await connect())[0]?.address }),
     use: async (owner, cluster) => void (await accountOn(owner, cluster)),
+    onSwitch: (listener) => "standard:events" in wallet.features && feature("standard:events").on("change", listener),
 
     async prepare({ request, wallet: owner }, index, { lost }) {
       if (request.type !== "execute_svm") throw new Error("A Solana wallet cannot send this.");
