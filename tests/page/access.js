@@ -1,10 +1,10 @@
 // The keyboard alone, a phone's width, and both colour schemes.
 
-import axe from "axe-core";
 import assert from "node:assert/strict";
-import { press, sees } from "./harness/browser.js";
+import { assertAccessible, press, region, sees } from "./harness/browser.js";
+import { follow } from "./harness/owner.js";
 import { call, freshAddress } from "./harness/scene.js";
-import { asOwner, asStranger, scene } from "./harness/shared.js";
+import { asOwner, asStranger, inCompany, scene } from "./harness/shared.js";
 
 /** @import { Locator, Page } from "playwright-core" */
 
@@ -45,24 +45,6 @@ asStranger("an owner signs in, acknowledges and approves by keyboard alone", asy
   assert.ok(await page.evaluate(() => Boolean(document.activeElement?.closest(".decision"))), "the focus was lost");
 });
 
-/** @param {Page} page */
-async function assertAccessible(page) {
-  await page.evaluate(axe.source);
-  for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
-    await page.emulateMedia({ colorScheme });
-    /** @type {axe.AxeResults} */
-    const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
-    assert.deepEqual(
-      violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme}, ${id}: ${html.slice(0, 200)}`)),
-      [],
-    );
-  }
-  assert.ok(
-    await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
-    "the page is wider than a phone",
-  );
-}
-
 asOwner(
   "axe finds no fault at a phone's width, in light or dark",
   async ({ page }) => {
@@ -76,8 +58,45 @@ asOwner(
     await press(page, "Approve with");
     await sees(page, "It went as simulated.");
     await assertAccessible(page);
-    await page.getByRole("link", { name: "Wallets" }).click();
-    await page.getByRole("button", { name: "New grant" }).first().click();
+  },
+  { viewport: { width: 320, height: 640 } },
+);
+
+inCompany(
+  "axe finds no fault on the owner's screens",
+  async ({ page }, company) => {
+    const { id } = await company.grant({ recipients: [company.manual] });
+    await company.treasurer("PUT", "address-book/Petty cash", { address: company.manual });
+    await company.reaches(await company.pay(company.manual, "160", { reference: "INV-1" }), "completed");
+    await assert.rejects(company.pay(freshAddress(), "1"));
+    await company.treasurer("PUT", `wallets/${company.treasury}/policy`, { approvals: 2 });
+    await company.controller("PATCH", `grants/${id}`, { recipients: null });
+    await company.treasurer("PUT", `wallets/${company.manual}/policy`, { mode: "denied" });
+    await page.reload();
+    await sees(page, "By day");
+    /** @type {[string, string][]} The link to each screen, and what it shows last. */
+    const screens = [
+      ["Overview", "left of $500.00"],
+      ["Allow this", "More terms"],
+      ["Actions", "INV-1"],
+      ["People", "payroll-bot"],
+      ["Address book", "Petty cash"],
+      ["Audit log", "made a grant"],
+      ["Wallets", "left of $500.00"],
+    ];
+    for (const [link, words] of screens) {
+      await follow(page, link);
+      await sees(page, words);
+      if (link === "People") await press(page, "Issue a token");
+      await page.locator("details").evaluateAll((all) => all.forEach((one) => one.setAttribute("open", "")));
+      await assertAccessible(page);
+    }
+    await region(page, `Wallet ${company.treasury}`).getByRole("link", { name: "New grant" }).click();
+    await sees(page, "What was just refused");
+    await assertAccessible(page);
+    await page.getByRole("link", { name: "What was just refused" }).click();
+    await press(page, "Read it back");
+    await sees(page, "Budgets add up");
     await assertAccessible(page);
   },
   { viewport: { width: 320, height: 640 } },

@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { erc20Abi } from "viem";
 import { generatePrivateKey, privateKeyToAccount } from "viem/accounts";
 import { press, region, sees } from "./harness/browser.js";
+import { confirm, exactly, follow, holdBack } from "./harness/owner.js";
 import { eventually } from "./harness/processes.js";
 import { call, freshAddress } from "./harness/scene.js";
 import { asOwner, inMode, scene } from "./harness/shared.js";
@@ -21,7 +22,6 @@ asOwner(
   async ({ page, evm, svm }) => {
     evm.account = privateKeyToAccount(generatePrivateKey());
     svm.key = Keypair.generate();
-    page.on("dialog", (dialog) => dialog.accept());
     await page.goto(`${dev.url}/review/wallets`);
     await sees(page, "This browser has no Solana wallet.");
     await page.evaluate(announceWallets, "Late Wallet");
@@ -29,17 +29,22 @@ asOwner(
       ["EVM", evm.account.address],
       ["Solana", svm.key.publicKey.toBase58()],
     ]) {
+      const release = await holdBack(page, "POST", /challenges$/);
       await press(page, `Link ${family} account`);
+      await sees(page, "Confirm the message in your wallet.");
+      release();
+      await sees(page, `${address} is linked.`);
       const card = region(page, `Wallet ${address}`);
       await card.getByLabel("Mode").selectOption("client_auto");
       assert.equal(await modeOf(address), "manual");
       await press(card, "Set mode");
       await card.locator(".badge", { hasText: "Client automatic" }).waitFor();
       assert.equal(await modeOf(address), "client_auto");
-      await press(card, "Lock");
-      await sees(card, "Set another mode to unlock it.");
+      await exactly(card, "Lock").click();
+      await sees(card, "It was Client automatic before.");
       assert.equal(await modeOf(address), "denied");
       await press(card, "Unlink");
+      await confirm(page, "Unlink");
       await card.waitFor({ state: "detached" });
       assert.equal(await modeOf(address), undefined);
     }
@@ -47,20 +52,18 @@ asOwner(
   { walletName: null },
 );
 
-asOwner("a lock that is pressed while a mode is being set has the last word", async ({ page }) => {
-  await inMode("manual", async () => {
-    await page.goto(`${dev.url}/review/wallets`);
-    const card = region(page, `Wallet ${dev.evm.address}`);
-    let isPressed = false;
-    await page.route("**/policy", (route) => eventually("the lock", () => isPressed).then(() => route.continue()));
-    await card.getByLabel("Mode").selectOption("auto");
-    await press(card, "Set mode");
-    await press(card, "Lock");
-    isPressed = true;
-    await sees(card, "Set another mode to unlock it.");
-    assert.equal(await modeOf(dev.evm.address), "denied");
-  });
-});
+/**
+ * @param {import("playwright-core").Page} page
+ * @param {string} wallet
+ */
+const openForm = (page, wallet) => page.goto(`${dev.url}/review/grant?wallet=${wallet}&to=pay`);
+
+/** @param {import("playwright-core").Page} page */
+async function create(page) {
+  await press(page, "Read it back");
+  await press(page, "Create grant");
+  await page.waitForURL("**/wallets");
+}
 
 asOwner(
   "a grant is written in token units, shows what is left, holds the rest for release, and is revoked",
@@ -69,14 +72,14 @@ asOwner(
     const pay = (/** @type {number} */ amount) =>
       scene.commit("evm", { actions: [call(token, "transfer(address,uint256)", payee, amount)] });
     const grants = async () => (await owner("GET", `wallets/${dev.evm.address}/grants`)).grants;
-    await page.goto(`${dev.url}/review/wallets`);
+    await openForm(page, dev.evm.address);
     const card = region(page, `Wallet ${dev.evm.address}`);
-    await press(card, "New grant");
-    await press(card, "Add a budget");
-    const [coin, tokens] = await card.getByRole("group", { name: "Budget" }).all();
+    await press(page, "Add a budget");
+    const [coin, tokens] = await page.getByRole("group", { name: "Budget" }).all();
     await coin.getByLabel("Limit per period").fill("0.1");
-    await card.getByLabel("Recipients").fill(`${payee}\r\n`);
-    await card.getByLabel("What it does not cover").selectOption("ask");
+    await page.getByLabel("Who may be paid").fill(`${payee}\r\n`);
+    await page.getByLabel("What it does not cover").selectOption("ask");
+    await tokens.getByLabel("Counted in").selectOption("Another token");
     for (const [asset, total, refusal] of [
       [payee, "1", "gives no decimals"],
       [token, "100,5", "a comma"],
@@ -84,12 +87,12 @@ asOwner(
     ]) {
       await tokens.getByLabel("Token address").fill(asset);
       await tokens.getByLabel("Limit per period").fill(total);
-      await press(card, "Create grant");
-      await sees(card.getByRole("alert"), refusal);
+      await press(page, "Read it back");
+      await sees(page.getByRole("alert"), refusal);
     }
     await sees(tokens, "Amounts are in USDC, which has 6 decimals.");
     await tokens.getByLabel("Limit per period").fill("100.5");
-    await press(card, "Create grant");
+    await create(page);
     await sees(card, "100.5 USDC left of 100.5 USDC");
     const [{ budgets, recipients }] = await grants();
     assert.deepEqual(
@@ -112,8 +115,9 @@ asOwner(
     );
     assert.deepEqual(evm.prompts, []);
 
-    await page.getByRole("link", { name: "Wallets" }).click();
+    await follow(page, "Wallets");
     await press(card, "Revoke");
+    await confirm(page, "Revoke");
     await sees(card, "The server signs nothing unasked");
     assert.deepEqual(await grants(), []);
   },
@@ -163,17 +167,38 @@ async function newMint(decimals) {
 
 asOwner("a Solana grant is written in SOL and in a mint's own decimals", async ({ page }) => {
   const mint = await newMint(4);
-  await page.goto(`${dev.url}/review/wallets`);
+  await openForm(page, dev.svm.address);
   const card = region(page, `Wallet ${dev.svm.address}`);
-  await press(card, "New grant");
-  await press(card, "Add a budget");
-  await card.getByLabel("Token address").last().fill(mint);
-  for (const limit of await card.getByLabel("Limit at a time").all()) await limit.fill("2.5");
-  await press(card, "Create grant");
+  await press(page, "Add a budget");
+  await page.getByLabel("Counted in").last().selectOption("Another token");
+  await page.getByLabel("Token address").last().fill(mint);
+  for (const limit of await page.getByLabel("Limit at a time").all()) await limit.fill("2.5");
+  await create(page);
   await sees(card, "At most 2.5 SOL at a time");
   const { grants } = await owner("GET", `wallets/${dev.svm.address}/grants`);
   assert.deepEqual(grants[0].budgets, [
     { chain: "localnet", asset: "native", perCommit: "2500000000", left: null },
     { chain: "localnet", asset: mint, perCommit: "25000", left: null },
   ]);
+  await owner("DELETE", `grants/${grants[0].id}`);
+});
+
+asOwner("a grant can name a function, a debt budget and a tolerance, and ask for enforcement", async ({ page }) => {
+  const [token, bank] = [await scene.token("USDC", 6), freshAddress()];
+  await openForm(page, dev.evm.address);
+  await page.getByLabel("Counted in").selectOption("Another token");
+  await page.getByLabel("Token address").fill(token);
+  await page.getByLabel("Limit per period").fill("1.5");
+  await page.getByLabel("What it limits").selectOption("debt");
+  await page.getByText("More terms").click();
+  await page.getByLabel("Contracts that may be called").fill(`${token}\r\n${bank}: take(uint128, address)\n`);
+  await page.getByLabel("Widest tolerance").fill("2.3");
+  await page.getByLabel("Cover only what the chain enforces").check();
+  await create(page);
+  await sees(page, /borrow up to 1.5 USDC.*only where the chain enforces it/);
+  const [grant] = (await owner("GET", `wallets/${dev.evm.address}/grants`)).grants;
+  await owner("DELETE", `grants/${grant.id}`);
+  assert.deepEqual(grant.targets, [token, { address: bank, functions: ["take(uint128, address)"] }]);
+  const [{ kind, perWindow }] = grant.budgets;
+  assert.deepEqual([kind, perWindow, grant.maxToleranceBps, grant.enforced], ["debt", "1500000", 230, true]);
 });

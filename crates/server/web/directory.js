@@ -115,8 +115,11 @@ export function party(account, chains = []) {
   return h("span", "party-name", name && [foreign(name, "name"), " "], address(account));
 }
 
-/** @param {string} id */
-export function tokenName(id) {
-  const name = directory.tokens.find((token) => token.id === id)?.name;
+/**
+ * @param {string} id
+ * @param {Record<string, string>} [names] Those that came with a grant, for a reader who cannot list tokens.
+ */
+export function tokenName(id, names) {
+  const name = names?.[id] ?? directory.tokens.find((token) => token.id === id)?.name;
   return name ? foreign(name, "name") : ["the token ", h("span", "mono", id)];
 }

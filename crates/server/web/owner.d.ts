@@ -1,6 +1,11 @@
 // What the page reads of an account's policy, tokens, spending and audit log. `/openapi.json` has every field.
 
-import type { Chain, Mode, OnChain, Person, Who } from "./types.js";
+import type { Chain, LinkedWallet, Mode, OnChain, Person, Who } from "./types.js";
+
+export interface Wallet extends LinkedWallet {
+  /** Unlocking every wallet would unlock it. */
+  lockedWithAll?: boolean;
+}
 
 export interface ChainAsset {
   chain: Chain;
@@ -24,6 +29,7 @@ export interface StandingBudget extends Budget {
   allReturnsBy?: number;
 }
 
+/** A string is an address, or `plain` for plain payments and approvals. */
 export type Target = string | { address: string; functions: string[] };
 
 export interface MessageRule {
@@ -40,6 +46,7 @@ export interface Terms {
   budgets: Budget[];
   apps?: string[] | null;
   tokens?: string[] | null;
+  tokenNames?: Record<string, string>;
   targets?: Target[] | null;
   recipients?: string[] | null;
   spenders?: string[];
@@ -72,6 +79,7 @@ export interface PendingChange {
   id: string;
   wallet: string;
   change: PolicyChange;
+  tokenNames?: Record<string, string>;
   widens: string[];
   approvals: number;
   approvedBy: Who[];
@@ -147,6 +155,7 @@ interface Logged {
 export interface Refusal extends Logged {
   kind: "refusal";
   rule?: string | null;
+  grant?: string | null;
   message: string;
   summary?: string | null;
   needs?: Needs | null;

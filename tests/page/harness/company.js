@@ -1,7 +1,10 @@
 // `lockgate serve` as a company runs it: fixed prices, a signer, three people and an agent.
 
 import { createCipheriv, pbkdf2Sync, randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
 import { concat, erc20Abi, hexToBytes, keccak256, parseEther, parseUnits } from "viem";
 import { generatePrivateKey, privateKeyToAddress } from "viem/accounts";
 import { eventually, newDirectory, operate, startLockgate } from "./processes.js";
@@ -35,12 +38,39 @@ function keystore(key) {
   return JSON.stringify({ version: 3, id: "00000000-0000-4000-8000-000000000000", crypto });
 }
 
+/** @param {string} rpc A node, behind a line that can go down or refuse one method. */
+async function lineTo(rpc) {
+  const proxy = createServer(async (asked, answer) => {
+    const body = await text(asked).catch(() => null);
+    if (body === null || line.isDown) return void answer.destroy();
+    const headers = { "content-type": "application/json" };
+    const { id, method } = JSON.parse(body);
+    if (method === line.refuses) {
+      const error = { code: -32000, message: "txpool is full" };
+      return void answer.writeHead(200, headers).end(JSON.stringify({ jsonrpc: "2.0", id, error }));
+    }
+    await fetch(rpc, { method: "POST", headers, body })
+      .then(async (reply) => answer.writeHead(reply.status, headers).end(await reply.text()))
+      .catch(() => answer.destroy());
+  });
+  await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+  const line = {
+    url: `http://127.0.0.1:${Object(proxy.address()).port}`,
+    isDown: false,
+    /** @type {string | null} */
+    refuses: null,
+    close: () => proxy.close().closeAllConnections(),
+  };
+  return line;
+}
+
 /**
  * The server signs for `treasury`, which is `auto`. The test wallet holds the key of `manual`.
  * ETH is worth $2,000, USDC $1 and WETH $3,000. PTS has no price.
  * @param {Scene} scene Its anvil is used.
  */
-export async function startCompany(scene, rpc = scene.evmRpc) {
+export async function startCompany(scene) {
+  const node = await lineTo(scene.evmRpc);
   const key = generatePrivateKey();
   const [treasury, manual] = [privateKeyToAddress(key), scene.dev.evm.address];
   await scene.anvil.setBalance({ address: treasury, value: parseEther("10") });
@@ -57,7 +87,7 @@ export async function startCompany(scene, rpc = scene.evmRpc) {
   ];
   const settings = [
     'listen = "127.0.0.1:0"\ndata_dir = "data"',
-    `[[evm]]\nid = 31337\nrpc = "${rpc}"\nconfirmations = 1`,
+    `[[evm]]\nid = 31337\nrpc = "${node.url}"\nconfirmations = 1`,
     '[[signer]]\nkind = "keystore"\npath = "key.json"\npassword_file = "password"',
     ...assets.map((asset) => `[[asset]]\nchain = 31337\n${asset}`),
   ];
@@ -96,7 +126,8 @@ export async function startCompany(scene, rpc = scene.evmRpc) {
 
   return {
     ...{ url, home, treasury, manual, usdc, weth, points, treasurer, controller, auditor, agent, person, commit },
-    stop: server.stop,
+    node,
+    stop: () => (server.stop(), node.close()),
     log: server.output,
     /** @type {(to: string, units: string, more?: object, token?: string) => Promise<any>} */
     pay: (to, units, more = {}, token = usdc) =>

@@ -2,7 +2,7 @@
 
 import { dollars } from "../amounts.js";
 import { chainName } from "../chains.js";
-import { amountOf, assetName, labelOf, learnLabels, learnNames, unlistedMark } from "../directory.js";
+import { amountOf, assetName, labelOf, learnLabels, learnNames, listedName, unlistedMark } from "../directory.js";
 import { h } from "../dom.js";
 import { badge } from "../parts.js";
 import { moment } from "../time.js";
@@ -19,9 +19,14 @@ export const isInDollars = ({ asset }) => asset === "usd";
  */
 export const assetsOf = ({ assets = [], chain, asset }) => (chain === undefined ? assets : [{ chain, asset }]);
 
-/** @param {Pick<Terms, "budgets">[]} all Reads what it takes to put these into words. */
-export const learnTerms = (all) =>
-  Promise.all([learnNames(), learnLabels(all.flatMap(({ budgets }) => budgets.flatMap(assetsOf)))]);
+/** @param {Terms[]} all A budget of dollars needs no label for an asset that has a listed name. */
+export const assetsToLabel = (all) =>
+  all.flatMap(({ budgets }) =>
+    budgets.flatMap((budget) => assetsOf(budget).filter((one) => !isInDollars(budget) || !listedName(one))),
+  );
+
+/** @param {Terms[]} all Reads what it takes to put these into words. */
+export const learnTerms = (all) => learnNames().then(() => learnLabels(assetsToLabel(all)));
 
 /**
  * @param {Budget} budget

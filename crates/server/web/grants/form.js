@@ -60,7 +60,7 @@ function inputsFor(start, family, isTrade) {
       start.maxToleranceBps ?? USUAL_TOLERANCE_BPS,
     ),
     enforced: {
-      element: h("div", "field", enforced.element, h("small", "", HINTS[family])),
+      element: h("div", "", enforced.element, h("small", "muted", HINTS[family])),
       read: () => enforced.control.checked,
     },
   };

@@ -3,7 +3,7 @@
 import { directory } from "../directory.js";
 import { h } from "../dom.js";
 import { field, foreign, messageOf, select } from "../parts.js";
-import { addressOf } from "./terms.js";
+import { PLAIN, addressOf } from "./terms.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { Target } from "../owner.js" */
@@ -118,14 +118,14 @@ export function targetsInput(family, targets) {
     for (const line of control.value.split("\n")) {
       const [, address, name] = /^\s*(\w+)\s*:(.+)$/.exec(line.trimEnd()) ?? [];
       const earlier = all.find((one) => typeof one !== "string" && addressOf(one) === address);
-      if (!name) all.push(...words(line).map((one) => checkedAddress(one, family)));
+      if (!name) all.push(...words(line).map((one) => (one === PLAIN ? one : checkedAddress(one, family))));
       else if (typeof earlier === "object") earlier.functions.push(name.trim());
       else all.push({ address: checkedAddress(address, family), functions: [name.trim()] });
     }
     return all.length > 0 ? all : null;
   }
   const hint =
-    "One a line, with the tokens that are sent or approved. Write address:function to allow only that one, even where its effects cannot be measured. Empty allows only plain payments and approvals.";
+    "One a line. The word plain stands for plain payments and approvals, which are all that an empty list allows. Write address:function to allow only that one, even where its effects cannot be measured.";
   return { element: field(label, control, hint), read: () => reading(label, control, parse) };
 }
 

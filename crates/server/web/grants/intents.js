@@ -4,8 +4,7 @@ import { now } from "../api.js";
 import { DAY_SECONDS } from "../days.js";
 import { assetKey } from "../directory.js";
 import { emptyBudget } from "./budget-input.js";
-import { assetsOf } from "./budgets.js";
-import { addressOf } from "./terms.js";
+import { PLAIN, addressOf } from "./terms.js";
 
 /** @import { Budget, Needs, Refusal, Terms } from "../owner.js" */
 /** @import { Family } from "../types.js" */
@@ -13,17 +12,6 @@ import { addressOf } from "./terms.js";
 
 const USUAL_DAYS = 7;
 const USUAL_LOSS_BPS = 100;
-
-/** What a trade on Solana calls beside its venue: System, both token programs, token accounts, memos and the compute budget. */
-const PLAIN_PROGRAMS = [
-  "11111111111111111111111111111111",
-  "TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA",
-  "TokenzQdBNbLqP5VEhdkAS6EPFLC1PHnBqCXEpPxuEb",
-  "ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL",
-  "MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr",
-  "Memo1UhkJRfHyvLMcVucJwxXeuD728EqVDDwQDxFMNo",
-  "ComputeBudget111111111111111111111111111111",
-];
 
 /**
  * @param {Market} market
@@ -50,10 +38,8 @@ export const tradeTerms = (market) => ({
  * @returns {Terms}
  */
 export function withVenues(terms, venues, family) {
-  const leaving = terms.budgets.flatMap(assetsOf).map(({ asset }) => asset);
-  const beside = family === "evm" ? leaving.filter((asset) => asset !== "native") : PLAIN_PROGRAMS;
   const named = terms.targets ?? [];
-  const added = [...new Set([...venues, ...beside])].filter((one) => !named.map(addressOf).includes(one));
+  const added = [...new Set([PLAIN, ...venues])].filter((one) => !named.map(addressOf).includes(one));
   return {
     ...terms,
     targets: [...added, ...named],

@@ -9,15 +9,16 @@ import { learnTerms } from "./budgets.js";
 import { adviceNotices, allTerms, sentence, widening } from "./terms.js";
 
 /** @import { Grant } from "../owner.js" */
-/** @import { LinkedWallet } from "../types.js" */
+/** @import { LinkedWallet, Me } from "../types.js" */
 
 /**
+ * @param {Me} me
  * @param {LinkedWallet} wallet
  * @param {string | undefined} edits The id of the grant that `body` edits.
  * @param {object} body
  * @param {() => void} goBack
  */
-export async function readBack({ address, approvals }, edits, body, goBack) {
+export async function readBack(me, { address, approvals }, edits, body, goBack) {
   /** @type {{ grant: Grant, widens: string[] }} */
   const { grant, widens } = await call("POST", `wallets/${address}/grant-drafts${edits ? `?edits=${edits}` : ""}`, {
     body,
@@ -50,7 +51,20 @@ export async function readBack({ address, approvals }, edits, body, goBack) {
   }
   const waits = approvals > 1 && widens.length > 0;
   const verb = waits ? "Ask for approval" : edits ? "Save grant" : "Create grant";
-  fill(foot, errors.element, h("div", "inline", requestButton("primary", errors, send, verb), back), progress);
+  const obstacle =
+    waits &&
+    !me.person &&
+    notice(
+      "plain",
+      `This takes ${people(approvals)}, and a sign-in link does not say who you are. Sign in with your own token.`,
+    );
+  fill(
+    foot,
+    obstacle,
+    errors.element,
+    h("div", "inline", !obstacle && requestButton("primary", errors, send, verb), back),
+    progress,
+  );
   return h(
     "section",
     { class: "card read-back", "aria-label": "Read back", tabindex: "-1" },

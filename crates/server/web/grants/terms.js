@@ -2,7 +2,7 @@
 
 import { percent } from "../amounts.js";
 import { chainName } from "../chains.js";
-import { party, tokenName } from "../directory.js";
+import { assetName, listedName, party, tokenName } from "../directory.js";
 import { h } from "../dom.js";
 import { address, badge, count, facts, foreign, notice } from "../parts.js";
 import { moment } from "../time.js";
@@ -13,11 +13,13 @@ import { budgetWords } from "./budgets.js";
 /** @import { Advice, MessageRule, Target, Terms } from "../owner.js" */
 
 export const USUAL_TOLERANCE_BPS = 100;
+/** The target that stands for plain payments and approvals. */
+export const PLAIN = "plain";
 const NAMED_IN_A_SENTENCE = 3;
 
 /** @type {Record<string, string>} */
 const TERM_NAMES = {
-  expiresAt: "when it ends",
+  expiresAt: "its end date",
   chains: "its chains",
   apps: "its Apps",
   tokens: "who may use it",
@@ -34,7 +36,8 @@ const TERM_NAMES = {
 
 /** @param {string[]} fields Those in which an edit allows more. */
 export const widening = (fields) =>
-  fields.length > 0 && h("p", "", "This widens ", series(fields.map((field) => TERM_NAMES[field] ?? field)), ".");
+  fields.length > 0 &&
+  h("p", "", "It allows more in: ", series(fields.map((field) => TERM_NAMES[field] ?? field)), ".");
 
 /** @param {Target} target */
 export const addressOf = (target) => (typeof target === "string" ? target : target.address);
@@ -50,9 +53,26 @@ const few = (named, plural) => (named.length > NAMED_IN_A_SENTENCE ? `${named.le
  * @param {Terms} terms
  */
 const targetWords = (target, { chains }) => [
-  party(addressOf(target), chains),
+  target === PLAIN ? "Plain payments and approvals" : party(addressOf(target), chains),
   typeof target !== "string" && [" (only ", foreign(target.functions.join(" "), "mono"), ")"],
 ];
+
+/** @param {Terms} terms Those who alone may be paid and given an allowance, if they may be called too. */
+function venuesOf({ recipients, spenders = [], targets }) {
+  const isVenue = (/** @type {string} */ one) => spenders.includes(one) && targets?.includes(one);
+  return recipients?.length === spenders.length && recipients.every(isVenue) ? recipients : [];
+}
+
+/**
+ * A listed token needs no address in a sentence.
+ * @param {Target} target
+ * @param {Terms} terms
+ */
+function briefTarget(target, terms) {
+  const token = { chain: terms.chains[0], asset: addressOf(target) };
+  const isListed = typeof target === "string" && terms.chains.length === 1 && listedName(token);
+  return isListed ? assetName(token) : targetWords(target, terms);
+}
 
 /** @param {Terms} terms */
 function deeds(terms) {
@@ -66,12 +86,16 @@ function deeds(terms) {
       "addresses",
     );
   const payees = !recipients ? h("strong", "", "anyone") : recipients.length > 0 ? named(recipients) : "nobody";
-  const called = targets?.map((one) => targetWords(one, terms)) ?? [];
+  const venues = venuesOf(terms);
+  const isTrade = venues.length > 0 && spent.length > 0;
+  const others = (targets ?? []).filter((one) => one !== PLAIN && !(isTrade && venues.includes(addressOf(one))));
+  const called = others.map((one) => briefTarget(one, terms));
+  const [verb, towards] = isTrade ? ["trade", " on "] : ["send", " to "];
   return [
-    spent.length > 0 ? ["send up to ", series(spent), " to ", payees] : "send nothing",
+    spent.length > 0 ? [`${verb} up to `, series(spent), towards, payees] : "send nothing",
     borrowed.length > 0 && ["borrow up to ", series(borrowed)],
     called.length > 0 && ["call ", few(called, "contracts")],
-    spenders.length > 0 && ["give an allowance to ", named(spenders)],
+    !isTrade && spenders.length > 0 && ["give an allowance to ", named(spenders)],
     messages.length > 0 && [
       `sign ${count(messages.length, "kind")} of message`,
       messages.some(({ unmetered }) => unmetered) && " outside the budgets",
@@ -82,12 +106,19 @@ function deeds(terms) {
 /** @param {Terms} terms */
 export function sentence(terms) {
   const { expiresAt, tokens, apps, chains, maxLossBps, enforced, otherwise } = terms;
-  const agents = !tokens ? "any agent" : tokens.length > 0 ? few(tokens.map(tokenName), "agents") : "no agent";
+  const agents = !tokens
+    ? "any agent"
+    : tokens.length > 0
+      ? few(
+          tokens.map((id) => tokenName(id, terms.tokenNames)),
+          "agents",
+        )
+      : "no agent";
   return h(
     "p",
     "sentence",
     [`Until ${moment(expiresAt)}, `, agents, " may ", series(deeds(terms))],
-    chains.length === 1 && ` on ${chainName(chains[0])}`,
+    chains.length === 1 && `, on ${chainName(chains[0])}`,
     apps && [", only through the Apps ", foreign(apps.join(", ") || "(none)")],
     typeof maxLossBps === "number" && `, losing at most ${percent(maxLossBps)} on a trade`,
     enforced && ", only where the chain enforces it",
@@ -118,7 +149,7 @@ export function allTerms(terms) {
   const { id, chains, tokens, recipients, targets, spenders = [], apps, messages = [], maxLossBps } = terms;
   const rows = facts([
     ["Chains", chains.map(chainName).join(", ")],
-    ["Used by", tokens ? lines(tokens, tokenName) : "Any agent"],
+    ["Used by", tokens ? lines(tokens, (id) => tokenName(id, terms.tokenNames)) : "Any agent"],
     ["May be paid", recipients ? lines(recipients, (one) => party(one)) : badge("warning", "Anyone")],
     ["May be called", targets ? lines(targets, (one) => targetWords(one, terms)) : "Only plain payments and approvals"],
     ["May get an allowance", lines(spenders, (one) => party(one))],

@@ -45,7 +45,7 @@ export function deedOf(entry) {
     case "commit":
       return [[who, ` proposed an Action, ${COMMITTED[entry.authority.by]}`]];
     case "refusal":
-      return [[who, " was refused", entry.summary && [": ", foreign(entry.summary)]], foreign(causeOf(entry).words)];
+      return [[who, " was refused", entry.summary && [": ", foreign(entry.summary)]], foreign(causeOf(entry))];
     case "approval":
       return [[who, " approved a held Action"]];
     case "intervention":
@@ -54,7 +54,10 @@ export function deedOf(entry) {
       return [SIGNED[entry.authority.by]];
     case "outcome": {
       const mayHaveMoved = entry.state !== "completed" && "Its own page says whether funds moved.";
-      return [`An Action ended as ${entry.state}`, [entry.reason && [foreign(entry.reason), ". "], mayHaveMoved]];
+      return [
+        `An Action ${entry.state === "rejected" ? "was rejected" : entry.state}`,
+        [entry.reason && h("p", "", foreign(entry.reason)), mayHaveMoved],
+      ];
     }
     case "wallet_linked":
       return [[who, ` linked a wallet, as ${MODES[entry.mode].name}`]];

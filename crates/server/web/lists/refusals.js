@@ -25,21 +25,20 @@ export const canBeAllowed = ({ needs, rule }) => Boolean(needs) && !BEYOND_GRANT
 
 /** @param {Refusal} refusal The server's message names the grant's fields, which the owner never wrote. */
 export function causeOf({ message, rule }) {
-  const [, grant, rest = message] = /^the rule \S+ of the grant (\w+) refuses it: (.*)/s.exec(message) ?? [];
-  if (rule === "mode" && message.endsWith('has the mode "denied"')) return { words: "The wallet was locked." };
-  const words = rest
+  if (rule === "mode" && message.endsWith('has the mode "denied"')) return "The wallet was locked.";
+  return message
+    .replace(/^the rule \S+ of the grant \w+ refuses it: /, "")
     .replace(/^wallet: \w+ is auto and/, "the wallet")
     .replace(/^wallet: \w+/, "the wallet")
     .replace(/Also the rule \S+: /g, "Also, ")
     .replace(/^[a-z](?=[a-z]*\b)/, (first) => first.toUpperCase())
     .replace(/\.?$/, ".");
-  return { words, grant };
 }
 
 /** @param {Refusal} refusal */
 export function refusalEntry(refusal) {
-  const { summary, by, at, wallet, reference, needs, sequence, action } = refusal;
-  const { words, grant } = causeOf(refusal);
+  const { summary, by, at, wallet, reference, needs, sequence, action, grant } = refusal;
+
   const [payee, ...others] = needs?.recipients ?? [];
   const ways = [
     canBeAllowed(refusal) && h("a", { href: `grant?wallet=${wallet}&refusal=${sequence}` }, "Allow this"),
@@ -55,7 +54,7 @@ export function refusalEntry(refusal) {
       h("strong", "", "Refused", summary && [": ", foreign(summary)]),
       payee && [" to ", party(payee), others.length > 0 && ` and ${others.length} more`],
     ),
-    h("div", "", foreign(words)),
+    h("div", "", foreign(causeOf(refusal))),
     h("div", "muted small", whoName(by), reference && [" · ", foreign(reference)], ` · ${moment(at)}`),
     ways.length > 0 && h("div", "ways", ways),
   );

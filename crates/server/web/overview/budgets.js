@@ -19,14 +19,14 @@ const MOST_WALLETS = 20;
  * @param {Grant} grant
  * @param {boolean} isLocked
  */
-const entry = ({ wallet, tokens, expiresAt, budgets, chains, advice }, isLocked) =>
+const entry = ({ wallet, tokens, tokenNames, expiresAt, budgets, chains, advice }, isLocked) =>
   h(
     "li",
     "entry",
     h(
       "div",
       "badges",
-      h("strong", "", "For ", tokens ? series(tokens.map(tokenName)) : "any agent"),
+      h("strong", "", "For ", tokens ? series(tokens.map((id) => tokenName(id, tokenNames))) : "any agent"),
       isLocked && badge("critical", "Locked"),
     ),
     budgets.map((budget) => budgetMeter(budget, chains.length > 1)),

@@ -7,7 +7,8 @@ import { amount, dollars } from "../amounts.js";
 /** @param {Dollars} spent */
 export function spentText({ usd, unpriced }) {
   if (unpriced === 0) return dollars(usd);
-  return Number(usd) === 0 ? "Not priced" : `More than ${dollars(usd)}`;
+  if (Number(usd) === 0) return "Not priced";
+  return Number(usd) < 0.01 ? "Not fully priced" : `Over ${dollars(usd)}`;
 }
 
 /**

@@ -26,7 +26,7 @@ const description = ({ id, name, scopes, apps, wallets, lastUsedAt, expiresAt, p
   h(
     "div",
     "badges",
-    name ? h("strong", "", foreign(name)) : h("strong", "muted", "Unnamed"),
+    h("strong", "", id === person?.id ? "Own token" : name ? foreign(name) : "Unnamed token"),
     id === me.id && badge("info", "This browser"),
     id === person?.id && badge("plain", "Made by the operator"),
   ),

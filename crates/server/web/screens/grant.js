@@ -3,9 +3,9 @@
 import { get, isRefusal } from "../api.js";
 import { chainOf, familyOf } from "../chains.js";
 import { errorPlace, requestForm } from "../controls.js";
-import { learnLabels, learnNames, party } from "../directory.js";
+import { learnNames, party, readLabel } from "../directory.js";
 import { fill, h } from "../dom.js";
-import { learnTerms } from "../grants/budgets.js";
+import { assetsToLabel } from "../grants/budgets.js";
 import { termsForm } from "../grants/form.js";
 import { paymentTerms, refusedTerms, tradeTerms } from "../grants/intents.js";
 import { readBack } from "../grants/read-back.js";
@@ -84,7 +84,7 @@ async function startingPoint(market) {
   if (String(found?.sequence) !== refusal || !found.needs) return undefined;
   const note = notice(
     "plain",
-    h("p", "", h("strong", "", "Refused: "), refusalWords(found), " ", foreign(causeOf(found).words)),
+    h("p", "", h("strong", "", "Refused: "), refusalWords(found), " ", foreign(causeOf(found))),
     h(
       "p",
       "muted small",
@@ -103,14 +103,15 @@ async function editor(me, wallet) {
   const market = await readMarket(me, wallet);
   const start = await startingPoint(market);
   if (!start) return missing();
-  await Promise.all([learnTerms([start.terms]), learnLabels(market.priced)]);
+  // A limit cannot be edited without its asset's decimals, so a slow node is waited for.
+  await Promise.allSettled(assetsToLabel([start.terms]).map(readLabel));
   const terms = termsForm(start.terms, { family: wallet.family, market, isTrade: to === "trade" });
   const [errors, stage] = [errorPlace(), h("div")];
   const showForm = () => (fill(stage, form), onward.focus());
   async function review() {
     const body = edit ? await terms.changed() : await terms.whole();
     if (Object.keys(body).length === 0) throw new Error("Nothing has been changed.");
-    const card = await readBack(wallet, edit, body, showForm);
+    const card = await readBack(me, wallet, edit, body, showForm);
     fill(stage, card);
     card.focus();
   }

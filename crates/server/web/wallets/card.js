@@ -23,7 +23,8 @@ import { MODES, modeBadge, modeChoice } from "./modes.js";
  * @param {LinkedWallet} wallet
  * @param {Surroundings} surroundings
  */
-function lockButton({ address, mode, lockedFrom, approvals }, { errors, refresh }) {
+function lockButton(wallet, { errors, refresh }) {
+  const { address, mode, lockedFrom, approvals } = wallet;
   if (mode !== "denied") return requestButton("danger", errors, () => lock(address, refresh), "Lock");
   async function unlock() {
     const choice = modeChoice(lockedFrom ?? "manual", (chosen) => MODES[chosen].meaning);
@@ -33,7 +34,7 @@ function lockButton({ address, mode, lockedFrom, approvals }, { errors, refresh 
       field("Mode", choice.control, choice.hint),
       approvals > 1 && h("p", "", `It stays locked until ${people(approvals)} have approved.`),
     );
-    if (await confirmed("Unlock this wallet?", "Unlock", terms)) await setMode(address, choice.mode()).then(refresh);
+    if (await confirmed("Unlock this wallet?", "Unlock", terms)) await setMode(wallet, choice.mode()).then(refresh);
   }
   return requestButton("", errors, unlock, "Unlock");
 }
@@ -55,12 +56,13 @@ const standing = ({ mode, lockedFrom }) =>
  * @param {LinkedWallet} wallet
  * @param {Surroundings} surroundings
  */
-function modeForm({ address, mode }, { errors, refresh }) {
+function modeForm(wallet, { errors, refresh }) {
+  const { mode } = wallet;
   const choice = modeChoice(mode, (chosen) =>
     chosen === mode ? "" : `Not saved: it is still ${MODES[mode].name}. Once set: ${MODES[chosen].meaning}`,
   );
   async function save() {
-    await setMode(address, choice.mode());
+    await setMode(wallet, choice.mode());
     await refresh();
     form.reset();
     choice.hint.textContent = "";
@@ -124,9 +126,8 @@ const quorum = (approvals, approvers) =>
 export function walletCard(me, first, refresh) {
   const owner = first.address;
   const [lockErrors, errors] = [errorPlace(), errorPlace()];
-  const [name, locker, state, modes, approving, none] = ["", "", "", "stack", "stack", "stack"].map((one) =>
-    h("div", one),
-  );
+  const [name, locker, state, modes, approving, numbers] = Array.from({ length: 6 }, () => h("div"));
+  const none = h("div", "stack");
   const changes = changeList(me, refresh);
   const grantList = h("ul", "stack");
   const showGrants = keptParts(
@@ -152,7 +153,7 @@ export function walletCard(me, first, refresh) {
     "section",
     { class: "card wallet", "aria-label": `Wallet ${owner}` },
     [h("div", "split", name, locker), lockErrors.element],
-    [h("div", "policy", h("div", "stack", state, modes), approving), errors.element, changes.element],
+    [h("div", "policy", state, modes, approving, numbers), errors.element, changes.element],
     [h("h3", "ruled", "Grants"), none, grantList, isAdmin(me) && foot, unlinkErrors.element],
   );
 
@@ -178,12 +179,13 @@ export function walletCard(me, first, refresh) {
       /** @type {[LinkedWallet & { approvers: Person[] }, { grants: Grant[] }]} */
       const [policy, { grants }] = await Promise.all([get(`wallets/${owner}/policy`), get(`wallets/${owner}/grants`)]);
       const { approvals, approvers } = policy;
-      redraw(approving, [approvals, approvers], () => [
-        quorum(approvals, approvers),
-        setsPolicy(me) &&
-          Math.max(approvals, approvers.length) > 1 &&
-          approvalsForm(policy, approvers.length, { errors, refresh }),
-      ]);
+      const canChoose = setsPolicy(me) && Math.max(approvals, approvers.length) > 1;
+      redraw(approving, [approvals, approvers], () => quorum(approvals, approvers));
+      redraw(
+        numbers,
+        [approvals, approvers],
+        () => canChoose && approvalsForm(policy, approvers.length, { errors, refresh }),
+      );
       const [waiting] = await Promise.all([
         explainChanges(pending.filter((one) => one.wallet === owner)),
         learnTerms(grants),

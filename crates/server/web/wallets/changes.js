@@ -52,12 +52,13 @@ export function changeTitle(change) {
 }
 
 /** @param {Waiting} waiting */
-function effect({ change, edited, widens }) {
+function effect({ change, edited, widens, tokenNames }) {
   if (change.kind === "mode") return h("p", "", MODES[change.mode].meaning, " If it is locked, this unlocks it.");
   if (change.kind === "approvals") return h("p", "", "That number then releases held Actions and widens the policy.");
+  const terms = { ...change.terms, tokenNames };
   const before = edited && h("div", "muted", h("strong", "small", "Now"), sentence(edited));
-  const after = h("div", "", edited && h("strong", "small", "After the edit"), sentence(change.terms));
-  return [before, after, change.kind === "edit_grant" && widening(widens), allTerms(change.terms)];
+  const after = h("div", "", edited && h("strong", "small", "After the edit"), sentence(terms));
+  return [before, after, change.kind === "edit_grant" && widening(widens), allTerms(terms)];
 }
 
 /**

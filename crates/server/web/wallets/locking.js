@@ -17,11 +17,14 @@ export function mayUnlock(wallet, answer) {
 }
 
 /**
- * @param {string} wallet
+ * The server refuses it if the wallet no longer has the mode that the owner saw, as after a lock.
+ * @param {import("../types.js").LinkedWallet} wallet
  * @param {import("../types.js").Mode} mode
  */
-export const setMode = (wallet, mode) =>
-  mayUnlock(wallet, change("PUT", `wallets/${wallet}/policy`, { body: { mode } }));
+export function setMode({ address, mode: ifMode }, mode) {
+  const answer = change("PUT", `wallets/${address}/policy`, { body: { mode, ifMode } });
+  return ifMode === "denied" ? mayUnlock(address, answer) : answer;
+}
 
 export const unlockAll = () => mayUnlock(null, change("POST", "wallets/unlock"));
 
