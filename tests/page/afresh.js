@@ -1,10 +1,11 @@
 // An Action is simulated again before anyone signs it, and its result is where the owner is looking.
 
 import assert from "node:assert/strict";
-import { erc20Abi, formatEther, parseAbi } from "viem";
-import { assertAccessible, press, region, sees } from "./harness/browser.js";
+import { concat, erc20Abi, formatEther, parseAbi, toHex } from "viem";
+import { assertAccessible, press, region, sees, signIn } from "./harness/browser.js";
+import { signInLink } from "./harness/processes.js";
 import { call, freshAddress } from "./harness/scene.js";
-import { asOwner, inCompany, scene } from "./harness/shared.js";
+import { asOwner, asStranger, inCompany, scene } from "./harness/shared.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -114,7 +115,7 @@ inCompany("a trade shows its dollars, its loss and its prices, and who proposed 
   await sees(page, "Proposed by payroll-bot");
   await sees(page, "Reference rebalance-7");
   await sees(region(page, "Leaves your wallet"), /\$1\s000\.00/);
-  await sees(region(page, "Prices"), /\$3\s000\.00 · Fixed by the operator/);
+  await sees(region(page, "Prices"), /\$3\s000\.00Fixed by the operator/);
   await press(page, "Approve with");
   await sees(region(page, "An approval was left standing"), "May take 500 USDC");
   const got = Number(formatEther(await company.balance(manual, weth))) * 3000;
@@ -122,4 +123,25 @@ inCompany("a trade shows its dollars, its loss and its prices, and who proposed 
   const worst = await region(page, "Worst case").innerText();
   assert.ok(Math.abs(Number(/Loss\s+([\d.]+)%/.exec(worst)?.[1]) - (1000 - got) / 10) <= 0.01, worst);
   assert.match(worst, /Not enforced by the chain/);
+});
+
+asStranger("a feed's price is shown with its age, and a stale one as unknown", async ({ page }) => {
+  const feed = freshAddress();
+  const server = await scene.serve(`[[asset]]\nchain = 31337\naddress = "native"\nchainlink = "${feed}"`);
+  /** @param {bigint} age The feed answers every call with one round, whose number is also its decimals. */
+  async function publish(age) {
+    const at = BigInt(Math.floor(Date.now() / 1000)) - age;
+    const stores = [8n, 2500n * 10n ** 8n, at, at, 8n].map((word, index) =>
+      concat(["0x7f", toHex(word, { size: 32 }), "0x60", toHex(index * 32, { size: 1 }), "0x52"]),
+    );
+    await anvil.setCode({ address: feed, bytecode: concat([...stores, "0x60a06000f3"]) });
+    await anvil.mine({ blocks: 1 });
+    await page.goto((await server.pay(freshAddress())).reviewUrl);
+  }
+  await publish(600n);
+  await signIn(page, signInLink(server, "shop"));
+  await sees(region(page, "Prices"), /\$2\s500\.00Chainlink, of .*\(10 min.* before the proposal/);
+  await publish(86_400n);
+  await sees(region(page, "Prices"), "Unknown");
+  assert.doesNotMatch(await region(page, "Leaves your wallet").innerText(), /\$/);
 });

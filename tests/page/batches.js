@@ -247,6 +247,7 @@ asSmartOwner("nothing is sent once the assertion contract has gone", async ({ pa
   evm.capabilities = atomic();
   await page.goto(action.reviewUrl);
   await sees(page, "will send this as one enforced batch");
+  await sees(page, "it still stands");
   /** @param {`0x${string}`} bytecode */
   const put = (bytecode) => anvil.setCode({ address, bytecode }).then(() => anvil.mine({ blocks: 1 }));
   const isRefused = () => scene.agent("GET", `actions/${action.id}/batch`).then(() => false, Boolean);
@@ -256,8 +257,8 @@ asSmartOwner("nothing is sent once the assertion contract has gone", async ({ pa
     await press(page, "Approve with");
     await sees(page.getByRole("alert"), "is missing");
     await page.reload();
-    await sees(page, "This cannot be sent now.");
-    assert.deepEqual([await buttons(page), evm.prompts], [["Reject"], []]);
+    await sees(page, /The assertion contract .* is missing/);
+    assert.deepEqual([await buttons(page), evm.prompts], [["Simulate again", "Reject"], []]);
   } finally {
     await put(bytecode);
     await eventually("the server to find it", async () => !(await isRefused()));

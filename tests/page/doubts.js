@@ -135,18 +135,19 @@ asOwner("two tabs are not given one nonce, and one that was can go on", async ({
   assert.deepEqual([await first.paid(), await second.paid()], [1n, 10n]);
 });
 
-asStranger("a first leg that is unmined past the expiry blames no lock, and is given up", async ({ page }) => {
-  const server = await scene.serve("action_ttl_seconds = 12");
+asStranger("a first leg that is unmined past the expiry blames no lock, and is given up", async ({ page, evm }) => {
+  const server = await scene.serve("action_ttl_seconds = 8");
   const { token } = operate(server.home, "token create --account shop --scope wallet:admin,agent:actions:resolve,pipeline:execute");
   const [owner, address] = [client(server.url, token), freshAddress()];
   await page.goto(server.url);
   await signIn(page, token);
   const build = await owner("POST", "pipeline/evm/build", { actions: ["1", "10"].map((value) => ({ to: address, value })) });
   const [action] = (await owner("POST", "pipeline/evm/commit", { build })).result.actions;
-  await page.goto(action.reviewUrl);
   await anvil.setAutomine(false);
   try {
-    await press(page, "Approve with");
+    const legs = [{ id: "leg_1", status: "submitted", transactionId: await evm.send(action.request.transactions[0]) }];
+    await owner("POST", `actions/${action.id}/result`, { revision: action.revision, result: { status: "submitted", legs } });
+    await page.goto(action.reviewUrl);
     await sees(page, "Its time is up, so the rest is not sent. What was sent may still land.");
     assert.doesNotMatch(await page.locator("main").innerText(), /\block/);
     assert.equal((await owner("GET", `wallets/${dev.evm.address}/policy`)).mode, "manual");

@@ -1,44 +1,26 @@
 // A node or a server that stops answering is said to have, until it answers again.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer, request } from "node:http";
-import { press, sees, signIn } from "./harness/browser.js";
-import { startCompany } from "./harness/company.js";
+import { press, sees } from "./harness/browser.js";
 import { freshAddress } from "./harness/scene.js";
-import { asOwner, asStranger, scene } from "./harness/shared.js";
+import { asOwner, inCompany, scene } from "./harness/shared.js";
 
-asStranger("while the node is down no wallet is asked, and the page says why", async ({ page, evm }) => {
-  let isDown = false;
-  const relay = createServer((asked, answer) => {
-    if (isDown) return void answer.writeHead(503).end();
-    const onward = request(scene.evmRpc, { method: asked.method, headers: asked.headers });
-    onward.on("response", (reply) => reply.pipe(answer.writeHead(Number(reply.statusCode), reply.headers)));
-    asked.pipe(onward.on("error", () => answer.destroy()));
-  });
-  await once(relay.listen(0, "127.0.0.1").unref(), "listening");
-  const company = await startCompany({ ...scene, evmRpc: `http://127.0.0.1:${Object(relay.address()).port}` });
-  try {
-    const payee = freshAddress();
-    const { reviewUrl } = await company.pay(payee, "5", { wallet: company.manual });
-    isDown = true;
-    await page.goto(reviewUrl);
-    await signIn(page, company.treasurer.token);
-    await sees(page, "It could not be simulated again.");
-    await press(page, "Approve with");
-    await sees(page.getByRole("alert"), /wallet was not asked/);
-    assert.deepEqual(evm.prompts, []);
+inCompany("while the node is down no wallet is asked, and the page says why", async ({ page, evm }, company) => {
+  const payee = freshAddress();
+  const { reviewUrl } = await company.pay(payee, "5", { wallet: company.manual });
+  company.node.isDown = true;
+  await page.goto(reviewUrl);
+  await sees(page, "It could not be simulated again.");
+  await press(page, "Approve with");
+  await sees(page.getByRole("alert"), "wallet was not asked");
+  assert.deepEqual(evm.prompts, []);
 
-    isDown = false;
-    await sees(page, "it still stands");
-    assert.equal(await page.getByRole("alert").innerText(), "");
-    await press(page, "Approve with");
-    await sees(page, "It went as simulated.");
-    assert.equal(await company.balance(payee), 5_000_000n);
-  } finally {
-    company.stop();
-    relay.close().closeAllConnections();
-  }
+  company.node.isDown = false;
+  await sees(page, "it still stands");
+  assert.equal(await page.getByRole("alert").innerText(), "");
+  await press(page, "Approve with");
+  await sees(page, "It went as simulated.");
+  assert.equal(await company.balance(payee), 5_000_000n);
 });
 
 asOwner("a server that hangs is noticed while its requests are still open", async ({ page }) => {

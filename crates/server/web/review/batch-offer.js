@@ -2,10 +2,9 @@
 //
 // What was shown as a batch is never sent step by step, except by the button that says so.
 
-import { isRefusal } from "../api.js";
 import { h } from "../dom.js";
 import { sleep } from "../live.js";
-import { button, foreign, messageOf, notice } from "../parts.js";
+import { button } from "../parts.js";
 import { BatchRefused, offeredCalls, sendBatch } from "../signing/batch.js";
 import { knownWallets, walletButton, walletName } from "../signing/discovery.js";
 import { chainOfLeg, sendLegs } from "../signing/send.js";
@@ -34,7 +33,7 @@ const chainOfCalls = (action) => Number(chainOfLeg(action, 0));
  * @param {() => void} draw
  */
 export function batchOffer(asker, draw) {
-  let [isOnOffer, refusal, isLooking] = [false, "", false];
+  let [isOnOffer, isLooking] = [false, false];
   /** @type {number | undefined} The revision at which the server last answered. */
   let readAt;
   /** @type {Map<BrowserWallet, Way>} */
@@ -97,7 +96,7 @@ export function batchOffer(asker, draw) {
     approve,
     isOnOffer: () => isOnOffer,
     /** Changes whenever `choices` would. */
-    shown: () => [refusal, isOnOffer && knownWallets.map((wallet) => ways.get(wallet))],
+    shown: () => isOnOffer && knownWallets.map((wallet) => ways.get(wallet)),
 
     /**
      * @param {Action} action
@@ -109,19 +108,14 @@ export function batchOffer(asker, draw) {
       try {
         const mayBe = state.offered && action.state === "pending" && action.request.type === "execute_evm";
         if (!mayBe || readAt !== action.revision) isOnOffer = mayBe && Boolean(await offeredCalls(action.id));
-        [readAt, refusal] = [mayBe ? action.revision : undefined, ""];
-      } catch (error) {
-        // Any other failure may pass, and approving reads the batch again.
-        if (isRefusal(error, "unsupported_chain")) refusal = messageOf(error);
+        readAt = mayBe ? action.revision : undefined;
+      } catch {
+        // Approving reads the batch again, and the fresh simulation says why it cannot be sent.
       }
       isLooking = false;
       if (isOnOffer) knownWallets.filter((wallet) => !sounded.has(wallet)).forEach((wallet) => sound(action, wallet));
       draw();
     },
-
-    /** Set while the server will not give out the batch. */
-    hindrance: () =>
-      refusal && notice("critical", h("strong", "", "This cannot be sent now."), h("p", "", foreign(refusal))),
 
     /**
      * Empty unless a batch is on offer and the browser has a wallet for it.

@@ -99,7 +99,7 @@ export function freshCheck(draw) {
         const lead = h("strong", "", "It could not be simulated again.");
         return notice("warning", lead, h("p", "", "What you see may be out of date. ", foreign(outage ?? "")));
       }
-      if (afresh.verdict === "stands") return h("p", "stands small", `Simulated again on ${moment(at)}: it still stands.`);
+      if (afresh.verdict === "stands") return h("p", "muted small", `Simulated again on ${moment(at)}: it still stands.`);
       const words = OBJECTIONS[afresh.verdict];
       return words && notice("critical", h("strong", "", words), h("p", "", foreign(reasonOf(afresh))));
     },

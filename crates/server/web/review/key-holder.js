@@ -117,8 +117,6 @@ export function keyHolder(asker, act, draw) {
      * @param {Situation} situation
      */
     choices({ isBlocked, reminder }, { action, review }) {
-      const hindrance = offer.hindrance();
-      if (hindrance) return hindrance;
       const batchChoices = offer.choices(action, act, isBlocked);
       if (batchChoices.length > 0) return [reminder, batchChoices];
       const [verb, words] =

@@ -104,9 +104,11 @@ export function outcome({ review, state }) {
   const transactions = byTransaction(outcome.legs).map((legs) =>
     isInDoubt(legs[0]) ? doubtfulEntry(legs[0]) : transactionEntry(legs, review),
   );
+  const differences = outcome.differences.map((text) => h("li", "", foreign(sentence(text))));
   const parts = [
     outcome.rejection && [h("small", "muted", "In the words of whoever rejected it"), quote(outcome.rejection)],
     comparison(outcome),
+    differences.length > 0 && h("ul", "muted small", differences),
     ...outcome.debts.map(debtEntry),
     ...outcome.positions.map(positionEntry),
     outcome.paid.length > 0 && [h("strong", "", "Already paid"), outcome.paid.map((payee) => payeeEntry(payee, review))],

@@ -68,14 +68,11 @@ function standing({ state, verdict, funds, standingRights }, review) {
 export function result({ action, review }) {
   const { outcome } = review;
   if (!outcome) return null;
-  const isOfRight = (/** @type {string} */ text) =>
-    outcome.standingRights.some(({ spender }) => text.startsWith(`${spender} may still take`));
-  const reasons = [outcome.reason, ...outcome.differences.filter((text) => !isOfRight(text))];
   return [
     notice(
       statusOf(action)[0],
       h("strong", "", ending(action, outcome), outcome.state !== "completed" && ` ${FUNDS[outcome.funds ?? "unknown"]}`),
-      reasons.map((text) => text && h("p", "small", foreign(sentence(text)))),
+      outcome.reason && h("p", "", foreign(sentence(outcome.reason))),
     ),
     standing(outcome, review),
   ];

@@ -22,7 +22,8 @@ function tradeRow({ steps, value, unknown }, { trades }) {
   return [
     label,
     [
-      h("strong", "", lossBps > 0 ? percent(lossBps) : "None", `, and ${percent(worstLossBps)} at worst`),
+      h("strong", "", lossBps > 0 ? percent(lossBps) : "None"),
+      worstLossBps > lossBps && `, or ${percent(worstLossBps)} at the edge of its tolerance`,
       h("div", "muted", `You give ${dollars(gives)} and get ${dollars(gets)}.`),
     ],
   ];
@@ -56,8 +57,8 @@ function priceRow(price, proposedAt) {
     symbol({ ...price, amount: "0" }),
     [
       h("strong", "", figure || "Unknown"),
-      h("span", "muted", ` · ${SOURCES[source]}`, age || null),
-      unknown && h("div", "muted", foreign(sentence(unknown))),
+      h("div", "muted small", SOURCES[source], age || null),
+      unknown && h("div", "muted small", foreign(sentence(unknown))),
     ],
   ];
 }

@@ -4,7 +4,7 @@ import { get, isRefusal } from "../api.js";
 import { chainName } from "../chains.js";
 import { fill, h, redraw } from "../dom.js";
 import { live } from "../live.js";
-import { address, foreign } from "../parts.js";
+import { address, badge, foreign } from "../parts.js";
 import { whoText } from "../people.js";
 import { decisionPanel } from "../review/decision.js";
 import { details } from "../review/details.js";
@@ -18,7 +18,7 @@ import { isOpen, statusBadge } from "../review/status.js";
 import { readAction } from "../signing/reading.js";
 import { moment } from "../time.js";
 
-/** @import { Me, Reviewed, Situation } from "../types.js" */
+/** @import { Me, Situation } from "../types.js" */
 
 const missing = () =>
   h(
@@ -33,9 +33,13 @@ const missing = () =>
     h("a", { href: "./" }, "Go to the overview"),
   );
 
-/** @param {Reviewed} reviewed */
-const heading = ({ action, review }) => [
-  h("div", "badges", statusBadge(action), riskBadges(review)),
+/** @param {Pick<Situation, "action" | "state">} situation A wallet that was asked may have sent it, so it no longer merely awaits a signature. */
+const status = ({ action, state }) =>
+  action.state === "pending" && state.prompt ? badge("warning", "A wallet was asked") : statusBadge(action);
+
+/** @param {Situation} situation */
+const heading = ({ action, review, state }) => [
+  h("div", "badges", status({ action, state }), riskBadges(review)),
   h("h1", "", headline(review)),
   h(
     "div",
@@ -81,7 +85,7 @@ export function actionScreen(me, id) {
     });
     const situation = { ...known, unacknowledged: review.critical.length - acknowledged.size };
     const isSuperseded = fresh.objection()?.verdict === "worse";
-    redraw(head, action.revision, () => heading(situation));
+    redraw(head, [action.revision, Boolean(state.prompt)], () => heading(situation));
     redraw(now, fresh.objection(), fresh.whatWouldHappen);
     redraw(result, review.outcome, () => outcome(situation));
     redraw(lead, [review.part, review.names, isOpen(action), isSuperseded], () => [
