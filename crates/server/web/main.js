@@ -23,7 +23,7 @@ const place = location.pathname.slice(location.pathname.lastIndexOf("/") + 1);
 
 /**
  * One that is `under` another has no link of its own.
- * @type {{ path: string, title: string, draw: (me: Me) => HTMLElement | Promise<HTMLElement>, isFor?: (me: Me) => boolean, under?: string }[]}
+ * @type {{ path: string, title: string, draw: (me: Me) => HTMLElement, isFor?: (me: Me) => boolean, under?: string }[]}
  */
 const SCREENS = [
   { path: "", title: "Overview", draw: overviewScreen },
@@ -76,7 +76,7 @@ async function start() {
   document.title = `${screen?.title ?? "Review"} · Lockgate`;
   fill(byId("menu"), menu(me));
   const stillIn = refusal && notice("warning", `${refusal} You are still signed in as before.`);
-  fill(byId("screen"), stillIn, await content(me));
+  fill(byId("screen"), stillIn, content(me));
   await reportEverything();
 }
 

@@ -4,6 +4,7 @@ import { party } from "../directory.js";
 import { h } from "../dom.js";
 import { readList } from "../paging.js";
 import { foreign } from "../parts.js";
+import { setsPolicy } from "../powers.js";
 import { moment } from "../time.js";
 import { whoName } from "../words.js";
 
@@ -35,14 +36,19 @@ export function causeOf({ message, rule }) {
     .replace(/\.?$/, ".");
 }
 
-/** @param {Refusal} refusal */
-export function refusalEntry(refusal) {
+/**
+ * @param {import("../types.js").Me} me
+ * @param {Refusal} refusal
+ */
+export function refusalEntry(me, refusal) {
   const { summary, by, at, wallet, reference, needs, sequence, action, grant } = refusal;
 
   const [payee, ...others] = needs?.recipients ?? [];
   const ways = [
     canBeAllowed(refusal) && h("a", { href: `grant?wallet=${wallet}&refusal=${sequence}` }, "Allow this"),
-    grant && h("a", { href: `grant?wallet=${wallet}&edit=${grant}` }, "Edit the grant that refused it"),
+    grant &&
+      setsPolicy(me) &&
+      h("a", { href: `grant?wallet=${wallet}&edit=${grant}` }, "Edit the grant that refused it"),
     action && h("a", { href: `./${action}` }, "Open the Action"),
   ].filter(Boolean);
   return h(

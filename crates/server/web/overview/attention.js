@@ -80,7 +80,7 @@ export function attentionCards(me, refresh) {
   const showRefusals = keyed(
     refusals,
     (/** @type {Refusal} */ { sequence }) => String(sequence),
-    refusalEntry,
+    (refusal) => refusalEntry(me, refusal),
     () => 0,
   );
   const earlier = h("a", { href: "audit?kind=refusal", hidden: true }, "Show every refusal");

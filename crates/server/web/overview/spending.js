@@ -96,7 +96,7 @@ const assetCell = (one) =>
   isSpent(one) && [
     h("div", "", spentText(one.spent)),
     one.sent.amount !== "0" && h("div", "muted small", sumOf(one, one.sent)),
-    one.fees.amount !== "0" && h("div", "muted small", sumOf(one, one.fees), " in fees"),
+    one.fees.amount !== "0" && h("div", "muted small", sumOf(one, one.fees), " in\u00a0fees"),
   ];
 
 /**

@@ -11,7 +11,7 @@ import { paymentTerms, refusedTerms, tradeTerms } from "../grants/intents.js";
 import { readBack } from "../grants/read-back.js";
 import { canBeAllowed, causeOf, readRefusals } from "../lists/refusals.js";
 import { query } from "../paging.js";
-import { foreign, notice } from "../parts.js";
+import { button, foreign, notice } from "../parts.js";
 import { moment } from "../time.js";
 import { emptyCard, whoName } from "../words.js";
 
@@ -127,7 +127,7 @@ const missing = () =>
   emptyCard("It is not there", "The grant has ended, or the link is to a wallet or a refusal that you cannot see.");
 
 /** @param {Me} me */
-export async function grantScreen(me) {
+export function grantScreen(me) {
   const { wallet: address = "", edit, refusal, to } = query();
   async function body() {
     /** @type {[LinkedWallet, void]} */
@@ -137,5 +137,18 @@ export async function grantScreen(me) {
   }
   const unlessMissing = (/** @type {unknown} */ error) =>
     isRefusal(error, "not_found") || isRefusal(error, "invalid_request") ? missing() : Promise.reject(error);
-  return h("div", "stack narrow", h("h1", "", edit ? "Edit grant" : "New grant"), await body().catch(unlessMissing));
+  const [errors, stage] = [errorPlace(), h("div", "stack", h("p", "muted", "Reading the wallet and its prices…"))];
+  const retry = () =>
+    h(
+      "div",
+      "",
+      button("", () => location.reload(), "Try again"),
+    );
+  body()
+    .catch(unlessMissing)
+    .then(
+      (content) => fill(stage, content),
+      (error) => (errors.show(error), fill(stage, retry())),
+    );
+  return h("div", "stack narrow", h("h1", "", edit ? "Edit grant" : "New grant"), errors.element, stage);
 }
