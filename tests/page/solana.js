@@ -136,15 +136,21 @@ asOwner("a wallet is not handed a blockhash that is nearly spent", async ({ page
   const payee = freshKey();
   const action = await scene.commit("svm", solanaPayments(payee, [SOL]));
   const last = action.request.transactions[0].last_valid_block_height;
-  /** @param {() => Promise<boolean> | boolean} isFarEnough */
-  const advance = (isFarEnough) =>
-    eventually("more blocks", () => surfpool.requestAirdrop(freshKey(), SOL).then(isFarEnough));
-  await advance(async () => (await surfpool.getBlockHeight("confirmed")) > last - 10);
+  const height = () => surfpool.getBlockHeight("processed");
+  /** Surfpool makes a few blocks for each airdrop, some time after it has answered. */
+  async function addBlocks() {
+    await surfpool.requestAirdrop(freshKey(), SOL);
+    /** @type {number[]} */
+    const seen = [];
+    await eventually("its last block", async () => seen.unshift(await height()) > 1 && seen[0] === seen[1]);
+    return seen[0];
+  }
+  await eventually("most of its blocks", async () => (await addBlocks()) > last - 45);
   await page.goto(action.reviewUrl);
   await press(page, "Approve with");
   await sees(page, "Waiting for a fresh blockhash");
   assert.deepEqual(svm.prompts, []);
-  await advance(() => svm.prompts.length > 0);
+  await eventually("a prompt", () => addBlocks().then(() => svm.prompts.length > 0));
   await sees(page, "It went as simulated.");
   assert.deepEqual([svm.prompts.length, await surfpool.getBalance(payee)], [1, SOL]);
 });
