@@ -108,7 +108,7 @@ export function outcome({ review, state }) {
   const parts = [
     outcome.rejection && [h("small", "muted", "In the words of whoever rejected it"), quote(outcome.rejection)],
     comparison(outcome),
-    differences.length > 0 && h("ul", "muted small", differences),
+    differences.length > 0 && h("ul", "differences small", differences),
     ...outcome.debts.map(debtEntry),
     ...outcome.positions.map(positionEntry),
     outcome.paid.length > 0 && [h("strong", "", "Already paid"), outcome.paid.map((payee) => payeeEntry(payee, review))],
