@@ -128,6 +128,25 @@ asSmartOwner("another tab follows an unmined batch, even under the wallet's own 
   assert.equal(evm.prompts.length, 1);
 });
 
+for (const when of ["is still open", "was rejected meanwhile"]) {
+  asSmartOwner(`a batch that lands with no page open is reported on reopening, if it ${when}`, async ({ page, evm }) => {
+    const { action, endsPaidOnce } = await payments();
+    evm.capabilities = atomic();
+    evm.script = [async () => ({ id: "its own" })];
+    await page.goto(action.reviewUrl);
+    await press(page, "Approve with");
+    await sees(page, "Your wallet has taken the batch.");
+    await page.goto("about:blank");
+    const rejection = { revision: action.revision, result: { status: "rejected" } };
+    if (when !== "is still open") await scene.agent("POST", `actions/${action.id}/result`, rejection);
+    await evm.sendCalls({ ...evm.prompts[0], id: "its own" });
+    await page.goto(action.reviewUrl);
+    await endsPaidOnce(page);
+    const { outcome } = await scene.reaches(action, "completed");
+    assert.deepEqual([outcome.legs[1].transactionId, evm.prompts.length], [evm.batches.get("its own")?.[0], 1]);
+  });
+}
+
 asSmartOwner("a failed batch is not asked for again, and a pasted hash settles every leg", async ({ page, evm }) => {
   const { action, endsPaidOnce } = await payments();
   evm.capabilities = atomic();
@@ -228,6 +247,7 @@ asSmartOwner("nothing is sent once the assertion contract has gone", async ({ pa
   evm.capabilities = atomic();
   await page.goto(action.reviewUrl);
   await sees(page, "will send this as one enforced batch");
+  await sees(page, "it still stands");
   /** @param {`0x${string}`} bytecode */
   const put = (bytecode) => anvil.setCode({ address, bytecode }).then(() => anvil.mine({ blocks: 1 }));
   const isRefused = () => scene.agent("GET", `actions/${action.id}/batch`).then(() => false, Boolean);
@@ -237,8 +257,8 @@ asSmartOwner("nothing is sent once the assertion contract has gone", async ({ pa
     await press(page, "Approve with");
     await sees(page.getByRole("alert"), "is missing");
     await page.reload();
-    await sees(page, "This cannot be sent now.");
-    assert.deepEqual([await buttons(page), evm.prompts], [["Reject"], []]);
+    await sees(page, /The assertion contract .* is missing/);
+    assert.deepEqual([await buttons(page), evm.prompts], [["Simulate again", "Reject"], []]);
   } finally {
     await put(bytecode);
     await eventually("the server to find it", async () => !(await isRefused()));

@@ -2,15 +2,14 @@
 //
 // What was shown as a batch is never sent step by step, except by the button that says so.
 
-import { isRefusal } from "../api.js";
 import { h } from "../dom.js";
 import { sleep } from "../live.js";
-import { button, foreign, messageOf, notice } from "../parts.js";
+import { button } from "../parts.js";
 import { BatchRefused, offeredCalls, sendBatch } from "../signing/batch.js";
 import { knownWallets, walletButton, walletName } from "../signing/discovery.js";
-import { sendLegs } from "../signing/send.js";
+import { chainOfLeg, sendLegs } from "../signing/send.js";
 
-/** @import { Action, Atomicity, BrowserWallet, PromptState } from "../types.js" */
+/** @import { Action, Asker, Atomicity, BrowserWallet, PromptState } from "../types.js" */
 /** @typedef {Atomicity | "silent" | "refused"} Way */
 
 /** Some wallets never answer a method that they lack. */
@@ -27,14 +26,14 @@ const WORDS = {
 };
 
 /** @param {Action} action */
-const chainOfCalls = ({ request }) => (request.type === "execute_evm" ? request.transactions[0].chain_id : 0);
+const chainOfCalls = (action) => Number(chainOfLeg(action, 0));
 
 /**
- * @param {(words: string) => void} tell
+ * @param {Asker} asker
  * @param {() => void} draw
  */
-export function batchOffer(tell, draw) {
-  let [isOnOffer, refusal, isLooking] = [false, "", false];
+export function batchOffer(asker, draw) {
+  let [isOnOffer, isLooking] = [false, false];
   /** @type {number | undefined} The revision at which the server last answered. */
   let readAt;
   /** @type {Map<BrowserWallet, Way>} */
@@ -71,11 +70,11 @@ export function batchOffer(tell, draw) {
    */
   async function approve(action, wallet) {
     const { batcher } = wallet;
-    if (!batcher) return sendLegs(action.id, wallet, tell);
+    if (!batcher) return sendLegs(action, wallet, asker);
     if (!["supported", "ready", "refused"].includes(ways.get(wallet) ?? "")) {
-      if (!(await offeredCalls(action.id))) return sendLegs(action.id, wallet, tell);
+      if (!(await offeredCalls(action.id))) return sendLegs(action, wallet, asker);
       isOnOffer = true;
-      tell("Checking the wallet’s account and chain…");
+      asker.tell("Checking the wallet’s account and chain…");
       await wallet.use(action.wallet, chainOfCalls(action));
       const way = await wayOf(action, wallet);
       ways.set(wallet, way);
@@ -83,7 +82,7 @@ export function batchOffer(tell, draw) {
       // The owner has yet to read of the choice.
       if (way !== "supported") return;
     }
-    await sendBatch(action.id, batcher, tell).catch((error) => {
+    await sendBatch(action.id, batcher, asker).catch((error) => {
       if (error instanceof BatchRefused && ways.get(wallet) !== "ready") ways.set(wallet, "refused");
       throw error;
     });
@@ -91,13 +90,13 @@ export function batchOffer(tell, draw) {
 
   /** @type {typeof approve} */
   const stepByStep = (action, wallet) =>
-    sendLegs(action.id, wallet, (words) => tell(`Step by step, not enforced. ${words}`));
+    sendLegs(action, wallet, { ...asker, tell: (words) => asker.tell(`Step by step, not enforced. ${words}`) });
 
   return {
     approve,
     isOnOffer: () => isOnOffer,
     /** Changes whenever `choices` would. */
-    shown: () => [refusal, isOnOffer && knownWallets.map((wallet) => ways.get(wallet))],
+    shown: () => isOnOffer && knownWallets.map((wallet) => ways.get(wallet)),
 
     /**
      * @param {Action} action
@@ -109,19 +108,14 @@ export function batchOffer(tell, draw) {
       try {
         const mayBe = state.offered && action.state === "pending" && action.request.type === "execute_evm";
         if (!mayBe || readAt !== action.revision) isOnOffer = mayBe && Boolean(await offeredCalls(action.id));
-        [readAt, refusal] = [mayBe ? action.revision : undefined, ""];
-      } catch (error) {
-        // Any other failure may pass, and approving reads the batch again.
-        if (isRefusal(error, "unsupported_chain")) refusal = messageOf(error);
+        readAt = mayBe ? action.revision : undefined;
+      } catch {
+        // Approving reads the batch again, and the fresh simulation says why it cannot be sent.
       }
       isLooking = false;
       if (isOnOffer) knownWallets.filter((wallet) => !sounded.has(wallet)).forEach((wallet) => sound(action, wallet));
       draw();
     },
-
-    /** Set while the server will not give out the batch. */
-    hindrance: () =>
-      refusal && notice("critical", h("strong", "", "This cannot be sent now."), h("p", "", foreign(refusal))),
 
     /**
      * Empty unless a batch is on offer and the browser has a wallet for it.

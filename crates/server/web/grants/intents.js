@@ -1,0 +1,81 @@
+// From what an owner wants to allow to a grant's terms.
+
+import { now } from "../api.js";
+import { DAY_SECONDS } from "../days.js";
+import { assetKey } from "../directory.js";
+import { emptyBudget } from "./budget-input.js";
+import { PLAIN, addressOf } from "./terms.js";
+
+/** @import { Budget, Needs, Refusal, Terms } from "../owner.js" */
+/** @import { Family } from "../types.js" */
+/** @import { Market } from "./budget-input.js" */
+
+const USUAL_DAYS = 7;
+const USUAL_LOSS_BPS = 100;
+
+/**
+ * @param {Market} market
+ * @returns {Terms}
+ */
+export const paymentTerms = (market) => ({
+  expiresAt: now() + USUAL_DAYS * DAY_SECONDS,
+  chains: [],
+  budgets: [emptyBudget(market)],
+  recipients: [],
+});
+
+/** @param {Market} market */
+export const tradeTerms = (market) => ({
+  ...paymentTerms(market),
+  maxLossBps: market.priced.length > 0 ? USUAL_LOSS_BPS : null,
+});
+
+/**
+ * Adds what trading on these venues takes. Only they may be paid, so that the tokens cannot simply be sent away.
+ * @param {Terms} terms
+ * @param {string[]} venues
+ * @param {Family} family
+ * @returns {Terms}
+ */
+export function withVenues(terms, venues, family) {
+  const named = terms.targets ?? [];
+  const added = [...new Set([PLAIN, ...venues])].filter((one) => !named.map(addressOf).includes(one));
+  return {
+    ...terms,
+    targets: [...added, ...named],
+    recipients: terms.recipients && [...new Set([...venues, ...terms.recipients])],
+    spenders: [...new Set([...(family === "evm" ? venues : []), ...(terms.spenders ?? [])])],
+  };
+}
+
+/**
+ * Fees and prices move, so dollars and the coin get a tenth more than was needed.
+ * @param {Needs["costs"]} costs
+ * @param {Market} market
+ * @returns {Budget[]}
+ */
+function budgetsFor(costs, { priced }) {
+  const inDollars = costs.filter(
+    (cost) => cost.kind === "spend" && cost.usd && priced.map(assetKey).includes(assetKey(cost)),
+  );
+  const total = inDollars.reduce((sum, { usd }) => sum + Number(usd), 0);
+  const assets = inDollars.map(({ chain, asset }) => ({ chain, asset }));
+  const others = costs
+    .filter((cost) => !inDollars.includes(cost))
+    .map(({ chain, asset, kind, amount }) => {
+      const perWindow = asset === "native" ? String((BigInt(amount) * 11n) / 10n) : amount;
+      return { chain, asset, kind, perWindow };
+    });
+  const dollars = assets.length > 0 ? [{ asset: "usd", assets, perWindow: String(Math.ceil(total * 1.1)) }] : [];
+  return [...dollars, ...others].map((budget) => ({ ...budget, windowSeconds: DAY_SECONDS }));
+}
+
+/**
+ * @param {Refusal} refusal One that says what it needs.
+ * @param {Market} market
+ * @returns {Terms}
+ */
+export function refusedTerms({ needs, actor }, market) {
+  const { costs, ...rest } = /** @type {Needs} */ (needs);
+  return { ...paymentTerms(market), ...rest, budgets: budgetsFor(costs, market), tokens: [actor] };
+}
