@@ -37,7 +37,7 @@ use crate::{
     attest::{KeyUse, Keyring},
     build::{Build, Plan},
     drift,
-    evidence::{Carrier, Evidence, GuardStatus, SimulationStatus},
+    evidence::{Carrier, Evidence, GuardStatus, SimulationStatus, step_number},
     family::{Purpose, SimulationJob},
     policy::{Authority, Policy},
     price::Trade,
@@ -348,7 +348,12 @@ fn require_same_batches(
     reviewed: &Evidence,
     fresh: &Evidence,
 ) -> Result<()> {
+    let first = step_number(steps.start);
     let is_kept = |index| match (reviewed.report.batch_of(index), fresh.report.batch_of(index)) {
+        // It was only on offer, and its key holder has begun to send its steps one by one.
+        (Some(offer), _) if offer.carriage.kind == Carrier::Eip5792 && offer.first_step < first => {
+            true
+        }
         (Some(reviewed), Some(fresh)) => reviewed.is_kept_in(fresh),
         (reviewed, fresh) => reviewed.is_none() && fresh.is_none(),
     };
