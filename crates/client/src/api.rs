@@ -46,6 +46,7 @@ pub struct Wallet {
     pub family: Family,
     pub mode: Mode,
     pub approvals: Quorum,
+    pub locks: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locked_from: Option<Mode>,
     pub linked_at: Timestamp,
@@ -123,8 +124,8 @@ impl Api {
         self.insist(self.request(Method::PUT, path, &Value::Null).json(body), &READ_PAUSES).await
     }
 
-    pub async fn patch(&self, path: &str, body: &Value) -> Result<Value> {
-        self.send(self.request(Method::PATCH, path, &Value::Null).json(body)).await
+    pub async fn patch(&self, path: &str, query: &Value, body: &Value) -> Result<Value> {
+        self.send(self.request(Method::PATCH, path, query).json(body)).await
     }
 
     pub async fn delete(&self, path: &str) -> Result<Value> {

@@ -93,12 +93,12 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
             api.set_policy(address, &json!({ "mode": Mode::Denied })).await?
         }
         Command::Unlock(Which { address: Some(address), .. }) => {
-            let Wallet { mode, locked_from, .. } = api.wallet(address).await?;
+            let Wallet { mode, locked_from, locks, .. } = api.wallet(address).await?;
             let earlier = locked_from.or((mode != Mode::Denied).then_some(mode));
             let earlier = earlier.ok_or_else(|| {
                 Failure::input("it has no earlier mode; give it one with `lockgate wallets mode`")
             })?;
-            api.set_policy(address, &json!({ "mode": earlier, "ifMode": mode })).await?
+            api.set_policy(address, &json!({ "mode": earlier, "ifLocks": locks })).await?
         }
         Command::Lock(_) => return change_all(client, "lock").await,
         Command::Unlock(_) => return change_all(client, "unlock").await,

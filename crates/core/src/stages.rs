@@ -40,7 +40,7 @@ use crate::{
     evidence::{Carrier, Evidence, GuardStatus, SimulationStatus, step_number},
     family::{Purpose, SimulationJob},
     policy::{Authority, Policy},
-    price::Trade,
+    price::Revalued,
     submission::EvmCall,
 };
 
@@ -189,6 +189,12 @@ impl<'a> Committed<'a> {
         &self.reviewed.0.plan
     }
 
+    /// Refuses if one of the Action's steps from `first` on is past its own deadline.
+    pub fn require_in_time(&self, first: usize, now: Timestamp) -> Result<()> {
+        let steps = self.record.steps();
+        require_before_deadline(self.plan(), steps.start + first..steps.end, now)
+    }
+
     /// Its steps within their reviewed bounds, if its key holder's wallet may send them as one.
     pub fn wallet_batch(&self) -> Option<Vec<EvmCall>> {
         let batch =
@@ -270,18 +276,10 @@ impl<'a> Fresh<Committed<'a>> {
         self.stage.record
     }
 
-    /// For those who approve a trade by the loss that its review shows. A price that has gone unknown could hide any.
-    pub fn require_valued_as_reviewed(&self) -> Result<()> {
-        let reviewed = &reviewed_evidence(self.stage.build())?.report.trades;
-        let was_valued = |trade: &&Trade| {
-            reviewed.iter().any(|one| one.steps == trade.steps && one.value.is_some())
-        };
-        let mut trades = self.evidence.report.trades.iter().filter(was_valued);
-        trades.find_map(|trade| trade.unknown.as_ref()).map_or(Ok(()), |doubt| {
-            Err(Code::SimulationDrift.because(format!(
-                "the loss that its review shows can no longer be checked, as {doubt}; approve it once the price is back, or have it proposed again"
-            )))
-        })
+    /// For those who decide on a trade by the loss that its review shows: amounts can stay while their prices move.
+    pub fn revalued(&self) -> Option<Revalued> {
+        let reviewed = &self.stage.build().evidence.as_ref()?.report.trades;
+        self.evidence.report.trades.iter().filter_map(|now| now.beside(reviewed)).max()
     }
 }
 

@@ -46,7 +46,10 @@ impl Pipeline {
         let signs_text = terms.messages.iter().any(|rule| rule.starts_with.is_some());
         let has_total = terms.budgets.iter().any(|budget| budget.per_window.is_some());
         let has_dollars = terms.budgets.iter().any(|budget| budget.unit().is_none());
+        let has_contracts = !terms.spenders.is_empty()
+            || terms.targets.iter().flatten().any(|one| one.address().is_some());
         let cautions = unmet([
+            (!has_contracts || terms.chains.len() == 1, "Its venues and spenders hold on each of its chains. On another chain, the same address may be anyone's.".into()),
             (has_total || !has_dollars, "Its dollars are limited only for each commit, so there is no limit on the total. Give the budget a window, such as a day.".into()),
             (!limits_loss || terms.enforced, "The loss limit is checked just before each signature, and the market can still move after that. To hold a trade to it on chain, cover only what the chain enforces (enforced).".into()),
             (!limits_loss || !signs_text, "It signs plain messages. If a venue takes one as an order, neither the loss limit nor a budget bounds that.".into()),

@@ -5,8 +5,9 @@ use lockgate_core::{
     action::Leg,
     evidence::Evidence,
     family::{Purpose, SimulationJob},
+    price::Revalued,
     review::Review,
-    stages::{Committed, Examiner, Fresh},
+    stages::Examiner,
 };
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -33,6 +34,8 @@ pub enum FreshVerdict {
     Stands,
     /// It passes, but is worse than that.
     Worse,
+    /// Its amounts stand, but a price by which its loss was reviewed has become unknown.
+    Unvalued,
     /// A step or a guard fails, or a step's own time is up.
     Fails,
     /// It is held, and the server could not sign it if it were approved.
@@ -67,10 +70,13 @@ impl Pipeline {
             return unsimulated(FreshVerdict::NotDue, "it waits for no decision".into());
         }
         let sent = record.legs().iter().take_while(|leg| leg.report.is_some());
+        let committed = self.committed(record).await?;
+        if let Err(late) = committed.require_in_time(sent.clone().count(), self.now()) {
+            return unsimulated(FreshVerdict::Fails, late.message);
+        }
         if !sent.clone().all(Leg::has_succeeded) {
             return unsimulated(FreshVerdict::NotDue, "an earlier step has yet to be mined".into());
         }
-        let committed = self.committed(record).await?;
         let steps = match is_held {
             true => committed.plan().all_steps(),
             false => record.steps().start + sent.count()..record.steps().end,
@@ -85,11 +91,10 @@ impl Pipeline {
         }
         let (build, witness) = (committed.build().clone(), Witness(self, Mutex::default()));
         let checked = committed.recheck(steps.clone(), &[], &witness, self.now()).await;
-        let as_approved = |fresh: Fresh<Committed>| {
-            if is_held { fresh.require_valued_as_reviewed() } else { Ok(()) }
-        };
-        let (verdict, reason) = match checked.map_err(Error::from).and_then(as_approved) {
-            Ok(()) => (FreshVerdict::Stands, None),
+        let (verdict, reason) = match checked.map(|fresh| fresh.revalued()).map_err(Error::from) {
+            Ok(None) => (FreshVerdict::Stands, None),
+            Ok(Some(Revalued::Unknown(cause))) => (FreshVerdict::Unvalued, Some(cause)),
+            Ok(Some(Revalued::Worse(cause))) => (FreshVerdict::Worse, Some(cause)),
             Err(outage) if outage.code.may_pass() => return Err(outage),
             Err(Error { code: Code::SimulationDrift, message, .. }) => {
                 (FreshVerdict::Worse, Some(message))

@@ -37,13 +37,17 @@ impl Pipeline {
     pub async fn edit_grant(
         &self,
         caller: &Caller,
-        id: &str,
+        (id, if_version): (&str, Option<&str>),
         fields: &Value,
     ) -> Result<(Address, Changed<Grant>)> {
         caller.require(Scope::WalletAdmin)?;
         let (wallet, _) = self.store.grant_terms(&caller.account, id).await?;
         let edit = |wallet, terms: &GrantTerms| {
             require_own(caller, wallet, terms)?;
+            if if_version.is_some_and(|seen| terms.version().as_deref() != Ok(seen)) {
+                return Err(Code::RevisionConflict
+                    .at("ifVersion", "the grant has been edited since; read it again"));
+            }
             confined(caller, edited(terms, fields)?)
         };
         Ok((wallet, self.store.edit_grant(caller, id, edit, self.now()).await?))

@@ -2,8 +2,8 @@
 
 use lockgate_core::{Address, Caller, Code, Error, GrantId, Person, Result, Scope, policy::Mode};
 use lockgate_store::{
-    AuditFilter, Changed, LoggedEntry, Page, PageRequest, PendingChange, PolicyRequest, Unlocked,
-    Wallet, not_linked,
+    AuditFilter, Changed, LoggedEntry, Page, PageRequest, PendingChange, PolicyRequest,
+    UnlockRequest, Unlocked, Wallet, not_linked,
 };
 
 use crate::{Pipeline, READ_SCOPES};
@@ -55,9 +55,9 @@ impl Pipeline {
         self.store.lock_all(caller, self.now()).await
     }
 
-    pub async fn unlock_all(&self, caller: &Caller) -> Result<Unlocked> {
+    pub async fn unlock_all(&self, caller: &Caller, asked: UnlockRequest) -> Result<Unlocked> {
         caller.require_owner()?;
-        self.store.unlock_all(caller, self.now()).await
+        self.store.unlock_all(caller, asked, self.now()).await
     }
 
     pub async fn unlink(&self, caller: &Caller, wallet: Address) -> Result<()> {

@@ -76,7 +76,7 @@ impl Pipeline {
         let is_last = policy.admit_approval(&stored.record, caller, &able)?;
         let steps = committed.plan().all_steps();
         let fresh = committed.recheck(steps, &[], self, self.now()).await?;
-        fresh.require_valued_as_reviewed()?;
+        fresh.revalued().map_or(Ok(()), Err)?;
         let next = match is_last {
             true => Transition::approve(&fresh, self.offer(&fresh).await?, self.now()),
             false => stored.record.transition(),

@@ -37,6 +37,8 @@ pub fn routes() -> Routes {
 struct Grant {
     id: GrantId,
     wallet: Address,
+    /// Of its terms, for `ifVersion`.
+    version: String,
     expires_at: Whole,
     chains: Vec<ChainName>,
     apps: Option<Vec<String>>,
@@ -101,6 +103,7 @@ impl Api {
         Ok(Grant {
             id,
             wallet,
+            version: terms.version()?,
             max_tolerance_bps: terms.max_tolerance_bps(),
             max_loss_bps: terms.max_loss_bps,
             expires_at: terms.expires_at,
@@ -226,19 +229,29 @@ async fn get_grant(api: State, Bearer(caller): Bearer, Path(id): Path<String>) -
     Ok(Json(api.standing(&caller, wallet, grant).await?))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct EditQuery {
+    /// Refuse unless the grant still has this `version`.
+    if_version: Option<String>,
+}
+
 /// Replaces the fields of a grant's terms that the body has. Null is as if the field were left out of a new grant.
 /// What the grant has spent stays charged.
 #[utoipa::path(
-    patch, path = "/v1/grants/{id}", params(("id" = String, Path)), request_body = Object,
+    patch, path = "/v1/grants/{id}", params(("id" = String, Path), EditQuery), request_body = Object,
     responses((status = OK, body = Grant), (status = ACCEPTED, body = NotYetApproved))
 )]
 async fn edit_grant(
     api: State,
     Bearer(caller): Bearer,
     Path(id): Path<String>,
+    Params(EditQuery { if_version }): Params<EditQuery>,
     Body(body): Body,
 ) -> Result<Response, Refusal> {
-    let (wallet, edited) = api.pipeline.edit_grant(&caller, &id, &body).await?;
+    let (wallet, edited) =
+        api.pipeline.edit_grant(&caller, (&id, if_version.as_deref()), &body).await?;
     api.changed(&caller, wallet, edited).await
 }
 

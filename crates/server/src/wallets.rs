@@ -8,7 +8,7 @@ use lockgate_core::{
     Address, Chain, Cluster, Error, Person, Whole, build::Build, challenge::Challenge, json,
 };
 use lockgate_pipeline::UpgradeRequest;
-use lockgate_store::{PolicyRequest, Unlocked, Wallet};
+use lockgate_store::{PolicyRequest, UnlockRequest, Unlocked, Wallet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -17,7 +17,7 @@ use crate::{
     Routes, State,
     changes::NotYetApproved,
     envelope::{Answer, Refusal},
-    extract::{AddressPath, Bearer, Body, PageQuery, Params},
+    extract::{AddressPath, Arguments, Bearer, Body, PageQuery, Params},
 };
 
 pub fn routes() -> Routes {
@@ -172,9 +172,17 @@ async fn lock_wallets(api: State, Bearer(caller): Bearer) -> Answer<LockedWallet
 }
 
 /// Gives each wallet the mode that it had before all were locked. One that was locked by itself stays locked.
-#[utoipa::path(post, path = "/v1/wallets/unlock", responses((status = OK, body = Unlocked)))]
-async fn unlock_wallets(api: State, Bearer(caller): Bearer) -> Answer<Unlocked> {
-    Ok(Json(api.pipeline.unlock_all(&caller).await?))
+#[utoipa::path(post, path = "/v1/wallets/unlock", request_body = UnlockRequest, responses((status = OK, body = Unlocked)))]
+async fn unlock_wallets(
+    api: State,
+    Bearer(caller): Bearer,
+    Arguments(body): Arguments,
+) -> Answer<Unlocked> {
+    Ok(Json(
+        api.pipeline
+            .unlock_all(&caller, json::read::<Option<_>>(&body)?.unwrap_or_default())
+            .await?,
+    ))
 }
 
 /// Makes the Build that upgrades a hosted wallet by EIP-7702, or undoes that. Only an owner can commit it.

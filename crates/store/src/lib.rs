@@ -89,7 +89,7 @@ pub use events::{Event, EventBody, Sender, ToolEvent, TurnState};
 pub use grants::no_such_grant;
 pub use handles::{Conversations, Credentials, Outbox, Workspaces};
 pub use keys::IdempotencyKey;
-pub use modes::{PolicyRequest, Unlocked};
+pub use modes::{PolicyRequest, UnlockRequest, Unlocked};
 pub use outbox::{Backlog, Delivery, Subscription, Topic};
 pub use policy_changes::{Changed, PendingChange};
 pub use prompts::Prompt;

@@ -1,7 +1,9 @@
 //! A wallet's mode and its number of approvals, and the lock of all of an account's wallets.
 
+use std::collections::BTreeMap;
+
 use lockgate_core::{
-    Address, Caller, Code, Error, Result, Timestamp,
+    Address, Caller, Code, Error, Result, Timestamp, Whole,
     policy::{Mode, PolicyChange, Quorum},
 };
 use serde::{Deserialize, Serialize};
@@ -23,6 +25,8 @@ const LOCK_WITH_ALL: Statement = Statement::Any(
      WHERE (account, address) IN (VALUES ?)",
 );
 
+const COUNT_LOCK: Statement =
+    Statement::Any("UPDATE wallets SET locks = locks + 1 WHERE (account, address) IN (VALUES ?)");
 const UNLOCK: Statement = Statement::Any(
     "UPDATE wallets SET mode = locked_from, locked_from = NULL, locked_with_all = 0
      WHERE (account, address) IN (VALUES ?)",
@@ -37,9 +41,24 @@ pub struct PolicyRequest {
     /// How many different people a held Action needs, and so does whatever widens this wallet's policy.
     #[schema(nullable = false)]
     pub approvals: Option<Quorum>,
-    /// Refuse unless the wallet still has this mode, so that a slow request cannot undo a lock.
+    /// Refuse unless the wallet's `locks` is still this, so that a slow request cannot undo a newer lock.
     #[schema(nullable = false)]
-    pub if_mode: Option<Mode>,
+    pub if_locks: Option<Whole>,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UnlockRequest {
+    /// Left out, all that the lock of all wallets holds.
+    pub wallets: Option<Vec<SeenLocked>>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SeenLocked {
+    pub address: Address,
+    /// It stays locked unless its `locks` is still this.
+    pub if_locks: Whole,
 }
 
 impl From<Mode> for PolicyRequest {
@@ -55,7 +74,7 @@ pub struct Unlocked {
     pub unlocked: Vec<Address>,
     /// For the wallets that need more people, and stay locked until then.
     pub pending_changes: Vec<PendingChange>,
-    /// Those that need more people, where the caller came by a sign-in link and so cannot be one of them.
+    /// Those that were locked anew since `ifLocks`, and those that need more people where the caller came by a sign-in link.
     pub still_locked: Vec<Address>,
 }
 
@@ -65,19 +84,17 @@ impl Store {
         &self,
         caller: &Caller,
         address: Address,
-        PolicyRequest { mode, approvals, if_mode }: PolicyRequest,
+        PolicyRequest { mode, approvals, if_locks }: PolicyRequest,
         now: Timestamp,
     ) -> Result<(Wallet, Vec<PendingChange>)> {
         let mut transaction = self.begin(Lock::Wallet(&caller.account, address)).await?;
         let (mut changer, mut pending) =
             (self.changer(&mut transaction, (caller, address), now), vec![]);
         let policy = changer.policy().await?;
-        if let Some(mode) =
-            policy.mode.filter(|mode| if_mode.is_some_and(|expected| expected != *mode))
-        {
-            return Err(
-                Code::RevisionConflict.at("ifMode", format!("the wallet's mode is {mode} by now"))
-            );
+        let Wallet { locks, .. } =
+            wallets::hold_linked(changer.connection, &caller.account, address).await?;
+        if if_locks.is_some_and(|seen| seen.0 != locks) {
+            return Err(Code::RevisionConflict.at("ifLocks", "the wallet has been locked since"));
         }
         if let Some(more) = approvals.filter(|asked| *asked > policy.approvals) {
             // One who is confined to Apps could never approve a change of policy.
@@ -109,7 +126,12 @@ impl Store {
     pub async fn lock_all(&self, caller: &Caller, now: Timestamp) -> Result<Vec<Address>> {
         let (actor, mut transaction) =
             (Actor::from(caller), self.begin(Lock::Account(&caller.account)).await?);
-        let open = seen_by(&mut transaction, caller, "mode <> 'denied'").await?;
+        let mut open = seen_by(&mut transaction, caller, "1 = 1").await?;
+        let mut counts = Writes::default();
+        open.iter()
+            .for_each(|wallet| counts.add(COUNT_LOCK, [text(actor.account), text(wallet.address)]));
+        counts.send(&mut transaction).await?;
+        open.retain(|wallet| wallet.mode != Mode::Denied);
         let locked =
             self.change_modes(&mut transaction, actor, (LOCK_WITH_ALL, &open), now).await?;
         withdrawals::mark(&mut transaction, actor, Whose::LockedWallets, LOCKED).await?;
@@ -119,15 +141,33 @@ impl Store {
     }
 
     /// Gives each wallet that only [that lock](Self::lock_all) holds its earlier mode, or asks its other people for that.
-    pub async fn unlock_all(&self, caller: &Caller, now: Timestamp) -> Result<Unlocked> {
+    pub async fn unlock_all(
+        &self,
+        caller: &Caller,
+        asked: UnlockRequest,
+        now: Timestamp,
+    ) -> Result<Unlocked> {
         let (actor, mut transaction) =
             (Actor::from(caller), self.begin(Lock::Account(&caller.account)).await?);
         tokens::live(&mut transaction, [&caller.token].into()).await?.require(&caller.token)?;
-        let locked = seen_by(&mut transaction, caller, "locked_with_all = 1").await?;
+        let (mut locked, mut still_locked) =
+            (seen_by(&mut transaction, caller, "mode = 'denied'").await?, vec![]);
+        let seen = asked.wallets.map(|all| {
+            BTreeMap::from_iter(all.into_iter().map(|one| (one.address, one.if_locks.0)))
+        });
+        locked.retain(|wallet| match seen.as_ref().map(|seen| seen.get(&wallet.address)) {
+            None => wallet.locked_with_all,
+            Some(None) => false,
+            Some(Some(locks)) if *locks == wallet.locks && wallet.locked_with_all => true,
+            Some(Some(_)) => {
+                still_locked.push(wallet.address);
+                false
+            }
+        });
         let (own, shared): (Vec<_>, Vec<_>) =
             locked.into_iter().partition(|wallet| wallet.approvals.is_one());
         let unlocked = self.change_modes(&mut transaction, actor, (UNLOCK, &own), now).await?;
-        let mut answer = Unlocked { unlocked, ..Unlocked::default() };
+        let mut answer = Unlocked { unlocked, still_locked, pending_changes: vec![] };
         for Wallet { address, locked_from, .. } in shared {
             let Some(mode) = locked_from.filter(|_| caller.lineage.person.is_some()) else {
                 answer.still_locked.push(address);
@@ -200,12 +240,14 @@ pub(crate) async fn change_mode(
     policy_changes::outdate(connection, actor, Some(address), is_outdated, now).await?;
     let locked_from = if mode == from { wallet.locked_from } else { locks.then_some(from) };
     let update = sqlx::query(
-        "UPDATE wallets SET mode = $1, locked_from = $2, locked_with_all = 0 WHERE account = $3 AND address = $4",
+        "UPDATE wallets SET mode = $1, locked_from = $2, locked_with_all = 0, locks = locks + $5
+         WHERE account = $3 AND address = $4",
     );
     let update = update.bind(mode.to_string()).bind(locked_from.map(|mode| mode.to_string()));
     update
         .bind(actor.account)
         .bind(address.to_string())
+        .bind(i64::from(locks))
         .execute(&mut *connection)
         .await
         .map_err(unavailable)?;
@@ -213,7 +255,13 @@ pub(crate) async fn change_mode(
         let event = AuditEvent::ModeChanged { from, mode };
         wallets::changed(connection, subscriptions, actor, address, event, now).await?;
     }
-    Ok(Wallet { mode, locked_from, locked_with_all: false, ..wallet })
+    Ok(Wallet {
+        mode,
+        locked_from,
+        locked_with_all: false,
+        locks: wallet.locks + u64::from(locks),
+        ..wallet
+    })
 }
 
 pub(crate) async fn change_approvals(

@@ -34,6 +34,8 @@ pub struct Wallet {
     /// Only the lock of all wallets keeps it locked, so unlocking all restores it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub locked_with_all: bool,
+    /// How often it was told to lock, even while it was locked.
+    pub locks: u64,
     pub linked_at: Timestamp,
     /// Set for a contract wallet that was linked by a signature: the link holds only on these chains.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,6 +57,7 @@ pub(crate) fn read(row: &AnyRow) -> Result<Wallet> {
     let locked_from: Option<String> = column(row, "locked_from")?;
     Ok(Wallet {
         approvals: quorum(row)?,
+        locks: number(row, "locks")?,
         locked_with_all: number(row, "locked_with_all")? == 1,
         locked_from: locked_from.map(|mode| mode.parse()).transpose().map_err(unavailable)?,
         address: word(row, "address")?,
@@ -249,6 +252,7 @@ async fn insert(
         approvals,
         locked_from: None,
         locked_with_all: false,
+        locks: 0,
         linked_at: now,
         chains,
     };

@@ -60,7 +60,16 @@ fn lock_and_unlock<M: Market>(scene: &Scene<M>) {
     scene.assert_paid(Usdc, "2");
 
     // Neither a mistake beside a lock nor a slow request from before it keeps it from holding.
+    let seen = scene.policy()["locks"].take();
     scene.set_policy(&json!({ "mode": "denied", "approvals": 4 })).invalid("approvals");
-    scene.set_policy(&json!({ "mode": "manual", "ifMode": "auto" })).refused("revision_conflict");
+    scene.set_policy(&json!({ "mode": "manual", "ifLocks": seen })).refused("revision_conflict");
+    let lock_all = || scene.treasurer.post("/v1/wallets/lock", &json!({})).ok();
+    lock_all();
+    let seen =
+        scene.treasurer.get(&format!("/v1/wallets/{}/policy", others[1])).ok()["locks"].take();
+    lock_all();
+    let late = json!({ "wallets": [{ "address": others[1], "ifLocks": seen }] });
+    let answer = scene.treasurer.post("/v1/wallets/unlock", &late).ok();
+    assert_eq!((&answer["unlocked"], &answer["stillLocked"]), (&json!([]), &json!([others[1]])));
     assert_eq!(scene.policy()["mode"], "denied");
 }

@@ -23,8 +23,10 @@ fn holds<M: Market>(scene: &Scene<M>) {
     assert_says(&lossy["held"]["reason"], "the grant allows 1%");
     two_others_release_what_is_over_the_budget(scene);
 
-    // The loss that its approvers are shown could be any by now.
+    // The loss that its approvers are shown could be any by now, and is then twice as large.
     scene.market.publish(Usdt, Usdt.price() / 2, long_ago());
+    approve(&scene.auditor, &lossy).refused("simulation_drift");
+    scene.market.publish(Usdt, Usdt.price() / 100 * 98, now());
     approve(&scene.auditor, &lossy).refused("simulation_drift");
     scene.assert_still_held(&lossy);
     assert_dollars(scene.charged(&grant), spent, 6);

@@ -19,6 +19,7 @@ use crate::{
 pub struct Grant {
     pub id: String,
     pub wallet: Address,
+    pub version: String,
     pub terms: GrantTerms,
     /// One for each budget.
     standings: Vec<Standing>,
@@ -62,13 +63,15 @@ impl TryFrom<Map<String, Value>> for Grant {
         }
         let (id, wallet, advice) =
             (take(&mut grant, "id")?, take(&mut grant, "wallet")?, take(&mut grant, "advice")?);
-        let token_names = take(&mut grant, "tokenNames")?;
+        let (token_names, version) =
+            (take(&mut grant, "tokenNames")?, take(&mut grant, "version")?);
         Ok(Self {
             id,
             wallet,
             standings,
             advice,
             token_names,
+            version,
             terms: serde_json::from_value(grant.into())?,
         })
     }

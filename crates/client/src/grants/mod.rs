@@ -60,11 +60,12 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
         }
         Command::Edit { id, terms, typed } => {
             let path = grant_path(&id)?;
+            let grant: Grant = api.get(&path, &Value::Null).await?;
             let fields = match terms {
                 Some(file) => input::document(&file)?.into(),
-                None => typed.edits(api, &api.get(&path, &Value::Null).await?).await?,
+                None => typed.edits(api, &grant).await?,
             };
-            api.patch(&path, &fields).await?
+            api.patch(&path, &json!({ "ifVersion": grant.version }), &fields).await?
         }
         Command::List { wallet } => {
             api.get(&format!("/v1/wallets/{wallet}/grants"), &Value::Null).await?

@@ -76,6 +76,11 @@ impl GrantTerms {
         most.unwrap_or(limits::USUAL_TOLERANCE_BPS)
     }
 
+    /// The same for equal terms.
+    pub fn version(&self) -> Result<String> {
+        crate::attest::digest(self)
+    }
+
     /// Whether it covers this token's commits.
     pub fn is_for(&self, proposer: Option<&Who>) -> bool {
         let is_among = |tokens: &[String]| {

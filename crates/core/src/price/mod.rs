@@ -11,7 +11,7 @@ use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use trade::Trade;
+pub use trade::{Revalued, Trade};
 pub use usd::Usd;
 
 use crate::{

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Prices, Usd};
 use crate::{
-    Address, Amount, Asset, Chain,
+    Address, Amount, Asset, Chain, Code, Error,
     build::{BuildAction, Plan},
     evidence::{
         BalanceChange, Debt, DebtKind, Direction, Effects, Evidence, Finding, FindingCode, Report,
@@ -42,6 +42,21 @@ pub struct TradeValue {
     pub loss_bps: u16,
     /// Were both of the reviewed sides worse by the Build's tolerance.
     pub worst_loss_bps: u16,
+}
+
+/// Why the loss that a review shows no longer holds. The later kind is the graver.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Revalued {
+    Unknown(String),
+    Worse(String),
+}
+
+impl From<Revalued> for Error {
+    fn from(revalued: Revalued) -> Self {
+        let (Revalued::Unknown(cause) | Revalued::Worse(cause)) = revalued;
+        Code::SimulationDrift
+            .because(format!("{cause}; wait for the price to come back, or have it proposed again"))
+    }
 }
 
 type Side = Vec<(Chain, Asset, Amount)>;
@@ -142,6 +157,23 @@ impl Trade {
             Some(Self { steps, value: value.clone().ok(), unknown: value.err() })
         };
         groups.into_iter().filter_map(trade).collect()
+    }
+
+    pub(crate) fn beside(&self, reviewed: &[Self]) -> Option<Revalued> {
+        let shown = reviewed.iter().find(|one| one.steps == self.steps)?.value?;
+        let Some(now) = self.value else {
+            let doubt = self.unknown.as_deref().unwrap_or_default();
+            return Some(Revalued::Unknown(format!(
+                "the loss that its review shows can no longer be checked, as {doubt}"
+            )));
+        };
+        (now.loss_bps > shown.worst_loss_bps).then(|| {
+            let worst = limits::percent(shown.worst_loss_bps);
+            Revalued::Worse(format!(
+                "at today's prices the wallet {}, and its review shows at worst {worst}",
+                now.shown()
+            ))
+        })
     }
 
     /// Such as `step 2`, or `steps 2 and 4 together`.

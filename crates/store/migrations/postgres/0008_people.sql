@@ -22,10 +22,12 @@ ALTER TABLE wallets ADD COLUMN approvals BIGINT NOT NULL DEFAULT 1;
 ALTER TABLE wallets ADD COLUMN locked_from TEXT;
 -- 1 if only the lock of all wallets keeps it locked.
 ALTER TABLE wallets ADD COLUMN locked_with_all BIGINT NOT NULL DEFAULT 0;
+-- How often it was told to lock, even while it was locked.
+ALTER TABLE wallets ADD COLUMN locks BIGINT NOT NULL DEFAULT 0;
 DROP VIEW linked_wallets;
 CREATE VIEW linked_wallets AS SELECT wallets.*, chains FROM wallets LEFT JOIN wallet_chains USING (account, address);
 CREATE TRIGGER policy_changed AFTER UPDATE ON wallets FOR EACH ROW
-WHEN (OLD.approvals <> NEW.approvals OR OLD.locked_with_all <> NEW.locked_with_all) EXECUTE FUNCTION raise_access_version();
+WHEN (OLD.approvals <> NEW.approvals OR OLD.locks <> NEW.locks) EXECUTE FUNCTION raise_access_version();
 
 -- What an unlinked wallet needed. Linking it again must be no way round that.
 CREATE TABLE unlinked_quorums (

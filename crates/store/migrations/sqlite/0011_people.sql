@@ -22,8 +22,10 @@ ALTER TABLE wallets ADD COLUMN approvals BIGINT NOT NULL DEFAULT 1;
 ALTER TABLE wallets ADD COLUMN locked_from TEXT;
 -- 1 if only the lock of all wallets keeps it locked.
 ALTER TABLE wallets ADD COLUMN locked_with_all BIGINT NOT NULL DEFAULT 0;
+-- How often it was told to lock, even while it was locked.
+ALTER TABLE wallets ADD COLUMN locks BIGINT NOT NULL DEFAULT 0;
 CREATE TRIGGER policy_changed AFTER UPDATE ON wallets
-WHEN OLD.approvals <> NEW.approvals OR OLD.locked_with_all <> NEW.locked_with_all
+WHEN OLD.approvals <> NEW.approvals OR OLD.locks <> NEW.locks
 BEGIN UPDATE access_version SET version = version + 1; END;
 
 -- What an unlinked wallet needed. Linking it again must be no way round that.
