@@ -41,6 +41,7 @@ const SCREENS = {
   actions: ["actions", "invoice 1042"],
   wallets: ["wallets", "auditor"],
   grant: [`grant?wallet=${treasury}`, "venue"],
+  "grant-form": [`grant?wallet=${treasury}&to=trade`, "venue"],
   people: ["people", "payroll-bot"],
   contacts: ["contacts", "hosting"],
   audit: ["audit", "payroll-bot"],

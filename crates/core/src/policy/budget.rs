@@ -105,7 +105,7 @@ impl Budget {
 
     /// One of its amounts as people read it. Dollars need no label.
     pub fn show(&self, amount: Amount, label: &TokenLabel) -> String {
-        self.unit().map_or_else(|| format!("${}", Usd(amount)), |own| label.show(amount, own.asset))
+        self.unit().map_or_else(|| Usd(amount).shown_as_left(), |own| label.show(amount, own.asset))
     }
 
     /// One of its amounts as the API writes it.

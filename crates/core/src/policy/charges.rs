@@ -7,7 +7,11 @@ use super::{
     budget::Limit,
     denial::{Breach, Breaches, Shortfall},
 };
-use crate::{ActionId, Amount, Asset, Chain, evidence::TokenLabel, price::Prices};
+use crate::{
+    ActionId, Amount, Asset, Chain,
+    evidence::TokenLabel,
+    price::{Prices, Usd},
+};
 
 /// What one Action has reserved or spent of one asset.
 #[derive(Debug, Clone, PartialEq)]
@@ -101,11 +105,12 @@ impl Claim<'_> {
             Unit::Asset(asset) => label.show(amount, asset),
             Unit::Usd => budget.show(amount, &label),
         };
+        let up = |amount| if asset == Unit::Usd { Usd(amount).as_needed().0 } else { amount };
         let fix = match is_unlimited(needed, cost) {
             true => "allow only what it uses".to_owned(),
-            false => format!("add {}", show(needed.saturating_sub(left))),
+            false => format!("add {}", show(up(needed.saturating_sub(left)))),
         };
-        let needs = self.needs((chain, cost), needed, &show);
+        let needs = self.needs((chain, cost), up(needed), &show);
         let message = format!("{needs} and {} is left; {fix}", show(left));
         let [needed, left] = [needed, left].map(|amount| budget.written(amount));
         Breach { rule, message, budget: Some(Shortfall { asset, kind, needed, left }) }

@@ -39,8 +39,25 @@ impl Usd {
 
     /// Up to the next millionth.
     pub fn rounded_up(self) -> Self {
-        let step = U256::from(MILLIONTH);
+        self.up_to(MILLIONTH)
+    }
+
+    /// Up to the next cent.
+    pub fn as_needed(self) -> Self {
+        self.up_to(CENT)
+    }
+
+    fn up_to(self, step: u64) -> Self {
+        let step = U256::from(step);
         Self(Amount(self.0.0.div_ceil(step).saturating_mul(step)))
+    }
+
+    /// Never more than it is, such as `$500` or `$170.20`. Under a dollar it is exact.
+    pub fn shown_as_left(self) -> String {
+        match self.0.0 / U256::from(CENT) {
+            cents if cents < U256::from(100) => format!("${self}"),
+            cents => Self(Amount(cents * U256::from(CENT))).shown().replace(".00", ""),
+        }
     }
 
     /// To the nearest cent, such as `$12.50`.
@@ -101,6 +118,9 @@ mod tests {
             let price: Usd = format!("{}.{:02}", cents / 100, cents % 100).parse().unwrap();
             prop_assert_eq!(Usd::scaled(Amount(U256::from(cents)), -2), Some(price));
             prop_assert_eq!(price.shown(), format!("${}.{:02}", cents / 100, cents % 100));
+            let left: Usd = format!("{}.{:02}9", cents / 100 + 1, cents % 100).parse().unwrap();
+            prop_assert_eq!(left.shown_as_left()[1..].parse::<Usd>().unwrap(), [price, Usd::whole(1.into())].into_iter().sum());
+            prop_assert_eq!(Usd::scaled(Amount(U256::from(cents + 101)), -2), Some(left.as_needed()));
             let millionths = (cents * 10_000 * u128::from(units)).div_ceil(10_u128.pow(decimals.into()));
             let value = price.times(units.into(), decimals).rounded_up();
             prop_assert_eq!(Ok(value), format!("{}.{:06}", millionths / 1_000_000, millionths % 1_000_000).parse());
