@@ -1,11 +1,13 @@
 // An Action is simulated again before anyone signs it, and its result is where the owner is looking.
 
 import assert from "node:assert/strict";
-import { concat, erc20Abi, formatEther, parseAbi, toHex } from "viem";
+import { erc20Abi, formatEther, parseAbi } from "viem";
 import { assertAccessible, press, region, sees, signIn } from "./harness/browser.js";
+import { publishPrice } from "./harness/feed.js";
 import { signInLink } from "./harness/processes.js";
 import { call, freshAddress } from "./harness/scene.js";
 import { asOwner, asStranger, inCompany, scene } from "./harness/shared.js";
+import { openPrompt } from "./harness/wallets.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -79,6 +81,29 @@ asOwner("a later step's own deadline sets the clock, and once it has passed no s
   assert.deepEqual([await buttons(page), evm.prompts], [["Simulate again", "Reject"], []]);
 });
 
+asOwner("a step that follows one that the node cannot trace is said not to be simulated again", async ({ page, evm }) => {
+  const address = freshAddress();
+  const action = await scene.commit("evm", { actions: ["1", "10"].map((value) => ({ to: address, value })) });
+  // Anvil traces everything, so the answers of a server whose node does not are stood in for.
+  await page.route(`**/v1/actions/${action.id}`, async (route) => {
+    const json = await (await route.fetch()).json();
+    if (json.state === "submitted") json.outcome.legs[0].status = "unverified";
+    await route.fulfill({ json });
+  });
+  await page.route("**/simulate", (route) =>
+    evm.sent.length > 0 ? route.fulfill({ json: { verdict: "not_due" } }) : route.continue(),
+  );
+  const second = openPrompt();
+  evm.script = [(confirm) => confirm(), second.person];
+  await page.goto(action.reviewUrl);
+  await press(page, "Approve with");
+  await sees(page, "Confirm transaction 2 of 2 in your wallet. It was not simulated again");
+  second.decline();
+  await sees(page, "The rest was not simulated again.");
+  assert.equal(await anvil.getBalance({ address }), 1n);
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+});
+
 asOwner(
   "on a phone, a swap that reverts ends in sight, with the approval that it left",
   async ({ page, evm }) => {
@@ -128,14 +153,9 @@ inCompany("a trade shows its dollars, its loss and its prices, and who proposed 
 asStranger("a feed's price is shown with its age, and a stale one as unknown", async ({ page }) => {
   const feed = freshAddress();
   const server = await scene.serve(`[[asset]]\nchain = 31337\naddress = "native"\nchainlink = "${feed}"`);
-  /** @param {bigint} age The feed answers every call with one round, whose number is also its decimals. */
+  /** @param {bigint} age */
   async function publish(age) {
-    const at = BigInt(Math.floor(Date.now() / 1000)) - age;
-    const stores = [8n, 2500n * 10n ** 8n, at, at, 8n].map((word, index) =>
-      concat(["0x7f", toHex(word, { size: 32 }), "0x60", toHex(index * 32, { size: 1 }), "0x52"]),
-    );
-    await anvil.setCode({ address: feed, bytecode: concat([...stores, "0x60a06000f3"]) });
-    await anvil.mine({ blocks: 1 });
+    await publishPrice(scene, feed, 2500n, age);
     await page.goto((await server.pay(freshAddress())).reviewUrl);
   }
   await publish(600n);

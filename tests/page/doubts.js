@@ -135,6 +135,48 @@ asOwner("two tabs are not given one nonce, and one that was can go on", async ({
   assert.deepEqual([await first.paid(), await second.paid()], [1n, 10n]);
 });
 
+asOwner("another Action's unmined transaction is no proof that this one was not sent", async ({ page, evm }) => {
+  const { action, paid } = await openPayments(page, "1");
+  const other = await scene.commit("evm", { actions: [{ to: freshAddress(), value: "10" }] });
+  evm.script = [() => Promise.reject({ code: -32603, message: "Timeout" })];
+  await press(page, "Approve with");
+  await sees(page, "Transaction 1 may have been sent.");
+  await page.getByRole("link", { name: "Actions", exact: true }).click();
+  await sees(page.locator(`a[href="${action.id}"]`), "A wallet was asked");
+  await sees(page.locator(`a[href="${other.id}"]`), "Awaiting signature");
+
+  await page.goto(action.reviewUrl);
+  await anvil.setAutomine(false);
+  try {
+    const legs = [{ id: "leg_1", status: "submitted", transactionId: await evm.send(other.request.transactions[0]) }];
+    await scene.agent("POST", `actions/${other.id}/result`, { revision: other.revision, result: { status: "submitted", legs } });
+    await page.getByLabel("no longer open in my wallet").check();
+    await press(page, "Ask again with");
+    await sees(page, "It may be this one, so the wallet was not asked again.");
+    assert.equal(evm.prompts.length, 1);
+  } finally {
+    await anvil.setAutomine(true);
+    await anvil.mine({ blocks: 1 });
+  }
+  await page.reload();
+  await page.getByLabel("no longer open in my wallet").check();
+  await press(page, "Ask again with");
+  await sees(page, "It went as simulated.");
+  assert.equal(await paid(), 1n);
+});
+
+asOwner("a prompt whose attempt the server refuses is not tried again and again", async ({ page, evm }) => {
+  await openPayments(page, "1");
+  let tries = 0;
+  await page.route("**/prompt/leg_1", (route) => {
+    tries++;
+    return route.continue({ postData: { ...route.request().postDataJSON(), attempt: 2 } });
+  });
+  await press(page, "Approve with");
+  await sees(page.getByRole("alert"), "A wallet has already been asked");
+  assert.deepEqual([tries, evm.prompts], [1, []]);
+});
+
 asStranger("a first leg that is unmined past the expiry blames no lock, and is given up", async ({ page, evm }) => {
   const server = await scene.serve("action_ttl_seconds = 8");
   const { token } = operate(server.home, "token create --account shop --scope wallet:admin,agent:actions:resolve,pipeline:execute");

@@ -191,6 +191,7 @@ inCompany(
     const [after] = await company.grants();
     assert.deepEqual(after, {
       ...before,
+      version: after.version,
       budgets: [{ ...before.budgets[0], perWindow: "70000000", left: "30000000" }, before.budgets[1]],
     });
 
@@ -200,8 +201,8 @@ inCompany(
     await page.getByLabel("Contracts that may be called").press("Control+End");
     await page.keyboard.insertText(`\n${payee}`);
     await press(page, "Read it back");
-    await press(page, "Ask for approval");
-    await sees(page, "Not in force yet.");
+    await press(page, "Give my approval");
+    await sees(page, "Not in force yet. It has 1 of 2 approvals.");
     assert.deepEqual([patches, await company.grants()], [[["budgets"], ["targets"]], [after]]);
 
     await follow(page, "Done");
@@ -209,7 +210,8 @@ inCompany(
     await sees(page, "It allows more in: what may be called.");
     await exactly(page, "Approve").click();
     await sees(page, "Nothing is waiting");
-    assert.deepEqual(await company.treasurer("GET", `grants/${id}`), { ...after, targets: [...after.targets, payee] });
+    const approved = await company.treasurer("GET", `grants/${id}`);
+    assert.deepEqual(approved, { ...after, version: approved.version, targets: [...after.targets, payee] });
   },
 );
 

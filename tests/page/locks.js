@@ -84,8 +84,37 @@ inCompany("a lock that is pressed while an unlock is on its way has the last wor
   await sees(page, "Every wallet is locked.");
   const unlocked = page.waitForResponse(/unlock$/);
   release();
-  assert.equal((await (await unlocked).json()).unlocked.length, 2);
-  await eventually("the lock", async () => String(await modes(company)) === "denied,denied");
+  assert.deepEqual((await (await unlocked).json()).unlocked, []);
+  await sees(page.getByRole("alert"), "Not unlocked: 2 wallets that someone locked again");
+  assert.deepEqual(await modes(company), ["denied", "denied"]);
+});
+
+inCompany("one wallet's unlock does not undo a lock that came while its dialog was open", async ({ page }, company) => {
+  const lock = () => company.controller("PUT", `wallets/${company.treasury}/policy`, { mode: "denied" });
+  await lock();
+  const card = await walletCard(page, company.treasury);
+  await press(card, "Unlock");
+  await lock();
+  await confirm(page, "Unlock");
+  await sees(card.getByRole("alert"), "It changed while you were deciding.");
+  assert.equal((await company.policy()).mode, "denied");
+});
+
+inCompany("the unlock dialog lists a wallet whose unlock it would be the last to approve", async ({ page }, company) => {
+  await company.treasurer("PUT", `wallets/${company.treasury}/policy`, { approvals: 2 });
+  await company.controller("POST", "wallets/lock");
+  await company.controller("PUT", `wallets/${company.treasury}/policy`, { mode: "auto" });
+  await sees(page, "Unlocking 1 wallet waits for more people");
+  await press(page, "Unlock");
+  const entries = page.getByRole("dialog").getByRole("listitem");
+  assert.equal(await entries.count(), 2);
+  assert.match(
+    String(await entries.filter({ hasText: company.treasury }).textContent()),
+    /counts as your approval.*Already approved by controller/,
+  );
+  await confirm(page, "Unlock");
+  await page.getByText(/wallets? is locked/).waitFor({ state: "detached" });
+  assert.deepEqual(await modes(company), ["auto", "manual"]);
 });
 
 inCompany(

@@ -127,3 +127,7 @@ export const newKey = () => crypto.getRandomValues(new BigUint64Array(2)).join("
 
 /** @param {string} path */
 export const get = (path) => call("GET", path);
+
+/** @param {string} path Of something that may have ended. */
+export const getUnlessGone = (path) =>
+  get(path).catch((error) => (isRefusal(error, "not_found") ? undefined : Promise.reject(error)));

@@ -65,6 +65,8 @@ export interface Advice {
 export interface Grant extends Terms {
   id: string;
   wallet: string;
+  /** Changes with its terms. */
+  version: string;
   budgets: StandingBudget[];
   advice: Advice[];
 }

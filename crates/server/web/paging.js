@@ -18,7 +18,7 @@ const STEP = 20;
 export async function readList(path, field, most, filter = {}) {
   /** @type {any[]} */
   const items = [];
-  let cursor = "";
+  let cursor = filter.cursor ?? "";
   do {
     const limit = String(Math.min(most - items.length, LARGEST_PAGE));
     const page = await get(`${path}?${new URLSearchParams({ ...filter, limit, cursor })}`);

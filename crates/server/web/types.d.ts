@@ -225,7 +225,7 @@ export interface Trade {
 }
 
 export interface Afresh {
-  verdict: "stands" | "worse" | "fails" | "unsignable" | "not_due";
+  verdict: "stands" | "worse" | "fails" | "unvalued" | "unsignable" | "not_due";
   reason?: string | null;
   review?: Review | null;
   /** For the blockhash of the next Solana transaction. */
@@ -285,6 +285,8 @@ export interface LinkedWallet {
   family: Family;
   mode: Mode;
   lockedFrom?: Mode | null;
+  /** How many times it has been locked. */
+  locks: number;
   approvals: number;
   chains?: number[];
 }

@@ -25,6 +25,10 @@ export const period = (seconds) => PERIODS[seconds] ?? (seconds % 86_400 ? span(
 /** @param {number} number */
 export const people = (number) => (number === 1 ? "1 person" : `${number} people`);
 
+/** @param {number} approvals The server takes a request for what others have asked already as an approval of theirs. */
+export const countsAsApproval = (approvals) =>
+  `This takes ${people(approvals)}, and counts as your approval. It takes effect at once if enough others have asked for the same, and otherwise waits for them.`;
+
 /** @param {Who | null | undefined} who */
 export const whoName = (who) => foreign(whoText(who), "name");
 

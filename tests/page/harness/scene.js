@@ -178,12 +178,14 @@ export async function startScene(solana = startSurfpool(), { isSmart = false } =
     peers.push(started);
     const { url } = JSON.parse(started.found);
     const app = client(url, operate(home, "token create --account shop --scope pipeline:execute").token);
-    /** @param {string} to Gets 7 wei, if the Action that this returns is approved. */
-    async function pay(to) {
-      const build = await app("POST", "pipeline/evm/build", { actions: [{ to, value: "7" }] });
+    /** @param {object[]} actions */
+    async function propose(actions) {
+      const build = await app("POST", "pipeline/evm/build", { actions });
       return (await app("POST", "pipeline/evm/commit", { build })).result.actions[0];
     }
-    return { home, url, pay };
+    /** @param {string} to Gets 7 wei, if the Action that this returns is approved. */
+    const pay = (to) => propose([{ to, value: "7" }]);
+    return { home, url, pay, commit: propose };
   }
 
   return {

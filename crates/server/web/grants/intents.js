@@ -73,9 +73,12 @@ function budgetsFor(costs, { priced }) {
 /**
  * @param {Refusal} refusal One that says what it needs.
  * @param {Market} market
+ * @param {Terms} [refuser] The grant that refused it, whose safeguards a new one must not get round.
  * @returns {Terms}
  */
-export function refusedTerms({ needs, actor }, market) {
+export function refusedTerms({ needs, actor }, market, refuser) {
   const { costs, ...rest } = /** @type {Needs} */ (needs);
-  return { ...paymentTerms(market), ...rest, budgets: budgetsFor(costs, market), tokens: [actor] };
+  const { maxLossBps, maxToleranceBps, enforced } = refuser ?? {};
+  const safeguards = { maxToleranceBps, enforced, ...(rest.targets && { maxLossBps }) };
+  return { ...paymentTerms(market), ...rest, ...safeguards, budgets: budgetsFor(costs, market), tokens: [actor] };
 }

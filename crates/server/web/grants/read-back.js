@@ -4,25 +4,55 @@ import { call, change, isRefusal, newKey } from "../api.js";
 import { errorPlace, requestButton } from "../controls.js";
 import { fill, h } from "../dom.js";
 import { button, notice } from "../parts.js";
-import { people } from "../words.js";
+import { countsAsApproval, people } from "../words.js";
 import { learnTerms } from "./budgets.js";
-import { adviceNotices, allTerms, sentence, widening } from "./terms.js";
+import { adviceNotices, allTerms, sentence } from "./terms.js";
+import { widening } from "./widening.js";
 
-/** @import { Grant } from "../owner.js" */
+/** @import { Grant, PendingChange } from "../owner.js" */
 /** @import { LinkedWallet, Me } from "../types.js" */
+
+const done = () => h("div", "", h("a", { class: "button", href: "./" }, "Done"));
+
+/** @param {PendingChange} pending */
+const notInForce = ({ approvals, approvedBy }) => [
+  notice(
+    "warning",
+    h("strong", "", "Not in force yet. "),
+    `It has ${approvedBy.length} of ${approvals} approvals. The others find it on their overview.`,
+  ),
+  done(),
+];
+
+const inForce = () => [
+  notice("good", h("strong", "", "It is in force now. "), "Yours was the last approval that it needed."),
+  done(),
+];
+
+const outdated = () => [
+  notice(
+    "critical",
+    h("strong", "", "The grant has changed since you opened it. "),
+    "This edit was not saved over that change.",
+  ),
+  h(
+    "div",
+    "",
+    button("primary", () => location.reload(), "Edit it as it is now"),
+  ),
+];
 
 /**
  * @param {Me} me
  * @param {LinkedWallet} wallet
- * @param {string | undefined} edits The id of the grant that `body` edits.
+ * @param {Grant | undefined} edited The grant that `body` edits, as the form was opened with it.
  * @param {object} body
  * @param {() => void} goBack
  */
-export async function readBack(me, { address, approvals }, edits, body, goBack) {
+export async function readBack(me, { address, approvals }, edited, body, goBack) {
+  const drafts = `wallets/${address}/grant-drafts${edited ? `?edits=${edited.id}` : ""}`;
   /** @type {{ grant: Grant, widens: string[] }} */
-  const { grant, widens } = await call("POST", `wallets/${address}/grant-drafts${edits ? `?edits=${edits}` : ""}`, {
-    body,
-  });
+  const { grant, widens } = await call("POST", drafts, { body });
   await learnTerms([grant]);
   // One key for these terms, so that trying again cannot make a second grant.
   const [errors, key] = [errorPlace(), newKey()];
@@ -33,26 +63,24 @@ export async function readBack(me, { address, approvals }, edits, body, goBack) 
     // A request that has left cannot be called off, so nothing may offer to.
     back.hidden = true;
     fill(progress, h("p", "muted", "It has been sent, and cannot be called off. You can revoke the grant afterwards."));
-    const answer = edits
-      ? change("PATCH", `grants/${edits}`, { body })
-      : change("POST", `wallets/${address}/grants`, { body, key });
-    const { isPending } = await answer.catch((error) => {
+    try {
+      const { isPending, answer } = await (edited
+        ? change("PATCH", `grants/${edited.id}?${new URLSearchParams({ ifVersion: edited.version })}`, { body })
+        : change("POST", `wallets/${address}/grants`, { body, key }));
+      if (isPending) fill(foot, notInForce(answer.pendingChanges[0]));
+      else if (needsOthers) fill(foot, inForce());
+      else location.replace("wallets");
+    } catch (error) {
+      if (edited && isRefusal(error, "revision_conflict")) return fill(foot, outdated());
       back.hidden = isRefusal(error, "unanswered");
       fill(progress);
       throw error;
-    });
-    if (!isPending) return location.replace("wallets");
-    const words = `It waits until ${people(approvals)} have approved it, and you are the first. The others find it on their overview.`;
-    fill(
-      foot,
-      notice("warning", h("strong", "", "Not in force yet. "), words),
-      h("div", "", h("a", { class: "button", href: "./" }, "Done")),
-    );
+    }
   }
-  const waits = approvals > 1 && widens.length > 0;
-  const verb = waits ? "Ask for approval" : edits ? "Save grant" : "Create grant";
+  const needsOthers = approvals > 1 && widens.length > 0;
+  const verb = needsOthers ? "Give my approval" : edited ? "Save grant" : "Create grant";
   const obstacle =
-    waits &&
+    needsOthers &&
     !me.person &&
     notice(
       "plain",
@@ -60,7 +88,7 @@ export async function readBack(me, { address, approvals }, edits, body, goBack) 
     );
   fill(
     foot,
-    obstacle,
+    obstacle || (needsOthers && h("p", "", countsAsApproval(approvals))),
     errors.element,
     h("div", "inline", !obstacle && requestButton("primary", errors, send, verb), back),
     progress,
@@ -70,7 +98,7 @@ export async function readBack(me, { address, approvals }, edits, body, goBack) 
     { class: "card read-back", "aria-label": "Read back", tabindex: "-1" },
     h("h2", "", "What you are about to allow"),
     sentence(grant),
-    edits && [widening(widens), h("p", "muted", "What it has spent stays charged.")],
+    edited && [widening(widens, edited, grant), h("p", "muted", "What it has spent stays charged.")],
     adviceNotices(grant.advice),
     allTerms(grant),
     foot,

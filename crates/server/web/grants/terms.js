@@ -17,28 +17,6 @@ export const USUAL_TOLERANCE_BPS = 100;
 export const PLAIN = "plain";
 const NAMED_IN_A_SENTENCE = 3;
 
-/** @type {Record<string, string>} */
-const TERM_NAMES = {
-  expiresAt: "its end date",
-  chains: "its chains",
-  apps: "its Apps",
-  tokens: "who may use it",
-  targets: "what may be called",
-  recipients: "who may be paid",
-  spenders: "who may get an allowance",
-  budgets: "its budgets",
-  messages: "the messages that may be signed",
-  maxToleranceBps: "its tolerance",
-  maxLossBps: "its loss limit",
-  enforced: "what the chain must enforce",
-  otherwise: "what happens to the rest",
-};
-
-/** @param {string[]} fields Those in which an edit allows more. */
-export const widening = (fields) =>
-  fields.length > 0 &&
-  h("p", "", "It allows more in: ", series(fields.map((field) => TERM_NAMES[field] ?? field)), ".");
-
 /** @param {Target} target */
 export const addressOf = (target) => (typeof target === "string" ? target : target.address);
 
@@ -52,7 +30,7 @@ const few = (named, plural) => (named.length > NAMED_IN_A_SENTENCE ? `${named.le
  * @param {Target} target
  * @param {Terms} terms
  */
-const targetWords = (target, { chains }) => [
+export const targetWords = (target, { chains }) => [
   target === PLAIN ? "Plain payments and approvals" : party(addressOf(target), chains),
   typeof target !== "string" && [" (only ", foreign(target.functions.join(" "), "mono"), ")"],
 ];
@@ -103,6 +81,13 @@ function deeds(terms) {
   ];
 }
 
+/** @param {Terms} terms Any contract that may be called could be a venue. */
+const mayTrade = ({ targets }) => (targets ?? []).some((one) => one !== PLAIN);
+
+/** @param {Terms} terms */
+export const lossLimit = ({ maxLossBps }) =>
+  typeof maxLossBps === "number" ? `Up to ${percent(maxLossBps)}` : badge("warning", "No limit set");
+
 /** @param {Terms} terms */
 export function sentence(terms) {
   const { expiresAt, tokens, apps, chains, maxLossBps, enforced, otherwise } = terms;
@@ -120,14 +105,16 @@ export function sentence(terms) {
     [`Until ${moment(expiresAt)}, `, agents, " may ", series(deeds(terms))],
     chains.length === 1 && `, on ${chainName(chains[0])}`,
     apps && [", only through the Apps ", foreign(apps.join(", ") || "(none)")],
-    typeof maxLossBps === "number" && `, losing at most ${percent(maxLossBps)} on a trade`,
+    typeof maxLossBps === "number"
+      ? `, losing at most ${percent(maxLossBps)} on a trade`
+      : mayTrade(terms) && [", with ", h("strong", "", "no loss limit"), " set for a trade"],
     enforced && ", only where the chain enforces it",
     otherwise === "ask" ? "; anything else is held for approval." : "; anything else is refused.",
   );
 }
 
 /** @param {MessageRule} rule */
-const messageRule = ({ verifyingContract, primaryType, chainId, startsWith, unmetered }) => [
+export const messageRule = ({ verifyingContract, primaryType, chainId, startsWith, unmetered }) => [
   verifyingContract
     ? [foreign(primaryType ?? "", "mono"), " for ", address(verifyingContract), !!chainId && ` on chain ${chainId}`]
     : ["Text that starts with ", foreign(startsWith ?? "", "mono")],
@@ -156,7 +143,7 @@ export function allTerms(terms) {
     ["Apps", apps ? foreign(apps.join(", ") || "None") : "Any"],
     messages.length > 0 && ["Messages", lines(messages, messageRule)],
     ["Tolerance", `Up to ${percent(terms.maxToleranceBps ?? USUAL_TOLERANCE_BPS)}`],
-    typeof maxLossBps === "number" && ["Loss on a trade", `Up to ${percent(maxLossBps)}`],
+    (typeof maxLossBps === "number" || mayTrade(terms)) && ["Loss on a trade", lossLimit(terms)],
     ["Enforcement", terms.enforced ? "Only what the chain enforces" : "Not required"],
     !!id && ["Id", h("span", "mono", id)],
   ]);

@@ -13,7 +13,8 @@ import { countdown, moment } from "../time.js";
 import { whoName } from "../words.js";
 
 /** @import { Child } from "../dom.js" */
-/** @import { Action, Review, Reviewed } from "../types.js" */
+/** @import { Action, Prompt, Review, Reviewed } from "../types.js" */
+/** @typedef {Reviewed & { prompt: Prompt | null }} Listed */
 
 const SHOWN_PARTIES = 2;
 const SHOWN_AMOUNTS = 4;
@@ -73,8 +74,8 @@ function figures({ action, review }) {
   );
 }
 
-/** @param {Reviewed} reviewed */
-function row({ action, review }) {
+/** @param {Listed} listed */
+function row({ action, review, prompt }) {
   const why = whyStuck(action) || (isOpen(action) && action.held?.reason.split("\n")[0]);
   const about = h(
     "div",
@@ -83,7 +84,7 @@ function row({ action, review }) {
       "div",
       "badges",
       h("strong", "", headline(review)),
-      statusBadge(action),
+      statusBadge(action, prompt),
       whyStuck(action) && badge("critical", "Stuck"),
       riskBadges(review),
       review.rights.length > 0 && badge("plain", count(review.rights.length, "allowance")),
@@ -106,14 +107,22 @@ function row({ action, review }) {
   return h("li", "", h("a", { href: action.id, class: isAlarming && "alarming" }, about, figures({ action, review })));
 }
 
+/**
+ * A prompt raises no revision, so it is read each time.
+ * @param {Action} action
+ * @returns {Promise<Prompt | null>}
+ */
+const promptOf = async ({ id, state, held, queued }) =>
+  state === "pending" && !held && !queued ? (await get(`actions/${id}/prompt`)).prompt : null;
+
 /** A list that keeps each row until its Action changes. */
 export function actionList() {
   const element = h("ul", "actions");
   const draw = keyed(
     element,
-    (/** @type {Reviewed} */ { action }) => action.id,
+    (/** @type {Listed} */ { action }) => action.id,
     row,
-    ({ action }) => [action.revision, whyStuck(action)],
+    ({ action, prompt }) => [action.revision, whyStuck(action), Boolean(prompt)],
   );
   /** @type {Map<string, Reviewed>} */
   let known = new Map();
@@ -126,11 +135,17 @@ export function actionList() {
     const read = await get(`actions/${action.id}/review`);
     return read.action.revision > action.revision ? read : { action, review: read.review };
   }
+
+  /** @param {Action} action */
+  async function listed(action) {
+    const [reviewed, prompt] = await Promise.all([withReview(action), promptOf(action)]);
+    return { ...reviewed, prompt };
+  }
   return {
     element,
     /** @param {Action[]} actions */
     async show(actions) {
-      const [reviewed] = await Promise.all([Promise.all(actions.map(withReview)), learnNames()]);
+      const [reviewed] = await Promise.all([Promise.all(actions.map(listed)), learnNames()]);
       known = new Map(reviewed.map((one) => [one.action.id, one]));
       draw(reviewed);
     },

@@ -12,6 +12,8 @@ import { whoName } from "../words.js";
 
 /** Rules about the wallet or the Build itself, which no grant that the form writes can meet. */
 const BEYOND_GRANTS = /^(mode|link|venue|signer|approvals|findings|messages)/;
+/** A new grant would keep these, and refuse again. They are loosened only by an edit, which shows that it does. */
+const SAFEGUARDS = ["maxLossBps", "maxToleranceBps", "enforced"];
 
 /**
  * @param {number} most
@@ -22,7 +24,8 @@ export const readRefusals = async (most, filter) =>
   (await readList("audit", "entries", most, { kind: "refusal", order: "newest", ...filter })).items;
 
 /** @param {Refusal} refusal */
-export const canBeAllowed = ({ needs, rule }) => Boolean(needs) && !BEYOND_GRANTS.test(rule ?? "");
+export const canBeAllowed = ({ needs, rule }) =>
+  Boolean(needs) && !BEYOND_GRANTS.test(rule ?? "") && !SAFEGUARDS.includes(rule ?? "");
 
 /** @param {Refusal} refusal The server's message names the grant's fields, which the owner never wrote. */
 export function causeOf({ message, rule }) {

@@ -5,8 +5,10 @@ import { party } from "../directory.js";
 import { h, redraw } from "../dom.js";
 import { count, notice } from "../parts.js";
 import { setsPolicy } from "../powers.js";
-import { lock, unlockAll } from "../wallets/locking.js";
+import { hasApproved } from "../wallets/changes.js";
+import { lockAll, unlockThese } from "../wallets/locking.js";
 import { modeBadge } from "../wallets/modes.js";
+import { countsAsApproval, series, whoName } from "../words.js";
 
 /** @import { PendingChange, Wallet } from "../owner.js" */
 /** @import { Me } from "../types.js" */
@@ -23,6 +25,43 @@ function lockedWords(locked, all, me) {
 }
 
 /**
+ * @param {Wallet} wallet
+ * @param {PendingChange[]} pending
+ */
+const sameUnlock = ({ address, lockedFrom }, pending) =>
+  pending.find(({ wallet, change }) => wallet === address && change.kind === "mode" && change.mode === lockedFrom);
+
+const NEEDS_A_PERSON = "Where several people must approve, a sign-in link cannot unlock. Sign in with your own token.";
+
+/**
+ * @param {Me} me
+ * @param {Wallet} wallet
+ * @param {PendingChange[]} pending
+ */
+function unlockEntry(me, wallet, pending) {
+  const { address, lockedFrom, approvals } = wallet;
+  const asked = sameUnlock(wallet, pending);
+  return h(
+    "li",
+    "entry",
+    party(address),
+    lockedFrom && h("div", "", "Returns to ", modeBadge(lockedFrom)),
+    approvals > 1 && h("p", "small", me.person ? countsAsApproval(approvals) : NEEDS_A_PERSON),
+    asked && h("p", "small", "Already approved by ", series(asked.approvedBy.map(whoName)), "."),
+  );
+}
+
+/**
+ * @param {Me} me
+ * @param {Wallet[]} left Those that an unlock left locked.
+ */
+function whyStillLocked(me, left) {
+  const anew = left.filter(({ approvals }) => me.person || approvals === 1).length;
+  const lockedAgain = `Not unlocked: ${count(anew, "wallet")} that someone locked again while you were deciding.`;
+  return [anew > 0 && lockedAgain, anew < left.length && NEEDS_A_PERSON].filter(Boolean).join(" ");
+}
+
+/**
  * What it says comes only from the wallets as the server lists them, never from what was pressed.
  * @param {Me} me
  * @param {() => Promise<void>} refresh
@@ -31,22 +70,20 @@ export function lockPanel(me, refresh) {
   const errors = errorPlace();
   const [control, state] = [h("div"), h("div", { role: "status" })];
   const label = me.wallets ? "Lock my wallets" : "Lock everything";
-  const lockButton = requestButton("danger", errors, () => lock(null, refresh), label);
+  const lockButton = requestButton("danger", errors, () => lockAll().then(refresh), label);
   // It is there before the first answer, which a server in trouble may be slow to give.
   redraw(control, true, () => setsPolicy(me) && lockButton);
 
-  /** @type {Wallet[]} */
-  let restorable = [];
+  /** @type {{ restorable: Wallet[], pending: PendingChange[] }} */
+  let shown = { restorable: [], pending: [] };
 
   async function unlock() {
-    const modes = restorable.map(({ address, lockedFrom }) =>
-      h("li", "entry", party(address), lockedFrom && h("div", "", "Returns to ", modeBadge(lockedFrom))),
-    );
-    if (!(await confirmed(`Unlock ${count(modes.length, "wallet")}?`, "Unlock", h("ul", "", modes)))) return;
-    const { stillLocked = [] } = (await unlockAll()).answer;
+    const { restorable, pending } = shown;
+    const entries = restorable.map((wallet) => unlockEntry(me, wallet, pending));
+    if (!(await confirmed(`Unlock ${count(entries.length, "wallet")}?`, "Unlock", h("ul", "", entries)))) return;
+    const left = await unlockThese(restorable);
     await refresh();
-    if (stillLocked.length > 0)
-      throw new Error("Where several people must approve, a sign-in link cannot unlock. Sign in with your own token.");
+    if (left.length > 0) throw new Error(whyStillLocked(me, left));
   }
   const unlockButton = requestButton("", errors, unlock, "Unlock");
 
@@ -62,7 +99,8 @@ export function lockPanel(me, refresh) {
       const asked = locked.filter(({ address }) =>
         pending.some(({ wallet, change }) => wallet === address && change.kind === "mode"),
       );
-      restorable = locked.filter((wallet) => wallet.lockedWithAll && !asked.includes(wallet));
+      const restorable = locked.filter((wallet) => wallet.lockedWithAll && !hasApproved(me, sameUnlock(wallet, pending)));
+      shown = { restorable, pending };
       const canLock = locked.length < wallets.length || asked.length > 0;
       errors.about([locked.length, wallets.length]);
       redraw(control, canLock, () => setsPolicy(me) && canLock && lockButton);

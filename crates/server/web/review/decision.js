@@ -129,7 +129,7 @@ export function decisionPanel(me, fresh, refresh) {
       sendFailure(action),
       holdNotice(action),
       decisions(action),
-      !doing && fresh.verdict(),
+      !doing && fresh.verdict(holdsKey),
     ]);
 
     // A renewed blockhash raises the revision, and must not wipe what is being typed.

@@ -3,7 +3,7 @@
 import { badge } from "../parts.js";
 
 /** @import { Tone } from "../parts.js" */
-/** @import { Action } from "../types.js" */
+/** @import { Action, Prompt } from "../types.js" */
 
 /** @type {Record<string, string>} */
 const ENDINGS = { rejected: "Rejected", expired: "Expired", failed: "Failed" };
@@ -19,10 +19,12 @@ export const approvers = ({ decisions = [] }) => decisions.filter(({ kind }) => 
 
 /**
  * @param {Action} action
+ * @param {Prompt | null} [prompt] A wallet that was asked may have sent it, so it no longer merely awaits a signature.
  * @returns {[Tone, string]}
  */
-export function statusOf(action) {
+export function statusOf(action, prompt) {
   const { state, held, queued, waitsFor, outcome, request } = action;
+  if (state === "pending" && prompt) return ["warning", "A wallet was asked"];
   if (state === "pending" && held) {
     const needed = held.approvals ?? 1;
     return ["warning", needed > 1 ? `Held, ${approvers(action).length} of ${needed} approvals` : "Held for you"];
@@ -42,5 +44,8 @@ export function statusOf(action) {
   return ["warning", `${ending}, funds may have moved`];
 }
 
-/** @param {Action} action */
-export const statusBadge = (action) => badge(...statusOf(action));
+/**
+ * @param {Action} action
+ * @param {Prompt | null} prompt
+ */
+export const statusBadge = (action, prompt) => badge(...statusOf(action, prompt));

@@ -45,12 +45,13 @@ export function worstCase(review) {
 
 /**
  * @param {Price} price
- * @param {number} proposedAt
+ * @param {number} [proposedAt]
  * @returns {[Child, Child]}
  */
 function priceRow(price, proposedAt) {
   const { usd, source, updatedAt, unknown } = price;
-  const age = updatedAt && `, of ${moment(updatedAt)} (${span(Math.max(proposedAt - updatedAt, 1))} before the proposal)`;
+  const lead = updatedAt && proposedAt ? ` (${span(Math.max(proposedAt - updatedAt, 1))} before the proposal)` : "";
+  const age = updatedAt && `, of ${moment(updatedAt)}${lead}`;
   // To the cent, a cheap token's price would say nothing.
   const figure = usd && (usd.startsWith("0.") ? `$${usd}` : dollars(usd));
   return [
@@ -65,7 +66,7 @@ function priceRow(price, proposedAt) {
 
 /**
  * @param {Review} review
- * @param {number} proposedAt
+ * @param {number} [proposedAt] Left out for prices that were read since.
  */
 export const prices = ({ prices }, proposedAt) =>
   prices.length > 0 && card("Prices", facts(prices.map((price) => priceRow(price, proposedAt))));

@@ -4,7 +4,7 @@ import { get, isRefusal } from "../api.js";
 import { chainName } from "../chains.js";
 import { fill, h, redraw } from "../dom.js";
 import { live } from "../live.js";
-import { address, badge, foreign } from "../parts.js";
+import { address, foreign } from "../parts.js";
 import { whoText } from "../people.js";
 import { decisionPanel } from "../review/decision.js";
 import { details } from "../review/details.js";
@@ -13,6 +13,7 @@ import { criticalFindings, otherFindings } from "../review/findings.js";
 import { freshCheck } from "../review/fresh.js";
 import { headline, riskBadges } from "../review/headline.js";
 import { whyNotApprove } from "../review/held.js";
+import { isRevalued, whatWouldHappen } from "../review/now.js";
 import { outcome } from "../review/outcome.js";
 import { isOpen, statusBadge } from "../review/status.js";
 import { readAction } from "../signing/reading.js";
@@ -33,13 +34,9 @@ const missing = () =>
     h("a", { href: "./" }, "Go to the overview"),
   );
 
-/** @param {Pick<Situation, "action" | "state">} situation A wallet that was asked may have sent it, so it no longer merely awaits a signature. */
-const status = ({ action, state }) =>
-  action.state === "pending" && state.prompt ? badge("warning", "A wallet was asked") : statusBadge(action);
-
 /** @param {Situation} situation */
 const heading = ({ action, review, state }) => [
-  h("div", "badges", status({ action, state }), riskBadges(review)),
+  h("div", "badges", statusBadge(action, state.prompt), riskBadges(review)),
   h("h1", "", headline(review)),
   h(
     "div",
@@ -85,10 +82,12 @@ export function actionScreen(me, id) {
     });
     const situation = { ...known, unacknowledged: review.critical.length - acknowledged.size };
     const isSuperseded = fresh.objection()?.verdict === "worse";
+    const isDated = isRevalued(fresh.answer(), review);
     redraw(head, [action.revision, Boolean(state.prompt)], () => heading(situation));
-    redraw(now, fresh.objection(), fresh.whatWouldHappen);
+    redraw(now, [fresh.answer(), review.part], () => whatWouldHappen(fresh.answer(), review));
     redraw(result, review.outcome, () => outcome(situation));
-    redraw(lead, [review.part, review.names, isOpen(action), isSuperseded], () => [
+    redraw(lead, [review.part, review.names, isOpen(action), isSuperseded, isDated], () => [
+      isDated && h("h2", "divider", "What was proposed"),
       !isOpen(action) && h("h2", "divider", "What was simulated"),
       isSuperseded
         ? h("details", "", h("summary", "", "What was proposed"), h("div", "stack", effects(review)))

@@ -1,6 +1,6 @@
 // Making or editing a grant: what to allow, its terms, and then reading it back.
 
-import { get, isRefusal } from "../api.js";
+import { get, getUnlessGone, isRefusal } from "../api.js";
 import { chainOf, familyOf } from "../chains.js";
 import { errorPlace, requestForm } from "../controls.js";
 import { learnNames, party, readLabel } from "../directory.js";
@@ -17,7 +17,7 @@ import { emptyCard, whoName } from "../words.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { Market } from "../grants/budget-input.js" */
-/** @import { Refusal, Terms } from "../owner.js" */
+/** @import { Grant, Refusal, Terms } from "../owner.js" */
 /** @import { LinkedWallet, Me, OnChain } from "../types.js" */
 
 const OFFERED_REFUSALS = 3;
@@ -71,17 +71,18 @@ async function intentChoices(wallet) {
 
 /**
  * @param {Market} market
- * @returns {Promise<{ terms: Terms, note?: Child } | undefined>}
+ * @returns {Promise<{ terms: Terms, edited?: Grant, note?: Child } | undefined>}
  */
 async function startingPoint(market) {
   const { wallet, edit, refusal, to } = query();
   if (edit) {
     const grant = await get(`grants/${encodeURIComponent(edit)}`);
-    return grant.wallet === wallet ? { terms: grant } : undefined;
+    return grant.wallet === wallet ? { terms: grant, edited: grant } : undefined;
   }
   if (!refusal) return { terms: to === "trade" ? tradeTerms(market) : paymentTerms(market) };
   const [found] = await readRefusals(1, { wallet, cursor: String(Number(refusal) + 1) });
-  if (String(found?.sequence) !== refusal || !found.needs) return undefined;
+  if (String(found?.sequence) !== refusal || !canBeAllowed(found)) return undefined;
+  const refuser = found.grant ? await getUnlessGone(`grants/${found.grant}`) : undefined;
   const note = notice(
     "plain",
     h("p", "", h("strong", "", "Refused: "), refusalWords(found), " ", foreign(causeOf(found))),
@@ -91,7 +92,7 @@ async function startingPoint(market) {
       "The agent chose these addresses, so check each. The budget covers it once a day, with room for fees and prices to move.",
     ),
   );
-  return { terms: refusedTerms(found, market), note };
+  return { terms: refusedTerms(found, market, refuser), note };
 }
 
 /**
@@ -99,19 +100,20 @@ async function startingPoint(market) {
  * @param {LinkedWallet} wallet
  */
 async function editor(me, wallet) {
-  const { edit, to } = query();
+  const { to } = query();
   const market = await readMarket(me, wallet);
   const start = await startingPoint(market);
   if (!start) return missing();
+  const { edited } = start;
   // A limit cannot be edited without its asset's decimals, so a slow node is waited for.
   await Promise.allSettled(assetsToLabel([start.terms]).map(readLabel));
   const terms = termsForm(start.terms, { family: wallet.family, market, isTrade: to === "trade" });
   const [errors, stage] = [errorPlace(), h("div")];
   const showForm = () => (fill(stage, form), onward.focus());
   async function review() {
-    const body = edit ? await terms.changed() : await terms.whole();
+    const body = edited ? await terms.changed() : await terms.whole();
     if (Object.keys(body).length === 0) throw new Error("Nothing has been changed.");
-    const card = await readBack(me, wallet, edit, body, showForm);
+    const card = await readBack(me, wallet, edited, body, showForm);
     fill(stage, card);
     card.focus();
   }

@@ -1,5 +1,8 @@
 // While a wallet's prompt is open, and what its refusal proves.
 
+import { ApiError, call, isRefusal } from "../api.js";
+
+export const ALREADY_ASKED = "A wallet has already been asked for this transaction, so it was not asked again.";
 export const NOT_OFFERED = "This Action is no longer on offer to the wallet, so the wallet was not asked.";
 
 /** EIP-1193's "rejected", "unauthorized" and "unsupported", then WalletConnect's and ethers' "rejected". */
@@ -15,6 +18,25 @@ export const isDecline = (error) =>
   [error, error?.cause, error?.data?.originalError].some(
     (one) => DECLINES.includes(one?.code) || BY_THE_PERSON.test(String(one?.message ?? one)),
   );
+
+/**
+ * Records that a wallet is about to be asked.
+ * @param {string} id The Action's.
+ * @param {string} leg
+ * @param {{ revision: number, attempt: number, pin: string }} body
+ * @returns {Promise<boolean>} False if the Action has moved on, and is to be read again.
+ */
+export async function recordPrompt(id, leg, body) {
+  try {
+    await call("PUT", `actions/${id}/prompt/${leg}`, { body });
+    return true;
+  } catch (error) {
+    if (isRefusal(error, "result_mismatch")) throw new Error(NOT_OFFERED);
+    if (!isRefusal(error, "revision_conflict")) throw error;
+    if (error instanceof ApiError && error.field === "attempt") throw new Error(ALREADY_ASKED);
+    return false;
+  }
+}
 
 let openPrompts = 0;
 

@@ -3,9 +3,9 @@
 // The prompt is recorded for the first leg, with the batch's id as its pin. A wallet may ignore that id and send
 // through a relayer, so nothing shows that an unanswered batch was not sent, and it is never asked for again.
 
-import { call, get, isRefusal } from "../api.js";
+import { call, get } from "../api.js";
 import { messageOf } from "../parts.js";
-import { NOT_OFFERED, isDecline, whileAsking } from "./asking.js";
+import { NOT_OFFERED, isDecline, recordPrompt, whileAsking } from "./asking.js";
 import { toHex } from "./encoding.js";
 import { readAction } from "./reading.js";
 
@@ -67,12 +67,7 @@ export async function sendBatch(id, wallet, { tell, requireStanding }) {
     if (!calls) throw new Error("This Action is no longer on offer as one batch, so the wallet was not asked.");
     await requireStanding(action);
     const pin = toHex(crypto.getRandomValues(new Uint8Array(32)));
-    try {
-      await call("PUT", `actions/${id}/prompt/${FIRST_LEG}`, { body: { revision, attempt: 1, pin } });
-    } catch (error) {
-      if (isRefusal(error, "revision_conflict")) continue;
-      throw isRefusal(error, "result_mismatch") ? new Error(NOT_OFFERED) : error;
-    }
+    if (!(await recordPrompt(id, FIRST_LEG, { revision, attempt: 1, pin }))) continue;
 
     tell("Confirm the batch in your wallet.");
     const batchId = await whileAsking(() => wallet.send(pin, action.wallet, chain, calls)).catch(async (error) => {

@@ -72,13 +72,15 @@ export function evmWallet({ info, provider }) {
 
   /**
    * Whether every nonce from `lost` up to `next` went to another Action, so that none went to this one.
+   * A transaction that is not mined shows nothing: this one may have replaced it, or may yet.
    * @param {Action} action
    * @param {number} lost
    * @param {number} next
    */
   async function wentToOthers(action, lost, next) {
     const sent = await Promise.all((await othersHashes(action)).map((hash) => ask("eth_getTransactionByHash", hash)));
-    const nonces = sent.filter((one) => one && includes([one.from], action.wallet)).map(({ nonce }) => Number(nonce));
+    const mined = sent.filter((one) => one?.blockNumber && includes([one.from], action.wallet));
+    const nonces = mined.map(({ nonce }) => Number(nonce));
     return next > lost && new Set(nonces.filter((nonce) => nonce >= lost && nonce < next)).size === next - lost;
   }
 

@@ -3,11 +3,11 @@
 // The server records a prompt before the wallet is asked, and refuses a second one. The record stands until the leg
 // is reported or the wallet declines, so whatever interrupts this, the next attempt knows of it.
 
-import { call, isRefusal } from "../api.js";
+import { call } from "../api.js";
 import { chainOf } from "../chains.js";
 import { sleep } from "../live.js";
 import { messageOf } from "../parts.js";
-import { NOT_OFFERED, inThisTabAlone, isDecline, whileAsking } from "./asking.js";
+import { ALREADY_ASKED, NOT_OFFERED, inThisTabAlone, isDecline, recordPrompt, whileAsking } from "./asking.js";
 import { altered, deliver } from "./outbox.js";
 import { legIndex, readAction } from "./reading.js";
 
@@ -18,6 +18,7 @@ const LANDED = ["mined", "succeeded", "unverified"];
 /** About twenty seconds, in which to read a prompt and confirm it. */
 const BLOCKS_TO_CONFIRM = 50;
 const BLOCKHASH_WAITS = 45;
+const NOT_SIMULATED = " It was not simulated again, since the node cannot trace an earlier transaction.";
 const NOT_RENEWED =
   "Its blockhash has run out and was not renewed, so the wallet was not asked. It may have been sent from elsewhere.";
 
@@ -78,7 +79,7 @@ async function sendEach(id, wallet, { tell, requireStanding }, lost) {
   let previous;
   /** @type {string | undefined} */
   let simulatedLeg;
-  let waits = 0;
+  let [waits, caution] = [0, ""];
   for (;;) {
     const { action, state } = await readAction(id);
     const { nextLeg: leg, prompt } = state;
@@ -88,9 +89,7 @@ async function sendEach(id, wallet, { tell, requireStanding }, lost) {
     if (prompt?.pin === TERMINAL_PIN) {
       throw new Error("The command line is signing this transaction. Finish it there, or reject the Action.");
     }
-    if (prompt && (prompt.leg !== lost?.leg || prompt.attempt !== lost.attempt)) {
-      throw new Error("A wallet has already been asked for this transaction, so it was not asked again.");
-    }
+    if (prompt && (prompt.leg !== lost?.leg || prompt.attempt !== lost.attempt)) throw new Error(ALREADY_ASKED);
     const [index, total] = [legIndex(leg), action.request.transactions.length];
     if (action.outcome?.legs?.slice(0, index).some(({ status }) => !LANDED.includes(status))) {
       tell(`Waiting for transaction ${index} of ${total} to be mined…`);
@@ -102,7 +101,8 @@ async function sendEach(id, wallet, { tell, requireStanding }, lost) {
     if (simulatedLeg !== leg) {
       tell("Checking the wallet’s account and chain…");
       await wallet.use(action.wallet, chainOfLeg(action, index));
-      const { blocksLeft } = await requireStanding(action);
+      const { verdict, blocksLeft } = await requireStanding(action);
+      caution = verdict === "not_due" ? NOT_SIMULATED : "";
       if (isNearlySpent(action, index, blocksLeft, prompt)) {
         if (++waits > BLOCKHASH_WAITS) throw new Error(NOT_RENEWED);
         tell("Waiting for a fresh blockhash…");
@@ -111,15 +111,10 @@ async function sendEach(id, wallet, { tell, requireStanding }, lost) {
       continue;
     }
     const ready = await wallet.prepare(action, index, { lost: prompt?.pin, previous });
-    try {
-      const body = { revision: action.revision, attempt: (prompt?.attempt ?? 0) + 1, pin: ready.pin };
-      await call("PUT", `actions/${id}/prompt/${leg}`, { body });
-    } catch (error) {
-      if (isRefusal(error, "revision_conflict")) continue;
-      throw isRefusal(error, "result_mismatch") ? new Error(NOT_OFFERED) : error;
-    }
+    const body = { revision: action.revision, attempt: (prompt?.attempt ?? 0) + 1, pin: ready.pin };
+    if (!(await recordPrompt(id, leg, body))) continue;
 
-    tell(`Confirm transaction ${index + 1} of ${total} in your wallet.`);
+    tell(`Confirm transaction ${index + 1} of ${total} in your wallet.${caution}`);
     const transactionId = await ask(id, leg, ready);
     tell(`Reporting transaction ${index + 1} of ${total}…`);
     await deliver(id, { leg, transactionId });

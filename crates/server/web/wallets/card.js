@@ -9,7 +9,7 @@ import { grantEntry } from "../grants/entry.js";
 import { keptParts } from "../kept.js";
 import { address, field, foreign, notice, select } from "../parts.js";
 import { isAdmin, setsPolicy } from "../powers.js";
-import { people, series } from "../words.js";
+import { countsAsApproval, people, series } from "../words.js";
 import { changeList, explainChanges } from "./changes.js";
 import { lock, setMode } from "./locking.js";
 import { MODES, modeBadge, modeChoice } from "./modes.js";
@@ -25,14 +25,14 @@ import { MODES, modeBadge, modeChoice } from "./modes.js";
  */
 function lockButton(wallet, { errors, refresh }) {
   const { address, mode, lockedFrom, approvals } = wallet;
-  if (mode !== "denied") return requestButton("danger", errors, () => lock(address, refresh), "Lock");
+  if (mode !== "denied") return requestButton("danger", errors, () => lock(address).then(refresh), "Lock");
   async function unlock() {
     const choice = modeChoice(lockedFrom ?? "manual", (chosen) => MODES[chosen].meaning);
     const terms = h(
       "div",
       "stack",
       field("Mode", choice.control, choice.hint),
-      approvals > 1 && h("p", "", `It stays locked until ${people(approvals)} have approved.`),
+      approvals > 1 && h("p", "", countsAsApproval(approvals)),
     );
     if (await confirmed("Unlock this wallet?", "Unlock", terms)) await setMode(wallet, choice.mode()).then(refresh);
   }
@@ -162,16 +162,16 @@ export function walletCard(me, first, refresh) {
 
     /** @param {LinkedWallet} wallet */
     show(wallet) {
-      const { mode, lockedFrom, approvals } = wallet;
+      const { mode, lockedFrom, locks, approvals } = wallet;
       lockErrors.about(mode);
       errors.about([mode, approvals]);
       redraw(name, mode, () => heading(wallet));
       redraw(state, [mode, lockedFrom], () => standing(wallet));
       if (!setsPolicy(me)) return;
-      redraw(locker, [mode === "denied", lockedFrom, approvals], () =>
+      redraw(locker, [mode === "denied", lockedFrom, locks, approvals], () =>
         lockButton(wallet, { errors: lockErrors, refresh }),
       );
-      redraw(modes, mode, () => mode !== "denied" && modeForm(wallet, { errors, refresh }));
+      redraw(modes, [mode, locks], () => mode !== "denied" && modeForm(wallet, { errors, refresh }));
     },
 
     /** @param {PendingChange[]} pending Of every wallet. */

@@ -1,17 +1,17 @@
 // Changes of policy that wait for more people.
 
-import { call, get, isRefusal } from "../api.js";
+import { call, getUnlessGone } from "../api.js";
 import { confirmed, errorPlace, requestButton } from "../controls.js";
 import { directory, party } from "../directory.js";
 import { h, keyed } from "../dom.js";
 import { learnTerms } from "../grants/budgets.js";
-import { allTerms, sentence, widening } from "../grants/terms.js";
+import { allTerms, sentence } from "../grants/terms.js";
+import { widening } from "../grants/widening.js";
 import { readList } from "../paging.js";
 import { badge } from "../parts.js";
 import { decidesChanges } from "../powers.js";
 import { moment } from "../time.js";
 import { people, series, whoName } from "../words.js";
-import { mayUnlock } from "./locking.js";
 import { MODES } from "./modes.js";
 
 /** @import { Grant, PendingChange, PolicyChange } from "../owner.js" */
@@ -34,10 +34,8 @@ export async function explainChanges(changes) {
   /** @param {PendingChange} pending */
   async function withGrant(pending) {
     const { change } = pending;
-    const isGone = (/** @type {unknown} */ error) =>
-      isRefusal(error, "not_found") ? undefined : Promise.reject(error);
     /** @type {Grant | undefined} */
-    const edited = change.kind === "edit_grant" ? await get(`grants/${change.grant}`).catch(isGone) : undefined;
+    const edited = change.kind === "edit_grant" ? await getUnlessGone(`grants/${change.grant}`) : undefined;
     await learnTerms([...("terms" in change ? [change.terms] : []), ...(edited ? [edited] : [])]);
     return { ...pending, edited };
   }
@@ -58,17 +56,27 @@ function effect({ change, edited, widens, tokenNames }) {
   const terms = { ...change.terms, tokenNames };
   const before = edited && h("div", "muted", h("strong", "small", "Now"), sentence(edited));
   const after = h("div", "", edited && h("strong", "small", "After the edit"), sentence(terms));
-  return [before, after, change.kind === "edit_grant" && widening(widens), allTerms(terms)];
+  return [edited && widening(widens, edited, terms), before, after, allTerms(terms)];
+}
+
+/**
+ * Whether the reader's approval is counted, so that only someone else's can add to it.
+ * @param {Me} me
+ * @param {PendingChange | undefined} pending
+ */
+export function hasApproved({ person }, pending) {
+  if (!person || !pending) return false;
+  const { approvedBy, approvals } = pending;
+  return approvedBy.length < approvals && approvedBy.some((who) => who.person?.id === person.id);
 }
 
 /**
  * @param {Me} me
  * @param {PendingChange} pending
  */
-function whyNotCounted({ person }, { approvedBy, approvals }) {
-  if (!person) return "A sign-in link does not say who you are. Sign in with your own token to approve.";
-  const hasApproved = approvedBy.some((who) => who.person?.id === person.id);
-  return hasApproved && approvedBy.length < approvals && "Your approval is counted. It needs someone else’s.";
+function whyNotCounted(me, pending) {
+  if (!me.person) return "A sign-in link does not say who you are. Sign in with your own token to approve.";
+  return hasApproved(me, pending) && "Your approval is counted. It needs someone else’s.";
 }
 
 /**
@@ -79,10 +87,7 @@ function whyNotCounted({ person }, { approvedBy, approvals }) {
 function changeEntry(me, waiting, refresh) {
   const { id, wallet, change, approvedBy, approvals, expiresAt } = waiting;
   const errors = errorPlace();
-  function approve() {
-    const answer = call("POST", `policy-changes/${id}/approve`);
-    return (change.kind === "mode" ? mayUnlock(wallet, answer) : answer).then(refresh);
-  }
+  const approve = () => call("POST", `policy-changes/${id}/approve`).then(refresh);
   const decline = async () =>
     (await confirmed("Decline this change?", "Decline", `“${changeTitle(change)}” ends for everyone.`)) &&
     call("DELETE", `policy-changes/${id}`).then(refresh);
@@ -124,7 +129,7 @@ export function changeList(me, refresh) {
     element,
     (/** @type {Waiting} */ { id }) => id,
     (waiting) => changeEntry(me, waiting, refresh),
-    ({ edited, ...pending }) => [pending, edited && sentence(edited).textContent, directory.edition],
+    ({ edited, ...pending }) => [pending, edited?.version, directory.edition],
   );
   return { element, show };
 }

@@ -1,42 +1,27 @@
-// A lock is sent at once, and has the last word over a change of mode that is still on its way.
+// Locking and unlocking. Whatever may unlock says how many locks the owner saw, so that it cannot undo a newer one.
 
 import { call, change } from "../api.js";
 
-/** @type {Set<{ wallet: string | null, answer: Promise<unknown> }>} Null stands for every wallet. */
-const underWay = new Set();
+/** @import { LinkedWallet, Mode } from "../types.js" */
 
 /**
- * @template Answer
- * @param {string | null} wallet
- * @param {Promise<Answer>} answer Of a request that may leave the wallet unlocked.
+ * @param {LinkedWallet} wallet
+ * @param {Mode} mode
  */
-export function mayUnlock(wallet, answer) {
-  const request = { wallet, answer };
-  underWay.add(request);
-  return answer.finally(() => underWay.delete(request));
-}
+export const setMode = ({ address, locks }, mode) =>
+  change("PUT", `wallets/${address}/policy`, { body: { mode, ifLocks: locks } });
 
 /**
- * The server refuses it if the wallet no longer has the mode that the owner saw, as after a lock.
- * @param {import("../types.js").LinkedWallet} wallet
- * @param {import("../types.js").Mode} mode
+ * @param {LinkedWallet[]} wallets No other is unlocked.
+ * @returns {Promise<LinkedWallet[]>} Those that stay locked, with no unlock that waits for more people.
  */
-export function setMode({ address, mode: ifMode }, mode) {
-  const answer = change("PUT", `wallets/${address}/policy`, { body: { mode, ifMode } });
-  return ifMode === "denied" ? mayUnlock(address, answer) : answer;
+export async function unlockThese(wallets) {
+  const body = { wallets: wallets.map(({ address, locks }) => ({ address, ifLocks: locks })) };
+  const { stillLocked = [] } = (await change("POST", "wallets/unlock", { body })).answer;
+  return wallets.filter(({ address }) => stillLocked.includes(address));
 }
 
-export const unlockAll = () => mayUnlock(null, change("POST", "wallets/unlock"));
+/** @param {string} wallet */
+export const lock = (wallet) => call("PUT", `wallets/${wallet}/policy`, { body: { mode: "denied" } });
 
-/**
- * @param {string | null} wallet Null for every wallet.
- * @param {() => Promise<void>} refresh
- */
-export async function lock(wallet, refresh) {
-  const send = () =>
-    wallet ? call("PUT", `wallets/${wallet}/policy`, { body: { mode: "denied" } }) : call("POST", "wallets/lock");
-  const rivals = [...underWay].filter((one) => !wallet || !one.wallet || one.wallet === wallet);
-  // Not after the first answer or a refresh, either of which may be slow while the wallet stands unlocked.
-  const again = rivals.map(({ answer }) => answer.then(send, send));
-  await Promise.all([send(), ...again].map((sent) => sent.then(refresh)));
-}
+export const lockAll = () => call("POST", "wallets/lock");
