@@ -27,14 +27,15 @@ export function isRevalued(afresh, reviewed) {
 }
 
 /**
+ * @param {string} className
  * @param {string} title
  * @param {Review} review
  * @param {Child} [lead]
  */
-function section(title, review, lead) {
+function section(className, title, review, lead) {
   const element = h(
     "section",
-    { class: "stack now", "aria-label": title },
+    { class: className, "aria-label": title },
     [h("h2", "divider", title), lead],
     [review.trades.length > 0 && worstCase(review), prices(review)],
   );
@@ -51,6 +52,6 @@ export function whatWouldHappen(afresh, reviewed) {
   if (afresh?.verdict === "fails") return notice("critical", h("strong", "", "What follows would not happen now."));
   if (!afresh?.review) return null;
   const { verdict, review } = afresh;
-  if (verdict === "worse") return section("What would happen now", review, consequences(review));
-  return isRevalued(afresh, reviewed) && section("What it is worth now", review);
+  if (verdict === "worse") return section("stack now", "What would happen now", review, consequences(review));
+  return isRevalued(afresh, reviewed) && section("stack", "What it is worth now", review);
 }
