@@ -44,15 +44,12 @@ const detail = (label, values) =>
     ),
   ];
 
+/** @param {string[]} accounts */
+const parties = (accounts) => [...new Set(accounts)].map((account) => party(account));
+
 /** @param {Review} review Whoever ends up with the funds comes before a pool that they pass through. */
-function recipients({ payees, assetsOut, rights }) {
-  const accounts = [
-    ...payees.map(({ account }) => account),
-    ...assetsOut.flatMap(({ counterparties }) => counterparties),
-    ...rights.map(({ spender }) => spender),
-  ];
-  return [...new Set(accounts)].map((account) => party(account));
-}
+const recipients = ({ payees, assetsOut }) =>
+  parties([...payees.map(({ account }) => account), ...assetsOut.flatMap(({ counterparties }) => counterparties)]);
 
 /** @param {Reviewed} reviewed */
 function figures({ action, review }) {
@@ -94,6 +91,7 @@ function row({ action, review, prompt }) {
       "div",
       "particulars",
       detail("To", recipients(review)),
+      detail("Spender", parties(review.rights.map(({ spender }) => spender))),
       detail(
         "Reference",
         review.references.map((one) => foreign(one)),
