@@ -56,6 +56,19 @@ inCompany("an edit is not saved over one that came after its form was opened", a
   await sees(page, "$900.00 left of $900.00");
 });
 
+inCompany("an edit whose answer was lost is not said to be unsaved", async ({ page }, company) => {
+  await company.grant();
+  await follow(page, "Wallets");
+  await follow(page, "Edit");
+  await page.getByLabel("Limit per period").fill("900");
+  await press(page, "Read it back");
+  await page.route(/ifVersion=/, (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await Promise.all([page.waitForEvent("requestfailed"), press(page, "Save grant")]);
+  await press(page, "Save grant");
+  await sees(page, "That change may be this very edit");
+  assert.equal(Number((await company.grants())[0].budgets[0].perWindow), 900);
+});
+
 inCompany("allowing a refused trade keeps the refusing grant's safeguards", async ({ page }, company) => {
   const { usdc, weth } = company;
   const venue = await scene.deploy("DemoExchange", "address, address", usdc, weth);

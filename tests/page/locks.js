@@ -79,9 +79,7 @@ inCompany("a lock that is pressed while an unlock is on its way has the last wor
   const release = await holdBack(page, "POST", /unlock$/);
   await press(page, "Unlock");
   await confirm(page, "Unlock");
-  await company.controller("POST", "wallets/unlock");
-  await press(page, "Lock everything");
-  await sees(page, "Every wallet is locked.");
+  await Promise.all([page.waitForResponse(/wallets\/lock$/), press(page, "Lock everything")]);
   const unlocked = page.waitForResponse(/unlock$/);
   release();
   assert.deepEqual((await (await unlocked).json()).unlocked, []);

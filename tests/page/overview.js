@@ -41,7 +41,7 @@ inCompany(
       .flatMap(({ budgets }) => budgets)
       .filter(({ asset }) => asset === "usd");
     const format = new Intl.DateTimeFormat("en-US", { dateStyle: "medium", timeStyle: "short", timeZone: ZONE });
-    await sees(region(page, "Budgets"), `$${Number(left).toFixed(2)} left of $500.00`);
+    await sees(region(page, "Budgets"), `$${(Math.floor(left * 100) / 100).toFixed(2)} left of $500.00`);
     await sees(
       region(page, "Budgets"),
       new RegExp(`Resets ${format.format(allReturnsBy * 1000).replace(/\s/g, "\\s")}`),

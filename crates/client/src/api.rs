@@ -49,6 +49,8 @@ pub struct Wallet {
     pub locks: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locked_from: Option<Mode>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub locked_with_all: bool,
     pub linked_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chains: Option<Vec<u64>>,

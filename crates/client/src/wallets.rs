@@ -1,5 +1,7 @@
 //! `lockgate wallets`.
 
+use std::collections::BTreeMap;
+
 use lockgate_core::{
     Address, Code, Family,
     build::Payload,
@@ -12,7 +14,7 @@ use url::Url;
 
 use crate::{
     Client, Group,
-    api::Wallet,
+    api::{Api, Wallet},
     changes,
     connection::is_loopback,
     failure::{Failure, Result},
@@ -21,6 +23,9 @@ use crate::{
     sign::KeyArgs,
     upgrade::UpgradeArgs,
 };
+
+/// As many as fit in a request, with room to spare.
+const UNLOCKED_AT_ONCE: usize = 5000;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -98,10 +103,14 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
             let earlier = earlier.ok_or_else(|| {
                 Failure::input("it has no earlier mode; give it one with `lockgate wallets mode`")
             })?;
-            api.set_policy(address, &json!({ "mode": earlier, "ifLocks": locks })).await?
+            api.set_policy(address, &json!({ "mode": earlier, "ifMode": mode, "ifLocks": locks }))
+                .await?
         }
-        Command::Lock(_) => return change_all(client, "lock").await,
-        Command::Unlock(_) => return change_all(client, "unlock").await,
+        Command::Lock(_) => {
+            let answer = api.ask("/v1/wallets/lock", &json!({})).await?;
+            return tell_all(client, "lock", answer).await;
+        }
+        Command::Unlock(_) => return tell_all(client, "unlock", unlock_all(api).await?).await,
         Command::Upgrade(args) => return args.run(client).await,
         Command::Unlink { address } => {
             let unlinked = api.delete(&format!("/v1/wallets/{address}")).await?;
@@ -113,16 +122,30 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
     output.print(&answer, &sheet(&[api.read(answer.clone())?]))
 }
 
-async fn change_all(client: &Client, verb: &str) -> Result<()> {
+/// Names each wallet with the locks that it had, so that a request which is slow or sent twice undoes no newer one.
+async fn unlock_all(api: &Api) -> Result<Value> {
+    let seen = api.wallets().await?.into_iter().filter(|wallet| wallet.locked_with_all);
+    let seen = seen.map(|wallet| json!({ "address": wallet.address, "ifLocks": wallet.locks }));
+    let mut lists =
+        BTreeMap::from(["unlocked", "pendingChanges", "stillLocked"].map(|name| (name, vec![])));
+    for some in Vec::from_iter(seen).chunks(UNLOCKED_AT_ONCE) {
+        let mut answer: Value = api.ask("/v1/wallets/unlock", &json!({ "wallets": some })).await?;
+        for (name, list) in &mut lists {
+            list.extend(api.read::<Vec<Value>>(answer[name].take())?);
+        }
+    }
+    Ok(json!(lists))
+}
+
+async fn tell_all(client: &Client, verb: &str, answer: Value) -> Result<()> {
     let Client { api, output } = client;
-    let answer: Value = api.ask(&format!("/v1/wallets/{verb}"), &json!({})).await?;
     let changed: Vec<Address> = api.read(answer[format!("{verb}ed")].clone())?;
     let mut sheet = Sheet::default();
     sheet.list(if verb == "lock" { "Locked" } else { "Unlocked" }, &changed, "no further wallet");
     if let Some([first, ..]) = answer["stillLocked"].as_array().map(Vec::as_slice) {
         output.tell(&sheet);
         let cause = format!(
-            "{first} needs several people, and stays locked; use your own token, and not a sign-in link's"
+            "{first} stays locked: it was locked again meanwhile, or it needs several people and your token is a sign-in link's"
         );
         return Err(Code::PolicyDenied.because(cause).with_details(answer).into());
     }

@@ -279,7 +279,7 @@ impl<'a> Fresh<Committed<'a>> {
     /// For those who decide on a trade by the loss that its review shows: amounts can stay while their prices move.
     pub fn revalued(&self) -> Option<Revalued> {
         let reviewed = &self.stage.build().evidence.as_ref()?.report.trades;
-        self.evidence.report.trades.iter().filter_map(|now| now.beside(reviewed)).max()
+        self.evidence.trades(self.plan()).iter().filter_map(|now| now.beside(reviewed)).max()
     }
 }
 

@@ -44,6 +44,9 @@ pub struct PolicyRequest {
     /// Refuse unless the wallet's `locks` is still this, so that a slow request cannot undo a newer lock.
     #[schema(nullable = false)]
     pub if_locks: Option<Whole>,
+    /// Refuse unless the wallet still has this mode.
+    #[schema(nullable = false)]
+    pub if_mode: Option<Mode>,
 }
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -84,17 +87,21 @@ impl Store {
         &self,
         caller: &Caller,
         address: Address,
-        PolicyRequest { mode, approvals, if_locks }: PolicyRequest,
+        PolicyRequest { mode, approvals, if_locks, if_mode }: PolicyRequest,
         now: Timestamp,
     ) -> Result<(Wallet, Vec<PendingChange>)> {
         let mut transaction = self.begin(Lock::Wallet(&caller.account, address)).await?;
         let (mut changer, mut pending) =
             (self.changer(&mut transaction, (caller, address), now), vec![]);
         let policy = changer.policy().await?;
-        let Wallet { locks, .. } =
+        let Wallet { locks, mode: current, .. } =
             wallets::hold_linked(changer.connection, &caller.account, address).await?;
         if if_locks.is_some_and(|seen| seen.0 != locks) {
             return Err(Code::RevisionConflict.at("ifLocks", "the wallet has been locked since"));
+        }
+        if if_mode.is_some_and(|seen| seen != current) {
+            let cause = format!("the wallet's mode is {current} by now");
+            return Err(Code::RevisionConflict.at("ifMode", cause));
         }
         if let Some(more) = approvals.filter(|asked| *asked > policy.approvals) {
             // One who is confined to Apps could never approve a change of policy.

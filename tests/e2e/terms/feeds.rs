@@ -85,3 +85,14 @@ fn pyth() {
     assert_unknown(&scene, "does not exist");
     scene.assert_paid(Usdt, "1");
 }
+
+#[test]
+fn a_held_trade_stays_held_once_the_server_has_no_prices_at_all() {
+    let mut scene = Scene::<EvmMarket>::start();
+    scene.grant_the_sentence();
+    let lossy = held(scene.commit(&scene.market.swap("10", 200).0), "maxLossBps");
+    scene.configure("");
+    scene.restart();
+    approve(&scene.auditor, &lossy).refused("simulation_drift");
+    scene.assert_still_held(&lossy);
+}

@@ -63,6 +63,7 @@ fn lock_and_unlock<M: Market>(scene: &Scene<M>) {
     let seen = scene.policy()["locks"].take();
     scene.set_policy(&json!({ "mode": "denied", "approvals": 4 })).invalid("approvals");
     scene.set_policy(&json!({ "mode": "manual", "ifLocks": seen })).refused("revision_conflict");
+    scene.set_policy(&json!({ "mode": "manual", "ifMode": "auto" })).refused("revision_conflict");
     let lock_all = || scene.treasurer.post("/v1/wallets/lock", &json!({})).ok();
     lock_all();
     let seen =

@@ -7,9 +7,7 @@ use crate::{
     build::{BuildAction, Plan},
     call::{Call, PERMIT2},
     evidence::{Effects, Evidence, Finding, FindingCode, Severity, StepReport, step_number},
-    limits,
-    price::Trade,
-    svm,
+    limits, svm,
 };
 
 /// One simulated step, as a grant sees it.
@@ -125,9 +123,7 @@ impl Grant {
                 broken.add(Rule::MaxLossBps, message);
             }
         }
-        // Evidence without prices lists no trades, though it may have some.
-        let unlisted = evidence.report.prices.is_empty().then(|| Trade::all(plan, evidence, None));
-        for trade in unlisted.as_ref().unwrap_or(&evidence.report.trades) {
+        for trade in evidence.trades(plan).iter() {
             let place = trade.place();
             let Some(value) = trade.value else {
                 let cause = trade.unknown.as_deref().unwrap_or_default();
@@ -259,7 +255,9 @@ impl Grant {
             return;
         };
         let is_listed = |address: Address| targets.iter().any(|one| one.address() == Some(address));
-        // A permit is an approval too. Its entry in `messages` is what allows it.
+        // A permit is an approval too, which its entry in `messages` allows. An order is not.
+        let may_be_permit = matches!(step.actions, [BuildAction::Message(message)]
+            if !may_be_order(&message.payload, evidence, step.report.step as usize - 1));
         let keeps_permits = |target: Address| {
             target == PERMIT2.into()
                 || self.terms.allows(step.report.chain, crate::Asset::Token(target).into())
@@ -267,7 +265,7 @@ impl Grant {
         let is_allowed = |target: Address| {
             is_listed(target)
                 || plain.iter().any(|call| call.target == target)
-                || takes_plain && step.calls.is_empty() && keeps_permits(target)
+                || takes_plain && may_be_permit && keeps_permits(target)
         };
         for target in step.report.targets.iter().filter(|target| !is_allowed(**target)) {
             broken.add(Rule::Targets, format!("{target} is not among its targets"));

@@ -5,7 +5,7 @@ mod tests;
 mod trade;
 mod usd;
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
@@ -227,6 +227,14 @@ impl Evidence {
             label.multiplier = Some(scaled.multiplier);
         }
         assets
+    }
+
+    /// Evidence without prices lists no trades, though it may have some.
+    pub(crate) fn trades(&self, plan: &Plan) -> Cow<'_, [Trade]> {
+        match self.report.prices.is_empty() {
+            true => Trade::all(plan, self, None).into(),
+            false => self.report.trades.as_slice().into(),
+        }
     }
 
     /// Adds the prices, what its trades come to at them, and the findings on both.

@@ -76,6 +76,8 @@ export function budgetMeter(budget, namesChain) {
     const words = ["At most ", figure(budget, perCommit), " at a time", scope(budget, namesChain)];
     return h("div", "budget", loans, h("div", "", words, " ", badge("warning", "No limit in total")));
   }
+  // Rounding to the nearest cent could show one that cannot be spent.
+  const spendable = isInDollars(budget) ? left.replace(/(\.\d\d)\d+$/, "$1") : left;
   const share = String(Number(left) / Number(perWindow) || 0);
   return h(
     "div",
@@ -84,7 +86,7 @@ export function budgetMeter(budget, namesChain) {
     h(
       "div",
       "",
-      [h("strong", "", figure(budget, left)), " left of ", figure(budget, perWindow)],
+      [h("strong", "", figure(budget, spendable)), " left of ", figure(budget, perWindow)],
       h("span", "muted", scope(budget, namesChain), ` in any ${period(windowSeconds)}`),
     ),
     h("progress", { value: share, "aria-label": "Budget left" }),

@@ -29,11 +29,14 @@ const inForce = () => [
   done(),
 ];
 
-const outdated = () => [
+/** @param {boolean} mayHaveLanded */
+const outdated = (mayHaveLanded) => [
   notice(
     "critical",
     h("strong", "", "The grant has changed since you opened it. "),
-    "This edit was not saved over that change.",
+    mayHaveLanded
+      ? "That change may be this very edit, whose answer was lost. Check what it allows now."
+      : "This edit was not saved over that change.",
   ),
   h(
     "div",
@@ -58,6 +61,8 @@ export async function readBack(me, { address, approvals }, edited, body, goBack)
   const [errors, key] = [errorPlace(), newKey()];
   const [foot, progress] = [h("div", "stack"), h("div", { role: "status" })];
   const back = button("", goBack, "Change it");
+  // Once an answer is lost, no later refusal shows that the first request did nothing.
+  let mayHaveLanded = false;
 
   async function send() {
     // A request that has left cannot be called off, so nothing may offer to.
@@ -71,8 +76,9 @@ export async function readBack(me, { address, approvals }, edited, body, goBack)
       else if (needsOthers) fill(foot, inForce());
       else location.replace("wallets");
     } catch (error) {
-      if (edited && isRefusal(error, "revision_conflict")) return fill(foot, outdated());
-      back.hidden = isRefusal(error, "unanswered");
+      if (edited && isRefusal(error, "revision_conflict")) return fill(foot, outdated(mayHaveLanded));
+      mayHaveLanded ||= isRefusal(error, "unanswered");
+      back.hidden = mayHaveLanded;
       fill(progress);
       throw error;
     }

@@ -81,12 +81,14 @@ function deeds(terms) {
   ];
 }
 
+const USUAL_LOSS = "5% applies, but only where both sides have a price";
+
 /** @param {Terms} terms Any contract that may be called could be a venue. */
 const mayTrade = ({ targets }) => (targets ?? []).some((one) => one !== PLAIN);
 
 /** @param {Terms} terms */
 export const lossLimit = ({ maxLossBps }) =>
-  typeof maxLossBps === "number" ? `Up to ${percent(maxLossBps)}` : badge("warning", "No limit set");
+  typeof maxLossBps === "number" ? `Up to ${percent(maxLossBps)}` : [badge("warning", "None set"), ` ${USUAL_LOSS}`];
 
 /** @param {Terms} terms */
 export function sentence(terms) {
@@ -107,7 +109,7 @@ export function sentence(terms) {
     apps && [", only through the Apps ", foreign(apps.join(", ") || "(none)")],
     typeof maxLossBps === "number"
       ? `, losing at most ${percent(maxLossBps)} on a trade`
-      : mayTrade(terms) && [", with ", h("strong", "", "no loss limit"), " set for a trade"],
+      : mayTrade(terms) && [", with ", h("strong", "", "no loss limit"), ` set for a trade (${USUAL_LOSS})`],
     enforced && ", only where the chain enforces it",
     otherwise === "ask" ? "; anything else is held for approval." : "; anything else is refused.",
   );

@@ -101,7 +101,8 @@ export function lockPanel(me, refresh) {
       );
       const restorable = locked.filter((wallet) => wallet.lockedWithAll && !hasApproved(me, sameUnlock(wallet, pending)));
       shown = { restorable, pending };
-      const canLock = locked.length < wallets.length || asked.length > 0;
+      // Locking what is locked overrules an unlock that is still on its way.
+      const canLock = wallets.length > 0;
       errors.about([locked.length, wallets.length]);
       redraw(control, canLock, () => setsPolicy(me) && canLock && lockButton);
       redraw(state, [locked.length, asked.length, restorable.length, wallets.length], () => {

@@ -113,7 +113,7 @@ fn a_foreign_domain_is_covered_only_by_an_entry_that_names_its_chain() {
 fn plain_covers_a_budgeted_tokens_permit_and_a_limit_on_losses_covers_no_order() {
     let rule = |contract, name, max_loss_bps: Option<u16>, finding: Option<FindingCode>| {
         let terms = json!({
-            "expiresAt": NOW + 1, "chains": [1], "targets": ["plain"], "maxLossBps": max_loss_bps,
+            "expiresAt": NOW + 1, "chains": [1], "targets": ["plain", address(3)], "maxLossBps": max_loss_bps,
             "budgets": [{ "chain": 1, "asset": address(1), "perCommit": 1 }],
             "messages": [{ "verifyingContract": address(contract), "primaryType": name, "unmetered": true }],
         });
@@ -131,7 +131,8 @@ fn plain_covers_a_budgeted_tokens_permit_and_a_limit_on_losses_covers_no_order()
     for (name, finding) in
         [("PermitWitnessTransferFrom", None), ("Order", Some(FindingCode::UnmeteredMessage))]
     {
-        assert_eq!(rule(1, name, None, finding), None);
-        assert_eq!(rule(1, name, Some(100), finding), Some(json!("maxLossBps")));
+        assert_eq!(rule(1, name, None, finding), Some(json!("targets")));
+        assert_eq!(rule(3, name, None, finding), None);
+        assert_eq!(rule(3, name, Some(100), finding), Some(json!("maxLossBps")));
     }
 }
