@@ -87,6 +87,21 @@ inCompany("a lock that is pressed while an unlock is on its way has the last wor
   assert.deepEqual(await modes(company), ["denied", "denied"]);
 });
 
+/** @param {import("playwright-core").Request} request */
+const isPolicy = (request) => request.method() === "PUT" && request.url().endsWith("/policy");
+
+inCompany("a wallet is kept locked over its own unlock that is on its way", async ({ page }, company) => {
+  await company.controller("PUT", `wallets/${company.treasury}/policy`, { mode: "denied" });
+  const card = await walletCard(page, company.treasury);
+  const release = await holdBack(page, "PUT", /policy$/);
+  await press(card, "Unlock");
+  await Promise.all([page.waitForRequest(isPolicy), confirm(page, "Unlock")]);
+  await Promise.all([page.waitForResponse((answer) => isPolicy(answer.request())), press(card, "Keep locked")]);
+  release();
+  await sees(card.getByRole("alert"), "It changed while you were deciding.");
+  assert.equal((await company.policy()).mode, "denied");
+});
+
 inCompany("one wallet's unlock does not undo a lock that came while its dialog was open", async ({ page }, company) => {
   const lock = () => company.controller("PUT", `wallets/${company.treasury}/policy`, { mode: "denied" });
   await lock();

@@ -88,23 +88,21 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
             api.post("/v1/wallets", &json!({ "challenge": challenge.id, "signature": signature }))
                 .await?
         }
-        Command::Mode { address, mode } => {
-            api.set_policy(address, &json!({ "mode": mode })).await?
-        }
         Command::Approvals { address, people } => {
             api.set_policy(address, &json!({ "approvals": people })).await?
         }
-        Command::Lock(Which { address: Some(address), .. }) => {
+        Command::Mode { address, mode: Mode::Denied }
+        | Command::Lock(Which { address: Some(address), .. }) => {
             api.set_policy(address, &json!({ "mode": Mode::Denied })).await?
         }
+        Command::Mode { address, mode } => set_mode(api, &api.wallet(address).await?, mode).await?,
         Command::Unlock(Which { address: Some(address), .. }) => {
-            let Wallet { mode, locked_from, locks, .. } = api.wallet(address).await?;
+            let seen @ Wallet { mode, locked_from, .. } = api.wallet(address).await?;
             let earlier = locked_from.or((mode != Mode::Denied).then_some(mode));
             let earlier = earlier.ok_or_else(|| {
                 Failure::input("it has no earlier mode; give it one with `lockgate wallets mode`")
             })?;
-            api.set_policy(address, &json!({ "mode": earlier, "ifMode": mode, "ifLocks": locks }))
-                .await?
+            set_mode(api, &seen, earlier).await?
         }
         Command::Lock(_) => {
             let answer = api.ask("/v1/wallets/lock", &json!({})).await?;
@@ -120,6 +118,12 @@ pub async fn run(group: Group<Command>, client: &Client) -> Result<()> {
     };
     changes::require_made(client, &answer).await?;
     output.print(&answer, &sheet(&[api.read(answer.clone())?]))
+}
+
+/// Refused if anyone has decided otherwise since `seen` was read.
+async fn set_mode(api: &Api, seen: &Wallet, mode: Mode) -> Result<Value> {
+    let policy = json!({ "mode": mode, "ifMode": seen.mode, "ifLocks": seen.locks });
+    api.set_policy(seen.address, &policy).await
 }
 
 /// Names each wallet with the locks that it had, so that a request which is slow or sent twice undoes no newer one.

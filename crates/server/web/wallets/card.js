@@ -25,7 +25,8 @@ import { MODES, modeBadge, modeChoice } from "./modes.js";
  */
 function lockButton(wallet, { errors, refresh }) {
   const { address, mode, lockedFrom, approvals } = wallet;
-  if (mode !== "denied") return requestButton("danger", errors, () => lock(address).then(refresh), "Lock");
+  const lockIt = () => lock(address).then(refresh);
+  if (mode !== "denied") return requestButton("danger", errors, lockIt, "Lock");
   async function unlock() {
     const choice = modeChoice(lockedFrom ?? "manual", (chosen) => MODES[chosen].meaning);
     const terms = h(
@@ -36,7 +37,8 @@ function lockButton(wallet, { errors, refresh }) {
     );
     if (await confirmed("Unlock this wallet?", "Unlock", terms)) await setMode(wallet, choice.mode()).then(refresh);
   }
-  return requestButton("", errors, unlock, "Unlock");
+  // Locking again overrules an unlock that is on its way, or that waits for more people.
+  return h("div", "inline", requestButton("", errors, lockIt, "Keep locked"), requestButton("", errors, unlock, "Unlock"));
 }
 
 /** @param {LinkedWallet} wallet */
