@@ -36,7 +36,7 @@ fn keys_sign_in_links_and_prompts_are_the_same_on_every_replica() {
 
     others[1].home.json("key rotate");
     let newer = apis[1].build(&scene.payment(&scene.payee, 3, None)).ok();
-    let action = apis[0].commit_one(&kept);
+    let orphan = apis[0].commit_one(&kept);
     for key in old_keys.items() {
         scene.server.home.json(&format!("key retire {}", key["kid"].text()));
     }
@@ -48,9 +48,15 @@ fn keys_sign_in_links_and_prompts_are_the_same_on_every_replica() {
     let link = scene.server.home.json("sign-in --account dev");
     let secret = link["url"].text().split_once("#sign-in=").unwrap().1;
     let uses = at_once(3, |index| apis[index].with_token(secret).post("/v1/sign-in", &json!({})));
-    let prompt = json!({ "revision": action["revision"], "attempt": 1, "pin": "0" });
-    let path = format!("{}/prompt/leg_1", action_path(&action));
-    let prompts = at_once(3, |index| put(&apis[index], &path, &prompt));
+    let ask = |index: usize, action: &Value| {
+        let prompt = json!({ "revision": action["revision"], "attempt": 1, "pin": "0" });
+        put(&apis[index], &format!("{}/prompt/leg_1", action_path(action)), &prompt)
+    };
+    // No wallet is asked to sign what only a retired key vouches for.
+    ask(2, &orphan).refused("build_invalid");
+    apis[0].report(&orphan, &rejected()).ok();
+    let action = apis[0].commit_one(&newer);
+    let prompts = at_once(3, |index| ask(index, &action));
     for (replies, refusal) in [(uses, 401), (prompts, 409)] {
         let mut statuses = Vec::from_iter(replies.iter().map(|reply| reply.status));
         statuses.sort_unstable();

@@ -70,6 +70,7 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
 
     let shared = fresh_address();
     server.home.json(&format!("wallet link --account {name}-spare {shared} --approvals 2"));
+    // No example names this token: Schemathesis would go on to revoke it, which ends the changes that it asked for.
     let second =
         server.home.json(&format!("token create --account {name}-spare --scope wallet:admin"));
     let [to_approve, to_decline] = [1, 2].map(|hours| {
@@ -141,7 +142,7 @@ pub fn prepare(server: &Server, node: &EvmPeer, cluster: &Surfpool, name: &str) 
             "link_wallet": [{ "body": { "challenge": challenge["id"], "signature": signature.to_string() } }],
             "approve_change": [{ "path": { "id": to_approve } }],
             "decline_change": [{ "path": { "id": to_decline } }],
-            "name_token": [{ "path": { "id": second["id"] }, "body": { "name": "treasurer" } }],
+            "name_token": [{ "path": { "id": issued["id"] }, "body": { "name": "reader" } }],
             "revoke_token": [{ "path": { "id": issued["id"] } }],
         } },
     })
