@@ -55,6 +55,10 @@ const SCREENS = {
 async function take(names, fileOf, { width, colorScheme, fullPage }) {
   const { page, context } = await newVisitor(browser, scene, { viewport: { width, height: 930 }, colorScheme });
   await page.goto(company.url);
+  if (fullPage) {
+    await page.getByLabel("Sign-in link or token").waitFor();
+    await page.screenshot({ path: fileOf("sign-in"), fullPage });
+  }
   await signIn(page, company.controller.token);
   for (const name of names) {
     const [path, text] = SCREENS[name];
