@@ -189,10 +189,9 @@ impl<'a> Committed<'a> {
         &self.reviewed.0.plan
     }
 
-    /// Refuses if one of the Action's steps from `first` on is past its own deadline.
-    pub fn require_in_time(&self, first: usize, now: Timestamp) -> Result<()> {
-        let steps = self.record.steps();
-        require_before_deadline(self.plan(), steps.start + first..steps.end, now)
+    /// Refuses if one of the Action's unreported steps is past its own deadline.
+    pub fn require_in_time(&self, now: Timestamp) -> Result<()> {
+        require_before_deadline(self.plan(), self.record.unreported_steps(), now)
     }
 
     /// Its steps within their reviewed bounds, if its key holder's wallet may send them as one.

@@ -69,17 +69,16 @@ impl Pipeline {
         if !is_held && !self.is_offered(&stored).await? {
             return unsimulated(FreshVerdict::NotDue, "it waits for no decision".into());
         }
-        let sent = record.legs().iter().take_while(|leg| leg.report.is_some());
         let committed = self.committed(record).await?;
-        if let Err(late) = committed.require_in_time(sent.clone().count(), self.now()) {
+        if let Err(late) = committed.require_in_time(self.now()) {
             return unsimulated(FreshVerdict::Fails, late.message);
         }
-        if !sent.clone().all(Leg::has_succeeded) {
+        if !record.reported_legs().all(Leg::has_succeeded) {
             return unsimulated(FreshVerdict::NotDue, "an earlier step has yet to be mined".into());
         }
         let steps = match is_held {
             true => committed.plan().all_steps(),
-            false => record.steps().start + sent.count()..record.steps().end,
+            false => record.unreported_steps(),
         };
         if is_held {
             match self.require_signable(&stored, committed.plan()).await {

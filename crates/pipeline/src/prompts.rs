@@ -98,8 +98,7 @@ impl Pipeline {
         if !self.is_offered(&stored).await? || next_leg(&stored.record).as_ref() != Some(&leg) {
             return Err(Code::ResultMismatch.at("leg", "it is not on offer to the wallet now"));
         }
-        let sent = stored.record.legs().iter().take_while(|leg| leg.report.is_some()).count();
-        self.committed(&stored.record).await?.require_in_time(sent, self.now())?;
+        self.committed(&stored.record).await?.require_in_time(self.now())?;
         let PromptRequest { attempt: Whole(attempt), pin, .. } = request;
         let prompt = Prompt { leg, attempt, pin, asked_at: self.now() };
         self.store.record_prompt(caller, &stored.record, &prompt).await?;

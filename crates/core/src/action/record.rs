@@ -319,6 +319,16 @@ impl ActionRecord {
         self.terms.first_step..self.terms.first_step + self.legs.len()
     }
 
+    /// Its first legs, as far as its wallet has reported on them.
+    pub fn reported_legs(&self) -> impl Iterator<Item = &Leg> {
+        self.legs.iter().take_while(|leg| leg.report.is_some())
+    }
+
+    /// The steps of the legs after those.
+    pub fn unreported_steps(&self) -> Range<usize> {
+        self.steps().start + self.reported_legs().count()..self.steps().end
+    }
+
     pub fn legs(&self) -> &[Leg] {
         &self.legs
     }
