@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{
-    Address, Caller, Result, Timestamp,
+    Address, Caller, Millis, Result, Timestamp,
     action::{ActionRecord, ActionState, Event},
     period::Period,
     spending::Booked,
@@ -54,8 +54,10 @@ pub(crate) fn update(
     writes: &mut Writes,
     stored: &StoredAction,
     (record, events): (&ActionRecord, &[Event]),
-    now: Timestamp,
+    now: Millis,
 ) -> Result<()> {
+    // Ids are random, so the milliseconds are what orders the bookings of one second.
+    let position = format!("{}{:03}", position_at(now.timestamp()), now.0 % 1000);
     if events.contains(&Event::Approved) {
         writes.add(NOTE_APPROVER, [text(record.digest()), text(record.actor())]);
     }
@@ -69,8 +71,8 @@ pub(crate) fn update(
             PUT,
             [
                 text(&id),
-                Cell::Text(format!("{}.{id}", position_at(now))),
-                now.into(),
+                Cell::Text(format!("{position}.{id}")),
+                now.timestamp().into(),
                 text(&stored.account),
                 text(record.wallet()),
                 text(&stored.app),
@@ -190,7 +192,7 @@ async fn book_some(connection: &mut AnyConnection, after: i64) -> Result<Option<
     let mut writes = Writes::default();
     for row in &rows {
         let Ok(stored) = actions::read(row) else { continue };
-        update(&mut writes, &stored, (&stored.record, &[]), stored.changed_at.timestamp())?;
+        update(&mut writes, &stored, (&stored.record, &[]), stored.changed_at)?;
         writes.add(MARK_BOOKED, [number(row, "sequence")?.into()]);
     }
     writes.send(connection).await?;

@@ -177,7 +177,7 @@ pub(crate) async fn swap(
         repeats::put(&mut writes, &stored.account, &record, now.timestamp());
     }
     ledgers::recharge(connection, &mut writes, [before, &record], now.timestamp()).await?;
-    bookings::update(&mut writes, stored, (&record, &events), now.timestamp())?;
+    bookings::update(&mut writes, stored, (&record, &events), now)?;
     for event in events {
         let entry = audit::entry_of(&record, event, now.timestamp());
         writes.add(audit::APPEND, entry.row(&stored.account, Some(&stored.app))?);

@@ -1,4 +1,4 @@
-use lockgate_core::{action::ActionRecord, period::Period, spending::Booked};
+use lockgate_core::{Millis, action::ActionRecord, period::Period, spending::Booked};
 use serde_json::{Value, json};
 
 use super::{actions::edited, *};
@@ -15,15 +15,14 @@ fn ended(stored: &StoredAction, state: &str, fee: Option<u64>) -> ActionRecord {
 }
 
 impl World {
-    pub async fn end(
-        &self,
-        stored: &StoredAction,
-        (state, fee): (&str, Option<u64>),
-        now: Timestamp,
-    ) {
+    pub async fn end(&self, stored: &StoredAction, end: (&str, Option<u64>), now: Timestamp) {
+        self.end_at(stored, end, now.millis()).await;
+    }
+
+    async fn end_at(&self, stored: &StoredAction, (state, fee): (&str, Option<u64>), now: Millis) {
         let stored = self.store.action(&self.owner, stored.record.id()).await.unwrap().unwrap();
         let next = ended(&stored, state, fee);
-        let saved = self.store.replace_action(&stored, next.transition(), None, now.millis());
+        let saved = self.store.replace_action(&stored, next.transition(), None, now);
         saved.await.unwrap().unwrap();
     }
 }
@@ -78,6 +77,21 @@ async fn a_period_and_a_start_bound_the_bookings_in_either_order(world: World) {
     assert_eq!(all(&world.store, &new_owner(&world.store, "other").await).await, []);
 }
 
+async fn bookings_of_one_second_are_in_the_order_in_which_they_ended(world: World) {
+    let moments = [0, 1, 9, 10, 99, 100, 500, 999];
+    for moment in moments {
+        let now = Millis(NOW.millis().0 + moment);
+        world.end_at(&world.commit().await[0], ("completed", Some(moment)), now).await;
+    }
+    let expected = moments.map(|moment| (NOW, moment.to_string()));
+    for (from, expected) in [(NOW - 1, &[][..]), (NOW, &expected), (NOW + 1, &[])] {
+        let period = Period { from: Some(from), until: Some(from + 1) };
+        let filter = BookingFilter { period, ..BookingFilter::default() };
+        let found = world.store.bookings(&world.owner, filter, None, 99).await.unwrap();
+        assert_eq!(brief(&found), expected);
+    }
+}
+
 async fn bookings_outlive_their_actions_and_a_restore_says_what_it_may_lack(world: World) {
     for action in &world.commit().await {
         world.end(action, ("completed", Some(7)), NOW).await;
@@ -129,6 +143,7 @@ async fn an_upgrade_books_what_had_ended_and_tells_of_what_it_cannot(world: Worl
 on_both_stores!(
     a_booking_follows_each_correction_and_keeps_its_time_otherwise,
     a_period_and_a_start_bound_the_bookings_in_either_order,
+    bookings_of_one_second_are_in_the_order_in_which_they_ended,
     bookings_outlive_their_actions_and_a_restore_says_what_it_may_lack,
     an_upgrade_books_what_had_ended_and_tells_of_what_it_cannot,
 );
