@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{Address, Clock, Millis, Result, policy::Mode};
-use lockgate_store::Store;
+use lockgate_store::{Store, Wallet};
 
 use super::Report;
 use crate::{
@@ -111,16 +111,33 @@ async fn examine(report: &mut Report, store: &Store) -> Result<BTreeSet<Address>
             "remove `sslmode`, and give its authority as `sslrootcert`",
         );
     }
-    auto_wallets(store).await
-}
-
-async fn auto_wallets(store: &Store) -> Result<BTreeSet<Address>> {
     let mut auto = BTreeSet::new();
     for account in store.accounts().await? {
-        let wallets = store.wallets(&account.id).await?.into_iter();
-        auto.extend(
-            wallets.filter(|wallet| wallet.mode == Mode::Auto).map(|wallet| wallet.address),
-        );
+        for wallet in store.wallets(&account.id).await? {
+            check_approvers(report, store, &account.id, &wallet).await?;
+            auto.extend((wallet.mode == Mode::Auto).then_some(wallet.address));
+        }
     }
     Ok(auto)
+}
+
+async fn check_approvers(
+    report: &mut Report,
+    store: &Store,
+    account: &str,
+    &Wallet { address, approvals, .. }: &Wallet,
+) -> Result<()> {
+    // A sign-in link stands for the one person.
+    if approvals.is_one() {
+        return Ok(());
+    }
+    let able = store.approvers(account, address, Clock::system().now()).await?.len();
+    if able < approvals.people() {
+        report.warning(
+            &format!("wallet {address}"),
+            format!("it needs {approvals} people, and only {able} can approve"),
+            "make a token for each missing person, or lower the number with `lockgate wallet link --approvals`",
+        );
+    }
+    Ok(())
 }
