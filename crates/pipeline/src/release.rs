@@ -81,7 +81,7 @@ impl Pipeline {
             true => Transition::approve(&fresh, self.offer(&fresh).await?, self.now()),
             false => stored.record.transition(),
         };
-        let next = next.decided(DecisionKind::Approved, caller.who(), self.now());
+        let next = next.lapsing(&able).decided(DecisionKind::Approved, caller.who(), self.now());
         let saved = self.save(stored, next, None).await?;
         saved.map(|saved| saved.record.action()).ok_or_else(|| {
             Code::RevisionConflict.at("revision", "the Action has just changed; read it again")

@@ -21,7 +21,7 @@ export interface Who {
 export interface Decision {
   at: number;
   by: Who;
-  kind: "approved" | "rejected" | "cancelled";
+  kind: "approved" | "lapsed" | "rejected" | "cancelled";
 }
 
 export type Funds = "not_moved" | "moved" | "partly_moved" | "unknown";

@@ -26,8 +26,10 @@ const PUT: Statement = Statement::Any(
      WHERE bookings.booking <> excluded.booking",
 );
 const REMOVE: Statement = Statement::Any("DELETE FROM bookings WHERE id IN (VALUES ?)");
-const NOTE_APPROVER: Statement =
-    Statement::Any("INSERT INTO approvers (digest, token) VALUES ? ON CONFLICT DO NOTHING");
+/// It replaces one whose approval has lapsed.
+const NOTE_APPROVER: Statement = Statement::Any(
+    "INSERT INTO approvers (digest, token) VALUES ? ON CONFLICT (digest) DO UPDATE SET token = excluded.token",
+);
 const MARK_BOOKED: Statement = Statement::Any("DELETE FROM unbooked WHERE sequence IN (VALUES ?)");
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -58,8 +60,8 @@ pub(crate) fn update(
 ) -> Result<()> {
     // Ids are random, so the milliseconds are what orders the bookings of one second.
     let position = format!("{}{:03}", position_at(now.timestamp()), now.0 % 1000);
-    if events.contains(&Event::Approved) {
-        writes.add(NOTE_APPROVER, [text(record.digest()), text(record.actor())]);
+    if let Some(first) = record.approvers().next().filter(|_| events.contains(&Event::Approved)) {
+        writes.add(NOTE_APPROVER, [text(record.digest()), text(&first.token)]);
     }
     for (leg, booking) in record.bookings().into_iter().enumerate() {
         let id = format!("{}.{leg:02}", record.id());

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use lockgate_core::{
-    Address, Caller, Code, Error, Person, Result, Scope, Timestamp, TokenId, limits, names::Name,
-    text,
+    Address, Caller, Code, Error, Person, Result, Scope, Timestamp, TokenId, Who, limits,
+    names::Name, text,
 };
 use parking_lot::Mutex;
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, AnyExecutor};
 
 use crate::{
     Access, Actor, AuditEvent, Credentials, Lock, Page, PageRequest, Store, Token, bigint,
@@ -230,6 +230,20 @@ pub(crate) async fn approvers(
 ) -> Result<Vec<Person>> {
     let tokens = approving_tokens(connection, account, wallet, now).await?;
     Ok(tokens.into_iter().filter_map(|token| token.person).collect())
+}
+
+/// Keeps those who still have a say: someone whose own token has ended has none.
+pub(crate) async fn keep_standing(
+    source: impl AnyExecutor<'_>,
+    account: &str,
+    agreed: &mut Vec<Who>,
+    now: Timestamp,
+) -> Result<()> {
+    let ids = BTreeSet::from_iter(agreed.iter().filter_map(Who::person_id));
+    let select = Select::new("described_tokens", account).and(LIVE, Some(now));
+    let live = select.within("id", Some(&ids)).fetch(source, "id", ids.len(), tokens::read).await?;
+    agreed.retain(|one| live.iter().any(|token| Some(&token.id) == one.person_id()));
+    Ok(())
 }
 
 /// Two tokens of the operator's are two people, so one human with both would count twice.

@@ -32,7 +32,7 @@ pub struct PendingChange {
     pub token_names: BTreeMap<TokenId, String>,
     /// How many different people it needs.
     pub approvals: Quorum,
-    /// The first is the one who asked for it.
+    /// In order, from the one who asked for it. A person whose own token has ended is left out.
     pub approved_by: Vec<Who>,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
@@ -92,8 +92,9 @@ impl Changer<'_> {
         let waiting =
             waiting(self.connection, &self.caller.account, Some(self.wallet), self.now).await?;
         let count = waiting.len();
-        for (pending, its_key) in waiting {
+        for (mut pending, its_key) in waiting {
             if pending.change == change {
+                self.keep_standing(&mut pending).await?;
                 return match pending.approved_by.iter().any(|one| one.is_same_person(&who)) {
                     true => Ok(Changed::Pending(pending.into())),
                     false => self.approve(policy, (pending, its_key)).await,
@@ -133,13 +134,10 @@ impl Changer<'_> {
     async fn approve(&mut self, policy: &Policy, (mut pending, key): Stored) -> Result<Outcome> {
         let (needed, who) = (policy.approvals, self.caller.who());
         needed.require_person(self.wallet, &who)?;
-        let able =
-            people::approvers(self.connection, &self.caller.account, self.wallet, self.now).await?;
         let is_repeat = pending.approved_by.iter().any(|one| one.is_same_person(&who));
         pending.approved_by.extend((!is_repeat).then_some(who));
-        // Someone whose own token has ended has no say any more.
-        let agreed = pending.approved_by.iter();
-        let is_met = needed.is_met_by(agreed.filter(|one| one.is_among(&able)));
+        self.keep_standing(&mut pending).await?;
+        let is_met = needed.is_met_by(&pending.approved_by);
         if is_repeat && !is_met {
             return Err(needed.repeated(self.wallet));
         }
@@ -149,6 +147,11 @@ impl Changer<'_> {
         }
         delete(self.connection, &pending.id).await?;
         self.make(pending.change, key.as_deref()).await.map(Changed::Made)
+    }
+
+    async fn keep_standing(&mut self, pending: &mut PendingChange) -> Result<()> {
+        let agreed = &mut pending.approved_by;
+        people::keep_standing(&mut *self.connection, &self.caller.account, agreed, self.now).await
     }
 
     async fn keep(&mut self, pending: PendingChange, key: Option<&str>) -> Result<Outcome> {
@@ -231,7 +234,9 @@ impl Store {
         let rows =
             visible(caller, now).and("wallet = ?", wallet).and("id > ?", request.cursor.as_ref());
         let mut changes = vec![];
-        for (pending, _) in rows.fetch(&self.readers, "id", request.limit + 1, read).await? {
+        for (mut pending, _) in rows.fetch(&self.readers, "id", request.limit + 1, read).await? {
+            people::keep_standing(&self.readers, &caller.account, &mut pending.approved_by, now)
+                .await?;
             let linked = self.wallet(&caller.account, pending.wallet).await?;
             let tokens = match &pending.change {
                 PolicyChange::CreateGrant { terms } | PolicyChange::EditGrant { terms, .. } => {

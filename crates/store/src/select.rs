@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lockgate_core::{Code, Error, Result, limits};
-use sqlx::{AnyPool, AssertSqlSafe, any::AnyRow};
+use sqlx::{AnyExecutor, AssertSqlSafe, any::AnyRow};
 
 use crate::unavailable;
 
@@ -97,7 +97,7 @@ impl Select {
 
     pub async fn fetch<T>(
         self,
-        pool: &AnyPool,
+        source: impl AnyExecutor<'_>,
         order: &'static str,
         limit: usize,
         read: fn(&AnyRow) -> Result<T>,
@@ -108,6 +108,6 @@ impl Select {
         let query = values
             .into_iter()
             .fold(sqlx::query(AssertSqlSafe(sql)), |query, value| query.bind(value));
-        query.fetch_all(pool).await.map_err(unavailable)?.iter().map(read).collect()
+        query.fetch_all(source).await.map_err(unavailable)?.iter().map(read).collect()
     }
 }

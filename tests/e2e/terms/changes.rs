@@ -1,6 +1,7 @@
 //! What people have agreed to counts only while the policy, and they themselves, still stand.
 
 use super::*;
+use crate::operations::doctor::Report;
 
 on_both_markets!(a_higher_number_holds_at_once_and_a_revoked_person_counts_no_more);
 
@@ -57,6 +58,48 @@ fn a_higher_number_holds_at_once_and_a_revoked_person_counts_no_more<M: Market>(
 #[track_caller]
 fn assert_unreleased(action: &Value) {
     assert!(action["held"].is_object() || action["outcome"]["funds"] == "not_moved", "{action:#}");
+}
+
+#[test]
+fn a_person_whose_token_has_expired_leaves_every_count() {
+    let scene = Scene::<EvmMarket>::on_postgres();
+    let Scene { treasurer, auditor, director, .. } = &scene;
+    let home = &scene.server.home;
+    let new_person = |name: &str| {
+        let create = format!("token create --account firm --name {name} --scope wallet:admin");
+        auditor.with_token(home.json(&create)["token"].text())
+    };
+    let kinds = |action: &Value| {
+        Value::from_iter(action["decisions"].items().iter().map(|one| one["kind"].clone()))
+    };
+    scene.grant("--budget usd=50/1d --approvals 2");
+    let (ahead, deputy) = (scene.stall_signing(), new_person("deputy"));
+    let action = held(scene.pay(Usdt, "100"), OVER_BUDGET);
+    let change = waiting(deputy.post(&scene.path("/grants"), &scene.terms("1")));
+    approve(&deputy, &action).ok();
+    scene.expire(&deputy);
+
+    let listed = auditor.get("/v1/policy-changes").ok()["pendingChanges"].take();
+    assert_eq!(listed[0]["approvedBy"], json!([]));
+    let change = approve_change(auditor, &change).body;
+    assert!(mentions(&change, "auditor") && !mentions(&change, "deputy"), "{change:#}");
+    assert_eq!(scene.grants().len(), 1);
+
+    let action = approve(auditor, &action).ok()["action"].take();
+    assert_eq!(kinds(&action), json!(["lapsed", "approved"]));
+    assert_says(&action["waitsFor"], "(1 so far)");
+    assert!(approve(director, &action).ok()["action"]["held"].is_null());
+    // Three have approved it, but the number is held against the two who counted.
+    in_force(scene.set_policy(&json!({ "approvals": 3 })));
+    scene.proxy.recover();
+    scene.complete(&ahead);
+    assert_says(&scene.ended(&action)["outcome"]["reason"], "now needs 3 approvals");
+    scene.assert_paid(Usdt, "0");
+
+    let wallet = format!("wallet {}", scene.market.wallet());
+    assert!(!Report::of(home).subjects("warning").contains(&wallet.as_str()));
+    scene.expire(treasurer);
+    Report::of(home).assert_has("warning", &wallet, "needs 3 people, and only 2");
 }
 
 #[test]

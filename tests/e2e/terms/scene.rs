@@ -21,7 +21,7 @@ pub struct Scene<M> {
     pub market: M,
     /// The configuration, but for the assets.
     settings: String,
-    _database: Option<Postgres>,
+    database: Option<Postgres>,
 }
 
 impl<M: Market> Scene<M> {
@@ -42,7 +42,7 @@ impl<M: Market> Scene<M> {
         let tables = market.tables(&mut home, &proxy.url);
         let settings = format!("public_url = 'http://127.0.0.1'\n{tables}");
         home.configure(&(settings.clone() + &market.all_priced()));
-        let _database = database(&home);
+        let database = database(&home);
         home.json("account create firm");
         home.json(&format!("wallet link --account firm {}", market.wallet()));
         let agent_scopes = AGENT_SCOPES.join(",");
@@ -56,17 +56,8 @@ impl<M: Market> Scene<M> {
         let server = home.serve();
         let [treasurer, auditor, director, agent] =
             tokens.map(|made| server.api(M::FAMILY, made["token"].text()));
-        let scene = Self {
-            server,
-            treasurer,
-            auditor,
-            director,
-            agent,
-            proxy,
-            market,
-            settings,
-            _database,
-        };
+        let scene =
+            Self { server, treasurer, auditor, director, agent, proxy, market, settings, database };
         scene.set_policy(&json!({ "mode": "auto" })).ok();
         scene
     }
@@ -209,6 +200,12 @@ impl<M: Market> Scene<M> {
     pub fn link_session(&self) -> Api {
         let link = self.server.home.json("sign-in --account firm");
         session_of(&self.agent.with_token(link["url"].text().split_once("#sign-in=").unwrap().1))
+    }
+
+    /// Back-dates a token's end, where a short life would race the test. It needs [`Self::on_postgres`].
+    pub fn expire(&self, api: &Api) {
+        let update = format!("UPDATE tokens SET expires_at = 1 WHERE id = '{}'", id_of(api));
+        self.database.as_ref().unwrap().query(&update);
     }
 
     /// The log's entries of one kind.

@@ -126,6 +126,7 @@ pub fn people(sheet: &mut Sheet, action: &Action) {
     for Decision { kind, by, at } in &action.decisions {
         let label = match kind {
             DecisionKind::Approved => "Approved",
+            DecisionKind::Lapsed => "Lapsed",
             DecisionKind::Rejected => "Rejected",
             DecisionKind::Cancelled => "Stopped",
         };

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::{ActionRecord, Event, Execution, Transition};
 use crate::{
-    Timestamp, Who,
+    Person, Timestamp, Who,
     policy::{Authority, Quorum},
 };
 
@@ -20,6 +20,8 @@ pub struct Decision {
 #[serde(rename_all = "lowercase")]
 pub enum DecisionKind {
     Approved,
+    /// An approval that no longer counts: its person's own token had ended when a later one was given.
+    Lapsed,
     /// While it was held.
     Rejected,
     Cancelled,
@@ -53,6 +55,16 @@ impl Transition<'_> {
             |one: &Decision| one.kind == kind && (!is_approval || one.by.is_same_person(&by));
         if !self.decisions.iter().any(repeats) {
             self.to.decisions.push(Decision { kind, by, at });
+        }
+        self
+    }
+
+    /// Keeps in force only the approvals of those who are still `able` to give one.
+    pub fn lapsing(mut self, able: &[Person]) -> Self {
+        for decision in &mut self.to.decisions {
+            if decision.kind == DecisionKind::Approved && !decision.by.is_among(able) {
+                decision.kind = DecisionKind::Lapsed;
+            }
         }
         self
     }

@@ -47,7 +47,7 @@ function unlockEntry(me, wallet, pending) {
     party(address),
     lockedFrom && h("div", "", "Returns to ", modeBadge(lockedFrom)),
     approvals > 1 && h("p", "small", me.person ? countsAsApproval(approvals) : NEEDS_A_PERSON),
-    asked && h("p", "small", "Already approved by ", series(asked.approvedBy.map(whoName)), "."),
+    !!asked?.approvedBy.length && h("p", "small", "Already approved by ", series(asked.approvedBy.map(whoName)), "."),
   );
 }
 

@@ -27,7 +27,7 @@ const RULES = {
   findings: "It has a finding that the grant does not cover.",
 };
 
-const DEEDS = { approved: "Approved", rejected: "Rejected", cancelled: "Cancelled" };
+const DEEDS = { approved: "Approved", lapsed: "Lapsed approval", rejected: "Rejected", cancelled: "Cancelled" };
 
 /** @param {Action} action */
 const neededFor = ({ held }) => held?.approvals ?? 1;

@@ -92,6 +92,7 @@ function changeEntry(me, waiting, refresh) {
     (await confirmed("Decline this change?", "Decline", `“${changeTitle(change)}” ends for everyone.`)) &&
     call("DELETE", `policy-changes/${id}`).then(refresh);
   const obstacle = whyNotCounted(me, waiting);
+  const agreed = approvedBy.length > 0 && ["Approved by ", series(approvedBy.map(whoName)), ". "];
   return h(
     "li",
     "change stack",
@@ -106,7 +107,7 @@ function changeEntry(me, waiting, refresh) {
       "div",
       "muted small",
       h("div", "", "Wallet ", party(wallet)),
-      h("div", "", "Approved by ", series(approvedBy.map(whoName)), `. It lapses ${moment(expiresAt)}.`),
+      h("div", "", agreed, `It lapses ${moment(expiresAt)}.`),
       obstacle && h("div", "", obstacle),
     ),
     h(
