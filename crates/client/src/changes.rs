@@ -42,6 +42,8 @@ struct Pending {
     token_names: describe::TokenNames,
     approvals: Quorum,
     approved_by: Vec<Who>,
+    #[serde(default)]
+    lapsed: Vec<Who>,
     expires_at: Timestamp,
 }
 
@@ -102,8 +104,17 @@ pub async fn require_made(Client { api, output }: &Client, answer: &Value) -> Re
 
 async fn sheet(api: &Api, changes: &[Value]) -> Result<Sheet> {
     let mut sheet = Sheet::default();
-    for Pending { id, wallet, change, widens, token_names, approvals, approved_by, expires_at } in
-        api.read::<Vec<Pending>>(json!(changes))?
+    for Pending {
+        id,
+        wallet,
+        change,
+        widens,
+        token_names,
+        approvals,
+        approved_by,
+        lapsed,
+        expires_at,
+    } in api.read::<Vec<Pending>>(json!(changes))?
     {
         sheet.gap();
         sheet.row(
@@ -114,6 +125,9 @@ async fn sheet(api: &Api, changes: &[Value]) -> Result<Sheet> {
         sheet.row("Wallet", Tone::Plain, wallet.to_string());
         sheet.list("Agreed", &approved_by, "nobody");
         sheet.more(Tone::Plain, format!("{} of the {approvals} that it needs", approved_by.len()));
+        for who in lapsed {
+            sheet.more(Tone::Plain, format!("{who} had agreed, but their token has ended"));
+        }
         let linked = api.wallet(wallet).await?;
         let (asks, terms, present) = match &change {
             PolicyChange::Mode { mode } if linked.mode == Mode::Denied => {

@@ -104,7 +104,7 @@ impl Pipeline {
     }
 
     /// Expires the Action if its time has come, however far behind the follower is. One that is held learns how many
-    /// people its wallet asks for now.
+    /// people its wallet asks for now, and whose approval has lapsed.
     pub(crate) async fn up_to_date(
         &self,
         caller: &Caller,
@@ -116,7 +116,8 @@ impl Pipeline {
         } else if record.held().is_some()
             && let Some(wallet) = self.store.wallet(&stored.account, record.wallet()).await?
         {
-            record.transition().needing(wallet.approvals)
+            let able = self.store.standing_approvers(&stored, now).await?;
+            record.transition().needing(wallet.approvals).lapsing(&able)
         } else {
             return Ok(stored);
         };

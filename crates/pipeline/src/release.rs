@@ -71,8 +71,7 @@ impl Pipeline {
         }
         let committed = self.committed(&stored.record).await?;
         let policy = self.require_signable(stored, committed.plan()).await?;
-        let able =
-            self.store.approvers(&caller.account, stored.record.wallet(), self.now()).await?;
+        let able = self.store.standing_approvers(stored, self.now()).await?;
         let is_last = policy.admit_approval(&stored.record, caller, &able)?;
         let steps = committed.plan().all_steps();
         let fresh = committed.recheck(steps, &[], self, self.now()).await?;

@@ -85,6 +85,7 @@ export interface PendingChange {
   widens: string[];
   approvals: number;
   approvedBy: Who[];
+  lapsed?: Who[];
   expiresAt: number;
 }
 

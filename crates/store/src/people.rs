@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use sqlx::{AnyConnection, AnyExecutor};
 
 use crate::{
-    Access, Actor, AuditEvent, Credentials, Lock, Page, PageRequest, Store, Token, bigint,
+    Access, Actor, AuditEvent, Credentials, Lock, Page, PageRequest, Store, StoredAction, Token,
+    bigint,
     rows::text as cell,
     select::Select,
     tokens::{self, no_such_token},
@@ -116,7 +117,18 @@ impl Store {
         now: Timestamp,
     ) -> Result<Vec<Person>> {
         let mut connection = self.readers.acquire().await.map_err(unavailable)?;
-        approvers(&mut connection, account, wallet, now).await
+        let tokens = approving_tokens(&mut connection, account, wallet, now).await?;
+        Ok(tokens.into_iter().filter_map(|token| token.person).collect())
+    }
+
+    /// The people who have approved an Action, and whose own token still works.
+    pub async fn standing_approvers(
+        &self,
+        stored: &StoredAction,
+        now: Timestamp,
+    ) -> Result<Vec<Person>> {
+        let agreed = Vec::from_iter(stored.record.approvers().cloned());
+        standing(&self.readers, &stored.account, &agreed, now).await
     }
 
     /// The names of those of these tokens that have one, by id.
@@ -222,28 +234,20 @@ pub(crate) async fn approving_tokens(
     Ok(people)
 }
 
-pub(crate) async fn approvers(
-    connection: &mut AnyConnection,
-    account: &str,
-    wallet: Address,
-    now: Timestamp,
-) -> Result<Vec<Person>> {
-    let tokens = approving_tokens(connection, account, wallet, now).await?;
-    Ok(tokens.into_iter().filter_map(|token| token.person).collect())
-}
-
-/// Keeps those who still have a say: someone whose own token has ended has none.
-pub(crate) async fn keep_standing(
+/// The people behind these tokens who still have a say: someone whose own token has ended has none.
+pub(crate) async fn standing(
     source: impl AnyExecutor<'_>,
     account: &str,
-    agreed: &mut Vec<Who>,
+    agreed: &[Who],
     now: Timestamp,
-) -> Result<()> {
+) -> Result<Vec<Person>> {
     let ids = BTreeSet::from_iter(agreed.iter().filter_map(Who::person_id));
+    if ids.is_empty() {
+        return Ok(vec![]);
+    }
     let select = Select::new("described_tokens", account).and(LIVE, Some(now));
     let live = select.within("id", Some(&ids)).fetch(source, "id", ids.len(), tokens::read).await?;
-    agreed.retain(|one| live.iter().any(|token| Some(&token.id) == one.person_id()));
-    Ok(())
+    Ok(live.into_iter().filter_map(|token| token.person).collect())
 }
 
 /// Two tokens of the operator's are two people, so one human with both would count twice.

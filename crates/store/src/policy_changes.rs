@@ -9,7 +9,7 @@ use lockgate_core::{
     random_id,
 };
 use serde::{Deserialize, Serialize};
-use sqlx::{AnyConnection, any::AnyRow};
+use sqlx::{AnyConnection, AnyExecutor, any::AnyRow};
 use utoipa::ToSchema;
 
 use crate::{
@@ -32,10 +32,26 @@ pub struct PendingChange {
     pub token_names: BTreeMap<TokenId, String>,
     /// How many different people it needs.
     pub approvals: Quorum,
-    /// In order, from the one who asked for it. A person whose own token has ended is left out.
+    /// Those whose approval counts, in order. To ask for it is to approve it.
     pub approved_by: Vec<Who>,
+    /// Those who asked for it or approved it, and whose own token has since ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lapsed: Vec<Who>,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
+}
+
+impl PendingChange {
+    async fn note_lapses(
+        &mut self,
+        source: impl AnyExecutor<'_>,
+        account: &str,
+        now: Timestamp,
+    ) -> Result<()> {
+        let able = people::standing(source, account, &self.approved_by, now).await?;
+        self.lapsed.extend(self.approved_by.extract_if(.., |one| !one.is_among(&able)));
+        Ok(())
+    }
 }
 
 /// What came of asking for a change, or of approving one.
@@ -94,7 +110,7 @@ impl Changer<'_> {
         let count = waiting.len();
         for (mut pending, its_key) in waiting {
             if pending.change == change {
-                self.keep_standing(&mut pending).await?;
+                pending.note_lapses(&mut *self.connection, &self.caller.account, self.now).await?;
                 return match pending.approved_by.iter().any(|one| one.is_same_person(&who)) {
                     true => Ok(Changed::Pending(pending.into())),
                     false => self.approve(policy, (pending, its_key)).await,
@@ -118,6 +134,7 @@ impl Changer<'_> {
             token_names: BTreeMap::new(),
             approvals: policy.approvals,
             approved_by: vec![who],
+            lapsed: vec![],
             created_at: self.now,
             expires_at: self.now + limits::HELD_SECONDS,
         };
@@ -136,7 +153,7 @@ impl Changer<'_> {
         needed.require_person(self.wallet, &who)?;
         let is_repeat = pending.approved_by.iter().any(|one| one.is_same_person(&who));
         pending.approved_by.extend((!is_repeat).then_some(who));
-        self.keep_standing(&mut pending).await?;
+        pending.note_lapses(&mut *self.connection, &self.caller.account, self.now).await?;
         let is_met = needed.is_met_by(&pending.approved_by);
         if is_repeat && !is_met {
             return Err(needed.repeated(self.wallet));
@@ -147,11 +164,6 @@ impl Changer<'_> {
         }
         delete(self.connection, &pending.id).await?;
         self.make(pending.change, key.as_deref()).await.map(Changed::Made)
-    }
-
-    async fn keep_standing(&mut self, pending: &mut PendingChange) -> Result<()> {
-        let agreed = &mut pending.approved_by;
-        people::keep_standing(&mut *self.connection, &self.caller.account, agreed, self.now).await
     }
 
     async fn keep(&mut self, pending: PendingChange, key: Option<&str>) -> Result<Outcome> {
@@ -235,8 +247,7 @@ impl Store {
             visible(caller, now).and("wallet = ?", wallet).and("id > ?", request.cursor.as_ref());
         let mut changes = vec![];
         for (mut pending, _) in rows.fetch(&self.readers, "id", request.limit + 1, read).await? {
-            people::keep_standing(&self.readers, &caller.account, &mut pending.approved_by, now)
-                .await?;
+            pending.note_lapses(&self.readers, &caller.account, now).await?;
             let linked = self.wallet(&caller.account, pending.wallet).await?;
             let tokens = match &pending.change {
                 PolicyChange::CreateGrant { terms } | PolicyChange::EditGrant { terms, .. } => {
@@ -268,8 +279,9 @@ impl Store {
         let wallet = seen.pop().ok_or_else(no_such_change)?.0.wallet;
         let mut transaction = self.begin(Lock::Account(&caller.account)).await?;
         let waiting = waiting(&mut transaction, &caller.account, Some(wallet), now).await?;
-        let stored =
+        let mut stored =
             waiting.into_iter().find(|(pending, _)| pending.id == id).ok_or_else(no_such_change)?;
+        stored.0.note_lapses(&mut *transaction, &caller.account, now).await?;
         let (mut changer, before) =
             (self.changer(&mut transaction, (caller, wallet), now), stored.0.clone());
         let policy = changer.policy().await?;

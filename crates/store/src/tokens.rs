@@ -303,7 +303,7 @@ impl Store {
             &mut transaction,
             actor,
             None,
-            |one| one.approved_by.iter().any(is_void),
+            |one| one.approved_by.iter().chain(&one.lapsed).any(is_void),
             now,
         )
         .await?;

@@ -60,31 +60,55 @@ fn assert_unreleased(action: &Value) {
     assert!(action["held"].is_object() || action["outcome"]["funds"] == "not_moved", "{action:#}");
 }
 
+fn new_deputy(scene: &Scene<EvmMarket>) -> Api {
+    let create = "token create --account firm --name deputy --scope wallet:admin";
+    scene.auditor.with_token(scene.server.home.json(create)["token"].text())
+}
+
 #[test]
-fn a_person_whose_token_has_expired_leaves_every_count() {
+fn a_change_shows_an_expired_asker_as_lapsed_and_still_ends_when_they_are_revoked() {
+    let scene = Scene::<EvmMarket>::on_postgres();
+    let Scene { auditor, director, .. } = &scene;
+    scene.grant("--budget usd=50/1d --approvals 2");
+    let deputy = new_deputy(&scene);
+    let ask = |dollars| waiting(deputy.post(&scene.path("/grants"), &scene.terms(dollars)));
+    let (declined, approved, id) = (ask("60"), ask("70"), id_of(&deputy));
+    scene.expire(&deputy);
+
+    let listed = || auditor.get("/v1/policy-changes").ok()["pendingChanges"].take();
+    let assert_agreed = |change: &Value, names: &[&str]| {
+        let agreed = change["approvedBy"].items().iter().map(|who| who["name"].text());
+        assert_eq!(Vec::from_iter(agreed), names);
+        assert_eq!(change["lapsed"][0]["name"], "deputy");
+    };
+    assert_agreed(&listed()[0], &[]);
+    let shown = Shell::new(auditor).run("lockgate changes list").ok();
+    assert_says(&json!(shown), "deputy had agreed, but their token has ended");
+    let path = format!("/v1/policy-changes/{}", declined["id"].text());
+    assert_agreed(&auditor.delete(&path).ok()["pendingChange"], &[]);
+    approve_change(auditor, &approved).ok();
+    assert_agreed(&listed()[0], &["auditor"]);
+
+    scene.server.home.json(&format!("token revoke {id}"));
+    approve_change(director, &approved).refused("not_found");
+    assert_eq!(scene.grants().len(), 1);
+}
+
+#[test]
+fn an_approver_whose_token_has_expired_leaves_every_count_of_an_action() {
     let scene = Scene::<EvmMarket>::on_postgres();
     let Scene { treasurer, auditor, director, .. } = &scene;
     let home = &scene.server.home;
-    let new_person = |name: &str| {
-        let create = format!("token create --account firm --name {name} --scope wallet:admin");
-        auditor.with_token(home.json(&create)["token"].text())
-    };
     let kinds = |action: &Value| {
         Value::from_iter(action["decisions"].items().iter().map(|one| one["kind"].clone()))
     };
     scene.grant("--budget usd=50/1d --approvals 2");
-    let (ahead, deputy) = (scene.stall_signing(), new_person("deputy"));
+    let (ahead, deputy) = (scene.stall_signing(), new_deputy(&scene));
     let action = held(scene.pay(Usdt, "100"), OVER_BUDGET);
-    let change = waiting(deputy.post(&scene.path("/grants"), &scene.terms("1")));
     approve(&deputy, &action).ok();
     scene.expire(&deputy);
 
-    let listed = auditor.get("/v1/policy-changes").ok()["pendingChanges"].take();
-    assert_eq!(listed[0]["approvedBy"], json!([]));
-    let change = approve_change(auditor, &change).body;
-    assert!(mentions(&change, "auditor") && !mentions(&change, "deputy"), "{change:#}");
-    assert_eq!(scene.grants().len(), 1);
-
+    assert_says(&auditor.refresh(&action)["waitsFor"], "(0 so far)");
     let action = approve(auditor, &action).ok()["action"].take();
     assert_eq!(kinds(&action), json!(["lapsed", "approved"]));
     assert_says(&action["waitsFor"], "(1 so far)");

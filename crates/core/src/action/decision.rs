@@ -20,7 +20,7 @@ pub struct Decision {
 #[serde(rename_all = "lowercase")]
 pub enum DecisionKind {
     Approved,
-    /// An approval that no longer counts: its person's own token had ended when a later one was given.
+    /// An approval that no longer counts: its person's own token ended while the Action was held.
     Lapsed,
     /// While it was held.
     Rejected,

@@ -85,7 +85,7 @@ function whyNotCounted(me, pending) {
  * @param {() => Promise<void>} refresh
  */
 function changeEntry(me, waiting, refresh) {
-  const { id, wallet, change, approvedBy, approvals, expiresAt } = waiting;
+  const { id, wallet, change, approvedBy, lapsed = [], approvals, expiresAt } = waiting;
   const errors = errorPlace();
   const approve = () => call("POST", `policy-changes/${id}/approve`).then(refresh);
   const decline = async () =>
@@ -108,6 +108,7 @@ function changeEntry(me, waiting, refresh) {
       "muted small",
       h("div", "", "Wallet ", party(wallet)),
       h("div", "", agreed, `It lapses ${moment(expiresAt)}.`),
+      lapsed.map((who) => h("div", "", whoName(who), " had agreed, but their token has ended.")),
       obstacle && h("div", "", obstacle),
     ),
     h(
