@@ -41,6 +41,7 @@ struct Pending {
     #[serde(default)]
     token_names: describe::TokenNames,
     approvals: Quorum,
+    asked_by: Who,
     approved_by: Vec<Who>,
     #[serde(default)]
     lapsed: Vec<Who>,
@@ -111,6 +112,7 @@ async fn sheet(api: &Api, changes: &[Value]) -> Result<Sheet> {
         widens,
         token_names,
         approvals,
+        asked_by,
         approved_by,
         lapsed,
         expires_at,
@@ -123,6 +125,7 @@ async fn sheet(api: &Api, changes: &[Value]) -> Result<Sheet> {
             format!("{id}, which lapses {}", span::relative(expires_at)),
         );
         sheet.row("Wallet", Tone::Plain, wallet.to_string());
+        sheet.row("From", Tone::Plain, asked_by.to_string());
         sheet.list("Agreed", &approved_by, "nobody");
         sheet.more(Tone::Plain, format!("{} of the {approvals} that it needs", approved_by.len()));
         for who in lapsed {

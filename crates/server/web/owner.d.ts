@@ -84,6 +84,7 @@ export interface PendingChange {
   tokenNames?: Record<string, string>;
   widens: string[];
   approvals: number;
+  askedBy: Who;
   approvedBy: Who[];
   lapsed?: Who[];
   expiresAt: number;

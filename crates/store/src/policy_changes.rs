@@ -32,6 +32,7 @@ pub struct PendingChange {
     pub token_names: BTreeMap<TokenId, String>,
     /// How many different people it needs.
     pub approvals: Quorum,
+    pub asked_by: Who,
     /// Those whose approval counts, in order. To ask for it is to approve it.
     pub approved_by: Vec<Who>,
     /// Those who asked for it or approved it, and whose own token has since ended.
@@ -49,7 +50,9 @@ impl PendingChange {
         now: Timestamp,
     ) -> Result<()> {
         let able = people::standing(source, account, &self.approved_by, now).await?;
-        self.lapsed.extend(self.approved_by.extract_if(.., |one| !one.is_among(&able)));
+        // A sign-in link is no person's. It is admitted only where its word is enough.
+        let has_ended = |one: &mut Who| one.person.is_some() && !one.is_among(&able);
+        self.lapsed.extend(self.approved_by.extract_if(.., has_ended));
         Ok(())
     }
 }
@@ -133,6 +136,7 @@ impl Changer<'_> {
             widens: widens.into_iter().map(str::to_owned).collect(),
             token_names: BTreeMap::new(),
             approvals: policy.approvals,
+            asked_by: who.clone(),
             approved_by: vec![who],
             lapsed: vec![],
             created_at: self.now,

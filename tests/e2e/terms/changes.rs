@@ -79,7 +79,7 @@ fn a_change_shows_an_expired_asker_as_lapsed_and_still_ends_when_they_are_revoke
     let assert_agreed = |change: &Value, names: &[&str]| {
         let agreed = change["approvedBy"].items().iter().map(|who| who["name"].text());
         assert_eq!(Vec::from_iter(agreed), names);
-        assert_eq!(change["lapsed"][0]["name"], "deputy");
+        assert_eq!([&change["askedBy"]["name"], &change["lapsed"][0]["name"]], ["deputy"; 2]);
     };
     assert_agreed(&listed()[0], &[]);
     let shown = Shell::new(auditor).run("lockgate changes list").ok();
@@ -92,6 +92,21 @@ fn a_change_shows_an_expired_asker_as_lapsed_and_still_ends_when_they_are_revoke
     scene.server.home.json(&format!("token revoke {id}"));
     approve_change(director, &approved).refused("not_found");
     assert_eq!(scene.grants().len(), 1);
+}
+
+#[test]
+fn a_sign_in_link_makes_an_expired_askers_change_only_once_one_person_is_enough() {
+    let scene = Scene::<EvmMarket>::on_postgres();
+    scene.grant("--budget usd=50/1d --approvals 2");
+    let (deputy, link) = (new_deputy(&scene), scene.link_session());
+    let change = waiting(deputy.post(&scene.path("/grants"), &scene.terms("60")));
+    scene.expire(&deputy);
+
+    denied(approve_change(&link, &change), "approvals");
+    let wallet = scene.market.wallet();
+    scene.server.home.json(&format!("wallet link --account firm {wallet} --approvals 1"));
+    assert_eq!(approve_change(&link, &change).ok()["state"], "made");
+    assert_eq!(scene.grants().len(), 2);
 }
 
 #[test]

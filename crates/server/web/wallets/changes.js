@@ -85,7 +85,7 @@ function whyNotCounted(me, pending) {
  * @param {() => Promise<void>} refresh
  */
 function changeEntry(me, waiting, refresh) {
-  const { id, wallet, change, approvedBy, lapsed = [], approvals, expiresAt } = waiting;
+  const { id, wallet, change, askedBy, approvedBy, lapsed = [], approvals, expiresAt } = waiting;
   const errors = errorPlace();
   const approve = () => call("POST", `policy-changes/${id}/approve`).then(refresh);
   const decline = async () =>
@@ -107,6 +107,7 @@ function changeEntry(me, waiting, refresh) {
       "div",
       "muted small",
       h("div", "", "Wallet ", party(wallet)),
+      h("div", "", "Asked by ", whoName(askedBy), "."),
       h("div", "", agreed, `It lapses ${moment(expiresAt)}.`),
       lapsed.map((who) => h("div", "", whoName(who), " had agreed, but their token has ended.")),
       obstacle && h("div", "", obstacle),
