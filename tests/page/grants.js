@@ -1,10 +1,11 @@
 // Grants that start from an intent, are read back, and are edited and revoked.
 
+import { Keypair } from "@solana/web3.js";
 import assert from "node:assert/strict";
 import { press, region, sees } from "./harness/browser.js";
 import { become, exactly, follow, holdBack, walletCard } from "./harness/owner.js";
 import { call, freshAddress } from "./harness/scene.js";
-import { inCompany, scene } from "./harness/shared.js";
+import { asOwner, inCompany, scene } from "./harness/shared.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -105,6 +106,25 @@ inCompany(
     await assert.rejects(swap(), /maxLossBps/);
   },
 );
+
+asOwner("a grant to trade on Solana asks for the pools, since a program is never the one paid", async ({ page }) => {
+  const [program, pool] = [Keypair.generate(), Keypair.generate()].map(({ publicKey }) => publicKey.toBase58());
+  const wallet = scene.dev.svm.address;
+  await page.goto(scene.dev.url);
+  await begin(page, wallet, "Trade on this venue");
+  await page.getByLabel("Venue").fill(program);
+  await page.getByLabel("Limit per period").fill("2");
+  await press(page, "Read it back");
+  await sees(page.getByRole("alert"), "Who may be paid: give the venue’s pools");
+  await page.getByLabel("Who may be paid").fill(pool);
+  await press(page, "Read it back");
+  await sees(region(page, "Read back"), new RegExp(`up to 2 SOL .* to ${pool}.* call ${program}`));
+  await finish(page, "Create grant");
+
+  const { id, targets, recipients, spenders } = (await scene.owner("GET", `wallets/${wallet}/grants`)).grants.at(-1);
+  await scene.owner("DELETE", `grants/${id}`);
+  assert.deepEqual([targets, recipients, spenders], [["plain", program], [pool], []]);
+});
 
 inCompany(
   "a refusal gives the nearest grant's reason in token units, and can be allowed",

@@ -14,10 +14,16 @@ import { USUAL_TOLERANCE_BPS } from "./terms.js";
 /** @import { Market } from "./budget-input.js" */
 
 const HINTS = {
-  payees: "One address a line.",
-  pools: "The venue itself may be paid. If it is a router, add the pools that end up with the funds, one a line.",
-  evm: "The chain then undoes an Action whose amounts are worse than its preview. This needs a smart account.",
-  svm: "The chain then fails a transaction that leaves the wallet less than its preview.",
+  evm: {
+    venue: "The exchange’s or the router’s address.",
+    pools: "The venue itself may be paid. If it is a router, add the pools that end up with the funds, one a line.",
+    enforced: "The chain then undoes an Action whose amounts are worse than its preview. This needs a smart account.",
+  },
+  svm: {
+    venue: "The exchange’s program.",
+    pools: "A program holds no funds itself. Give the owner of each pool’s token accounts, one a line.",
+    enforced: "The chain then fails a transaction that leaves the wallet less than its preview.",
+  },
 };
 
 /**
@@ -42,7 +48,7 @@ function inputsFor(start, family, isTrade) {
   );
   const enforced = checkbox("Cover only what the chain enforces", start.enforced ?? false);
   return {
-    recipients: recipientsInput(isTrade ? HINTS.pools : HINTS.payees, family, start.recipients),
+    recipients: recipientsInput(isTrade ? HINTS[family].pools : "One address a line.", family, start.recipients),
     tokens: agentsInput(start.tokens),
     expiresAt: { element: field("Last day", last), read: () => midnight(startOfDate(last.value), 1) },
     otherwise: { element: field("What it does not cover", otherwise), read: () => otherwise.value },
@@ -60,7 +66,7 @@ function inputsFor(start, family, isTrade) {
       start.maxToleranceBps ?? USUAL_TOLERANCE_BPS,
     ),
     enforced: {
-      element: h("div", "", enforced.element, h("small", "muted", HINTS[family])),
+      element: h("div", "", enforced.element, h("small", "muted", HINTS[family].enforced)),
       read: () => enforced.control.checked,
     },
   };
@@ -97,12 +103,7 @@ export function termsForm(start, { family, market, isTrade }) {
       windowSeconds,
     })),
   );
-  const venues = addressesInput(
-    "Venue",
-    family === "evm" ? "The exchange’s or the router’s address." : "The exchange’s program.",
-    family,
-    [],
-  );
+  const venues = addressesInput("Venue", HINTS[family].venue, family, []);
   /** @returns {Record<string, unknown>} */
   const readInputs = () => Object.fromEntries(Object.entries(inputs).map(([name, { read }]) => [name, read()]));
   const untouched = readInputs();

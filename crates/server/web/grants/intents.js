@@ -31,7 +31,7 @@ export const tradeTerms = (market) => ({
 });
 
 /**
- * Adds what trading on these venues takes. Only they may be paid, so that the tokens cannot simply be sent away.
+ * Adds what trading on these venues takes. Only they and their pools may be paid, so that the tokens cannot simply be sent away.
  * @param {Terms} terms
  * @param {string[]} venues
  * @param {Family} family
@@ -40,11 +40,15 @@ export const tradeTerms = (market) => ({
 export function withVenues(terms, venues, family) {
   const named = terms.targets ?? [];
   const added = [...new Set([PLAIN, ...venues])].filter((one) => !named.map(addressOf).includes(one));
+  // A Solana program neither holds tokens nor needs an allowance.
+  const takers = family === "evm" ? venues : [];
+  const recipients = terms.recipients && [...new Set([...takers, ...terms.recipients])];
+  if (recipients?.length === 0) throw new Error("Who may be paid: give the venue’s pools, or it could make no trade.");
   return {
     ...terms,
     targets: [...added, ...named],
-    recipients: terms.recipients && [...new Set([...venues, ...terms.recipients])],
-    spenders: [...new Set([...(family === "evm" ? venues : []), ...(terms.spenders ?? [])])],
+    recipients,
+    spenders: [...new Set([...takers, ...(terms.spenders ?? [])])],
   };
 }
 
