@@ -21,6 +21,7 @@ fn after_a_restore_no_old_token_works_and_every_wallet_is_locked_until_its_advic
         let issued = evm.api.narrowed(&json!({ "scopes": ["pipeline:execute"] }));
         evm.server.kill();
         let home = &evm.server.home;
+        home.json(&format!("wallet link --account app {} --approvals 2", evm.me()));
         home.json("store backup backup.db");
         if !in_place {
             std::fs::remove_dir_all(home.data_dir()).unwrap();
@@ -40,7 +41,8 @@ fn after_a_restore_no_old_token_works_and_every_wallet_is_locked_until_its_advic
 
         assert!(advice.contains("lockgate token create"), "{advice}");
         let unlock = advice.lines().last().unwrap().trim().strip_prefix("lockgate ").unwrap();
-        assert_eq!(home.json(unlock)["mode"], "manual");
+        let unlocked = home.json(unlock);
+        assert_eq!(json!([unlocked["mode"], unlocked["approvals"]]), json!(["manual", 2]));
         commit().ok();
     }
 }

@@ -98,6 +98,23 @@ asOwner("a wallet that lowers an approval is said to have, and the swap is not s
   assert.equal(evm.prompts.length, 1);
 });
 
+asOwner("a browser that has not seen a wallet's edit does not ask for that step again", async ({ page, evm }) => {
+  const action = await scene.commit("evm", { actions: (await scene.swap()).actions });
+  await page.goto(action.reviewUrl);
+  evm.spendingCap = 7n;
+  await press(page, "Approve with");
+  await sees(page, "Your wallet changed transaction 1 before it sent it.");
+  await page.evaluate((id) => localStorage.removeItem(`lockgate:altered:${id}`), action.id);
+  await page.reload();
+  await sees(page, "Transaction 1 may have been sent.");
+  await page.getByLabel("no longer open in my wallet").check();
+  await press(page, "Ask again with");
+  await sees(page, "It may be this one, so the wallet was not asked again.");
+  await press(page, "Reject");
+  await sees(page, "Rejected, funds may have moved");
+  assert.equal(evm.prompts.length, 1);
+});
+
 asOwner("a decline without the usual code leaves no doubt, and a node's rejection does", async ({ page, evm }) => {
   const { action, paid } = await openPayments(page, "1");
   const recorded = async () => (await scene.agent("GET", `actions/${action.id}/prompt`)).prompt;

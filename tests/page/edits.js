@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { assertAccessible, press, region, sees } from "./harness/browser.js";
-import { follow } from "./harness/owner.js";
+import { exactly, follow } from "./harness/owner.js";
 import { call, freshAddress } from "./harness/scene.js";
 import { inCompany, scene } from "./harness/shared.js";
 
@@ -33,6 +33,21 @@ inCompany("an edit shows the one payee that it swaps, and says so when it is the
   await press(page, "Give my approval");
   await sees(page, "It is in force now.");
   assert.deepEqual((await company.grants())[0].recipients, recipients);
+});
+
+inCompany("a change says who asked for it, and counts them no more once their token has expired", async ({ page }, company) => {
+  const { id } = await company.grant({ recipients: [freshAddress()] });
+  await company.treasurer("PUT", `wallets/${company.treasury}/policy`, { approvals: 2 });
+  await company.controller("PATCH", `grants/${id}`, { recipients: null });
+  const waiting = region(page, "Waiting for a decision");
+  await sees(waiting, "Approved by controller.");
+  company.expire(company.controller);
+  await sees(waiting, "controller had agreed, but their token has ended.");
+  await sees(waiting, "Not in force: 0 of 2 approvals");
+  await exactly(waiting, "Approve").click();
+  await sees(waiting, "Approved by treasurer.");
+  await sees(waiting, "Asked by controller.");
+  assert.equal((await company.grants())[0].recipients.length, 1);
 });
 
 inCompany("an edit is not saved over one that came after its form was opened", async ({ page }, company) => {

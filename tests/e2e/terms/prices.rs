@@ -99,12 +99,38 @@ fn a_build_that_updates_the_feed_is_judged_by_the_price_before_it() {
     assert_eq!(market.landed(), 0);
 }
 
-fn a_guards_limits_read_the_measured_value<M: Market>() {
+/// Its guard refuses a step of over 100 dollars, and warns of one over 10.
+fn guarded<M: Market>(priced: &[Asset]) -> Scene<M> {
     let mut scene = Scene::<M>::start();
     let table = json!({ "limits": { "hard_cap": 100, "confirm_cap": 10 } });
     std::fs::write(scene.server.home.path().join("house.json"), table.to_string()).unwrap();
-    scene.configure(&format!("{}[[guard]]\nfiles = ['house.json']\n", scene.market.all_priced()));
+    let prices = String::from_iter(priced.iter().map(|one| scene.market.priced(*one)));
+    scene.configure(&format!("{prices}[[guard]]\nfiles = ['house.json']\n"));
     scene.restart();
+    scene
+}
+
+#[test]
+fn a_step_that_is_partly_priced_is_held_to_its_measured_part_and_to_its_claim() {
+    let scene = guarded::<SvmMarket>(&[Coin, Usdc]);
+    let commit = |dollars, claim: Value| {
+        let payments = [scene.market.pay(Usdc, dollars), scene.market.pay(Usdt, "1")];
+        scene.commit(&solana::instruction_lane(&[&payments]).with(SvmMarket::CLAIM, claim))
+    };
+    in_force(scene.set_policy(&json!({ "mode": "manual" })));
+
+    for (dollars, claim, cause) in [
+        ("101", json!(1), "measured value of $101 is over"),
+        ("1", json!(101), "usd_amount 101 is over"),
+        ("1", Value::Null, "no usd_amount"),
+    ] {
+        assert_says(&commit(dollars, claim).refused("guard_failed"), cause);
+    }
+    commit("1", json!(2)).ok();
+}
+
+fn a_guards_limits_read_the_measured_value<M: Market>() {
+    let scene = guarded::<M>(&Asset::ALL);
     scene.grant("--budget usd=500/1d");
     let claiming = |tokens, claim: Value| {
         let build = scene.build(&scene.market.payment(Usdt, tokens).with(M::CLAIM, claim));

@@ -18,7 +18,7 @@ pub struct SvmMarket {
 }
 
 impl SvmMarket {
-    fn pay(&self, asset: Asset, tokens: &str) -> Instruction {
+    pub fn pay(&self, asset: Asset, tokens: &str) -> Instruction {
         let (me, amount) = (self.wallet.address, Self::base_units(asset, tokens).to());
         match self.token(asset) {
             Some(token) => token.transfer(me, self.payee, amount),

@@ -1,5 +1,6 @@
 // `lockgate serve` as a company runs it: fixed prices, a signer, three people and an agent.
 
+import { execFileSync } from "node:child_process";
 import { createCipheriv, pbkdf2Sync, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
@@ -115,6 +116,16 @@ export async function startCompany(scene) {
   const [auditor, agent] = [person("auditor", "wallet:approve"), person("payroll-bot", AGENT)];
 
   /**
+   * Back-dates a token's end, where a short life would race the case. Node.js 20 has no SQLite of its own.
+   * @param {{ id: string }} token
+   */
+  function expire({ id }) {
+    const update = `UPDATE tokens SET expires_at = 1 WHERE id = '${id}'`;
+    const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 60, isolation_level=None).execute(sys.argv[2])";
+    execFileSync("python3", ["-c", script, `${home}/data/lockgate.db`, update]);
+  }
+
+  /**
    * Builds and commits as the agent, and returns the first Action.
    * @param {object[]} actions
    * @param {object} more Other fields of the build request, such as `wallet` or `reference`.
@@ -127,6 +138,7 @@ export async function startCompany(scene) {
   return {
     ...{ url, home, treasury, manual, usdc, weth, points, treasurer, controller, auditor, agent, person, commit },
     node,
+    expire,
     stop: () => (server.stop(), node.close()),
     log: server.output,
     /** @type {(to: string, units: string, more?: object, token?: string) => Promise<any>} */
