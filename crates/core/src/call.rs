@@ -41,10 +41,10 @@ impl BuildAction {
             Self::Svm(SvmAction::Instruction { instruction, .. }) => vec![&instruction.instruction],
             Self::Svm(SvmAction::Transaction { transaction, .. }) => transaction.calls().collect(),
         };
-        let calls = instructions.into_iter().map(|instruction| Call {
-            target: instruction.program_id,
-            data: &instruction.data_base64.0,
-            plain_asset: svm::is_plain_program(instruction.program_id).then_some(Asset::Native),
+        let calls = instructions.into_iter().map(|instruction| {
+            let (target, data) = (instruction.program_id, instruction.data_base64.0.as_slice());
+            let plain_asset = svm::is_plain_instruction(target, data).then_some(Asset::Native);
+            Call { target, data, plain_asset }
         });
         calls.collect()
     }

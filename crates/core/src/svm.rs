@@ -34,8 +34,32 @@ const PLAIN_PROGRAMS: [Address; 7] = [
     COMPUTE_BUDGET,
 ];
 
+/// What a payment or an approval takes of either token program, by the first bytes.
+const PLAIN_TOKEN_INSTRUCTIONS: [&[u8]; 12] = [
+    &[1],     // InitializeAccount
+    &[3],     // Transfer
+    &[4],     // Approve
+    &[5],     // Revoke
+    &[9],     // CloseAccount
+    &[12],    // TransferChecked
+    &[13],    // ApproveChecked
+    &[16],    // InitializeAccount2
+    &[17],    // SyncNative
+    &[18],    // InitializeAccount3
+    &[22],    // InitializeImmutableOwner
+    &[26, 1], // TransferCheckedWithFee
+];
+
 pub fn is_plain_program(program: Address) -> bool {
     PLAIN_PROGRAMS.contains(&program)
+}
+
+/// The token programs also burn, mint and freeze, which no list of payees would bound.
+pub(crate) fn is_plain_instruction(program: Address, data: &[u8]) -> bool {
+    match TOKEN_PROGRAMS.contains(&program) {
+        true => PLAIN_TOKEN_INSTRUCTIONS.iter().any(|start| data.starts_with(start)),
+        false => is_plain_program(program),
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -35,6 +35,7 @@ mod requests;
 mod scene;
 mod sentence;
 mod spending;
+mod svm_grants;
 mod svm_market;
 
 use self::{

@@ -26,7 +26,7 @@ impl SvmMarket {
         }
     }
 
-    fn token(&self, asset: Asset) -> Option<Token> {
+    pub fn token(&self, asset: Asset) -> Option<Token> {
         [None, Some(self.usdc), Some(self.usdt)][asset as usize]
     }
 }

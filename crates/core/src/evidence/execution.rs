@@ -194,7 +194,7 @@ impl Report {
             let calls = Vec::from_iter(actions.iter().flat_map(|action| action.calls()));
             plan.chain_family == Family::Svm
                 && !calls.is_empty()
-                && calls.iter().all(|call| call.plain_asset.is_some())
+                && calls.iter().all(|call| crate::svm::is_plain_program(call.target))
         };
         let is_enforced = |index: &usize| {
             batch(index).is_some_and(|batch| !batch.bounds.is_empty()) || is_plain_solana(*index)

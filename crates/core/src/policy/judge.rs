@@ -31,7 +31,7 @@ impl Step<'_> {
         evidence.report.findings.iter().filter(move |finding| finding.step == step)
     }
 
-    /// The calls that can do what no evidence measures: on Solana, those of programs that are not plain.
+    /// The calls that can do what no evidence measures: on Solana, those that are not plain.
     fn doubtful_calls(&self) -> Vec<&Call<'_>> {
         let foreign = Vec::from_iter(self.calls.iter().filter(|call| call.plain_asset.is_none()));
         if foreign.is_empty() { self.calls.iter().collect() } else { foreign }

@@ -64,7 +64,6 @@ impl Token {
         };
         let token = Self { mint, program };
         let on_mint = |data: &[&[u8]]| instruction(program, &[writable(mint)], data);
-        let minting = [writable(mint), writable(token.account(holder)), authority(payer)];
 
         let mut steps = vec![native::create(payer, mint, SOL, bytes, program)];
         steps.extend(setup.map(|(data, _)| on_mint(&[&data])));
@@ -76,7 +75,7 @@ impl Token {
             steps.push(instruction(program, &accounts, &[&SET_METADATA, &text, &text, &text]));
         }
         steps.push(token.open(payer, holder));
-        steps.push(instruction(program, &minting, &[&[7], &amount.to_le_bytes()]));
+        steps.push(token.mint_to(payer, holder, amount));
         issuer.send(node, &steps, &[&key]);
         token
     }
@@ -104,6 +103,16 @@ impl Token {
         let accounts = [source, readonly(self.mint), target, authority(from)];
         let decimals = if self.mint == Self::WRAPPED_SOL.mint { 9 } else { DECIMALS };
         instruction(self.program, &accounts, &[&[12], &amount.to_le_bytes(), &[decimals]])
+    }
+
+    pub fn mint_to(&self, issuer: Key, holder: Key, amount: u64) -> Instruction {
+        let accounts = [writable(self.mint), writable(self.account(holder)), authority(issuer)];
+        instruction(self.program, &accounts, &[&[7], &amount.to_le_bytes()])
+    }
+
+    pub fn burn(&self, owner: Key, amount: u64) -> Instruction {
+        let accounts = [writable(self.account(owner)), writable(self.mint), authority(owner)];
+        instruction(self.program, &accounts, &[&[8], &amount.to_le_bytes()])
     }
 
     pub fn approve(&self, owner: Key, delegate: Key, amount: u64) -> Instruction {
