@@ -32,8 +32,7 @@ fn a_token_transfer_that_opens_the_recipients_account_shows_the_rent_apart() {
         svm.send_and_compare(&build);
 
         let (opened, rent) = (coin.account(payee), svm.node.balance(coin.account(payee)));
-        let deposit =
-            json!({ "account": opened.to_string(), "amount": rent.to_string(), "step": 1 });
+        let deposit = json!({ "account": opened.to_string(), "amount": rent.to_string(), "closer": payee.to_string(), "step": 1 });
         assert_eq!(build["report"]["rent"], json!([deposit]));
         assert_eq!(gain(&build, me, "native"), -i128::from(rent));
         assert_eq!(gain(&build, opened, "native"), 0);

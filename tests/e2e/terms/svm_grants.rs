@@ -39,3 +39,25 @@ fn a_burn_or_a_mint_needs_the_token_program_among_the_targets() {
     scene.lands(burn());
     assert_eq!(usdc.balance(node, me), held - 50);
 }
+
+#[test]
+fn whoever_can_close_a_new_account_must_be_a_recipient() {
+    let (scene, me, usdc) = start();
+    let [friend, stranger] = [(); 2].map(|()| fresh_key());
+    let terms = scene.terms("500").with("/recipients", [friend.to_string()]);
+    let grant = scene.treasurer.post(&scene.path("/grants"), &terms).ok();
+
+    let refusal = denied(commit(&scene, usdc.open(me, stranger)), "recipients");
+    assert_says(&refusal, format!("{stranger} can take the rent of {}", usdc.account(stranger)));
+    scene.lands(commit(&scene, usdc.open(me, friend)));
+    scene.lands(commit(&scene, Token::WRAPPED_SOL.open(me, me)));
+
+    let program = token::TOKEN_2022;
+    in_force(scene.edit(&grant, &json!({ "targets": ["plain", program.to_string()] })));
+    let (mint, opening) = native::create_from_seed(me, scene.market.node.rent(202), 202, program);
+    let on_mint = |data: &[&[u8]]| instruction(program, &[writable(mint)], data);
+    let closable = on_mint(&[&[25, 1], stranger.as_ref()]);
+    let setup = [opening, closable, on_mint(&[&[20, 0], me.as_ref(), &[0]])];
+    let refusal = scene.commit(&instruction_lane(&[&setup])).refused("policy_denied");
+    assert_says(&refusal, format!("{stranger} can take the rent of {mint}"));
+}

@@ -24,11 +24,14 @@ pub struct Effects {
     pub unmeasured_rights: Vec<UnmeasuredRight>,
 }
 
-/// Lamports deposited so that a Solana account can exist. The wallet's change includes them; they make no recipient.
+/// Lamports deposited so that a Solana account can exist. The wallet's change includes them, and no one else's does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Rent {
     pub account: Address,
     pub amount: Amount,
+    /// Who can close this token account or mint, and so take the rent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closer: Option<Address>,
     pub step: u32,
 }
 

@@ -325,6 +325,10 @@ pub(super) fn recipients(plan: &Plan, evidence: &Evidence) -> Vec<(Address, Stri
         let gains = gains.filter(|gain| !effects.is_own_stake(gain.account));
         all.extend(gains.map(|gain| (gain.account, format!("receives {}", gain.shown()))));
     }
+    for rent in &net.rent {
+        let closer = rent.closer.filter(|closer| *closer != plan.wallet);
+        all.extend(closer.map(|one| (one, format!("can take the rent of {}", rent.account))));
+    }
     for position in &net.positions {
         all.extend(
             position.beneficiary.map(|one| (one, format!("is credited at {}", position.contract))),

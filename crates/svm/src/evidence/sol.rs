@@ -59,6 +59,7 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
                 reading.effects.rent.push(Rent {
                     account: address(key),
                     amount: amount.into(),
+                    closer: after.and_then(tokens::closer).map(address),
                     step: scene.step,
                 });
             }

@@ -10,8 +10,9 @@ use solana_account::Account;
 use solana_address::Address as Key;
 use spl_token_2022_interface::{
     extension::{
-        BaseStateWithExtensions, StateWithExtensions, permanent_delegate::PermanentDelegate,
-        transfer_fee::TransferFeeAmount, transfer_hook::TransferHook,
+        BaseStateWithExtensions, StateWithExtensions, mint_close_authority::MintCloseAuthority,
+        permanent_delegate::PermanentDelegate, transfer_fee::TransferFeeAmount,
+        transfer_hook::TransferHook,
     },
     state,
 };
@@ -50,6 +51,14 @@ pub fn holding(account: &Account) -> Option<Holding> {
 
 pub fn mint(account: &Account) -> Option<StateWithExtensions<'_, state::Mint>> {
     StateWithExtensions::unpack(&account.data).ok().filter(|_| PROGRAMS.contains(&account.owner))
+}
+
+/// Who can close a token account or a mint.
+pub fn closer(account: &Account) -> Option<Key> {
+    match holding(account) {
+        Some(Holding { base, .. }) => Some(base.close_authority.unwrap_or(base.owner)),
+        None => mint(account)?.get_extension::<MintCloseAuthority>().ok()?.close_authority.into(),
+    }
 }
 
 /// The program that each transfer of the token runs.
