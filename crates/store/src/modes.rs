@@ -281,8 +281,10 @@ pub(crate) async fn change_approvals(
 ) -> Result<Wallet> {
     let (address, from) = (wallet.address, wallet.approvals);
     if approvals != from {
-        let is_outdated =
-            |pending: &PendingChange| matches!(pending.change, PolicyChange::Approvals { .. });
+        // Under a lower number a change could have enough approvals, and yet not be in force.
+        let is_outdated = |pending: &PendingChange| {
+            approvals < from || matches!(pending.change, PolicyChange::Approvals { .. })
+        };
         policy_changes::outdate(connection, actor, Some(address), is_outdated, now).await?;
         let update =
             sqlx::query("UPDATE wallets SET approvals = $1 WHERE account = $2 AND address = $3");

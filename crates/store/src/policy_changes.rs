@@ -50,9 +50,7 @@ impl PendingChange {
         now: Timestamp,
     ) -> Result<()> {
         let able = people::standing(source, account, &self.approved_by, now).await?;
-        // A sign-in link is no person's. It is admitted only where its word is enough.
-        let has_ended = |one: &mut Who| one.person.is_some() && !one.is_among(&able);
-        self.lapsed.extend(self.approved_by.extract_if(.., has_ended));
+        self.lapsed.extend(self.approved_by.extract_if(.., |one| !one.is_among(&able)));
         Ok(())
     }
 }
@@ -155,15 +153,13 @@ impl Changer<'_> {
     async fn approve(&mut self, policy: &Policy, (mut pending, key): Stored) -> Result<Outcome> {
         let (needed, who) = (policy.approvals, self.caller.who());
         needed.require_person(self.wallet, &who)?;
-        let is_repeat = pending.approved_by.iter().any(|one| one.is_same_person(&who));
-        pending.approved_by.extend((!is_repeat).then_some(who));
-        pending.note_lapses(&mut *self.connection, &self.caller.account, self.now).await?;
-        let is_met = needed.is_met_by(&pending.approved_by);
-        if is_repeat && !is_met {
+        if pending.approved_by.iter().any(|one| one.is_same_person(&who)) {
             return Err(needed.repeated(self.wallet));
         }
+        pending.approved_by.push(who);
+        pending.note_lapses(&mut *self.connection, &self.caller.account, self.now).await?;
         self.log(AuditEvent::ChangeApproved { change: pending.id.clone() }).await?;
-        if !is_met {
+        if !needed.is_met_by(&pending.approved_by) {
             return self.keep(PendingChange { approvals: needed, ..pending }, key.as_deref()).await;
         }
         delete(self.connection, &pending.id).await?;
@@ -286,9 +282,9 @@ impl Store {
         let mut stored =
             waiting.into_iter().find(|(pending, _)| pending.id == id).ok_or_else(no_such_change)?;
         stored.0.note_lapses(&mut *transaction, &caller.account, now).await?;
-        let (mut changer, before) =
-            (self.changer(&mut transaction, (caller, wallet), now), stored.0.clone());
+        let mut changer = self.changer(&mut transaction, (caller, wallet), now);
         let policy = changer.policy().await?;
+        let before = PendingChange { approvals: policy.approvals, ..stored.0.clone() };
         let outcome = if approves {
             changer.approve(&policy, stored).await?
         } else {

@@ -28,7 +28,8 @@ fn a_higher_number_holds_at_once_and_a_revoked_person_counts_no_more<M: Market>(
     approve_change(auditor, &change).ok();
     assert_eq!(scene.grants().len(), 1);
     scene.assert_paid(Usdt, "0");
-    assert_eq!(approve_change(director, &change).ok()["state"], "made");
+    let made = approve_change(director, &change).ok();
+    assert_eq!(json!([made["state"], made["approvals"]]), json!(["made", 3]));
     approve_change(director, &change).refused("not_found");
     approve(director, &action).ok();
     scene.complete(&action);
@@ -95,17 +96,18 @@ fn a_change_shows_an_expired_asker_as_lapsed_and_still_ends_when_they_are_revoke
 }
 
 #[test]
-fn a_sign_in_link_makes_an_expired_askers_change_only_once_one_person_is_enough() {
+fn a_lower_number_ends_what_waits_so_that_asking_again_makes_one_grant() {
     let scene = Scene::<EvmMarket>::on_postgres();
     scene.grant("--budget usd=50/1d --approvals 2");
-    let (deputy, link) = (new_deputy(&scene), scene.link_session());
-    let change = waiting(deputy.post(&scene.path("/grants"), &scene.terms("60")));
-    scene.expire(&deputy);
+    let terms = scene.terms("60");
+    let ask = || scene.treasurer.post(&scene.path("/grants"), &terms);
+    let change = waiting(ask());
+    denied(approve_change(&scene.link_session(), &change), "approvals");
 
-    denied(approve_change(&link, &change), "approvals");
     let wallet = scene.market.wallet();
     scene.server.home.json(&format!("wallet link --account firm {wallet} --approvals 1"));
-    assert_eq!(approve_change(&link, &change).ok()["state"], "made");
+    in_force(ask());
+    approve_change(&scene.auditor, &change).refused("not_found");
     assert_eq!(scene.grants().len(), 2);
 }
 

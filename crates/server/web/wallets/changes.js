@@ -64,11 +64,8 @@ function effect({ change, edited, widens, tokenNames }) {
  * @param {Me} me
  * @param {PendingChange | undefined} pending
  */
-export function hasApproved({ person }, pending) {
-  if (!person || !pending) return false;
-  const { approvedBy, approvals } = pending;
-  return approvedBy.length < approvals && approvedBy.some((who) => who.person?.id === person.id);
-}
+export const hasApproved = ({ person }, pending) =>
+  Boolean(person && pending?.approvedBy.some((who) => who.person?.id === person.id));
 
 /**
  * @param {Me} me
