@@ -159,7 +159,16 @@ impl Pipeline {
             let has_it = |one: &Target| *one == Target::PLAIN || one.address() == Some(address);
             targets.is_none_or(|targets| targets.iter().any(has_it))
         };
+        let is_program = |address: &Address| {
+            family == Family::Svm
+                && targets.into_iter().flatten().any(|one| one.address() == Some(*address))
+        };
+        let programs = Vec::from_iter(terms.recipients.iter().flatten().map(is_program));
         let mut missing = unmet([
+            (
+                programs.is_empty() || programs.contains(&false),
+                "Its recipients are all programs, which hold no funds; list the owner of each pool's token accounts.".into(),
+            ),
             (
                 !is_empty(terms.recipients.as_ref().map(Vec::len)),
                 "Its recipients are empty, so nobody may be paid.".into(),

@@ -1,4 +1,4 @@
-//! Ways in which funds leave a Solana wallet without a payment.
+//! What targets and recipients mean on Solana.
 
 use super::*;
 use crate::harness::solana::*;
@@ -60,4 +60,21 @@ fn whoever_can_close_a_new_account_must_be_a_recipient() {
     let setup = [opening, closable, on_mint(&[&[20, 0], me.as_ref(), &[0]])];
     let refusal = scene.commit(&instruction_lane(&[&setup])).refused("policy_denied");
     assert_says(&refusal, format!("{stranger} can take the rent of {mint}"));
+}
+
+#[test]
+fn a_grant_to_trade_covers_a_swap_once_it_lists_the_pools_owner_in_place_of_the_program() {
+    let (scene, ..) = start();
+    let venue = scene.market.venue();
+    let terms = scene.terms("500").with("/targets", ["plain", &venue]).with("/maxLossBps", 100);
+    let made = scene.treasurer.post(&scene.path("/grants"), &terms.with("/recipients", [&venue]));
+    let (grant, swap) = (made.ok(), scene.market.swap("100", 10).0);
+    assert_says(&grant["advice"], "Its recipients are all programs");
+    denied(scene.commit(&swap), "recipients");
+
+    let pool = scene.market.seller.vault.to_string();
+    let edited = in_force(scene.edit(&grant, &json!({ "recipients": [pool] })));
+    assert!(!mentions(&edited["advice"], "all programs"), "{edited:#}");
+    scene.lands(scene.commit(&swap));
+    denied(scene.pay(Usdc, "1"), "recipients");
 }

@@ -9,7 +9,7 @@ pub struct SvmMarket {
     pub node: Surfpool,
     wallet: SvmWallet,
     payee: Key,
-    seller: Forwarder,
+    pub seller: Forwarder,
     /// The account that says how much the seller delivers.
     terms: Key,
     usdc: Token,

@@ -21,7 +21,7 @@ const HINTS = {
   },
   svm: {
     venue: "The exchange’s program.",
-    pools: "A program holds no funds itself. Give the owner of each pool’s token accounts, one a line.",
+    pools: "A program holds no funds itself. Give the owner of each pool’s token accounts, and anyone who takes a fee, one a line.",
     enforced: "The chain then fails a transaction that leaves the wallet less than its preview.",
   },
 };
@@ -54,7 +54,7 @@ function inputsFor(start, family, isTrade) {
     otherwise: { element: field("What it does not cover", otherwise), read: () => otherwise.value },
     maxLossBps: percentInput(
       "Most that a trade may lose, in percent",
-      "At its worst case. Both sides need a price.",
+      "At its worst case. Both sides need a price. A plain payment, even to a pool, is limited only by the budget.",
       start.maxLossBps,
     ),
     targets: targetsInput(family, start.targets),

@@ -31,7 +31,7 @@ export const tradeTerms = (market) => ({
 });
 
 /**
- * Adds what trading on these venues takes. Only they and their pools may be paid, so that the tokens cannot simply be sent away.
+ * Adds what trading on these venues takes. Only they and their pools may be paid.
  * @param {Terms} terms
  * @param {string[]} venues
  * @param {Family} family
