@@ -41,8 +41,8 @@ fn after_a_restore_no_old_token_works_and_every_wallet_is_locked_until_its_advic
 
         assert!(advice.contains("lockgate token create"), "{advice}");
         let unlock = advice.lines().last().unwrap().trim().strip_prefix("lockgate ").unwrap();
-        let unlocked = home.json(unlock);
-        assert_eq!(json!([unlocked["mode"], unlocked["approvals"]]), json!(["manual", 2]));
+        assert!(unlock.ends_with("--approvals 2"), "{advice}");
+        assert_eq!(home.json(unlock)["mode"], "manual");
         commit().ok();
     }
 }

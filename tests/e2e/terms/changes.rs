@@ -29,7 +29,7 @@ fn a_higher_number_holds_at_once_and_a_revoked_person_counts_no_more<M: Market>(
     assert_eq!(scene.grants().len(), 1);
     scene.assert_paid(Usdt, "0");
     let made = approve_change(director, &change).ok();
-    assert_eq!(json!([made["state"], made["approvals"]]), json!(["made", 3]));
+    assert_eq!(json!([made["state"], made["pendingChange"]["approvals"]]), json!(["made", 3]));
     approve_change(director, &change).refused("not_found");
     approve(director, &action).ok();
     scene.complete(&action);
@@ -84,7 +84,9 @@ fn a_change_shows_an_expired_asker_as_lapsed_and_still_ends_when_they_are_revoke
     };
     assert_agreed(&listed()[0], &[]);
     let shown = Shell::new(auditor).run("lockgate changes list").ok();
-    assert_says(&json!(shown), "deputy had agreed, but their token has ended");
+    let shown = json!(Vec::from_iter(shown.split_whitespace()).join(" "));
+    assert_says(&shown, "From deputy");
+    assert_says(&shown, "deputy had agreed, but their token has ended");
     let path = format!("/v1/policy-changes/{}", declined["id"].text());
     assert_agreed(&auditor.delete(&path).ok()["pendingChange"], &[]);
     approve_change(auditor, &approved).ok();

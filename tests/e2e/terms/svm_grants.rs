@@ -20,7 +20,7 @@ fn a_burn_or_a_mint_needs_the_token_program_among_the_targets() {
     let node = &scene.market.node;
     let mut mint = node.data(usdc.mint);
     mint[4..36].copy_from_slice(me.as_ref());
-    node.put(usdc.mint, usdc.program, &mint);
+    node.set_account(usdc.mint, usdc.program, &mint);
     let payee = scene.market.payee().parse().unwrap();
     let (burn, held) = (|| commit(&scene, usdc.burn(me, 50)), usdc.balance(node, me));
 
