@@ -167,7 +167,7 @@ impl Pipeline {
         let mut missing = unmet([
             (
                 programs.is_empty() || programs.contains(&false),
-                "Its recipients are all programs, which hold no funds; list the owner of each pool's token accounts.".into(),
+                "Its recipients are all among its targets, and a program holds no funds; list the owner of each pool's token accounts.".into(),
             ),
             (
                 !is_empty(terms.recipients.as_ref().map(Vec::len)),

@@ -21,14 +21,13 @@ fn a_burn_or_a_mint_needs_the_token_program_among_the_targets() {
     let mut mint = node.data(usdc.mint);
     mint[4..36].copy_from_slice(me.as_ref());
     node.set_account(usdc.mint, usdc.program, &mint);
-    let payee = scene.market.payee().parse().unwrap();
     let (burn, held) = (|| commit(&scene, usdc.burn(me, 50)), usdc.balance(node, me));
 
     let grant = scene.grant("--budget usd=500/1d");
     for targets in [Value::Null, json!(["plain", scene.market.venue()])] {
         in_force(scene.edit(&grant, &json!({ "targets": targets })));
         denied(burn(), "targets");
-        denied(commit(&scene, usdc.mint_to(me, payee, 50)), "targets");
+        denied(commit(&scene, usdc.mint_to(me, me, 50)), "targets");
     }
     let targets = [usdc.program.to_string()];
     in_force(scene.edit(&grant, &json!({ "targets": targets, "maxLossBps": 100 })));
@@ -69,12 +68,12 @@ fn a_grant_to_trade_covers_a_swap_once_it_lists_the_pools_owner_in_place_of_the_
     let terms = scene.terms("500").with("/targets", ["plain", &venue]).with("/maxLossBps", 100);
     let made = scene.treasurer.post(&scene.path("/grants"), &terms.with("/recipients", [&venue]));
     let (grant, swap) = (made.ok(), scene.market.swap("100", 10).0);
-    assert_says(&grant["advice"], "Its recipients are all programs");
+    assert_says(&grant["advice"], "a program holds no funds");
     denied(scene.commit(&swap), "recipients");
 
     let pool = scene.market.seller.vault.to_string();
     let edited = in_force(scene.edit(&grant, &json!({ "recipients": [pool] })));
-    assert!(!mentions(&edited["advice"], "all programs"), "{edited:#}");
+    assert!(!mentions(&edited["advice"], "holds no funds"), "{edited:#}");
     scene.lands(scene.commit(&swap));
     denied(scene.pay(Usdc, "1"), "recipients");
 }
