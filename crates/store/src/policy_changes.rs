@@ -111,6 +111,7 @@ impl Changer<'_> {
         let count = waiting.len();
         for (mut pending, its_key) in waiting {
             if pending.change == change {
+                pending.approvals = policy.approvals;
                 pending.note_lapses(&mut *self.connection, &self.caller.account, self.now).await?;
                 return match pending.approved_by.iter().any(|one| one.is_same_person(&who)) {
                     true => Ok(Changed::Pending(pending.into())),

@@ -19,11 +19,12 @@ fn a_higher_number_holds_at_once_and_a_revoked_person_counts_no_more<M: Market>(
     scene.complete(&ahead);
     assert_says(&scene.ended(&unsigned)["outcome"]["reason"], "now needs 2 approvals");
 
-    let (action, change) =
-        (hold("200"), waiting(treasurer.post(&scene.path("/grants"), &scene.terms("1"))));
+    let terms = scene.terms("1");
+    let (action, change) = (hold("200"), waiting(treasurer.post(&scene.path("/grants"), &terms)));
     approve(treasurer, &action).ok();
     need(4).invalid("approvals");
     in_force(need(3));
+    assert_eq!(waiting(treasurer.post(&scene.path("/grants"), &terms))["approvals"], 3);
     assert_eq!(approve(auditor, &action).ok()["action"]["held"]["approvals"], 3);
     approve_change(auditor, &change).ok();
     assert_eq!(scene.grants().len(), 1);
