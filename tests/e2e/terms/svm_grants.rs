@@ -62,6 +62,27 @@ fn whoever_can_close_a_new_account_must_be_a_recipient() {
 }
 
 #[test]
+fn a_refund_of_rent_hides_no_payment_in_wrapped_sol() {
+    let (scene, me, _) = start();
+    let (node, wrapped) = (&scene.market.node, Token::WRAPPED_SOL);
+    let (empty, stranger) = (Token::issue(node, me, 0, None), SvmWallet::funded(node));
+    stranger.send(node, &[wrapped.open(stranger.address, stranger.address)], &[]);
+    let terms = scene.terms("500").with("/recipients", json!([]));
+    let terms = terms.with("/targets", ["plain", &scene.market.venue()]);
+    scene.treasurer.post(&scene.path("/grants"), &terms).ok();
+
+    let paying = native::transfer(me, wrapped.account(stranger.address), 1_000_000);
+    let sync =
+        instruction(wrapped.program, &[writable(wrapped.account(stranger.address))], &[&[17]]);
+    for close in [empty.close(me, me), scene.market.seller.forward(&empty.close(me, me))] {
+        let lane = instruction_lane(&[&[close, paying.clone(), sync.clone()]]);
+        let refusal = scene.commit(&lane).refused("policy_denied");
+        assert_says(&refusal, format!("{} receives", stranger.address));
+    }
+    scene.lands(commit(&scene, empty.close(me, me)));
+}
+
+#[test]
 fn a_grant_to_trade_covers_a_swap_once_it_lists_the_pools_owner_in_place_of_the_program() {
     let (scene, ..) = start();
     let venue = scene.market.venue();

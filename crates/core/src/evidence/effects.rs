@@ -342,9 +342,13 @@ impl Effects {
 
     /// Every gain, unless the wallet has one. What it holds inside a contract leaves with no loss in its own balances.
     pub fn unreturned_gains(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
+        let is_exchange = self.inflows(wallet).next().is_some();
+        self.gains_of_others(wallet).filter(move |_| !is_exchange)
+    }
+
+    pub fn gains_of_others(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
         let gains = self.changes.iter().filter(|change| change.direction == Direction::In);
-        let is_exchange = gains.clone().any(|gain| gain.account == wallet);
-        gains.filter(move |_| !is_exchange)
+        gains.filter(move |gain| gain.account != wallet)
     }
 
     /// The gains of those who gain an asset that the wallet loses.

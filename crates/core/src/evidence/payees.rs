@@ -38,10 +38,10 @@ impl Effects {
     /// Those of them that are in an asset which someone other than the wallet loses.
     pub fn passed_on(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
         let losses = self.losses_of_others(wallet);
-        let mut lost = Vec::from_iter(losses.map(|loss| (loss.chain, loss.asset)));
+        let mut lost = Vec::from_iter(losses.map(|loss| (loss.chain, loss.asset.unwrapped())));
         lost.sort_unstable();
         self.bare_gains(wallet)
-            .filter(move |gain| lost.binary_search(&(gain.chain, gain.asset)).is_ok())
+            .filter(move |gain| lost.binary_search(&(gain.chain, gain.asset.unwrapped())).is_ok())
     }
 
     /// The gains of all who end up with funds: what the wallet loses, or what is passed on.
@@ -53,8 +53,7 @@ impl Effects {
 
     pub fn surplus(&self, wallet: Address) -> Surplus<'_> {
         let mut totals = BTreeMap::<_, (Amount, &BalanceChange)>::new();
-        let gains = self.changes.iter().filter(|one| one.direction == Direction::In);
-        for gain in gains.filter(|gain| gain.account != wallet) {
+        for gain in self.gains_of_others(wallet) {
             let (total, largest) = totals.entry(kind(gain)).or_insert((Amount::ZERO, gain));
             *total = total.saturating_add(gain.amount);
             *largest = if gain.amount >= largest.amount { gain } else { largest };
