@@ -62,22 +62,25 @@ fn whoever_can_close_a_new_account_must_be_a_recipient() {
 }
 
 #[test]
-fn a_refund_of_rent_hides_no_payment_in_wrapped_sol() {
-    let (scene, me, _) = start();
-    let (node, wrapped) = (&scene.market.node, Token::WRAPPED_SOL);
-    let (empty, stranger) = (Token::issue(node, me, 0, None), SvmWallet::funded(node));
-    stranger.send(node, &[wrapped.open(stranger.address, stranger.address)], &[]);
+fn a_refund_of_rent_hides_no_recipient_whether_or_not_they_give_something() {
+    let (scene, me, usdc) = start();
+    let (SvmMarket { node, seller, .. }, wrapped) = (&scene.market, Token::WRAPPED_SOL);
+    let (empty, opener) = (Token::issue(node, me, 0, None), SvmWallet::funded(node));
+    opener.send(node, &[wrapped.open(opener.address, seller.vault)], &[]);
     let terms = scene.terms("500").with("/recipients", json!([]));
     let terms = terms.with("/targets", ["plain", &scene.market.venue()]);
     scene.treasurer.post(&scene.path("/grants"), &terms).ok();
 
-    let paying = native::transfer(me, wrapped.account(stranger.address), 1_000_000);
-    let sync =
-        instruction(wrapped.program, &[writable(wrapped.account(stranger.address))], &[&[17]]);
-    for close in [empty.close(me, me), scene.market.seller.forward(&empty.close(me, me))] {
-        let lane = instruction_lane(&[&[close, paying.clone(), sync.clone()]]);
-        let refusal = scene.commit(&lane).refused("policy_denied");
-        assert_says(&refusal, format!("{} receives", stranger.address));
+    let pool = wrapped.account(seller.vault);
+    let sync = instruction(wrapped.program, &[writable(pool)], &[&[17]]);
+    let paying = vec![empty.close(me, me), native::transfer(me, pool, 1_000_000), sync];
+    let dust = seller.forward(&usdc.transfer(seller.vault, me, 1));
+    for step in [paying.clone(), [paying, vec![dust]].concat()] {
+        let build = scene.build(&instruction_lane(&[&step]));
+        let refunded = build["report"]["refunds"][0]["amount"].amount();
+        assert_eq!(refunded, node.balance(empty.account(me)));
+        let refusal = scene.agent.commit(&build).refused("policy_denied");
+        assert_says(&refusal, format!("{} receives", seller.vault));
     }
     scene.lands(commit(&scene, empty.close(me, me)));
 }

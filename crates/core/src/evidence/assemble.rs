@@ -143,6 +143,7 @@ impl Report {
         self.rights.extend_from_slice(&effects.rights);
         self.control_changes.extend_from_slice(&effects.controls);
         self.rent.extend_from_slice(&effects.rent);
+        self.refunds.extend_from_slice(&effects.refunds);
         self.debts.extend_from_slice(&effects.debts);
         self.positions.extend_from_slice(&effects.positions);
         self.unmeasured_rights.extend_from_slice(&effects.unmeasured_rights);

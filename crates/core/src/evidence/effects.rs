@@ -17,6 +17,8 @@ pub struct Effects {
     pub controls: Vec<ControlChange>,
     pub rent: Vec<Rent>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refunds: Vec<Rent>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub debts: Vec<Debt>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub positions: Vec<Position>,
@@ -289,6 +291,7 @@ impl Effects {
             rights: Self::net_rights(each()),
             controls: each().flat_map(|step| step.controls.clone()).collect(),
             rent: each().flat_map(|step| step.rent.clone()).collect(),
+            refunds: each().flat_map(|step| step.refunds.clone()).collect(),
             debts: Debt::net(each().flat_map(|step| &step.debts)),
             positions: each().flat_map(|step| step.positions.clone()).collect(),
             unmeasured_rights: each().flat_map(|step| step.unmeasured_rights.clone()).collect(),

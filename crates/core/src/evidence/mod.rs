@@ -138,6 +138,9 @@ pub struct Report {
     pub control_changes: Vec<ControlChange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rent: Vec<Rent>,
+    /// Rent that the wallet gets back from its token accounts. Its change in SOL is net of this.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refunds: Vec<Rent>,
     /// What the wallet borrows and repays.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub debts: Vec<Debt>,
@@ -255,6 +258,7 @@ impl Evidence {
             rights: of(&report.rights, |one| one.step == step),
             controls: of(&report.control_changes, |one| one.step == step),
             rent: of(&report.rent, |one| one.step == step),
+            refunds: of(&report.refunds, |one| one.step == step),
             debts: of(&report.debts, |one| one.step == step),
             positions: of(&report.positions, |one| one.step == step),
             unmeasured_rights: of(&report.unmeasured_rights, |one| one.step == step),
@@ -281,6 +285,7 @@ impl Evidence {
         report.rights.retain(|right| within(right.step));
         report.control_changes.retain(|change| within(change.step));
         report.rent.retain(|rent| within(rent.step));
+        report.refunds.retain(|refund| within(refund.step));
         report.debts.retain(|debt| within(debt.step));
         report.positions.retain(|position| within(position.step));
         report.unmeasured_rights.retain(|right| within(right.step));

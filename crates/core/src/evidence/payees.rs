@@ -51,6 +51,12 @@ impl Effects {
             .chain(self.passed_on(wallet).filter(move |gain| !direct.contains(&gain.holding())))
     }
 
+    /// Rent that comes back can be paid on in the same step, with no loss of SOL for the wallet to show.
+    pub fn gains_beside_refund(&self, wallet: Address) -> impl Iterator<Item = &BalanceChange> {
+        self.gains_of_others(wallet)
+            .filter(|gain| !self.refunds.is_empty() && gain.asset.unwrapped() == Asset::Native)
+    }
+
     pub fn surplus(&self, wallet: Address) -> Surplus<'_> {
         let mut totals = BTreeMap::<_, (Amount, &BalanceChange)>::new();
         for gain in self.gains_of_others(wallet) {
@@ -131,13 +137,20 @@ pub fn payees(wallet: Address, steps: &[Effects]) -> Vec<BalanceChange> {
     let paid = BTreeSet::from_iter(payments.map(BalanceChange::holding));
     let passed_on = BTreeSet::from_iter(net.passed_on(wallet).map(BalanceChange::holding));
     let own = Vec::from_iter(net.changes.iter().filter(|change| change.account == wallet));
+    let refunded: Amount = net.refunds.iter().map(|refund| refund.amount).sum();
     let is_payee = |gain: &&BalanceChange| {
         let mut alike = own.iter().filter(|own| {
             (own.chain, own.asset.unwrapped()) == (gain.chain, gain.asset.unwrapped())
         });
-        // A token that keeps shares may credit a unit or two more than it debits.
-        let slack =
-            |own: &BalanceChange| Amount::from(2 * u64::from(own.direction == Direction::Out));
+        let slack = |own: &BalanceChange| match own.direction {
+            Direction::In => Amount::ZERO,
+            // The pool gets more SOL than the wallet loses, by the rent that the swap frees.
+            Direction::Out if exchanges && own.asset.unwrapped() == Asset::Native => {
+                refunded.max(Amount::from(2_u64))
+            }
+            // A token that keeps shares may credit a unit or two more than it debits.
+            Direction::Out => Amount::from(2_u64),
+        };
         let outweighs = alike.all(|own| own.amount.saturating_add(slack(own)) < gain.amount);
         let is_only_sent = !exchanges && !outweighs;
         !net.is_own_stake(gain.account)
@@ -171,6 +184,26 @@ mod tests {
             assert_eq!(beside(1, 10), []);
             assert_eq!(beside(1, 11), [stranger]);
             assert_eq!(beside(3, 2), [stranger]);
+        }
+    }
+
+    #[test]
+    fn rent_that_a_swap_from_sol_frees_makes_no_payee_of_its_pool() {
+        let (closed, taker, giver) = (address(6), address(7), address(8));
+        let of = |asset, account, amount| BalanceChange { asset, ..change(account, 1, amount) };
+        let refund =
+            super::super::Rent { account: closed, amount: 20_u64.into(), closer: None, step: 1 };
+        for (taken, expected) in [(1000, vec![]), (1001, vec![taker])] {
+            let changes = vec![
+                of(Asset::Native, WALLET, -980),
+                of(Asset::Native, closed, 980 - taken),
+                of(Asset::Token(crate::svm::WRAPPED_SOL), taker, taken),
+                change(giver, 2, -5),
+                change(WALLET, 2, 5),
+            ];
+            let step = Effects { changes, refunds: vec![refund.clone()], ..Effects::default() };
+            let payees = payees(WALLET, &[step]);
+            assert_eq!(Vec::from_iter(payees.iter().map(|gain| gain.account)), expected);
         }
     }
 

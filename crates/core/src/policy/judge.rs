@@ -319,12 +319,9 @@ pub(super) fn recipients(plan: &Plan, evidence: &Evidence) -> Vec<(Address, Stri
     // Over the whole batch too: one step may park the funds with an allowed recipient, and the next collect them.
     let steps: Vec<_> = plan.all_steps().map(|index| evidence.effects(index)).collect();
     let (net, mut all) = (Effects::net(&steps), vec![]);
-    let gains = steps.iter().zip(plan.actions_by_step()).map(|(step, actions)| {
-        // A gain of the wallet's, such as a closed account's rent, makes no trade of a plain step.
-        match actions.iter().flat_map(BuildAction::calls).all(|call| call.plain_asset.is_some()) {
-            true => (step, Vec::from_iter(step.gains_of_others(plan.wallet))),
-            false => (step, Vec::from_iter(step.unreturned_gains(plan.wallet))),
-        }
+    let gains = steps.iter().map(|step| {
+        let gains = step.unreturned_gains(plan.wallet).chain(step.gains_beside_refund(plan.wallet));
+        (step, Vec::from_iter(gains))
     });
     for (effects, unreturned) in gains.chain([(&net, vec![])]) {
         let gains = effects.receivers(plan.wallet).chain(unreturned);

@@ -38,6 +38,11 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
         } else {
             // Wrapped SOL is counted as a token.
             gain -= wrapped(after) - wrapped(before);
+            let rent_of = |lamports: i128| {
+                let amount = u64::try_from(lamports).ok().filter(|amount| *amount > 0)?.into();
+                let closer = after.and_then(tokens::closer).map(address);
+                Some(Rent { account: address(key), amount, closer, step: scene.step })
+            };
             let is_ours = |account: &&Account| control::holds_funds_of(scene.wallet, account);
             let (ours_before, ours_after) = (before.filter(is_ours), after.filter(is_ours));
             own.wrapped_gain += wrapped(ours_after) - wrapped(ours_before);
@@ -45,24 +50,20 @@ pub fn changes(scene: &Scene, reading: &mut Reading) {
                 ours_before.map_or(0, |_| (-gain).max(0)) - ours_after.map_or(0, |_| gain.max(0));
             if let Some(held) = ours_before.filter(|held| tokens::holding(held).is_some()) {
                 let freed = (-gain).clamp(0, deposits.at_any_rate(Some(held)));
-                match heir_of(scene, key) {
-                    Heir::Wallet => own.refunded += freed,
-                    Heir::Another => {}
-                    Heir::Unnamed if after.is_none() => {}
-                    Heir::Unnamed => own.now_wrapped += reserve_drop(before, after).clamp(0, freed),
-                }
+                let (refunded, now_wrapped) = match heir_of(scene, key) {
+                    Heir::Wallet => (freed, 0),
+                    Heir::Another => (0, 0),
+                    Heir::Unnamed if after.is_none() => (0, 0),
+                    Heir::Unnamed => (0, reserve_drop(before, after).clamp(0, freed)),
+                };
+                own.refunded += refunded;
+                own.now_wrapped += now_wrapped;
+                reading.effects.refunds.extend(rent_of(refunded + now_wrapped));
             }
 
             let rent = deposits.paid_in(before, after).clamp(0, gain.max(0));
             let rent = if takes_rent(scene.wallet, after) { rent } else { 0 };
-            if let Ok(amount @ 1..) = u64::try_from(rent) {
-                reading.effects.rent.push(Rent {
-                    account: address(key),
-                    amount: amount.into(),
-                    closer: after.and_then(tokens::closer).map(address),
-                    step: scene.step,
-                });
-            }
+            reading.effects.rent.extend(rent_of(rent));
             gain -= rent;
             let is_sent = gain + reserve_drop(before, after).min(0) > 0;
             if is_sent && after.and_then(tokens::holding).is_some() {

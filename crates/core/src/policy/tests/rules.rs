@@ -225,19 +225,6 @@ fn spenders_and_recipients_must_be_listed() {
 }
 
 #[test]
-fn whoever_gains_in_a_plain_step_is_a_recipient_whatever_they_give() {
-    let (closed, stranger) = (address(8), address(9));
-    let rent = [change(closed, 1, -10), change(WALLET, 1, 1), change(stranger, 1, 9)];
-    let junk = [change(stranger, 2, -1), change(WALLET, 2, 1)];
-    let refund = || Effects { changes: [&rent[..], &junk].concat(), ..Effects::default() };
-    assert_eq!(
-        [json!([]), json!([stranger])]
-            .map(|recipients| broken_by(json!({ "recipients": recipients }), refund())),
-        ["recipients", ""]
-    );
-}
-
-#[test]
 fn the_closest_grant_answers_and_only_a_live_one_asks() {
     let (plan, seen) = (hosted_plan(1), with_fees(&hosted_plan(1), swap(5000, 2)));
     let answer = |all: &[Value]| {
