@@ -26,7 +26,7 @@ pub struct Effects {
     pub unmeasured_rights: Vec<UnmeasuredRight>,
 }
 
-/// Lamports deposited so that a Solana account can exist. The wallet's change includes them, and no one else's does.
+/// Lamports that let a Solana account exist, as they are deposited or refunded. The wallet's change includes them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Rent {
     pub account: Address,
