@@ -173,6 +173,23 @@ fn a_closed_token_account_that_the_node_leaves_out_makes_the_outcome_unverified(
     assert_eq!(outcome["verdict"], "unverified", "{outcome:#}");
 }
 
+#[test]
+fn so_does_another_account_that_it_leaves_out_in_place_of_the_closed_one() {
+    let svm = Svm::serve("");
+    let (me, node) = (svm.me(), &svm.node);
+    let mut tokens = [(); 2].map(|()| Token::issue(node, me, 5, None));
+    // Surfpool drops the last, and a message may order its accounts by address.
+    tokens.sort_by_key(|token| token.account(me));
+    let [closed, kept] = tokens;
+    svm.wallet.send(node, &[closed.burn(me, 5)], &[]);
+
+    let outcome = outcome_of(&svm, &[closed.close(me, me), kept.burn(me, 1)]);
+    let receipt = node.receipt(outcome["legs"][0]["transactionId"].text());
+    let listed = receipt["preTokenBalances"].items().iter().map(|one| one["mint"].text());
+    assert_eq!(Vec::from_iter(listed), [closed.mint.to_string()]);
+    assert_eq!(outcome["verdict"], "unverified", "{outcome:#}");
+}
+
 fn outcome_of(svm: &Svm, instructions: &[Instruction]) -> Value {
     let action = svm.api.commit_one(&svm.build(instructions));
     svm.api.report(&action, &submitted(&svm.send(&action))).ok();

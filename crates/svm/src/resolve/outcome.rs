@@ -104,17 +104,25 @@ fn effects(watch: Watch<'_>, leg: usize, landed: &Landed) -> Option<Effects> {
         }
     }
 
-    // Surfpool leaves a token account that was closed out of its record, and then we cannot tell what it held.
-    let closes_unlisted = (0..meta.pre_balances.len()).any(|index| {
-        meta.pre_balances[index] > 0
-            && meta.post_balances.get(index) == Some(&0)
-            && !before.iter().any(|balance| balance.account_index == index)
-    });
     let is_unlisted_outflow = |change: &BalanceChange| {
         change.direction == Direction::Out
             && matches!(change.asset, Asset::Token(mint) if !tokens.contains_key(&(mint, change.account)))
     };
-    if closes_unlisted && expected.changes.iter().any(is_unlisted_outflow) {
+    // For each token account that is closed, Surfpool leaves one out of the balances before: that one, or another.
+    let existing = |index: &usize| meta.pre_balances.get(*index).is_some_and(|held| *held > 0);
+    let is_unlisted = |index: &usize| !before.iter().any(|one| one.account_index == *index);
+    let is_opened = |index: &usize| {
+        let account = landed.accounts.get(*index).map(|named| named.pubkey);
+        expected.rent.iter().any(|rent| Some(rent.account) == account)
+    };
+    let mut closed = (0..meta.post_balances.len())
+        .filter(|index| existing(index) && meta.post_balances[*index] == 0);
+    let mut kept = after.iter().map(|one| one.account_index).filter(existing);
+    let lacks_kept = closed.clone().next().is_some()
+        && kept.any(|index| is_unlisted(&index) && !is_opened(&index));
+    let lacks_closed =
+        closed.any(|index| is_unlisted(&index)) && expected.changes.iter().any(is_unlisted_outflow);
+    if lacks_kept || lacks_closed {
         return None;
     }
 
