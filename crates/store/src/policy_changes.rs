@@ -161,7 +161,7 @@ impl Changer<'_> {
         pending.note_lapses(&mut *self.connection, &self.caller.account, self.now).await?;
         self.log(AuditEvent::ChangeApproved { change: pending.id.clone() }).await?;
         if !needed.is_met_by(&pending.approved_by) {
-            return self.keep(PendingChange { approvals: needed, ..pending }, key.as_deref()).await;
+            return self.keep(pending, key.as_deref()).await;
         }
         delete(self.connection, &pending.id).await?;
         self.make(pending.change, key.as_deref()).await.map(Changed::Made)
@@ -285,7 +285,8 @@ impl Store {
         stored.0.note_lapses(&mut *transaction, &caller.account, now).await?;
         let mut changer = self.changer(&mut transaction, (caller, wallet), now);
         let policy = changer.policy().await?;
-        let before = PendingChange { approvals: policy.approvals, ..stored.0.clone() };
+        stored.0.approvals = policy.approvals;
+        let before = stored.0.clone();
         let outcome = if approves {
             changer.approve(&policy, stored).await?
         } else {

@@ -23,9 +23,7 @@ fn authorities(account: &Account) -> Vec<(&'static str, Option<Key>)> {
     let data = account.data.as_slice();
     let at = |offset: usize| data.get(offset..)?.first_chunk().copied().map(Key::new_from_array);
     if let Some(held) = tokens::holding(account) {
-        // With no close authority of its own, an account is its owner's to close.
-        let closer = Option::from(held.base.close_authority).unwrap_or(held.base.owner);
-        return vec![("owner", Some(held.base.owner)), ("close authority", Some(closer))];
+        return vec![("owner", Some(held.base.owner)), ("close authority", Some(held.closer()))];
     }
     if let Some(mint) = tokens::mint(account) {
         return vec![

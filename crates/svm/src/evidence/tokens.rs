@@ -38,6 +38,13 @@ pub struct Holding {
     withheld: u64,
 }
 
+impl Holding {
+    /// With no close authority of its own, an account is its owner's to close.
+    pub fn closer(&self) -> Key {
+        self.base.close_authority.unwrap_or(self.base.owner)
+    }
+}
+
 pub fn holding(account: &Account) -> Option<Holding> {
     let state = StateWithExtensions::<state::Account>::unpack(&account.data)
         .ok()
@@ -56,7 +63,7 @@ pub fn mint(account: &Account) -> Option<StateWithExtensions<'_, state::Mint>> {
 /// Who can close a token account or a mint.
 pub fn closer(account: &Account) -> Option<Key> {
     match holding(account) {
-        Some(Holding { base, .. }) => Some(base.close_authority.unwrap_or(base.owner)),
+        Some(held) => Some(held.closer()),
         None => mint(account)?.get_extension::<MintCloseAuthority>().ok()?.close_authority.into(),
     }
 }
